@@ -1,0 +1,12 @@
+//! Generated from `wit/`.
+
+wit_bindgen::generate!({
+    path: "../wit",
+    world: "harness",
+    generate_all,
+    additional_derives: [PartialEq],
+    pub_export_macro: true,
+    default_bindings_module: "copilot_guest::bindings",
+});
+
+pub(crate) use exports::copilot::harness as wit;

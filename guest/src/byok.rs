@@ -1,0 +1,107 @@
+//! How a custom provider's settings become requests.
+
+pub use crate::bindings::wit::byok::{Dialect, KeyHeader, OutputLimit, Route};
+use crate::types::{Endpoint, ErrorCode, Failure, Model};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Api {
+    Responses,
+    Completions,
+    Ollama,
+    Azure,
+    Anthropic,
+}
+
+impl Api {
+    const NAMES: [(&str, Self); 5] = [
+        ("openai-responses", Self::Responses),
+        ("openai-completions", Self::Completions),
+        ("ollama", Self::Ollama),
+        ("azure-openai-responses", Self::Azure),
+        ("anthropic-messages", Self::Anthropic),
+    ];
+
+    pub(crate) fn of(model: &Model) -> Result<Self, Failure> {
+        let Some(name) = model.api.as_deref().map(str::trim).filter(|name| !name.is_empty()) else {
+            return Ok(Self::Responses);
+        };
+        let known = Self::NAMES.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
+        known.map(|&(_, api)| api).ok_or_else(|| {
+            let names = Self::NAMES.map(|(name, _)| name).join(", ");
+            Failure::new(ErrorCode::UnsupportedProvider, format!("api {name:?} is not supported; use one of {names}"))
+        })
+    }
+}
+
+pub fn locate(model: &Model) -> Result<Route, Failure> {
+    let api = Api::of(model)?;
+    let endpoint = model
+        .endpoint
+        .as_ref()
+        .ok_or_else(|| Failure::new(ErrorCode::UnsupportedProvider, "the provider has no baseUrl"))?;
+    let dialect = match api {
+        Api::Responses | Api::Azure => Dialect::Responses,
+        Api::Completions | Api::Ollama => Dialect::Completions,
+        Api::Anthropic => Dialect::Messages,
+    };
+    let key_header = match api {
+        Api::Azure if !model.bearer => KeyHeader::ApiKey,
+        Api::Anthropic if !model.bearer => KeyHeader::XApiKey,
+        _ => KeyHeader::Bearer,
+    };
+    Ok(Route {
+        dialect,
+        url: format!("{}{}", endpoint.origin, path(api, endpoint)),
+        key_header,
+        prompt_limit: prompt_limit(model),
+        output_limit: output_limit(model)
+            .map(|tokens| OutputLimit { field: limit_field(dialect, model, endpoint), tokens }),
+    })
+}
+
+/// Servers refuse a prompt and an output limit that together pass the window, so the limit is set aside from it.
+pub(crate) fn prompt_limit(model: &Model) -> Option<u32> {
+    let room = model.context_window.map(|window| window - output_limit(model).unwrap_or(0).min(window / 2));
+    [model.context_tokens, room].into_iter().flatten().filter(|&tokens| tokens > 0).min()
+}
+
+/// A limit as large as the window limits nothing, and would leave no room for any prompt.
+fn output_limit(model: &Model) -> Option<u32> {
+    model
+        .max_tokens
+        .filter(|&tokens| tokens > 0 && model.context_window.is_none_or(|window| window == 0 || tokens < window))
+}
+
+/// The path of a model call. People type a base URL with any part of it already there.
+pub(crate) fn path(api: Api, endpoint: &Endpoint) -> String {
+    let base = |suffixes: &[&str]| {
+        let typed = endpoint.path.trim_end_matches('/');
+        suffixes.iter().fold(typed, |path, suffix| path.strip_suffix(suffix).unwrap_or(path))
+    };
+    match api {
+        Api::Responses => format!("{}/responses", base(&["/responses"])),
+        Api::Completions => format!("{}/chat/completions", base(&["/chat/completions"])),
+        Api::Ollama => format!("{}/v1/chat/completions", base(&["/chat/completions", "/v1", "/api"])),
+        Api::Anthropic => format!("{}/v1/messages", base(&["/messages", "/v1"])),
+        Api::Azure => {
+            let root = base(&["/responses", "/v1", "/openai"]);
+            // Responses are not served under a deployment: the model's id names it.
+            let root = root.split_once("/openai/deployments/").map_or(root, |(root, _)| root);
+            let dated = endpoint.api_version.as_deref().is_some_and(|version| version.starts_with("20"));
+            let version = if dated && !base(&["/responses"]).ends_with("/v1") { "" } else { "/v1" };
+            format!("{root}/openai{version}/responses")
+        }
+    }
+}
+
+fn limit_field(dialect: Dialect, model: &Model, endpoint: &Endpoint) -> String {
+    // OpenAI's reasoning models reject `max_tokens`, and many compatible servers know nothing else.
+    let is_openai = ["//api.openai.com", ".azure.com"].iter().any(|host| endpoint.origin.ends_with(host));
+    match (dialect, model.max_tokens_field.as_deref()) {
+        (Dialect::Responses, _) => "max_output_tokens",
+        (Dialect::Completions, Some(field)) => field,
+        (Dialect::Completions, None) if is_openai => "max_completion_tokens",
+        (Dialect::Completions | Dialect::Messages, _) => "max_tokens",
+    }
+    .to_owned()
+}

@@ -1,0 +1,153 @@
+//! Ties the modules to the component's exports, through the points where a variant can step in.
+
+use std::cell::RefCell;
+use std::marker::PhantomData;
+
+use crate::auth::{Account, Agent, Request};
+use crate::bindings::wasi::clocks::wall_clock;
+use crate::bindings::wit;
+use crate::byok::Route;
+use crate::doctor::{Finding, Observation};
+use crate::errors::Complaint;
+use crate::permissions::Rule;
+use crate::providers::Lane;
+use crate::questions::{Answer, Question};
+use crate::threads::{Chat, Memory, Plan, Settings, Stored, Wishes};
+use crate::tools::{Offer, Tool};
+use crate::turn::{Action, Event, Setup, Turn};
+use crate::types::{Failure, Message, Model};
+use crate::{auth, byok, credentials, doctor, errors, log, permissions, providers};
+use crate::{questions, recap, threads, tools, transcript};
+
+/// The decisions that a variant is likely to change. Each defaults to the stock one.
+pub trait Policy: 'static {
+    /// Whose account a turn runs on. An error refuses the turn.
+    fn account(request: Request) -> Result<Account, Failure> {
+        auth::resolve(&request, credentials::fingerprint)
+    }
+
+    /// Where a BYOK model's calls go.
+    fn route(model: Model) -> Result<Route, Failure> {
+        byok::locate(&model)
+    }
+
+    /// What the model is offered.
+    fn offer(_model: Model, tools: Vec<Tool>, can_ask: bool) -> Offer {
+        tools::declare(tools, can_ask)
+    }
+
+    /// The last word on what a step of a turn asks of the shim.
+    fn review(_model: &Model, actions: Vec<Action>) -> Vec<Action> {
+        actions
+    }
+}
+
+impl<P: Policy> wit::providers::Guest for P {
+    fn claim(model: Model) -> Result<Lane, Failure> {
+        providers::claim(&model)
+    }
+}
+
+impl<P: Policy> wit::auth::Guest for P {
+    fn home(agent: Agent) -> Result<String, Failure> {
+        auth::home(&agent)
+    }
+
+    fn resolve(request: Request) -> Result<Account, Failure> {
+        P::account(request).inspect(|account| log::write(log::Level::Debug, &format!("using {}", account.label)))
+    }
+}
+
+impl<P: Policy> wit::byok::Guest for P {
+    fn locate(model: Model) -> Result<Route, Failure> {
+        P::route(model)
+    }
+}
+
+impl<P: Policy> wit::tools::Guest for P {
+    fn declare(model: Model, tools: Vec<Tool>, can_ask: bool) -> Offer {
+        P::offer(model, tools, can_ask)
+    }
+}
+
+impl<P: Policy> wit::permissions::Guest for P {
+    fn allows(policy: Vec<Rule>, kind: String) -> bool {
+        permissions::allows(&policy, &kind)
+    }
+}
+
+impl<P: Policy> wit::questions::Guest for P {
+    fn interpret(question: Question, reply: String) -> Option<Answer> {
+        questions::interpret(&question, &reply)
+    }
+}
+
+impl<P: Policy> wit::threads::Guest for P {
+    fn key(model: Model, account: Account, workspace: String) -> String {
+        threads::key(&model, &account, &workspace)
+    }
+
+    fn needs_history(stored: Stored, key: String, cursor: String) -> bool {
+        threads::needs_history(&stored, &key, &cursor)
+    }
+
+    fn choose(chat: Chat) -> Plan {
+        threads::choose(&chat)
+    }
+
+    fn configure(model: Model, wishes: Wishes, memory: Memory) -> Settings {
+        threads::configure(&model, &wishes, &memory)
+    }
+
+    fn after_compaction(mut memory: Memory, succeeded: bool) -> Memory {
+        memory.note_compaction(succeeded);
+        memory
+    }
+}
+
+impl<P: Policy> wit::recap::Guest for P {
+    fn write(model: Model, unseen: Vec<Message>) -> Option<String> {
+        recap::write(&model, &unseen)
+    }
+}
+
+impl<P: Policy> wit::transcript::Guest for P {
+    fn identity(role: String, content: String) -> Option<String> {
+        Some(transcript::identity(&role, &serde_json::from_str(&content).ok()?))
+    }
+}
+
+impl<P: Policy> wit::errors::Guest for P {
+    fn classify(complaint: Complaint, credential: String) -> Failure {
+        errors::classify(&complaint, &credential)
+    }
+
+    fn blames_thread(failure: Failure) -> bool {
+        errors::blames_thread(&failure)
+    }
+}
+
+impl<P: Policy> wit::doctor::Guest for P {
+    fn judge(observation: Observation) -> Vec<Finding> {
+        doctor::judge(observation)
+    }
+}
+
+impl<P: Policy> wit::turn::Guest for P {
+    type Machine = Machine<P>;
+}
+
+pub struct Machine<P>(RefCell<Turn>, PhantomData<P>);
+
+impl<P: Policy> wit::turn::GuestMachine for Machine<P> {
+    fn new(setup: Setup) -> Self {
+        Self(RefCell::new(Turn::new(setup)), PhantomData)
+    }
+
+    fn step(&self, events: Vec<Event>) -> Vec<Action> {
+        let now = wall_clock::now();
+        let mut turn = self.0.borrow_mut();
+        let actions = turn.step(events, now.seconds * 1000 + u64::from(now.nanoseconds / 1_000_000));
+        P::review(turn.model(), actions)
+    }
+}

@@ -1,0 +1,80 @@
+//! How a message is known in the host's transcript.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+pub use crate::bindings::wit::transcript::Entry;
+use crate::digest;
+
+pub fn identity(role: &str, content: &Value) -> String {
+    let mut text = format!(r#"{{"role":{},"content":"#, json!(role));
+    stringify(content, &mut text);
+    text.push('}');
+    format!("{role}:{}", digest::hex(&text, 16))
+}
+
+/// Whether two keys differ in their suffix at most.
+pub(crate) fn say_the_same(key: &str, other: &str) -> bool {
+    key.rsplit_once(':').zip(other.rsplit_once(':')).is_some_and(|((key, _), (other, _))| key == other)
+}
+
+/// Gives the messages of one run their keys.
+pub(crate) struct Keys {
+    prefix: String,
+    run: String,
+    occurrences: BTreeMap<String, u32>,
+}
+
+impl Keys {
+    pub fn new(session_id: &str, run_id: &str) -> Self {
+        Self { prefix: format!("copilot:{session_id}"), run: digest::hex(run_id, 12), occurrences: BTreeMap::new() }
+    }
+
+    /// The suffix comes from the run, so a retry of it collides and the same words in another run do not.
+    pub fn entry(&mut self, message: &Value) -> Entry {
+        let identity = identity(message["role"].as_str().unwrap_or_default(), &message["content"]);
+        let occurrence = self.occurrences.entry(identity.clone()).or_default();
+        *occurrence += 1;
+        Entry { key: format!("{}:{identity}:{}.{occurrence}", self.prefix, self.run), message: message.to_string() }
+    }
+}
+
+/// `JSON.stringify`. It differs from serde_json in how it writes numbers and orders keys.
+fn stringify(value: &Value, out: &mut String) {
+    match value {
+        Value::Number(number) => out.push_str(ryu_js::Buffer::new().format(number.as_f64().unwrap_or_default())),
+        Value::Array(items) => join(items, ['[', ']'], out, stringify),
+        Value::Object(fields) => {
+            let mut fields: Vec<_> = fields.iter().collect();
+            fields.sort_by_key(|(key, _)| array_index(key).unwrap_or(u32::MAX));
+            join(fields, ['{', '}'], out, |(key, value), out| {
+                out.push_str(&json!(key).to_string());
+                out.push(':');
+                stringify(value, out);
+            });
+        }
+        plain => out.push_str(&plain.to_string()),
+    }
+}
+
+fn join<T>(
+    items: impl IntoIterator<Item = T>,
+    [open, close]: [char; 2],
+    out: &mut String,
+    write: impl Fn(T, &mut String),
+) {
+    out.push(open);
+    for (index, item) in items.into_iter().enumerate() {
+        if index > 0 {
+            out.push(',');
+        }
+        write(item, out);
+    }
+    out.push(close);
+}
+
+/// JavaScript lists such keys first, in numeric order, and the rest as they were inserted.
+fn array_index(key: &str) -> Option<u32> {
+    key.parse().ok().filter(|index: &u32| index.to_string() == key)
+}

@@ -1,0 +1,49 @@
+//! The turn's part in a tool call: which requests run, and when.
+
+use serde_json::json;
+
+use super::{Action, Seen, ToolRequest, ToolResult, Turn};
+use crate::tools::Handle;
+
+impl Turn {
+    pub(super) fn on_tool_requested(&mut self, mut request: ToolRequest) {
+        if !self.seen.insert(Seen::Request(request.request_id.clone())) {
+            return;
+        }
+        let Some(Handle { host_name, sequential, .. }) = self.tool(&request.call.name).cloned() else {
+            let why = format!("There is no tool named {:?} in this turn.", request.call.name);
+            return self.refuse(request, why);
+        };
+        // The runtime gives every call under one id the arguments of the first, which would then run twice.
+        if !self.calls_this_round.insert(request.call.id.clone()) {
+            return self
+                .refuse(request, "This call shared its id with another and was not run. Make it again.".to_owned());
+        }
+        request.call.name = host_name;
+        self.schedule.add(request, sequential);
+        self.start_tools();
+    }
+
+    pub(super) fn on_tool_returned(&mut self, result: ToolResult) {
+        self.schedule.finish_one();
+        self.journal.add_returned(result);
+        self.start_tools();
+    }
+
+    fn refuse(&mut self, ToolRequest { request_id, call }: ToolRequest, why: String) {
+        let content = json!([{ "type": "text", "text": why }]).to_string();
+        self.journal.add_returned(ToolResult { call_id: call.id, content, details: None, failed: true });
+        self.actions.push(Action::RefuseTool((request_id, why)));
+    }
+
+    fn start_tools(&mut self) {
+        while let Some(request) = self.schedule.start_next() {
+            self.keep();
+            self.actions.push(Action::CallTool(request));
+        }
+    }
+
+    pub(super) fn tool(&self, wire_name: &str) -> Option<&Handle> {
+        self.setup.tools.iter().find(|tool| tool.wire_name == wire_name)
+    }
+}

@@ -1,0 +1,36 @@
+//! The turn's part in an automatic compaction: it is shown, and waited for only so long.
+
+use super::{Action, Alarm, Compaction, Turn};
+use crate::types::Notice;
+
+impl Turn {
+    pub(super) fn on_compaction_started(&mut self) {
+        if !std::mem::replace(&mut self.compacting, true) {
+            self.actions.push(Action::ShowCompaction(None));
+            self.set_alarm(Alarm::Compaction, self.setup.compaction_timeout_ms);
+        }
+    }
+
+    pub(super) fn on_compaction_ended(&mut self, compaction: Compaction) {
+        if std::mem::take(&mut self.compacting) {
+            self.alarms.retain(|_, alarm| !matches!(alarm, Alarm::Compaction));
+            self.memory.note_compaction(compaction.error.is_none());
+            if let Some(error) = &compaction.error {
+                self.notify(Notice::for_user("compaction-failed", format!("automatic compaction failed: {error}")));
+            }
+            self.actions.push(Action::ShowCompaction(Some(compaction)));
+            self.finish_if_settled();
+        }
+    }
+
+    pub(super) fn abandon_compaction(&mut self, why: &str) {
+        if self.compacting {
+            self.actions.push(Action::CancelCompaction);
+            self.on_compaction_ended(Compaction {
+                error: Some(why.to_owned()),
+                tokens_removed: 0,
+                messages_removed: 0,
+            });
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! The turn's messages on their way to the host's transcript, a tool call together with its results.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use serde_json::{Value, json};
+
+use super::{Call, Mirror, Setup, ToolResult};
+use crate::content;
+use crate::threads::Mark;
+use crate::transcript::{self, Entry, Keys};
+
+const INTERRUPTED: &str = r#"[{"type":"text","text":"The turn ended before this call did."}]"#;
+
+pub struct Journal {
+    keys: Keys,
+    enabled: bool,
+    /// Messages in order, each with the calls whose results it waits for.
+    queue: VecDeque<(Value, Vec<Call>)>,
+    /// By call id, which a provider may give to several calls.
+    results: BTreeMap<String, Results>,
+    /// The thread's place in the transcript, after what has left the queue.
+    pub mark: Mark,
+}
+
+#[derive(Default)]
+struct Results {
+    /// The host's own, which have their images and details.
+    returned: VecDeque<ToolResult>,
+    /// The runtime's accounts, which stand where the host gave none.
+    settled: VecDeque<ToolResult>,
+}
+
+impl Journal {
+    pub fn new(setup: &Setup) -> Self {
+        Self {
+            keys: Keys::new(&setup.session_id, &setup.run_id),
+            enabled: setup.mirror != Mirror::Nothing,
+            queue: VecDeque::new(),
+            results: BTreeMap::new(),
+            mark: setup.after.clone(),
+        }
+    }
+
+    /// The mark counts the prompt from the start, so it skips the queue. A retry keeps its key, whatever its run.
+    pub fn prompt(&mut self, setup: &Setup, now: u64) -> Entry {
+        let entry = self.keys.entry(&user_message(&setup.prompt, now));
+        match &setup.before.unanswered {
+            Some(key) if transcript::say_the_same(key, &entry.key) => Entry { key: key.clone(), ..entry },
+            _ => entry,
+        }
+    }
+
+    pub fn add_steering(&mut self, content: &str, now: u64) {
+        self.queue.push_back((user_message(content, now), Vec::new()));
+    }
+
+    pub fn add_reply(&mut self, message: Value, calls: Vec<Call>) {
+        self.queue.push_back((message, calls));
+    }
+
+    pub fn add_returned(&mut self, result: ToolResult) {
+        self.results.entry(result.call_id.clone()).or_default().returned.push_back(result);
+    }
+
+    pub fn add_settled(&mut self, result: ToolResult) {
+        self.results.entry(result.call_id.clone()).or_default().settled.push_back(result);
+    }
+
+    /// The next group that is whole. At the turn's end every group is, with its open calls marked interrupted.
+    pub fn next_group(&mut self, ending: bool, now: u64) -> Option<Vec<Entry>> {
+        let whole = |calls: &[Call]| {
+            let mut needed = BTreeMap::new();
+            calls.iter().all(|call| {
+                let needed = *needed.entry(&call.id).and_modify(|count| *count += 1).or_insert(1);
+                self.results.get(&call.id).is_some_and(|have| have.returned.len().max(have.settled.len()) >= needed)
+            })
+        };
+        let (message, calls) = self.queue.pop_front_if(|(_, calls)| self.enabled && (ending || whole(calls)))?;
+        let mut group = vec![self.keys.entry(&message)];
+        for call in calls {
+            let result =
+                self.results.get_mut(&call.id).and_then(|have| have.returned.pop_front().or(have.settled.pop_front()));
+            group.push(self.keys.entry(&result_message(call, result, now)));
+        }
+        match group.last() {
+            Some(last) if message["role"] != "user" => self.mark.note_reply(&last.key),
+            _ => self.mark.note_prompt(&content::text(&message["content"])),
+        }
+        Some(group)
+    }
+
+    /// Some providers number their calls from zero in every reply, so an old result must not answer a new call.
+    pub fn forget_results(&mut self) {
+        if self.queue.is_empty() {
+            self.results.clear();
+        }
+    }
+}
+
+fn user_message(content: &str, now: u64) -> Value {
+    json!({ "role": "user", "content": content::parse(content), "timestamp": now })
+}
+
+fn result_message(call: Call, result: Option<ToolResult>, now: u64) -> Value {
+    let result = result.as_ref();
+    let mut message = json!({
+        "role": "toolResult",
+        "toolCallId": call.id,
+        "toolName": call.name,
+        "content": content::parse(result.map_or(INTERRUPTED, |result| &result.content)),
+        "isError": result.is_none_or(|result| result.failed),
+        "timestamp": now,
+    });
+    if let Some(details) = result.and_then(|result| result.details.as_ref()) {
+        message["details"] = content::parse(details);
+    }
+    message
+}

@@ -1,0 +1,57 @@
+//! What a turn's model calls used.
+
+use serde_json::{Value, json};
+
+use super::{CallUsage, Tokens};
+
+const NO_TOKENS: Tokens = Tokens { input: 0, output: 0, cache_read: 0, cache_write: 0, reasoning: 0 };
+
+pub struct Meter {
+    pub model: Option<String>,
+    pub tokens: Tokens,
+    pub context_tokens: u64,
+    pub premium_requests: f64,
+    /// What no assistant message has been charged with yet.
+    uncharged: Tokens,
+}
+
+impl Meter {
+    pub fn new() -> Self {
+        Self { model: None, tokens: NO_TOKENS, context_tokens: 0, premium_requests: 0.0, uncharged: NO_TOKENS }
+    }
+
+    pub fn add(&mut self, usage: CallUsage) {
+        self.tokens.add(&usage.tokens);
+        self.premium_requests += usage.premium_requests;
+        self.uncharged.add(&usage.tokens);
+        self.context_tokens = usage.tokens.total();
+        self.model = Some(usage.model);
+    }
+
+    /// The `usage` field of the next assistant message.
+    pub fn charge(&mut self) -> Value {
+        let tokens = std::mem::replace(&mut self.uncharged, NO_TOKENS);
+        json!({
+            "input": tokens.input,
+            "output": tokens.output,
+            "cacheRead": tokens.cache_read,
+            "cacheWrite": tokens.cache_write,
+            "totalTokens": tokens.total(),
+            "cost": { "input": 0, "output": 0, "cacheRead": 0, "cacheWrite": 0, "total": 0 },
+        })
+    }
+}
+
+impl Tokens {
+    fn add(&mut self, other: &Self) {
+        self.input += other.input;
+        self.output += other.output;
+        self.cache_read += other.cache_read;
+        self.cache_write += other.cache_write;
+        self.reasoning += other.reasoning;
+    }
+
+    fn total(&self) -> u64 {
+        self.input + self.output + self.cache_read + self.cache_write
+    }
+}

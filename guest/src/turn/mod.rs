@@ -1,0 +1,323 @@
+//! One turn as a state machine: events in, actions out.
+
+mod calls;
+mod compaction;
+mod journal;
+mod meter;
+mod patience;
+mod replies;
+mod schedule;
+mod stream;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use self::journal::Journal;
+use self::meter::Meter;
+use self::patience::{Patience, Verdict};
+use self::schedule::Schedule;
+use self::stream::Stream;
+pub use crate::bindings::wit::turn::{
+    Action, Call, CallUsage, Checkpoint, Compaction, Delta, Ending, Event, Happening, Interruption, Mirror, Outcome,
+    Reply, Setup, Tokens, ToolRequest, ToolResult,
+};
+use crate::errors::{self, Complaint};
+use crate::permissions;
+use crate::questions::{self, Question};
+use crate::threads::Memory;
+use crate::types::{ErrorCode, Failure, Model, Notice};
+
+/// How long an idle runtime has to take up steering that crossed with its idle event.
+const STEERING_GRACE_MS: u32 = 5_000;
+
+/// What the runtime has said before, since it can say a thing twice under one event id or under two.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Seen {
+    Event(String),
+    Request(String),
+    Reply(String),
+}
+
+enum Alarm {
+    RateLimit(Failure),
+    Compaction,
+    Steering,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Phase {
+    /// The prompt is sent, and the runtime has shown no sign of it.
+    Sent,
+    Running,
+    /// The model is done, but a compaction or steering is outstanding.
+    Idle,
+    Finished,
+}
+
+pub struct Turn {
+    setup: Setup,
+    phase: Phase,
+    now: u64,
+    actions: Vec<Action>,
+    seen: BTreeSet<Seen>,
+    calls_this_round: BTreeSet<String>,
+    stream: Stream,
+    schedule: Schedule,
+    journal: Journal,
+    meter: Meter,
+    patience: Patience,
+    memory: Memory,
+    saved: Option<Checkpoint>,
+    /// The event that put the prompt in the thread.
+    prompt_event: Option<String>,
+    /// The key under which the prompt was mirrored.
+    prompt_key: Option<String>,
+    /// Whether the turn has done more than take the prompt: called a tool, answered, or taken steering.
+    has_effects: bool,
+    answers: Vec<String>,
+    questions: BTreeMap<u32, Question>,
+    steering: VecDeque<String>,
+    alarms: BTreeMap<u32, Alarm>,
+    alarms_set: u32,
+    compacting: bool,
+}
+
+impl Turn {
+    pub fn new(setup: Setup) -> Self {
+        let compaction_pause = setup.before.compaction_pause.saturating_sub(1);
+        Self {
+            phase: Phase::Sent,
+            now: 0,
+            actions: Vec::new(),
+            seen: BTreeSet::new(),
+            calls_this_round: BTreeSet::new(),
+            stream: Stream::default(),
+            schedule: Schedule::default(),
+            journal: Journal::new(&setup),
+            meter: Meter::new(),
+            patience: Patience::default(),
+            memory: Memory { compaction_pause, ..setup.before.clone() },
+            saved: None,
+            prompt_event: None,
+            prompt_key: None,
+            has_effects: false,
+            answers: Vec::new(),
+            questions: BTreeMap::new(),
+            steering: VecDeque::new(),
+            alarms: BTreeMap::new(),
+            alarms_set: 0,
+            compacting: false,
+            setup,
+        }
+    }
+
+    pub fn model(&self) -> &Model {
+        &self.setup.model
+    }
+
+    /// `now` is in milliseconds since the Unix epoch.
+    pub fn step(&mut self, events: Vec<Event>, now: u64) -> Vec<Action> {
+        self.now = now;
+        for Event { id, what } in events {
+            if self.phase != Phase::Finished && id.as_ref().is_none_or(|id| self.seen.insert(Seen::Event(id.clone()))) {
+                self.handle(id, what);
+                self.mirror_whole_groups();
+            }
+        }
+        std::mem::take(&mut self.actions)
+    }
+
+    fn handle(&mut self, id: Option<String>, what: Happening) {
+        use Happening as H;
+        if matches!(what, H::UserMessage | H::CallStarted | H::Text(_) | H::Reply(_) | H::ToolRequested(_)) {
+            self.wake();
+        }
+        match what {
+            H::UserMessage => self.on_user_message(id),
+            H::CallStarted => {
+                self.calls_this_round.clear();
+                self.stream.call_started();
+                self.journal.forget_results();
+            }
+            H::CallCompleted => self.stream.call_completed(),
+            H::CallFailed(_) if self.phase != Phase::Running => {}
+            H::CallFailed(complaint) => self.on_call_failed(&complaint),
+            H::Text(delta) if self.seen.contains(&Seen::Reply(delta.message_id.clone())) => {}
+            H::Text(delta) => self.stream.push(delta, &mut self.actions),
+            H::Reasoning(delta) => self.actions.push(Action::ShowReasoning(delta)),
+            H::Reply(reply) => self.on_reply(reply),
+            H::Usage(usage) => self.on_usage(usage),
+            H::ToolRequested(request) => self.on_tool_requested(request),
+            H::ToolReturned(result) => self.on_tool_returned(result),
+            H::ToolSettled(result) => self.journal.add_settled(result),
+            H::PermissionRequested((request_id, kind)) => {
+                if self.seen.insert(Seen::Request(request_id.clone())) {
+                    self.actions
+                        .push(Action::AnswerPermission((request_id, permissions::allows(&self.setup.policy, &kind))));
+                }
+            }
+            H::QuestionAsked((number, question)) => {
+                self.questions.insert(number, question.clone());
+                self.actions.push(Action::Ask((number, question)));
+            }
+            H::QuestionAnswered((number, reply)) => self.on_question_answered(number, reply.as_deref()),
+            H::Steered(content) => self.steering.push_back(content),
+            H::CompactionStarted => self.on_compaction_started(),
+            H::CompactionEnded(compaction) => self.on_compaction_ended(compaction),
+            H::Error(complaint) => self.finish(Ending::Failed(errors::classify(&complaint, &self.setup.credential))),
+            H::Idle(aborted) => self.on_idle(aborted),
+            H::Alarm(number) => self.on_alarm(number),
+            H::Interrupted(interruption) => self.on_interrupted(interruption),
+        }
+    }
+
+    /// The runtime is at work, so it has the prompt and any retry that we waited for has begun.
+    fn wake(&mut self) {
+        if self.phase == Phase::Sent && self.setup.mirror == Mirror::All {
+            let entry = self.journal.prompt(&self.setup, self.now);
+            self.prompt_key = Some(entry.key.clone());
+            self.actions.push(Action::Mirror(vec![entry]));
+        }
+        if self.phase == Phase::Sent {
+            self.phase = Phase::Running;
+        }
+        self.alarms.retain(|_, alarm| !matches!(alarm, Alarm::RateLimit(_)));
+    }
+
+    fn on_user_message(&mut self, id: Option<String>) {
+        if self.prompt_event.is_none() {
+            self.prompt_event = id;
+            self.save(self.has_effects);
+        } else if let Some(content) = self.steering.pop_front() {
+            self.journal.add_steering(&content, self.now);
+            self.keep();
+            self.alarms.retain(|_, alarm| !matches!(alarm, Alarm::Steering));
+            self.phase = Phase::Running;
+        }
+    }
+
+    fn on_call_failed(&mut self, complaint: &Complaint) {
+        let failure = errors::classify(complaint, &self.setup.credential);
+        match self.patience.judge(&failure, self.setup.byok, self.now) {
+            Verdict::GiveUp => self.finish(Ending::Failed(failure)),
+            Verdict::WaitFor(ms) => self.set_alarm(Alarm::RateLimit(failure), ms),
+            Verdict::LeaveToRuntime => {}
+        }
+    }
+
+    fn on_question_answered(&mut self, number: u32, reply: Option<&str>) {
+        if let Some(question) = self.questions.remove(&number) {
+            let answer = reply.and_then(|reply| questions::interpret(&question, reply));
+            self.actions.push(Action::AnswerQuestion((number, answer.unwrap_or_else(|| questions::unanswered(reply)))));
+        }
+    }
+
+    fn on_idle(&mut self, aborted: bool) {
+        match self.phase {
+            // Left over from whatever the thread did last.
+            Phase::Sent | Phase::Finished => {}
+            _ if aborted => self
+                .finish(Ending::Failed(Failure::new(ErrorCode::RuntimeError, "the Copilot runtime aborted the turn"))),
+            Phase::Running | Phase::Idle => {
+                self.phase = Phase::Idle;
+                if !self.steering.is_empty() {
+                    self.set_alarm(Alarm::Steering, STEERING_GRACE_MS);
+                }
+                self.finish_if_settled();
+            }
+        }
+    }
+
+    fn on_alarm(&mut self, number: u32) {
+        match self.alarms.remove(&number) {
+            Some(Alarm::RateLimit(failure)) => self.finish(Ending::Failed(failure)),
+            Some(Alarm::Compaction) => self.abandon_compaction("it did not end within compactionTimeoutMs"),
+            Some(Alarm::Steering) => self.finish(Ending::Answered),
+            None => {}
+        }
+    }
+
+    fn on_interrupted(&mut self, interruption: Interruption) {
+        self.finish(match interruption {
+            Interruption::Abort => Ending::Aborted,
+            // The answer is in hand, and only the tidying after it was lost.
+            Interruption::Failure(_) if self.phase == Phase::Idle => Ending::Answered,
+            Interruption::Failure(failure) => Ending::Failed(failure),
+        });
+    }
+
+    fn finish_if_settled(&mut self) {
+        if self.phase == Phase::Idle && !self.compacting && self.steering.is_empty() {
+            self.finish(Ending::Answered);
+        }
+    }
+
+    fn finish(&mut self, ending: Ending) {
+        let started = std::mem::replace(&mut self.phase, Phase::Finished) != Phase::Sent;
+        self.abandon_compaction("the turn ended first");
+        self.mirror_whole_groups();
+        if !self.steering.is_empty() {
+            let message = "the turn ended before the model saw a message sent during it";
+            self.notify(Notice::for_user("steering-dropped", message));
+        }
+        let has_effects = self.has_effects;
+        if ending == Ending::Answered && !has_effects {
+            self.notify(Notice::for_operator("empty-reply", "the model ended its turn without a word"));
+        }
+        if started {
+            self.save(has_effects || !matches!(ending, Ending::Failed(_)));
+        }
+        let overflowed = matches!(ending, Ending::Failed(Failure { code: ErrorCode::ContextOverflow, .. }));
+        let mut parts = std::mem::take(&mut self.answers);
+        parts.extend(Some(self.stream.partial().to_owned()).filter(|partial| !partial.is_empty()));
+        let Meter { tokens, context_tokens, premium_requests, .. } = self.meter;
+        let (text, model) = (parts.join("\n\n"), self.meter.model.take());
+        self.actions.push(Action::Finish(Outcome {
+            ending,
+            has_effects,
+            compact_and_retry: overflowed && !has_effects,
+            text,
+            model,
+            tokens,
+            context_tokens,
+            premium_requests,
+        }));
+    }
+
+    /// From here on not even a crash may cut the turn from the thread.
+    fn keep(&mut self) {
+        self.has_effects = true;
+        self.mirror_whole_groups();
+        self.save(true);
+    }
+
+    /// A turn that is not kept is cut from the thread before its next use, so a retry shows the model its prompt once.
+    fn save(&mut self, keep: bool) {
+        let (mark, cut_from, unanswered) = if keep {
+            (self.journal.mark.clone(), None, None)
+        } else {
+            (self.setup.before.mark.clone(), self.prompt_event.clone(), self.prompt_key.clone())
+        };
+        let checkpoint = Checkpoint { memory: Memory { mark, unanswered, ..self.memory }, cut_from };
+        if self.saved.replace(checkpoint.clone()).as_ref() != Some(&checkpoint) {
+            self.actions.push(Action::Save(checkpoint));
+        }
+    }
+
+    fn mirror_whole_groups(&mut self) {
+        while let Some(group) = self.journal.next_group(self.phase == Phase::Finished, self.now) {
+            self.actions.push(Action::Mirror(group));
+        }
+    }
+
+    fn set_alarm(&mut self, alarm: Alarm, after_ms: u32) {
+        self.alarms_set += 1;
+        self.alarms.insert(self.alarms_set, alarm);
+        self.actions.push(Action::SetAlarm((self.alarms_set, after_ms)));
+    }
+
+    fn notify(&mut self, notice: Notice) {
+        self.actions.push(Action::Notify(notice));
+    }
+}

@@ -1,0 +1,63 @@
+//! What the model said and used, as OpenClaw's assistant messages.
+
+use serde_json::json;
+
+use super::patience::Patience;
+use super::{Action, CallUsage, Reply, Seen, Turn};
+use crate::content;
+use crate::types::Notice;
+
+impl Turn {
+    pub(super) fn on_reply(&mut self, Reply { message_id, text, reasoning, mut calls }: Reply) {
+        if !self.seen.insert(Seen::Reply(message_id.clone())) {
+            return;
+        }
+        self.patience = Patience::default();
+        let (shown_id, text) = self.stream.complete(message_id, &text, &mut self.actions);
+        for call in &mut calls {
+            if let Some(tool) = self.tool(&call.name) {
+                call.name.clone_from(&tool.host_name);
+            }
+        }
+        let thinking =
+            reasoning.filter(|text| !text.is_empty()).map(|text| json!({ "type": "thinking", "thinking": text }));
+        let said = (!text.is_empty()).then(|| json!({ "type": "text", "text": text }));
+        let called = calls
+            .iter()
+            .map(|call| json!({ "type": "toolCall", "id": call.id, "name": call.name, "arguments": content::parse(&call.arguments) }));
+        let blocks: Vec<_> = thinking.into_iter().chain(said).chain(called).collect();
+        if blocks.is_empty() {
+            return;
+        }
+        let model = &self.setup.model;
+        let message = json!({
+            "role": "assistant",
+            "content": blocks,
+            "api": model.api.as_deref().unwrap_or("openai-responses"),
+            "provider": model.provider,
+            "model": model.id,
+            "usage": self.meter.charge(),
+            "stopReason": if calls.is_empty() { "stop" } else { "toolUse" },
+            "timestamp": self.now,
+        });
+        self.actions.push(Action::ShowMessage((shown_id, message.to_string())));
+        if calls.is_empty() && !text.is_empty() {
+            self.answers.push(text);
+        }
+        self.journal.add_reply(message, calls);
+        // Now and not at the end, so that the binding is written while the runtime winds the turn down.
+        self.keep();
+    }
+
+    pub(super) fn on_usage(&mut self, usage: CallUsage) {
+        let asked = &self.setup.model.id;
+        // A catalog may name the very model that was asked for by its release date.
+        let undated = usage.model.split_once("-20").map_or(usage.model.as_str(), |(name, _)| name);
+        let as_asked = ["auto", &usage.model, undated].iter().any(|name| name.eq_ignore_ascii_case(asked));
+        if !self.setup.byok && !as_asked && self.meter.model.is_none() {
+            let message = format!("{asked:?} is not available to this account, so Copilot chose {:?}", usage.model);
+            self.notify(Notice::for_user("model-replaced", message));
+        }
+        self.meter.add(usage);
+    }
+}

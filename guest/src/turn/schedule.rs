@@ -1,0 +1,31 @@
+//! When a tool call may start: a sequential one runs alone, the rest together.
+
+use std::collections::VecDeque;
+
+use super::ToolRequest;
+
+#[derive(Default)]
+pub struct Schedule {
+    /// Each request, and whether it is sequential.
+    waiting: VecDeque<(ToolRequest, bool)>,
+    running: usize,
+    running_alone: bool,
+}
+
+impl Schedule {
+    pub fn add(&mut self, request: ToolRequest, sequential: bool) {
+        self.waiting.push_back((request, sequential));
+    }
+
+    pub fn finish_one(&mut self) {
+        self.running = self.running.saturating_sub(1);
+    }
+
+    /// Starts the next call, if its time has come.
+    pub fn start_next(&mut self) -> Option<ToolRequest> {
+        let may_start = |sequential: bool| self.running == 0 || !(sequential || self.running_alone);
+        let (request, sequential) = self.waiting.pop_front_if(|(_, sequential)| may_start(*sequential))?;
+        (self.running, self.running_alone) = (self.running + 1, sequential);
+        Some(request)
+    }
+}

@@ -1,0 +1,86 @@
+//! What the user sees of a streamed message: each word once, even when the runtime retries a cut stream.
+
+use super::{Action, Delta};
+
+#[derive(Default)]
+pub struct Stream {
+    /// The id that the host knows the open message by.
+    shown_id: String,
+    shown: String,
+    /// The id that the runtime streams under. A retry has a new one.
+    source_id: String,
+    /// How much of `shown` came from calls that ran into the output limit, which later ones continue.
+    settled: usize,
+    /// How much of `shown` is settled or has been said by that source.
+    matched: usize,
+    last_call_completed: bool,
+    next_source_continues: bool,
+}
+
+impl Stream {
+    pub fn call_started(&mut self) {
+        self.next_source_continues |= std::mem::take(&mut self.last_call_completed);
+    }
+
+    pub fn call_completed(&mut self) {
+        self.last_call_completed = true;
+    }
+
+    pub fn push(&mut self, Delta { message_id, text }: Delta, actions: &mut Vec<Action>) {
+        self.follow(message_id);
+        let repeated = &self.shown[self.matched..];
+        if repeated.starts_with(&text) {
+            self.matched += text.len();
+        } else if let Some(new) = text.strip_prefix(repeated) {
+            self.show(new, actions);
+        } else {
+            let whole = format!("{}{text}", &self.shown[..self.matched]);
+            self.restart(&whole, actions);
+        }
+    }
+
+    /// Makes what was shown agree with the message's last part. Gives the id that the host knows it by, and its whole text.
+    pub fn complete(&mut self, message_id: String, last_part: &str, actions: &mut Vec<Action>) -> (String, String) {
+        self.follow(message_id);
+        match last_part.strip_prefix(&self.shown[self.settled..]) {
+            Some(rest) => self.show(rest, actions),
+            None => self.restart(&format!("{}{last_part}", &self.shown[..self.settled]), actions),
+        }
+        let Self { shown_id, shown, .. } = std::mem::take(self);
+        (shown_id, shown)
+    }
+
+    fn follow(&mut self, source_id: String) {
+        if source_id == self.source_id && !self.shown.is_empty() {
+            return;
+        }
+        if self.shown.is_empty() {
+            self.shown_id.clone_from(&source_id);
+        }
+        if std::mem::take(&mut self.next_source_continues) {
+            self.settled = self.shown.len();
+        }
+        (self.source_id, self.matched) = (source_id, self.settled);
+    }
+
+    /// The text of the open message.
+    pub fn partial(&self) -> &str {
+        &self.shown
+    }
+
+    fn restart(&mut self, text: &str, actions: &mut Vec<Action>) {
+        actions.push(Action::Retract(std::mem::replace(&mut self.shown_id, self.source_id.clone())));
+        self.shown.clear();
+        self.show(text, actions);
+    }
+
+    fn show(&mut self, text: &str, actions: &mut Vec<Action>) {
+        self.shown.push_str(text);
+        self.matched = self.shown.len();
+        match actions.last_mut() {
+            _ if text.is_empty() => {}
+            Some(Action::ShowText(last)) if last.message_id == self.shown_id => last.text.push_str(text),
+            _ => actions.push(Action::ShowText(Delta { message_id: self.shown_id.clone(), text: text.to_owned() })),
+        }
+    }
+}
