@@ -1,0 +1,44 @@
+//! Builds the guest and wraps it as the component that the shim embeds.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+use wit_component::ComponentEncoder;
+
+const TARGET: &str = "wasm32-unknown-unknown";
+
+fn main() -> Result<()> {
+    for input in ["../guest/src", "../guest/Cargo.toml", "../wit", "../Cargo.lock"] {
+        println!("cargo::rerun-if-changed={input}");
+    }
+    require_target()?;
+
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    // The outer build holds the lock on its own target folder. `./dev` names another, which clippy and the build share.
+    let target_dir = env::var_os("COPILOT_GUEST_TARGET_DIR").map_or_else(|| out.join("guest"), PathBuf::from);
+    let status = Command::new(env::var("CARGO")?)
+        .args(["build", "--package", "copilot-guest", "--profile", "guest", "--target", TARGET, "--target-dir"])
+        .arg(&target_dir)
+        .env_remove("CARGO_ENCODED_RUSTFLAGS")
+        .env_remove("RUSTFLAGS")
+        .env_remove("RUSTC_WORKSPACE_WRAPPER")
+        .status()
+        .context("cannot run cargo")?;
+    ensure!(status.success(), "the guest did not build");
+
+    let module = fs::read(target_dir.join(TARGET).join("guest/copilot_guest.wasm"))?;
+    let component = ComponentEncoder::default().module(&module)?.validate(true).encode()?;
+    Ok(fs::write(out.join("copilot.wasm"), component)?)
+}
+
+fn require_target() -> Result<()> {
+    let libdir = Command::new(env::var("RUSTC")?).args(["--print", "target-libdir", "--target", TARGET]).output()?;
+    ensure!(
+        Path::new(String::from_utf8_lossy(&libdir.stdout).trim()).is_dir(),
+        "this Rust toolchain cannot build WebAssembly; run `rustup target add {TARGET}`, \
+         or use `./dev build`, which sets up a toolchain that can"
+    );
+    Ok(())
+}

@@ -1,0 +1,179 @@
+//! The attempts in flight: their limit, their order within a chat, and the way to abort or steer each.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use parking_lot::Mutex;
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use crate::component::wit::turn::Interruption;
+use crate::failure::{ErrorCode, Result};
+use crate::protocol::{Attempt, Mirror, Steer};
+
+const QUEUED_STEERING: usize = 64;
+
+/// A message, and the way to say whether the turn took it.
+pub type Steering = (Steer, oneshot::Sender<bool>);
+
+pub struct Registry {
+    limit: usize,
+    entries: Mutex<Vec<Arc<Entry>>>,
+}
+
+struct Entry {
+    run_id: String,
+    /// The agent and the session.
+    chat: (String, String),
+    /// A one-off completion touches nothing of the chat's, so it neither waits nor is waited for.
+    one_off: bool,
+    abort: CancellationToken,
+    done: CancellationToken,
+    steering: mpsc::Sender<Steering>,
+}
+
+/// An attempt's place among those in flight, given up when dropped.
+pub struct Ticket {
+    registry: Arc<Registry>,
+    entry: Arc<Entry>,
+    earlier: Vec<CancellationToken>,
+    pub interrupts: Interrupts,
+    pub steering: mpsc::Receiver<Steering>,
+}
+
+/// What can end an attempt from outside.
+#[derive(Clone)]
+pub struct Interrupts {
+    abort: CancellationToken,
+    deadline: Option<Instant>,
+}
+
+impl Registry {
+    pub fn new(limit: usize) -> Arc<Self> {
+        Arc::new(Self { limit, entries: Mutex::default() })
+    }
+
+    pub fn len(&self) -> usize {
+        self.entries.lock().len()
+    }
+
+    /// The outer error is the host's mistake. The inner one is the attempt's result.
+    pub fn enter(self: &Arc<Self>, params: &Attempt) -> Result<Result<Ticket>, String> {
+        if self.find(&params.run_id).is_some() {
+            return Err(format!("runId: {:?} is already running", params.run_id));
+        }
+        if self.len() >= self.limit {
+            let why = format!(
+                "{} attempts are running or waiting, which is the limit; try later or raise pool.maxAttempts",
+                self.limit
+            );
+            return Ok(Err(ErrorCode::LimitExceeded.because(why)));
+        }
+        Ok(Ok(self.issue(params)))
+    }
+
+    /// For a reset, which is never refused.
+    pub fn enter_after_aborting(self: &Arc<Self>, params: &Attempt) -> Ticket {
+        let chat = chat_of(params);
+        self.entries.lock().iter().filter(|entry| entry.chat == chat).for_each(|entry| entry.abort.cancel());
+        self.issue(params)
+    }
+
+    pub fn abort(&self, run_id: &str) -> bool {
+        self.find(run_id).inspect(|entry| entry.abort.cancel()).is_some()
+    }
+
+    pub fn abort_all(&self) {
+        self.entries.lock().iter().for_each(|entry| entry.abort.cancel());
+    }
+
+    /// The answer is dropped, which means no, if the attempt is gone or ends first.
+    pub fn steer(&self, steer: Steer) -> oneshot::Receiver<bool> {
+        let (taken, answer) = oneshot::channel();
+        if let Some(entry) = self.find(&steer.run_id) {
+            let _ = entry.steering.try_send((steer, taken));
+        }
+        answer
+    }
+
+    fn find(&self, run_id: &str) -> Option<Arc<Entry>> {
+        self.entries.lock().iter().find(|entry| !run_id.is_empty() && entry.run_id == run_id).cloned()
+    }
+
+    fn issue(self: &Arc<Self>, params: &Attempt) -> Ticket {
+        let (sender, steering) = mpsc::channel(QUEUED_STEERING);
+        let entry = Arc::new(Entry {
+            run_id: params.run_id.clone(),
+            chat: chat_of(params),
+            one_off: params.ephemeral == Some(true) && params.mirror == Some(Mirror::None),
+            abort: CancellationToken::new(),
+            done: CancellationToken::new(),
+            steering: sender,
+        });
+        let mut entries = self.entries.lock();
+        let ahead = entries.iter().filter(|other| other.chat == entry.chat && !other.one_off && !entry.one_off);
+        let earlier = ahead.map(|other| other.done.clone()).collect();
+        entries.push(entry.clone());
+        let deadline =
+            params.timeout_ms.filter(|&ms| ms > 0).and_then(|ms| Instant::now().checked_add(Duration::from_millis(ms)));
+        Ticket {
+            registry: self.clone(),
+            interrupts: Interrupts { abort: entry.abort.clone(), deadline },
+            entry,
+            earlier,
+            steering,
+        }
+    }
+}
+
+pub fn chat_of(params: &Attempt) -> (String, String) {
+    (params.agent_id.trim().to_ascii_lowercase(), params.session_id.clone())
+}
+
+impl Ticket {
+    /// Resolves when the chat's earlier attempts have ended.
+    pub async fn turn_comes(&self) {
+        for done in &self.earlier {
+            done.cancelled().await;
+        }
+    }
+
+    pub async fn turn_comes_uninterrupted(&self) -> Result<(), Interruption> {
+        self.interrupts.allow(self.turn_comes().map(Ok)).await
+    }
+}
+
+impl Drop for Ticket {
+    fn drop(&mut self) {
+        self.registry.entries.lock().retain(|entry| !Arc::ptr_eq(entry, &self.entry));
+        self.entry.done.cancel();
+    }
+}
+
+impl Interrupts {
+    pub async fn arrive(&self) -> Interruption {
+        let timed_out = async {
+            match self.deadline {
+                Some(deadline) => tokio::time::sleep_until(deadline).await,
+                None => std::future::pending().await,
+            }
+        };
+        match self.abort.run_until_cancelled(timed_out).await {
+            None => Interruption::Abort,
+            Some(()) => Interruption::Failure(
+                ErrorCode::TimedOut.because("the turn timed out: it ran past the host's timeoutMs"),
+            ),
+        }
+    }
+
+    /// Runs `work` unless an interruption comes first.
+    pub async fn allow<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T, Interruption> {
+        tokio::select! {
+            biased;
+            interruption = self.arrive() => Err(interruption),
+            done = work => done.map_err(Interruption::Failure),
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! What is known of an attempt so far, from which its result is made however it ends.
+
+use crate::component::Identity;
+use crate::component::wit::turn::{Ending, Interruption, Outcome};
+use crate::component::wit::types;
+use crate::failure::{ErrorCode, Failure};
+use crate::host::Host;
+use crate::protocol::{AttemptError, AttemptResult, EntryKey, Event, Notice, Status, Thread, Usage};
+
+#[derive(Default)]
+pub struct Report {
+    pub thread: Option<Thread>,
+    pub prompt_accepted: bool,
+    pub called_a_tool: bool,
+    pub entries: Vec<EntryKey>,
+    pub unsent: usize,
+    /// The chat so far, if it is one that only the shim remembers.
+    pub said: Option<Vec<types::Message>>,
+    notices: Vec<Notice>,
+}
+
+impl Report {
+    pub async fn notify(&mut self, host: &Host, notice: types::Notice) {
+        tracing::warn!("{}: {}", notice.kind, notice.message);
+        let notice = Notice::from(notice);
+        self.notices.push(notice.clone());
+        host.emit(Event::Notice(notice)).await;
+    }
+
+    /// `ended` is an error if the attempt ended before the guest's turn did.
+    pub fn into_result(self, ended: Result<Outcome, Interruption>, component: Identity) -> AttemptResult {
+        let usage = ended.as_ref().map(Usage::from).unwrap_or_default();
+        let replay_safe = !self.called_a_tool && !ended.as_ref().is_ok_and(|outcome| outcome.has_effects);
+        let compact_and_retry = replay_safe && ended.as_ref().is_ok_and(|outcome| outcome.compact_and_retry);
+        let (ending, text, model) = match ended {
+            Ok(outcome) => (outcome.ending, outcome.text, outcome.model),
+            Err(Interruption::Abort) => (Ending::Aborted, String::new(), None),
+            Err(Interruption::Failure(failure)) => (Ending::Failed(failure), String::new(), None),
+        };
+        let (status, error) = match ending {
+            Ending::Answered => (Status::Ok, None),
+            Ending::Aborted => (Status::Aborted, None),
+            Ending::Failed(failure) => (
+                Status::Error,
+                Some(AttemptError {
+                    prompt_accepted: self.prompt_accepted,
+                    replay_safe,
+                    compact_and_retry,
+                    ..failure.into()
+                }),
+            ),
+        };
+        let Self { thread, entries, unsent, notices, .. } = self;
+        AttemptResult { status, text, error, thread, usage, model, entries, unsent, notices, component }
+    }
+}
+
+/// The component's own failure, if that is how the attempt ended.
+pub fn fault(ended: &Result<Outcome, Interruption>) -> Option<&Failure> {
+    match ended {
+        Err(Interruption::Failure(failure)) if failure.code == ErrorCode::ComponentFault => Some(failure),
+        _ => None,
+    }
+}

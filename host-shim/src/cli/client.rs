@@ -1,0 +1,83 @@
+//! A command's connection to a server in its own process, so that it takes the same path as any host.
+
+use std::io;
+use std::pin::pin;
+
+use anyhow::Result;
+use futures_util::FutureExt;
+use serde_json::{Value, json};
+use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
+
+use super::openclaw::OpenClawConfig;
+use crate::protocol;
+use crate::rpc::framing::Lines;
+use crate::rpc::{self, Peer, RpcError};
+use crate::server::{self, MAX_LINE_BYTES};
+
+const PIPE_BYTES: usize = 64 * 1024;
+const QUEUED_EVENTS: usize = 256;
+
+pub struct Client {
+    pub peer: Peer,
+    /// The params of each `attempt/event`.
+    events: mpsc::Receiver<Value>,
+    server: JoinHandle<()>,
+}
+
+impl Client {
+    pub async fn start(config: &OpenClawConfig) -> Result<Self> {
+        let (ours, theirs) = tokio::io::duplex(PIPE_BYTES);
+        let ((input, output), (reader, writer)) = (tokio::io::split(theirs), tokio::io::split(ours));
+        let server = tokio::spawn(server::serve(input, output, config.environment.clone(), std::future::pending()));
+        let (peer, mut inbox) = rpc::connect(reader, writer, Lines::new(MAX_LINE_BYTES));
+        let (event_sender, events) = mpsc::channel(QUEUED_EVENTS);
+        let responder = peer.clone();
+        tokio::spawn(async move {
+            while let Some(Ok(request)) = inbox.next().await {
+                match request.id.clone() {
+                    Some(id) => {
+                        responder
+                            .respond(id, Err::<(), _>(RpcError::new(RpcError::NO_SUCH_METHOD, "no host is here")))
+                            .await
+                    }
+                    None => drop(event_sender.send(request.params().unwrap_or_default()).await),
+                }
+            }
+        });
+        let params = json!({ "protocolVersion": protocol::VERSION, "config": config.plugin()?, "pluginRoot": config.plugin_root });
+        peer.call::<Value>("initialize", params).await?;
+        Ok(Self { peer, events, server })
+    }
+
+    /// Runs an attempt, which `stop` aborts, and gives its result.
+    pub async fn run(
+        &mut self,
+        params: Value,
+        stop: impl Future<Output = ()>,
+        mut on_event: impl FnMut(&Value) -> io::Result<()>,
+    ) -> Result<Value> {
+        let abort = json!({ "runId": params["runId"] });
+        let (mut turn, mut stop) = (pin!(self.peer.call::<Value>("attempt/run", params)), pin!(stop.fuse()));
+        loop {
+            tokio::select! {
+                biased;
+                () = &mut stop => self.peer.notify("attempt/abort", &abort).await,
+                Some(event) = self.events.recv() => on_event(&event)?,
+                result = &mut turn => {
+                    while let Ok(event) = self.events.try_recv() {
+                        on_event(&event)?;
+                    }
+                    return Ok(result?);
+                }
+            }
+        }
+    }
+
+    /// Returns once the runtime has stopped.
+    pub async fn stop(self) -> Result<()> {
+        drop(self.events);
+        self.peer.close().await;
+        Ok(self.server.await?)
+    }
+}

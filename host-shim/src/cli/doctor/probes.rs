@@ -1,0 +1,204 @@
+//! Looks at the runtime, the homes and the config. What it all means is the guest's to say.
+
+use std::collections::BTreeSet;
+use std::process::Stdio;
+use std::time::Duration;
+
+use anyhow::Result;
+use serde_json::Value;
+use tokio::process::Command;
+use tokio::time::timeout;
+
+use crate::attempt::{self, Admitted};
+use crate::cli::openclaw::{Agent, OpenClawConfig, SUBSCRIPTION_MODEL, Unset, fields, items, peek};
+use crate::component::wit::auth::SignIn;
+use crate::component::wit::doctor::{HomeProbe, Observation, RouteProbe, RuntimeProbe};
+use crate::harness::Harness;
+use crate::protocol::{Attempt, Model};
+use crate::runtime::{Credential, Launch, Runtime, RuntimeError};
+use crate::secrets::Secret;
+use crate::store::Home;
+
+const RUNTIME_ID: &str = "copilot";
+/// The full binary unpacks itself on its first start.
+const RUNTIME_TIMEOUT: Duration = Duration::from_secs(30);
+const GH_TIMEOUT: Duration = Duration::from_secs(5);
+
+pub async fn runtime(harness: &Harness) -> Result<RuntimeProbe> {
+    let program = match harness.runtime_path() {
+        Ok(program) => program,
+        Err(missing) => return Ok(RuntimeProbe::Unusable(missing)),
+    };
+    let (path, home) = (program.display().to_string(), tempfile::tempdir()?);
+    let launch = Launch::new(
+        program,
+        Home::new(home.path().to_owned()),
+        Credential::Offline,
+        &harness.config,
+        &harness.environment,
+    );
+    let runtime = match Runtime::spawn(&launch) {
+        Ok(runtime) => runtime,
+        Err(error) => return Ok(RuntimeProbe::SpawnFailed(format!("cannot start {path}: {error}"))),
+    };
+    let probe = match timeout(harness.config.stall_timeout().min(RUNTIME_TIMEOUT), runtime.connect()).await {
+        Err(_) | Ok(Err(RuntimeError::Silent(_))) => RuntimeProbe::TimedOut,
+        Ok(Ok(version)) => RuntimeProbe::Answered((path, version.to_owned())),
+        Ok(Err(RuntimeError::Exited(exit))) if exit.status.is_some_and(|status| status.success()) => {
+            RuntimeProbe::Answered((path, String::new()))
+        }
+        Ok(Err(RuntimeError::Exited(exit))) if exit.status.is_some() => {
+            RuntimeProbe::NonZeroExit(format!("{path}: {exit}"))
+        }
+        Ok(Err(error @ RuntimeError::Incompatible { .. })) => RuntimeProbe::Unusable(error.into()),
+        Ok(Err(error)) => RuntimeProbe::SpawnError(format!("{path}: {error}")),
+    };
+    runtime.stopped().await;
+    Ok(probe)
+}
+
+pub fn slips(config: &OpenClawConfig) -> Vec<Observation> {
+    let unset =
+        config.unset.iter().map(|Unset { key, variable }| Observation::UnsetVariable((key.clone(), variable.clone())));
+    let allow = &config.root["plugins"]["allow"];
+    let allowed = allow
+        .is_array()
+        .then(|| Observation::AllowList(items(allow).filter_map(Value::as_str).map(str::to_owned).collect()));
+    let official = config
+        .plugin_folders()
+        .into_iter()
+        .filter(|folder| peek(&folder.join("package.json"))["name"] == "@openclaw/copilot");
+    let mcp = fields(&config.root["mcp"]["servers"]).filter(|(_, server)| server["enabled"] != false);
+    unset
+        .chain(allowed)
+        .chain(official.map(|folder| Observation::OfficialPlugin(folder.display().to_string())))
+        .chain([Observation::McpServers(mcp.map(|(name, _)| name.clone()).collect())])
+        .collect()
+}
+
+/// An unset variable is among the [`slips`] already.
+pub fn bad_config(error: &anyhow::Error) -> Option<Observation> {
+    (!error.is::<Unset>()).then(|| Observation::BadConfig(format!("{error:#}")))
+}
+
+/// One agent's use of one model, as the config has it.
+struct Route {
+    subject: String,
+    runtime: Option<String>,
+    profiles: Vec<String>,
+    params: Result<Attempt>,
+}
+
+impl Route {
+    fn new(config: &OpenClawConfig, agent: &Agent, name: &str, owned: &BTreeSet<&str>) -> Self {
+        let provider = Model::named(name).provider.trim().to_ascii_lowercase();
+        let profiles = config.profiles_of(&provider);
+        let params = config.attempt(agent, name).and_then(|params| {
+            let mut params: Attempt = crate::json::parse(&params.to_string()).map_err(anyhow::Error::msg)?;
+            params.provider_owned = Some(owned.contains(provider.as_str()));
+            if let Some(profile) = profiles.first() {
+                // Its secret is in OpenClaw's store. That it exists is all the precedence needs.
+                params.resolved_api_key.get_or_insert_with(|| Secret::new(profile));
+                params.auth_profile_id = Some(profile.clone());
+            }
+            Ok(params)
+        });
+        Self { subject: format!("{}: {name}", agent.id), runtime: config.runtime_of(agent, name), profiles, params }
+    }
+
+    fn is_ours(&self) -> bool {
+        self.runtime.as_deref() == Some(RUNTIME_ID)
+    }
+}
+
+/// Every route of one agent or of all, and the home of each agent that has one of ours.
+pub async fn routes(harness: &Harness, config: &OpenClawConfig, only: Option<&str>) -> Result<Vec<Observation>> {
+    let agents = if only.is_some() { vec![config.agent(only)?] } else { config.agents() };
+    let manifests: Vec<_> =
+        config.plugin_folders().iter().map(|folder| peek(&folder.join("openclaw.plugin.json"))).collect();
+    let owned = manifests.iter().flat_map(|manifest| items(&manifest["providers"])).filter_map(Value::as_str).collect();
+    let of_agent = |agent| {
+        config.models_of(agent).into_iter().map(|name| Route::new(config, agent, &name, &owned)).collect::<Vec<_>>()
+    };
+    let mut routes: Vec<_> = agents.iter().flat_map(of_agent).collect();
+    let mut seen = Vec::new();
+
+    // Before any model is routed here, the home and the credential are probed as the first one would meet them.
+    if let (false, Some(agent)) = (routes.iter().any(Route::is_ours), agents.first()) {
+        let mut first = Route::new(config, agent, SUBSCRIPTION_MODEL, &owned);
+        first.subject.push_str(", once routed,");
+        first.runtime = Some(RUNTIME_ID.to_owned());
+        if let (Ok(params), true) = (&mut first.params, config.root.is_null() && only.is_none()) {
+            params.copilot_home = dirs::config_dir().map(|folder| folder.join("copilot").display().to_string());
+        }
+        routes.retain(|_| !config.root.is_null());
+        routes.push(first);
+        seen.push(Observation::NothingRouted);
+    }
+
+    let mut homes = Vec::new();
+    for route in routes {
+        let is_ours = route.is_ours();
+        let params = match route.params {
+            Err(error) if is_ours => {
+                seen.extend(bad_config(&error.context(route.subject)));
+                continue;
+            }
+            params => params.unwrap_or_default(),
+        };
+        if is_ours
+            && let Ok(home) = attempt::home(harness, &params)
+            && !homes.contains(&home)
+        {
+            homes.push(home);
+        }
+        seen.push(account(harness, &params, route.subject, route.runtime, route.profiles).await);
+    }
+    seen.extend(homes.iter().map(home));
+    Ok(seen)
+}
+
+fn home(home: &Home) -> Observation {
+    let write_error = home.try_writing().err().map(|error| error.to_string());
+    Observation::Home(HomeProbe { path: home.path().display().to_string(), write_error, has_hooks: home.has_hooks() })
+}
+
+async fn account(
+    harness: &Harness,
+    params: &Attempt,
+    subject: String,
+    runtime: Option<String>,
+    profiles: Vec<String>,
+) -> Observation {
+    let admitted = Admitted::new(harness, &harness.components.current(), params);
+    let account = admitted.as_ref().map(|admitted| admitted.account.clone()).map_err(Clone::clone);
+    let mut probe = RouteProbe {
+        subject,
+        runtime,
+        account,
+        stored_login: false,
+        gh_login: false,
+        profiles,
+        endpoint_refusal: None,
+    };
+    if let (Ok(mut admitted), Some(RUNTIME_ID)) = (admitted, probe.runtime.as_deref()) {
+        probe.endpoint_refusal = admitted.upstream().await.err();
+        if admitted.account.sign_in == SignIn::LoggedIn {
+            probe.stored_login =
+                items(&peek(&admitted.home.path().join("config.json"))["loggedInUsers"]).next().is_some();
+            probe.gh_login = !probe.stored_login && gh_has_login(harness).await;
+        }
+    }
+    Observation::Route(probe)
+}
+
+async fn gh_has_login(harness: &Harness) -> bool {
+    let mut gh = Command::new("gh");
+    gh.args(["auth", "token", "--hostname", harness.config.github_host_name()]);
+    gh.env_remove("GH_TOKEN")
+        .env_remove("GITHUB_TOKEN")
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
+    matches!(timeout(GH_TIMEOUT, gh.kill_on_drop(true).status()).await, Ok(Ok(status)) if status.success())
+}

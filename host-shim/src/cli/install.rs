@@ -1,0 +1,42 @@
+//! `install`: fetches the pinned runtime with npm.
+
+use anyhow::{Context, Result};
+use clap::Args;
+use tokio::process::Command;
+
+use super::{Exit, complain};
+use crate::environment::Environment;
+use crate::{platform, runtime};
+
+/// The versions that the tests run.
+const BUNDLED: (&str, &str) = ("@github/copilot-sdk", "1.0.15");
+const FULL: (&str, &str) = ("@github/copilot", "1.0.102");
+
+#[derive(Args)]
+pub struct Install {
+    /// Fetch the full `copilot` binary, which `login` needs, instead of the small runtime
+    #[arg(long)]
+    full: bool,
+}
+
+impl Install {
+    pub async fn execute(self, environment: &Environment) -> Result<Exit> {
+        let folder = runtime::install_dir(environment);
+        let (name, version) = if self.full { FULL } else { BUNDLED };
+        let package = format!("{name}-{}@{version}", platform::npm_platform());
+        platform::create_private_dir(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
+        let Ok(npm) = which::which("npm") else {
+            return Ok(complain("npm is not on PATH; install Node.js, which OpenClaw needs too", Exit::Failed));
+        };
+        eprintln!("Fetching {package} into {}", folder.display());
+        let mut command = Command::new(npm);
+        command.args(["install", "--save-exact", "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel", "http"]);
+        command.arg("--prefix").arg(&folder).arg(&package).current_dir(&folder);
+        let status = command.status().await.context("cannot run npm")?;
+        if !status.success() {
+            return Ok(complain(format_args!("npm could not install {package} ({status})"), Exit::Failed));
+        }
+        eprintln!("Installed {package}.");
+        Ok(Exit::Success)
+    }
+}

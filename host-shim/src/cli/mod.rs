@@ -1,0 +1,137 @@
+//! The command line.
+
+mod client;
+mod doctor;
+mod install;
+mod logging;
+mod login;
+mod models;
+mod openclaw;
+mod run;
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anstyle::{AnsiColor, Style};
+use anyhow::Result;
+use clap::{Args, CommandFactory, Parser, Subcommand};
+
+use self::openclaw::OpenClawConfig;
+use crate::config::Config;
+use crate::environment::Environment;
+use crate::{component, platform, server};
+
+const GOOD: Style = AnsiColor::Green.on_default().bold();
+const NOTE: Style = AnsiColor::Yellow.on_default().bold();
+const BAD: Style = AnsiColor::Red.on_default().bold();
+const DIM: Style = Style::new().dimmed();
+
+const EXIT_CODES: &str = "Exit codes: 0 success, 1 a turn or check failed, 2 bad usage or config, 130 interrupted.";
+
+/// Runs OpenClaw's agent turns through GitHub's Copilot runtime.
+#[derive(Parser)]
+#[command(name = "copilot-harness", version, after_help = EXIT_CODES)]
+struct Cli {
+    #[command(flatten)]
+    places: Places,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Args)]
+struct Places {
+    /// OpenClaw's config file [default: openclaw.json in its state folder]
+    #[arg(long, global = true, value_name = "FILE", env = "OPENCLAW_CONFIG_PATH")]
+    config: Option<PathBuf>,
+    /// The plugin's folder, beside which a runtime may be installed
+    #[arg(long, global = true, value_name = "DIR")]
+    plugin_root: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Speak the stdio protocol to a host
+    Serve,
+    /// Run one turn from OpenClaw's config, without a gateway or tools
+    Run(run::Run),
+    /// Check the runtime, homes, credentials and config, without calling a model
+    Doctor(doctor::Doctor),
+    /// Fetch the pinned Copilot runtime with npm
+    Install(install::Install),
+    /// Sign in to GitHub under an agent's copilotHome
+    Login(login::Login),
+    /// List the models that the Copilot account may use
+    Models(models::Models),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+    /// Print the JSON Schema of the plugin's config
+    Schema,
+    /// Write the embedded WebAssembly component to stdout
+    Component,
+}
+
+#[derive(Clone, Copy)]
+enum Exit {
+    Success = 0,
+    Failed = 1,
+    Misused = 2,
+    Interrupted = 130,
+}
+
+pub fn main() -> ExitCode {
+    platform::tune_allocator();
+    let cli = Cli::parse();
+    let environment = Environment::of_process();
+    logging::start(&environment, matches!(cli.command, Command::Serve));
+    let exit = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+        let exit = runtime.block_on(cli.execute(environment));
+        // A read of stdin cannot be cancelled, so it is not waited for.
+        runtime.shutdown_background();
+        exit
+    });
+    let exit = exit.unwrap_or_else(|error| match error.downcast_ref::<io::Error>() {
+        // Whoever read our output has seen enough, as `head` does.
+        Some(error) if error.kind() == io::ErrorKind::BrokenPipe => Exit::Success,
+        _ => complain(format_args!("{error:#}"), Exit::Misused),
+    });
+    ExitCode::from(exit as u8)
+}
+
+fn complain(message: impl std::fmt::Display, exit: Exit) -> Exit {
+    anstream::eprintln!("{BAD}error:{BAD:#} {message}");
+    exit
+}
+
+fn note(message: &str) -> io::Result<()> {
+    writeln!(anstream::stderr(), "{DIM}note: {message}{DIM:#}")
+}
+
+impl Cli {
+    async fn execute(self, environment: Environment) -> Result<Exit> {
+        let config = || OpenClawConfig::load(&self.places, environment.clone());
+        let output = match self.command {
+            Command::Run(run) => return run.execute(config()?).await,
+            Command::Doctor(doctor) => return doctor.execute(config(), &self.places, environment.clone()).await,
+            Command::Install(install) => return install.execute(&environment).await,
+            Command::Login(login) => return login.execute(config()?).await,
+            Command::Models(models) => return models.execute(config()?).await,
+            Command::Serve => {
+                let ((input, output), stop) = (platform::stdio()?, platform::stop_signal()?);
+                tokio::spawn(server::serve(input, output, environment, stop)).await?;
+                return Ok(Exit::Success);
+            }
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Self::command(), "copilot-harness", &mut script);
+                // For bash, clap_complete spells a hyphenated name in two ways, and then finds no subcommand's options.
+                String::from_utf8(script)?.replace("copilot__subcmd__harness", "copilot__harness").into_bytes()
+            }
+            Command::Schema => format!("{:#}\n", Config::schema().as_value()).into_bytes(),
+            Command::Component => component::EMBEDDED.to_vec(),
+        };
+        io::stdout().write_all(&output)?;
+        io::stdout().flush()?;
+        Ok(Exit::Success)
+    }
+}

@@ -1,0 +1,45 @@
+//! `models`: what the Copilot account may use.
+
+use std::io::{self, Write};
+
+use anyhow::Result;
+use clap::Args;
+use serde_json::Value;
+
+use super::client::Client;
+use super::openclaw::{OpenClawConfig, SUBSCRIPTION_MODEL, items, text};
+use super::{Exit, complain};
+
+#[derive(Args)]
+pub struct Models {
+    /// The agent whose account to ask [default: the default agent]
+    #[arg(long, value_name = "ID")]
+    agent: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Models {
+    pub async fn execute(self, config: OpenClawConfig) -> Result<Exit> {
+        let params = config.attempt(&config.agent(self.agent.as_deref())?, SUBSCRIPTION_MODEL)?;
+        config.note_unreadable_profile(&params)?;
+        let client = Client::start(&config).await?;
+        let listed = client.peer.call::<Value>("models/list", params).await;
+        client.stop().await?;
+        let listed = match listed {
+            Ok(listed) => listed,
+            Err(error) => return Ok(complain(error, Exit::Failed)),
+        };
+        if self.json {
+            writeln!(io::stdout(), "{listed:#}")?;
+            return Ok(Exit::Success);
+        }
+        for model in items(&listed["models"]) {
+            let cost = model["multiplier"].as_f64().map(|times| format!("  {times}x premium")).unwrap_or_default();
+            let off = if model["enabled"] == true { "" } else { "  (not enabled for this account)" };
+            writeln!(io::stdout(), "github-copilot/{:<28} {}{cost}{off}", text(&model["id"]), text(&model["name"]))?;
+        }
+        Ok(Exit::Success)
+    }
+}

@@ -1,0 +1,110 @@
+//! One instance of the component, with its imports and its limits.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use wasmtime::component::{HasSelf, Linker, ResourceTable};
+use wasmtime::{Engine, Store, StoreLimits, StoreLimitsBuilder, Trap};
+use wasmtime_wasi::clocks::{WasiClocks, WasiClocksCtx, WasiClocksCtxView};
+
+use super::bindings::Harness as Exports;
+use super::loader::Component;
+use super::wit::credentials::{self, Source};
+use super::wit::{log, types};
+use crate::failure::{ErrorCode, Failure, Result};
+
+/// How often the engine's epoch advances.
+pub const TICK: Duration = Duration::from_millis(250);
+const CALL_DEADLINE: Duration = Duration::from_secs(5);
+const MAX_MEMORY_BYTES: usize = 256 << 20;
+/// What one call may hand to the shim: room for the largest message of the host's, escaped.
+const MAX_RETURNED_BYTES: usize = 80 << 20;
+const MAX_TABLE_ELEMENTS: usize = 100_000;
+const MAX_LOG_LINES: u32 = 1_000;
+const MAX_LOG_CHARS: usize = 2_000;
+
+pub struct State {
+    fingerprints: Vec<(Source, String)>,
+    log_lines: u32,
+    limits: StoreLimits,
+    clocks: WasiClocksCtx,
+    table: ResourceTable,
+}
+
+pub fn linker(engine: &Engine) -> wasmtime::Result<Linker<State>> {
+    let mut linker = Linker::<State>::new(engine);
+    wasmtime_wasi::p2::bindings::clocks::wall_clock::add_to_linker::<_, WasiClocks>(&mut linker, |state| {
+        WasiClocksCtxView { ctx: &mut state.clocks, table: &mut state.table }
+    })?;
+    types::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
+    credentials::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
+    log::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
+    Ok(linker)
+}
+
+impl types::Host for State {}
+
+impl credentials::Host for State {
+    fn fingerprint(&mut self, wanted: Source) -> wasmtime::Result<Option<String>> {
+        Ok(self.fingerprints.iter().find(|(source, _)| *source == wanted).map(|(_, print)| print.clone()))
+    }
+}
+
+impl log::Host for State {
+    fn write(&mut self, level: log::Level, message: String) -> wasmtime::Result<()> {
+        self.log_lines += 1;
+        wasmtime::ensure!(self.log_lines <= MAX_LOG_LINES, "it wrote more than {MAX_LOG_LINES} log lines");
+        let line: String = message.chars().take(MAX_LOG_CHARS).map(|c| if c.is_control() { ' ' } else { c }).collect();
+        match level {
+            log::Level::Debug => tracing::debug!("component: {line}"),
+            log::Level::Info => tracing::info!("component: {line}"),
+            log::Level::Warn => tracing::warn!("component: {line}"),
+        }
+        Ok(())
+    }
+}
+
+/// An instance. It keeps its component until it is dropped, whatever is swapped in meanwhile.
+pub struct Guest {
+    store: Store<State>,
+    exports: Exports,
+    _in_use: Arc<()>,
+}
+
+impl Guest {
+    pub fn new(component: &Component, fingerprints: Vec<(Source, String)>) -> Result<Self> {
+        let limits = StoreLimitsBuilder::new()
+            .memories(1)
+            .memory_size(MAX_MEMORY_BYTES)
+            .tables(8)
+            .table_elements(MAX_TABLE_ELEMENTS)
+            .trap_on_grow_failure(true)
+            .build();
+        let state =
+            State { fingerprints, log_lines: 0, limits, clocks: WasiClocksCtx::default(), table: ResourceTable::new() };
+        let mut store = Store::new(component.linked.engine(), state);
+        store.limiter(|state| &mut state.limits);
+        store.set_hostcall_fuel(MAX_RETURNED_BYTES);
+        let exports = bounded(&mut store, |store| component.linked.instantiate(store))?;
+        Ok(Self { store, exports, _in_use: component.users.clone() })
+    }
+
+    /// Runs guest code. However it misbehaves, the result is a `COMPONENT_FAULT`.
+    pub fn call<T>(&mut self, call: impl FnOnce(&Exports, &mut Store<State>) -> wasmtime::Result<T>) -> Result<T> {
+        bounded(&mut self.store, |store| call(&self.exports, store))
+    }
+}
+
+fn bounded<T>(store: &mut Store<State>, run: impl FnOnce(&mut Store<State>) -> wasmtime::Result<T>) -> Result<T> {
+    store.set_epoch_deadline(CALL_DEADLINE.div_duration_f32(TICK) as u64);
+    // This thread's other tasks move to another, so a spinning guest holds up nobody else.
+    tokio::task::block_in_place(|| run(store)).map_err(|error| fault(&error))
+}
+
+fn fault(error: &wasmtime::Error) -> Failure {
+    let why = match error.downcast_ref() {
+        Some(Trap::Interrupt) => format!("a call ran past its deadline of {CALL_DEADLINE:?}"),
+        _ => error.root_cause().to_string(),
+    };
+    ErrorCode::ComponentFault.because(format_args!("the component failed: {why}"))
+}

@@ -1,0 +1,137 @@
+//! From bytes to a component that is known to link and answer.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde::Serialize;
+use wasmtime::component::Linker;
+use wasmtime::{Cache, CacheConfig, Engine};
+
+use super::bindings::HarnessPre;
+use super::instance::{self, Guest, State, TICK};
+use crate::secrets::sha256_hex;
+
+/// The stock component.
+pub const EMBEDDED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/copilot.wasm"));
+
+/// All that a component can reach. This list is the sandbox's claim.
+pub const IMPORTS: [&str; 4] =
+    ["wasi:clocks/wall-clock", "copilot:harness/types", "copilot:harness/credentials", "copilot:harness/log"];
+
+const WIT_MAJOR: &str = "1";
+const MAX_FILE_BYTES: u64 = 16 << 20;
+const CORE_MODULE_HEADER: &[u8] = b"\0asm\x01\0\0\0";
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Identity {
+    /// The version of the WIT package that it was built against.
+    pub version: String,
+    pub sha256: String,
+}
+
+pub struct Component {
+    pub identity: Identity,
+    pub(super) linked: HarnessPre<State>,
+    /// Cloned by each live instance.
+    pub(super) users: Arc<()>,
+}
+
+impl Component {
+    pub(super) fn is_in_use(&self) -> bool {
+        Arc::strong_count(&self.users) > 1
+    }
+}
+
+pub struct Loader {
+    linker: Linker<State>,
+    pin: Option<String>,
+}
+
+impl Loader {
+    pub fn new(pin: Option<&str>) -> Result<Self> {
+        let pin = pin.map(|pin| pin.trim().to_ascii_lowercase().trim_start_matches("sha256:").to_owned());
+        let is_digest = |pin: &String| pin.len() == 64 && pin.bytes().all(|byte| byte.is_ascii_hexdigit());
+        ensure!(pin.as_ref().is_none_or(is_digest), "componentSha256: expected 64 hex digits");
+
+        let mut config = wasmtime::Config::new();
+        config.epoch_interruption(true).wasm_backtrace_max_frames(None).cache(compiled_cache());
+        let engine = Engine::new(&config)?;
+        let ticking = engine.weak();
+        std::thread::Builder::new().name("epoch".into()).spawn(move || {
+            while ticking.upgrade().map(|engine| engine.increment_epoch()).is_some() {
+                std::thread::sleep(TICK);
+            }
+        })?;
+        Ok(Self { linker: instance::linker(&engine)?, pin })
+    }
+
+    pub fn load_file(&self, path: &Path) -> Result<Component> {
+        // Opening a pipe or a device could block for ever.
+        ensure!(path.metadata().context("cannot read it")?.is_file(), "it is not a file");
+        let mut bytes = Vec::new();
+        File::open(path)
+            .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
+            .context("cannot read it")?;
+        ensure!(bytes.len() as u64 <= MAX_FILE_BYTES, "it is over the size limit of {} MiB", MAX_FILE_BYTES >> 20);
+        if let Some(pin) = &self.pin {
+            let digest = sha256_hex(&bytes);
+            ensure!(digest == *pin, "its SHA-256 is {digest}, and componentSha256 pins {pin}");
+        }
+        self.load(&bytes)
+    }
+
+    pub fn load(&self, bytes: &[u8]) -> Result<Component> {
+        ensure!(bytes.starts_with(b"\0asm"), "it is not a WebAssembly component");
+        ensure!(
+            !bytes.starts_with(CORE_MODULE_HEADER),
+            "it is a core module, not a component; wrap it with `./dev component`"
+        );
+        let engine = self.linker.engine();
+        let compiled = wasmtime::component::Component::from_binary(engine, bytes)
+            .map_err(|error| anyhow!("it is not a whole, valid component (half written?): {}", error.root_cause()))?;
+
+        let shape = compiled.component_type();
+        let version =
+            shape.exports(engine).find_map(|(name, _)| name.strip_prefix("copilot:harness/")?.split_once('@'));
+        let version = version.map(|(_, version)| version.to_owned());
+        if let Some(other) = version.as_ref().filter(|version| version.split('.').next() != Some(WIT_MAJOR)) {
+            bail!("it was built for WIT version {other}, and this shim runs {WIT_MAJOR}.x");
+        }
+        for (import, _) in shape.imports(engine) {
+            let name = import.split_once('@').map_or(import, |(name, _)| name);
+            ensure!(
+                IMPORTS.contains(&name),
+                "it imports {import}, and a component may import only {}",
+                IMPORTS.join(", ")
+            );
+        }
+        let version = version.context("it exports nothing of the copilot:harness world")?;
+        let linked = self.linker.instantiate_pre(&compiled).and_then(HarnessPre::new);
+        let linked = linked.map_err(|error| anyhow!("it does not fit the copilot:harness world: {error:#}"))?;
+
+        let component =
+            Component { identity: Identity { version, sha256: sha256_hex(bytes) }, linked, users: Arc::default() };
+        smoke_test(&component).context("it failed the smoke call")?;
+        crate::platform::release_free_memory();
+        Ok(component)
+    }
+}
+
+fn smoke_test(component: &Component) -> Result<()> {
+    let mut guest = Guest::new(component, Vec::new())?;
+    let identity = guest
+        .call(|wit, store| wit.copilot_harness_transcript().call_identity(store, "user", &r#""ping""#.to_owned()))?;
+    identity.map(drop).context("it gave a plain message no identity")
+}
+
+/// Without a usable cache folder the shim still works, and only starts more slowly.
+fn compiled_cache() -> Option<Cache> {
+    let mut config = CacheConfig::new();
+    config.with_directory(dirs::cache_dir()?.join("copilot-harness"));
+    // Recompressing at a high level, which is the default, takes more memory than the rest of the shim.
+    config.with_optimized_compression_level(config.baseline_compression_level());
+    Cache::new(config).inspect_err(|error| tracing::debug!("compiled components are not cached: {error:#}")).ok()
+}

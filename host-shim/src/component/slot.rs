@@ -1,0 +1,200 @@
+//! Which component serves new attempts: swapping it, and rolling back one that keeps failing.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Weak};
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use parking_lot::Mutex;
+use serde::Serialize;
+use tokio::task::block_in_place;
+
+use super::loader::{Component, EMBEDDED, Identity, Loader};
+use super::watch;
+
+const FAULTS_BEFORE_ROLLBACK: u32 = 3;
+
+pub struct Slot {
+    loader: Loader,
+    configured: Option<PathBuf>,
+    state: Mutex<State>,
+    /// Swaps take turns, so the last one asked for is the one that stays.
+    swapping: tokio::sync::Mutex<()>,
+}
+
+struct Published {
+    component: Arc<Component>,
+    /// None for the embedded one.
+    file: Option<PathBuf>,
+    has_finished_a_turn: bool,
+    faults_in_a_row: u32,
+}
+
+impl Published {
+    fn new(component: Component, file: Option<PathBuf>) -> Self {
+        Self { component: Arc::new(component), file, has_finished_a_turn: false, faults_in_a_row: 0 }
+    }
+}
+
+struct State {
+    current: Published,
+    last_good: Option<Published>,
+    retired: Vec<Weak<Component>>,
+    last_refusal: Option<Refusal>,
+    last_rollback: Option<Rollback>,
+}
+
+impl State {
+    fn publish(&mut self, next: Published) -> Published {
+        self.retired.retain(|old| old.strong_count() > 0 && old.as_ptr() != Arc::as_ptr(&next.component));
+        self.retired.push(Arc::downgrade(&self.current.component));
+        std::mem::replace(&mut self.current, next)
+    }
+}
+
+#[derive(Clone, Serialize)]
+struct Refusal {
+    path: String,
+    reason: String,
+}
+
+#[derive(Clone, Serialize)]
+struct Rollback {
+    from: String,
+    to: String,
+    reason: String,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SlotStatus {
+    component: Identity,
+    component_source: String,
+    draining: Vec<Identity>,
+    last_refusal: Option<Refusal>,
+    last_rollback: Option<Rollback>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Swapped {
+    component: Identity,
+    #[serde(flatten)]
+    identity: Identity,
+    persistent: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    advice: Option<String>,
+    prepare_ms: f64,
+    pause_micros: f64,
+}
+
+impl Slot {
+    /// A configured file that cannot be loaded is an error: the stock policy must not stand in for it unseen.
+    pub fn open(configured: Option<PathBuf>, pin: Option<&str>) -> Result<Arc<Self>> {
+        let loader = Loader::new(pin)?;
+        let watched = configured.as_deref().map(watch::Watched::new);
+        let component = block_in_place(|| match &configured {
+            Some(path) => loader.load_file(path).with_context(|| format!("component: {} was refused", path.display())),
+            None => loader.load(EMBEDDED),
+        })?;
+        let current = Published::new(component, configured.clone());
+        let state = State { current, last_good: None, retired: Vec::new(), last_refusal: None, last_rollback: None };
+        let slot = Arc::new(Self { loader, configured, state: Mutex::new(state), swapping: Default::default() });
+        if let Some(watched) = watched {
+            tokio::spawn(watched.context("component: cannot watch the file")?.swap_on_change(Arc::downgrade(&slot)));
+        }
+        Ok(slot)
+    }
+
+    pub fn current(&self) -> Arc<Component> {
+        self.state.lock().current.component.clone()
+    }
+
+    /// Prepares everything, then replaces one pointer.
+    pub async fn swap(&self, path: &Path) -> Result<Swapped> {
+        let _turn = self.swapping.lock().await;
+        let started = Instant::now();
+        // On one thread, so that compiling leaves the other cores to running turns.
+        let load = || rayon::ThreadPoolBuilder::new().num_threads(1).build()?.install(|| self.loader.load_file(path));
+        let component = block_in_place(load)
+            .inspect_err(|error| {
+                tracing::warn!("component {path:?} was refused, and the old one keeps serving: {error:#}");
+                self.state.lock().last_refusal =
+                    Some(Refusal { path: path.display().to_string(), reason: format!("{error:#}") });
+            })
+            .with_context(|| format!("{} was refused", path.display()))?;
+        let identity = component.identity.clone();
+        let next = Published::new(component, Some(path.to_owned()));
+
+        let prepared = Instant::now();
+        let mut state = self.state.lock();
+        let old = state.publish(next);
+        let was_good = state.last_good.is_none() || old.has_finished_a_turn && old.faults_in_a_row == 0;
+        // Unmapping a component takes longer than the swap, so it waits until the lock is free.
+        let _discarded = if was_good { state.last_good.replace(old) } else { Some(old) };
+        drop(state);
+        let pause = prepared.elapsed();
+
+        tracing::info!("component {} now serves, from {path:?}", identity.sha256);
+        let advice = self.how_to_keep(path, &identity);
+        Ok(Swapped {
+            component: identity.clone(),
+            identity,
+            persistent: advice.is_none(),
+            advice,
+            prepare_ms: (prepared - started).as_secs_f64() * 1e3,
+            pause_micros: pause.as_secs_f64() * 1e6,
+        })
+    }
+
+    /// None if a restart would load these same bytes.
+    fn how_to_keep(&self, path: &Path, swapped: &Identity) -> Option<String> {
+        let after_restart =
+            self.configured.as_ref().map_or_else(|| EMBEDDED.to_vec(), |file| std::fs::read(file).unwrap_or_default());
+        (crate::secrets::sha256_hex(after_restart) != swapped.sha256).then(|| match &self.configured {
+            Some(file) => format!("A restart goes back to {}. To keep this component, copy it over that file.", file.display()),
+            None => format!(
+                "A restart goes back to the embedded component. To keep this one, set plugins.entries.copilot.config.component to {path:?}."
+            ),
+        })
+    }
+
+    /// Records how `component` did in an attempt: `fault` is why it failed, if it did.
+    pub fn report(&self, component: &Arc<Component>, fault: Option<&str>) {
+        let mut state = self.state.lock();
+        let current = &mut state.current;
+        if !Arc::ptr_eq(&current.component, component) {
+            return;
+        }
+        let Some(fault) = fault else {
+            (current.has_finished_a_turn, current.faults_in_a_row) = (true, 0);
+            return;
+        };
+        current.faults_in_a_row += 1;
+        if current.faults_in_a_row >= FAULTS_BEFORE_ROLLBACK
+            && let Some(good) = state.last_good.take()
+        {
+            let (from, to) = (component.identity.sha256.clone(), good.component.identity.sha256.clone());
+            let reason = format!("{FAULTS_BEFORE_ROLLBACK} faults in a row, the last being: {fault}");
+            tracing::error!("component {from} was rolled back to {to} after {reason}");
+            state.publish(good);
+            state.last_rollback = Some(Rollback { from, to, reason });
+        }
+    }
+
+    pub fn status(&self) -> SlotStatus {
+        let state = self.state.lock();
+        let draining = state.retired.iter().filter_map(Weak::upgrade).filter(|old| old.is_in_use());
+        SlotStatus {
+            component: state.current.component.identity.clone(),
+            component_source: state
+                .current
+                .file
+                .as_ref()
+                .map_or_else(|| "embedded".to_owned(), |file| file.display().to_string()),
+            draining: draining.map(|old| old.identity.clone()).collect(),
+            last_refusal: state.last_refusal.clone(),
+            last_rollback: state.last_rollback.clone(),
+        }
+    }
+}

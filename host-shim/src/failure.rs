@@ -1,0 +1,42 @@
+//! The one error type of an attempt, which the guest and the shim share.
+
+use std::fmt::Display;
+
+pub use crate::component::wit::types::{ErrorCode, Failure};
+
+pub type Result<T, E = Failure> = std::result::Result<T, E>;
+
+impl ErrorCode {
+    pub fn because(self, message: impl Display) -> Failure {
+        Failure { code: self, message: format!("{message:#}"), status: None }
+    }
+
+    /// Its name in the protocol.
+    pub fn slug(self) -> &'static str {
+        match self {
+            Self::CopilotSdkMissing => "COPILOT_SDK_MISSING",
+            Self::AuthRejected => "AUTH_REJECTED",
+            Self::RateLimited => "RATE_LIMITED",
+            Self::ContextOverflow => "CONTEXT_OVERFLOW",
+            Self::ProviderError => "PROVIDER_ERROR",
+            Self::EndpointRefused => "ENDPOINT_REFUSED",
+            Self::Stalled => "STALLED",
+            Self::RuntimeExited => "RUNTIME_EXITED",
+            Self::ComponentFault => "COMPONENT_FAULT",
+            Self::InvalidRequest => "INVALID_REQUEST",
+            Self::UnsupportedProvider => "UNSUPPORTED_PROVIDER",
+            Self::HomeUnusable => "HOME_UNUSABLE",
+            Self::RuntimeIncompatible => "RUNTIME_INCOMPATIBLE",
+            Self::RuntimeError => "RUNTIME_ERROR",
+            Self::LimitExceeded => "LIMIT_EXCEEDED",
+            Self::TimedOut => "TIMED_OUT",
+            Self::ThreadBusy => "THREAD_BUSY",
+            Self::CompactionFailed => "COMPACTION_FAILED",
+        }
+    }
+}
+
+/// The failure for a component that asked for something no component may have.
+pub fn floor(what: impl Display) -> Failure {
+    ErrorCode::ComponentFault.because(format_args!("the component {what}, which the shim refuses"))
+}

@@ -1,0 +1,108 @@
+//! The shim's calls to the host, on behalf of one attempt.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use crate::component::wit::questions::Question;
+use crate::protocol::{Event, History, Message, ToolOutput};
+use crate::rpc::{CallError, Peer};
+
+/// For calls that wait on no person and no tool.
+const PROMPT_ANSWER: Duration = Duration::from_secs(20);
+const HOOK_ANSWER: Duration = Duration::from_secs(120);
+
+#[derive(Clone)]
+pub struct Host {
+    peer: Peer,
+    pub run_id: String,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum HostError {
+    #[error(transparent)]
+    Failed(#[from] CallError),
+    #[error("the host did not answer in time")]
+    Silent,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct OfRun<'a, T> {
+    run_id: &'a str,
+    #[serde(flatten)]
+    params: T,
+}
+
+impl Host {
+    pub fn new(peer: Peer, run_id: String) -> Self {
+        Self { peer, run_id }
+    }
+
+    pub async fn emit(&self, event: Event) {
+        self.peer.notify("attempt/event", self.of_run(event)).await;
+    }
+
+    /// A failed call is a failed result, which the model gets to read.
+    pub async fn call_tool(&self, call_id: &str, name: &str, args: &RawValue) -> ToolOutput {
+        #[derive(Serialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Params<'a> {
+            call_id: &'a str,
+            name: &'a str,
+            args: &'a RawValue,
+        }
+        self.peer.call("tool/call", self.of_run(Params { call_id, name, args })).await.unwrap_or_else(|error| {
+            ToolOutput {
+                content: json!([{ "type": "text", "text": format!("The tool failed: {error}") }]),
+                is_error: Some(true),
+                details: None,
+                terminate: None,
+            }
+        })
+    }
+
+    pub async fn ask(&self, question: Question) -> Option<String> {
+        #[derive(Deserialize)]
+        struct Reply {
+            text: Option<String>,
+        }
+        let params =
+            json!({ "question": question.text, "choices": question.choices, "allowFreeform": question.allow_freeform });
+        let reply = self.peer.call::<Reply>("question/ask", self.of_run(params)).await;
+        reply.inspect_err(|error| tracing::warn!("the user could not be asked: {error}")).ok()?.text
+    }
+
+    /// The hook's output. A hook that fails has none.
+    pub async fn call_hook(&self, name: &str, input: Value) -> Option<Value> {
+        let answer = within(
+            HOOK_ANSWER,
+            self.peer.call::<Value>("hook/call", self.of_run(json!({ "name": name, "input": input }))),
+        )
+        .await;
+        let mut answer = answer.inspect_err(|error| tracing::warn!("hook {name} failed: {error}")).ok()?;
+        answer.get_mut("output").map(Value::take)
+    }
+
+    pub async fn read_history(&self) -> Option<Vec<Message>> {
+        let history = within(PROMPT_ANSWER, self.peer.call::<History>("history/read", self.of_run(json!({})))).await;
+        history
+            .inspect_err(|error| tracing::warn!("the transcript could not be read: {error}"))
+            .ok()
+            .map(|history| history.messages)
+    }
+
+    pub async fn append_transcript(&self, write: impl Serialize) -> Result<(), HostError> {
+        within(PROMPT_ANSWER, self.peer.call::<serde::de::IgnoredAny>("transcript/append", write)).await.map(drop)
+    }
+
+    fn of_run<T>(&self, params: T) -> OfRun<'_, T> {
+        OfRun { run_id: &self.run_id, params }
+    }
+}
+
+async fn within<T>(limit: Duration, call: impl Future<Output = Result<T, CallError>>) -> Result<T, HostError> {
+    Ok(tokio::time::timeout(limit, call).await.map_err(|_| HostError::Silent)??)
+}

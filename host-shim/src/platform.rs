@@ -1,0 +1,156 @@
+//! Everything that differs between operating systems. A port starts and ends here.
+
+pub use imp::*;
+
+/// The platform as npm package names spell it.
+pub fn npm_platform() -> String {
+    let os = match std::env::consts::OS {
+        "macos" => "darwin",
+        "windows" => "win32",
+        "linux" if cfg!(target_env = "musl") => "linuxmusl",
+        other => other,
+    };
+    let arch = match std::env::consts::ARCH {
+        "x86_64" => "x64",
+        "aarch64" => "arm64",
+        other => other,
+    };
+    format!("{os}-{arch}")
+}
+
+/// Keeps glibc from holding on to freed memory, which by default it does for each of many threads.
+pub fn tune_allocator() {
+    // SAFETY: `mallopt` takes no pointers, and locks the allocator itself.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 2);
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 1 << 20);
+    }
+}
+
+/// Gives freed memory back to the system, after work such as compiling that needed much of it briefly.
+pub fn release_free_memory() {
+    // SAFETY: `malloc_trim` takes no pointers, and locks the allocator itself.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
+#[cfg(not(unix))]
+compile_error!("copilot-harness has no `imp` module for this platform yet; see src/platform.rs");
+
+#[cfg(unix)]
+mod imp {
+    use std::fs::{DirBuilder, File, OpenOptions};
+    use std::io;
+    use std::os::fd::{AsFd, OwnedFd};
+    use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt, OpenOptionsExt};
+    use std::path::Path;
+    use std::process::Stdio;
+
+    use rustix::process::{Pid, Signal, kill_process_group};
+    use tokio::io::{AsyncRead, AsyncWrite};
+    use tokio::net::unix::pipe;
+    use tokio::process::{Child, Command};
+    use tokio::signal::unix::{SignalKind, signal};
+
+    /// What any program needs from its environment.
+    pub const BASE_VARIABLES: &[&str] = &[
+        "HOME",
+        "PATH",
+        "USER",
+        "LOGNAME",
+        "LANG",
+        "LC_ALL",
+        "TZ",
+        "TMPDIR",
+        "XDG_CACHE_HOME",
+        "SSL_CERT_FILE",
+        "SSL_CERT_DIR",
+    ];
+
+    /// A process group that dies with the shim, even when the shim is killed outright.
+    pub struct ProcessGroup {
+        /// Leads the group and waits on a pipe from the shim. While it is unreaped, the group's id cannot be reused.
+        sentinel: Child,
+    }
+
+    impl ProcessGroup {
+        pub fn new() -> io::Result<Self> {
+            // The pause lets the runtime, whose input closed at the same moment, end by itself.
+            let mut command = Command::new("/bin/sh");
+            command.args(["-c", "read line; sleep 1; kill -s KILL 0"]).env_clear().env("PATH", "/usr/bin:/bin");
+            command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
+            Ok(Self { sentinel: command.spawn()? })
+        }
+
+        pub fn spawn(&self, command: &mut Command) -> io::Result<Child> {
+            command.process_group(self.id().map_or(0, |pid| pid.as_raw_nonzero().get())).spawn()
+        }
+
+        fn id(&self) -> Option<Pid> {
+            Pid::from_raw(self.sentinel.id()?.try_into().ok()?)
+        }
+    }
+
+    impl Drop for ProcessGroup {
+        fn drop(&mut self) {
+            if let Some(group) = self.id() {
+                // An error means that the group is gone already.
+                let _ = kill_process_group(group, Signal::KILL);
+            }
+        }
+    }
+
+    /// None where there is no `/proc`, which also turns the memory budget off.
+    pub fn resident_bytes(pid: u32) -> Option<u64> {
+        let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+        let kilobytes = status.lines().find_map(|line| line.strip_prefix("VmRSS:"))?.trim_end_matches("kB");
+        Some(kilobytes.trim().parse::<u64>().ok()? * 1024)
+    }
+
+    pub fn create_private_dir(path: &Path) -> io::Result<()> {
+        DirBuilder::new().recursive(true).mode(0o700).create(path)
+    }
+
+    pub fn open_private_file(path: &Path) -> io::Result<File> {
+        OpenOptions::new().read(true).write(true).create(true).truncate(false).mode(0o600).open(path)
+    }
+
+    pub fn is_deleted(file: &File) -> io::Result<bool> {
+        Ok(file.metadata()?.nlink() == 0)
+    }
+
+    /// Stdin and stdout. Tokio's own pass every message through another thread, which a host's pipe or socket does not need.
+    pub fn stdio() -> io::Result<(Box<dyn AsyncRead + Send + Unpin>, Box<dyn AsyncWrite + Send + Unpin>)> {
+        let input: Box<dyn AsyncRead + Send + Unpin> = match pollable(io::stdin())? {
+            Some(input) => Box::new(pipe::Receiver::from_owned_fd_unchecked(input)?),
+            None => Box::new(tokio::io::stdin()),
+        };
+        let output: Box<dyn AsyncWrite + Send + Unpin> = match pollable(io::stdout())? {
+            Some(output) => Box::new(pipe::Sender::from_owned_fd_unchecked(output)?),
+            None => Box::new(tokio::io::stdout()),
+        };
+        Ok((input, output))
+    }
+
+    /// A non-blocking copy, if it is a pipe or socket that the log does not share and so expects to block.
+    fn pollable(stream: impl AsFd) -> io::Result<Option<OwnedFd>> {
+        let copy = File::from(stream.as_fd().try_clone_to_owned()?);
+        let (ours, log) = (copy.metadata()?, File::from(io::stderr().as_fd().try_clone_to_owned()?).metadata()?);
+        let is_pollable = (ours.file_type().is_fifo() || ours.file_type().is_socket()) && ours.ino() != log.ino();
+        Ok(is_pollable.then(|| rustix::io::ioctl_fionbio(&copy, true).map(|()| copy.into())).transpose()?)
+    }
+
+    /// Resolves on Ctrl-C or a request to terminate. Both are caught from this call on.
+    pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+        let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        Ok(async move {
+            tokio::select! {
+                _ = interrupt.recv() => {}
+                _ = terminate.recv() => {}
+            }
+        })
+    }
+}

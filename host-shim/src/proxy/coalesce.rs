@@ -1,0 +1,100 @@
+//! Joins text deltas that are already waiting, because each one costs the runtime a third of a millisecond.
+//!
+//! Nothing is held back and no state is kept: only events that lie whole inside one batch of bytes are touched.
+
+use bytes::Bytes;
+use serde_json::Value;
+
+/// Fields that differ from delta to delta and that the runtime does not read.
+const INCIDENTAL: [&str; 3] = ["sequence_number", "obfuscation", "created"];
+
+/// A run of deltas that differ in nothing but their text.
+struct Run<'a> {
+    /// The first one as it came, to pass on untouched if it stays alone.
+    event: &'a [u8],
+    /// Its lines before `data:`.
+    fields: &'a [u8],
+    /// Its data, with the text taken out.
+    shape: Value,
+    pointer: &'static str,
+    text: String,
+    joined: bool,
+}
+
+pub fn join_deltas(batch: Bytes) -> Bytes {
+    let ends: Vec<_> = event_ends(&batch).collect();
+    // The first event may have begun in the batch before, so joining takes three.
+    let [first, _, .., last] = ends[..] else { return batch };
+    let mut out = batch[..first].to_vec();
+    let mut run: Option<Run> = None;
+    for event in ends.windows(2).map(|pair| &batch[pair[0]..pair[1]]) {
+        match (&mut run, Run::parse(event)) {
+            (Some(run), Some(next)) if (run.fields, &run.shape) == (next.fields, &next.shape) => {
+                run.text.push_str(&next.text);
+                run.joined = true;
+            }
+            (_, next) => {
+                let is_delta = next.is_some();
+                Run::write(std::mem::replace(&mut run, next), &mut out);
+                if !is_delta {
+                    out.extend_from_slice(event);
+                }
+            }
+        }
+    }
+    Run::write(run, &mut out);
+    out.extend_from_slice(&batch[last..]);
+    out.into()
+}
+
+/// The offsets just after each blank line.
+pub(super) fn event_ends(bytes: &[u8]) -> impl DoubleEndedIterator<Item = usize> {
+    memchr::memchr_iter(b'\n', bytes)
+        .filter(|&at| matches!(bytes[..at], [.., b'\n'] | [.., b'\n', b'\r']))
+        .map(|at| at + 1)
+}
+
+impl<'a> Run<'a> {
+    fn parse(event: &'a [u8]) -> Option<Self> {
+        let named = if event.starts_with(b"event:") { memchr::memchr(b'\n', event)? + 1 } else { 0 };
+        let (fields, data) = event.split_at(named);
+        let mut shape: Value = serde_json::from_slice(data.strip_prefix(b"data:")?).ok()?;
+        let pointer = text_pointer(&shape)?;
+        let Value::String(text) = shape.pointer_mut(pointer)?.take() else { return None };
+        for field in INCIDENTAL {
+            if let Some(value) = shape.get_mut(field) {
+                *value = if value.is_string() { "".into() } else { 0.into() };
+            }
+        }
+        Some(Self { event, fields, shape, pointer, text, joined: false })
+    }
+
+    fn write(run: Option<Self>, out: &mut Vec<u8>) {
+        let Some(Self { event, fields, mut shape, pointer, text, joined }) = run else { return };
+        match shape.pointer_mut(pointer) {
+            Some(slot) if joined => {
+                *slot = text.into();
+                out.extend_from_slice(fields);
+                out.extend_from_slice(format!("data: {shape}\n\n").as_bytes());
+            }
+            _ => out.extend_from_slice(event),
+        }
+    }
+}
+
+/// Where the text is, if the event carries text and nothing else that adds up.
+fn text_pointer(data: &Value) -> Option<&'static str> {
+    let blank = |value: &Value| value.is_null() || value.as_array().is_some_and(Vec::is_empty);
+    match data["type"].as_str() {
+        Some("response.output_text.delta") => blank(&data["logprobs"]).then_some("/delta"),
+        Some("content_block_delta") => (data["delta"]["type"] == "text_delta").then_some("/delta/text"),
+        Some(_) => None,
+        None => {
+            let [choice] = data["choices"].as_array()?.as_slice() else { return None };
+            let mut delta = choice["delta"].as_object()?.iter();
+            let only_text = delta.all(|(field, value)| field == "content" || field == "role" || blank(value));
+            let plain = [&choice["finish_reason"], &choice["logprobs"], &data["usage"]].into_iter().all(blank);
+            (only_text && plain).then_some("/choices/0/delta/content")
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! The loopback proxy between the runtime and a BYOK provider. The runtime knows a thread's secret, never the key.
+
+mod answer;
+pub mod coalesce;
+pub mod dialer;
+pub mod guard;
+mod limit;
+mod upstream;
+
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use bytes::Bytes;
+use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::{BodyExt, Full, Limited};
+use hyper::body::Incoming;
+use hyper::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper::{Method, Request, Response, StatusCode};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use parking_lot::Mutex;
+use serde_json::json;
+use subtle::ConstantTimeEq;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+use uuid::Uuid;
+
+pub use self::upstream::Upstream;
+use crate::secrets::{Secret, sha256_hex};
+
+const MAX_REQUEST_BYTES: usize = 256 << 20;
+/// Longer than the runtime keeps an idle connection, so it never writes into one that we are closing.
+const IDLE_CONNECTION: Duration = Duration::from_secs(600);
+
+/// A whole chat completion, for the turn that warms a runtime up.
+const WARM_UP_REPLY: &str = concat!(
+    r#"data: {"id":"warm","object":"chat.completion.chunk","choices":[{"index":0,"delta":{"role":"assistant","content":"ok"},"finish_reason":"stop"}]}"#,
+    "\n\ndata: [DONE]\n\n"
+);
+
+type Body = UnsyncBoxBody<Bytes, reqwest::Error>;
+
+/// Who answers a thread's model calls.
+#[derive(Clone)]
+pub enum Backend {
+    Provider(Arc<Upstream>),
+    WarmUp,
+}
+
+pub struct Proxy {
+    address: SocketAddr,
+    /// Each thread's secret derives from this, so none has to be stored.
+    root_secret: Uuid,
+    routes: Mutex<HashMap<Uuid, (Backend, CancellationToken)>>,
+}
+
+/// A thread's way through the proxy. Dropping it closes the route and every call on it.
+pub struct OpenRoute {
+    proxy: Arc<Proxy>,
+    thread: Uuid,
+}
+
+impl OpenRoute {
+    pub fn base_url(&self) -> String {
+        format!("http://{}/{}", self.proxy.address, self.thread)
+    }
+
+    pub fn secret(&self) -> Secret {
+        self.proxy.secret(self.thread)
+    }
+}
+
+impl Drop for OpenRoute {
+    fn drop(&mut self) {
+        if let Some((_, closed)) = self.proxy.routes.lock().remove(&self.thread) {
+            closed.cancel();
+        }
+    }
+}
+
+impl Proxy {
+    pub async fn start() -> io::Result<Arc<Self>> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+        let proxy =
+            Arc::new(Self { address: listener.local_addr()?, root_secret: Uuid::new_v4(), routes: Mutex::default() });
+        tokio::spawn(accept(listener, Arc::downgrade(&proxy)));
+        Ok(proxy)
+    }
+
+    pub fn open(self: &Arc<Self>, thread: Uuid, backend: Backend) -> OpenRoute {
+        self.routes.lock().insert(thread, (backend, CancellationToken::new()));
+        OpenRoute { proxy: self.clone(), thread }
+    }
+
+    fn secret(&self, thread: Uuid) -> Secret {
+        Secret::new(&sha256_hex([self.root_secret.into_bytes(), thread.into_bytes()].concat()))
+    }
+
+    fn admits(&self, thread: Uuid, headers: &HeaderMap) -> bool {
+        let secret = self.secret(thread);
+        let offered =
+            ["authorization", "x-api-key"].into_iter().filter_map(|name| headers.get(name)).map(HeaderValue::as_bytes);
+        offered
+            .map(|value| value.strip_prefix(b"Bearer ").unwrap_or(value))
+            .any(|value| value.ct_eq(secret.expose().as_bytes()).into())
+    }
+
+    async fn answer(&self, request: Request<Incoming>) -> Response<Body> {
+        let thread = request.uri().path().split('/').nth(1).and_then(|id| id.parse().ok());
+        let Some(thread) = thread.filter(|&thread| self.admits(thread, request.headers())) else {
+            return complain(StatusCode::UNAUTHORIZED, "this route needs its thread's secret", false);
+        };
+        let route = self.routes.lock().get(&thread).cloned();
+        let shut =
+            || complain(StatusCode::NOT_FOUND, "this route takes model calls, and only during an attempt", false);
+        let Some((backend, closed)) = route.filter(|_| request.method() == Method::POST) else { return shut() };
+
+        let (head, body) = request.into_parts();
+        let answered = closed.run_until_cancelled(async {
+            match (Limited::new(body, MAX_REQUEST_BYTES).collect().await, backend) {
+                (Err(error), _) => {
+                    complain(StatusCode::PAYLOAD_TOO_LARGE, &format!("cannot read the request: {error}"), false)
+                }
+                (Ok(body), Backend::Provider(upstream)) => {
+                    upstream.forward(head.headers, body.to_bytes(), closed.clone()).await
+                }
+                (Ok(_), Backend::WarmUp) => respond(StatusCode::OK, "text/event-stream", WARM_UP_REPLY),
+            }
+        });
+        answered.await.unwrap_or_else(shut)
+    }
+}
+
+async fn accept(listener: TcpListener, proxy: Weak<Proxy>) {
+    loop {
+        let accepted = listener.accept().await;
+        let Some(proxy) = proxy.upgrade() else { return };
+        match accepted.and_then(|(socket, _)| socket.set_nodelay(true).map(|()| socket)) {
+            Ok(socket) => {
+                let service = service_fn(move |request| {
+                    let proxy = proxy.clone();
+                    async move { Ok::<_, Infallible>(proxy.answer(request).await) }
+                });
+                let mut server = http1::Builder::new();
+                server.timer(TokioTimer::new()).header_read_timeout(IDLE_CONNECTION);
+                tokio::spawn(server.serve_connection(TokioIo::new(socket), service));
+            }
+            Err(error) => {
+                tracing::warn!("the proxy cannot accept a connection: {error}");
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+        }
+    }
+}
+
+fn whole(bytes: impl Into<Bytes>) -> Body {
+    Full::new(bytes.into()).map_err(|never| match never {}).boxed_unsync()
+}
+
+fn respond(status: StatusCode, content_type: &'static str, body: impl Into<Bytes>) -> Response<Body> {
+    let mut response = Response::new(whole(body));
+    *response.status_mut() = status;
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    response
+}
+
+/// An error of the proxy's own, in the shape that a provider would give it.
+fn complain(status: StatusCode, message: &str, retry: bool) -> Response<Body> {
+    let mut response = respond(status, "application/json", json!({ "error": { "message": message } }).to_string());
+    response.headers_mut().insert("x-should-retry", HeaderValue::from_static(if retry { "true" } else { "false" }));
+    response
+}

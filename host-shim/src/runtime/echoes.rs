@@ -1,0 +1,42 @@
+//! What a thread's earlier turns have said. After a burst, the runtime goes on repeating events for several turns.
+
+use std::collections::HashSet;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
+use crate::component::wit::turn::Happening;
+
+/// Once so many are known, the older half is forgotten. A turn without tools adds about eight.
+const GENERATION: usize = 2048;
+
+/// Stands for an event, or for all the deltas of one message.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Trace(u64);
+
+impl Trace {
+    pub fn of(event_id: &str, what: &Happening) -> Self {
+        let id = match what {
+            Happening::Text(delta) | Happening::Reasoning(delta) => &delta.message_id,
+            _ => event_id,
+        };
+        Self(BuildHasherDefault::<DefaultHasher>::default().hash_one(id))
+    }
+}
+
+#[derive(Default)]
+pub struct Echoes {
+    recent: HashSet<Trace>,
+    older: HashSet<Trace>,
+}
+
+impl Echoes {
+    pub fn contains(&self, trace: Trace) -> bool {
+        self.recent.contains(&trace) || self.older.contains(&trace)
+    }
+
+    pub fn add_turn(&mut self, traces: HashSet<Trace>) {
+        if self.recent.len() >= GENERATION {
+            self.older = std::mem::take(&mut self.recent);
+        }
+        self.recent.extend(traces);
+    }
+}

@@ -1,0 +1,273 @@
+//! One runtime process, from its start to the reason for its end.
+
+use std::collections::VecDeque;
+use std::path::PathBuf;
+use std::process::{ExitStatus, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+use std::{fmt, io};
+
+use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
+use tokio::process::{Child, ChildStderr, ChildStdout};
+use tokio::sync::{OnceCell, SetOnce};
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+use uuid::Uuid;
+
+use super::events::{self, Listener, Router};
+use super::launch::Launch;
+use super::threads::Threads;
+use crate::failure::{ErrorCode, Failure};
+use crate::platform::ProcessGroup;
+use crate::rpc::framing::ContentLength;
+use crate::rpc::{self, CallError, Inbox, Peer, RpcError};
+use crate::secrets::Redactor;
+
+const PROTOCOL_VERSION: u32 = 3;
+const MAX_MESSAGE_BYTES: usize = 256 << 20;
+/// Room for the full binary to unpack itself, and for GitHub to answer a slow sign-in.
+const CALL_TIMEOUT: Duration = Duration::from_secs(90);
+const EXIT_GRACE: Duration = Duration::from_millis(1500);
+const STDERR_LINES: usize = 10;
+const STDERR_LINE_BYTES: u64 = 2_000;
+
+#[derive(Clone, Debug)]
+pub struct Exit {
+    pub status: Option<ExitStatus>,
+    stderr: Vec<String>,
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.status {
+            Some(status) => write!(f, "the Copilot runtime exited ({status})")?,
+            None => write!(f, "the Copilot runtime stopped talking and was killed")?,
+        }
+        if self.stderr.is_empty() { Ok(()) } else { write!(f, "; its last stderr lines:\n{}", self.stderr.join("\n")) }
+    }
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum RuntimeError {
+    #[error("{0}")]
+    Exited(Exit),
+    #[error("the Copilot runtime did not answer {0} in time")]
+    Silent(&'static str),
+    #[error("{0}")]
+    Refused(RpcError),
+    #[error("the Copilot runtime's answer to {0} has the wrong shape: {1}")]
+    Garbled(&'static str, String),
+    #[error(
+        "the Copilot runtime at {path} speaks protocol version {theirs}, and this plugin speaks {PROTOCOL_VERSION}; \
+         run `openclaw copilot install` for the version that fits"
+    )]
+    Incompatible { path: PathBuf, theirs: String },
+}
+
+impl RuntimeError {
+    pub fn says(&self, words: &str) -> bool {
+        matches!(self, Self::Refused(error) if error.message.to_lowercase().contains(words))
+    }
+}
+
+impl From<RuntimeError> for Failure {
+    fn from(error: RuntimeError) -> Self {
+        let code = match error {
+            RuntimeError::Exited(_) => ErrorCode::RuntimeExited,
+            RuntimeError::Silent(_) => ErrorCode::Stalled,
+            RuntimeError::Refused(_) | RuntimeError::Garbled(..) => ErrorCode::RuntimeError,
+            RuntimeError::Incompatible { .. } => ErrorCode::RuntimeIncompatible,
+        };
+        code.because(error)
+    }
+}
+
+pub struct Runtime {
+    /// Unlike the pid, never reused.
+    pub id: Uuid,
+    pub pid: u32,
+    pub peer: Peer,
+    pub threads: Threads,
+    program: PathBuf,
+    router: Arc<Router>,
+    version: OnceCell<Result<String, RuntimeError>>,
+    missed_a_call: AtomicBool,
+    stop: CancellationToken,
+    exit: SetOnce<Exit>,
+}
+
+impl Runtime {
+    pub fn spawn(launch: &Launch) -> io::Result<Arc<Self>> {
+        let group = ProcessGroup::new()?;
+        let mut command = launch.command();
+        command.args(launch.server_arguments()).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = group.spawn(&mut command)?;
+        let (Some(pid), Some(stdin), Some(stdout), Some(stderr)) =
+            (child.id(), child.stdin.take(), child.stdout.take(), child.stderr.take())
+        else {
+            unreachable!("a new child has an id and the pipes that were asked for")
+        };
+        let (peer, inbox) =
+            rpc::connect(stdout, stdin, ContentLength::new(MAX_MESSAGE_BYTES, events::is_history_snapshot));
+        let runtime = Arc::new(Self {
+            id: Uuid::new_v4(),
+            pid,
+            peer,
+            threads: Threads::default(),
+            program: launch.program.clone(),
+            router: Router::new(),
+            version: OnceCell::new(),
+            missed_a_call: AtomicBool::new(false),
+            stop: CancellationToken::new(),
+            exit: SetOnce::new(),
+        });
+        tokio::spawn(runtime.clone().supervise(child, group, inbox, stderr, launch.redactor()));
+        Ok(runtime)
+    }
+
+    /// The runtime's own version. The first caller shakes hands, and the rest share the outcome.
+    pub async fn connect(&self) -> Result<&str, RuntimeError> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Hello {
+            protocol_version: Option<u32>,
+            version: Option<String>,
+        }
+        let handshake = async || {
+            let hello: Hello = match self.call("connect", json!({})).await {
+                // A runtime from before `connect` still tells its version, which the error should name.
+                Err(RuntimeError::Refused(_)) => self.call("ping", json!({})).await?,
+                answer => answer?,
+            };
+            if hello.protocol_version == Some(PROTOCOL_VERSION) {
+                return Ok(hello.version.unwrap_or_default());
+            }
+            let theirs = hello.protocol_version.map_or_else(|| "(none)".to_owned(), |version| version.to_string());
+            Err(RuntimeError::Incompatible { path: self.program.clone(), theirs })
+        };
+        self.version.get_or_init(handshake).await.as_deref().map_err(Clone::clone)
+    }
+
+    /// None until the handshake has succeeded.
+    pub fn version(&self) -> Option<&str> {
+        self.version.get()?.as_deref().ok()
+    }
+
+    pub async fn call<T: DeserializeOwned>(
+        &self,
+        method: &'static str,
+        params: impl Serialize,
+    ) -> Result<T, RuntimeError> {
+        self.call_within(CALL_TIMEOUT, method, params).await
+    }
+
+    pub async fn call_within<T: DeserializeOwned>(
+        &self,
+        limit: Duration,
+        method: &'static str,
+        params: impl Serialize,
+    ) -> Result<T, RuntimeError> {
+        let Ok(answer) = timeout(limit, self.peer.call(method, params)).await else {
+            self.missed_a_call.store(true, Ordering::Relaxed);
+            return Err(RuntimeError::Silent(method));
+        };
+        match answer {
+            Ok(answer) => Ok(answer),
+            Err(CallError::Refused(error)) => Err(RuntimeError::Refused(error)),
+            Err(CallError::Unexpected(why)) => Err(RuntimeError::Garbled(method, why)),
+            Err(CallError::Closed) => Err(RuntimeError::Exited(self.stopped().await)),
+        }
+    }
+
+    pub fn listen(&self, thread: Uuid) -> Listener {
+        self.router.listen(thread)
+    }
+
+    pub fn stop(&self) {
+        self.stop.cancel();
+    }
+
+    /// Stops the process if it still runs, and says how it ended.
+    pub async fn stopped(&self) -> Exit {
+        self.stop();
+        self.exit.wait().await.clone()
+    }
+
+    pub fn has_missed_a_call(&self) -> bool {
+        self.missed_a_call.load(Ordering::Relaxed)
+    }
+
+    pub fn is_alive(&self) -> bool {
+        !self.stop.is_cancelled()
+    }
+
+    async fn supervise(
+        self: Arc<Self>,
+        mut child: Child,
+        group: ProcessGroup,
+        mut inbox: Inbox<ChildStdout, ContentLength>,
+        stderr: ChildStderr,
+        redactor: Redactor,
+    ) {
+        let last_lines = Mutex::new(VecDeque::new());
+        let output = async {
+            while let Some(incoming) = inbox.next().await {
+                match incoming {
+                    Ok(request) => self.router.route(request, &self.peer).await,
+                    Err(malformed) => tracing::warn!("the runtime sent something unreadable: {}", malformed.error),
+                }
+            }
+            self.stop();
+        };
+        let pipes = async {
+            tokio::join!(output, keep_last_lines(stderr, &redactor, &last_lines));
+        };
+        let life = async {
+            if self.stop.run_until_cancelled(child.wait()).await.is_none() {
+                // The end of its input is how a runtime is asked to leave.
+                let _ = timeout(EXIT_GRACE, async { tokio::join!(self.peer.close(), child.wait()) }).await;
+            }
+            self.stop();
+            let status = child.try_wait().ok().flatten();
+            drop(group);
+            let _ = child.kill().await;
+            status
+        };
+        let status = {
+            let (mut pipes, mut life) = (std::pin::pin!(pipes), std::pin::pin!(life));
+            tokio::select! {
+                () = &mut pipes => life.await,
+                // A grandchild that left the group may hold the pipes open for ever.
+                status = &mut life => (timeout(EXIT_GRACE, pipes).await, status).1,
+            }
+        };
+        let _ = self.exit.set(Exit { status, stderr: last_lines.into_inner().into() });
+        self.router.close();
+    }
+}
+
+async fn keep_last_lines(stderr: ChildStderr, redactor: &Redactor, kept: &Mutex<VecDeque<String>>) {
+    let (mut stderr, mut bytes) = (BufReader::new(stderr), Vec::new());
+    let mut overlong = false;
+    while (&mut stderr).take(STDERR_LINE_BYTES).read_until(b'\n', &mut bytes).await.is_ok_and(|read| read > 0) {
+        let cut = bytes.len() as u64 == STDERR_LINE_BYTES && !bytes.ends_with(b"\n");
+        if !std::mem::replace(&mut overlong, cut) {
+            let text = String::from_utf8_lossy(&bytes);
+            // The cut may have split a secret, which the redactor would not know by its half.
+            let text = if cut { text.trim_end_matches(|c: char| !c.is_whitespace()) } else { &text };
+            let line = redactor.redact(text.trim_end());
+            tracing::debug!("runtime: {line}");
+            let mut kept = kept.lock();
+            if kept.len() == STDERR_LINES {
+                kept.pop_front();
+            }
+            kept.push_back(line);
+        }
+        bytes.clear();
+    }
+}

@@ -1,0 +1,221 @@
+//! What the runtime is told about a thread, a message and a tool's result.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::Path;
+
+use serde::Serialize;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use crate::component::wit::byok::Dialect;
+use crate::config::InfiniteSessions;
+use crate::protocol::{Image, ToolOutput};
+use crate::proxy::OpenRoute;
+use crate::secrets::Secret;
+
+/// The runtime's own prompt describes tools that are off, and lists the working directory.
+const DEFAULT_SYSTEM_PROMPT: &str = "You are a helpful assistant.";
+
+#[derive(Default)]
+pub struct Session<'a> {
+    pub model: &'a str,
+    pub workspace: Option<&'a Path>,
+    pub system_prompt: Option<&'a str>,
+    /// Each one's name, description and schema.
+    pub tools: Vec<(&'a str, &'a str, &'a RawValue)>,
+    pub ask_user: bool,
+    pub hooks: bool,
+    pub reasoning_effort: Option<&'a str>,
+    pub compaction: InfiniteSessions,
+    pub telemetry: bool,
+    pub token: Option<&'a Secret>,
+    pub provider: Option<Provider<'a>>,
+}
+
+pub struct Provider<'a> {
+    pub route: &'a OpenRoute,
+    pub dialect: Dialect,
+    pub prompt_limit: Option<u32>,
+    pub output_limit: Option<u32>,
+    pub vision: bool,
+}
+
+/// Digests that tell whether an attached thread needs telling again.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Shape {
+    pub offer: u64,
+    pub settings: u64,
+}
+
+impl Session<'_> {
+    pub fn shape(&self) -> Shape {
+        fn digest(value: impl Hash) -> u64 {
+            let mut hasher = DefaultHasher::new();
+            value.hash(&mut hasher);
+            hasher.finish()
+        }
+        let tools: Vec<_> =
+            self.tools.iter().map(|&(name, description, schema)| (name, description, schema.get())).collect();
+        Shape { offer: digest((self.system_prompt, tools)), settings: digest(self.settings().to_string()) }
+    }
+
+    pub fn params(&self, thread: Uuid, resume: bool) -> impl Serialize {
+        #[derive(Serialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Tool<'a> {
+            name: &'a str,
+            description: &'a str,
+            parameters: &'a RawValue,
+            overrides_built_in_tool: bool,
+            /// The host's wrapper does the asking.
+            skip_permission: bool,
+            defer: &'static str,
+        }
+        #[derive(Serialize)]
+        struct Params<'a> {
+            #[serde(flatten)]
+            settings: Value,
+            tools: Vec<Tool<'a>>,
+        }
+
+        let mut settings = self.settings();
+        settings["sessionId"] = json!(thread);
+        let system_prompt =
+            self.system_prompt.filter(|prompt| !prompt.trim().is_empty()).unwrap_or(DEFAULT_SYSTEM_PROMPT);
+        settings["systemMessage"] = json!({ "mode": "replace", "content": system_prompt });
+        if resume {
+            settings["continuePendingWork"] = false.into();
+        }
+        let tools = self.tools.iter().map(|&(name, description, parameters)| Tool {
+            name,
+            description,
+            parameters,
+            overrides_built_in_tool: true,
+            skip_permission: true,
+            defer: "never",
+        });
+        Params { settings, tools: tools.collect() }
+    }
+
+    /// What only `session.options.update` takes: the rest of the floor, and the clearing of a stored effort.
+    pub fn options(&self) -> Value {
+        json!({
+            "reasoningEffort": self.reasoning_effort.unwrap_or_default(),
+            "skipCustomInstructions": true,
+            "customAgentsLocalOnly": true,
+            "coauthorEnabled": false,
+            "manageScheduleEnabled": false,
+            "installedPlugins": [],
+            "includedBuiltinSkills": [],
+        })
+    }
+
+    fn settings(&self) -> Value {
+        let available_tools = if self.ask_user { &["custom:*", "builtin:ask_user"][..] } else { &["custom:*"] };
+        let mut settings = json!({
+            "clientName": "openclaw",
+            "model": self.model,
+            "workingDirectory": self.workspace.map(Path::to_string_lossy),
+            "streaming": true,
+            "reasoningEffort": self.reasoning_effort,
+            "infiniteSessions": self.compaction,
+            "enableSessionTelemetry": self.telemetry,
+            "gitHubToken": self.token.map(Secret::expose),
+            "requestPermission": true,
+            "requestUserInput": self.ask_user,
+            "hooks": self.hooks,
+            "largeOutput": { "enabled": false },
+
+            // A floor. The runtime forgets these, so they go with every create and every resume.
+            "availableTools": available_tools,
+            "toolFilterPrecedence": "excluded",
+            "toolSearch": { "enabled": false },
+            "disabledMcpServers": ["github-mcp-server"],
+            "mcpOAuthTokenStorage": "in-memory",
+            "enableFileHooks": false,
+            "enableConfigDiscovery": false,
+            "enableOnDemandInstructionDiscovery": false,
+            "enableHostGitOperations": false,
+            "enableSessionStore": false,
+            "enableSkills": false,
+            "requestExtensions": false,
+            "isExperimentalMode": false,
+            "customAgentsLocalOnly": true,
+            "skipEmbeddingRetrieval": true,
+            "embeddingCacheStorage": "in-memory",
+            "memory": { "enabled": false },
+        });
+        if let Some(provider) = &self.provider {
+            let (kind, wire_api) = match provider.dialect {
+                Dialect::Completions => ("openai", Some("completions")),
+                Dialect::Responses => ("openai", Some("responses")),
+                Dialect::Messages => ("anthropic", None),
+            };
+            settings["provider"] = json!({
+                "type": kind,
+                "wireApi": wire_api,
+                "baseUrl": provider.route.base_url(),
+                "apiKey": provider.route.secret().expose(),
+                "maxPromptTokens": provider.prompt_limit,
+                "maxOutputTokens": provider.output_limit,
+            });
+            // For a model that it does not know, the runtime assumes no vision, and then one small image.
+            let images = json!({
+                "max_prompt_images": 100,
+                "max_prompt_image_size": 32 << 20,
+                "supported_media_types": ["image/jpeg", "image/png", "image/webp", "image/gif"],
+            });
+            settings["modelCapabilities"] = json!({
+                "supports": { "vision": provider.vision, "reasoningEffort": self.reasoning_effort.map(|_| true) },
+                "limits": { "vision": images },
+            });
+        }
+        without_nulls(&mut settings);
+        settings
+    }
+}
+
+fn without_nulls(value: &mut Value) {
+    if let Value::Object(fields) = value {
+        fields.retain(|_, value| !value.is_null());
+        fields.values_mut().for_each(without_nulls);
+    }
+}
+
+/// The params of `session.send`, less the thread.
+pub fn user_message(text: &str, images: &[Image]) -> Value {
+    let attachments: Vec<_> =
+        images.iter().map(|image| json!({ "type": "blob", "data": image.data, "mimeType": image.mime_type })).collect();
+    json!({ "prompt": text, "attachments": attachments })
+}
+
+/// The params of `session.tools.handlePendingToolCall`, less the thread.
+pub fn tool_output(request_id: &str, output: &ToolOutput, vision: bool) -> Value {
+    let blocks = output.content.as_array().map_or(std::slice::from_ref(&output.content), Vec::as_slice);
+    let (mut text, mut images) = (Vec::new(), Vec::new());
+    for block in blocks {
+        match block["type"].as_str() {
+            Some("image") if vision => {
+                images.push(json!({ "type": "image", "data": block["data"], "mimeType": block["mimeType"] }))
+            }
+            Some("image") => text.push("[An image was left out, because this model takes none.]"),
+            _ => text.extend(block.as_str().or(block["text"].as_str())),
+        }
+    }
+    let kind = match (output.terminate, output.is_error) {
+        // The one kind of result that ends a turn. The model later reads its text like any other's.
+        (Some(true), _) => "rejected",
+        (_, Some(true)) => "failure",
+        _ => "success",
+    };
+    tool_result(request_id, kind, &text.join("\n"), images)
+}
+
+pub fn tool_refusal(request_id: &str, why: &str) -> Value {
+    tool_result(request_id, "failure", why, Vec::new())
+}
+
+fn tool_result(request_id: &str, kind: &str, text: &str, images: Vec<Value>) -> Value {
+    json!({ "requestId": request_id, "result": { "resultType": kind, "textResultForLlm": text, "binaryResultsForLlm": images } })
+}

@@ -1,0 +1,202 @@
+//! The threads that stay attached to one runtime between turns, which is where the speed comes from.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::json;
+use tokio::sync::OwnedMutexGuard;
+use uuid::Uuid;
+
+use super::echoes::Echoes;
+use super::process::{Runtime, RuntimeError};
+use super::session::{Session, Shape};
+use crate::protocol::How;
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum State {
+    #[default]
+    Detached,
+    Attached(Shape),
+    /// The runtime may hold the thread in a state that we cannot vouch for.
+    Doubtful,
+}
+
+#[derive(Default)]
+struct Entry {
+    state: State,
+    echoes: Echoes,
+}
+
+#[derive(Default)]
+pub struct Threads(Mutex<HashMap<Uuid, Held>>);
+
+struct Held {
+    entry: Arc<tokio::sync::Mutex<Entry>>,
+    last_used: Instant,
+}
+
+impl Threads {
+    pub fn ids(&self) -> Vec<Uuid> {
+        self.0.lock().keys().copied().collect()
+    }
+
+    pub fn holds(&self, thread: Uuid) -> bool {
+        self.0.lock().contains_key(&thread)
+    }
+}
+
+/// The sole use of one thread in one runtime.
+pub struct Attachment {
+    pub id: Uuid,
+    pub runtime: Arc<Runtime>,
+    entry: OwnedMutexGuard<Entry>,
+}
+
+impl Runtime {
+    pub async fn take_thread(self: &Arc<Self>, id: Uuid) -> Attachment {
+        let new = || Held { entry: Arc::default(), last_used: Instant::now() };
+        let entry = self.threads.0.lock().entry(id).or_insert_with(new).entry.clone();
+        Attachment { id, runtime: self.clone(), entry: entry.lock_owned().await }
+    }
+
+    /// Detaches, off any turn's path, the threads that are idle for too long or are the oldest of too many.
+    pub fn shed_threads(self: &Arc<Self>, limit: usize, idle_ttl: Duration) {
+        let threads = self.threads.0.lock();
+        let mut newest_first: Vec<_> = threads.iter().collect();
+        newest_first.sort_unstable_by_key(|(_, held)| std::cmp::Reverse(held.last_used));
+        for (rank, (&id, held)) in newest_first.into_iter().enumerate() {
+            if (rank >= limit || held.last_used.elapsed() >= idle_ttl)
+                && let Ok(entry) = held.entry.clone().try_lock_owned()
+            {
+                let mut attachment = Attachment { id, runtime: self.clone(), entry };
+                tokio::spawn(async move { attachment.detach().await });
+            }
+        }
+    }
+}
+
+impl Attachment {
+    pub async fn create(&mut self, session: &Session<'_>) -> Result<How, RuntimeError> {
+        self.open("session.create", session).await.map(|()| How::Created)
+    }
+
+    /// Asks nothing of the runtime if it has the thread in this very shape.
+    pub async fn resume(&mut self, session: &Session<'_>) -> Result<How, RuntimeError> {
+        let wanted = session.shape();
+        match self.entry.state {
+            State::Attached(shape) if shape == wanted => return Ok(How::Attached),
+            // A second resume swaps tools and system prompt in place. Other settings hold until a detach.
+            State::Attached(shape) if shape.settings == wanted.settings => {}
+            _ => self.detach().await?,
+        }
+        self.open("session.resume", session).await.map(|()| How::Resumed)
+    }
+
+    pub fn is_attached(&self) -> bool {
+        matches!(self.entry.state, State::Attached(_))
+    }
+
+    /// Makes the next use load the thread from disk again.
+    pub fn doubt(&mut self) {
+        if self.is_attached() {
+            self.entry.state = State::Doubtful;
+        }
+    }
+
+    /// Cuts the thread before this event. An event that never reached the disk needs no cutting.
+    pub async fn cut_from(&self, event: &str) -> Result<(), RuntimeError> {
+        match self.call("session.history.truncate", json!({ "eventId": event })).await {
+            Err(error) if error.says("not found in session") => Ok(()),
+            other => other,
+        }
+    }
+
+    /// The event of the first user message after these, or of the very first if there are none.
+    pub async fn user_message_after(&self, known: &[String]) -> Result<Option<String>, RuntimeError> {
+        #[derive(Deserialize)]
+        struct Points {
+            points: Vec<Point>,
+        }
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Point {
+            event_id: String,
+        }
+        let points = match self.runtime.call("session.history.listRewindPoints", json!({ "sessionId": self.id })).await
+        {
+            Ok(Points { points }) => points,
+            // A runtime that cannot tell is no reason to give the thread up.
+            Err(RuntimeError::Refused(_) | RuntimeError::Garbled(..)) => return Ok(None),
+            Err(error) => return Err(error),
+        };
+        let last_known = points.iter().rposition(|point| known.contains(&point.event_id));
+        let next = if known.is_empty() { Some(0) } else { last_known.map(|at| at + 1) };
+        Ok(next.and_then(|at| points.into_iter().nth(at)).map(|point| point.event_id))
+    }
+
+    /// The runtime writes a thread out at the end of a turn, so a compaction after that needs this to survive.
+    pub async fn save(&self) -> Result<(), RuntimeError> {
+        self.call("sessions.save", json!({})).await
+    }
+
+    /// Makes the runtime let go of the thread and remove its files.
+    pub async fn delete(&mut self) {
+        self.entry.state = State::Detached;
+        if let Err(error) = self.call("session.delete", json!({})).await {
+            tracing::debug!("the runtime did not delete thread {}: {error}", self.id);
+        }
+    }
+
+    pub fn echoes(&mut self) -> &mut Echoes {
+        &mut self.entry.echoes
+    }
+
+    /// A call about this thread whose answer does not matter.
+    pub fn call(
+        &self,
+        method: &'static str,
+        mut params: serde_json::Value,
+    ) -> impl Future<Output = Result<(), RuntimeError>> + use<> {
+        params["sessionId"] = json!(self.id);
+        let runtime = self.runtime.clone();
+        async move { runtime.call::<IgnoredAny>(method, params).await.map(drop) }
+    }
+
+    async fn open(&mut self, method: &'static str, session: &Session<'_>) -> Result<(), RuntimeError> {
+        // Stays so if this is cancelled half way.
+        self.entry.state = State::Doubtful;
+        self.runtime.call::<IgnoredAny>(method, session.params(self.id, method == "session.resume")).await?;
+        self.call("session.options.update", session.options()).await?;
+        self.entry.state = State::Attached(session.shape());
+        Ok(())
+    }
+
+    async fn detach(&mut self) -> Result<(), RuntimeError> {
+        if self.entry.state != State::Detached {
+            self.entry.state = State::Doubtful;
+            match self.call("session.detach", json!({})).await {
+                // It refuses to detach a thread that it does not have.
+                Ok(()) | Err(RuntimeError::Refused(_)) => self.entry.state = State::Detached,
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Attachment {
+    fn drop(&mut self) {
+        let mut threads = self.runtime.threads.0.lock();
+        // The map and this guard are the only holders unless another attempt waits for the thread.
+        let awaited = Arc::strong_count(OwnedMutexGuard::mutex(&self.entry)) > 2;
+        if self.entry.state == State::Detached && !awaited {
+            threads.remove(&self.id);
+        } else if let Some(held) = threads.get_mut(&self.id) {
+            held.last_used = Instant::now();
+        }
+    }
+}

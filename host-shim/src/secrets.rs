@@ -1,0 +1,107 @@
+//! Secret values, which stay in the shim, and the fingerprints that stand for them elsewhere.
+
+use std::borrow::Cow;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use secrecy::{ExposeSecret, SecretString};
+use serde::{Deserialize, Deserializer};
+use sha2::{Digest, Sha256};
+
+use crate::component::wit::credentials::Source;
+use crate::environment::Environment;
+
+/// The only variables that a component can learn of.
+pub const TOKEN_VARIABLES: [&str; 4] = ["OPENCLAW_GITHUB_TOKEN", "COPILOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN"];
+
+/// Anything shorter is a word such as `true` or `Bearer`, and blanking it would garble the message.
+const SHORTEST_REDACTED: usize = 7;
+
+pub fn sha256_hex(bytes: impl AsRef<[u8]>) -> String {
+    format!("{:x}", Sha256::digest(bytes))
+}
+
+pub fn fingerprint(text: &str) -> String {
+    format!("sha256:{}", &sha256_hex(text)[..12])
+}
+
+/// Has no `Display` or `Serialize`, so every use is a call of [`Secret::expose`].
+#[derive(Clone, Debug)]
+pub struct Secret(SecretString);
+
+impl Secret {
+    /// A pasted token often brings a space or a line break with it.
+    pub fn new(value: &str) -> Self {
+        Self(value.trim().into())
+    }
+
+    pub fn expose(&self) -> &str {
+        self.0.expose_secret()
+    }
+}
+
+impl<'de> Deserialize<'de> for Secret {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer).map(|value| Self::new(&value))
+    }
+}
+
+impl JsonSchema for Secret {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        "Secret".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        String::json_schema(generator)
+    }
+}
+
+/// The credentials of one attempt.
+pub struct Vault(Vec<(Source, Secret)>);
+
+impl Vault {
+    pub fn new(explicit: Option<&Secret>, resolved: Option<&Secret>, environment: &Environment) -> Self {
+        let given = [(Source::ExplicitToken, explicit.cloned()), (Source::ResolvedKey, resolved.cloned())];
+        let ambient =
+            TOKEN_VARIABLES.map(|name| (Source::Environment(name.to_owned()), environment.get(name).map(Secret::new)));
+        let present = |(source, secret): (Source, Option<Secret>)| {
+            Some((source, secret.filter(|secret| !secret.expose().is_empty())?))
+        };
+        Self(given.into_iter().chain(ambient).filter_map(present).collect())
+    }
+
+    pub fn get(&self, wanted: &Source) -> Option<&Secret> {
+        self.0.iter().find(|(source, _)| source == wanted).map(|(_, secret)| secret)
+    }
+
+    pub fn secrets(&self) -> impl Iterator<Item = &Secret> {
+        self.0.iter().map(|(_, secret)| secret)
+    }
+
+    pub fn fingerprints(&self) -> Vec<(Source, String)> {
+        self.0.iter().map(|(source, secret)| (source.clone(), fingerprint(secret.expose()))).collect()
+    }
+}
+
+/// Takes known secrets out of text that a provider or the runtime wrote, since both may echo one.
+#[derive(Clone, Default)]
+pub struct Redactor(Vec<Secret>);
+
+impl Redactor {
+    pub fn redact(&self, text: &str) -> String {
+        self.0.iter().fold(text.to_owned(), |text, secret| text.replace(secret.expose(), "[redacted]"))
+    }
+}
+
+impl<'a> FromIterator<&'a Secret> for Redactor {
+    fn from_iter<I: IntoIterator<Item = &'a Secret>>(secrets: I) -> Self {
+        // Word by word, so that the token of `Bearer <token>` is found on its own.
+        let words = secrets.into_iter().flat_map(|secret| secret.expose().split_whitespace());
+        let mut words: Vec<_> = words.filter(|word| word.len() >= SHORTEST_REDACTED).map(Secret::new).collect();
+        words.sort_by_key(|word| std::cmp::Reverse(word.expose().len()));
+        Self(words)
+    }
+}

@@ -1,0 +1,100 @@
+//! One `copilotHome`: the runtime's files, and ours under `harness/`.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use uuid::Uuid;
+
+use super::removed;
+use crate::failure::{ErrorCode, Failure, Result};
+use crate::platform;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Home(PathBuf);
+
+impl Home {
+    pub fn new(path: PathBuf) -> Self {
+        Self(path)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub(super) fn ours(&self, folder: &str) -> PathBuf {
+        self.0.join("harness").join(folder)
+    }
+
+    pub fn unusable(&self, error: io::Error) -> Failure {
+        let home = self.0.display();
+        ErrorCode::HomeUnusable.because(format_args!(
+            "copilotHome {home} is not writable: {error}; fix its permissions or set copilotHome"
+        ))
+    }
+
+    /// Makes sure that a runtime can safely run here.
+    pub fn prepare(&self) -> Result<()> {
+        platform::create_private_dir(&self.0).map_err(|error| self.unusable(error))?;
+        if self.has_hooks() {
+            let hooks = self.0.join("hooks");
+            let why =
+                format!("{} is not empty, and the runtime would run those hooks unasked; empty it", hooks.display());
+            return Err(ErrorCode::HomeUnusable.because(why));
+        }
+        Ok(())
+    }
+
+    pub fn has_hooks(&self) -> bool {
+        fs::read_dir(self.0.join("hooks")).is_ok_and(|mut entries| entries.next().is_some())
+    }
+
+    pub fn try_writing(&self) -> io::Result<()> {
+        platform::create_private_dir(&self.0)?;
+        tempfile::tempfile_in(&self.0).map(drop)
+    }
+
+    pub fn erase_thread(&self, thread: Uuid) -> io::Result<()> {
+        let threads = self.0.join("session-state");
+        removed(fs::remove_dir_all(threads.join(thread.to_string())))?;
+        removed(fs::remove_file(threads.join(format!(".session-operation-locks/{thread}.lock"))))
+    }
+
+    /// Erases the threads of incognito turns whose shim was killed before it could.
+    pub fn erase_abandoned_threads(&self) {
+        for marker in fs::read_dir(self.ours("scratch")).into_iter().flatten().flatten() {
+            let thread = marker.file_name().to_str().and_then(|name| name.parse().ok());
+            if let (Some(thread), Ok(file)) = (thread, File::open(marker.path()))
+                && file.try_lock().is_ok()
+            {
+                drop(ScratchThread { home: self.clone(), id: thread, _marker: file });
+            }
+        }
+    }
+}
+
+/// A thread whose files go when this is dropped. A locked marker tells a live one from an abandoned one.
+pub struct ScratchThread {
+    home: Home,
+    pub id: Uuid,
+    _marker: File,
+}
+
+impl ScratchThread {
+    pub fn new(home: &Home) -> io::Result<Self> {
+        let (id, folder) = (Uuid::new_v4(), home.ours("scratch"));
+        platform::create_private_dir(&folder)?;
+        let marker = tempfile::NamedTempFile::new_in(&folder)?;
+        marker.as_file().lock()?;
+        Ok(Self { home: home.clone(), id, _marker: marker.persist(folder.join(id.to_string()))? })
+    }
+}
+
+impl Drop for ScratchThread {
+    fn drop(&mut self) {
+        let marker = self.home.ours("scratch").join(self.id.to_string());
+        if let Err(error) = self.home.erase_thread(self.id).and_then(|()| fs::remove_file(marker)) {
+            tracing::warn!("cannot erase thread {}: {error}", self.id);
+        }
+    }
+}
