@@ -1,0 +1,50 @@
+// The harness that OpenClaw sees.
+import type { AgentHarnessV2 } from "openclaw/plugin-sdk/agent-harness";
+import { resolveAgentDir } from "openclaw/plugin-sdk/agent-harness-runtime";
+import { getRuntimeConfig } from "openclaw/plugin-sdk/runtime-config-snapshot";
+import { loadModelCatalog } from "./catalog.ts";
+import { HARNESS_ID, supports } from "./claims.ts";
+import { bestEffort, type ParamsOf } from "./host.ts";
+import type { Shim } from "./shim.ts";
+import { compact, completeInIsolation, finalizeSettledTurn } from "./side-calls.ts";
+import { forgetTail } from "./transcript.ts";
+import { runAttempt } from "./turn.ts";
+import { agentOf } from "./workplace.ts";
+
+export function createHarness(shim: Shim, unloaded: AbortSignal): AgentHarnessV2 {
+  async function reset({ sessionId, sessionKey, agentId: named }: ParamsOf<"reset">) {
+    if (!sessionId) return;
+    const config = getRuntimeConfig();
+    const agentId = agentOf({ config, sessionKey, agentId: named });
+    forgetTail(sessionId);
+    await shim.call("session/reset", { sessionId, agentId, agentDir: resolveAgentDir(config, agentId) });
+  }
+
+  // Erasing cannot be undone, so it waits until OpenClaw's transaction is known to have held.
+  const resetOnCommit: AgentHarnessV2["withSessionDeletion"] = async (session, run) => {
+    let committed = false;
+    try {
+      return await run({ commit: () => void (committed = true), rollback: () => void (committed = false) });
+    } finally {
+      if (committed) await bestEffort("erasing a chat's thread", () => reset(session));
+    }
+  };
+
+  return {
+    id: HARNESS_ID,
+    label: "GitHub Copilot",
+    autoSelection: { providerIds: [] },
+    authBootstrap: "harness",
+    // The model can reach no tool but OpenClaw's, which OpenClaw has already filtered.
+    conversationToolPolicySupport: "exact",
+    supports,
+    loadModelCatalog,
+    runAttempt: (attempt) => runAttempt(attempt, shim, unloaded),
+    compact: (params) => compact(params, shim),
+    runIsolatedCompletionV2: (params) => completeInIsolation(params, shim),
+    finalizeSettledTurn: (params) => finalizeSettledTurn(params, shim),
+    reset,
+    withSessionDeletion: resetOnCommit,
+    withSessionContextReset: resetOnCommit,
+  };
+}

@@ -1,0 +1,37 @@
+// The plugin's entry point.
+import { definePluginEntry } from "openclaw/plugin-sdk/plugin-entry";
+import { HARNESS_ID } from "./claims.ts";
+import { registerCommands } from "./commands.ts";
+import { registerGatewayMethods } from "./gateway-methods.ts";
+import { createHarness } from "./harness.ts";
+import { holdShim, pluginUnloaded } from "./shim.ts";
+import { prewarming } from "./warm.ts";
+
+const OWN_CONFIG = [`plugins.entries.${HARNESS_ID}.config`];
+
+export default definePluginEntry({
+  id: HARNESS_ID,
+  name: "Copilot (Wasm)",
+  description: "Runs agent turns through GitHub's Copilot runtime.",
+  // OpenClaw would otherwise apply an edit by reloading the plugin, and drop it if a turn was running at that moment.
+  reload: { hotPrefixes: OWN_CONFIG },
+  register(api) {
+    // OpenClaw runs this module from a temporary copy, which it deletes while the shim may still be needed.
+    const pluginRoot = api.rootDir ?? import.meta.dirname;
+    registerCommands(api, pluginRoot);
+    if (api.registrationMode === "cli-metadata") return;
+
+    const { shim, release } = holdShim(pluginRoot);
+    const unload = new AbortController();
+    api.lifecycle.onDispose?.(() => {
+      unload.abort(pluginUnloaded());
+      release();
+    });
+    api.registerAgentHarness(createHarness(shim, unload.signal));
+    if (api.registrationMode !== "full") return;
+
+    registerGatewayMethods(api, shim);
+    // Only a gateway starts services, so a one-shot command never pays for a warm-up.
+    api.registerService({ id: "copilot-prewarm", reload: { configPrefixes: OWN_CONFIG }, ...prewarming(shim) });
+  },
+});

@@ -1,0 +1,272 @@
+// One OpenClaw attempt, from its parameters to its result.
+import { classifyAgentHarnessTerminalOutcome } from "openclaw/plugin-sdk/agent-harness-runtime";
+import { isSilentReplyText } from "openclaw/plugin-sdk/reply-runtime";
+import { appendSessionYieldContext } from "openclaw/plugin-sdk/session-transcript-runtime";
+import { ActiveRun } from "./active-run.ts";
+import { announce } from "./events.ts";
+import { TurnHooks } from "./hooks.ts";
+import { bestEffort, describe, log, type AssistantMessage, type Attempt, type AttemptResult } from "./host.ts";
+import { lostTurn, throwIfOurs, toAssistant, toHostError, toHostUsage, toTerminal } from "./outcome.ts";
+import type { CompactResult, Handlers, Route, TurnEvent, TurnResult } from "./protocol.ts";
+import { ask } from "./question.ts";
+import { ReplyStream } from "./reply-stream.ts";
+import { resolveRoute } from "./route.ts";
+import type { Shim } from "./shim.ts";
+import { prepareSystemPrompt } from "./system-prompt.ts";
+import { ToolRunner } from "./tool-runner.ts";
+import { createToolSurface, declareTool } from "./tool-surface.ts";
+import { Transcript } from "./transcript.ts";
+import { resolveWorkplace, type Workplace } from "./workplace.ts";
+
+/** `unloaded` fires when OpenClaw retires this copy of the plugin. */
+export async function runAttempt(attempt: Attempt, shim: Shim, unloaded: AbortSignal): Promise<AttemptResult> {
+  const place = resolveWorkplace(attempt);
+  const transcript = new Transcript(attempt);
+  const [route, systemPrompt, earlier] = await Promise.all([
+    resolveRoute({ ...attempt, agentId: place.agentId }),
+    prepareSystemPrompt(attempt, place),
+    transcript.recent(),
+  ]);
+  const hooks = new TurnHooks(attempt, place, earlier);
+  return new Turn({ attempt, shim, unloaded, place, transcript, route, systemPrompt, hooks }).run();
+}
+
+interface Parts {
+  attempt: Attempt;
+  shim: Shim;
+  unloaded: AbortSignal;
+  place: Workplace;
+  transcript: Transcript;
+  route: Route;
+  systemPrompt: Awaited<ReturnType<typeof prepareSystemPrompt>>;
+  hooks: TurnHooks;
+}
+
+class Turn {
+  readonly #parts: Parts;
+  readonly #stop = new AbortController();
+  readonly #signal: AbortSignal;
+  readonly #stream: ReplyStream;
+  readonly #tools: ToolRunner;
+  readonly #replies: AssistantMessage[] = [];
+  readonly #compactions: Promise<void>[] = [];
+
+  constructor(parts: Parts) {
+    const { attempt, place, unloaded } = parts;
+    this.#parts = parts;
+    this.#signal = AbortSignal.any([
+      this.#stop.signal,
+      unloaded,
+      ...(attempt.abortSignal ? [attempt.abortSignal] : []),
+    ]);
+    this.#stream = new ReplyStream(attempt);
+    this.#tools = new ToolRunner(attempt, place, this.#signal);
+  }
+
+  async run(): Promise<AttemptResult> {
+    const { attempt, place, shim, transcript, hooks, systemPrompt, route } = this.#parts;
+    const surface = createToolSurface(attempt, place, this.#tools, this.#signal);
+    const active = new ActiveRun(attempt, place.agentId, shim, this.#stop);
+    transcript.storeSteering = () => active.storeSteering();
+    let ending = "error";
+    try {
+      let callable: string[] = [];
+      const prompts = await hooks.buildPrompts(
+        (toolsAllow) => {
+          const offered = surface.offer(toolsAllow);
+          this.#tools.tools = offered.tools;
+          callable = offered.callableToolNames;
+          return systemPrompt(offered);
+        },
+        () => callable,
+      );
+      const veto = await hooks.veto(prompts);
+      if (veto) {
+        await transcript.noteVeto(toAssistant({ status: "ok", text: veto }, route.model));
+        const terminal = { kind: "failed", source: "hook:before_agent_run", error: new Error(veto) } as const;
+        return { ...this.#toResult({ status: "error", text: "" }), terminal };
+      }
+
+      const tools = this.#tools.tools.map(declareTool);
+      hooks.input(prompts, tools);
+      // The runtime's ask_user stands in for OpenClaw's when tool search hides that, so the same policy allows both.
+      const askUser = callable.includes("ask_user") && !attempt.oneShotCliRun;
+      const outcome = await this.#converse({ ...prompts, tools, askUser }, active);
+      active.streaming = false;
+      await this.#finish(outcome);
+
+      const result = { ...this.#toResult(outcome), codeModeEngaged: surface.codeModeEngaged };
+      result.beforeAgentFinalizeRevisionReason = await hooks.revision(result);
+      if (result.beforeAgentFinalizeRevisionReason) this.#stream.retractLast();
+      await hooks.end(result, route);
+      throwIfOurs(outcome);
+      this.#showNotices(outcome, result);
+      ending = { ok: "completion", aborted: "cancel", error: "error" }[outcome.status];
+      return result;
+    } finally {
+      active.close();
+      this.#stop.abort();
+      await surface.close(ending);
+    }
+  }
+
+  async #converse(
+    content: { prompt: string; systemPrompt: string; tools: object[]; askUser: boolean },
+    active: ActiveRun,
+  ) {
+    const { attempt, place, shim, transcript, route, unloaded } = this.#parts;
+    const request = {
+      ...route,
+      ...content,
+      ...transcript.addressing,
+      runId: attempt.runId,
+      sessionId: attempt.sessionId,
+      workspaceDir: place.agentWorkspace,
+      transcriptPrompt: attempt.transcriptPrompt ?? attempt.prompt,
+      images: attempt.images,
+      historyCursor: transcript.cursor,
+      thinkLevel: attempt.thinkLevel,
+      timeoutMs: attempt.timeoutMs,
+    };
+    const handlers: Handlers = {
+      "attempt/event": (event) => this.#observe(event, active),
+      "tool/call": async (call) => this.#stream.settle().then(() => this.#tools.run(call)),
+      "question/ask": (question) => ask(attempt, place, question, this.#signal),
+      "transcript/append": (append) => transcript.append(append),
+      "history/read": () => transcript.history(),
+    };
+    const send = () => shim.run<TurnResult>("attempt/run", request, handlers, this.#signal);
+
+    try {
+      let outcome = await send();
+      // OpenClaw recovers from an overflow only in its built-in runtime, and leaves that to a harness otherwise.
+      if (outcome.error?.compactAndRetry) {
+        active.streaming = false;
+        if (await this.#compact(request, active)) outcome = await send();
+      }
+      if (outcome.status === "aborted") unloaded.throwIfAborted();
+      return outcome;
+    } catch (error) {
+      if (this.#signal.aborted && !unloaded.aborted) return { status: "aborted", text: "" } as const;
+      log.warn(`the turn got no result: ${describe(error)} (runId=${attempt.runId})`);
+      // The thread may hold the prompt, and nobody is left to say whether it was cut.
+      return lostTurn(error, !active.streaming && this.#tools.started === 0);
+    }
+  }
+
+  async #compact(request: { runId: string; sessionId: string }, active: ActiveRun): Promise<boolean> {
+    this.#observe({ type: "compaction", phase: "start" }, active);
+    const params = { ...request, prompt: undefined, images: undefined };
+    const { compacted, messagesRemoved } = await this.#parts.shim.run<CompactResult>(
+      "session/compact",
+      params,
+      {},
+      this.#signal,
+    );
+    this.#observe({ type: "compaction", phase: "end", success: compacted, messagesRemoved }, active);
+    return compacted;
+  }
+
+  #observe(event: TurnEvent, active: ActiveRun) {
+    const { attempt, hooks } = this.#parts;
+    const { runId, provider, modelId } = attempt;
+    attempt.onRunProgress?.({ reason: `copilot:${event.type}`, provider, model: modelId });
+    switch (event.type) {
+      case "accepted": {
+        const { id, how, reason } = event.thread;
+        log[reason ? "info" : "debug"](`thread ${id} ${how}${reason ? `: ${reason}` : ""} (runId=${runId})`);
+        active.streaming = true;
+        attempt.userTurnTranscriptRecorder?.markSentToProvider?.();
+        attempt.onExecutionPhase?.({ phase: "turn_accepted", provider, model: modelId, firstModelCallStarted: true });
+        return announce(attempt, "lifecycle", { phase: "start", startedAt: Date.now() });
+      }
+      case "text":
+      case "reasoning":
+        return this.#stream.add(event.type, event.messageId, event.delta);
+      case "retract":
+        return this.#stream.retract(event.messageId);
+      case "message":
+        this.#replies.push(event.message);
+        return attempt.hostCapabilities.reportOutputTokens?.(event.message.usage?.output ?? 0);
+      case "compaction":
+        active.compacting = event.phase === "start";
+        if (event.success) this.#compactions.push(hooks.compacted(event.messagesRemoved));
+        return announce(attempt, "compaction", { phase: event.phase, completed: event.success });
+    }
+  }
+
+  async #finish({ error }: TurnResult) {
+    const { sessionTarget, config, hostCapabilities, onAttemptTimeout } = this.#parts.attempt;
+
+    if (error?.code === "TIMED_OUT") onAttemptTimeout?.(new Error(error.message));
+    else if (error?.replaySafe) this.#stream.retractLast();
+    await Promise.all([this.#stream.settle(), ...this.#compactions]);
+    const message = this.#tools.yielded?.message;
+    if (!message || error || this.#parts.transcript.addressing.mirror === "none") return;
+    await bestEffort("storing a yield's context", () =>
+      appendSessionYieldContext({ ...sessionTarget, config, message, assertCurrent: hostCapabilities.assertActive }),
+    );
+  }
+
+  #toResult(outcome: TurnResult): AttemptResult {
+    const { attempt, transcript } = this.#parts;
+    const { status, text, error } = outcome;
+    const assistantTexts = text && (status !== "error" || error?.code === "TIMED_OUT") ? [text] : [];
+    const assistant = this.#lastWord(outcome);
+    const tools = this.#tools.report;
+    const replay = {
+      hadPotentialSideEffects: this.#tools.hadSideEffects,
+      replaySafe: error ? error.replaySafe && this.#tools.started === 0 : !this.#tools.hadSideEffects,
+    };
+    return {
+      ...tools,
+      terminal: toTerminal(outcome),
+      sessionIdUsed: attempt.sessionId,
+      assistantTexts,
+      lastAssistant: assistant,
+      currentAttemptAssistant: assistant,
+      currentAttemptCompletedAssistant: assistant,
+      messagesSnapshot: transcript.turn,
+      ...transcript.ownership,
+      assistantTurns: this.#replies.length,
+      attemptUsage: toHostUsage(outcome.usage),
+      compactionCount: this.#compactions.length,
+      replayMetadata: replay,
+      currentAttemptReplayMetadata: replay,
+      // The runtime has retried already. OpenClaw's same-model retry would only say "continue" to a thread from
+      // which the failed prompt was cut, so it goes straight to the next profile or model, which get the prompt.
+      providerRetryMaxRetries: 0,
+      cloudCodeAssistFormatError: false,
+      agentHarnessResultClassification: classifyAgentHarnessTerminalOutcome({
+        assistantTexts,
+        reasoningText: this.#stream.reasoning,
+        turnCompleted: status === "ok" && tools.toolMetas.length === 0,
+      }),
+    };
+  }
+
+  /** The assistant message from which OpenClaw makes the reply. */
+  #lastWord(outcome: TurnResult): AssistantMessage | undefined {
+    const { status, text, error } = outcome;
+    const answer = toAssistant(outcome, this.#parts.route.model);
+    const last = this.#replies.at(-1);
+    if (status === "ok")
+      return !text && last?.stopReason === "toolUse" ? last : { ...answer, usage: (last ?? answer).usage };
+    // OpenClaw shows the error of a turn that it may not replay only if it comes as a failed message.
+    if (!error || error.replaySafe || error.code === "TIMED_OUT") return undefined;
+    return { ...answer, content: [], stopReason: "error", errorMessage: toHostError(error).message };
+  }
+
+  #showNotices({ notices = [] }: TurnResult, result: AttemptResult) {
+    const { attempt } = this.#parts;
+    const [reply] = result.assistantTexts;
+    const lines = notices.filter(({ forUser }) => forUser).map(({ message }) => `⚠️ ${message}`);
+    // A notice rides on a reply. It must not make a silent or scheduled turn speak.
+    if (lines.length === 0 || attempt.trigger !== "user" || !reply || isSilentReplyText(reply)) return;
+    const note = [...new Set(lines)].join("\n");
+    const text = `${reply}\n\n${note}`;
+    announce(attempt, "assistant", { itemId: `notices:${attempt.runId}`, text: note, delta: note });
+    result.assistantTexts = [text];
+    if (result.lastAssistant) result.lastAssistant.content = [{ type: "text", text }];
+  }
+}

@@ -1,0 +1,82 @@
+// The parts that we use of the SDK modules that OpenClaw ships without types.
+
+declare module "openclaw/plugin-sdk/session-transcript-runtime" {
+  type Target = NonNullable<import("./host.ts").Attempt["sessionTarget"]>;
+  type Message = import("./host.ts").Message;
+
+  export function appendSessionTranscriptMessagesByIdentity(
+    params: Target & {
+      config?: import("./host.ts").Config;
+      messages: { message: Message & { idempotencyKey: string }; idempotencyLookup: "scan" }[];
+    },
+  ): Promise<{ appended: boolean; messageId: string; message: Message }[]>;
+  export function publishSessionTranscriptUpdateByIdentity(
+    params: Target & { update: { message: Message; messageId: string; runId?: string } },
+  ): Promise<void>;
+  export function appendSessionYieldContext(
+    params: Target & { config?: import("./host.ts").Config; message: string; assertCurrent: () => void },
+  ): Promise<void>;
+}
+
+declare module "openclaw/plugin-sdk/agent-sessions" {
+  export const SessionManager: {
+    openModelContextAsync(
+      target: NonNullable<import("./host.ts").Attempt["sessionTarget"]>,
+      options: { admission?: object },
+    ): Promise<{ buildSessionContext(): { messages: import("./host.ts").Message[] } }>;
+  };
+  export function formatSkillsForPrompt(skills: object[]): string;
+}
+
+declare module "openclaw/plugin-sdk/agent-harness-tool-runtime" {
+  type Tool = import("./host.ts").Tool;
+  type Options = import("./host.ts").ToolOptions;
+
+  export interface OfferedTools {
+    tools: Tool[];
+    toolSchemaDirectoryPrompt?: string;
+    /** The offered tools and those behind tool search or code mode. */
+    callableToolNames: string[];
+  }
+  export function createAgentHarnessToolSurfaceRuntime(
+    params: Record<string, unknown> & { executeTool: Options["toolSearchCatalogExecutor"] },
+  ): Pick<
+    Options,
+    | "config"
+    | "includeToolSearchControls"
+    | "runtimeToolAllowlist"
+    | "toolSearchCatalogExecutor"
+    | "toolSearchCatalogRef"
+  > & {
+    codeModeControlsEnabled: boolean;
+    cleanup(): void;
+    compactTools(
+      tools: Tool[],
+      options: { hookContext: object },
+    ): { promptToolPolicy: { apply(limits: { toolsAllow?: string[]; forceToolNames?: string[] }): OfferedTools } };
+  };
+  export function normalizeAcceptedSessionSpawnResult(
+    result: unknown,
+  ): NonNullable<import("./host.ts").AttemptResult["acceptedSessionSpawns"]>[number] | null;
+  export function consumeTrustedToolNoStartError(error: unknown): boolean;
+  export function acknowledgeInternalToolResult(result: unknown): void;
+}
+
+declare module "openclaw/plugin-sdk/llm" {
+  export function validateToolArguments(
+    tool: import("./host.ts").Tool,
+    call: { name: string; arguments: unknown },
+  ): Record<string, unknown>;
+}
+
+declare module "openclaw/plugin-sdk/provider-auth-runtime" {
+  export function isProviderAuthError(error: unknown, code: "missing-provider-auth"): boolean;
+  export function resolveApiKeyForProvider(params: {
+    provider: string;
+    cfg?: import("./host.ts").Config;
+    agentDir?: string;
+    profileId?: string;
+    lockedProfile?: boolean;
+    store?: import("./host.ts").Attempt["authProfileStore"];
+  }): Promise<{ apiKey?: string; profileId?: string }>;
+}
