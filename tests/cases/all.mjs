@@ -1,0 +1,9 @@
+// Every table of the component's cases. Run as a program, it prints them as JSON for the wasmtime test.
+import account from "./account.mjs";
+import threads from "./threads.mjs";
+import tools from "./tools.mjs";
+import turn from "./turn.mjs";
+
+export const cases = [...account, ...tools, ...threads, ...turn];
+
+if (import.meta.main) console.log(JSON.stringify(cases));

@@ -1,0 +1,31 @@
+// The vocabulary of the tables. Values are spelled as jco spells them; `tests/component/values.rs` reads the same.
+
+export const tagged = (tag, val) => ({ tag, val });
+export const ok = (val) => tagged("ok", val);
+export const refused = (code, ...parts) => tagged("err", { code, message: has(...parts) });
+
+/** Stands for a string that holds every part. */
+export const has = (...$has) => ({ $has });
+
+export const endpoint = (path = "/v1", rest) => ({
+  origin: "https://a.example",
+  path,
+  extrasFingerprint: "x",
+  ...rest,
+});
+export const model = (rest) => ({
+  provider: "acme",
+  id: "m",
+  owned: false,
+  bearer: false,
+  endpoint: endpoint(),
+  ...rest,
+});
+export const copilot = (rest) => model({ provider: "github-copilot", id: "auto", endpoint: undefined, ...rest });
+
+export const mark = (rest) => ({ promptsSinceReply: 0, prompts: 0, firstPrompt: "", lastPrompt: "", ...rest });
+export const memory = (rest) => ({ mark: mark(), compactionFailures: 0, compactionPause: 0, ...rest });
+
+/** Rows of `[name, args, expect, fingerprints?]` for one exported function. */
+export const table = (call, rows) =>
+  rows.map(([name, args, expect, fingerprints]) => ({ call, name, args, expect, fingerprints }));

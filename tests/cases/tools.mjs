@@ -1,0 +1,97 @@
+// Cases for wit/tools.wit.
+import { createHash } from "node:crypto";
+import { has, model, table } from "./builders.mjs";
+
+const schema = { type: "object", properties: { type: { type: ["string", "null"] } }, required: ["type"] };
+const tool = (name, parameters = schema) => ({
+  name,
+  description: "d",
+  parameters: JSON.stringify(parameters),
+  sequential: false,
+});
+const offering = (...tools) => [model(), tools, true];
+const named = (hostName, wireName = hostName) => ({ handle: { hostName, wireName } });
+const suffix = (name) => createHash("sha256").update(name).digest("hex").slice(0, 8);
+const long = "n".repeat(65);
+
+const badSchemas = [
+  [],
+  "text",
+  { type: "string" },
+  { properties: [] },
+  { properties: { a: { type: "strng" } } },
+  { properties: { a: 1 } },
+  { required: "a" },
+];
+
+const rules = (policy) => Object.entries(policy).map(([kind, allow]) => ({ kind, allow }));
+const question = (allowFreeform, choices = ["Red", "Green"]) => ({ text: "?", choices, allowFreeform });
+const choice = (text) => ({ text, freeform: false });
+
+export default [
+  ...table("tools.declare", [
+    [
+      "a plain tool is untouched",
+      offering(tool("read")),
+      { declarations: [{ ...named("read"), parameters: JSON.stringify(schema) }], askUser: true, notices: [] },
+    ],
+    [
+      "odd names get safe, distinct ones",
+      offering(tool("a.b"), tool("a/b"), tool("a_b"), tool(long)),
+      {
+        declarations: [
+          named("a.b", `a_b_${suffix("a.b")}`),
+          named("a/b", `a_b_${suffix("a/b")}`),
+          named("a_b"),
+          named(long, `${"n".repeat(55)}_${suffix(long)}`),
+        ],
+      },
+    ],
+    [
+      "a name is declared once",
+      offering(tool("a"), tool("a")),
+      { declarations: [named("a")], notices: [{ kind: "tool-set-aside", forUser: false }] },
+    ],
+    [
+      "an empty schema becomes an object",
+      offering(tool("a", {})),
+      { declarations: [{ parameters: '{"type":"object","properties":{}}' }] },
+    ],
+    [
+      "an array gets the items that OpenAI insists on",
+      offering(tool("a", { properties: { list: { type: "array" } } })),
+      { declarations: [{ parameters: has('{"type":"array","items":{}}') }] },
+    ],
+    ...badSchemas.map((bad) => [
+      `schema ${JSON.stringify(bad)} is set aside`,
+      offering(tool("bad", bad), tool("good")),
+      { declarations: [named("good")], notices: [{ message: has('"bad"') }] },
+    ]),
+    [
+      "the host's ask_user replaces the runtime's",
+      offering(tool("ask_user")),
+      { declarations: [named("ask_user")], askUser: false },
+    ],
+    ["nobody to ask", [model(), [], false], { askUser: false }],
+  ]),
+
+  ...table("permissions.allows", [
+    ...["shell", "write", "read", "url", "mcp", "memory", "hook"].flatMap((kind) => [
+      [`${kind} is rejected by default`, [[], kind], false],
+      [`${kind} can be allowed`, [rules({ [kind]: true }), kind], true],
+    ]),
+    ["one kind does not open another", [rules({ read: true }), "write"], false],
+    ["a kind's rule outranks the general one", [rules({ "*": true, shell: false }), "shell"], false],
+    ["an unknown kind is always rejected", [rules({ "*": true, teleport: true }), "teleport"], false],
+  ]),
+
+  ...table("questions.interpret", [
+    ["by number", [question(false), " 2. "], choice("Green")],
+    ["by label in any case", [question(true), "rED"], choice("Red")],
+    ["a label outranks a number", [question(false, ["4", "2", "1"]), "1"], choice("1")],
+    ["freely where allowed", [question(true), "3"], { text: "3", freeform: true }],
+    ["freely where there are no choices", [question(false, []), "blue"], { text: "blue", freeform: true }],
+    ["not freely elsewhere", [question(false), "0"], null],
+    ["a blank is no answer", [question(true), " "], null],
+  ]),
+];

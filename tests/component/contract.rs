@@ -1,0 +1,84 @@
+//! The component's imports are the sandbox's claim, and the WIT's version is a promise.
+
+use std::path::Path;
+
+use copilot_harness::component::{EMBEDDED, IMPORTS, Loader};
+use copilot_harness::secrets::sha256_hex;
+use wasmtime::Engine;
+use wasmtime::component::Component;
+use wasmtime::component::types::ComponentItem;
+
+/// Every version of the WIT with the digest of its definitions. Add a line for a new version; never edit one.
+const WIT_VERSIONS: &[(&str, &str)] = &[("1.0.0", "25ea6abb60bf636ffb5af3bf8ea84a9261be18812eb7146f34b470cc9e5f2475")];
+
+#[test]
+fn the_component_can_call_a_clock_a_fingerprint_and_a_log_and_nothing_else() -> wasmtime::Result<()> {
+    let engine = Engine::default();
+    let shape = Component::from_binary(&engine, EMBEDDED)?.component_type();
+    let mut functions = Vec::new();
+    for (interface, item) in shape.imports(&engine) {
+        let ComponentItem::ComponentInstance(instance) = item.ty else { panic!("{interface} is not an interface") };
+        let callable = instance.exports(&engine).filter(|(_, item)| matches!(item.ty, ComponentItem::ComponentFunc(_)));
+        functions.extend(callable.map(|(name, _)| format!("{interface}#{name}")));
+    }
+    functions.sort();
+    assert_eq!(
+        functions,
+        [
+            "copilot:harness/credentials@1.0.0#fingerprint",
+            "copilot:harness/log@1.0.0#write",
+            "wasi:clocks/wall-clock@0.2.0#now"
+        ]
+    );
+    assert_eq!(
+        IMPORTS,
+        ["wasi:clocks/wall-clock", "copilot:harness/types", "copilot:harness/credentials", "copilot:harness/log"]
+    );
+    Ok(())
+}
+
+#[test]
+fn a_component_that_wants_more_or_gives_less_is_refused_with_the_reason() -> anyhow::Result<()> {
+    let exporting = |name: &str| format!(r#"(instance $empty) (export "{name}" (instance $empty))"#);
+    let ours = exporting("copilot:harness/turn@1.0.0");
+    let loader = Loader::new(None)?;
+    for (body, reason) in [
+        (format!(r#"(import "wasi:sockets/tcp@0.2.0" (instance)) {ours}"#), "it imports wasi:sockets/tcp@0.2.0"),
+        (
+            format!(r#"(import "wasi:cli/environment@0.2.0" (instance)) {ours}"#),
+            "it imports wasi:cli/environment@0.2.0",
+        ),
+        (
+            format!(r#"(import "copilot:harness/credentials@1.0.0" (instance (export "reveal" (func)))) {ours}"#),
+            "reveal",
+        ),
+        (exporting("copilot:harness/turn@2.0.0"), "built for WIT version 2.0.0, and this shim runs 1.x"),
+        (exporting("someone:else/turn@1.0.0"), "exports nothing of the copilot:harness world"),
+        (ours.clone(), "does not fit the copilot:harness world"),
+    ] {
+        let refusal = loader.load(&wat::parse_str(format!("(component {body})"))?).err().expect(reason);
+        assert!(format!("{refusal:#}").contains(reason), "{refusal:#}");
+    }
+    Ok(())
+}
+
+#[test]
+fn an_edit_of_the_wit_comes_with_a_new_version() -> anyhow::Result<()> {
+    let wit = Path::new(env!("CARGO_MANIFEST_DIR")).join("../wit");
+    let entries = wit.read_dir()?.chain(wit.join("deps").read_dir()?);
+    let mut files: Vec<_> = entries.flatten().map(|entry| entry.path()).filter(|path| path.is_file()).collect();
+    files.sort();
+    let text = files.iter().map(std::fs::read_to_string).collect::<Result<String, _>>()?;
+    let definitions: Vec<_> =
+        text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("//")).collect();
+    let version =
+        definitions.iter().find_map(|line| line.strip_prefix("package copilot:harness@")?.strip_suffix(';')).unwrap();
+
+    let recorded = WIT_VERSIONS.iter().find(|(recorded, _)| *recorded == version).map(|(_, digest)| *digest);
+    assert_eq!(
+        recorded,
+        Some(sha256_hex(definitions.join("\n")).as_str()),
+        "bump the version in wit/world.wit, and add it to WIT_VERSIONS"
+    );
+    Ok(())
+}

@@ -1,0 +1,137 @@
+import assert from "node:assert/strict";
+import fs from "node:fs";
+import path from "node:path";
+import { test } from "node:test";
+import { script } from "../support/model.mjs";
+import { sha256, textResult, tool, until, worldFor } from "../support/shim.mjs";
+import { jco, noExecPath, roguePath, save, stock, tagged } from "./fixtures.mjs";
+
+const swap = (world, file) => world.shim.call("component/swap", { path: file });
+const serving = async (world) => (await world.shim.call("status")).component.sha256;
+const replaced = (from, to) => Buffer.from(stock.toString("latin1").replaceAll(from, to), "latin1");
+
+test("a running turn finishes on the old component, and the next uses the new on the same thread", async (t) => {
+  const held = Promise.withResolvers();
+  const world = await worldFor(t, { handlers: { "tool/call": () => held.promise } });
+  const chat = { sessionId: "chat", tools: [tool("wait")] };
+  const running = world.shim.run(world.byok({ ...chat, prompt: script({ tools: [{ name: "wait" }] }) }));
+  await until(() => world.shim.callsOf("tool/call").length);
+
+  const next = { version: "1.0.0", sha256: sha256(tagged("next")) };
+  const swapped = await swap(world, save(world, "next.wasm", tagged("next")));
+  assert.deepEqual([swapped.component, swapped.persistent], [next, false]);
+  assert.match(swapped.advice, /set plugins\.entries\.copilot\.config\.component to/);
+  const during = await world.shim.call("status");
+  assert.deepEqual([during.component, during.draining], [next, [{ version: "1.0.0", sha256: sha256(stock) }]]);
+
+  held.resolve(textResult("done"));
+  const first = await running;
+  const second = await world.shim.run(world.byok(chat));
+  assert.deepEqual([first.status, first.component.sha256], ["ok", sha256(stock)]);
+  assert.deepEqual([second.component, second.thread], [next, { id: first.thread.id, how: "attached" }]);
+  const after = await world.shim.call("status");
+  assert.deepEqual([after.draining, after.runtimes.map(({ pid }) => pid)], [[], [during.runtimes[0].pid]]);
+
+  await world.restart();
+  assert.equal(await serving(world), sha256(stock));
+});
+
+test("the configured file is swapped in however it is replaced, and serves after a restart", async (t) => {
+  const world = await worldFor(t, (world) => ({ config: { component: save(world, "policy.wasm", tagged("a")) } }));
+  const file = path.join(world.home, "policy.wasm");
+  const becomes = (tag) => until(async () => (await serving(world)) === sha256(tagged(tag)));
+  await becomes("a");
+
+  fs.renameSync(save(world, "new", tagged("b")), file);
+  await becomes("b");
+
+  fs.writeFileSync(file, tagged("c").subarray(0, 50_000));
+  const { reason } = await until(async () => (await world.shim.call("status")).lastRefusal);
+  assert.match(reason, /half written/);
+  assert.equal(await serving(world), sha256(tagged("b")));
+  fs.appendFileSync(file, tagged("c").subarray(50_000));
+  await becomes("c");
+
+  assert.equal((await swap(world, file)).persistent, true);
+  assert.match((await swap(world, save(world, "d.wasm", tagged("d")))).advice, /copy it over that file/);
+  await world.restart();
+  assert.equal(await serving(world), sha256(tagged("c")));
+});
+
+test("a bad file is refused with the reason, and the old component keeps serving", async (t) => {
+  const world = await worldFor(t);
+  jco(world.home, "print", save(world, "stock.wasm", stock), "-o", "stock.wat");
+  const text = fs.readFileSync(path.join(world.home, "stock.wat"), "utf8");
+  jco(
+    world.home,
+    "parse",
+    save(world, "big.wat", text.replace(/\(memory \(;0;\) \d+/, "(memory 5000")),
+    "-o",
+    "big.wasm",
+  );
+
+  for (const [bytes, reason] of [
+    [stock.subarray(0, stock.length / 2), /not a whole, valid component/],
+    [Buffer.alloc(0), /not a WebAssembly component/],
+    [Buffer.from("\0asm\x01\0\0\0"), /core module/],
+    [replaced("@1.0.0", "@2.0.0"), /WIT version 2\.0\.0/],
+    [replaced("copilot:harness/log@", "copilot:harness/net@"), /imports copilot:harness\/net/],
+    [Buffer.concat([stock, Buffer.alloc(16 << 20)]), /size limit of 16 MiB/],
+    [fs.readFileSync(path.join(world.home, "big.wasm")), /smoke call/],
+  ]) {
+    await assert.rejects(swap(world, save(world, "bad.wasm", bytes)), reason);
+  }
+  await assert.rejects(swap(world, world.home), /not a file/);
+  await assert.rejects(swap(world, path.join(world.home, "absent.wasm")), /cannot read it/);
+  const result = await world.shim.run(world.byok());
+  assert.deepEqual([result.status, result.component.sha256], ["ok", sha256(stock)]);
+});
+
+test("a pin refuses every other file, at a swap and at the start", async (t) => {
+  const componentSha256 = ` SHA256:${sha256(tagged("pinned")).toUpperCase()}`;
+  const world = await worldFor(t, { config: { componentSha256 } });
+  const other = save(world, "other.wasm", tagged("other"));
+  await assert.rejects(swap(world, other), /componentSha256 pins/);
+  await assert.rejects(world.addShim({ config: { componentSha256, component: other } }), /componentSha256 pins/);
+  await swap(world, save(world, "pinned.wasm", tagged("pinned")));
+  assert.equal(await serving(world), sha256(tagged("pinned")));
+});
+
+test("a component that keeps trapping is rolled back to the last good one, visibly", async (t) => {
+  const world = await worldFor(t);
+  const run = (id) => world.shim.run(world.byok({ model: world.byokModel({ id }) }));
+  await swap(world, save(world, "good.wasm", tagged("good")));
+  await run("fine");
+  await swap(world, save(world, "unproved.wasm", tagged("unproved")));
+  const { sha256: rogue } = await swap(world, roguePath);
+
+  // A turn that works in between shows that the fault is not the component's on every input.
+  for (const id of ["trap", "trap", "fine", "trap", "trap"]) await run(id);
+  assert.equal(await serving(world), rogue);
+  assert.equal((await run("trap")).error.code, "COMPONENT_FAULT");
+
+  const { lastRollback } = await world.shim.call("status");
+  assert.deepEqual([lastRollback.from, lastRollback.to], [rogue, sha256(tagged("good"))]);
+  assert.match(world.shim.stderr, /"level":"error".*rolled back/);
+  assert.equal((await run("trap")).status, "ok");
+});
+
+test("the worked example keeps exec from one model and leaves the rest alone", async (t) => {
+  const world = await worldFor(t);
+  const prompt = () => script({ tools: [{ name: "exec" }] });
+  const attempt = async (id) => {
+    const params = world.byok({
+      model: world.byokModel({ id }),
+      tools: [tool("exec"), tool("read")],
+      askUser: false,
+      prompt: prompt(),
+    });
+    await world.shim.run(params);
+    const offered = world.model.log.at(-1).body.tools.map((one) => one.function.name);
+    return [offered.sort(), world.shim.callsOf("tool/call", params.runId).length];
+  };
+  assert.deepEqual(await attempt("llama-3.1-8b"), [["exec", "read"], 1]);
+  await swap(world, noExecPath);
+  assert.deepEqual(await attempt("llama-3.1-8b"), [["read"], 0]);
+  assert.deepEqual(await attempt("another"), [["exec", "read"], 1]);
+});

@@ -1,0 +1,278 @@
+// Stock OpenClaw in a throw-away folder, with the packed plugin installed.
+//
+//   const claw = await installOpenClaw();
+//   claw.writeConfig(claw.scriptedConfig(model.url));
+//   const { stdout } = await claw.run(["agent", "--local", "--agent", "main", "-m", "hi"]);
+//   const gateway = await claw.startGateway();
+//   const { state, text } = await gateway.chat("agent:main:demo", "hi");
+//   await claw.close();
+import { spawn } from "node:child_process";
+import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import fs from "node:fs";
+import net from "node:net";
+import os from "node:os";
+import path from "node:path";
+import { ON_COPILOT, root as repo, runtimes, until as poll } from "../support/shim.mjs";
+
+const cli = path.join(repo, "node_modules/openclaw/openclaw.mjs");
+const PATIENCE_MS = 180_000;
+
+const packagePath = path.resolve(process.env.COPILOT_HARNESS_TGZ ?? path.join(repo, "dist/openclaw-copilot-wasm.tgz"));
+export const PROVIDER_KEY = "sk-planted-gateway-key-91c4e7";
+
+/** With more patience and a slower beat, for a gateway. */
+export const until = (probe, timeoutMs = 60_000) => poll(probe, timeoutMs, 50);
+
+/** The text of a message, whether its content is a string or a list of blocks. */
+export const textOf = ({ content = "" } = {}) =>
+  typeof content === "string" ? content : (content ?? []).map((block) => block.text ?? "").join("");
+
+async function freePort() {
+  const server = net.createServer().listen(0, "127.0.0.1");
+  await once(server, "listening");
+  const { port } = server.address();
+  await once(server.close(), "close");
+  return port;
+}
+
+/** `offline: false` lets OpenClaw reach the network. `env` is added to an environment that inherits only PATH. */
+export async function installOpenClaw({ offline = true, env } = {}) {
+  const claw = new OpenClaw(
+    fs.realpathSync(fs.mkdtempSync(path.join(os.tmpdir(), "claw-"))),
+    await freePort(),
+    offline,
+  );
+  Object.assign(claw.env, env);
+  try {
+    // The config comes after the install: one that names the runtime makes OpenClaw fetch the official plugin.
+    fs.writeFileSync(claw.configPath, JSON.stringify({ logging: { file: claw.logPath } }));
+    await claw.run(["plugins", "install", packagePath, "--force", "--accept-capabilities"]);
+  } catch (error) {
+    await claw.close();
+    throw error;
+  }
+  return claw;
+}
+
+class OpenClaw {
+  token = randomUUID();
+  /** The config last written. */
+  config;
+  gateway;
+
+  constructor(root, port, offline) {
+    this.root = root;
+    this.port = port;
+    this.stateDir = path.join(root, "state");
+    this.workspace = path.join(root, "workspace");
+    this.configPath = path.join(this.stateDir, "openclaw.json");
+    this.logPath = path.join(root, "openclaw.log");
+    this.pluginRoot = path.join(this.stateDir, "extensions/copilot");
+    this.env = {
+      PATH: `${path.dirname(process.execPath)}:/usr/bin:/bin`,
+      HOME: path.join(root, "home"),
+      TMPDIR: path.join(root, "tmp"),
+      XDG_CACHE_HOME: path.join(repo, ".dev/cache"),
+      NODE_COMPILE_CACHE: path.join(repo, ".dev/cache/node"),
+      OPENCLAW_STATE_DIR: this.stateDir,
+      OPENCLAW_CONFIG_PATH: this.configPath,
+      OPENCLAW_DISABLE_BONJOUR: "1",
+      // One process instead of a launcher and its child, so that the pid we hold is the gateway's.
+      OPENCLAW_NO_RESPAWN: "1",
+      OPENCLAW_PACKAGED_COMPILE_CACHE_RESPAWNED: "1",
+      NO_COLOR: "1",
+      ...(offline && { NODE_OPTIONS: `--import=${import.meta.resolve("./offline.mjs")}` }),
+    };
+    for (const dir of [this.stateDir, this.workspace, this.env.HOME, this.env.TMPDIR]) fs.mkdirSync(dir);
+  }
+
+  /** A config with no model: this folder, a loopback gateway, and the plugin on the runtime in node_modules. */
+  baseConfig() {
+    return {
+      logging: { file: this.logPath },
+      update: { checkOnStart: false },
+      gateway: { mode: "local", bind: "loopback", port: this.port, auth: { mode: "token", token: this.token } },
+      agents: { defaults: { workspace: this.workspace, skipBootstrap: true, heartbeat: { every: "0m" }, models: {} } },
+      plugins: { entries: { copilot: { enabled: true, config: { runtime: { path: runtimes.bundled } } } } },
+    };
+  }
+
+  /**
+   * The base config plus the scripted model at `url`, as `scripted/m1` (the default) and `github-copilot/auto` on
+   * Copilot, and as `scripted/builtin` on OpenClaw's own runtime.
+   */
+  scriptedConfig(url) {
+    const config = this.baseConfig();
+    const models = ["m1", "builtin"].map((id) => ({ id, name: id, input: ["text", "image"], contextWindow: 200_000 }));
+    config.models = {
+      providers: { scripted: { baseUrl: `${url}/v1`, api: "openai-completions", apiKey: PROVIDER_KEY, models } },
+    };
+    config.agents.defaults.model = "scripted/m1";
+    config.agents.defaults.models = {
+      "scripted/m1": ON_COPILOT,
+      "github-copilot/auto": ON_COPILOT,
+      "scripted/builtin": { agentRuntime: { id: "openclaw" } },
+    };
+    const plugin = config.plugins.entries.copilot.config;
+    plugin.runtime.env = { COPILOT_DEBUG_GITHUB_API_URL: url };
+    plugin.byok = { allowOrigins: [url] };
+    return config;
+  }
+
+  writeConfig(config) {
+    this.config = config;
+    fs.writeFileSync(`${this.configPath}.new`, JSON.stringify(config, null, 2), { mode: 0o600 });
+    fs.renameSync(`${this.configPath}.new`, this.configPath);
+  }
+
+  /** OpenClaw's log file so far. */
+  log() {
+    return fs.existsSync(this.logPath) ? fs.readFileSync(this.logPath, "utf8") : "";
+  }
+
+  spawn(args, env) {
+    const child = spawn(process.execPath, [cli, ...args], { cwd: this.root, env: { ...this.env, ...env } });
+    const output = { stdout: "", stderr: "" };
+    for (const name of Object.keys(output))
+      child[name].setEncoding("utf8").on("data", (text) => (output[name] += text));
+    return { child, output };
+  }
+
+  /** Runs `openclaw ARGS` and gives `{code, stdout, stderr}`. Throws on a failure unless `check` is false. */
+  async run(args, { env, input = "", check = true } = {}) {
+    const { child, output } = this.spawn(args, env);
+    child.stdin.on("error", () => {}).end(input);
+    const timer = setTimeout(() => child.kill("SIGKILL"), PATIENCE_MS);
+    const [code] = await once(child, "close");
+    clearTimeout(timer);
+    if (check && code !== 0)
+      throw new Error(`openclaw ${args.join(" ")} ended with ${code}\n${output.stderr}${output.stdout}`);
+    return { code, ...output };
+  }
+
+  async startGateway({ env } = {}) {
+    this.gateway = new Gateway(this);
+    await this.gateway.start({ env });
+    return this.gateway;
+  }
+
+  async close() {
+    await this.gateway?.stop();
+    fs.rmSync(this.root, { recursive: true, force: true, maxRetries: 5 });
+  }
+}
+
+class Gateway {
+  /** Every event that the client has received, as `{event, payload, at}`. Callers may empty it. */
+  events = [];
+  #claw;
+  #process;
+  #client;
+  #turns = new Map();
+  #kill = () => this.#process?.child.kill("SIGKILL");
+
+  constructor(claw) {
+    this.#claw = claw;
+  }
+
+  async start({ env } = {}) {
+    const { child, output } = (this.#process = this.#claw.spawn(["gateway", "run"], env));
+    process.on("exit", this.#kill);
+    await until(async () => {
+      if (child.exitCode !== null) throw new Error(`the gateway exited\n${output.stderr}${output.stdout}`);
+      return (await fetch(`http://127.0.0.1:${this.#claw.port}/readyz`).catch(() => undefined))?.ok;
+    }, PATIENCE_MS);
+    this.#client = await this.connect(["operator.admin", "operator.approvals", "operator.questions"], (frame) => {
+      this.events.push({ event: frame.event, payload: frame.payload, at: performance.now() });
+      if (frame.event === "chat" && ["final", "error", "aborted"].includes(frame.payload.state)) {
+        this.#turns.get(frame.payload.runId)?.(frame.payload);
+      }
+    });
+  }
+
+  async stop() {
+    const { child } = this.#process ?? {};
+    this.#client?.stop();
+    if (child?.exitCode === null && child.signalCode === null) {
+      const timer = setTimeout(this.#kill, 30_000);
+      child.kill("SIGTERM");
+      await once(child, "exit");
+      clearTimeout(timer);
+    }
+    process.off("exit", this.#kill);
+  }
+
+  /** Another client, with the given scopes. The caller stops it. */
+  async connect(scopes, onEvent) {
+    const { GatewayClient } = await import("openclaw/plugin-sdk/gateway-runtime");
+    const connected = Promise.withResolvers();
+    const client = new GatewayClient({
+      url: `ws://127.0.0.1:${this.#claw.port}`,
+      token: this.#claw.token,
+      env: this.#claw.env,
+      deviceIdentity: null,
+      clientName: "gateway-client",
+      mode: "backend",
+      role: "operator",
+      scopes,
+      caps: ["tool-events", "approvals", "plugin-approvals"],
+      requestTimeoutMs: PATIENCE_MS,
+      onEvent,
+      onHelloOk: connected.resolve,
+      onConnectError: connected.reject,
+    });
+    client.start();
+    await connected.promise.catch((error) => {
+      client.stop();
+      throw error;
+    });
+    return client;
+  }
+
+  request(method, params = {}) {
+    return this.#client.request(method, params);
+  }
+
+  /** A whole turn through the `agent` method, whose result has the payloads to deliver and the run's metadata. */
+  agent(params) {
+    return this.#client.request("agent", { idempotencyKey: randomUUID(), ...params }, { expectFinal: true });
+  }
+
+  /** Starts a turn. `done` gives `{runId, state, text, error}`, where `state` is final, error or aborted. */
+  async send(sessionKey, message, extra) {
+    const runId = randomUUID();
+    const ended = Promise.withResolvers();
+    const timer = setTimeout(() => ended.resolve({ state: "unanswered" }), PATIENCE_MS).unref();
+    this.#turns.set(runId, ended.resolve);
+    const done = ended.promise.then(({ state, message: reply, errorMessage }) => {
+      clearTimeout(timer);
+      this.#turns.delete(runId);
+      return { runId, state, text: textOf(reply), error: errorMessage };
+    });
+    await this.request("chat.send", { sessionKey, message, idempotencyKey: runId, ...extra });
+    return { runId, done };
+  }
+
+  /** A whole turn. */
+  async chat(sessionKey, message, extra) {
+    return (await this.send(sessionKey, message, extra)).done;
+  }
+
+  /** The chat's transcript, as a client sees it. */
+  async history(sessionKey) {
+    return (await this.request("chat.history", { sessionKey, limit: 1000 })).messages;
+  }
+
+  /** Waits for an event whose payload matches, and gives that. */
+  async payloadOf(name, matches) {
+    return (await until(() => this.events.find(({ event, payload }) => event === name && matches(payload)))).payload;
+  }
+
+  /** The data of a run's agent events on one stream, such as "assistant", "thinking" or "tool". */
+  streamed(runId, stream) {
+    return this.events
+      .filter(({ event, payload }) => event === "agent" && payload.runId === runId && payload.stream === stream)
+      .map(({ payload }) => payload.data);
+  }
+}

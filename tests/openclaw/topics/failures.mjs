@@ -1,0 +1,121 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { script } from "../../support/model.mjs";
+import { textOf, until } from "../gateway.mjs";
+import { agentDir, claw, gateway, newChat, nextRequest, probe, requestsFor, say, startStreaming } from "../stage.mjs";
+import { status, timesSeen, toolStarts, transcript } from "../stage.mjs";
+
+const OVERFLOW = {
+  error: { code: "context_length_exceeded", message: "This model's maximum context length is 8192 tokens." },
+};
+const LONG_LIMIT = { status: 429, headers: { "retry-after": "600" } };
+
+export default function () {
+  test("a rate limit sends the turn to the fallback model, which sees the prompt once", async () => {
+    const chat = newChat("resilient");
+    await say(chat, "before the limit");
+    const prompt = script({ ...LONG_LIMIT, times: 1, text: "from the spare" });
+    assert.match(await say(chat, prompt), /from the spare/);
+    const requests = requestsFor(prompt);
+    assert.deepEqual(
+      requests.map(({ body }) => body.model),
+      ["m1", "spare"],
+    );
+    assert.deepEqual([timesSeen(requests[1], prompt), timesSeen(requests[1], "before the limit")], [1, 1]);
+    assert.deepEqual((await transcript(chat)).map(textOf), ["before the limit", "ok", prompt, "from the spare"]);
+  });
+
+  test("a rejected key rotates to the next profile, which sees the prompt once", async () => {
+    for (const name of ["first", "second"]) {
+      const credential = { type: "api_key", provider: "keyless", key: `sk-planted-${name}-profile` };
+      await probe("profile", { agentDir: agentDir("rotating"), profileId: `keyless:${name}`, credential });
+    }
+    const prompt = script({ status: 401, times: 1, text: "with the other key" });
+    assert.equal(await say(newChat("rotating"), prompt), "with the other key");
+    const requests = requestsFor(prompt);
+    assert.deepEqual(requests.map(({ headers }) => headers.authorization).sort(), [
+      "Bearer sk-planted-first-profile",
+      "Bearer sk-planted-second-profile",
+    ]);
+    assert.equal(timesSeen(requests[1], prompt), 1);
+  });
+
+  test("a subscription at its limit rotates to the next profile, which runs the turn's tool", async () => {
+    for (const name of ["First", "Second"]) {
+      const credential = { type: "token", provider: "github-copilot", token: `ghu_planted${name}` };
+      await probe("profile", { agentDir: agentDir("subscriber"), profileId: `github-copilot:${name}`, credential });
+    }
+    const read = { name: "read", args: { path: "note.txt" } };
+    const prompt = script({ ...LONG_LIMIT, times: 1, tools: [read] }, { text: "on the other account" });
+    assert.equal(await say(newChat("subscriber"), prompt), "on the other account");
+    const requests = requestsFor(prompt);
+    const [limited, other, last] = requests.map(({ headers }) => headers.authorization);
+    assert.deepEqual([limited, other].sort(), ["Bearer ghu_plantedFirst", "Bearer ghu_plantedSecond"]);
+    assert.deepEqual([last, timesSeen(requests[2], prompt), timesSeen(requests[2], "tide turns")], [other, 1, 1]);
+  });
+
+  test("an overflow compacts the thread and is tried again, with the prompt once", async () => {
+    const chat = newChat();
+    await say(chat, script({ text: "a bulky reply" }));
+    await say(chat, "and more");
+    const prompt = script({ status: 400, body: OVERFLOW, times: 1, text: "it fits now" });
+    assert.equal(await say(chat, prompt), "it fits now");
+    const retry = requestsFor(prompt).at(-1);
+    assert.deepEqual([timesSeen(retry, prompt), timesSeen(retry, "a bulky reply")], [1, 0]);
+  });
+
+  test("with nowhere to fall back the user gets the reason, and the log the run id", async () => {
+    const { runId, state, error } = await gateway.chat(newChat(), script(LONG_LIMIT));
+    assert.equal(state, "error");
+    assert.match(error, /rate.?limit/i);
+    await until(() =>
+      claw
+        .log()
+        .split("\n")
+        .some((line) => line.includes("RATE_LIMITED") && line.includes(`runId=${runId}`)),
+    );
+    assert.equal((await status()).recentErrors.find((recent) => recent.runId === runId).code, "RATE_LIMITED");
+  });
+
+  test("a turn that fails after a tool ran is not played again", async () => {
+    const prompt = script({ tools: [{ name: "probe_echo", args: { value: "only-once" } }] }, LONG_LIMIT);
+    const { text, error } = await gateway.chat(newChat("resilient"), prompt);
+    assert.match(text || error, /rate.?limit/i);
+    assert.equal(await toolStarts("only-once"), 1);
+    assert.deepEqual(
+      requestsFor(prompt).map(({ body }) => body.model),
+      ["m1", "m1"],
+    );
+  });
+
+  test("a stream that is cut and retried is shown once", async () => {
+    assert.equal(await say(newChat(), script({ text: "said once", cut: "reset", times: 1, gapMs: 200 })), "said once");
+  });
+
+  test("a killed runtime ends the turn with the reason, and the next turn works", async () => {
+    const chat = newChat();
+    const prompt = script({ deltas: 2000, gapMs: 50 });
+    const { done } = await startStreaming(chat, prompt);
+    process.kill((await status()).runtimes.find(({ busy }) => busy > 0).pid, "SIGKILL");
+    assert.match((await done).error, /RUNTIME_EXITED/);
+    assert.equal(requestsFor(prompt).length, 1);
+    assert.ok(await nextRequest(chat, script({})));
+  });
+
+  test("a turn that outlasts its time limit ends, and closes the provider's stream", async () => {
+    const message = script({ deltas: 20_000, gapMs: 50 });
+    assert.equal((await gateway.agent({ sessionKey: newChat(), message, timeout: 5 })).status, "timeout");
+    await until(() => requestsFor(message).every(({ closedAt }) => closedAt));
+  });
+
+  test("a tool result over the line limit is refused, and the model is told", async () => {
+    const prompt = script({ tools: [{ name: "probe_huge" }] }, { text: "carried on" });
+    assert.equal(await say(newChat(), prompt), "carried on");
+    assert.equal(timesSeen(requestsFor(prompt).at(-1), "over the limit of 32 MiB"), 1);
+  });
+
+  test("the user is told when the runtime replaces the model", async () => {
+    assert.match(await say(newChat("replaced"), "hello"), /^ok\s+⚠️ .*gpt-4o/);
+    await until(() => claw.log().includes("model-replaced"));
+  });
+}

@@ -1,0 +1,151 @@
+import assert from "node:assert/strict";
+import fs from "node:fs";
+import path from "node:path";
+import { test } from "node:test";
+import { script } from "../../support/model.mjs";
+import { sha256 } from "../../support/shim.mjs";
+import { textOf, until } from "../gateway.mjs";
+import {
+  agentDir,
+  gateway,
+  heard,
+  newChat,
+  model,
+  nextRequest,
+  probe,
+  requestsFor,
+  say,
+  sessionIdOf,
+  timesSeen,
+  toolResults,
+  transcript,
+} from "../stage.mjs";
+
+const home = () => path.join(agentDir("main"), "copilot");
+const useModel = (key, model) => gateway.request("sessions.patch", { key, model });
+
+/** The files of the Copilot home that hold `text`. */
+const filesHolding = (text) =>
+  fs
+    .readdirSync(home(), { recursive: true, withFileTypes: true })
+    .filter((entry) => entry.isFile())
+    .map((entry) => path.join(entry.parentPath, entry.name))
+    .filter((file) => fs.readFileSync(file, "utf8").includes(text));
+
+const compactionEvents = (chat) =>
+  gateway.events
+    .filter(({ event, payload }) => event === "agent" && payload.sessionKey === chat && payload.stream === "compaction")
+    .map(({ payload }) => payload.data);
+
+/** Plays long turns, each slow enough for a background compaction to end within it. */
+async function fillUntil(chat, isDone) {
+  for (let turn = 1; turn <= 8; turn++) {
+    if (isDone(await say(chat, script({ deltas: 1, perDelta: 8000, promptTokens: 12_000 + turn * 8000, waitMs: 500 }))))
+      return;
+  }
+  assert.fail("the thread never filled up");
+}
+
+export default function () {
+  test("a chat that comes from the built-in runtime gets a recap, without the new prompt in it", async () => {
+    const chat = newChat();
+    await useModel(chat, "scripted/builtin");
+    await say(chat, "my boat is the Petrel");
+    await useModel(chat, "scripted/m1");
+    const request = await nextRequest(chat, "name my boat");
+    assert.deepEqual([timesSeen(request, "is the Petrel"), timesSeen(request, "name my boat")], [1, 1]);
+  });
+
+  test("a thread catches up on the turns that it missed, and the built-in runtime reads ours", async () => {
+    const chat = newChat();
+    await say(chat, `first on copilot ${script({ tools: [{ name: "probe_echo", args: { value: "shared" } }] })}`);
+    await useModel(chat, "scripted/builtin");
+    await say(chat, "second on the built-in runtime");
+    assert.deepEqual(toolResults(requestsFor("second on the built-in", { anywhere: true })[0]), ["echo shared"]);
+    await useModel(chat, "scripted/m1");
+    const request = await nextRequest(chat);
+    assert.deepEqual([timesSeen(request, "first on copilot"), timesSeen(request, "second on the built-in")], [1, 1]);
+    assert.ok(
+      request.body.messages.some(({ role }) => role === "tool"),
+      "the thread was kept",
+    );
+  });
+
+  test("a recap holds nothing from before a reset", async () => {
+    const chat = newChat();
+    await say(chat, "an old secret");
+    await say(chat, "/reset");
+    await say(chat, "a new fact");
+    await useModel(chat, "scripted/spare");
+    const request = await nextRequest(chat);
+    assert.deepEqual([timesSeen(request, "an old secret"), timesSeen(request, "a new fact")], [0, 1]);
+  });
+
+  test("a rewind makes the model forget what was cut, and only that", async () => {
+    const chat = newChat();
+    await say(chat, "a kept remark");
+    await say(chat, "a regretted remark");
+    const { entryId } = (await transcript(chat)).find((message) => textOf(message) === "a regretted remark");
+    await gateway.request("sessions.rewind", { sessionKey: chat, entryId });
+    const request = await nextRequest(chat);
+    assert.deepEqual([timesSeen(request, "a kept remark"), timesSeen(request, "a regretted remark")], [1, 0]);
+    assert.deepEqual(filesHolding("a regretted remark"), []);
+  });
+
+  test("a manual compaction shrinks the thread and fires both hooks", async () => {
+    const chat = newChat();
+    await say(chat, script({ text: "a long-winded reply" }));
+    await say(chat, "and more");
+    assert.equal((await gateway.request("sessions.compact", { key: chat })).compacted, true);
+    assert.equal(timesSeen(await nextRequest(chat), "a long-winded reply"), 0);
+    const hooks = (await heard(chat)).map(({ name }) => name).filter((name) => name.endsWith("_compaction"));
+    assert.deepEqual(hooks, ["before_compaction", "after_compaction"]);
+  });
+
+  test("an automatic compaction is announced and fires the hooks", async () => {
+    const chat = newChat("small");
+    await fillUntil(chat, () => compactionEvents(chat).some(({ completed }) => completed));
+    await until(async () => (await heard(chat)).some(({ name }) => name === "after_compaction"));
+  });
+
+  test("the user is told of a compaction that failed, and no hook fires", async (t) => {
+    const chat = newChat("small");
+    model.intercept = (body) => (body.tool_choice === "none" || !body.stream ? { status: 400 } : undefined);
+    t.after(() => (model.intercept = undefined));
+    await fillUntil(chat, (reply) => /⚠️ .*compact/i.test(reply));
+    assert.deepEqual(
+      (await heard(chat)).filter(({ name }) => name.endsWith("_compaction")),
+      [],
+    );
+  });
+
+  test("a reply that cannot be stored fails no turn, and is stored once by the next", async () => {
+    const chat = newChat();
+    await probe("breakWrites", { broken: true });
+    assert.equal(await say(chat, script({ text: "hard to store" })), "hard to store");
+    assert.equal((await transcript(chat)).length, 1);
+    await probe("breakWrites", { broken: false });
+    assert.equal(timesSeen(await nextRequest(chat), "hard to store"), 1);
+    const replies = (await transcript(chat)).filter(({ role }) => role === "assistant");
+    assert.deepEqual(replies.map(textOf), ["hard to store", "ok"]);
+  });
+
+  test("deleting a chat removes its binding and its thread's files", async () => {
+    const chat = newChat();
+    await say(chat, "words to be deleted");
+    const folder = sha256(await sessionIdOf(chat));
+    const binding = path.join(home(), "harness/chats", folder, "binding.json");
+    assert.ok(fs.existsSync(binding));
+    await until(() => filesHolding("words to be deleted").length > 0);
+    await gateway.request("sessions.delete", { key: chat });
+    assert.ok(!fs.existsSync(binding));
+    assert.deepEqual(filesHolding("words to be deleted"), []);
+  });
+
+  test("an incognito chat remembers, and leaves no file", async () => {
+    const { key } = await gateway.request("sessions.create", { agentId: "main", incognito: true });
+    await say(key, "an incognito confession");
+    assert.equal(timesSeen(await nextRequest(key), "an incognito confession"), 1);
+    assert.deepEqual(filesHolding("an incognito confession"), []);
+  });
+}

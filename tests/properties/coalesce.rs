@@ -1,0 +1,91 @@
+//! Joining deltas must not change what a stream says, wherever the network happens to cut it.
+
+use bytes::Bytes;
+use copilot_harness::proxy::coalesce::join_deltas;
+use proptest::prelude::*;
+use proptest::sample::Index;
+use serde_json::{Value, json};
+
+const TEXT_POINTERS: [&str; 3] = ["/choices/0/delta/content", "/delta/text", "/delta"];
+
+fn event(kind: u8, index: u8, text: &str) -> Value {
+    match kind {
+        0..3 => {
+            json!({ "id": "c", "obfuscation": text, "choices": [{ "index": index, "delta": { "content": text }, "finish_reason": null }] })
+        }
+        3..6 => {
+            json!({ "type": "content_block_delta", "index": index, "delta": { "type": "text_delta", "text": text } })
+        }
+        6..9 => {
+            json!({ "type": "response.output_text.delta", "sequence_number": text.len(), "output_index": index, "delta": text })
+        }
+        9 => {
+            json!({ "choices": [{ "delta": { "content": "", "tool_calls": [{ "function": { "arguments": "1" } }] } }] })
+        }
+        10 => json!({ "choices": [{ "delta": { "content": text }, "finish_reason": "stop" }] }),
+        11 => json!({ "choices": [{ "delta": { "content": "", "reasoning_content": "hm" } }] }),
+        _ => json!({ "type": "content_block_delta", "delta": { "type": "input_json_delta", "partial_json": "1" } }),
+    }
+}
+
+fn wire(events: &[Value], newline: &str) -> Vec<u8> {
+    let frame = |data: &Value| {
+        let name = data["type"].as_str().map(|name| format!("event: {name}{newline}")).unwrap_or_default();
+        format!("{name}data: {data}{newline}{newline}")
+    };
+    events.iter().map(frame).collect::<String>().into_bytes()
+}
+
+/// Each character with the place it belongs to, and each event that is more than text.
+fn meaning(stream: &[u8]) -> Vec<(Value, Option<char>)> {
+    let mut said = Vec::new();
+    for data in str::from_utf8(stream).unwrap().lines().filter_map(|line| line.strip_prefix("data: ")) {
+        let mut event: Value = serde_json::from_str(data).unwrap();
+        let text =
+            TEXT_POINTERS.iter().find_map(|at| event.pointer_mut(at).filter(|text| text.is_string()).map(Value::take));
+        event.as_object_mut().unwrap().retain(|field, _| field != "obfuscation" && field != "sequence_number");
+        if ["tool_calls", "\"stop\"", "reasoning_content", "partial_json"]
+            .iter()
+            .any(|more| event.to_string().contains(more))
+        {
+            said.push((event.clone(), None));
+        }
+        said.extend(
+            text.as_ref().and_then(Value::as_str).unwrap_or_default().chars().map(|c| (event.clone(), Some(c))),
+        );
+    }
+    said
+}
+
+#[test]
+fn waiting_deltas_become_one_in_every_dialect() {
+    for kind in [0, 3, 6] {
+        let joined = join_deltas(wire(&vec![event(kind, 0, "a"); 100], "\n").into());
+        let events: Vec<_> = str::from_utf8(&joined).unwrap().split_terminator("\n\n").collect();
+        assert_eq!(events.len(), 2, "the first is passed on as it came");
+        assert!(events[1].contains(&"a".repeat(99)));
+    }
+}
+
+proptest! {
+    #![proptest_config(super::seeded())]
+
+    #[test]
+    fn the_content_is_unchanged(
+        runs in prop::collection::vec((0..13u8, 0..2u8, prop::collection::vec("[a-c\"\\\\\n\r é😀]{0,4}", 1..5)), 0..8),
+        cuts in prop::collection::vec(any::<Index>(), 0..4),
+        newline in prop::sample::select(vec!["\n", "\r\n"]),
+    ) {
+        let events: Vec<_> = runs.iter().flat_map(|(kind, index, texts)| texts.iter().map(|text| event(*kind, *index, text))).collect();
+        let stream = Bytes::from(wire(&events, newline));
+        let mut cuts: Vec<_> = cuts.iter().map(|cut| cut.index(stream.len() + 1)).chain([0, stream.len()]).collect();
+        cuts.sort_unstable();
+        let joined: Vec<_> = cuts.windows(2).flat_map(|batch| join_deltas(stream.slice(batch[0]..batch[1]))).collect();
+        prop_assert_eq!(meaning(&joined), meaning(&stream));
+    }
+
+    #[test]
+    fn what_is_not_a_delta_passes_byte_for_byte(stream in "(data: |event: x|\\[DONE\\]|\\{\\}|: ping|\n|\r\n|\n\n|é){0,40}") {
+        prop_assert_eq!(join_deltas(Bytes::from(stream.clone())), stream.as_bytes());
+    }
+}

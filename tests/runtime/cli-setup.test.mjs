@@ -1,0 +1,115 @@
+import assert from "node:assert/strict";
+import fs from "node:fs";
+import path from "node:path";
+import { test } from "node:test";
+import workspace from "../../package.json" with { type: "json" };
+import { deskFor, exited } from "../support/cli.mjs";
+import { assertIncludes, assertLacks, filesHolding, tokensSeen, writeProgram } from "../support/inspect.mjs";
+import { GITHUB_TOKEN, runtimes } from "../support/shim.mjs";
+
+const platform = `${process.platform}-${process.arch}`;
+const unpinned = { runtime: { path: undefined } };
+const installDir = (desk) => path.join(desk.state, "npm-runtime/copilot");
+
+/** Puts a runtime where npm would, under `folder`. */
+const placeRuntime = (folder, kind) =>
+  writeProgram(
+    path.join(folder, runtimes[kind].slice(runtimes[kind].lastIndexOf("node_modules"))),
+    `exec "${runtimes[kind]}" "$@"`,
+  );
+
+test("the runtime is looked for in runtime.path, beside the plugin, where install puts it, then on PATH", async (t) => {
+  const desk = await deskFor(t);
+  const pluginRoot = path.join(desk.home, "plugins/copilot");
+  const found = async () => (await desk.doctor(["--plugin-root", pluginRoot])).said("runtime")[0];
+  const places = [
+    placeRuntime(pluginRoot, "bundled"),
+    placeRuntime(path.dirname(pluginRoot), "bundled"),
+    placeRuntime(installDir(desk), "bundled"),
+    placeRuntime(installDir(desk), "full"),
+    writeProgram(path.join(desk.bin, "copilot"), `exec "${runtimes.bundled}" "$@"`),
+  ];
+  desk.configure(desk.byok());
+  assertIncludes(await found(), runtimes.bundled);
+  desk.configure(desk.byok({ runtime: { path: "~/absent" } }));
+  assertIncludes(await found(), `runtime.path names ${desk.home}/absent`);
+
+  desk.configure(desk.byok(unpinned));
+  for (const place of places) {
+    assertIncludes(await found(), place);
+    fs.rmSync(place);
+  }
+  const { stderr } = exited(await desk.cli(["run", "hello"]), 1);
+  assert.match(stderr, /^error: COPILOT_SDK_MISSING: .*`openclaw copilot install`.*\n$/);
+});
+
+for (const [flags, name] of [
+  [[], "@github/copilot-sdk"],
+  [["--full"], "@github/copilot"],
+]) {
+  test(`install asks npm for the ${name} version that the tests run, and shows its progress`, async (t) => {
+    const desk = await deskFor(t);
+    writeProgram(path.join(desk.bin, "npm"), `printf '%s\\n' "$@" > "$HOME/asked"; echo 'npm http fetch' >&2`);
+    const { stderr } = exited(await desk.cli(["install", ...flags]), 0);
+    const asked = fs.readFileSync(path.join(desk.home, "asked"), "utf8").trim().split("\n");
+    const wanted = `${name}-${platform}@${workspace.devDependencies[name]}`;
+    assert.deepEqual([asked[0], ...asked.slice(-3)], ["install", "--prefix", installDir(desk), wanted]);
+    assert.ok(asked.includes("--ignore-scripts"));
+    assertIncludes(stderr, "npm http fetch", `Installed ${wanted}`);
+  });
+}
+
+test("install exits 1 when npm is missing or fails", async (t) => {
+  const desk = await deskFor(t);
+  assertIncludes(exited(await desk.cli(["install"]), 1).stderr, "npm is not on PATH");
+  writeProgram(path.join(desk.bin, "npm"), "echo 'npm error network' >&2; exit 7");
+  const { stderr } = exited(await desk.cli(["install"]), 1);
+  assertIncludes(stderr, "npm error network", "could not install");
+  assertLacks(stderr, "Installed");
+});
+
+test("login without the full binary says how to get it", async (t) => {
+  const desk = await deskFor(t);
+  desk.configure(desk.subscription());
+  assertIncludes(exited(await desk.cli(["login"]), 1).stderr, "install --full");
+});
+
+test("login signs in one agent, doctor sees it, and both runtimes run on it", async (t) => {
+  const desk = await deskFor(t);
+  const configure = (config) => {
+    const { agents, plugins } = desk.subscription(config);
+    desk.configure({ plugins, agents: { ...agents, entries: { main: {}, work: {} } } });
+  };
+  configure();
+  placeRuntime(installDir(desk), "full");
+  const login = await desk.cli(["login", "--agent", "work", "--with-token"], { input: `${GITHUB_TOKEN}\n` });
+  assertLacks(exited(login, 0).stdout + login.stderr, GITHUB_TOKEN);
+  const stored = path.join(desk.homeOf("work"), "config.json");
+  assert.deepEqual(filesHolding(desk.state, GITHUB_TOKEN), [stored]);
+  assert.equal(fs.statSync(stored).mode & 0o777, 0o600);
+
+  const { said, problems } = await desk.doctor();
+  assert.deepEqual(problems, ["no-auth-source"]);
+  assert.deepEqual(said("auth"), [
+    "main: github-copilot/auto falls to the logged-in user, and no login is stored",
+    "work: github-copilot/auto uses the logged-in user",
+  ]);
+  assertIncludes(exited(await desk.cli(["run", "--agent", "main", "hello"]), 1).stderr, "AUTH_REJECTED");
+
+  for (const runtime of Object.values(runtimes)) {
+    configure({ runtime: { path: runtime }, auth: { useLoggedInUser: true } });
+    const turn = await desk.cli(["run", "--agent", "work", "hello"], { env: { GH_TOKEN: "ghu_outranked" } });
+    assert.equal(exited(turn, 0).stdout, "ok\n");
+  }
+  assert.deepEqual(tokensSeen(desk.model.log), [GITHUB_TOKEN]);
+});
+
+test("login with a token that GitHub refuses exits 1 and stores nothing", async (t) => {
+  const desk = await deskFor(t);
+  desk.configure(desk.subscription({ runtime: { path: runtimes.full } }));
+  desk.model.routes["/copilot_internal/user"] = () => ({ $status: 401, message: "Bad credentials" });
+  const { stderr } = exited(await desk.cli(["login", "--with-token"], { input: GITHUB_TOKEN }), 1);
+  assertIncludes(stderr, "the sign-in did not finish");
+  assert.deepEqual(tokensSeen(desk.model.log), [GITHUB_TOKEN]);
+  assert.deepEqual(filesHolding(desk.state, GITHUB_TOKEN), []);
+});

@@ -1,0 +1,78 @@
+import assert from "node:assert/strict";
+import path from "node:path";
+import { test } from "node:test";
+import * as see from "../support/inspect.mjs";
+import { runtimesOf, succeeded } from "../support/inspect.mjs";
+import { catalogEntry } from "../support/model.mjs";
+import { worldFor } from "../support/shim.mjs";
+
+const outsideChats = ({ agentId, agentDir, model, resolvedApiKey, authProfileId }) => ({
+  agentId,
+  agentDir,
+  model,
+  resolvedApiKey,
+  authProfileId,
+});
+
+test("models/list gives the subscription's catalog without a model call", async (t) => {
+  const world = await worldFor(t);
+  const premium = { ...catalogEntry("gpt-5"), name: "GPT-5", billing: { is_premium: true, multiplier: 3 } };
+  world.model.routes["/models"] = () => ({ data: [catalogEntry("gpt-5-mini"), premium] });
+  const { models } = await world.shim.call("models/list", outsideChats(world.subscription()));
+  assert.deepEqual(
+    models.find(({ id }) => id === "gpt-5"),
+    { id: "gpt-5", name: "GPT-5", multiplier: 3, enabled: true },
+  );
+  assert.deepEqual(models.map(({ id }) => id).sort(), ["auto", "gpt-5", "gpt-5-mini"]);
+  assert.deepEqual(world.model.calls(), []);
+});
+
+test("a model that the subscription lacks is replaced with a notice", async (t) => {
+  const world = await worldFor(t);
+  world.model.routes["/models"] = () => ({ data: ["gpt-4.1", "gpt-5-mini"].map(catalogEntry) });
+  for (const [asked, answering] of [
+    ["auto", "gpt-4.1"],
+    ["gpt-5-mini", "gpt-5-mini"],
+  ]) {
+    const result = succeeded(await world.shim.run(world.subscription({ model: `github-copilot/${asked}` })));
+    assert.deepEqual([result.model, see.lastCall(world).body.model, result.notices], [answering, answering, []]);
+  }
+  const attempt = world.subscription({ runId: "r", model: "github-copilot/gpt-99" });
+  const result = succeeded(await world.shim.run(attempt));
+  assert.deepEqual([result.model, see.noticeKinds(result)], ["gpt-5-mini", ["model-replaced"]]);
+  see.assertIncludes(result.notices[0].message, "gpt-99", "gpt-5-mini");
+  assert.deepEqual(world.shim.eventsOf("r", "notice"), [{ runId: "r", type: "notice", ...result.notices[0] }]);
+});
+
+for (const [kind, omitted] of [
+  ["byok", { resolvedApiKey: undefined }],
+  ["subscription", {}],
+]) {
+  test(`a warmed ${kind} runtime has called no model and serves the next attempt`, async (t) => {
+    const world = await worldFor(t);
+    const { shim } = world;
+    assert.deepEqual(await shim.call("runtime/warm", outsideChats(world[kind](omitted))), { warmed: true });
+    assert.deepEqual([world.model.calls(), shim.calls, shim.events], [[], [], []]);
+    if (kind === "byok") assert.deepEqual(world.model.log, []);
+    const [warmed] = await runtimesOf(shim);
+
+    const { thread } = succeeded(await shim.run(world[kind]()));
+    assert.deepEqual(see.lastConversation(world), ["user: hello"]);
+    const { runtimes, usage } = await shim.call("status");
+    assert.deepEqual(
+      runtimes.map(({ pid, threads }) => [pid, threads]),
+      [[warmed.pid, [thread.id]]],
+    );
+    assert.equal(usage.main.turns, 1);
+    await shim.stop();
+    const logs = see.filesUnder(world.copilotHome).filter((file) => file.endsWith("events.jsonl"));
+    assert.deepEqual(logs, [path.join(world.threadDir(thread.id), "events.jsonl")]);
+  });
+}
+
+test("warming without a runtime gives the reason", async (t) => {
+  const world = await worldFor(t, { config: { runtime: { path: undefined } } });
+  const { warmed, reason } = await world.shim.call("runtime/warm", outsideChats(world.byok()));
+  assert.equal(warmed, false);
+  assert.match(reason, /install/);
+});

@@ -1,0 +1,47 @@
+// Files as format version 1 wrote them. They must open in every later release, so these literals are never edited.
+import assert from "node:assert/strict";
+import fs from "node:fs";
+import path from "node:path";
+import { test } from "node:test";
+import { noticeKinds, succeeded, writeFile } from "../support/inspect.mjs";
+import { script } from "../support/model.mjs";
+import { textResult, tool, worldFor } from "../support/shim.mjs";
+
+const bindingV1 = (thread, key) => `{"version":1,"thread":"${thread}","key":"${key}","memory":{"mark":{"replyKey":"k",
+  "promptsSinceReply":0,"prompts":1,"firstPrompt":"a","lastPrompt":"a"},"unanswered":null,"compactionFailures":1,
+  "compactionPause":2},"lastKept":["e"],"cutFrom":null,"retired":[]}`;
+
+const unsentV1 = `{"version":1,"sessionId":"chat","target":{"at":1},"runId":"old",
+  "entries":[{"key":"left-over","message":{"role":"user","content":"hi"}}]}`;
+
+test("a binding and an unsent write of version 1 open whole", async (t) => {
+  const world = await worldFor(t);
+  succeeded(await world.shim.run(world.byok({ sessionId: "chat" })));
+  const file = world.bindingFile("chat");
+  const { thread, key } = JSON.parse(fs.readFileSync(file));
+  const shim = await world.restart();
+  writeFile(file, bindingV1(thread, key));
+  writeFile(path.join(world.chatDir("chat"), "unsent/00000007.json"), unsentV1);
+
+  const result = succeeded(await shim.run(world.byok({ sessionId: "chat", historyCursor: "k" })));
+  assert.deepEqual([result.thread, noticeKinds(result)], [{ id: thread, how: "resumed" }, ["compaction-paused"]]);
+  assert.deepEqual(shim.callsOf("history/read"), []);
+  assert.deepEqual(shim.callsOf("transcript/append")[0], {
+    sessionId: "chat",
+    target: { at: 1 },
+    entries: [{ key: "left-over", message: { role: "user", content: "hi" } }],
+  });
+});
+
+test("a binding that cannot be written costs a notice, not the answer", async (t) => {
+  const world = await worldFor(t);
+  const file = world.bindingFile("chat");
+  world.shim.handlers["tool/call"] = () => {
+    fs.rmSync(file);
+    fs.mkdirSync(file);
+    return textResult("done");
+  };
+  const prompt = script({ tools: [{ name: "break" }] }, { text: "the answer" });
+  const result = succeeded(await world.shim.run(world.byok({ sessionId: "chat", tools: [tool("break")], prompt })));
+  assert.deepEqual([result.text, noticeKinds(result)], ["the answer", ["binding-not-saved"]]);
+});

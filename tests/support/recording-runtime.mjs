@@ -1,0 +1,25 @@
+// Runs the real runtime and logs what the shim sends to it. Started by `recordingRuntime` in stand-ins.mjs.
+import { spawn } from "node:child_process";
+import fs from "node:fs";
+import { frame, onFrames } from "./framing.mjs";
+
+const { real, log, crashOn, repeatEvents } = JSON.parse(process.argv[2]);
+const child = spawn(real, process.argv.slice(3), { stdio: ["pipe", repeatEvents ? "pipe" : "inherit", "inherit"] });
+child.on("exit", (code) => process.exit(code ?? 1));
+process.stdin.on("end", () => child.stdin.end());
+
+onFrames(process.stdin, (message) => {
+  fs.appendFileSync(log, `${JSON.stringify(message)}\n`);
+  if (crashOn && message.method === crashOn) child.kill("SIGKILL");
+  else child.stdin.write(frame(message));
+});
+
+if (repeatEvents) {
+  const said = [];
+  onFrames(child.stdout, (message) => {
+    process.stdout.write(frame(message));
+    if (message.method !== "session.event") return;
+    said.push(frame(message));
+    process.stdout.write(message.params.event.type === "assistant.message" ? said.join("") : said.at(-1));
+  });
+}
