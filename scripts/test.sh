@@ -1,0 +1,71 @@
+# shellcheck shell=bash
+# The stages of ./dev test.
+
+STAGES=(lint rust component runtime openclaw install)
+LIVE_TEST=tests/runtime/live.test.mjs
+NODE_TEST=(node --test --test-reporter=spec)
+
+test_lint() {
+  step "Checking Rust's format"
+  cargo fmt --all --check
+  step "Running clippy"
+  cargo clippy --release --locked --workspace --all-targets -- -D warnings
+  step "Running Prettier"
+  prettier --check .
+  step "Running ESLint"
+  eslint --max-warnings 0 .
+  step "Checking the adapter's types"
+  tsc --project host-shim/openclaw
+}
+
+test_rust() {
+  step "Testing the guest"
+  cargo test --release --locked -p copilot-guest
+  step "Testing the shim"
+  cargo test --release --locked -p copilot-harness
+}
+
+test_component() {
+  step "Testing the component"
+  offline "${NODE_TEST[@]}" --test-concurrency=1 --test-timeout=300000 tests/component/*.test.mjs
+}
+
+test_runtime() {
+  local file files=()
+  for file in tests/runtime/*.test.mjs; do [[ $file == "$LIVE_TEST" ]] || files+=("$file"); done
+  step "Testing against the Copilot runtime"
+  offline "${NODE_TEST[@]}" --test-concurrency=2 --test-timeout=600000 "${files[@]}"
+  step "Testing against GitHub's live service, if OPENCLAW_COPILOT_AGENT_LIVE_TOKEN is set"
+  "${NODE_TEST[@]}" "$LIVE_TEST"
+}
+
+test_openclaw() {
+  step "Testing in OpenClaw"
+  # The timeout bounds a suite as well as a test, and all that share the gateway are one suite.
+  offline_if_root "${NODE_TEST[@]}" --test-concurrency=1 --test-timeout=1800000 tests/openclaw/*.test.mjs
+}
+
+test_install() { scripts/check-install; }
+
+build_test_subjects() {
+  build
+  build_component no-exec .dev/fixtures/no-exec.wasm
+  build_component rogue-guest .dev/fixtures/rogue-guest.wasm
+}
+
+run_tests() {
+  local stage built=false
+  (($#)) || set -- "${STAGES[@]}"
+  for stage; do
+    [[ " ${STAGES[*]} " == *" $stage "* ]] || die "there is no stage '$stage'; the stages are: ${STAGES[*]}"
+  done
+  set_up
+  for stage; do
+    if [[ $stage != lint ]] && ! $built; then
+      build_test_subjects
+      built=true
+    fi
+    "test_$stage"
+  done
+  step "Passed: $*"
+}
