@@ -100,7 +100,7 @@ impl Drive<'_, '_, '_> {
     fn setup(&mut self, plan: Plan) -> Setup {
         let Blueprint { params, offer, .. } = self.blueprint;
         let config = &self.admitted.harness.config;
-        let prompt = params.transcript_prompt.as_ref().or(params.prompt.as_ref()).map_or("", String::as_str);
+        let prompt = params.stored_prompt();
         Setup {
             run_id: params.run_id.clone(),
             session_id: params.session_id.clone(),

@@ -94,7 +94,7 @@ impl Opener<'_> {
         let chat = Chat {
             stored: self.stored.clone(),
             key: key.clone(),
-            prompt: params.transcript_prompt.as_deref().unwrap_or(prompt).to_owned(),
+            prompt: params.stored_prompt().to_owned(),
             history: self.history.take(),
             history_lags: self.history_lags,
         };

@@ -29,7 +29,7 @@ pub struct Attempt {
     pub agent_dir: Option<String>,
     pub workspace_dir: Option<String>,
     pub prompt: Option<String>,
-    pub transcript_prompt: Option<String>,
+    transcript_prompt: Option<String>,
     pub images: Option<Vec<Image>>,
     #[serde(default, deserialize_with = "name_or_object")]
     pub model: Option<Model>,
@@ -55,6 +55,13 @@ pub struct Attempt {
     pub permission_policy: Option<PermissionPolicy>,
     pub infinite_session_config: Option<InfiniteSessions>,
     pub enable_session_telemetry: Option<bool>,
+}
+
+impl Attempt {
+    /// The user's message as the transcript holds it, which is also how a thread finds its place there.
+    pub fn stored_prompt(&self) -> &str {
+        self.transcript_prompt.as_deref().or(self.prompt.as_deref()).unwrap_or_default()
+    }
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]
