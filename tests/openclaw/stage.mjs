@@ -13,7 +13,6 @@ export const TOKENS = {
   GH_TOKEN: "ghu_plantedGhVariable03",
 };
 export const LOGIN_TOKEN = "gho_plantedLogin04";
-export const PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
 
 const APIS = ["openai-completions", "openai-responses", "ollama", "azure-openai-responses", "anthropic-messages"];
 

@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { PNG } from "../../support/inspect.mjs";
 import { script } from "../../support/model.mjs";
 import { textOf, until } from "../gateway.mjs";
-import { gateway, heard, newChat, nextRequest, PIXEL, probe, requestsFor, say, status } from "../stage.mjs";
+import { gateway, heard, newChat, nextRequest, probe, requestsFor, say, status } from "../stage.mjs";
 import { timesSeen, toolNames, toolResults, toolStarts, transcript } from "../stage.mjs";
 
 const COLOURS = { question: "Which colour?", choices: ["red", "green", "blue"], allow_freeform: true };
@@ -68,7 +69,7 @@ export default function () {
   });
 
   test("an attached image reaches the model", async () => {
-    const attachments = [{ type: "image", mimeType: "image/png", fileName: "pixel.png", content: PIXEL }];
+    const attachments = [{ type: "image", mimeType: "image/png", fileName: "pixel.png", content: PNG }];
     const { body } = await nextRequest(newChat(), "what is this?", { attachments });
     const images = body.messages.at(-1).content.filter(({ type }) => type === "image_url");
     assert.equal(images.length, 1);
