@@ -1,24 +1,19 @@
 // The scripted model, in a process of its own so that its work is nobody's CPU time. It adds paced replies.
 import { setTimeout as sleep } from "node:timers/promises";
 import { textOf } from "../support/inspect.mjs";
-import { startModel } from "../support/model.mjs";
+import { chunksOf, startModel } from "../support/model.mjs";
 import { now, TOKEN_GAP_MS } from "./workload.mjs";
 
 async function pace(tokens, model, res) {
-  const send = (delta, finish_reason = null) => {
-    const choices = [{ index: 0, delta, finish_reason }];
-    res.write(
-      `data: ${JSON.stringify({ id: "paced", object: "chat.completion.chunk", created: 1, model, choices })}\n\n`,
-    );
-  };
+  const chunk = chunksOf({ id: "paced", object: "chat.completion.chunk", created: 1, model });
   res.writeHead(200, { "content-type": "text/event-stream" });
-  send({ role: "assistant", content: "" });
+  res.write(chunk({ role: "assistant", content: "" }));
   const start = now();
   for (let sent = 1; sent <= tokens; sent++) {
-    send({ content: `${now()} ` });
+    res.write(chunk({ content: `${now()} ` }));
     await sleep(Math.max(0, start + sent * TOKEN_GAP_MS - now()));
   }
-  send({}, "stop");
+  res.write(chunk({}, "stop"));
   res.end("data: [DONE]\n\n");
 }
 

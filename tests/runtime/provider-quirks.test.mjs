@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { after, afterEach, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { failed, filesHolding, lastCall, succeeded, textOf } from "../support/inspect.mjs";
-import { script } from "../support/model.mjs";
+import { chunksOf, frame, script } from "../support/model.mjs";
 import { BYOK_KEY, startWorld, textResult, tool } from "../support/shim.mjs";
 
 const world = await startWorld();
@@ -11,9 +11,7 @@ after(world.close);
 const { shim, model } = world;
 afterEach(() => (model.intercept = undefined));
 
-const frame = (data) => `data: ${JSON.stringify(data)}\n\n`;
-const chunk = (delta, finish_reason = null) =>
-  frame({ id: "c", object: "chat.completion.chunk", model: "m", choices: [{ index: 0, delta, finish_reason }] });
+const chunk = chunksOf({ id: "c", object: "chat.completion.chunk", model: "m" });
 const ending = (reason) => `${chunk({}, reason)}data: [DONE]\n\n`;
 
 /** Each model call is answered with the next of these streams, and then by the script. */

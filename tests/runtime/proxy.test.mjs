@@ -4,7 +4,7 @@ import http from "node:http";
 import { test } from "node:test";
 import * as see from "../support/inspect.mjs";
 import { hold, succeeded } from "../support/inspect.mjs";
-import { script } from "../support/model.mjs";
+import { chunksOf, frame, script } from "../support/model.mjs";
 import { BYOK_KEY, textResult, tool, until, worldFor } from "../support/shim.mjs";
 import { recordingRuntime, worldWith } from "../support/stand-ins.mjs";
 
@@ -51,7 +51,7 @@ test("a reader that stops holds the provider back, and one that leaves cancels i
   const world = await worldWith(t, recordingRuntime);
   const route = await openRoute(world);
   const delta = { choices: [{ index: 0, delta: { content: "x".repeat(16_000) } }] };
-  const chunk = `data: ${JSON.stringify(delta)}\n\n`;
+  const chunk = frame(delta);
   const ceiling = 64 << 20;
   let written = 0;
   let lastWrite;
@@ -77,15 +77,14 @@ test("a delta is passed on before the next one exists", async (t) => {
   const world = await worldFor(t);
   const seen = [];
   world.model.intercept = async (body, req, res) => {
-    const send = (delta, finish_reason = null) =>
-      res.write(`data: ${JSON.stringify({ id: "r", choices: [{ index: 0, delta, finish_reason }] })}\n\n`);
+    const chunk = chunksOf({ id: "r" });
     res.writeHead(200, { "content-type": "text/event-stream" });
     for (const content of ["a", "b", "c"]) {
-      send({ role: "assistant", content });
+      res.write(chunk({ role: "assistant", content }));
       await until(() => world.shim.streamed("paced").endsWith(content));
       seen.push(world.shim.streamed("paced"));
     }
-    send({}, "stop");
+    res.write(chunk({}, "stop"));
     res.end("data: [DONE]\n\n");
     return true;
   };
