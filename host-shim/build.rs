@@ -21,7 +21,7 @@ fn main() -> Result<()> {
     let status = Command::new(env::var("CARGO")?)
         .args(["build", "--package", "copilot-guest", "--profile", "guest", "--target", TARGET, "--target-dir"])
         .arg(&target_dir)
-        .env_remove("CARGO_ENCODED_RUSTFLAGS")
+        .env("CARGO_ENCODED_RUSTFLAGS", path_remappings())
         .env_remove("RUSTFLAGS")
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
         .status()
@@ -31,6 +31,12 @@ fn main() -> Result<()> {
     let module = fs::read(target_dir.join(TARGET).join("guest/copilot_guest.wasm"))?;
     let component = ComponentEncoder::default().module(&module)?.validate(true).encode()?;
     Ok(fs::write(out.join("copilot.wasm"), component)?)
+}
+
+/// The only flags of the native build that suit WebAssembly too.
+fn path_remappings() -> String {
+    let flags = env::var("CARGO_ENCODED_RUSTFLAGS").unwrap_or_default();
+    flags.split('\x1f').filter(|flag| flag.starts_with("--remap-path-prefix=")).collect::<Vec<_>>().join("\x1f")
 }
 
 fn require_target() -> Result<()> {

@@ -7,6 +7,8 @@ export PATH=$PWD/node_modules/.bin:$TOOLCHAIN/bin:$PATH
 export COPILOT_GUEST_TARGET_DIR=$PWD/target/guest-build
 # The scripts read their products from target/, wherever the user's cargo config would put them.
 export CARGO_TARGET_DIR=$PWD/target
+# Panic messages name their source file, and what we ship must not name the folders of the machine that built it.
+export CARGO_ENCODED_RUSTFLAGS=--remap-path-prefix=${CARGO_HOME:-$HOME/.cargo}=/cargo$'\x1f'--remap-path-prefix=$PWD=.
 
 rust_is_recent() {
   [[ $(rustc --version 2>/dev/null) =~ ^rustc\ 1\.([0-9]+) ]] && ((BASH_REMATCH[1] >= 96)) &&
