@@ -31,6 +31,14 @@ impl Api {
             Failure::new(ErrorCode::UnsupportedProvider, format!("api {name:?} is not supported; use one of {names}"))
         })
     }
+
+    pub(crate) fn dialect(self) -> Dialect {
+        match self {
+            Self::Responses | Self::Azure => Dialect::Responses,
+            Self::Completions | Self::Ollama => Dialect::Completions,
+            Self::Anthropic => Dialect::Messages,
+        }
+    }
 }
 
 pub fn locate(model: &Model) -> Result<Route, Failure> {
@@ -39,11 +47,7 @@ pub fn locate(model: &Model) -> Result<Route, Failure> {
         .endpoint
         .as_ref()
         .ok_or_else(|| Failure::new(ErrorCode::UnsupportedProvider, "the provider has no baseUrl"))?;
-    let dialect = match api {
-        Api::Responses | Api::Azure => Dialect::Responses,
-        Api::Completions | Api::Ollama => Dialect::Completions,
-        Api::Anthropic => Dialect::Messages,
-    };
+    let dialect = api.dialect();
     let key_header = match api {
         Api::Azure if !model.bearer => KeyHeader::ApiKey,
         Api::Anthropic if !model.bearer => KeyHeader::XApiKey,
@@ -54,8 +58,7 @@ pub fn locate(model: &Model) -> Result<Route, Failure> {
         url: format!("{}{}", endpoint.origin, path(api, endpoint)),
         key_header,
         prompt_limit: prompt_limit(model),
-        output_limit: output_limit(model)
-            .map(|tokens| OutputLimit { field: limit_field(dialect, model, endpoint), tokens }),
+        output_limit: output_limit(model).map(|tokens| OutputLimit { field: limit_field(dialect, model), tokens }),
     })
 }
 
@@ -94,9 +97,10 @@ pub(crate) fn path(api: Api, endpoint: &Endpoint) -> String {
     }
 }
 
-fn limit_field(dialect: Dialect, model: &Model, endpoint: &Endpoint) -> String {
+pub(crate) fn limit_field(dialect: Dialect, model: &Model) -> String {
     // OpenAI's reasoning models reject `max_tokens`, and many compatible servers know nothing else.
-    let is_openai = ["//api.openai.com", ".azure.com"].iter().any(|host| endpoint.origin.ends_with(host));
+    let origin = model.endpoint.as_ref().map_or("", |endpoint| &endpoint.origin);
+    let is_openai = ["//api.openai.com", ".azure.com"].iter().any(|host| origin.ends_with(host));
     match (dialect, model.max_tokens_field.as_deref()) {
         (Dialect::Responses, _) => "max_output_tokens",
         (Dialect::Completions, Some(field)) => field,

@@ -12,6 +12,11 @@ pub fn one_or_many(value: &Value) -> &[Value] {
     value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
 }
 
+/// The strings of a list.
+pub fn strings(list: &Value) -> Vec<&str> {
+    one_or_many(list).iter().filter_map(Value::as_str).collect()
+}
+
 /// The words of a block, if it is text.
 pub fn block_text(block: &Value) -> Option<&str> {
     block.as_str().or_else(|| block["text"].as_str())

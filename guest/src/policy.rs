@@ -9,15 +9,18 @@ use crate::bindings::wit;
 use crate::byok::Route;
 use crate::doctor::{Finding, Observation};
 use crate::errors::Complaint;
+use crate::facts::Facts;
 use crate::permissions::Rule;
 use crate::providers::Lane;
 use crate::questions::{Answer, Question};
+use crate::replies::Reader;
+use crate::shaping::{Rules, UnmetSetting};
 use crate::threads::{Chat, Memory, Plan, Settings, Stored, Wishes};
 use crate::tools::{Offer, Tool};
 use crate::turn::{Action, Event, Setup, Turn};
 use crate::types::{Failure, Message, Model};
-use crate::{auth, byok, credentials, doctor, errors, log, permissions, providers};
-use crate::{questions, recap, threads, tools, transcript};
+use crate::{auth, byok, causes, credentials, doctor, errors, log, permissions, providers};
+use crate::{questions, recap, shaping, threads, tools, transcript};
 
 /// The decisions that a variant is likely to change. Each defaults to the stock one.
 pub trait Policy: 'static {
@@ -29,6 +32,11 @@ pub trait Policy: 'static {
     /// Where a BYOK model's calls go.
     fn route(model: Model) -> Result<Route, Failure> {
         byok::locate(&model)
+    }
+
+    /// How the proxy rewrites a BYOK model's requests, streams and errors.
+    fn shape(model: Model, route: Route, facts: Facts) -> Rules {
+        shaping::shape(&model, &route, &facts)
     }
 
     /// What the model is offered.
@@ -61,6 +69,16 @@ impl<P: Policy> wit::auth::Guest for P {
 impl<P: Policy> wit::byok::Guest for P {
     fn locate(model: Model) -> Result<Route, Failure> {
         P::route(model)
+    }
+}
+
+impl<P: Policy> wit::shaping::Guest for P {
+    fn shape(model: Model, route: Route, facts: Vec<(String, String)>) -> Rules {
+        <P as Policy>::shape(model, route, facts.into())
+    }
+
+    fn unmet(model: Model, facts: Vec<(String, String)>) -> Vec<UnmetSetting> {
+        shaping::unmet(&model, &facts.into())
     }
 }
 
@@ -127,6 +145,26 @@ impl<P: Policy> wit::errors::Guest for P {
     }
 }
 
+impl<P: Policy> wit::causes::Guest for P {
+    fn name(failure: Failure) -> Option<String> {
+        causes::name(&failure).map(str::to_owned)
+    }
+}
+
+impl<P: Policy> wit::replies::Guest for P {
+    type Reader = RefCell<Reader>;
+}
+
+impl wit::replies::GuestReader for RefCell<Reader> {
+    fn new(_model: Model, facts: Vec<(String, String)>) -> Self {
+        Self::new(Reader::new(&facts.into()))
+    }
+
+    fn read(&self, events: Vec<Event>) -> Vec<Event> {
+        self.borrow_mut().read(events)
+    }
+}
+
 impl<P: Policy> wit::doctor::Guest for P {
     fn judge(observation: Observation) -> Vec<Finding> {
         doctor::judge(observation)
@@ -135,6 +173,12 @@ impl<P: Policy> wit::doctor::Guest for P {
 
 impl<P: Policy> wit::turn::Guest for P {
     type Machine = Machine<P>;
+}
+
+impl<P: Policy> wit::named_events::Guest for P {
+    fn tell(machine: wit::turn::MachineBorrow<'_>, name: String, data: String) {
+        machine.get::<Machine<P>>().0.borrow_mut().tell(&name, &data);
+    }
 }
 
 pub struct Machine<P>(RefCell<Turn>, PhantomData<P>);

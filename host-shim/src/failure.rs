@@ -36,6 +36,27 @@ impl ErrorCode {
     }
 }
 
+/// A closer code for a failure. The WIT's enum cannot grow, so the component gives these by name.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Cause {
+    Billing,
+    ContentFiltered,
+}
+
+impl Cause {
+    pub fn named(slug: &str) -> Option<Self> {
+        [Self::Billing, Self::ContentFiltered].into_iter().find(|cause| cause.slug() == slug)
+    }
+
+    /// Its name in the protocol.
+    pub fn slug(self) -> &'static str {
+        match self {
+            Self::Billing => "BILLING",
+            Self::ContentFiltered => "CONTENT_FILTERED",
+        }
+    }
+}
+
 /// The failure for a component that asked for something no component may have.
 pub fn floor(what: impl Display) -> Failure {
     ErrorCode::ComponentFault.because(format_args!("the component {what}, which the shim refuses"))

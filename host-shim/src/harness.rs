@@ -60,7 +60,8 @@ impl Harness {
             }
         }
         Ok(Arc::new(Self {
-            dialer: Dialer::new(config.byok.allow_origins.clone(), optional_path(&config.ca_file).as_deref())?,
+            dialer: Dialer::new(config.byok.allow_origins.clone(), optional_path(&config.ca_file).as_deref())?
+                .trusting(environment.get("NODE_EXTRA_CA_CERTS")),
             components: Slot::open(optional_path(&config.component), config.component_sha256.as_deref())?,
             pool: Pool::start(config.pool),
             attempts: Registry::new(config.pool.max_attempts.get()),

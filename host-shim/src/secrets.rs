@@ -15,6 +15,7 @@ pub const TOKEN_VARIABLES: [&str; 4] = ["OPENCLAW_GITHUB_TOKEN", "COPILOT_GITHUB
 
 /// Anything shorter is a word such as `true` or `Bearer`, and blanking it would garble the message.
 const SHORTEST_REDACTED: usize = 7;
+const BLANK: &str = "[redacted]";
 
 pub fn sha256_hex(bytes: impl AsRef<[u8]>) -> String {
     format!("{:x}", Sha256::digest(bytes))
@@ -92,8 +93,41 @@ pub struct Redactor(Vec<Secret>);
 
 impl Redactor {
     pub fn redact(&self, text: &str) -> String {
-        self.0.iter().fold(text.to_owned(), |text, secret| text.replace(secret.expose(), "[redacted]"))
+        // As it stands first, since a secret that holds a `%` or a backslash can look like an encoding of itself.
+        let blank_all = |text: String, secret| blank(&text.replace(secret, BLANK), secret);
+        self.0.iter().map(Secret::expose).fold(text.to_owned(), blank_all)
     }
+}
+
+fn blank(text: &str, secret: &str) -> String {
+    let (mut blanked, mut rest) = (String::with_capacity(text.len()), text);
+    while let Some(next) = rest.chars().next() {
+        if let Some(after) = secret.chars().try_fold(rest, after_spelling) {
+            blanked.push_str(BLANK);
+            rest = after;
+        } else {
+            blanked.push(next);
+            rest = &rest[next.len_utf8()..];
+        }
+    }
+    blanked
+}
+
+/// What follows `wanted` at the start of `text`, where it may be percent-encoded or escaped as in JSON.
+fn after_spelling(text: &str, wanted: char) -> Option<&str> {
+    fn after_hex<'a>(text: &'a str, prefix: &str, width: usize, unit: u16) -> Option<&'a str> {
+        let (digits, rest) = text.strip_prefix(prefix)?.split_at_checked(width)?;
+        (u16::from_str_radix(digits, 16) == Ok(unit)).then_some(rest)
+    }
+    let encoded = match text.bytes().next()? {
+        b'%' => {
+            wanted.encode_utf8(&mut [0; 4]).bytes().try_fold(text, |text, byte| after_hex(text, "%", 2, byte.into()))
+        }
+        b'\\' if matches!(wanted, '/' | '"' | '\\') && text[1..].starts_with(wanted) => Some(&text[2..]),
+        b'\\' => wanted.encode_utf16(&mut [0; 2]).iter().try_fold(text, |text, &unit| after_hex(text, "\\u", 4, unit)),
+        _ => None,
+    };
+    encoded.or_else(|| text.strip_prefix(wanted))
 }
 
 impl<'a> FromIterator<&'a Secret> for Redactor {

@@ -14,6 +14,10 @@ impl Turn {
             let why = format!("There is no tool named {:?} in this turn.", request.call.name);
             return self.refuse(request, why);
         };
+        // The runtime would run it with whatever it can make of half its arguments.
+        if let Some(cut) = self.cut {
+            return self.refuse(request, format!("{}, and was not run.", cut.describe("This call")));
+        }
         // The runtime gives every call under one id the arguments of the first, which would then run twice.
         if !self.calls_this_round.insert(request.call.id.clone()) {
             return self

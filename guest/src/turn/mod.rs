@@ -2,8 +2,10 @@
 
 mod calls;
 mod compaction;
+mod cuts;
 mod journal;
 mod meter;
+mod named;
 mod patience;
 mod replies;
 mod schedule;
@@ -13,6 +15,7 @@ mod tests;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
+use self::cuts::Cut;
 use self::journal::Journal;
 use self::meter::Meter;
 use self::patience::{Patience, Verdict};
@@ -81,6 +84,10 @@ pub struct Turn {
     alarms: BTreeMap<u32, Alarm>,
     alarms_set: u32,
     compacting: bool,
+    /// What cut the last model call short.
+    cut: Option<Cut>,
+    had_cut_call: bool,
+    window_is_too_small: bool,
 }
 
 impl Turn {
@@ -108,6 +115,9 @@ impl Turn {
             alarms: BTreeMap::new(),
             alarms_set: 0,
             compacting: false,
+            cut: None,
+            had_cut_call: false,
+            window_is_too_small: false,
             setup,
         }
     }
@@ -136,6 +146,7 @@ impl Turn {
         match what {
             H::UserMessage => self.on_user_message(id),
             H::CallStarted => {
+                self.cut = None;
                 self.calls_this_round.clear();
                 self.stream.call_started();
                 self.journal.forget_results();
@@ -165,7 +176,12 @@ impl Turn {
             H::Steered(content) => self.steering.push_back(content),
             H::CompactionStarted => self.on_compaction_started(),
             H::CompactionEnded(compaction) => self.on_compaction_ended(compaction),
-            H::Error(complaint) => self.finish(Ending::Failed(errors::classify(&complaint, &self.setup.credential))),
+            H::Error(complaint) => {
+                let failure = self.window_failure();
+                self.finish(Ending::Failed(
+                    failure.unwrap_or_else(|| errors::classify(&complaint, &self.setup.credential)),
+                ));
+            }
             H::Idle(aborted) => self.on_idle(aborted),
             H::Alarm(number) => self.on_alarm(number),
             H::Interrupted(interruption) => self.on_interrupted(interruption),

@@ -3,6 +3,7 @@
 //! Left alone it retries a 429 for a minute and meets an overflow by dropping history unseen, while OpenClaw could
 //! have switched profile, fallen back or compacted.
 
+use crate::causes;
 use crate::types::{ErrorCode, Failure};
 
 /// Room for a `Retry-After` of three seconds, and less than the runtime's own first wait.
@@ -25,6 +26,8 @@ impl Patience {
     pub fn judge(&mut self, failure: &Failure, byok: bool, now: u64) -> Verdict {
         match failure.code {
             ErrorCode::ContextOverflow => Verdict::GiveUp,
+            // No wait fills an account, and the runtime takes any 413 for an overflow.
+            _ if causes::name(failure).is_some() || failure.status == Some(413) => Verdict::GiveUp,
             // On a subscription the first 401 may only mean that the runtime must renew its session token.
             ErrorCode::AuthRejected if byok || std::mem::replace(&mut self.refused_once, true) => Verdict::GiveUp,
             ErrorCode::RateLimited => {

@@ -13,6 +13,11 @@ impl Turn {
             return;
         }
         self.patience = Patience::default();
+        if self.cut.is_some_and(|cut| self.gives_up_on(cut, &text, !calls.is_empty())) {
+            return;
+        }
+        // A cut call is refused and the turn goes on, so only a cut answer is the user's concern.
+        let cut = self.cut.filter(|_| calls.is_empty());
         let (shown_id, text) = self.stream.complete(message_id, &text, &mut self.actions);
         for call in &mut calls {
             if let Some(tool) = self.tool(&call.name) {
@@ -30,7 +35,7 @@ impl Turn {
             return;
         }
         let model = &self.setup.model;
-        let message = json!({
+        let mut message = json!({
             "role": "assistant",
             "content": blocks,
             "api": model.api.as_deref().unwrap_or("openai-responses"),
@@ -40,6 +45,10 @@ impl Turn {
             "stopReason": if calls.is_empty() { "stop" } else { "toolUse" },
             "timestamp": self.now,
         });
+        if let Some(cut) = cut {
+            message["stopReason"] = cut.stop_reason().into();
+            self.notify(cut.notice());
+        }
         self.actions.push(Action::ShowMessage((shown_id, message.to_string())));
         if calls.is_empty() && !text.is_empty() {
             self.answers.push(text);

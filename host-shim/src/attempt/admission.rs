@@ -3,12 +3,14 @@
 use std::path::{Component as Part, Path, PathBuf};
 use std::sync::Arc;
 
+use serde_json::json;
 use url::Url;
 
 use crate::component::wit::auth::{self, Account, SignIn};
 use crate::component::wit::byok::Route;
 use crate::component::wit::credentials::Source;
 use crate::component::wit::errors::Complaint;
+use crate::component::wit::shaping::Facts;
 use crate::component::wit::types::{self, Endpoint};
 use crate::component::{Component, Guest};
 use crate::config::GitHubHost;
@@ -16,7 +18,7 @@ use crate::environment::optional_path;
 use crate::failure::{ErrorCode, Failure, Result, floor};
 use crate::harness::Harness;
 use crate::protocol::{Attempt, Model};
-use crate::proxy::Upstream;
+use crate::proxy::{Rules, Upstream};
 use crate::runtime::{Credential, Launch, Lease, RuntimeError, Tenant};
 use crate::secrets::{Redactor, Secret, Vault, fingerprint};
 use crate::store::Home;
@@ -30,6 +32,8 @@ pub struct Admitted<'a> {
     pub guest: Guest,
     /// The model without its secrets.
     pub model: types::Model,
+    /// What else the guest is told of the model and the attempt.
+    pub facts: Facts,
     pub account: Account,
     pub home: Home,
     pub credential: Credential,
@@ -53,6 +57,7 @@ impl<'a> Admitted<'a> {
         let key = configured.fold_headers().filter(|_| !is_github).or_else(|| params.resolved_api_key.clone());
         let base_url = if is_github { None } else { base_url(&configured)? };
         let model = mask(&configured, base_url.as_ref(), params.provider_owned == Some(true))?;
+        let facts = facts(&configured, params);
 
         let settings = params.auth.as_ref().or(harness.config.auth.as_ref()).cloned().unwrap_or_default();
         let vault = Vault::new(settings.git_hub_token.as_ref(), key.as_ref(), &harness.environment);
@@ -66,7 +71,7 @@ impl<'a> Admitted<'a> {
             resolved_profile_id: params.auth_profile_id.clone(),
             github_host: harness.config.github_host.as_ref().map(|host| host.0.clone()),
         };
-        let account = guest.call(|wit, store| wit.copilot_harness_auth().call_resolve(store, &request))??;
+        let account = guest.account(&request)?;
         let home = confine(&account.home, &request.agent)?;
 
         if matches!(account.sign_in, SignIn::Token(Source::ResolvedKey)) {
@@ -90,7 +95,7 @@ impl<'a> Admitted<'a> {
         let byok = if is_github {
             None
         } else {
-            let route = guest.call(|wit, store| wit.copilot_harness_byok().call_locate(store, &model))??;
+            let route = guest.route(&model)?;
             Some(Byok { url: same_origin(&route.url, base_url)?, route, key, configured })
         };
         let tenant = Tenant {
@@ -98,7 +103,7 @@ impl<'a> Admitted<'a> {
             profile_id: account.profile_id.clone(),
             key: Some(account.pool_key.clone()),
         };
-        Ok(Self { harness, guest, model, account, home, credential, byok, redactor, sees_images, tenant })
+        Ok(Self { harness, guest, model, facts, account, home, credential, byok, redactor, sees_images, tenant })
     }
 
     fn launch(&self) -> Result<Launch> {
@@ -123,21 +128,19 @@ impl<'a> Admitted<'a> {
         let Some(Byok { route, url, key, configured }) = &self.byok else { return Ok(None) };
         let client = self.harness.dialer.client(url).await?;
         let headers = configured.headers.clone().unwrap_or_default();
-        Ok(Some(Arc::new(Upstream::new(client, url.clone(), route, key.as_ref(), &headers, self.redactor.clone())?)))
-    }
-
-    pub fn blames_thread(&mut self, failure: &Failure) -> Result<bool> {
-        self.guest.call(|wit, store| wit.copilot_harness_errors().call_blames_thread(store, failure))
+        let rules = Rules::try_from(self.guest.shape(&self.model, route, &self.facts)?)?;
+        let upstream = Upstream::new(client, url.clone(), route, key.as_ref(), &headers, self.redactor.clone())?;
+        Ok(Some(Arc::new(upstream.shaped_by(rules))))
     }
 
     /// Has the guest say what a refusal by the runtime means.
     pub fn explain(&mut self, error: RuntimeError) -> Failure {
         let RuntimeError::Refused(refusal) = error else { return error.into() };
-        let complaint = Complaint { status: None, kind: None, message: self.redactor.redact(&refusal.message) };
-        let label = &self.account.label;
-        self.guest
-            .call(|wit, store| wit.copilot_harness_errors().call_classify(store, &complaint, label))
-            .unwrap_or_else(|fault| fault)
+        self.classify(&Complaint { status: None, kind: None, message: self.redactor.redact(&refusal.message) })
+    }
+
+    pub fn classify(&mut self, complaint: &Complaint) -> Failure {
+        self.guest.classify(complaint, &self.account.label).unwrap_or_else(|fault| fault)
     }
 }
 
@@ -145,7 +148,7 @@ impl<'a> Admitted<'a> {
 pub fn home(harness: &Harness, params: &Attempt) -> Result<Home> {
     let agent = agent(harness, params);
     let mut guest = Guest::new(&harness.components.current(), Vec::new())?;
-    confine(&guest.call(|wit, store| wit.copilot_harness_auth().call_home(store, &agent))??, &agent)
+    confine(&guest.home(&agent)?, &agent)
 }
 
 fn agent(harness: &Harness, params: &Attempt) -> auth::Agent {
@@ -227,6 +230,22 @@ fn query_secrets(url: &Url) -> Vec<Secret> {
         .collect()
 }
 
+fn facts(model: &Model, params: &Attempt) -> Facts {
+    let facts = [
+        ("compat", &model.compat),
+        ("params", &model.params),
+        ("thinkingLevelMap", &model.thinking_level_map),
+        ("timeoutSeconds", &model.timeout_seconds),
+        ("requestFields", &model.request_fields),
+        // Only that there is one, as its command and environment may hold secrets.
+        ("localService", &json!(model.local_service.map(|_| true))),
+        ("thinkLevel", &json!(params.think_level)),
+        ("reasoningEffort", &json!(params.reasoning_effort)),
+        ("sessionId", &json!(params.session_id)),
+    ];
+    facts.iter().filter(|(_, fact)| !fact.is_null()).map(|&(name, fact)| (name.to_owned(), fact.to_string())).collect()
+}
+
 /// The model as the guest may see it.
 fn mask(model: &Model, base_url: Option<&Url>, owned: bool) -> Result<types::Model> {
     if model.id.trim().is_empty() {
@@ -242,7 +261,7 @@ fn mask(model: &Model, base_url: Option<&Url>, owned: bool) -> Result<types::Mod
                 .query_pairs()
                 .find(|(name, _)| name == "api-version")
                 .map(|(_, version)| version.into_owned()),
-            extras_fingerprint: fingerprint(&serde_json::json!([url.query(), headers]).to_string()),
+            extras_fingerprint: fingerprint(&json!([url.query(), headers]).to_string()),
         }
     });
     Ok(types::Model {
@@ -255,7 +274,7 @@ fn mask(model: &Model, base_url: Option<&Url>, owned: bool) -> Result<types::Mod
         context_window: model.context_window,
         context_tokens: model.context_tokens,
         max_tokens: model.max_tokens,
-        max_tokens_field: model.compat.as_ref().and_then(|compat| compat.max_tokens_field.clone()),
+        max_tokens_field: model.compat["maxTokensField"].as_str().map(str::to_owned),
         reasoning: model.reasoning,
     })
 }

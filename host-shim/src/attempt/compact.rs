@@ -120,10 +120,7 @@ async fn try_compact(harness: &Harness, params: &Attempt, ticket: &Ticket) -> Re
         thread.attachment.doubt();
     }
     if !matches!(verdict, Err(Interruption::Abort)) {
-        let succeeded = verdict.is_ok();
-        let memory = admitted.guest.call(|wit, store| {
-            wit.copilot_harness_threads().call_after_compaction(store, &binding.memory, succeeded)
-        })?;
+        let memory = admitted.guest.after_compaction(&binding.memory, verdict.is_ok())?;
         chat.bind(Binding { memory, cut_from: None, ..binding }).await?;
     }
     verdict
@@ -147,7 +144,7 @@ async fn reopen(
         let settings = blueprint.settings(admitted, &binding.memory)?;
         match thread.resume(admitted, blueprint, &settings).await {
             Ok(how) => how,
-            Err(failure) if admitted.blames_thread(&failure)? => return Ok(None),
+            Err(failure) if admitted.guest.blames_thread(&failure)? => return Ok(None),
             Err(failure) => return Err(failure),
         }
     };

@@ -20,12 +20,13 @@ use super::thread::Blueprint;
 use crate::component::wit::threads::Plan;
 use crate::component::wit::transcript;
 use crate::component::wit::turn::{
-    Action, Delta, Event, Happening, Interruption, Outcome, Setup, ToolRequest, ToolResult,
+    Action, Delta, Ending, Happening, Interruption, Outcome, Setup, ToolRequest, ToolResult,
 };
 use crate::component::wit::types::Message;
 use crate::failure::{ErrorCode, Failure, Result, floor};
 use crate::host::Host;
 use crate::protocol::{self, EntryKey, ToolOutput};
+use crate::proxy::{Stop, Upstream};
 use crate::runtime::{self, Attachment, RuntimeError};
 
 /// Alarms and calls outstanding at once. No honest turn comes near it.
@@ -68,10 +69,7 @@ pub struct Pending {
 impl Drive<'_, '_, '_> {
     pub async fn run(mut self, plan: Plan, ticket: &mut Ticket) -> Result<Outcome> {
         let setup = self.setup(plan);
-        let machine = self
-            .admitted
-            .guest
-            .call(|wit, store| wit.copilot_harness_turn().machine().call_constructor(store, &setup))?;
+        let turn = self.admitted.guest.start_turn(&setup, &self.admitted.facts)?;
         loop {
             self.call_hooks();
             if self.line.events.is_empty() {
@@ -79,16 +77,16 @@ impl Drive<'_, '_, '_> {
                 continue;
             }
             let events = std::mem::take(&mut self.line.events);
-            let actions = self
-                .admitted
-                .guest
-                .call(|wit, store| wit.copilot_harness_turn().machine().call_step(store, machine, &events))?;
-            for action in actions {
+            let interrupted = events.iter().any(|input| matches!(input.happening(), Some(Happening::Interrupted(_))));
+            for action in self.admitted.guest.step(&turn, events)? {
                 if let Some(outcome) = self.act(action).await? {
+                    if let Ending::Failed(failure) = &outcome.ending {
+                        self.report.cause = self.admitted.guest.cause(failure)?;
+                    }
                     return Ok(outcome);
                 }
             }
-            if events.iter().any(|event| matches!(event.what, Happening::Interrupted(_))) {
+            if interrupted {
                 return Err(floor("went on with a turn that was interrupted"));
             }
             if self.pending.chores.len() + self.pending.host_calls.len() > MAX_WAITS {
@@ -124,9 +122,12 @@ impl Drive<'_, '_, '_> {
 
     /// Waits for one thing to happen.
     async fn wait(&mut self, ticket: &mut Ticket) {
-        let stall_timeout = self.admitted.harness.config.stall_timeout();
+        let upstream = self.blueprint.upstream.as_deref();
+        // The proxy times a provider that has a limit of its own, which may be the longer one.
+        let provider_timeout = upstream.and_then(Upstream::timeout).unwrap_or_default();
+        let stall_timeout = self.admitted.harness.config.stall_timeout() + provider_timeout;
         let stalls_at = self.line.last_heard.1 + stall_timeout;
-        let refusal = async { Some(self.blueprint.upstream.as_ref()?.refusal.wait().await.clone()) };
+        let stopped = async { Some(upstream?.stopped().await) };
         let waits_on_host = !self.pending.host_calls.is_empty();
         tokio::select! {
             biased;
@@ -134,7 +135,14 @@ impl Drive<'_, '_, '_> {
                 self.line.await_prompt().await;
                 self.line.push(Happening::Interrupted(interruption));
             }
-            Some(refusal) = refusal => self.fail(refusal),
+            Some(stop) = stopped => {
+                let failure = match stop {
+                    Stop::Failure(failure) => failure,
+                    Stop::Complaint(complaint) => self.admitted.classify(&complaint),
+                };
+                self.line.await_prompt().await;
+                self.fail(failure);
+            }
             Some(Ok(answer)) = self.pending.host_calls.join_next() => self.take_answer(answer),
             Some(steering) = ticket.steering.recv() => self.steer(steering, ticket).await,
             open = self.line.receive() => if !open {
@@ -172,6 +180,7 @@ impl Drive<'_, '_, '_> {
             }
             Action::Retract(message_id) => host.emit(Show::Retract { message_id }).await,
             Action::ShowMessage((message_id, message)) => {
+                self.report.note_reply(&message);
                 host.emit(Show::Message { message_id, message: raw(message)? }).await
             }
             Action::ShowCompaction(ended) => host.emit(Show::Compaction(ended.into())).await,
@@ -288,7 +297,7 @@ impl Drive<'_, '_, '_> {
         if accepted {
             // Ahead of what arrived meanwhile, so that an idle event among those does not end the turn.
             let what = Happening::Steered(self.pending.images.user_content(&steer.text, &images));
-            self.line.events.insert(0, Event { id: None, what });
+            self.line.events.insert(0, what.into());
         }
         let _ = taken.send(accepted);
     }

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::registry::Interrupts;
+use crate::component::Input;
 use crate::component::wit::turn::{Compaction, Event, Happening};
 use crate::runtime::{Attachment, Echoes, Listener, RuntimeError, Signal, Trace};
 use crate::secrets::Redactor;
@@ -29,7 +30,7 @@ pub struct Line {
     listener: Listener,
     redactor: Redactor,
     /// For the guest's next step.
-    pub events: Vec<Event>,
+    pub events: Vec<Input>,
     pub hooks: Vec<Hook>,
     /// The runtime's request behind each open question.
     pub questions: HashMap<u32, Value>,
@@ -122,7 +123,7 @@ impl Line {
     }
 
     pub fn push(&mut self, what: Happening) {
-        self.events.push(Event { id: None, what });
+        self.events.push(what.into());
     }
 
     pub fn note_progress(&mut self) {
@@ -160,6 +161,10 @@ impl Line {
         *attachment.echoes() = self.earlier_turns;
     }
 
+    fn is_first(&mut self, trace: Trace) -> bool {
+        !self.earlier_turns.contains(trace) && self.this_turn.insert(trace)
+    }
+
     fn note(&mut self, signal: Signal) {
         self.note_progress();
         match signal {
@@ -169,7 +174,12 @@ impl Line {
                 self.questions.insert(self.questions_asked, request);
                 self.push(Happening::QuestionAsked((self.questions_asked, question)));
             }
-            Signal::Event { id, kind, what } => {
+            Signal::Event { id, kind, what, data } => {
+                if let Some(data) = data
+                    && id.as_deref().map(Trace::of_named).is_none_or(|trace| self.is_first(trace))
+                {
+                    self.events.push(Input::Named(kind.clone(), self.redactor.redact(&data)));
+                }
                 self.last_heard.0 = kind;
                 let Some(mut what) = what else { return };
                 let trace = id.as_ref().map(|id| Trace::of(id, &what));
@@ -195,7 +205,7 @@ impl Line {
                     Happening::CompactionEnded(_) => self.compacted = true,
                     _ => {}
                 }
-                self.events.push(Event { id, what });
+                self.events.push(Input::Event(Event { id, what }));
             }
         }
     }

@@ -5,6 +5,7 @@ use uuid::Uuid;
 use super::admission::Admitted;
 use super::images::without_image_data;
 use super::thread::{Blueprint, Thread};
+use crate::component::wit::shaping::UnmetSetting;
 use crate::component::wit::threads::{Chat, Plan, Stored};
 use crate::component::wit::types::{Message, Notice};
 use crate::failure::{Failure, Result, floor};
@@ -44,6 +45,16 @@ pub fn for_guest(history: Vec<protocol::Message>) -> Vec<Message> {
     history.into_iter().map(convert).collect()
 }
 
+/// For the log, once for each stored thread.
+fn unmet_settings(admitted: &mut Admitted<'_>) -> Result<impl Iterator<Item = Notice> + use<>> {
+    let unmet = admitted.guest.unmet_settings(&admitted.model, &admitted.facts)?;
+    Ok(unmet.into_iter().map(|UnmetSetting { message, advice }| Notice {
+        kind: "setting-unmet".to_owned(),
+        message: format!("{message}. {advice}"),
+        for_user: false,
+    }))
+}
+
 impl Opener<'_> {
     pub async fn open(&mut self, admitted: &mut Admitted<'_>) -> Result<Opened> {
         loop {
@@ -58,7 +69,11 @@ impl Opener<'_> {
             let mut thread = Thread::take(admitted, self.blueprint, id, self.chat).await?;
             let Some(binding) = bound else {
                 let how = thread.create(admitted, self.blueprint, &settings).await?;
-                return Ok(Opened { thread, how, plan, text, notices: settings.notices });
+                let mut notices = settings.notices;
+                if self.chat.is_some() {
+                    notices.extend(unmet_settings(admitted)?);
+                }
+                return Ok(Opened { thread, how, plan, text, notices });
             };
             let resumed = async {
                 let how = thread.resume(admitted, self.blueprint, &settings).await?;
@@ -73,7 +88,7 @@ impl Opener<'_> {
 
     /// One try is all that a thread gets, so the next plan is for a fresh one.
     fn give_up_on_thread(&mut self, admitted: &mut Admitted<'_>, failure: Failure) -> Result<()> {
-        if !admitted.blames_thread(&failure)? {
+        if !admitted.guest.blames_thread(&failure)? {
             return Err(failure);
         }
         tracing::warn!("the chat's thread would not resume, so it gets a fresh one: {}", failure.message);
@@ -85,8 +100,7 @@ impl Opener<'_> {
         let Blueprint { params, key, .. } = self.blueprint;
         let Admitted { guest, model, .. } = admitted;
         if let (None, Some(cursor)) = (&self.history, &params.history_cursor)
-            && guest
-                .call(|wit, store| wit.copilot_harness_threads().call_needs_history(store, &self.stored, key, cursor))?
+            && guest.needs_history(&self.stored, key, cursor)?
         {
             self.history = self.host.read_history().await.map(for_guest);
         }
@@ -98,16 +112,11 @@ impl Opener<'_> {
             history: self.history.take(),
             history_lags: self.history_lags,
         };
-        let planned = guest.call(|wit, store| {
-            let plan = wit.copilot_harness_threads().call_choose(&mut *store, &chat)?;
-            let unseen = chat
-                .history
-                .as_ref()
-                .and_then(|history| history.get(plan.unseen_from as usize..plan.unseen_to as usize));
-            let recap = wit.copilot_harness_recap().call_write(store, model, unseen.unwrap_or_default())?;
-            Ok((plan, recap.unwrap_or_default() + prompt))
-        });
+        let planned = guest.choose_thread(&chat);
         self.history = chat.history;
-        planned
+        let plan = planned?;
+        let unseen = self.history.as_ref().and_then(|all| all.get(plan.unseen_from as usize..plan.unseen_to as usize));
+        let recap = guest.recap(model, unseen.unwrap_or_default())?;
+        Ok((plan, recap.unwrap_or_default() + prompt))
     }
 }

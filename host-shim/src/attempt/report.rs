@@ -1,9 +1,11 @@
 //! What is known of an attempt so far, from which its result is made however it ends.
 
+use serde::Deserialize;
+
 use crate::component::Identity;
 use crate::component::wit::turn::{Ending, Interruption, Outcome};
 use crate::component::wit::types;
-use crate::failure::{ErrorCode, Failure};
+use crate::failure::{Cause, ErrorCode, Failure};
 use crate::host::Host;
 use crate::protocol::{AttemptError, AttemptResult, EntryKey, Event, Notice, Status, Thread, Usage};
 
@@ -12,11 +14,15 @@ pub struct Report {
     pub thread: Option<Thread>,
     pub prompt_accepted: bool,
     pub called_a_tool: bool,
+    /// The closer code of the turn's failure, if it has one.
+    pub cause: Option<Cause>,
     pub entries: Vec<EntryKey>,
     pub unsent: usize,
     /// The chat so far, if it is one that only the shim remembers.
     pub said: Option<Vec<types::Message>>,
     notices: Vec<Notice>,
+    /// That of the last assistant message.
+    stop_reason: Option<String>,
 }
 
 impl Report {
@@ -25,6 +31,15 @@ impl Report {
         let notice = Notice::from(notice);
         self.notices.push(notice.clone());
         host.emit(Event::Notice(notice)).await;
+    }
+
+    pub fn note_reply(&mut self, message: &str) {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Reply {
+            stop_reason: String,
+        }
+        self.stop_reason = serde_json::from_str(message).ok().map(|reply: Reply| reply.stop_reason);
     }
 
     /// `ended` is an error if the attempt ended before the guest's turn did.
@@ -43,6 +58,7 @@ impl Report {
             Ending::Failed(failure) => (
                 Status::Error,
                 Some(AttemptError {
+                    code: self.cause.map_or(failure.code.slug(), Cause::slug),
                     prompt_accepted: self.prompt_accepted,
                     replay_safe,
                     compact_and_retry,
@@ -50,8 +66,13 @@ impl Report {
                 }),
             ),
         };
+        let stop_reason = match status {
+            Status::Ok => self.stop_reason.unwrap_or_else(|| "stop".to_owned()),
+            Status::Error => "error".to_owned(),
+            Status::Aborted => "aborted".to_owned(),
+        };
         let Self { thread, entries, unsent, notices, .. } = self;
-        AttemptResult { status, text, error, thread, usage, model, entries, unsent, notices, component }
+        AttemptResult { status, text, stop_reason, error, thread, usage, model, entries, unsent, notices, component }
     }
 }
 

@@ -55,10 +55,8 @@ impl<'a> Blueprint<'a> {
             .collect();
         let can_ask = params.ask_user != Some(false);
         let workspace = optional_path(&params.workspace_dir).unwrap_or_default();
-        let (mut offer, key) = guest.call(|wit, store| {
-            let offer = wit.copilot_harness_tools().call_declare(&mut *store, model, &tools, can_ask)?;
-            Ok((offer, wit.copilot_harness_threads().call_key(store, model, account, &workspace.to_string_lossy())?))
-        })?;
+        let key = guest.thread_key(model, account, &workspace.to_string_lossy())?;
+        let mut offer = guest.declare_tools(model, &tools, can_ask)?;
         offer.ask_user &= can_ask;
         for declared in &offer.declarations {
             params.check_offered(&declared.handle.host_name)?;
@@ -73,8 +71,7 @@ impl<'a> Blueprint<'a> {
             auto_compaction: self.compaction(admitted).enabled,
             telemetry: self.params.enable_session_telemetry.or(admitted.harness.config.enable_session_telemetry),
         };
-        let model = &admitted.model;
-        admitted.guest.call(|wit, store| wit.copilot_harness_threads().call_configure(store, model, &wishes, memory))
+        admitted.guest.configure_thread(&admitted.model, &wishes, memory)
     }
 
     fn compaction(&self, admitted: &Admitted<'_>) -> InfiniteSessions {

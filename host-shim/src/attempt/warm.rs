@@ -38,7 +38,9 @@ pub async fn warm(harness: &Harness, params: &Attempt) -> Result<()> {
         attachment.create(&session).await?;
         let mut line = Line::open(&mut attachment, admitted.redactor.clone());
         line.during(attachment.call("session.send", user_message("Say ok.", &[]))).await?;
-        while !line.events.iter().any(|event| matches!(event.what, Happening::Idle(_))) && line.receive().await {}
+        while !line.events.iter().any(|input| matches!(input.happening(), Some(Happening::Idle(_))))
+            && line.receive().await
+        {}
         Ok(())
     })
     .await;

@@ -27,6 +27,11 @@ pub struct Client {
 
 impl Client {
     pub async fn start(config: &OpenClawConfig) -> Result<Self> {
+        Self::with_tool_result(config, None).await
+    }
+
+    /// Answers every `tool/call` with `tool_result`, if there is one.
+    pub async fn with_tool_result(config: &OpenClawConfig, tool_result: Option<Value>) -> Result<Self> {
         let (ours, theirs) = tokio::io::duplex(PIPE_BYTES);
         let ((input, output), (reader, writer)) = (tokio::io::split(theirs), tokio::io::split(ours));
         let server = tokio::spawn(server::serve(input, output, config.environment.clone(), std::future::pending()));
@@ -37,9 +42,9 @@ impl Client {
             while let Some(Ok(request)) = inbox.next().await {
                 match request.id.clone() {
                     Some(id) => {
-                        responder
-                            .respond(id, Err::<(), _>(RpcError::new(RpcError::NO_SUCH_METHOD, "no host is here")))
-                            .await
+                        let answer = tool_result.as_ref().filter(|_| request.method == "tool/call");
+                        let unknown = || RpcError::new(RpcError::NO_SUCH_METHOD, "no host is here");
+                        responder.respond(id, answer.ok_or_else(unknown)).await
                     }
                     None => drop(event_sender.send(request.params().unwrap_or_default()).await),
                 }

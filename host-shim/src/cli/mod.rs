@@ -55,7 +55,7 @@ enum Command {
     Serve,
     /// Run one turn from OpenClaw's config, without a gateway or tools
     Run(run::Run),
-    /// Check the runtime, homes, credentials and config, without calling a model
+    /// Check the runtime, homes, credentials and config. Only --live calls a model
     Doctor(doctor::Doctor),
     /// Fetch the pinned Copilot runtime with npm
     Install(install::Install),

@@ -7,7 +7,7 @@ use wasmtime::component::{HasSelf, Linker, ResourceTable};
 use wasmtime::{Engine, Store, StoreLimits, StoreLimitsBuilder, Trap};
 use wasmtime_wasi::clocks::{WasiClocks, WasiClocksCtx, WasiClocksCtxView};
 
-use super::bindings::Harness as Exports;
+use super::exports::Exports;
 use super::loader::Component;
 use super::wit::credentials::{self, Source};
 use super::wit::{log, types};
@@ -19,6 +19,7 @@ const CALL_DEADLINE: Duration = Duration::from_secs(5);
 const MAX_MEMORY_BYTES: usize = 256 << 20;
 /// What one call may hand to the shim: room for the largest message of the host's, escaped.
 const MAX_RETURNED_BYTES: usize = 80 << 20;
+const MAX_TABLES: usize = 8;
 const MAX_TABLE_ELEMENTS: usize = 100_000;
 const MAX_LOG_LINES: u32 = 1_000;
 const MAX_LOG_CHARS: usize = 2_000;
@@ -73,10 +74,11 @@ pub struct Guest {
 
 impl Guest {
     pub fn new(component: &Component, fingerprints: Vec<(Source, String)>) -> Result<Self> {
+        let components = component.linked.components();
         let limits = StoreLimitsBuilder::new()
-            .memories(1)
+            .memories(components)
             .memory_size(MAX_MEMORY_BYTES)
-            .tables(8)
+            .tables(MAX_TABLES * components)
             .table_elements(MAX_TABLE_ELEMENTS)
             .trap_on_grow_failure(true)
             .build();

@@ -3,14 +3,14 @@
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Serialize;
-use wasmtime::component::Linker;
+use wasmtime::component::{InstancePre, Linker};
 use wasmtime::{Cache, CacheConfig, Engine};
 
-use super::bindings::HarnessPre;
+use super::exports::Linked;
 use super::instance::{self, Guest, State, TICK};
 use crate::secrets::sha256_hex;
 
@@ -34,7 +34,7 @@ pub struct Identity {
 
 pub struct Component {
     pub identity: Identity,
-    pub(super) linked: HarnessPre<State>,
+    pub(super) linked: Linked,
     /// Cloned by each live instance.
     pub(super) users: Arc<()>,
 }
@@ -48,6 +48,8 @@ impl Component {
 pub struct Loader {
     linker: Linker<State>,
     pin: Option<String>,
+    /// Compiled when the first component is loaded that lacks an interface.
+    stock: OnceLock<InstancePre<State>>,
 }
 
 impl Loader {
@@ -65,7 +67,7 @@ impl Loader {
                 std::thread::sleep(TICK);
             }
         })?;
-        Ok(Self { linker: instance::linker(&engine)?, pin })
+        Ok(Self { linker: instance::linker(&engine)?, pin, stock: OnceLock::new() })
     }
 
     pub fn load_file(&self, path: &Path) -> Result<Component> {
@@ -109,7 +111,7 @@ impl Loader {
             );
         }
         let version = version.context("it exports nothing of the copilot:harness world")?;
-        let linked = self.linker.instantiate_pre(&compiled).and_then(HarnessPre::new);
+        let linked = self.linker.instantiate_pre(&compiled).and_then(|own| Linked::new(own, || self.stock()));
         let linked = linked.map_err(|error| anyhow!("it does not fit the copilot:harness world: {error:#}"))?;
 
         let component =
@@ -118,12 +120,19 @@ impl Loader {
         crate::platform::release_free_memory();
         Ok(component)
     }
+
+    fn stock(&self) -> wasmtime::Result<InstancePre<State>> {
+        if let Some(stock) = self.stock.get() {
+            return Ok(stock.clone());
+        }
+        let compiled = wasmtime::component::Component::from_binary(self.linker.engine(), EMBEDDED)?;
+        let stock = self.linker.instantiate_pre(&compiled)?;
+        Ok(self.stock.get_or_init(|| stock).clone())
+    }
 }
 
 fn smoke_test(component: &Component) -> Result<()> {
-    let mut guest = Guest::new(component, Vec::new())?;
-    let identity = guest
-        .call(|wit, store| wit.copilot_harness_transcript().call_identity(store, "user", &r#""ping""#.to_owned()))?;
+    let identity = Guest::new(component, Vec::new())?.message_identity("user", r#""ping""#)?;
     identity.map(drop).context("it gave a plain message no identity")
 }
 

@@ -1,10 +1,13 @@
 //! The WebAssembly component that makes the decisions: loading it, calling it and swapping it.
 
+mod decisions;
+mod exports;
 mod instance;
 mod loader;
 mod slot;
 mod watch;
 
+pub use self::decisions::{Input, Turn};
 pub use self::instance::Guest;
 pub use self::loader::{Component, EMBEDDED, IMPORTS, Identity, Loader};
 pub use self::slot::{Slot, SlotStatus, Swapped};

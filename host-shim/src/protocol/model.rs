@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use serde::de::value::MapAccessDeserializer;
-use serde::de::{self, Deserializer};
+use serde::de::{self, Deserializer, IgnoredAny};
+use serde_json::Value;
 
 use crate::secrets::Secret;
 
@@ -30,7 +31,18 @@ pub struct Model {
     pub max_tokens: Option<u32>,
     pub input: Option<Vec<String>>,
     pub reasoning: Option<bool>,
-    pub compat: Option<Compat>,
+    pub local_service: Option<IgnoredAny>,
+    // Only the guest reads inside these, so a new setting needs no new shim.
+    #[serde(default)]
+    pub compat: Value,
+    #[serde(default)]
+    pub params: Value,
+    #[serde(default)]
+    pub thinking_level_map: Value,
+    #[serde(default)]
+    pub timeout_seconds: Value,
+    #[serde(default)]
+    pub request_fields: Value,
 }
 
 impl Model {
@@ -85,12 +97,6 @@ impl RequestAuth {
         }
         .filter(|(.., secret)| !secret.expose().is_empty())
     }
-}
-
-#[derive(Clone, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Compat {
-    pub max_tokens_field: Option<String>,
 }
 
 /// Unlike an untagged enum, this keeps the name of a wrong field in the error.

@@ -16,6 +16,7 @@ use crate::failure::Failure;
 pub struct AttemptResult {
     pub status: Status,
     pub text: String,
+    pub stop_reason: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<AttemptError>,
     pub thread: Option<Thread>,

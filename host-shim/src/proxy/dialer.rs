@@ -48,6 +48,17 @@ impl Dialer {
         Ok(Self { allowed, authorities: authorities.transpose()?.unwrap_or_default(), pinned: Mutex::default() })
     }
 
+    /// Trusts the authorities of `NODE_EXTRA_CA_CERTS` too, as OpenClaw does. Like Node, it only warns of a bad file.
+    pub fn trusting(mut self, extra_ca_certs: Option<&str>) -> Self {
+        if let Some(path) = extra_ca_certs {
+            match read_authorities(Path::new(path)) {
+                Ok(authorities) => self.authorities.extend(authorities),
+                Err(error) => tracing::warn!("NODE_EXTRA_CA_CERTS: cannot use {path}: {error:#}"),
+            }
+        }
+        self
+    }
+
     pub async fn client(&self, url: &Url) -> Result<Client> {
         let origin = url.origin().ascii_serialization();
         guard::check(url, &[], &self.allowed).map_err(|refusal| ErrorCode::EndpointRefused.because(refusal))?;

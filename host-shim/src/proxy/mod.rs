@@ -1,10 +1,14 @@
 //! The loopback proxy between the runtime and a BYOK provider. The runtime knows a thread's secret, never the key.
 
 mod answer;
+mod calls;
 pub mod coalesce;
 pub mod dialer;
+mod edits;
+mod errors;
+mod events;
 pub mod guard;
-mod limit;
+mod rules;
 mod upstream;
 
 use std::collections::HashMap;
@@ -30,7 +34,9 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
-pub use self::upstream::Upstream;
+pub use self::edits::Edits;
+pub use self::rules::Rules;
+pub use self::upstream::{Stop, Upstream};
 use crate::secrets::{Secret, sha256_hex};
 
 const MAX_REQUEST_BYTES: usize = 256 << 20;
@@ -43,7 +49,7 @@ const WARM_UP_REPLY: &str = concat!(
     "\n\ndata: [DONE]\n\n"
 );
 
-type Body = UnsyncBoxBody<Bytes, reqwest::Error>;
+type Body = UnsyncBoxBody<Bytes, io::Error>;
 
 /// Who answers a thread's model calls.
 #[derive(Clone)]

@@ -1,17 +1,24 @@
 //! One provider endpoint: the credential goes on here.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use hyper::header::{ACCEPT_ENCODING, AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use hyper::{Response, StatusCode};
+use serde_json::Value;
 use tokio::sync::SetOnce;
+use tokio::task::block_in_place;
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
-use super::{Body, answer, complain, limit};
-use crate::component::wit::byok::{KeyHeader, OutputLimit, Route};
+use super::answer::Call;
+use super::{Body, Rules, complain};
+use crate::component::wit::byok::{KeyHeader, Route};
+use crate::component::wit::errors::Complaint;
 use crate::failure::{ErrorCode, Failure, Result};
+use crate::json;
 use crate::secrets::{Redactor, Secret};
 
 /// Headers that belong to one hop, and the ones that carry the thread's secret.
@@ -35,10 +42,21 @@ pub struct Upstream {
     client: reqwest::Client,
     url: Url,
     headers: HeaderMap,
-    output_limit: Option<OutputLimit>,
+    /// The headers that the user set to null.
+    withheld: Vec<HeaderName>,
+    rules: Arc<Rules>,
     redactor: Redactor,
-    /// Set when the endpoint does something that ends the turn.
+    /// Set when the endpoint breaks an address rule.
     pub refusal: SetOnce<Failure>,
+    stop: Arc<SetOnce<Stop>>,
+}
+
+/// Why a turn must end, where the runtime would try again or take the answer for a success.
+#[derive(Clone)]
+pub enum Stop {
+    Failure(Failure),
+    /// The provider's own error, for the guest to classify.
+    Complaint(Complaint),
 }
 
 impl Upstream {
@@ -59,26 +77,62 @@ impl Upstream {
             };
             headers.insert(name, secret_value("the provider's API key", &value)?);
         }
+        let mut withheld = Vec::new();
         for (name, value) in extra_headers {
             let parsed =
                 HeaderName::try_from(name).ok().filter(|name| name != "content-length" && name != "transfer-encoding");
             let name = parsed
                 .ok_or_else(|| ErrorCode::InvalidRequest.because(format_args!("{name:?} cannot be set as a header")))?;
-            match value {
-                Some(value) => headers.insert(&name, secret_value(&format!("header {name}"), value.expose())?),
-                None => headers.remove(name),
-            };
+            if let Some(value) = value {
+                headers.insert(&name, secret_value(&format!("header {name}"), value.expose())?);
+            } else {
+                headers.remove(&name);
+                withheld.push(name);
+            }
         }
-        Ok(Self { client, url, headers, output_limit: route.output_limit.clone(), redactor, refusal: SetOnce::new() })
+        let rules = Arc::new(Rules::limiting(route.output_limit.as_ref())?);
+        Ok(Self { client, url, headers, withheld, rules, redactor, refusal: SetOnce::new(), stop: Arc::default() })
+    }
+
+    /// Without rules, a call is only given its route's output limit.
+    pub fn shaped_by(self, rules: Rules) -> Self {
+        Self { rules: Arc::new(rules), ..self }
+    }
+
+    /// How long the provider may be silent, if it has a limit of its own.
+    pub fn timeout(&self) -> Option<Duration> {
+        self.rules.timeout
+    }
+
+    pub async fn stopped(&self) -> Stop {
+        tokio::select! {
+            refusal = self.refusal.wait() => Stop::Failure(refusal.clone()),
+            stop = self.stop.wait() => stop.clone(),
+        }
     }
 
     /// Dropping the future or the body closes the connection upstream, and so does `closed`.
     pub async fn forward(&self, headers: HeaderMap, body: Bytes, closed: CancellationToken) -> Response<Body> {
-        let body = self.output_limit.as_ref().and_then(|limit| limit::apply(&body, limit)).unwrap_or(body);
-        let request =
-            self.client.post(self.url.clone()).headers(end_to_end(headers)).headers(self.headers.clone()).body(body);
+        // A compaction that fails leaves the turn running.
+        let kind = headers.get("x-interaction-type").and_then(|kind| kind.to_str().ok());
+        let is_compaction = kind.is_some_and(|kind| kind.contains("compaction"));
+        let mut call = Call {
+            rules: self.rules.clone(),
+            redactor: self.redactor.clone(),
+            stop: if is_compaction { Arc::default() } else { self.stop.clone() },
+            streams: false,
+        };
+        let body = match block_in_place(|| self.shape_body(body)) {
+            Ok((body, streams)) => {
+                call.streams = streams;
+                body
+            }
+            Err(failure) => return call.give_up(Stop::Failure(failure)),
+        };
+        let request = self.client.post(self.url.clone()).headers(self.shape_headers(headers)).body(body);
         let origin = || self.url.origin().ascii_serialization();
-        let response = match request.send().await {
+        let Some(sent) = call.in_time(request.send()).await else { return call.give_up(call.silence()) };
+        let response = match sent {
             Ok(response) => Response::from(response),
             Err(error) => {
                 // A refused connection or certificate will be refused again, and the host may have a fallback.
@@ -100,9 +154,30 @@ impl Upstream {
             let _ = self.refusal.set(ErrorCode::EndpointRefused.because(&why));
             complain(StatusCode::BAD_GATEWAY, &why, false)
         } else {
-            let body = answer::relay(&head, body, self.redactor.clone(), closed).await;
-            Response::from_parts(head, body)
+            call.relay(head, body, closed).await
         }
+    }
+
+    /// Gives the body to send, and whether it asks for a stream.
+    fn shape_body(&self, body: Bytes) -> Result<(Vec<u8>, bool)> {
+        let unreadable = |error| ErrorCode::RuntimeError.because(format_args!("cannot read a model call: {error}"));
+        let mut text = Vec::from(body);
+        json::mend_surrogates(&mut text);
+        let mut request: Value = serde_json::from_slice(&text).map_err(unreadable)?;
+        let streams = request["stream"] == true;
+        self.rules.request.apply(&mut request)?;
+        text.clear();
+        serde_json::to_writer(&mut text, &request).map_err(unreadable)?;
+        Ok((text, streams))
+    }
+
+    fn shape_headers(&self, runtimes: HeaderMap) -> HeaderMap {
+        let mut headers = end_to_end(self.rules.headers(runtimes));
+        for name in &self.withheld {
+            headers.remove(name);
+        }
+        headers.extend(self.headers.clone());
+        headers
     }
 }
 

@@ -1,7 +1,7 @@
 //! What a thread's earlier turns have said. After a burst, the runtime goes on repeating events for several turns.
 
 use std::collections::HashSet;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
 use crate::component::wit::turn::Happening;
 
@@ -18,7 +18,16 @@ impl Trace {
             Happening::Text(delta) | Happening::Reasoning(delta) => &delta.message_id,
             _ => event_id,
         };
-        Self(BuildHasherDefault::<DefaultHasher>::default().hash_one(id))
+        Self::hash(id)
+    }
+
+    /// An event that is told by name can be a [`Happening`] too, and the two must not hide each other.
+    pub fn of_named(event_id: &str) -> Self {
+        Self::hash(("named", event_id))
+    }
+
+    fn hash(identity: impl Hash) -> Self {
+        Self(BuildHasherDefault::<DefaultHasher>::default().hash_one(identity))
     }
 }
 

@@ -19,6 +19,8 @@ use crate::component::wit::turn::{
 use crate::rpc::{Peer, Request, RpcError};
 
 const QUEUED_SIGNALS: usize = 4096;
+/// The events that say more than a [`Happening`] can hold.
+const TOLD_BY_NAME: [&str; 3] = ["assistant.usage", "session.warning", "session.truncation"];
 
 pub enum Signal {
     /// `what` is None for a type that only shows that the runtime is alive.
@@ -26,6 +28,8 @@ pub enum Signal {
         id: Option<String>,
         kind: String,
         what: Option<Happening>,
+        /// For a type that the guest is told of by name.
+        data: Option<String>,
     },
     Question {
         request: Value,
@@ -126,7 +130,8 @@ fn read(request: &Request) -> Option<(Uuid, Signal)> {
                 tracing::warn!("the runtime's {kind} event cannot be read: {error}");
                 None
             });
-            Signal::Event { id, kind, what }
+            let data = data.filter(|_| TOLD_BY_NAME.contains(&kind.as_str())).map(|data| data.get().to_owned());
+            Signal::Event { id, kind, what, data }
         }
         "userInput.request" => Signal::Question {
             request: request.id.clone()?,

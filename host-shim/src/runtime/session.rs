@@ -98,17 +98,26 @@ impl Session<'_> {
         Params { settings, tools: tools.collect() }
     }
 
-    /// What only `session.options.update` takes: the rest of the floor, and the clearing of a stored effort.
+    /// The params of `session.model.switchTo` that clear an effort which a stored thread may still have.
+    /// Through the proxy none is needed, as the effort that goes out is never the runtime's.
+    pub fn effort_reset(&self) -> Option<Value> {
+        (self.reasoning_effort.is_none() && self.provider.is_none())
+            .then(|| json!({ "modelId": self.model, "reasoningEffort": null }))
+    }
+
+    /// The rest of the floor, which only `session.options.update` takes.
     pub fn options(&self) -> Value {
-        json!({
-            "reasoningEffort": self.reasoning_effort.unwrap_or_default(),
+        let mut options = json!({
+            "reasoningEffort": self.reasoning_effort,
             "skipCustomInstructions": true,
             "customAgentsLocalOnly": true,
             "coauthorEnabled": false,
             "manageScheduleEnabled": false,
             "installedPlugins": [],
             "includedBuiltinSkills": [],
-        })
+        });
+        without_nulls(&mut options);
+        options
     }
 
     fn settings(&self) -> Value {

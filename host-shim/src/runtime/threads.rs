@@ -169,7 +169,11 @@ impl Attachment {
     async fn open(&mut self, method: &'static str, session: &Session<'_>) -> Result<(), RuntimeError> {
         // Stays so if this is cancelled half way.
         self.entry.state = State::Doubtful;
-        self.runtime.call::<IgnoredAny>(method, session.params(self.id, method == "session.resume")).await?;
+        let resumes = method == "session.resume";
+        self.runtime.call::<IgnoredAny>(method, session.params(self.id, resumes)).await?;
+        if let Some(reset) = session.effort_reset().filter(|_| resumes) {
+            self.call("session.model.switchTo", reset).await?;
+        }
         self.call("session.options.update", session.options()).await?;
         self.entry.state = State::Attached(session.shape());
         Ok(())

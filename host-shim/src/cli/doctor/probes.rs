@@ -10,16 +10,16 @@ use tokio::process::Command;
 use tokio::time::timeout;
 
 use crate::attempt::{self, Admitted};
-use crate::cli::openclaw::{Agent, OpenClawConfig, SUBSCRIPTION_MODEL, Unset, fields, items, peek};
+use crate::cli::openclaw::{Agent, OpenClawConfig, RUNTIME_ID, SUBSCRIPTION_MODEL, Unset, fields, items, peek};
 use crate::component::wit::auth::SignIn;
-use crate::component::wit::doctor::{HomeProbe, Observation, RouteProbe, RuntimeProbe};
+use crate::component::wit::doctor::{Finding, HomeProbe, Observation, RouteProbe, RuntimeProbe};
+use crate::component::wit::shaping::UnmetSetting;
 use crate::harness::Harness;
 use crate::protocol::{Attempt, Model};
 use crate::runtime::{Credential, Launch, Runtime, RuntimeError};
 use crate::secrets::Secret;
 use crate::store::Home;
 
-const RUNTIME_ID: &str = "copilot";
 /// The full binary unpacks itself on its first start.
 const RUNTIME_TIMEOUT: Duration = Duration::from_secs(30);
 const GH_TIMEOUT: Duration = Duration::from_secs(5);
@@ -112,8 +112,14 @@ impl Route {
 }
 
 /// Every route of one agent or of all, and the home of each agent that has one of ours.
-pub async fn routes(harness: &Harness, config: &OpenClawConfig, only: Option<&str>) -> Result<Vec<Observation>> {
-    let agents = if only.is_some() { vec![config.agent(only)?] } else { config.agents() };
+/// The settings that a route cannot honour are added to `notes`.
+pub async fn routes(
+    harness: &Harness,
+    config: &OpenClawConfig,
+    only: Option<&str>,
+    notes: &mut Vec<Finding>,
+) -> Result<Vec<Observation>> {
+    let agents = config.one_or_all_agents(only)?;
     let manifests: Vec<_> =
         config.plugin_folders().iter().map(|folder| peek(&folder.join("openclaw.plugin.json"))).collect();
     let owned = manifests.iter().flat_map(|manifest| items(&manifest["providers"])).filter_map(Value::as_str).collect();
@@ -152,10 +158,29 @@ pub async fn routes(harness: &Harness, config: &OpenClawConfig, only: Option<&st
         {
             homes.push(home);
         }
+        if is_ours {
+            notes.extend(unmet_settings(harness, &params, &route.subject)?);
+        }
         seen.push(account(harness, &params, route.subject, route.runtime, route.profiles).await);
     }
     seen.extend(homes.iter().map(home));
     Ok(seen)
+}
+
+fn unmet_settings(harness: &Harness, params: &Attempt, subject: &str) -> Result<Vec<Finding>> {
+    // A route that is not admitted has a finding of its own.
+    let Ok(Admitted { mut guest, model, facts, .. }) = Admitted::new(harness, &harness.components.current(), params)
+    else {
+        return Ok(Vec::new());
+    };
+    let note = |UnmetSetting { message, advice }| Finding {
+        check: "settings".to_owned(),
+        problem: None,
+        message: format!("{subject}: {message}"),
+        remedy: Some(advice),
+        raw_error: None,
+    };
+    Ok(guest.unmet_settings(&model, &facts)?.into_iter().map(note).collect())
 }
 
 fn home(home: &Home) -> Observation {

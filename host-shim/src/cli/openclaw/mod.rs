@@ -1,13 +1,14 @@
 //! What the commands need from the user's OpenClaw config, for when no gateway is there to say.
 
 mod file;
+mod model;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 pub use self::file::Unset;
 use super::Places;
@@ -15,22 +16,9 @@ use crate::environment::{Environment, absolute};
 use crate::harness::Harness;
 use crate::protocol::Model;
 
+pub const RUNTIME_ID: &str = "copilot";
 pub const SUBSCRIPTION_MODEL: &str = "github-copilot/auto";
 const PLUGIN_KEY: &str = "plugins.entries.copilot.config";
-/// What OpenClaw takes a configured provider to speak when it does not say.
-const DEFAULT_API: &str = "openai-completions";
-const MODEL_FIELDS: [&str; 10] = [
-    "api",
-    "baseUrl",
-    "authHeader",
-    "request",
-    "contextWindow",
-    "contextTokens",
-    "maxTokens",
-    "input",
-    "reasoning",
-    "compat",
-];
 
 pub struct OpenClawConfig {
     /// Null when there is no file.
@@ -41,6 +29,7 @@ pub struct OpenClawConfig {
     pub plugin_root: Option<PathBuf>,
 }
 
+#[derive(Clone)]
 pub struct Agent {
     pub id: String,
     entry: Value,
@@ -100,6 +89,24 @@ impl OpenClawConfig {
         found.with_context(|| format!("the config has no agent {:?}; it has {known}", id.unwrap_or_default()))
     }
 
+    pub fn one_or_all_agents(&self, only: Option<&str>) -> Result<Vec<Agent>> {
+        Ok(if only.is_some() { vec![self.agent(only)?] } else { self.agents() })
+    }
+
+    /// Each model that runs on this plugin, with the first agent that uses it.
+    pub fn routed_models(&self, only: Option<&str>) -> Result<Vec<(Agent, String)>> {
+        let mut routed: Vec<(Agent, String)> = Vec::new();
+        for agent in self.one_or_all_agents(only)? {
+            for name in self.models_of(&agent) {
+                let is_ours = !name.ends_with("/*") && self.runtime_of(&agent, &name).as_deref() == Some(RUNTIME_ID);
+                if is_ours && !routed.iter().any(|(_, listed)| listed.eq_ignore_ascii_case(&name)) {
+                    routed.push((agent.clone(), name));
+                }
+            }
+        }
+        Ok(routed)
+    }
+
     pub fn model_of(&self, agent: &Agent) -> String {
         let primary = self
             .scopes(agent)
@@ -124,7 +131,7 @@ impl OpenClawConfig {
         let (_, settings) = self.provider(&provider);
         let named = |name: &str| self.scopes(agent).map(|scope| entry(&scope["models"], name).1);
         let ([own, shared], wildcards) = (named(name), named(&format!("{provider}/*")));
-        let mut places = [own, shared, listed_model(settings, &id)].into_iter().chain(wildcards).chain([settings]);
+        let mut places = [own, shared, model::listed(settings, &id)].into_iter().chain(wildcards).chain([settings]);
         places.find_map(|place| place["agentRuntime"]["id"].as_str()).map(|id| id.trim().to_ascii_lowercase())
     }
 
@@ -151,7 +158,10 @@ impl OpenClawConfig {
             settings["request"]["proxy"].is_null() && settings["request"]["tls"].is_null(),
             "models.providers.{key} sets request.proxy or request.tls; use HTTPS_PROXY or the plugin's caFile"
         );
-        let model = describe_model(&provider, &id, settings);
+        let [own, shared] = self.scopes(agent);
+        let model = model::describe(&provider, &id, settings, own, shared);
+        let think_levels = [&own["thinkingDefault"], &model["params"]["thinking"], &shared["thinkingDefault"]];
+        let think_level = think_levels.into_iter().find_map(Value::as_str);
 
         let state = self.environment.state_dir();
         let agent_dir = agent.entry["agentDir"]
@@ -165,7 +175,7 @@ impl OpenClawConfig {
         // The runtime reads nothing in it, but wants it to exist.
         let workspace = if workspace.is_dir() { workspace } else { std::env::temp_dir() };
         Ok(
-            json!({ "agentId": agent.id, "agentDir": agent_dir, "workspaceDir": workspace, "model": model, "resolvedApiKey": settings["apiKey"] }),
+            json!({ "agentId": agent.id, "agentDir": agent_dir, "workspaceDir": workspace, "model": model, "thinkLevel": think_level, "resolvedApiKey": settings["apiKey"] }),
         )
     }
 
@@ -242,26 +252,4 @@ fn entry<'a>(object: &'a Value, key: &str) -> (&'a str, &'a Value) {
     fields(object)
         .find(|(name, _)| name.trim().eq_ignore_ascii_case(key.trim()))
         .map_or(("", &Value::Null), |(name, value)| (name, value))
-}
-
-/// A model's own settings over its provider's.
-fn describe_model(provider: &str, id: &str, settings: &Value) -> Value {
-    let listed = listed_model(settings, id);
-    let headers: Map<_, _> = fields(&settings["headers"])
-        .chain(fields(&listed["headers"]))
-        .map(|(name, value)| (name.to_ascii_lowercase(), value.clone()))
-        .collect();
-    let mut model = json!({ "provider": provider, "id": id, "api": DEFAULT_API, "headers": headers });
-    for field in MODEL_FIELDS {
-        if let Some(value) = listed.get(field).or(settings.get(field)) {
-            model[field] = value.clone();
-        }
-    }
-    model
-}
-
-fn listed_model<'a>(provider: &'a Value, id: &str) -> &'a Value {
-    items(&provider["models"])
-        .find(|model| model["id"].as_str().is_some_and(|listed| listed.trim() == id.trim()))
-        .unwrap_or(&Value::Null)
 }

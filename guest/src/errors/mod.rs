@@ -1,0 +1,91 @@
+//! What the runtime's and the provider's complaints mean.
+
+mod wording;
+
+use serde_json::Value;
+
+pub(crate) use self::wording::{Cause, Wording};
+pub use crate::bindings::wit::errors::Complaint;
+use crate::types::{ErrorCode, Failure, Notice};
+use crate::{auth, content};
+
+const MAX_DETAIL_CHARS: usize = 1_000;
+
+/// How the runtime words a failure of GitHub or the network while it opens a thread.
+const UNREACHABLE: &[&str] = &["failed to fetch", "network", "error sending request", "authentication failed"];
+const UNTRUSTED: &[&str] = &["unknownissuer", "certificate verify failed", "self-signed cert", "local issuer cert"];
+
+pub fn classify(complaint: &Complaint, credential: &str) -> Failure {
+    let (wording, kind) = (Wording::of(&complaint.message), complaint.kind.as_deref());
+    let cause = wording.cause(complaint.status).or(match kind {
+        Some("authentication" | "authorization") => Some(Cause::Credential),
+        Some("rate_limit" | "quota") => Some(Cause::RateLimit),
+        Some("context_limit") => Some(Cause::Overflow),
+        _ => None,
+    });
+    // The WIT has no code for billing or moderation. Each takes the nearest, and `causes` names it.
+    let (code, lead) = match cause {
+        _ if wording.says(UNTRUSTED) => (
+            ErrorCode::ProviderError,
+            "the server's certificate is not trusted; name its authority's in the plugin's caFile".to_owned(),
+        ),
+        Some(Cause::Credential) if credential.starts_with(auth::LOGGED_IN_USER) => (
+            ErrorCode::AuthRejected,
+            format!(
+                "authentication failed for {credential}, whose login is missing or expired; run `openclaw copilot \
+                 login`, or give the agent a token (an auth profile, or COPILOT_GITHUB_TOKEN). The runtime said"
+            ),
+        ),
+        Some(Cause::Credential) => (ErrorCode::AuthRejected, format!("authentication failed for {credential}")),
+        Some(Cause::Billing) => (ErrorCode::RateLimited, format!("billing problem for {credential}")),
+        Some(Cause::RateLimit) => (ErrorCode::RateLimited, format!("rate limit reached for {credential}")),
+        Some(Cause::Overflow) => {
+            (ErrorCode::ContextOverflow, "context overflow: the prompt is too long for the model".to_owned())
+        }
+        Some(Cause::Moderation) => (ErrorCode::ProviderError, "the provider's content filter refused".to_owned()),
+        None if complaint.status.is_none() && kind.is_none() && !wording.says(UNREACHABLE) => {
+            (ErrorCode::RuntimeError, "the Copilot runtime refused".to_owned())
+        }
+        None => (ErrorCode::ProviderError, "the provider failed".to_owned()),
+    };
+    let status = complaint.status.map(|status| format!(" (HTTP {status})")).unwrap_or_default();
+    Failure { code, message: format!("{lead}{status}: {}", detail(&complaint.message)), status: complaint.status }
+}
+
+/// A fresh thread cures neither a refused credential nor an outage, and would cost the chat its history.
+pub fn blames_thread(failure: &Failure) -> bool {
+    matches!(failure.code, ErrorCode::RuntimeError | ErrorCode::RuntimeExited)
+}
+
+/// The provider's words on one line. The runtime passes an error on as JSON text.
+fn detail(message: &str) -> String {
+    let body: Value = content::parse(message);
+    let words = body["message"].as_str().or(body.as_str()).unwrap_or(message);
+    content::clip(&without_markup(words).split_whitespace().collect::<Vec<_>>().join(" "), MAX_DETAIL_CHARS)
+}
+
+/// A gateway in front of a provider answers with a web page, of which only the text is of use.
+fn without_markup(words: &str) -> String {
+    let lower = words.to_ascii_lowercase();
+    let Some(start) = lower.find("<!doctype html").or_else(|| lower.find("<html")) else { return words.to_owned() };
+    let elements = words[start..].split('<').filter_map(|element| element.split_once('>'));
+    let shown = elements.filter(|(tag, _)| !tag.starts_with("script") && !tag.starts_with("style"));
+    [&words[..start]].into_iter().chain(shown.map(|(_, text)| text)).collect::<Vec<_>>().join(" ")
+}
+
+impl Failure {
+    pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
+        Self { code, message: message.into(), status: None }
+    }
+}
+
+impl Notice {
+    pub fn for_operator(kind: &str, message: impl Into<String>) -> Self {
+        Self { kind: kind.to_owned(), message: message.into(), for_user: false }
+    }
+
+    /// For what changes the answers that the user gets.
+    pub fn for_user(kind: &str, message: impl Into<String>) -> Self {
+        Self { for_user: true, ..Self::for_operator(kind, message) }
+    }
+}

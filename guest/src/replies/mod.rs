@@ -1,0 +1,85 @@
+//! What the model meant, where it wrote something else: thoughts in tags, and arguments in HTML entities.
+
+mod entities;
+#[cfg(test)]
+mod tests;
+mod thoughts;
+
+use std::collections::BTreeSet;
+
+use self::thoughts::Splitter;
+use crate::facts::Facts;
+use crate::turn::{Delta, Event, Happening, Reply};
+
+#[derive(Default)]
+pub struct Reader {
+    decodes_entities: bool,
+    /// The text events and the whole messages that were read, since the runtime can repeat one.
+    seen: BTreeSet<String>,
+    /// What came from calls that ran into the output limit, which the next call continues.
+    settled: Splitter,
+    /// The message that is being streamed, under the runtime's id for it.
+    open: Option<(String, Splitter)>,
+    last_call_completed: bool,
+}
+
+impl Reader {
+    pub fn new(facts: &Facts) -> Self {
+        Self { decodes_entities: facts.compat("toolCallArgumentsEncoding") == "html-entities", ..Self::default() }
+    }
+
+    pub fn read(&mut self, events: Vec<Event>) -> Vec<Event> {
+        let mut read = Vec::with_capacity(events.len());
+        for Event { id, mut what } in events {
+            match &mut what {
+                Happening::Text(delta) => {
+                    if !self.seen.contains(&delta.message_id) && id.is_none_or(|id| self.seen.insert(id)) {
+                        read.extend(self.split(delta).map(|what| Event { id: None, what }));
+                    }
+                    continue;
+                }
+                Happening::Reply(reply) if self.seen.insert(reply.message_id.clone()) => self.complete(reply),
+                Happening::ToolRequested(request) if self.decodes_entities => entities::decode(&mut request.call),
+                Happening::CallCompleted => self.last_call_completed = true,
+                Happening::CallStarted => {
+                    if std::mem::take(&mut self.last_call_completed)
+                        && let Some((_, splitter)) = self.open.take()
+                    {
+                        self.settled = splitter;
+                    }
+                }
+                _ => {}
+            }
+            read.push(Event { id, what });
+        }
+        read
+    }
+
+    fn split(&mut self, Delta { message_id, text }: &Delta) -> impl Iterator<Item = Happening> + use<> {
+        // A new id within one call is the runtime's retry of a broken stream.
+        self.open.take_if(|(open_id, _)| open_id != message_id);
+        let (_, splitter) = self.open.get_or_insert_with(|| (message_id.clone(), self.settled.clone()));
+        let (thought, answer) = splitter.push(text);
+        let delta = |message_id, text: String| (!text.is_empty()).then_some(Delta { message_id, text });
+        let thought = delta(format!("{message_id}:thought"), thought).map(Happening::Reasoning);
+        // Text under a new id makes the turn take back what it has shown.
+        let answer = match splitter.retractions() {
+            0 => delta(message_id.clone(), answer),
+            count => delta(format!("{message_id}:{count}"), answer),
+        };
+        thought.into_iter().chain(answer.map(Happening::Text))
+    }
+
+    /// The reply's text is that of its last call alone, and so is the answer that it is left with.
+    fn complete(&mut self, reply: &mut Reply) {
+        self.open = None;
+        let (thought, answer) = std::mem::take(&mut self.settled).finish(&reply.text);
+        reply.text = answer;
+        if !thought.trim().is_empty() {
+            reply.reasoning.get_or_insert_default().push_str(thought.trim());
+        }
+        if self.decodes_entities {
+            reply.calls.iter_mut().for_each(entities::decode);
+        }
+    }
+}

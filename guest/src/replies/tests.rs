@@ -1,0 +1,34 @@
+//! However a text is cut into deltas, it splits the same way. Its tables are in `tests/cases`.
+
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+
+use super::thoughts::Splitter;
+
+fn text(parts: &'static [&'static str]) -> impl Strategy<Value = Vec<&'static str>> {
+    prop::collection::vec(prop::sample::select(parts), 0..24)
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 2_000, rng_seed: RngSeed::Fixed(2026), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn the_deltas_add_up_to_the_whole(pieces in text(&["<", "think", ">", "</", "<think>", "</think>", "`", "é", " ", "\n"])) {
+        let (mut splitter, mut shown) = (Splitter::default(), String::new());
+        for piece in &pieces {
+            let before = splitter.retractions();
+            let (_, answer) = splitter.push(piece);
+            if splitter.retractions() > before {
+                shown.clear();
+            }
+            shown += &answer;
+        }
+        let (thought, rest) = splitter.finish("");
+        prop_assert_eq!((thought, shown + &rest), Splitter::default().finish(&pieces.concat()));
+    }
+
+    #[test]
+    fn text_without_a_tag_is_untouched(pieces in text(&["<", "</", ">", "thin", "b", "`", "~~~", "é", " ", "\n"])) {
+        prop_assert_eq!(Splitter::default().finish(&pieces.concat()), (String::new(), pieces.concat()));
+    }
+}

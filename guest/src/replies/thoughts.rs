@@ -1,0 +1,169 @@
+//! Tells a streamed text's thoughts in tags from its answer, holding back only what may be the start of a tag.
+
+const THOUGHT_TAGS: [&str; 6] = ["think", "thinking", "thought", "reasoning", "internal", "antthinking"];
+/// Some prompts have a model put its answer in this tag, which is dropped.
+const ANSWER_TAG: &str = "final";
+const NAMESPACES: [&str; 2] = ["antml:", "mm:"];
+const MAX_TAG_BYTES: usize = 128;
+
+#[derive(Clone, Default)]
+pub struct Splitter {
+    answer: String,
+    thought: String,
+    /// How much of each has been handed out.
+    answer_given: usize,
+    thought_given: usize,
+    /// From a `<` on, while it may still become a tag.
+    held: String,
+    depth: u32,
+    code: Code,
+    /// Where the answer went on after the last thought.
+    resumed_at: usize,
+    /// A tag that opened in the middle of a line, and where its thought starts. If it never closes, it was prose.
+    doubtful: Option<(String, usize)>,
+    retractions: u32,
+}
+
+enum Tag {
+    Open,
+    Close,
+    Dropped,
+}
+
+impl Splitter {
+    /// Gives the new part of the thought and of the answer. After a retraction that is the whole answer.
+    pub fn push(&mut self, text: &str) -> (String, String) {
+        text.chars().for_each(|c| self.take(c));
+        let thought = self.thought[self.thought_given..].to_owned();
+        self.thought_given = self.thought.len();
+        // Leading space waits, as it goes if a thought follows it.
+        if self.answer_given == 0 && self.answer.trim_end().is_empty() {
+            return (thought, String::new());
+        }
+        let answer = self.answer[self.answer_given..].to_owned();
+        self.answer_given = self.answer.len();
+        (thought, answer)
+    }
+
+    /// Takes the rest of the text. Gives the whole thought, and the part of the answer that was not handed out.
+    pub fn finish(mut self, rest: &str) -> (String, String) {
+        rest.chars().for_each(|c| self.take(c));
+        self.release();
+        if let Some((tag, start)) = self.doubtful.take().filter(|_| self.depth > 0) {
+            self.answer.extend([tag, self.thought.split_off(start)]);
+        }
+        let answer = self.answer.split_off(self.answer_given);
+        (self.thought, answer)
+    }
+
+    /// How often text that was handed out as the answer has turned out to be a thought.
+    pub fn retractions(&self) -> u32 {
+        self.retractions
+    }
+
+    fn take(&mut self, c: char) {
+        let in_code = self.code.contains(c);
+        if c == '<' {
+            self.release();
+        }
+        // Inside a thought a stray backtick must not hide the closing tag.
+        if self.held.is_empty() && (c != '<' || in_code && self.depth == 0) {
+            return self.write(c);
+        }
+        self.held.push(c);
+        match (c, Tag::parse(&self.held)) {
+            ('>', Some(Tag::Open)) if !in_code => self.open(),
+            ('>', Some(Tag::Close)) => self.close(),
+            ('>', Some(Tag::Dropped)) => self.held.clear(),
+            ('>' | '\n', _) | (_, None) => self.release(),
+            _ => {}
+        }
+    }
+
+    fn open(&mut self) {
+        let tag = std::mem::take(&mut self.held);
+        if self.depth == 0 {
+            let starts_line = self.answer.trim_end_matches(' ').chars().next_back().is_none_or(|c| c == '\n');
+            self.doubtful = (!starts_line).then_some((tag, self.thought.len()));
+        }
+        self.depth += 1;
+    }
+
+    fn close(&mut self) {
+        self.held.clear();
+        if self.depth == 0 {
+            // Some chat templates write the opening tag into the prompt, so only the closing one is in the reply.
+            self.thought.extend(self.answer.drain(self.resumed_at..));
+            if self.answer_given > self.answer.len() {
+                (self.answer_given, self.retractions) = (0, self.retractions + 1);
+            }
+        }
+        self.depth = self.depth.saturating_sub(1);
+        if self.answer.trim_end().is_empty() {
+            self.answer.clear();
+        }
+        (self.resumed_at, self.code) = (self.answer.len(), Code::default());
+    }
+
+    fn release(&mut self) {
+        std::mem::take(&mut self.held).chars().for_each(|c| self.write(c));
+    }
+
+    fn write(&mut self, c: char) {
+        if self.depth > 0 {
+            self.thought.push(c);
+        } else if !(c.is_whitespace() && self.answer.is_empty() && !self.thought.is_empty()) {
+            self.answer.push(c);
+        }
+    }
+}
+
+impl Tag {
+    /// What `held` is, or may become if it has no `>` yet.
+    fn parse(held: &str) -> Option<Self> {
+        let lower = held.to_ascii_lowercase();
+        let (inner, is_whole) = lower[1..].strip_suffix('>').map_or((&lower[1..], false), |inner| (inner, true));
+        let (inner, closes) = inner.strip_prefix('/').map_or((inner, false), |inner| (inner, true));
+        let name = inner.split([' ', '\t', '/']).next().unwrap_or_default();
+        let may_grow = !is_whole && name.len() == inner.len();
+        let is = |tag: &str, name: &str| if may_grow { tag.starts_with(name) } else { tag == name };
+        let bare = NAMESPACES.iter().find_map(|namespace| name.strip_prefix(namespace)).unwrap_or(name);
+        match () {
+            () if held.len() > MAX_TAG_BYTES => None,
+            () if is(ANSWER_TAG, name) || may_grow && NAMESPACES.iter().any(|it| is(it, name)) => Some(Self::Dropped),
+            () if !THOUGHT_TAGS.iter().any(|tag| is(tag, bare)) => None,
+            () if inner.ends_with('/') => Some(Self::Dropped),
+            () => Some(if closes { Self::Close } else { Self::Open }),
+        }
+    }
+}
+
+/// Follows Markdown's code spans and fences, in which a tag is only text.
+#[derive(Clone, Default)]
+struct Code {
+    /// The delimiter of the open span or fence, and how many of it.
+    opened_by: Option<(char, usize)>,
+    /// The delimiters just read.
+    run: Option<(char, usize)>,
+}
+
+impl Code {
+    const FENCE: usize = 3;
+
+    /// Reads a character, and says whether it lies in code.
+    fn contains(&mut self, c: char) -> bool {
+        if let Some((delimiter, length)) = self.run.take_if(|(delimiter, _)| *delimiter != c) {
+            self.opened_by = match self.opened_by {
+                None => (delimiter == '`' || length >= Self::FENCE).then_some((delimiter, length)),
+                Some((open, n)) if open == delimiter && (length == n || length > n && n >= Self::FENCE) => None,
+                still_open => still_open,
+            };
+        }
+        match c {
+            '`' | '~' => self.run.get_or_insert((c, 0)).1 += 1,
+            '\n' => self.opened_by = self.opened_by.filter(|&(_, length)| length >= Self::FENCE),
+            _ => {}
+        }
+        self.opened_by.is_some()
+    }
+}

@@ -1,0 +1,211 @@
+//! The fields of a request besides its conversation: sampling, limits, thinking and caching.
+//!
+//! OpenClaw knows every provider's defaults, so its adapter has it build these fields, as `requestFields`. For any
+//! other host they follow from `params` and `compat` alone.
+
+use serde_json::{Map, Value, json};
+
+use super::{Retention, session_key};
+use crate::byok::{self, Api, Dialect, Route};
+use crate::facts::Facts;
+use crate::types::Model;
+
+pub type Fields = Map<String, Value>;
+
+pub const MAX_TOKENS: [&str; 4] = ["maxTokens", "max_completion_tokens", "max_tokens", "num_predict"];
+const LIMIT_FIELDS: [&str; 3] = ["max_tokens", "max_completion_tokens", "max_output_tokens"];
+
+/// A param's spellings, and its field in completions, responses and messages. Empty where a dialect has none.
+pub const SAMPLING: [(&[&str], [&str; 3]); 7] = [
+    (&["temperature"], ["temperature", "temperature", "temperature"]),
+    (&["topP", "top_p"], ["top_p", "top_p", ""]),
+    (&["frequencyPenalty", "frequency_penalty"], ["frequency_penalty", "", ""]),
+    (&["presencePenalty", "presence_penalty"], ["presence_penalty", "", ""]),
+    (&["seed"], ["seed", "", ""]),
+    (&["stop"], ["stop", "", "stop_sequences"]),
+    (&["response_format", "responseFormat"], ["response_format", "", ""]),
+];
+pub const EXTRA_BODY: [&str; 2] = ["extra_body", "extraBody"];
+pub const TEMPLATE_ARGUMENTS: [&str; 2] = ["chat_template_kwargs", "chatTemplateKwargs"];
+pub const PARALLEL_CALLS: [&str; 2] = ["parallel_tool_calls", "parallelToolCalls"];
+
+pub fn of(model: &Model, route: &Route, facts: &Facts) -> Fields {
+    let mut fields = facts.get("requestFields").as_object().cloned().unwrap_or_else(|| derive(model, route, facts));
+    settle_limit(&mut fields, model, route, facts);
+    if let (Some(key), Some(session)) = (fields.get_mut("prompt_cache_key"), session_key(facts)) {
+        *key = session.into();
+    }
+    if route.dialect == Dialect::Completions {
+        if has_thinking_switch(model, facts) {
+            switch_thinking(&mut fields, facts.level(model).as_deref());
+        }
+        let object = |spellings| facts.param(spellings).and_then(Value::as_object).cloned();
+        if let Some(arguments) = object(&TEMPLATE_ARGUMENTS) {
+            let mut all = fields.get(TEMPLATE_ARGUMENTS[0]).and_then(Value::as_object).cloned().unwrap_or_default();
+            all.extend(arguments);
+            set(&mut fields, TEMPLATE_ARGUMENTS[0], all);
+        }
+        fields.extend(object(&EXTRA_BODY).into_iter().flatten());
+    }
+    if let Some(parallel) = facts.param(&PARALLEL_CALLS).and_then(Value::as_bool)
+        && route.dialect != Dialect::Messages
+    {
+        set(&mut fields, PARALLEL_CALLS[0], parallel);
+    }
+    fields
+}
+
+/// Which of the three names in [`SAMPLING`] is this dialect's.
+pub fn column(dialect: Dialect) -> usize {
+    match dialect {
+        Dialect::Completions => 0,
+        Dialect::Responses => 1,
+        Dialect::Messages => 2,
+    }
+}
+
+/// These families think unless a `thinking` field says otherwise, on whichever host serves them.
+pub fn has_thinking_switch(model: &Model, facts: &Facts) -> bool {
+    let id = model.id.to_ascii_lowercase();
+    let name = id.split(':').next().and_then(|name| name.rsplit('/').next()).unwrap_or_default();
+    let format = facts.compat("thinkingFormat");
+    let is_deepseek = matches!(name, "deepseek-v4-flash" | "deepseek-v4-pro");
+    let is_mimo = name.starts_with("mimo-v2") && name != "mimo-v2-flash";
+    Api::of(model) == Ok(Api::Completions) && (is_mimo || is_deepseek && (format.is_null() || format == "deepseek"))
+}
+
+fn switch_thinking(fields: &mut Fields, level: Option<&str>) {
+    if level == Some("off") {
+        fields.retain(|name, _| !matches!(name.as_str(), "reasoning" | "reasoning_effort"));
+        set(fields, "thinking", json!({ "type": "disabled" }));
+    } else {
+        set(fields, "thinking", json!({ "type": "enabled" }));
+        set(fields, "reasoning_effort", if matches!(level, Some("xhigh" | "max")) { "max" } else { "high" });
+    }
+}
+
+/// The route has the last word where it differs from the stock one, or where the model's limit is its whole window.
+fn settle_limit(fields: &mut Fields, model: &Model, route: &Route, facts: &Facts) {
+    let is_stock = byok::locate(model).is_ok_and(|stock| stock.output_limit == route.output_limit);
+    let fills_window = route.output_limit.is_none() && model.max_tokens.is_some() && facts.param(&MAX_TOKENS).is_none();
+    if !is_stock || fills_window && route.dialect != Dialect::Messages {
+        fields.retain(|name, _| !LIMIT_FIELDS.contains(&name.as_str()));
+        fields.extend(route.output_limit.iter().map(|limit| (limit.field.clone(), limit.tokens.into())));
+    }
+}
+
+fn derive(model: &Model, route: &Route, facts: &Facts) -> Fields {
+    let mut fields = Fields::new();
+    for (spellings, names) in SAMPLING {
+        let name = names[column(route.dialect)];
+        match facts.param(spellings) {
+            Some(stop @ Value::String(_)) if spellings == ["stop"] && !name.is_empty() => {
+                set(&mut fields, name, json!([stop]));
+            }
+            Some(value) if !name.is_empty() => set(&mut fields, name, value.clone()),
+            _ => {}
+        }
+    }
+    if facts.compat("supportsTemperature") == false {
+        fields.shift_remove("temperature");
+    }
+    let asked = facts.param(&MAX_TOKENS).and_then(Value::as_u64).filter(|&tokens| tokens > 0);
+    let limit = route.output_limit.as_ref().map(|limit| u64::from(limit.tokens));
+    if let Some(tokens) = asked.into_iter().chain(limit).min() {
+        set(&mut fields, &byok::limit_field(route.dialect, model), tokens);
+    }
+    match route.dialect {
+        Dialect::Completions => derive_completions(&mut fields, model, facts),
+        Dialect::Responses => derive_responses(&mut fields, model, facts),
+        Dialect::Messages if facts.level(model).is_some_and(|level| level != "off") => {
+            // Anthropic takes no temperature from a model that thinks.
+            fields.shift_remove("temperature");
+        }
+        Dialect::Messages => {}
+    }
+    if facts.compat("supportsPromptCacheKey") == true && route.dialect != Dialect::Messages {
+        let retention = Retention::of(facts);
+        if let Some(key) = session_key(facts).filter(|_| retention != Retention::None) {
+            set(&mut fields, "prompt_cache_key", key);
+        }
+        if retention == Retention::Long && facts.compat("supportsLongCacheRetention") != false {
+            set(&mut fields, "prompt_cache_retention", "24h");
+        }
+    }
+    fields
+}
+
+fn derive_completions(fields: &mut Fields, model: &Model, facts: &Facts) {
+    if facts.compat("supportsUsageInStreaming") != false {
+        set(fields, "stream_options", json!({ "include_usage": true }));
+    }
+    if facts.compat("supportsStore") == true {
+        set(fields, "store", false);
+    }
+    let is_schema = fields.get("response_format").is_some_and(|format| format["type"] == "json_schema");
+    if is_schema && facts.compat("supportsJsonSchemaResponseFormat") == false {
+        fields.shift_remove("response_format");
+    }
+    if let routing @ Value::Object(_) = facts.compat("openRouterRouting") {
+        set(fields, "provider", routing.clone());
+    }
+    if let routing @ Value::Object(_) = facts.compat("vercelGatewayRouting") {
+        set(fields, "providerOptions", json!({ "gateway": routing }));
+    }
+    if facts.compat("zaiToolStream") == true {
+        set(fields, "tool_stream", true);
+    }
+
+    let Some(level) = facts.level(model) else { return };
+    let (thinks, mut effort) = (level != "off", effort(&level, facts));
+    match facts.compat("thinkingFormat").as_str() {
+        Some("qwen") => return set(fields, "enable_thinking", thinks),
+        Some("qwen-chat-template") => return set(fields, TEMPLATE_ARGUMENTS[0], json!({ "enable_thinking": thinks })),
+        Some("openrouter") => {
+            let reasoning = effort.map_or(json!({ "enabled": thinks }), |effort| json!({ "effort": effort }));
+            return set(fields, "reasoning", reasoning);
+        }
+        Some("together") => {
+            set(fields, "reasoning", json!({ "enabled": thinks }));
+            effort = effort.filter(|_| facts.compat("supportsReasoningEffort") == true);
+        }
+        // Ollama thinks unless it is told not to.
+        _ if Api::of(model) == Ok(Api::Ollama) && !thinks => effort = Some("none".to_owned()),
+        _ => {}
+    }
+    fields.extend(effort.map(|effort| ("reasoning_effort".to_owned(), effort.into())));
+}
+
+fn derive_responses(fields: &mut Fields, model: &Model, facts: &Facts) {
+    if facts.compat("supportsStore") != false {
+        set(fields, "store", false);
+    }
+    if let Some(effort) = facts.level(model).and_then(|level| effort(&level, facts)) {
+        set(fields, "reasoning", json!({ "effort": effort, "summary": "auto" }));
+        // Nothing is stored at the provider, so the model's thoughts must come back with each call.
+        set(fields, "include", json!(["reasoning.encrypted_content"]));
+    }
+}
+
+/// The provider's word for a level: the user's own, else the nearest that the model lists.
+fn effort(level: &str, facts: &Facts) -> Option<String> {
+    const LADDER: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
+    const USUAL: [&str; 4] = ["low", "medium", "high", "xhigh"];
+    let own = facts.get("thinkingLevelMap").get(level);
+    if facts.compat("supportsReasoningEffort") == false || own == Some(&Value::Null) {
+        return None;
+    }
+    if let Some(mapped) = facts.compat("reasoningEffortMap")[level].as_str().or(own.and_then(Value::as_str)) {
+        return Some(mapped.to_owned());
+    }
+    let listed = facts.compat("supportedReasoningEfforts");
+    let supported = if listed.is_array() { crate::content::strings(listed) } else { USUAL.into() };
+    let rank = LADDER.iter().position(|&rung| rung == level).unwrap_or(0);
+    let candidates =
+        LADDER.iter().enumerate().filter(|&(at, rung)| supported.contains(rung) && (at == 0) == (rank == 0));
+    candidates.min_by_key(|(at, _)| at.abs_diff(rank)).map(|(_, &rung)| rung.to_owned())
+}
+
+fn set(fields: &mut Fields, name: &str, value: impl Into<Value>) {
+    fields.insert(name.to_owned(), value.into());
+}

@@ -1,0 +1,149 @@
+//! How the proxy rewrites a BYOK model call and its answer.
+//!
+//! Of the runtime's request only the conversation is kept. Every other field is one that the user asked for.
+
+mod completions;
+pub mod edits;
+mod fields;
+mod messages;
+mod responses;
+mod unmet;
+
+use serde_json::{Value, json};
+
+use self::edits::at;
+pub use self::unmet::unmet;
+pub use crate::bindings::wit::shaping::{
+    Change, Edit, ErrorRules, Recollection, RequestRules, Rules, Separator, Step, StreamRules, Transfer, UnmetSetting,
+};
+use crate::byok::{Dialect, Route};
+use crate::facts::Facts;
+use crate::types::Model;
+
+/// Gateways in front of Copilot bill by `x-initiator`, so it is the one header of the runtime's own that goes out.
+const KEPT_HEADERS: [&str; 6] =
+    ["content-type", "accept", "user-agent", "anthropic-version", "anthropic-beta", "x-initiator"];
+
+/// Where providers put their words. OpenRouter's own are vague, and those of the provider behind it are in `raw`.
+const ERROR_WORDS: [&str; 13] = [
+    "error",
+    "error.message",
+    "error.metadata.raw",
+    "*.error.message",
+    "errors.*.message",
+    "response.error.message",
+    "choices.*.error.message",
+    "message",
+    "Message",
+    "msg",
+    "detail",
+    "detail.message",
+    "detail.*.msg",
+];
+const ERROR_CODES: [&str; 7] = [
+    "error.code",
+    "error.type",
+    "error.status",
+    "*.error.status",
+    "response.error.code",
+    "choices.*.error.code",
+    "code",
+];
+
+pub fn shape(model: &Model, route: &Route, facts: &Facts) -> Rules {
+    let fields = fields::of(model, route, facts);
+    let (mut edits, events) = match route.dialect {
+        Dialect::Completions => (completions::request(model, facts), completions::stream(facts)),
+        Dialect::Responses => (responses::request(facts), responses::stream()),
+        Dialect::Messages => (messages::request(model, facts, &fields), messages::stream()),
+    };
+    if facts.compat("supportsTools") == false {
+        edits.push(at("").remove(&["tools"]));
+    }
+    // Providers refuse a choice among no tools, as in a call for a title.
+    let (for_tools, fields): (serde_json::Map<_, _>, serde_json::Map<_, _>) =
+        fields.into_iter().partition(|(name, _)| matches!(name.as_str(), "tool_choice" | "parallel_tool_calls"));
+    for (name, value) in for_tools {
+        // A compaction comes with a `tool_choice` of its own.
+        edits.push(at("").lacking(&name).assign(json!({ name.clone(): value })));
+    }
+    edits.push(at("").lacking("tools").remove(&["tools", "tool_choice", "parallel_tool_calls"]));
+    edits.push(at("").assign(fields));
+
+    let timeout = facts.get("timeoutSeconds").as_f64().filter(|&seconds| seconds > 0.0);
+    Rules {
+        request: RequestRules {
+            edits,
+            keep_headers: KEPT_HEADERS.map(str::to_owned).into(),
+            add_headers: session_headers(route.dialect, facts),
+        },
+        events,
+        errors: errors(route.dialect),
+        timeout_ms: timeout.map(|seconds| (seconds * 1000.0) as u32),
+    }
+}
+
+fn errors(dialect: Dialect) -> ErrorRules {
+    let signs = [
+        at("").holding("error"),
+        at("*").holding("error"),
+        at("choices.*").holding("error"),
+        at("").having("type", &["error", "response.failed"]),
+        at("").having("object", &["error"]),
+    ];
+    ErrorRules {
+        signs: signs.map(Vec::from).into(),
+        words: ERROR_WORDS.map(|path| at(path).into()).into(),
+        codes: ERROR_CODES.map(|path| at(path).into()).into(),
+        end_turn: dialect == Dialect::Responses,
+    }
+}
+
+/// Headers by which a provider sends a chat's calls to the machine that has them cached.
+fn session_headers(dialect: Dialect, facts: &Facts) -> Vec<(String, String)> {
+    let affinity = facts.compat("sendSessionAffinityHeaders") == true;
+    let is_openrouter = facts.compat("thinkingFormat") == "openrouter" || facts.compat("openRouterRouting").is_object();
+    let names: &[&str] = match dialect {
+        _ if Retention::of(facts) == Retention::None => &[],
+        Dialect::Completions if affinity && is_openrouter => &["x-session-id"],
+        Dialect::Completions if affinity => &["session_id", "x-client-request-id", "x-session-affinity"],
+        Dialect::Messages if affinity => &["x-session-affinity"],
+        Dialect::Responses if facts.compat("sendSessionIdHeader") == true => &["session_id"],
+        _ => &[],
+    };
+    let Some(session) = session_key(facts) else { return Vec::new() };
+    names.iter().map(|&name| (name.to_owned(), session.clone())).collect()
+}
+
+/// The chat's id, in a form that fits a header and OpenAI's 64 characters for a cache key.
+fn session_key(facts: &Facts) -> Option<String> {
+    let id = facts.get("sessionId").as_str().filter(|id| !id.is_empty())?;
+    Some(id.chars().take(64).map(|c| if c.is_ascii_graphic() { c } else { '_' }).collect())
+}
+
+/// How long the provider is asked to keep a prompt cached.
+#[derive(Clone, Copy, PartialEq)]
+enum Retention {
+    None,
+    Short,
+    Long,
+}
+
+impl Retention {
+    fn of(facts: &Facts) -> Self {
+        match facts.param(&["cacheRetention", "cacheControlTtl"]).and_then(Value::as_str) {
+            Some("none") => Self::None,
+            Some("long" | "1h") => Self::Long,
+            _ => Self::Short,
+        }
+    }
+
+    /// Anthropic's mark for the end of a prefix to cache.
+    fn mark(self, may_be_long: bool) -> Option<Value> {
+        match self {
+            Self::None => None,
+            Self::Long if may_be_long => Some(json!({ "cache_control": { "type": "ephemeral", "ttl": "1h" } })),
+            Self::Short | Self::Long => Some(json!({ "cache_control": { "type": "ephemeral" } })),
+        }
+    }
+}

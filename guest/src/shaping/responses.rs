@@ -1,0 +1,51 @@
+//! The conversation and the stream of OpenAI's Responses.
+
+use serde_json::json;
+
+use super::edits::at;
+use super::{Change, Edit, Recollection, StreamRules};
+use crate::facts::Facts;
+
+const ENDINGS: [&str; 2] = ["response.completed", "response.incomplete"];
+
+pub fn request(facts: &Facts) -> Vec<Edit> {
+    let (root, tools) = (at(""), at("tools.*"));
+    let mut edits = vec![
+        root.keep(&["model", "instructions", "input", "tools", "tool_choice", "stream"]),
+        tools.keep(&["type", "name", "description", "parameters", "strict"]),
+        // With its id, OpenAI takes a call only beside the reasoning that led to it, which a resumed thread has lost.
+        at("input.*").having("type", &["function_call"]).keep(&["type", "call_id", "name", "arguments"]),
+        at("input.*").having("type", &["function_call_output"]).keep(&["type", "call_id", "output"]),
+    ];
+    edits.extend(tools.then("parameters").without_keywords(facts.compat("unsupportedToolSchemaKeywords")));
+    if facts.compat("supportsStrictMode") == false {
+        edits.push(tools.remove(&["strict"]));
+    }
+    if facts.compat("supportsInstructions") == false {
+        let role = if facts.compat("supportsDeveloperRole") == true { "developer" } else { "system" };
+        edits.extend([
+            root.transfer(at("instructions"), "instructions.content"),
+            at("instructions").assign(json!({ "type": "message", "role": role })),
+            at("instructions").change(Change::AsList),
+            root.transfer(at("instructions"), "input"),
+            root.remove(&["instructions"]),
+        ]);
+    }
+    edits
+}
+
+pub fn stream() -> StreamRules {
+    let event = |kinds| at("").having("type", kinds);
+    StreamRules {
+        edits: vec![event(&["response.done"]).assign(json!({ "type": "response.completed" }))],
+        calls: None,
+        // The runtime reads the reply from the last event alone, where some servers leave it out.
+        recollect: Some(Recollection {
+            item: event(&["response.output_item.done"]).then("item").into(),
+            holder: event(&ENDINGS).then("response").into(),
+            field: "output".to_owned(),
+        }),
+        complete: event(&ENDINGS).into(),
+        closing: None,
+    }
+}

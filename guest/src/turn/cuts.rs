@@ -1,0 +1,65 @@
+//! A reply that ended before the model had finished it. Only the runtime's named events tell of that.
+
+use serde_json::Value;
+
+use super::{Ending, Turn};
+use crate::types::{ErrorCode, Failure, Notice};
+
+/// What the runtime puts in the place of a reply that a filter left empty.
+const RUNTIMES_STAND_IN: &str = "The model returned no content because";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Cut {
+    OutputLimit,
+    Filter,
+    Error,
+}
+
+impl Cut {
+    /// From the data of `assistant.usage`.
+    pub fn of(usage: &Value) -> Option<Self> {
+        match usage["finishReason"].as_str() {
+            _ if usage["contentFilterTriggered"] == true => Some(Self::Filter),
+            Some("content_filter") => Some(Self::Filter),
+            Some("length") => Some(Self::OutputLimit),
+            Some("error") => Some(Self::Error),
+            _ => None,
+        }
+    }
+
+    pub fn stop_reason(self) -> &'static str {
+        if self == Self::OutputLimit { "length" } else { "error" }
+    }
+
+    pub fn describe(self, what: &str) -> String {
+        match self {
+            Self::OutputLimit => format!("{what} was cut off at the model's output limit (maxTokens)"),
+            Self::Filter => format!("{what} was cut off by the provider's content filter"),
+            Self::Error => format!("{what} was cut off by an error at the provider"),
+        }
+    }
+
+    pub fn notice(self) -> Notice {
+        Notice::for_user("reply-cut", self.describe("this reply"))
+    }
+
+    pub fn failure(self, what: &str) -> Ending {
+        Ending::Failed(Failure::new(ErrorCode::ProviderError, self.describe(what)))
+    }
+}
+
+impl Turn {
+    /// Ends the turn if the cut reply leaves nothing to go on with, and says whether it did.
+    pub(super) fn gives_up_on(&mut self, cut: Cut, text: &str, has_calls: bool) -> bool {
+        let is_blank = self.stream.partial().is_empty() && (text.is_empty() || text.starts_with(RUNTIMES_STAND_IN));
+        // The model may make a cut call once more. Each further try would cost a whole output limit.
+        if has_calls && std::mem::replace(&mut self.had_cut_call, true) {
+            self.finish(cut.failure("a tool call, made twice,"));
+        } else if !has_calls && is_blank {
+            self.finish(cut.failure("the whole answer"));
+        } else {
+            return false;
+        }
+        true
+    }
+}

@@ -1,0 +1,36 @@
+//! The runtime's events that reach the turn by name.
+
+use super::Turn;
+use super::cuts::Cut;
+use crate::content;
+use crate::types::{ErrorCode, Failure, Notice};
+
+impl Turn {
+    /// The next step gives any actions that follow.
+    pub fn tell(&mut self, name: &str, data: &str) {
+        let data = content::parse(data);
+        let text = |field: &str| data[field].as_str().unwrap_or_default();
+        match (name, text("warningType")) {
+            ("assistant.usage", _) if text("interactionType").contains("compaction") => {}
+            ("assistant.usage", _) => self.cut = Cut::of(&data),
+            ("session.warning", "compaction_static_context_blocked") => self.window_is_too_small = true,
+            // It comes for every model that the runtime has no tokenizer for.
+            ("session.warning", "unknown_token_count_multiplier") => {}
+            ("session.warning", _) => self.notify(Notice::for_operator("runtime-warning", text("message"))),
+            ("session.truncation", _) if data["messagesRemovedDuringTruncation"] != 0 => {
+                let message = "the model's context is full, so it no longer sees the earliest messages of this chat";
+                self.notify(Notice::for_user("history-truncated", message));
+            }
+            _ => {}
+        }
+    }
+
+    /// The runtime's own error says only that no response was returned.
+    pub(super) fn window_failure(&self) -> Option<Failure> {
+        self.window_is_too_small.then(|| {
+            let message = "the system prompt and the tools alone fill the model's window; raise its contextWindow \
+                           (or contextTokens), lower its maxTokens, or offer fewer tools";
+            Failure::new(ErrorCode::LimitExceeded, message)
+        })
+    }
+}

@@ -1,0 +1,105 @@
+//! `doctor --live`: a real tool turn and a real resume, which only the user's own account can show.
+
+use std::io;
+
+use anyhow::Result;
+use futures_util::FutureExt;
+use futures_util::future::Shared;
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use crate::cli::client::Client;
+use crate::cli::openclaw::{OpenClawConfig, text};
+use crate::component::wit::doctor::Finding;
+
+const TOOL: &str = "read_code";
+const TURN_TIMEOUT_MS: u64 = 300_000;
+
+/// One model's check, in a chat of its own that is erased afterwards.
+pub struct Check<'a, Stop: Future> {
+    config: &'a OpenClawConfig,
+    stop: Shared<Stop>,
+    subject: String,
+    params: Value,
+    /// What the tool returns. A model that repeats it has seen the result.
+    code: String,
+}
+
+impl<'a, Stop: Future<Output = ()>> Check<'a, Stop> {
+    /// `params` are those that the config gives an attempt.
+    pub fn new(config: &'a OpenClawConfig, mut params: Value, stop: Shared<Stop>) -> Self {
+        let id = Uuid::new_v4();
+        params["sessionId"] = format!("doctor:{id}").into();
+        params["mirror"] = "none".into();
+        params["askUser"] = false.into();
+        params["timeoutMs"] = TURN_TIMEOUT_MS.into();
+        params["tools"] = json!([{ "name": TOOL, "description": "Returns the code." }]);
+        let model = &params["model"];
+        let subject = format!("{}: {}/{}", text(&params["agentId"]), text(&model["provider"]), text(&model["id"]));
+        Self { config, stop, subject, params, code: (100_000 + id.as_u128() % 900_000).to_string() }
+    }
+
+    pub async fn run(self, mut report: impl FnMut(Finding) -> io::Result<()>) -> Result<()> {
+        let mut client = self.connect().await?;
+        let first = self.tool_turn(&mut client).await;
+        let resumes = first.as_ref().is_ok_and(|finding| finding.problem.is_none());
+        let mut outcome = first.and_then(|finding| Ok(report(finding)?));
+        if resumes && outcome.is_ok() && self.stop.clone().now_or_never().is_none() {
+            // A new runtime has to read the thread from disk, as it does after a restart.
+            client.stop().await?;
+            client = self.connect().await?;
+            outcome = self.resume(&mut client).await.and_then(|finding| Ok(report(finding)?));
+        }
+        let erased = client.peer.call::<Value>("session/reset", &self.params).await;
+        client.stop().await?;
+        outcome.and(erased.map(drop).map_err(Into::into))
+    }
+
+    async fn connect(&self) -> Result<Client> {
+        Client::with_tool_result(self.config, Some(json!({ "content": [{ "type": "text", "text": self.code }] }))).await
+    }
+
+    async fn tool_turn(&self, client: &mut Client) -> Result<Finding> {
+        if self.params["model"]["compat"]["supportsTools"] == false {
+            let result = self.turn(client, format!("The code is {}. Reply with the code alone.", self.code)).await?;
+            return Ok(self.judge("a turn without tools (compat.supportsTools is false)", &result));
+        }
+        let result = self.turn(client, format!("Call the {TOOL} tool once, then reply with the code alone.")).await?;
+        Ok(self.judge("a tool turn", &result))
+    }
+
+    async fn resume(&self, client: &mut Client) -> Result<Finding> {
+        let result = self.turn(client, "Without any tool, reply with the same code again.".to_owned()).await?;
+        let mut finding = self.judge("a resumed turn", &result);
+        if result["status"] == "ok" && result["thread"]["how"] != "resumed" {
+            finding.problem = Some("live-not-resumed".to_owned());
+            finding.message = format!("{}: the thread did not resume", self.subject);
+            finding.raw_error = result["thread"]["reason"].as_str().map(str::to_owned);
+        }
+        Ok(finding)
+    }
+
+    async fn turn(&self, client: &mut Client, prompt: String) -> Result<Value> {
+        let mut params = self.params.clone();
+        (params["runId"], params["prompt"]) = (json!(Uuid::new_v4()), prompt.into());
+        client.run(params, self.stop.clone(), |_| Ok(())).await
+    }
+
+    fn judge(&self, step: &str, result: &Value) -> Finding {
+        let (answer, error) = (text(&result["text"]), &result["error"]);
+        let (problem, verdict, raw_error) = match text(&result["status"]) {
+            "ok" if answer.contains(&self.code) => (None, "was answered", None),
+            "ok" => (
+                Some("live-wrong-answer"),
+                "was answered without the tool's result",
+                Some(format!("{:?}", format!("{answer:.200}"))),
+            ),
+            "aborted" => (Some("live-aborted"), "was interrupted", None),
+            _ => {
+                (Some("live-failed"), "failed", Some(format!("{}: {}", text(&error["code"]), text(&error["message"]))))
+            }
+        };
+        let message = format!("{}: {step} {verdict}", self.subject);
+        Finding { check: "live".to_owned(), problem: problem.map(str::to_owned), message, remedy: None, raw_error }
+    }
+}

@@ -1,0 +1,64 @@
+//! Numbers the pieces of chat-completions tool calls. Providers leave out the index or the id, or give every call the
+//! same one, and the runtime then joins two calls or drops one.
+
+use serde_json::{Map, Value};
+use uuid::Uuid;
+
+/// The calls of one reply, in order. A call's place here is its index.
+#[derive(Default)]
+pub struct Calls(Vec<Call>);
+
+/// A call as the provider has given it so far.
+struct Call {
+    index: Option<u64>,
+    id: Option<String>,
+    name: Option<String>,
+    /// Whether its arguments end as a JSON object does.
+    may_be_whole: bool,
+}
+
+impl Calls {
+    pub fn repair(&mut self, piece: &mut Map<String, Value>) {
+        let text = |value: Option<Value>| Some(value?.as_str()?.trim().to_owned()).filter(|text| !text.is_empty());
+        let mut function =
+            piece.get_mut("function").and_then(Value::as_object_mut).map(std::mem::take).unwrap_or_default();
+        let index = piece.get("index").and_then(Value::as_u64);
+        let (id, name) = (text(piece.remove("id")), text(function.remove("name")));
+        let arguments = match function.remove("arguments") {
+            Some(Value::String(text)) => text,
+            None | Some(Value::Null) => String::new(),
+            Some(object) => object.to_string(),
+        };
+
+        let is_addressed = |call: &Call| match (index, &id) {
+            (Some(_), _) => call.index == index,
+            (None, Some(_)) => call.id == id,
+            (None, None) => true,
+        };
+        // Some providers repeat the name in every piece, so a name alone does not start a call.
+        let is_followed_by_another = |call: &Call| {
+            let restarts = call.may_be_whole && arguments.trim_start().starts_with('{');
+            let has_other_id = id.is_some() && call.id.is_some() && call.id != id;
+            name.is_some() && call.name.is_some() && (call.name != name || has_other_id || restarts)
+        };
+        let continued = self.0.iter().rposition(is_addressed).filter(|&at| !is_followed_by_another(&self.0[at]));
+        let at = continued.unwrap_or_else(|| {
+            piece.insert("id".into(), id.clone().unwrap_or_else(|| format!("call_{}", Uuid::new_v4().simple())).into());
+            piece.insert("type".into(), "function".into());
+            self.0.push(Call { index, id, name: None, may_be_whole: false });
+            self.0.len() - 1
+        });
+
+        let call = &mut self.0[at];
+        if let (None, Some(name)) = (&call.name, name) {
+            function.insert("name".into(), name.as_str().into());
+            call.name = Some(name);
+        }
+        if let Some(last) = arguments.trim_end().chars().next_back() {
+            call.may_be_whole = last == '}';
+        }
+        function.insert("arguments".into(), arguments.into());
+        piece.insert("function".into(), function.into());
+        piece.insert("index".into(), at.into());
+    }
+}

@@ -1,0 +1,113 @@
+//! Rewrites the events of a streamed answer, each as it arrives, into the form that the runtime reads.
+
+use std::fmt::Write;
+
+use bytes::Bytes;
+use serde_json::{Value, json};
+
+use super::answer::Call;
+use super::calls::Calls;
+use super::edits::is_blank;
+use super::rules::Recollection;
+use super::{Stop, coalesce};
+use crate::component::wit::errors::Complaint;
+
+/// The state of one answer.
+pub struct Rewriter {
+    pub call: Call,
+    tool_calls: Calls,
+    recollected: Vec<Value>,
+    is_complete: bool,
+}
+
+impl Rewriter {
+    pub fn new(call: Call) -> Self {
+        let is_complete = call.rules.events.complete.is_none();
+        Self { call, tool_calls: Calls::default(), recollected: Vec::new(), is_complete }
+    }
+
+    /// Whether the reply has come to its end, or to an error that the runtime was told of.
+    pub fn is_complete(&self) -> bool {
+        self.is_complete
+    }
+
+    /// Takes whole events. The last of a stream may lack its blank line.
+    pub fn rewrite(&mut self, batch: Bytes) -> Result<String, Stop> {
+        let batch = coalesce::join_deltas(batch);
+        let (mut out, mut start) = (String::with_capacity(batch.len()), 0);
+        for end in coalesce::event_ends(&batch).chain([batch.len()]) {
+            let event = String::from_utf8_lossy(&batch[std::mem::replace(&mut start, end)..end]);
+            let field = |name| event.lines().filter_map(move |line| line.strip_prefix(name)).map(str::trim);
+            let text = field("data:").collect::<Vec<_>>().join("\n");
+            match serde_json::from_str(&text) {
+                Ok(data) => self.write(field("event:").next_back(), &text, data, &mut out)?,
+                Err(_) if text == "[DONE]" => self.close(&mut out),
+                Err(_) if field("event:").any(|name| name == "error") => self.fail(&text, Value::Null, &mut out)?,
+                Err(_) => out.push_str(&event),
+            }
+        }
+        Ok(out)
+    }
+
+    /// Takes an answer that came whole, though a stream was asked for.
+    pub fn rewrite_whole(&mut self, text: &str, data: Value) -> Result<String, Stop> {
+        let mut out = String::new();
+        self.write(None, text, data, &mut out)?;
+        out.push_str("data: [DONE]\n\n");
+        Ok(out)
+    }
+
+    fn write(&mut self, name: Option<&str>, text: &str, mut data: Value, out: &mut String) -> Result<(), Stop> {
+        // Only errors are redacted: a model's own words may well equal a header's value.
+        if name == Some("error") || self.call.rules.errors.is_error(&mut data) {
+            return self.fail(text, data, out);
+        }
+        let rules = &self.call.rules.events;
+        rules.edits.apply(&mut data).map_err(Stop::Failure)?;
+        if let Some(calls) = &rules.calls {
+            let pieces = calls.select(&mut data).into_iter().filter_map(Value::as_object_mut);
+            pieces.for_each(|piece| self.tool_calls.repair(piece));
+        }
+        if let Some(Recollection { item, holder, field }) = &rules.recollect {
+            self.recollected.extend(item.select(&mut data).into_iter().map(|item| item.clone()));
+            for holder in holder.select(&mut data).into_iter().filter_map(Value::as_object_mut) {
+                if holder.get(field).is_none_or(is_blank) {
+                    holder.insert(field.clone(), std::mem::take(&mut self.recollected).into());
+                }
+            }
+        }
+        self.is_complete |= rules.complete.as_ref().is_some_and(|complete| complete.matches(&mut data));
+        frame(name, &data, out);
+        Ok(())
+    }
+
+    fn close(&mut self, out: &mut String) {
+        if let Some(closing) = self.call.rules.events.closing.as_ref().filter(|_| !self.is_complete) {
+            frame(None, closing, out);
+            self.is_complete = true;
+        }
+        if self.is_complete {
+            out.push_str("data: [DONE]\n\n");
+        }
+    }
+
+    fn fail(&mut self, text: &str, mut data: Value, out: &mut String) -> Result<(), Stop> {
+        let Call { rules, redactor, .. } = &self.call;
+        let message = rules.errors.words(text, &mut data, redactor);
+        if rules.errors.end_turn {
+            return Err(Stop::Complaint(Complaint::of_provider(message)));
+        }
+        // The runtime decides by the error's type whether to try again.
+        let kind = redactor.redact(data["error"]["type"].as_str().unwrap_or("api_error"));
+        frame(None, &json!({ "type": "error", "error": { "type": kind, "message": message } }), out);
+        self.is_complete = true;
+        Ok(())
+    }
+}
+
+/// The runtime tells Anthropic's events apart by their `event:` line alone, which some servers leave out.
+fn frame(name: Option<&str>, data: &Value, out: &mut String) {
+    let name = data["type"].as_str().or(name).filter(|name| !name.contains(char::is_control));
+    out.extend(name.into_iter().flat_map(|name| ["event: ", name, "\n"]));
+    let _infallible = write!(out, "data: {data}\n\n");
+}

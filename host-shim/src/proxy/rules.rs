@@ -1,0 +1,99 @@
+//! The guest's rules for one attempt's model calls, checked once and ready to apply.
+
+use std::time::Duration;
+
+use hyper::header::{HeaderMap, HeaderName, HeaderValue};
+use serde_json::{Value, json};
+
+use super::edits::{Edits, Path, at_most, literal};
+use super::errors::ErrorRules;
+use crate::component::wit::byok::OutputLimit;
+use crate::component::wit::shaping::{self as wit, Change, Edit};
+use crate::failure::{Failure, Result, floor};
+
+const MAX_HEADERS: usize = 64;
+
+#[derive(Default)]
+pub struct Rules {
+    pub(super) request: Edits,
+    /// None keeps every one.
+    kept_headers: Option<Vec<String>>,
+    added_headers: HeaderMap,
+    pub(super) events: StreamRules,
+    pub(super) errors: ErrorRules,
+    pub(super) timeout: Option<Duration>,
+}
+
+#[derive(Default)]
+pub struct StreamRules {
+    pub edits: Edits,
+    pub calls: Option<Path>,
+    pub recollect: Option<Recollection>,
+    /// None takes any stream for complete.
+    pub complete: Option<Path>,
+    pub closing: Option<Value>,
+}
+
+pub struct Recollection {
+    pub item: Path,
+    pub holder: Path,
+    pub field: String,
+}
+
+impl Rules {
+    /// Rules that change nothing but the output limit.
+    pub(super) fn limiting(limit: Option<&OutputLimit>) -> Result<Self> {
+        let changes = limit.into_iter().flat_map(|OutputLimit { field, tokens }| {
+            let others = Change::Remove(vec!["max_tokens".to_owned(), "max_completion_tokens".to_owned()]);
+            [others, Change::Assign(json!({ field: tokens }).to_string())]
+        });
+        let edits: Vec<_> = changes.map(|change| Edit { at: Vec::new(), change }).collect();
+        Ok(Self { request: edits.try_into()?, ..Self::default() })
+    }
+
+    pub(super) fn headers(&self, runtimes: HeaderMap) -> HeaderMap {
+        let is_kept =
+            |name: &HeaderName| self.kept_headers.as_ref().is_none_or(|kept| kept.iter().any(|it| name == it.as_str()));
+        let kept = runtimes.iter().filter(|(name, _)| is_kept(name));
+        let mut headers: HeaderMap = kept.map(|(name, value)| (name.clone(), value.clone())).collect();
+        headers.extend(self.added_headers.clone());
+        headers
+    }
+}
+
+impl TryFrom<wit::Rules> for Rules {
+    type Error = Failure;
+
+    fn try_from(wit::Rules { request, events, errors, timeout_ms }: wit::Rules) -> Result<Self> {
+        let header = |(name, value)| {
+            let parsed = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok());
+            parsed.ok_or_else(|| floor("gave a header that HTTP cannot carry"))
+        };
+        let added: Vec<(String, String)> = at_most(MAX_HEADERS, "headers", request.add_headers)?;
+        Ok(Self {
+            request: request.edits.try_into()?,
+            kept_headers: Some(at_most(MAX_HEADERS, "headers", request.keep_headers)?),
+            added_headers: added.into_iter().map(header).collect::<Result<_>>()?,
+            events: events.try_into()?,
+            errors: errors.try_into()?,
+            timeout: timeout_ms.map(|ms| Duration::from_millis(ms.into())),
+        })
+    }
+}
+
+impl TryFrom<wit::StreamRules> for StreamRules {
+    type Error = Failure;
+
+    fn try_from(wit::StreamRules { edits, calls, recollect, complete, closing }: wit::StreamRules) -> Result<Self> {
+        let recollection = |wit::Recollection { item, holder, field }| -> Result<_> {
+            Ok(Recollection { item: item.try_into()?, holder: holder.try_into()?, field })
+        };
+        Ok(Self {
+            edits: edits.try_into()?,
+            calls: calls.map(Path::try_from).transpose()?,
+            recollect: recollect.map(recollection).transpose()?,
+            complete: Some(complete.try_into()?),
+            closing: closing.as_deref().map(literal).transpose()?,
+        })
+    }
+}
