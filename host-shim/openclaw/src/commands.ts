@@ -3,13 +3,14 @@ import { spawnSync } from "node:child_process";
 import path from "node:path";
 import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
 import { METHODS } from "./gateway-methods.ts";
-import { describe } from "./host.ts";
+import { describe, type Config } from "./host.ts";
+import { resolveLiveRoutes } from "./live-routes.ts";
 import { locateShim } from "./platform.ts";
 import type { ModelList, Status, Swap } from "./protocol.ts";
 import { formatModels, formatStatus, formatSwap } from "./status-text.ts";
 
 const SHIM_COMMANDS = {
-  doctor: "Check the runtime, the credentials and each agent's route [--agent ID] [--json]",
+  doctor: "Check the runtime, the credentials and each agent's route [--agent ID] [--json] [--live]",
   install: "Fetch the Copilot runtime [--full]",
   login: "Sign in to GitHub for an agent [--agent ID]",
 };
@@ -39,14 +40,21 @@ function askGateway<Result>(
   });
 }
 
-function runShim(pluginRoot: string, args: string[]) {
-  return exitingOnError(() => {
-    const { status, error } = spawnSync(locateShim(pluginRoot), [...args, "--plugin-root", pluginRoot], {
-      stdio: "inherit",
-    });
-    if (error) throw error;
-    process.exitCode = status ?? 1;
-  });
+async function runShim(pluginRoot: string, typed: string[], config: Config) {
+  const [shim, args] = [locateShim(pluginRoot), [...typed, "--plugin-root", pluginRoot]];
+  let input: string | undefined;
+  // Only OpenClaw can read an auth profile, so the routes of a live check are resolved here.
+  if (typed[0] === "doctor" && typed.includes("--live")) {
+    const { status, stdout } = spawnSync(shim, [...args, "--list-routes"], { encoding: "utf8" });
+    // Otherwise the run below prints the help, or says what is wrong.
+    if (status === 0 && stdout.startsWith("[")) {
+      input = JSON.stringify(await resolveLiveRoutes(config, JSON.parse(stdout)));
+      args.push("--routes-from-stdin");
+    }
+  }
+  const { status, error } = spawnSync(shim, args, { input, stdio: [input ? "pipe" : "inherit", "inherit", "inherit"] });
+  if (error) throw error;
+  process.exitCode = status ?? 1;
 }
 
 export function registerCommands(api: OpenClawPluginApi, pluginRoot: string) {
@@ -75,7 +83,7 @@ export function registerCommands(api: OpenClawPluginApi, pluginRoot: string) {
           .description(summary)
           .helpOption(false)
           .allowUnknownOption()
-          .action((options: string[]) => runShim(pluginRoot, [name, ...options]));
+          .action((options: string[]) => exitingOnError(() => runShim(pluginRoot, [name, ...options], api.config)));
       }
     },
     {

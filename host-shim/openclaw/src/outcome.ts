@@ -6,6 +6,7 @@ import type { Model, TurnError, TurnResult, Usage } from "./protocol.ts";
 /** OpenClaw's reasons for trying another profile or model. It classifies any other error by status and wording. */
 const FAILOVER_REASONS: Record<string, string> = {
   AUTH_REJECTED: "auth",
+  BILLING: "billing",
   RATE_LIMITED: "rate_limit",
   STALLED: "timeout",
 };
@@ -20,7 +21,7 @@ const SETUP_FAULTS = ["COPILOT_SDK_MISSING", "HOME_UNUSABLE", "RUNTIME_INCOMPATI
 export function throwIfOurs({ error }: TurnResult) {
   if (!error || error.code === "TIMED_OUT") return;
   const setup = SETUP_FAULTS.includes(error.code);
-  if (!setup && (error.replaySafe || error.status)) return;
+  if (!setup && error.replaySafe) return;
   const caution = error.replaySafe ? "" : " Some of the turn's work may have been done.";
   // Later lines quote the runtime's stderr, which is for the operator.
   const userMessage = `⚠️ Copilot: ${error.message.split("\n")[0]} (${error.code}).${caution}`;
@@ -64,7 +65,7 @@ export function toHostUsage(usage?: Usage) {
 }
 
 /** The turn's answer as one assistant message. */
-export function toAssistant({ text, usage }: TurnResult, model: Model): AssistantMessage {
+export function toAssistant({ text, usage, stopReason }: TurnResult, model: Model): AssistantMessage {
   const { input = 0, output = 0, cacheRead = 0, cacheWrite = 0, total = 0 } = usage ?? {};
   const cost = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, total: 0 };
   return {
@@ -74,7 +75,8 @@ export function toAssistant({ text, usage }: TurnResult, model: Model): Assistan
     provider: model.provider,
     model: model.id,
     usage: { input, output, cacheRead, cacheWrite, totalTokens: total, cost },
-    stopReason: "stop",
+    // OpenClaw would hide the text of a message that ended in an error. A notice tells of that cut.
+    stopReason: stopReason === "length" ? "length" : "stop",
     timestamp: Date.now(),
   };
 }

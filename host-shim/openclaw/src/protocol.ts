@@ -18,6 +18,11 @@ export interface Model {
   input?: string[];
   reasoning?: boolean;
   compat?: object;
+  params?: Record<string, unknown>;
+  thinkingLevelMap?: object;
+  timeoutSeconds?: number;
+  localService?: boolean;
+  requestFields?: Record<string, unknown>;
 }
 
 /** Whose turn it is, on which model and with which credential. */
@@ -64,6 +69,7 @@ export interface Usage {
 export interface TurnResult {
   status: "ok" | "error" | "aborted";
   text: string;
+  stopReason?: AssistantMessage["stopReason"];
   error?: TurnError;
   usage?: Usage;
   notices?: Notice[];

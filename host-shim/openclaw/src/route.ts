@@ -52,6 +52,9 @@ function describeModel({ config, provider, modelId, model: resolved }: Choice): 
     input: facts?.input,
     reasoning: facts?.reasoning,
     compat: facts?.compat,
+    thinkingLevelMap: facts?.thinkingLevelMap,
+    timeoutSeconds: endpoint?.timeoutSeconds,
+    localService: endpoint?.localService && true,
   };
 }
 

@@ -1,12 +1,12 @@
 // What OpenClaw asks of a harness between turns, all of it without tools.
 import { randomUUID } from "node:crypto";
 import { resolveUserPath } from "openclaw/plugin-sdk/agent-harness-runtime";
+import { resolveCall } from "./call-settings.ts";
 import { reportCompaction } from "./hooks.ts";
 import type { ParamsOf } from "./host.ts";
 import { toAssistant, toHostError, toHostUsage } from "./outcome.ts";
 import type { CompactResult, Handlers, TurnResult } from "./protocol.ts";
 import { ReplyStream } from "./reply-stream.ts";
-import { resolveRoute } from "./route.ts";
 import type { Shim } from "./shim.ts";
 import { prepareSystemPrompt } from "./system-prompt.ts";
 import { Transcript } from "./transcript.ts";
@@ -18,12 +18,13 @@ function answered(outcome: TurnResult): TurnResult {
 }
 
 export async function compact(params: ParamsOf<"compact">, shim: Shim) {
-  const { config, sessionId, sessionKey, provider, model: modelId } = params;
+  const { config, sessionId, sessionKey, provider, model: modelId, thinkLevel } = params;
   if (!provider || !modelId) return { ok: false, compacted: false, reason: "the chat has no model to compact with" };
   const agentId = agentOf(params);
   const workspaceDir = resolveUserPath(params.workspaceDir);
-  const route = await resolveRoute({ ...params, agentId, provider, modelId, model: params.runtimeModel });
-  const request = { ...route, runId: randomUUID(), sessionId, workspaceDir, instructions: params.customInstructions };
+  const route = await resolveCall({ ...params, agentId, provider, modelId, model: params.runtimeModel });
+  const call = { runId: randomUUID(), sessionId, workspaceDir, thinkLevel, instructions: params.customInstructions };
+  const request = { ...route, ...call };
   const outcome = await shim.run<CompactResult>("session/compact", request, {}, params.abortSignal);
 
   const { compacted, reason, error, summary, tokensAfter, tokensRemoved = 0 } = outcome;
@@ -41,13 +42,12 @@ export async function compact(params: ParamsOf<"compact">, shim: Shim) {
 /** A one-off call, such as a title, on a thread that is thrown away. */
 export async function completeInIsolation(params: ParamsOf<"runIsolatedCompletionV2">, shim: Shim) {
   const { authorization: given, workspaceDir, prompt, systemPrompt, thinkLevel, timeoutMs } = params;
-  const route = await resolveRoute({
+  const route = await resolveCall({
     ...params,
     ...(given.owner === "host"
       ? { model: given.model, resolvedApiKey: given.auth.apiKey, authProfileId: given.auth.profileId }
       : { authProfileId: given.plan.forwardedAuthProfileId, authProfileStore: given.authProfileStore }),
   });
-  route.model.maxTokens = params.streamParams?.maxTokens ?? route.model.maxTokens;
   const id = randomUUID();
   const call = { runId: id, sessionId: id, workspaceDir, prompt, systemPrompt, thinkLevel, timeoutMs };
   const request = { ...route, ...call, ephemeral: true, mirror: "none", askUser: false };
@@ -62,7 +62,7 @@ export async function finalizeSettledTurn({ attempt }: ParamsOf<"finalizeSettled
   const place = resolveWorkplace(attempt);
   const transcript = new Transcript(attempt);
   if (transcript.addressing.ephemeral) throw new Error("the turn's thread was not kept");
-  const route = await resolveRoute({ ...attempt, agentId: place.agentId });
+  const route = await resolveCall({ ...attempt, agentId: place.agentId });
   const systemPrompt = (await prepareSystemPrompt(attempt, place))({ tools: [], callableToolNames: [] });
   const call = { runId, sessionId, workspaceDir: place.agentWorkspace, prompt, systemPrompt, thinkLevel, timeoutMs };
   const request = { ...route, ...call, ...transcript.addressing, askUser: false };

@@ -3,6 +3,7 @@ import { classifyAgentHarnessTerminalOutcome } from "openclaw/plugin-sdk/agent-h
 import { isSilentReplyText } from "openclaw/plugin-sdk/reply-runtime";
 import { appendSessionYieldContext } from "openclaw/plugin-sdk/session-transcript-runtime";
 import { ActiveRun } from "./active-run.ts";
+import { resolveCall } from "./call-settings.ts";
 import { announce } from "./events.ts";
 import { TurnHooks } from "./hooks.ts";
 import { bestEffort, describe, log, type AssistantMessage, type Attempt, type AttemptResult } from "./host.ts";
@@ -10,7 +11,6 @@ import { lostTurn, throwIfOurs, toAssistant, toHostError, toHostUsage, toTermina
 import type { CompactResult, Handlers, Route, TurnEvent, TurnResult } from "./protocol.ts";
 import { ask } from "./question.ts";
 import { ReplyStream } from "./reply-stream.ts";
-import { resolveRoute } from "./route.ts";
 import type { Shim } from "./shim.ts";
 import { prepareSystemPrompt } from "./system-prompt.ts";
 import { ToolRunner } from "./tool-runner.ts";
@@ -23,7 +23,7 @@ export async function runAttempt(attempt: Attempt, shim: Shim, unloaded: AbortSi
   const place = resolveWorkplace(attempt);
   const transcript = new Transcript(attempt);
   const [route, systemPrompt, earlier] = await Promise.all([
-    resolveRoute({ ...attempt, agentId: place.agentId }),
+    resolveCall({ ...attempt, agentId: place.agentId }),
     prepareSystemPrompt(attempt, place),
     transcript.recent(),
   ]);

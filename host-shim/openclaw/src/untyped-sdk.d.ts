@@ -80,3 +80,39 @@ declare module "openclaw/plugin-sdk/provider-auth-runtime" {
     store?: import("./host.ts").Attempt["authProfileStore"];
   }): Promise<{ apiKey?: string; profileId?: string }>;
 }
+
+declare module "openclaw/plugin-sdk/provider-transport-runtime" {
+  export function buildOpenAICompletionsParams(
+    model: import("./host.ts").Attempt["model"],
+    context: object,
+    options: object,
+  ): import("./payload.ts").Payload;
+}
+
+declare module "openclaw/plugin-sdk/provider-http" {
+  export function resolveProviderRequestCapabilities(route: { provider: string; api: string; baseUrl?: string }): {
+    usesKnownNativeOpenAIRoute: boolean;
+  };
+}
+
+declare module "openclaw/plugin-sdk/provider-stream" {
+  type Stream = (model: object, context: object, options: { onPayload?(payload: unknown): unknown }) => unknown;
+
+  export function createOpenAIResponsesContextManagementWrapper(stream: Stream, params: object): Stream;
+}
+
+declare module "openclaw/plugin-sdk/simple-completion-runtime" {
+  type Model = import("./host.ts").Attempt["model"];
+
+  export function completeWithPreparedSimpleCompletionModel(params: {
+    model: Model;
+    auth: { apiKey: string };
+    context: object;
+    options: object;
+  }): Promise<{ errorMessage?: string }>;
+  export function prepareSimpleCompletionModelForAgent(params: {
+    cfg: import("./host.ts").Config;
+    agentId: string;
+    modelRef: string;
+  }): Promise<{ model?: Model }>;
+}
