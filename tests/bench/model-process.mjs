@@ -17,7 +17,7 @@ async function pace(tokens, model, res) {
   res.end("data: [DONE]\n\n");
 }
 
-const server = await startModel({ record: false });
+const server = await startModel({ record: false, strict: false });
 server.intercept = async ({ messages, model }, _, res) => {
   const tokens = /paced:(\d+)/.exec(textOf(messages.at(-1).content))?.[1];
   if (!tokens) return undefined;

@@ -25,6 +25,7 @@ test("a turn is accepted, streamed, completed and summed up", async () => {
   assert.deepEqual(result, {
     status: "ok",
     text: "Found it.",
+    stopReason: "stop",
     thread: { id: result.thread.id, how: "created" },
     usage: {
       input: 210,

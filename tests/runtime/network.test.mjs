@@ -21,14 +21,19 @@ for (const [kind, hop] of [
   ["byok", "the shim's"],
   ["subscription", "the runtime's"],
 ]) {
-  test(`${hop} hop trusts a private CA only through caFile`, async (t) => {
+  test(`${hop} hop trusts a private CA through caFile, and names that setting otherwise`, async (t) => {
     const world = await worldFor(t, {}, { tls });
     const refused = await world.shim.run(world[kind]());
     assert.equal(refused.status, "error");
-    if (kind === "byok") assert.match(refused.error.message, /certificate/i);
+    assert.match(refused.error.message, /certificate.*caFile/i);
     assert.deepEqual(world.model.log, []);
     const shim = await world.restart({ config: { caFile } });
     assert.equal(succeeded(await shim.run(world[kind]({ prompt: script({ text: "private" }) }))).text, "private");
+  });
+
+  test(`${hop} hop trusts a private CA through NODE_EXTRA_CA_CERTS, as OpenClaw does`, async (t) => {
+    const world = await worldFor(t, { env: { NODE_EXTRA_CA_CERTS: caFile } }, { tls });
+    succeeded(await world.shim.run(world[kind]()));
   });
 }
 

@@ -2,8 +2,9 @@
 import assert from "node:assert/strict";
 import { after, afterEach, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
+import { answerWith, chunk, ending } from "../support/answers.mjs";
 import { failed, filesHolding, lastCall, succeeded, textOf } from "../support/inspect.mjs";
-import { chunksOf, frame, script } from "../support/model.mjs";
+import { frame, script } from "../support/model.mjs";
 import { BYOK_KEY, startWorld, textResult, tool } from "../support/shim.mjs";
 
 const world = await startWorld();
@@ -11,22 +12,10 @@ after(world.close);
 const { shim, model } = world;
 afterEach(() => (model.intercept = undefined));
 
-const chunk = chunksOf({ id: "c", object: "chat.completion.chunk", model: "m" });
-const ending = (reason) => `${chunk({}, reason)}data: [DONE]\n\n`;
-
-/** Each model call is answered with the next of these streams, and then by the script. */
-function answerWith(...streams) {
-  model.intercept = (body, req, res) => {
-    if (streams.length === 0) return undefined;
-    res.writeHead(200, { "content-type": "text/event-stream" }).end(streams.shift());
-    return true;
-  };
-}
-
 for (const kind of ["byok", "subscription"]) {
   test(`a ${kind} reply that hits the output limit is continued, and kept whole`, async () => {
     const part = (content, reason) => chunk({ role: "assistant", content }) + ending(reason);
-    answerWith(part("one, tw", "length"), part("o, thr", "length"), part("ee", "stop"));
+    answerWith(model, part("one, tw", "length"), part("o, thr", "length"), part("ee", "stop"));
     const attempt = world[kind]();
     const { text } = succeeded(await shim.run(attempt));
     const stored = textOf(shim.transcriptOf(attempt.sessionId).at(-1).message.content);
@@ -42,7 +31,7 @@ test("of two calls under one id, which the runtime makes the same, one runs and 
     type: "function",
     function: { name: "echo", arguments: `{"value":"${index}"}` },
   });
-  answerWith(chunk({ role: "assistant", tool_calls: [call(0), call(1)] }) + ending("tool_calls"));
+  answerWith(model, chunk({ role: "assistant", tool_calls: [call(0), call(1)] }) + ending("tool_calls"));
   shim.handlers["tool/call"] = ({ args }) => textResult(`echo ${args.value}`);
   const attempt = world.byok({ tools: [tool("echo")] });
   succeeded(await shim.run(attempt));
@@ -67,7 +56,7 @@ test("a key quoted inside a stream that began well is a typed error and reaches 
 });
 
 test("a rate limit inside a stream that began well is a typed error", async () => {
-  answerWith(...Array(6).fill(frame({ error: { message: "Rate limit reached, slow down" } })));
+  answerWith(model, ...Array(6).fill(frame({ error: { message: "Rate limit reached, slow down" } })));
   failed(await shim.run(world.byok()), "RATE_LIMITED");
 });
 

@@ -287,8 +287,8 @@ export async function startWorld(options = {}, modelOptions) {
 
     async close() {
       await Promise.all(shims.map((shim) => shim.stop()));
-      model.close();
       fs.rmSync(home, { recursive: true, force: true, maxRetries: 5 });
+      model.close();
     },
   };
 

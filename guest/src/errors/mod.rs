@@ -43,6 +43,13 @@ pub fn classify(complaint: &Complaint, credential: &str) -> Failure {
             (ErrorCode::ContextOverflow, "context overflow: the prompt is too long for the model".to_owned())
         }
         Some(Cause::Moderation) => (ErrorCode::ProviderError, "the provider's content filter refused".to_owned()),
+        // The runtime does not say why its own connection failed.
+        None if wording.says(&["network fetch failed…(https://"]) => (
+            ErrorCode::ProviderError,
+            "GitHub cannot be reached; if its certificate here is your company's, name that authority in the plugin's \
+             caFile. The runtime said"
+                .to_owned(),
+        ),
         None if complaint.status.is_none() && kind.is_none() && !wording.says(UNREACHABLE) => {
             (ErrorCode::RuntimeError, "the Copilot runtime refused".to_owned())
         }

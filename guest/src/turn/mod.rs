@@ -87,6 +87,8 @@ pub struct Turn {
     /// What cut the last model call short.
     cut: Option<Cut>,
     had_cut_call: bool,
+    /// Why the last model call failed, if it did.
+    call_failure: Option<Failure>,
     window_is_too_small: bool,
 }
 
@@ -117,6 +119,7 @@ impl Turn {
             compacting: false,
             cut: None,
             had_cut_call: false,
+            call_failure: None,
             window_is_too_small: false,
             setup,
         }
@@ -146,7 +149,7 @@ impl Turn {
         match what {
             H::UserMessage => self.on_user_message(id),
             H::CallStarted => {
-                self.cut = None;
+                (self.cut, self.call_failure) = (None, None);
                 self.calls_this_round.clear();
                 self.stream.call_started();
                 self.journal.forget_results();
@@ -176,12 +179,7 @@ impl Turn {
             H::Steered(content) => self.steering.push_back(content),
             H::CompactionStarted => self.on_compaction_started(),
             H::CompactionEnded(compaction) => self.on_compaction_ended(compaction),
-            H::Error(complaint) => {
-                let failure = self.window_failure();
-                self.finish(Ending::Failed(
-                    failure.unwrap_or_else(|| errors::classify(&complaint, &self.setup.credential)),
-                ));
-            }
+            H::Error(complaint) => self.on_error(&complaint),
             H::Idle(aborted) => self.on_idle(aborted),
             H::Alarm(number) => self.on_alarm(number),
             H::Interrupted(interruption) => self.on_interrupted(interruption),
@@ -215,11 +213,20 @@ impl Turn {
 
     fn on_call_failed(&mut self, complaint: &Complaint) {
         let failure = errors::classify(complaint, &self.setup.credential);
+        self.call_failure = Some(failure.clone());
         match self.patience.judge(&failure, self.setup.byok, self.now) {
             Verdict::GiveUp => self.finish(Ending::Failed(failure)),
             Verdict::WaitFor(ms) => self.set_alarm(Alarm::RateLimit(failure), ms),
             Verdict::LeaveToRuntime => {}
         }
+    }
+
+    fn on_error(&mut self, complaint: &Complaint) {
+        // For some statuses the runtime puts words of its own in the place of the provider's.
+        let of_call =
+            self.call_failure.take().filter(|failure| failure.status.is_some() && failure.status == complaint.status);
+        let failure = self.window_failure().or(of_call);
+        self.finish(Ending::Failed(failure.unwrap_or_else(|| errors::classify(complaint, &self.setup.credential))));
     }
 
     fn on_question_answered(&mut self, number: u32, reply: Option<&str>) {

@@ -1,7 +1,7 @@
 //! The runtime's events that reach the turn by name.
 
-use super::Turn;
 use super::cuts::Cut;
+use super::{Phase, Turn};
 use crate::content;
 use crate::types::{ErrorCode, Failure, Notice};
 
@@ -11,6 +11,7 @@ impl Turn {
         let data = content::parse(data);
         let text = |field: &str| data[field].as_str().unwrap_or_default();
         match (name, text("warningType")) {
+            _ if self.phase == Phase::Finished => {}
             ("assistant.usage", _) if text("interactionType").contains("compaction") => {}
             ("assistant.usage", _) => self.cut = Cut::of(&data),
             ("session.warning", "compaction_static_context_blocked") => self.window_is_too_small = true,
