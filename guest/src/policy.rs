@@ -20,7 +20,7 @@ use crate::tools::{Offer, Tool};
 use crate::turn::{Action, Event, Setup, Turn};
 use crate::types::{Failure, Message, Model};
 use crate::{auth, byok, causes, credentials, doctor, errors, log, permissions, providers};
-use crate::{questions, recap, shaping, threads, tools, transcript};
+use crate::{questions, recap, replies, shaping, threads, tools, transcript};
 
 /// The decisions that a variant is likely to change. Each defaults to the stock one.
 pub trait Policy: 'static {
@@ -79,6 +79,10 @@ impl<P: Policy> wit::shaping::Guest for P {
 
     fn unmet(model: Model, facts: Vec<(String, String)>) -> Vec<UnmetSetting> {
         shaping::unmet(&model, &facts.into())
+    }
+
+    fn written_calls(text: String, tools: Vec<String>) -> Vec<(String, String)> {
+        replies::written_calls(&text, &tools)
     }
 }
 

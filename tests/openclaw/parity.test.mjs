@@ -43,7 +43,11 @@ async function everyChat(message) {
 describe("the same config on OpenClaw's own runtime and on this one", () => {
   before(async () => {
     model = await startModel();
-    model.extensions = ({ url }) => rows[/^\/\w+-(\d+)/.exec(url)[1]].takes ?? [];
+    model.extensions = ({ url }) => {
+      const [, runtime, at] = /^\/(\w+)-(\d+)/.exec(url);
+      // OpenClaw sends a past reply to Responses as output blocks without an id, which the SDK's types do not allow.
+      return runtime === "openclaw" && url.includes("/responses") ? ["content"] : (rows[at].takes ?? []);
+    };
     serveOllama(model);
     claw = await installOpenClaw();
     writeFile(path.join(claw.workspace, "note.txt"), "the tide turns at six\n");
@@ -76,7 +80,7 @@ describe("the same config on OpenClaw's own runtime and on this one", () => {
       );
       assert.deepEqual([theirs.length, ours.length], [3, 3]);
       assert.match(JSON.stringify(ours[2].body), /the tide turns at six/, "the thread did not resume");
-      ours.forEach(({ body }, call) => assert.deepEqual(...agreedParameters(body, theirs[call].body, row)));
+      ours.forEach(({ body }, call) => assert.deepEqual(...agreedParameters(body, theirs[call].body)));
     });
   }
 });

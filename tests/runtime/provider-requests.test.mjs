@@ -51,6 +51,19 @@ for (const [api, expected] of [
   });
 }
 
+// The runtime has ways of its own with each family that it knows.
+const FAMILIES = ["gpt-4.1", "gpt-5.2", "gpt-5.3-codex", "o3", "claude-opus-4-6", "gemini-3-pro-preview", "grok-4", "kimi-k2.5"];
+
+for (const [api, expected] of [
+  [COMPLETIONS, ["stream_options"]],
+  [RESPONSES, ["store"]],
+  [MESSAGES, ["max_tokens"]],
+]) {
+  test(`no model's name brings a field of the runtime's into ${api}`, async () => {
+    for (const id of FAMILIES) assert.deepEqual([id, Object.keys(fieldsOf(await sent({ api, id })))], [id, expected]);
+  });
+}
+
 const params = { temperature: 0.2, topP: 0.9, maxTokens: 777, stop: "END" };
 const usage = { stream_options: { include_usage: true } };
 const thinker = (compat) => ({ reasoning: true, compat: { supportsUsageInStreaming: false, ...compat } });

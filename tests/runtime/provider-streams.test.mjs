@@ -136,6 +136,39 @@ for (const [name, answer, values] of [
   });
 }
 
+const dsml = (body) => `<｜DSML｜tool_calls>\n<｜DSML｜invoke name="look">\n${body}\n</｜DSML｜invoke>\n</｜DSML｜tool_calls>`;
+const bracketed = (name) => `[${name}]\n${A}\n[END_TOOL_REQUEST]`;
+
+for (const [name, written, prose = ""] of [
+  ["in brackets", bracketed("look")],
+  ["after a thought", `<think>hm</think>\n${bracketed("look")}`],
+  ["in Harmony's tokens", `<|channel|>commentary to=look code<|message|>${A}<|call|>`],
+  ["as a function element", "<function=look>\n<parameter=value>\na\n</parameter>\n</function>"],
+  ["in DeepSeek's markup", `Looking.\n\n${dsml('<｜DSML｜parameter name="value" string="true">a</｜DSML｜parameter>')}`, "Looking."],
+]) {
+  test(`a call that is written ${name} runs, and its text is not left with the user`, async () => {
+    answerWith(model, says(...written.match(/.{1,7}/gs)) + stop);
+    const attempt = on("openai-completions");
+    succeeded(await shim.run(attempt));
+    assert.deepEqual(shim.callsOf("tool/call", attempt.runId).map(({ name, args }) => [name, args]), [["look", { value: "a" }]]);
+    assert.equal(shim.streamed(attempt.runId), `${prose}ok`);
+    assert.equal(textOf(shim.transcriptOf(attempt.sessionId)[1].message.content), prose);
+  });
+}
+
+for (const [name, written] of [
+  ["is quoted in prose", `Write this:\n${bracketed("look")}`],
+  ["stands in a code block", `\`\`\`\n${dsml("")}\n\`\`\``],
+  ["names a tool that was not offered", bracketed("exec")],
+]) {
+  test(`a written call that ${name} stays text`, async () => {
+    answerWith(model, says(written) + stop);
+    const attempt = on("openai-completions");
+    assert.equal(succeeded(await shim.run(attempt)).text, written);
+    assert.deepEqual([shim.callsOf("tool/call", attempt.runId), model.calls().length], [[], 1]);
+  });
+}
+
 const incomplete = (reason) => ({
   type: "response.incomplete",
   response: { ...response, status: "incomplete", incomplete_details: { reason } },

@@ -25,7 +25,9 @@ function misfits(value, place, at, extensions) {
     return value.flatMap((item, index) => misfits(item, shape.items, `${at}.${index}`, extensions));
   }
   if (!isObject(value)) return unless(false);
-  const missing = shape.required.filter((name) => !(name in value)).map((name) => `${at}.${name}: missing`);
+  // The APIs take the absence of a field for null.
+  const mayBeAbsent = (name) => misfits(null, shape.fields[name], at, extensions).length === 0;
+  const missing = shape.required.filter((name) => !(name in value || mayBeAbsent(name))).map((name) => `${at}.${name}: missing`);
   const wrong = Object.entries(value).flatMap(([name, field]) => {
     if (extensions.includes(name)) return [];
     const known = Object.hasOwn(shape.fields, name) ? shape.fields[name] : shape.rest;

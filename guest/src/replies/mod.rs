@@ -1,15 +1,30 @@
-//! What the model meant, where it wrote something else: thoughts in tags, and arguments in HTML entities.
+//! What the model meant, where it wrote something else: thoughts in tags, calls as text, arguments in entities.
 
 mod entities;
 #[cfg(test)]
 mod tests;
 mod thoughts;
+mod written;
 
 use std::collections::BTreeSet;
 
+use serde_json::Value;
+
 use self::thoughts::Splitter;
+pub(crate) use self::written::MARKS as CALL_MARKS;
+use self::written::Written;
 use crate::facts::Facts;
 use crate::turn::{Delta, Event, Happening, Reply};
+
+/// The name and the arguments of each call that a reply's text stands for. None unless every name is among `tools`.
+pub fn written_calls(text: &str, tools: &[String]) -> Vec<(String, String)> {
+    let (_, answer) = Splitter::default().finish(text);
+    let calls = written::parse(&answer).map(|written| written.calls).unwrap_or_default();
+    if !calls.iter().all(|(name, _)| tools.iter().any(|tool| tool == name)) {
+        return Vec::new();
+    }
+    calls.into_iter().map(|(name, arguments)| (name.to_owned(), Value::Object(arguments).to_string())).collect()
+}
 
 #[derive(Default)]
 pub struct Reader {
@@ -74,7 +89,11 @@ impl Reader {
     fn complete(&mut self, reply: &mut Reply) {
         self.open = None;
         let (thought, answer) = std::mem::take(&mut self.settled).finish(&reply.text);
-        reply.text = answer;
+        // The proxy has made real calls of written ones, and their text is not for the user.
+        let is_made =
+            |written: &Written| written.calls.iter().map(|call| call.0).eq(reply.calls.iter().map(|call| &call.name));
+        reply.text =
+            written::parse(&answer).filter(is_made).map_or(answer.as_str(), |written| written.prose).to_owned();
         if !thought.trim().is_empty() {
             reply.reasoning.get_or_insert_default().push_str(thought.trim());
         }

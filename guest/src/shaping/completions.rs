@@ -4,9 +4,9 @@ use serde_json::json;
 
 use super::edits::at;
 use super::{Change, Edit, Retention, StreamRules, fields};
-use crate::content;
 use crate::facts::Facts;
 use crate::types::Model;
+use crate::{content, replies};
 
 /// What Google's documentation gives for a call whose signature is not at hand.
 const NO_SIGNATURE: &str = "skip_thought_signature_validator";
@@ -143,6 +143,7 @@ pub fn stream(facts: &Facts) -> StreamRules {
     StreamRules {
         edits,
         calls: Some(delta.then("tool_calls.*").into()),
+        call_marks: replies::CALL_MARKS.map(str::to_owned).into(),
         recollect: None,
         complete: choice.holding("finish_reason").into(),
         closing: Some(closing.to_string()),

@@ -156,7 +156,10 @@ fn derive_completions(fields: &mut Fields, model: &Model, facts: &Facts) {
         set(fields, "tool_stream", true);
     }
 
-    let Some(level) = facts.level(model) else { return };
+    // Ollama thinks unless it is told not to, whatever the config says of the model.
+    let is_ollama = Api::of(model) == Ok(Api::Ollama);
+    let unasked = (is_ollama && model.reasoning == Some(false)).then(|| "off".to_owned());
+    let Some(level) = facts.level(model).or(unasked) else { return };
     let (thinks, mut effort) = (level != "off", effort(&level, facts));
     match facts.compat("thinkingFormat").as_str() {
         Some("qwen") => return set(fields, "enable_thinking", thinks),
@@ -169,8 +172,7 @@ fn derive_completions(fields: &mut Fields, model: &Model, facts: &Facts) {
             set(fields, "reasoning", json!({ "enabled": thinks }));
             effort = effort.filter(|_| facts.compat("supportsReasoningEffort") == true);
         }
-        // Ollama thinks unless it is told not to.
-        _ if Api::of(model) == Ok(Api::Ollama) && !thinks => effort = Some("none".to_owned()),
+        _ if is_ollama && !thinks => effort = Some("none".to_owned()),
         _ => {}
     }
     fields.extend(effort.map(|effort| ("reasoning_effort".to_owned(), effort.into())));

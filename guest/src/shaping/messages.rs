@@ -22,7 +22,13 @@ pub fn request(model: &Model, facts: &Facts, fields: &Fields) -> Vec<Edit> {
     // The API demands an output limit, so the runtime's stands where the user has set none.
     let mut kept = vec!["model", "system", "messages", "tools", "tool_choice", "stream", "max_tokens"];
     kept.extend(budget.iter().flat_map(|_| ["thinking", "output_config"]));
-    let mut edits = vec![root.keep(&kept), tools.keep(&["name", "description", "input_schema"])];
+    let mut edits = vec![
+        // Of the runtime's choices only the `none` of a compaction is needed.
+        root.transfer(at("tool_choice").having("type", &["auto", "validated"]), "unwanted"),
+        root.lacking("tool_choice").remove(&["tool_choice"]),
+        root.keep(&kept),
+        tools.keep(&["name", "description", "input_schema"]),
+    ];
     if let Some(budget) = budget {
         // The runtime knows which models choose their own budget, and gives those none.
         edits.push(at("thinking").holding("budget_tokens").assign(json!({ "budget_tokens": budget })));
@@ -64,6 +70,7 @@ pub fn stream() -> StreamRules {
     StreamRules {
         edits: vec![at("delta").having("stop_reason", &["sensitive"]).assign(json!({ "stop_reason": "refusal" }))],
         calls: None,
+        call_marks: Vec::new(),
         recollect: None,
         complete: at("").having("type", &["message_stop"]).into(),
         closing: None,

@@ -60,11 +60,12 @@ pub fn shape(model: &Model, route: &Route, facts: &Facts) -> Rules {
     if facts.compat("supportsTools") == false {
         edits.push(at("").remove(&["tools"]));
     }
+    // The runtime has a choice of its own for Gemini, which only GitHub's service knows.
+    edits.push(at("").having("tool_choice", &["auto", "validated"]).remove(&["tool_choice"]));
     // Providers refuse a choice among no tools, as in a call for a title.
     let (for_tools, fields): (serde_json::Map<_, _>, serde_json::Map<_, _>) =
         fields.into_iter().partition(|(name, _)| matches!(name.as_str(), "tool_choice" | "parallel_tool_calls"));
     for (name, value) in for_tools {
-        // A compaction comes with a `tool_choice` of its own.
         edits.push(at("").lacking(&name).assign(json!({ name.clone(): value })));
     }
     edits.push(at("").lacking("tools").remove(&["tools", "tool_choice", "parallel_tool_calls"]));

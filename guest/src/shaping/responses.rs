@@ -10,10 +10,16 @@ const ENDINGS: [&str; 2] = ["response.completed", "response.incomplete"];
 
 pub fn request(facts: &Facts) -> Vec<Edit> {
     let (root, tools) = (at(""), at("tools.*"));
+    let replies = at("input.*").having("role", &["assistant"]);
     let mut edits = vec![
         root.keep(&["model", "instructions", "input", "tools", "tool_choice", "stream"]),
         tools.keep(&["type", "name", "description", "parameters", "strict"]),
-        // With its id, OpenAI takes a call only beside the reasoning that led to it, which a resumed thread has lost.
+        // With its id, OpenAI takes an item only beside the reasoning that led to it, which a resumed thread has lost.
+        at("input.*").having("type", &["reasoning"]).remove(&["id"]),
+        replies.keep(&["type", "role", "content", "phase"]),
+        replies.then("content.*").transfer(at("refusal"), "text"),
+        replies.then("content.*").assign(json!({ "type": "text" })),
+        replies.then("content").change(Change::AsText),
         at("input.*").having("type", &["function_call"]).keep(&["type", "call_id", "name", "arguments"]),
         at("input.*").having("type", &["function_call_output"]).keep(&["type", "call_id", "output"]),
     ];
@@ -39,6 +45,7 @@ pub fn stream() -> StreamRules {
     StreamRules {
         edits: vec![event(&["response.done"]).assign(json!({ "type": "response.completed" }))],
         calls: None,
+        call_marks: Vec::new(),
         // The runtime reads the reply from the last event alone, where some servers leave it out.
         recollect: Some(Recollection {
             item: event(&["response.output_item.done"]).then("item").into(),

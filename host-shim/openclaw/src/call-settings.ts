@@ -23,8 +23,10 @@ export async function resolveCall(call: Call): Promise<Route> {
   if (call.provider === SUBSCRIPTION_PROVIDER) return route;
   const { model } = route;
   const params = resolveParams(call, route.agentDir);
-  // OpenClaw calls Ollama's own API, so it has no request for the /v1 route. It gives Ollama the model's params too.
-  if (model.api === "ollama") return { ...route, model: { ...model, params: { ...call.model?.params, ...params } } };
+  // OpenClaw calls Ollama's own API, so it has no request for the /v1 route. It sends the model's params, and no maxTokens.
+  if (model.api === "ollama") {
+    return { ...route, model: { ...model, maxTokens: undefined, params: { ...call.model?.params, ...params } } };
+  }
   const found = call.model && (await dryRun(call.model, params, call.thinkLevel));
   const compat = { ...model.compat, ...found?.compat };
   return { ...route, model: { ...model, params, compat, requestFields: found?.fields } };

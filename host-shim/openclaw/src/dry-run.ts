@@ -55,7 +55,8 @@ async function capturedPayload(model: Model, options: object): Promise<Payload> 
       signal: stop.signal,
       onPayload(built: Payload) {
         payload = built;
-        stop.abort();
+        // OpenClaw logs the reason as a failed call.
+        stop.abort(new Error("not a failure: the copilot plugin's dry run ends here, with nothing sent"));
         throw stop.signal.reason;
       },
     },

@@ -41,6 +41,7 @@ pub struct Admitted<'a> {
     pub redactor: Redactor,
     pub sees_images: bool,
     tenant: Tenant,
+    component: Arc<Component>,
 }
 
 pub struct Byok {
@@ -51,7 +52,7 @@ pub struct Byok {
 }
 
 impl<'a> Admitted<'a> {
-    pub fn new(harness: &'a Harness, component: &Component, params: &Attempt) -> Result<Self> {
+    pub fn new(harness: &'a Harness, component: &Arc<Component>, params: &Attempt) -> Result<Self> {
         let mut configured = params.model.clone().unwrap_or_default();
         let is_github = configured.provider.trim().eq_ignore_ascii_case(GITHUB_PROVIDER);
         let key = configured.fold_headers().filter(|_| !is_github).or_else(|| params.resolved_api_key.clone());
@@ -103,7 +104,20 @@ impl<'a> Admitted<'a> {
             profile_id: account.profile_id.clone(),
             key: Some(account.pool_key.clone()),
         };
-        Ok(Self { harness, guest, model, facts, account, home, credential, byok, redactor, sees_images, tenant })
+        Ok(Self {
+            harness,
+            guest,
+            model,
+            facts,
+            account,
+            home,
+            credential,
+            byok,
+            redactor,
+            sees_images,
+            tenant,
+            component: component.clone(),
+        })
     }
 
     fn launch(&self) -> Result<Launch> {
@@ -123,12 +137,14 @@ impl<'a> Admitted<'a> {
         self.lease().await
     }
 
-    /// The guarded way to a BYOK provider.
-    pub async fn upstream(&mut self) -> Result<Option<Arc<Upstream>>> {
+    /// The guarded way to a BYOK provider. `tools` are the names that the model is offered.
+    pub async fn upstream(&mut self, tools: Vec<String>) -> Result<Option<Arc<Upstream>>> {
         let Some(Byok { route, url, key, configured }) = &self.byok else { return Ok(None) };
         let client = self.harness.dialer.client(url).await?;
         let headers = configured.headers.clone().unwrap_or_default();
         let rules = Rules::try_from(self.guest.shape(&self.model, route, &self.facts)?)?;
+        let component = self.component.clone();
+        let rules = rules.finding_calls(move |text| Guest::new(&component, Vec::new())?.written_calls(text, &tools));
         let upstream = Upstream::new(client, url.clone(), route, key.as_ref(), &headers, self.redactor.clone())?;
         Ok(Some(Arc::new(upstream.shaped_by(rules))))
     }

@@ -16,6 +16,8 @@ mod reset;
 mod thread;
 mod warm;
 
+use std::sync::Arc;
+
 use uuid::Uuid;
 
 pub use self::admission::{Admitted, home};
@@ -82,7 +84,7 @@ pub async fn run(harness: &Harness, host: Host, mut params: Attempt, ticket: Res
 /// Holds the chat for the length of a turn, and leaves its files in order however the turn ends.
 async fn converse(
     harness: &Harness,
-    component: &Component,
+    component: &Arc<Component>,
     host: &Host,
     params: &Attempt,
     history: Option<Vec<Message>>,

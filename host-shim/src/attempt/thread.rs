@@ -61,7 +61,8 @@ impl<'a> Blueprint<'a> {
         for declared in &offer.declarations {
             params.check_offered(&declared.handle.host_name)?;
         }
-        Ok(Self { params, offer, key, upstream: admitted.upstream().await?, workspace })
+        let names = offer.declarations.iter().map(|tool| tool.handle.wire_name.clone()).collect();
+        Ok(Self { params, offer, key, upstream: admitted.upstream(names).await?, workspace })
     }
 
     pub fn settings(&self, admitted: &mut Admitted<'_>, memory: &Memory) -> Result<Settings> {

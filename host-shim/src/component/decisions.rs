@@ -63,6 +63,10 @@ impl Guest {
         self.call(|wit, store| wit.shaping.call_unmet(store, model, facts))
     }
 
+    pub fn written_calls(&mut self, text: &str, tools: &[String]) -> Result<Vec<(String, String)>> {
+        self.call(|wit, store| wit.shaping.call_written_calls(store, text, tools))
+    }
+
     pub fn declare_tools(&mut self, model: &Model, tools: &[Tool], can_ask: bool) -> Result<Offer> {
         self.call(|wit, store| wit.tools.call_declare(store, model, tools, can_ask))
     }

@@ -38,6 +38,8 @@ pub struct Call {
     pub stop: Arc<SetOnce<Stop>>,
     /// Whether the runtime asked for a stream.
     pub streams: bool,
+    /// Whether the model may call a tool.
+    pub has_tools: bool,
 }
 
 /// Why an answer was not read to its end.

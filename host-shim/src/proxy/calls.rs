@@ -17,7 +17,15 @@ struct Call {
     may_be_whole: bool,
 }
 
+pub fn new_id() -> String {
+    format!("call_{}", Uuid::new_v4().simple())
+}
+
 impl Calls {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn repair(&mut self, piece: &mut Map<String, Value>) {
         let text = |value: Option<Value>| Some(value?.as_str()?.trim().to_owned()).filter(|text| !text.is_empty());
         let mut function =
@@ -43,7 +51,7 @@ impl Calls {
         };
         let continued = self.0.iter().rposition(is_addressed).filter(|&at| !is_followed_by_another(&self.0[at]));
         let at = continued.unwrap_or_else(|| {
-            piece.insert("id".into(), id.clone().unwrap_or_else(|| format!("call_{}", Uuid::new_v4().simple())).into());
+            piece.insert("id".into(), id.clone().unwrap_or_else(new_id).into());
             piece.insert("type".into(), "function".into());
             self.0.push(Call { index, id, name: None, may_be_whole: false });
             self.0.len() - 1

@@ -6,16 +6,20 @@ use bytes::Bytes;
 use serde_json::{Value, json};
 
 use super::answer::Call;
-use super::calls::Calls;
+use super::calls::{self, Calls};
 use super::edits::is_blank;
 use super::rules::Recollection;
 use super::{Stop, coalesce};
 use crate::component::wit::errors::Complaint;
 
+const MAX_WRITTEN_CALLS_BYTES: usize = 1 << 20;
+
 /// The state of one answer.
 pub struct Rewriter {
     pub call: Call,
     tool_calls: Calls,
+    /// The reply so far, while it may still turn out to be written calls.
+    said: Option<String>,
     recollected: Vec<Value>,
     is_complete: bool,
 }
@@ -23,7 +27,8 @@ pub struct Rewriter {
 impl Rewriter {
     pub fn new(call: Call) -> Self {
         let is_complete = call.rules.events.complete.is_none();
-        Self { call, tool_calls: Calls::default(), recollected: Vec::new(), is_complete }
+        let said = (call.has_tools && !call.rules.events.call_marks.is_empty()).then(String::new);
+        Self { call, tool_calls: Calls::default(), said, recollected: Vec::new(), is_complete }
     }
 
     /// Whether the reply has come to its end, or to an error that the runtime was told of.
@@ -41,7 +46,7 @@ impl Rewriter {
             let text = field("data:").collect::<Vec<_>>().join("\n");
             match serde_json::from_str(&text) {
                 Ok(data) => self.write(field("event:").next_back(), &text, data, &mut out)?,
-                Err(_) if text == "[DONE]" => self.close(&mut out),
+                Err(_) if text == "[DONE]" => self.close(&mut out)?,
                 Err(_) if field("event:").any(|name| name == "error") => self.fail(&text, Value::Null, &mut out)?,
                 Err(_) => out.push_str(&event),
             }
@@ -76,19 +81,39 @@ impl Rewriter {
                 }
             }
         }
-        self.is_complete |= rules.complete.as_ref().is_some_and(|complete| complete.matches(&mut data));
+        if let Some(said) = &mut self.said {
+            said.push_str(data["choices"][0]["delta"]["content"].as_str().unwrap_or_default());
+        }
+        self.said.take_if(|said| said.len() > MAX_WRITTEN_CALLS_BYTES || !self.tool_calls.is_empty());
+        if rules.complete.as_ref().is_some_and(|complete| complete.matches(&mut data)) {
+            self.is_complete = true;
+            self.add_written_calls(out)?;
+        }
         frame(name, &data, out);
         Ok(())
     }
 
-    fn close(&mut self, out: &mut String) {
-        if let Some(closing) = self.call.rules.events.closing.as_ref().filter(|_| !self.is_complete) {
-            frame(None, closing, out);
-            self.is_complete = true;
+    /// The text has gone on already, and the guest takes it back from the user when the calls arrive.
+    fn add_written_calls(&mut self, out: &mut String) -> Result<(), Stop> {
+        let rules = &self.call.rules.events;
+        let said = self.said.take().filter(|said| rules.call_marks.iter().any(|mark| said.contains(mark)));
+        let Some((said, find)) = said.zip(rules.call_finder.as_ref()) else { return Ok(()) };
+        for (index, (name, arguments)) in find(&said).map_err(Stop::Failure)?.into_iter().enumerate() {
+            let function = json!({ "name": name, "arguments": arguments });
+            let call = json!({ "index": index, "id": calls::new_id(), "type": "function", "function": function });
+            frame(None, &json!({ "choices": [{ "index": 0, "delta": { "tool_calls": [call] } }] }), out);
+        }
+        Ok(())
+    }
+
+    fn close(&mut self, out: &mut String) -> Result<(), Stop> {
+        if let Some(closing) = self.call.rules.events.closing.as_ref().filter(|_| !self.is_complete).cloned() {
+            self.write(None, "", closing, out)?;
         }
         if self.is_complete {
             out.push_str("data: [DONE]\n\n");
         }
+        Ok(())
     }
 
     fn fail(&mut self, text: &str, mut data: Value, out: &mut String) -> Result<(), Stop> {

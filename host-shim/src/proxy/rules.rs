@@ -12,6 +12,10 @@ use crate::component::wit::shaping::{self as wit, Change, Edit};
 use crate::failure::{Failure, Result, floor};
 
 const MAX_HEADERS: usize = 64;
+const MAX_MARKS: usize = 64;
+
+/// From a reply's text to the name and the arguments of each call that is written in it.
+type CallFinder = dyn Fn(&str) -> Result<Vec<(String, String)>> + Send + Sync;
 
 #[derive(Default)]
 pub struct Rules {
@@ -28,6 +32,8 @@ pub struct Rules {
 pub struct StreamRules {
     pub edits: Edits,
     pub calls: Option<Path>,
+    pub call_marks: Vec<String>,
+    pub call_finder: Option<Box<CallFinder>>,
     pub recollect: Option<Recollection>,
     /// None takes any stream for complete.
     pub complete: Option<Path>,
@@ -49,6 +55,14 @@ impl Rules {
         });
         let edits: Vec<_> = changes.map(|change| Edit { at: Vec::new(), change }).collect();
         Ok(Self { request: edits.try_into()?, ..Self::default() })
+    }
+
+    pub fn finding_calls(
+        mut self,
+        find: impl Fn(&str) -> Result<Vec<(String, String)>> + Send + Sync + 'static,
+    ) -> Self {
+        self.events.call_finder = Some(Box::new(find));
+        self
     }
 
     pub(super) fn headers(&self, runtimes: HeaderMap) -> HeaderMap {
@@ -84,13 +98,17 @@ impl TryFrom<wit::Rules> for Rules {
 impl TryFrom<wit::StreamRules> for StreamRules {
     type Error = Failure;
 
-    fn try_from(wit::StreamRules { edits, calls, recollect, complete, closing }: wit::StreamRules) -> Result<Self> {
+    fn try_from(
+        wit::StreamRules { edits, calls, call_marks, recollect, complete, closing }: wit::StreamRules,
+    ) -> Result<Self> {
         let recollection = |wit::Recollection { item, holder, field }| -> Result<_> {
             Ok(Recollection { item: item.try_into()?, holder: holder.try_into()?, field })
         };
         Ok(Self {
             edits: edits.try_into()?,
             calls: calls.map(Path::try_from).transpose()?,
+            call_marks: at_most(MAX_MARKS, "marks", call_marks)?,
+            call_finder: None,
             recollect: recollect.map(recollection).transpose()?,
             complete: Some(complete.try_into()?),
             closing: closing.as_deref().map(literal).transpose()?,

@@ -121,12 +121,10 @@ impl Upstream {
             redactor: self.redactor.clone(),
             stop: if is_compaction { Arc::default() } else { self.stop.clone() },
             streams: false,
+            has_tools: false,
         };
-        let body = match block_in_place(|| self.shape_body(body)) {
-            Ok((body, streams)) => {
-                call.streams = streams;
-                body
-            }
+        let body = match block_in_place(|| self.shape_body(body, &mut call)) {
+            Ok(body) => body,
             Err(failure) => return call.give_up(Stop::Failure(failure)),
         };
         let request = self.client.post(self.url.clone()).headers(self.shape_headers(headers)).body(body);
@@ -158,17 +156,18 @@ impl Upstream {
         }
     }
 
-    /// Gives the body to send, and whether it asks for a stream.
-    fn shape_body(&self, body: Bytes) -> Result<(Vec<u8>, bool)> {
+    /// Gives the body to send, and notes in `call` what it asks for.
+    fn shape_body(&self, body: Bytes, call: &mut Call) -> Result<Vec<u8>> {
         let unreadable = |error| ErrorCode::RuntimeError.because(format_args!("cannot read a model call: {error}"));
         let mut text = Vec::from(body);
         json::mend_surrogates(&mut text);
         let mut request: Value = serde_json::from_slice(&text).map_err(unreadable)?;
-        let streams = request["stream"] == true;
+        call.streams = request["stream"] == true;
         self.rules.request.apply(&mut request)?;
+        call.has_tools = request["tools"].is_array() && request["tool_choice"] != "none";
         text.clear();
         serde_json::to_writer(&mut text, &request).map_err(unreadable)?;
-        Ok((text, streams))
+        Ok(text)
     }
 
     fn shape_headers(&self, runtimes: HeaderMap) -> HeaderMap {

@@ -207,7 +207,7 @@ async fn account(
         endpoint_refusal: None,
     };
     if let (Ok(mut admitted), Some(RUNTIME_ID)) = (admitted, probe.runtime.as_deref()) {
-        probe.endpoint_refusal = admitted.upstream().await.err();
+        probe.endpoint_refusal = admitted.upstream(Vec::new()).await.err();
         if admitted.account.sign_in == SignIn::LoggedIn {
             probe.stored_login =
                 items(&peek(&admitted.home.path().join("config.json"))["loggedInUsers"]).next().is_some();

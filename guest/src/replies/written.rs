@@ -1,0 +1,135 @@
+//! Tool calls that a model wrote as text, because its server did not parse them.
+//!
+//! Prose that only quotes a call must never run, so the calls have to be all that the reply says. DeepSeek's markup is
+//! made of special tokens, and may follow some words.
+
+use serde_json::{Map, Value};
+
+/// Every written call holds one of these.
+pub const MARKS: [&str; 6] = ["[END_TOOL_REQUEST]", "[/", "[tool:", "</function>", " to=", "DSML"];
+
+const HARMONY_CHANNELS: [&str; 3] = ["commentary", "analysis", "final"];
+const DSML_BARS: [&str; 3] = ["｜", "｜｜", "|"];
+const DSML_BLOCKS: [&str; 3] = ["tool_calls", "function_calls", "tool_call"];
+
+type Arguments = Map<String, Value>;
+
+pub struct Written<'a> {
+    /// What the reply says besides.
+    pub prose: &'a str,
+    /// Each call's tool and arguments. Never empty.
+    pub calls: Vec<(&'a str, Arguments)>,
+}
+
+pub fn parse(text: &str) -> Option<Written<'_>> {
+    let standalone = Cursor(text).all(|cursor| {
+        let syntaxes = [Cursor::bracketed, Cursor::harmony, Cursor::xml];
+        syntaxes.into_iter().find_map(|syntax| cursor.attempt(syntax))
+    });
+    standalone.map(|calls| Written { prose: "", calls }).or_else(|| DSML_BARS.iter().find_map(|bar| dsml(text, bar)))
+}
+
+/// `<｜DSML｜tool_calls><｜DSML｜invoke name="…"><｜DSML｜parameter name="…" string="true">…`
+fn dsml<'a>(text: &'a str, bar: &str) -> Option<Written<'a>> {
+    let open = |name: &str| format!("<{bar}DSML{bar}{name}");
+    let close = |name: &str| format!("</{bar}DSML{bar}{name}>");
+    let (prose, block) = DSML_BLOCKS
+        .iter()
+        .find_map(|block| text.trim_end().strip_suffix(&close(block))?.split_once(&format!("{}>", open(block))))?;
+    let name_of = |attributes: &'a str| Some(attributes.split_once("name=\"")?.1.split_once('"')?.0);
+    let calls = Cursor(block).all(|cursor| {
+        let name = name_of(cursor.take(&open("invoke"))?.until(">")?)?;
+        let mut arguments = cursor.attempt(Cursor::object).unwrap_or_default();
+        while cursor.take(&open("parameter")).is_some() {
+            let (attributes, text) = (cursor.until(">")?, cursor.until(&close("parameter"))?);
+            let value =
+                if attributes.contains("string=\"false\"") { serde_json::from_str(text).ok()? } else { text.into() };
+            arguments.insert(name_of(attributes)?.to_owned(), value);
+        }
+        cursor.take(&close("invoke")).map(|_| (name, arguments))
+    })?;
+    Some(Written { prose: prose.trim_end(), calls })
+}
+
+/// The text that is still to be read.
+#[derive(Clone, Copy)]
+struct Cursor<'a>(&'a str);
+
+impl<'a> Cursor<'a> {
+    /// `[name]`, a JSON object and a closing mark. After `[tool:name]` the mark may be missing.
+    fn bracketed(&mut self) -> Option<(&'a str, Arguments)> {
+        let is_explicit = self.take("[")?.take("tool:").is_some();
+        let name = self.until("]")?;
+        let arguments = self.attempt(Self::object).or_else(|| self.parameters().filter(|found| !found.is_empty()))?;
+        (self.closing(name) || is_explicit).then_some((name, arguments))
+    }
+
+    /// `<|channel|>commentary to=name code<|message|>{…}<|call|>`, where a server may have dropped the tokens.
+    fn harmony(&mut self) -> Option<(&'a str, Arguments)> {
+        self.take("<|channel|>");
+        HARMONY_CHANNELS.iter().find(|channel| self.take(channel).is_some())?;
+        let name = self.take("to=")?.until(" ")?;
+        self.take("code")?.take("<|message|>");
+        let arguments = self.object()?;
+        self.closing(name);
+        Some((name, arguments))
+    }
+
+    /// `<function=name><parameter=key>value</parameter></function>`
+    fn xml(&mut self) -> Option<(&'a str, Arguments)> {
+        let call = (self.take("<function=")?.until(">")?, self.parameters()?);
+        self.take("</function>").map(|_| call)
+    }
+
+    fn parameters(&mut self) -> Option<Arguments> {
+        let mut arguments = Arguments::new();
+        while self.take("<parameter=").is_some() {
+            let (name, value) = (self.until(">")?, self.until("</parameter>")?);
+            // A value on lines of its own does not hold the line breaks around it.
+            let value = value.strip_prefix('\n').map_or(value, |value| value.strip_suffix('\n').unwrap_or(value));
+            arguments.insert(name.to_owned(), value.into());
+        }
+        Some(arguments)
+    }
+
+    fn closing(&mut self, name: &str) -> bool {
+        ["[END_TOOL_REQUEST]", "<|call|>", "</function>", &format!("[/{name}]")]
+            .iter()
+            .any(|mark| self.take(mark).is_some())
+    }
+
+    fn object(&mut self) -> Option<Arguments> {
+        let mut objects = serde_json::Deserializer::from_str(self.0).into_iter();
+        let object = objects.next()?.ok()?;
+        self.0 = &self.0[objects.byte_offset()..];
+        Some(object)
+    }
+
+    /// Reads one item or more, if they make up all of the text.
+    fn all<T>(mut self, mut item: impl FnMut(&mut Self) -> Option<T>) -> Option<Vec<T>> {
+        let mut items = vec![item(&mut self)?];
+        while !self.0.trim_start().is_empty() {
+            items.push(item(&mut self)?);
+        }
+        Some(items)
+    }
+
+    /// Moves on only if `read` succeeds.
+    fn attempt<T>(&mut self, read: fn(&mut Self) -> Option<T>) -> Option<T> {
+        let mut ahead = *self;
+        read(&mut ahead).inspect(|_| *self = ahead)
+    }
+
+    /// Passes `literal`, and any space before it.
+    fn take(&mut self, literal: &str) -> Option<&mut Self> {
+        self.0 = self.0.trim_start().strip_prefix(literal)?;
+        Some(self)
+    }
+
+    /// Passes `end`, and gives what came before it.
+    fn until(&mut self, end: &str) -> Option<&'a str> {
+        let (before, after) = self.0.split_once(end)?;
+        self.0 = after;
+        Some(before)
+    }
+}
