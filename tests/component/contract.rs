@@ -9,7 +9,10 @@ use wasmtime::component::Component;
 use wasmtime::component::types::ComponentItem;
 
 /// Every version of the WIT with the digest of its definitions. Add a line for a new version; never edit one.
-const WIT_VERSIONS: &[(&str, &str)] = &[("1.0.0", "25ea6abb60bf636ffb5af3bf8ea84a9261be18812eb7146f34b470cc9e5f2475")];
+const WIT_VERSIONS: &[(&str, &str)] = &[
+    ("1.0.0", "25ea6abb60bf636ffb5af3bf8ea84a9261be18812eb7146f34b470cc9e5f2475"),
+    ("1.1.0", "97cb7b93f64d29bac767dc297318388e1e9950792e66ef7e6af05ff2d05c15f9"),
+];
 
 #[test]
 fn the_component_can_call_a_clock_a_fingerprint_and_a_log_and_nothing_else() -> wasmtime::Result<()> {
@@ -25,8 +28,8 @@ fn the_component_can_call_a_clock_a_fingerprint_and_a_log_and_nothing_else() -> 
     assert_eq!(
         functions,
         [
-            "copilot:harness/credentials@1.0.0#fingerprint",
-            "copilot:harness/log@1.0.0#write",
+            "copilot:harness/credentials@1.1.0#fingerprint",
+            "copilot:harness/log@1.1.0#write",
             "wasi:clocks/wall-clock@0.2.0#now"
         ]
     );

@@ -79,6 +79,18 @@ test("a lying guest cannot approve a private origin", async (t) => {
   assert.deepEqual([error.code, other.log], ["ENDPOINT_REFUSED", []]);
 });
 
+test("a guest's rules shape a request, but only within the limits, and never its credential or host", async () => {
+  await world.shim.run(misdeed("adds-a-field"));
+  assert.equal(world.model.log.at(-1).body.user, "cured");
+  await world.shim.run({ ...misdeed("takes-over-headers"), resolvedApiKey: undefined });
+  const { authorization, host } = world.model.log.at(-1).headers;
+  assert.deepEqual([authorization, `http://${host}`], [undefined, world.model.url]);
+  const requests = world.model.log.length;
+  await assertFault(misdeed("many-edits"), /more than 256 edits/);
+  await assertFault(misdeed("swells-the-request"), /more than 64 MiB/);
+  assert.equal(world.model.log.length, requests);
+});
+
 test("a lying guest cannot put files outside the home", async () => {
   await assertFault(misdeed("home-above"), /outside the agent's home/);
   await assertFault(misdeed("home-beside"), /outside the agent's home/);

@@ -5,6 +5,7 @@ import { test } from "node:test";
 import { loadModelCatalog } from "../../host-shim/openclaw/src/catalog.ts";
 import { supports } from "../../host-shim/openclaw/src/claims.ts";
 import * as doctor from "../../host-shim/openclaw/src/doctor-contract-api.ts";
+import { dryRun } from "../../host-shim/openclaw/src/dry-run.ts";
 
 const readJson = (file) => JSON.parse(fs.readFileSync(new URL(file, import.meta.url), "utf8"));
 const endpoint = { api: "openai-completions", baseUrl: "https://llm.example.com/v1" };
@@ -40,6 +41,31 @@ test("an endpoint with a proxy of its own is declined rather than reached withou
   const modelProvider = { ...endpoint, request: { proxy: { mode: "explicit-proxy" } } };
   assert.match(supports({ requestedRuntime: "copilot", provider: "mine", modelProvider }).reason, /HTTPS_PROXY/);
 });
+
+// No test can reach these hosts, and OpenClaw knows each by name. For this dialect a dry run is a pure function.
+for (const [baseUrl, id, expected] of [
+  [
+    "https://api.openai.com/v1",
+    "gpt-5-mini",
+    { fields: { store: false, max_completion_tokens: 99 }, compat: { supportsDeveloperRole: true } },
+  ],
+  [
+    "https://api.mistral.ai/v1",
+    "mistral-large-latest",
+    { fields: { max_tokens: 99 }, compat: { supportsDeveloperRole: false } },
+  ],
+  ["https://api.deepseek.com", "deepseek-reasoner", { compat: { requiresReasoningContentOnAssistantMessages: true } }],
+  [
+    "https://openrouter.ai/api/v1",
+    "anthropic/claude-sonnet-4.5",
+    { fields: { reasoning: { effort: "high" } }, compat: { thinkingFormat: "openrouter" } },
+  ],
+]) {
+  test(`a provider of one's own at ${baseUrl} gets OpenClaw's defaults for that host`, async () => {
+    const model = { ...endpoint, provider: "mine", baseUrl, id, reasoning: true, input: ["text"], maxTokens: 99 };
+    assert.partialDeepStrictEqual(await dryRun(model, {}, "high"), expected);
+  });
+}
 
 test("the doctor contract repairs nothing and owns the subscription's route", () => {
   const cfg = { plugins: {} };

@@ -63,7 +63,10 @@ export const CONFIGS = {
   },
   "DeepSeek V4, thinking off": { model: thinks("deepseek-v4-flash", deepSeek), think: "off", takes: ["thinking"] },
   "DeepSeek, past reasoning required": {
-    model: thinks("deepseek-reasoner", { thinkingFormat: "deepseek", requiresReasoningContentOnAssistantMessages: true }),
+    model: thinks("deepseek-reasoner", {
+      thinkingFormat: "deepseek",
+      requiresReasoningContentOnAssistantMessages: true,
+    }),
     think: "medium",
     takes: ["reasoning_content"],
   },
@@ -72,8 +75,15 @@ export const CONFIGS = {
     think: "low",
     takes: ["enable_thinking"],
   },
-  "Gemini's compatible route": { model: thinks("gemini-3-pro-preview", effort), think: "low", takes: ["extra_content"] },
-  Mistral: { model: { id: "mistral-large-latest", compat: { ...mistral, requiresToolResultName: true } }, takes: ["name"] },
+  "Gemini's compatible route": {
+    model: thinks("gemini-3-pro-preview", effort),
+    think: "low",
+    takes: ["extra_content"],
+  },
+  Mistral: {
+    model: { id: "mistral-large-latest", compat: { ...mistral, requiresToolResultName: true } },
+    takes: ["name"],
+  },
   "Mistral, thinking": {
     model: thinks("mistral-small-latest", { ...mistral, ...effort, reasoningEffortMap: { off: "none", low: "high" } }),
     think: "low",

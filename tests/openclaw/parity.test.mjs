@@ -2,12 +2,12 @@
 import assert from "node:assert/strict";
 import path from "node:path";
 import { after, before, describe, test } from "node:test";
-import { writeFile } from "../support/inspect.mjs";
+import { liveCheckStep } from "../support/answers.mjs";
+import { isAlive, writeFile } from "../support/inspect.mjs";
 import { script, startModel } from "../support/model.mjs";
 import { installOpenClaw, PROVIDER_KEY, until } from "./gateway.mjs";
 import { CONFIGS } from "./model-configs.mjs";
 import { agreedParameters, serveOllama } from "./parameters.mjs";
-import { isAlive } from "./stage.mjs";
 
 const RUNTIMES = ["openclaw", "copilot"];
 const rows = Object.entries(CONFIGS).map(([name, row], at) => ({ name, at, api: "openai-completions", ...row }));
@@ -25,7 +25,10 @@ function configure() {
       const baseUrl = `${model.url}/${provider}${row.api.startsWith("openai") ? "/v1" : ""}`;
       const models = [{ name: row.name, contextWindow: 200_000, ...row.model }];
       config.models.providers[provider] = { baseUrl, api: row.api, apiKey: PROVIDER_KEY, models };
-      config.agents.defaults.models[`${provider}/${row.model.id}`] = { agentRuntime: { id: runtime }, params: row.params };
+      config.agents.defaults.models[`${provider}/${row.model.id}`] = {
+        agentRuntime: { id: runtime },
+        params: row.params,
+      };
     }
   }
   return config;
@@ -83,4 +86,27 @@ describe("the same config on OpenClaw's own runtime and on this one", () => {
       ours.forEach(({ body }, call) => assert.deepEqual(...agreedParameters(body, theirs[call].body)));
     });
   }
+
+  test("doctor --live sends what a gateway's turn would, with a key that only OpenClaw can read", async () => {
+    const row = rows.find(({ name }) => name === "completions, every OpenAI feature");
+    const provider = providerOf(row, "copilot");
+    const name = `${provider}/${row.model.id}`;
+    await gateway.stop();
+    const config = structuredClone(claw.config);
+    config.models.providers = { [provider]: { ...config.models.providers[provider], apiKey: undefined } };
+    Object.assign(config.agents.defaults, { model: name, models: { [name]: config.agents.defaults.models[name] } });
+    claw.writeConfig(config);
+    await claw.run(["models", "auth", "paste-api-key", "--provider", provider], { input: "sk-planted-profile-key\n" });
+
+    model.log.length = 0;
+    model.intercept = liveCheckStep;
+    const { stdout, stderr } = await claw.run(["copilot", "doctor", "--live"]);
+    assert.match(stderr, /costs three requests/);
+    assert.match(stdout, /ok +live .*a tool turn was answered\nok +live .*a resumed turn was answered/);
+    const sent = {
+      headers: { authorization: "Bearer sk-planted-profile-key" },
+      body: { tool_choice: "auto", prompt_cache_retention: "24h" },
+    };
+    assert.partialDeepStrictEqual(model.calls(), Array(3).fill(sent));
+  });
 });

@@ -23,10 +23,12 @@ function configure() {
   const { scripted } = config.models.providers;
   scripted.models.push(
     { id: "spare", name: "spare" },
-    { id: "thinker", name: "thinker", reasoning: true },
+    { id: "thinker", name: "thinker", reasoning: true, compat: { supportsReasoningEffort: true } },
     { id: "small", name: "small", contextWindow: 120_000, maxTokens: 2000 },
+    { id: "tiny", name: "tiny", contextWindow: 4096, maxTokens: 1000 },
   );
   config.models.providers.keyless = { ...scripted, apiKey: undefined, agentRuntime: ON_COPILOT.agentRuntime };
+  config.models.providers.unpaid = scripted;
   for (const api of APIS) {
     const baseUrl = api.startsWith("azure") ? model.url : scripted.baseUrl;
     config.models.providers[`my-${api}`] = { ...scripted, ...ON_COPILOT, api, baseUrl };
@@ -38,6 +40,8 @@ function configure() {
     "overridden/m1": ON_COPILOT,
     "scripted/spare": ON_COPILOT,
     "scripted/small": ON_COPILOT,
+    "scripted/tiny": ON_COPILOT,
+    "unpaid/m1": ON_COPILOT,
     "scripted/thinker": ON_COPILOT,
     "github-copilot/gpt-4o": ON_COPILOT,
   });
@@ -72,6 +76,7 @@ function configure() {
 
 export async function setUp() {
   model = await startModel();
+  model.extensions = ["reasoning_content"];
   claw = await installOpenClaw();
   fs.cpSync(path.join(import.meta.dirname, "probe"), path.join(claw.root, "probe"), { recursive: true });
   writeFile(path.join(claw.workspace, "SOUL.md"), "You are Quillon, a lighthouse keeper.\n");

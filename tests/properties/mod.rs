@@ -1,4 +1,5 @@
 mod coalesce;
+mod edits;
 mod guard;
 mod parsers;
 

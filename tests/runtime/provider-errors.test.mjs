@@ -113,12 +113,7 @@ test("guidance and tools that are larger than the window name contextWindow", as
 
 test("a key that the provider echoes in another spelling is blanked", async () => {
   const key = "sk/planted+key=%41";
-  for (const echo of [
-    encodeURIComponent(key),
-    encodeURI(key).toLowerCase(),
-    "sk\\/planted\\u002bkey=%41",
-    key,
-  ]) {
+  for (const echo of [encodeURIComponent(key), encodeURI(key).toLowerCase(), "sk\\/planted\\u002bkey=%41", key]) {
     const answer = { status: 401, ...typed("text/plain", `no such key: ${echo}.`) };
     const { message } = await errorOf(answer, "AUTH_REJECTED", undefined, { resolvedApiKey: key });
     assertIncludes(message, "no such key: [redacted].");

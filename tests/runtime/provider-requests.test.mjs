@@ -52,7 +52,16 @@ for (const [api, expected] of [
 }
 
 // The runtime has ways of its own with each family that it knows.
-const FAMILIES = ["gpt-4.1", "gpt-5.2", "gpt-5.3-codex", "o3", "claude-opus-4-6", "gemini-3-pro-preview", "grok-4", "kimi-k2.5"];
+const FAMILIES = [
+  "gpt-4.1",
+  "gpt-5.2",
+  "gpt-5.3-codex",
+  "o3",
+  "claude-opus-4-6",
+  "gemini-3-pro-preview",
+  "grok-4",
+  "kimi-k2.5",
+];
 
 for (const [api, expected] of [
   [COMPLETIONS, ["stream_options"]],

@@ -136,7 +136,8 @@ for (const [name, answer, values] of [
   });
 }
 
-const dsml = (body) => `<｜DSML｜tool_calls>\n<｜DSML｜invoke name="look">\n${body}\n</｜DSML｜invoke>\n</｜DSML｜tool_calls>`;
+const dsml = (body) =>
+  `<｜DSML｜tool_calls>\n<｜DSML｜invoke name="look">\n${body}\n</｜DSML｜invoke>\n</｜DSML｜tool_calls>`;
 const bracketed = (name) => `[${name}]\n${A}\n[END_TOOL_REQUEST]`;
 
 for (const [name, written, prose = ""] of [
@@ -144,13 +145,20 @@ for (const [name, written, prose = ""] of [
   ["after a thought", `<think>hm</think>\n${bracketed("look")}`],
   ["in Harmony's tokens", `<|channel|>commentary to=look code<|message|>${A}<|call|>`],
   ["as a function element", "<function=look>\n<parameter=value>\na\n</parameter>\n</function>"],
-  ["in DeepSeek's markup", `Looking.\n\n${dsml('<｜DSML｜parameter name="value" string="true">a</｜DSML｜parameter>')}`, "Looking."],
+  [
+    "in DeepSeek's markup",
+    `Looking.\n\n${dsml('<｜DSML｜parameter name="value" string="true">a</｜DSML｜parameter>')}`,
+    "Looking.",
+  ],
 ]) {
   test(`a call that is written ${name} runs, and its text is not left with the user`, async () => {
     answerWith(model, says(...written.match(/.{1,7}/gs)) + stop);
     const attempt = on("openai-completions");
     succeeded(await shim.run(attempt));
-    assert.deepEqual(shim.callsOf("tool/call", attempt.runId).map(({ name, args }) => [name, args]), [["look", { value: "a" }]]);
+    assert.deepEqual(
+      shim.callsOf("tool/call", attempt.runId).map(({ name, args }) => [name, args]),
+      [["look", { value: "a" }]],
+    );
     assert.equal(shim.streamed(attempt.runId), `${prose}ok`);
     assert.equal(textOf(shim.transcriptOf(attempt.sessionId)[1].message.content), prose);
   });

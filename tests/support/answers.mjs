@@ -21,3 +21,9 @@ export function answerWith(model, ...answers) {
     return true;
   };
 }
+
+/** The step of a model that does what `doctor --live` asks, in chat completions. */
+export function liveCheckStep({ messages }) {
+  const result = messages.find(({ role }) => role === "tool");
+  return result ? { text: result.content } : { tools: [{ name: "read_code" }] };
+}

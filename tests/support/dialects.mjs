@@ -27,7 +27,9 @@ function misfits(value, place, at, extensions) {
   if (!isObject(value)) return unless(false);
   // The APIs take the absence of a field for null.
   const mayBeAbsent = (name) => misfits(null, shape.fields[name], at, extensions).length === 0;
-  const missing = shape.required.filter((name) => !(name in value || mayBeAbsent(name))).map((name) => `${at}.${name}: missing`);
+  const missing = shape.required
+    .filter((name) => !(name in value || mayBeAbsent(name)))
+    .map((name) => `${at}.${name}: missing`);
   const wrong = Object.entries(value).flatMap(([name, field]) => {
     if (extensions.includes(name)) return [];
     const known = Object.hasOwn(shape.fields, name) ? shape.fields[name] : shape.rest;

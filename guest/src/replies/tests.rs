@@ -1,4 +1,4 @@
-//! However a text is cut into deltas, it splits the same way. Its tables are in `tests/cases`.
+//! However a text is cut into deltas, it splits the same way.
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -7,6 +7,23 @@ use super::thoughts::Splitter;
 
 fn text(parts: &'static [&'static str]) -> impl Strategy<Value = Vec<&'static str>> {
     prop::collection::vec(prop::sample::select(parts), 0..24)
+}
+
+#[test]
+fn a_thought_is_told_from_the_answer() {
+    for (text, thought, answer) in [
+        ("<think>a</think>\n\nb", "a", "b"),
+        ("<THINKING id=1>a<think>b</think>c</THINKING>d", "abc", "d"),
+        ("a</think>b", "a", "b"),
+        ("<think>never closed", "never closed", ""),
+        ("<think>a</think><final>b</final>", "a", "b"),
+        ("Use the <think> tag.", "", "Use the <think> tag."),
+        ("`<think>a</think>`", "", "`<think>a</think>`"),
+        ("```\n</think>\n```", "", "```\n</think>\n```"),
+        ("<thinker>a</thinker> < b", "", "<thinker>a</thinker> < b"),
+    ] {
+        assert_eq!(Splitter::default().finish(text), (thought.to_owned(), answer.to_owned()), "{text}");
+    }
 }
 
 proptest! {

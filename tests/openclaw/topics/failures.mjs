@@ -1,9 +1,10 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { chunk, ending } from "../../support/answers.mjs";
 import { script } from "../../support/model.mjs";
 import { textOf, until } from "../gateway.mjs";
 import { agentDir, claw, gateway, newChat, nextRequest, probe, requestsFor, say, startStreaming } from "../stage.mjs";
-import { status, timesSeen, toolStarts, transcript } from "../stage.mjs";
+import { model, status, timesSeen, toolStarts, transcript } from "../stage.mjs";
 
 const OVERFLOW = {
   error: { code: "context_length_exceeded", message: "This model's maximum context length is 8192 tokens." },
@@ -87,6 +88,44 @@ export default function () {
       ["m1", "m1"],
     );
   });
+
+  test("the provider's words reach the chat after a tool ran", async () => {
+    const refusal = { status: 400, body: [{ error: { message: "the fjord is closed" } }] };
+    const { text, error } = await gateway.chat(newChat(), script({ tools: [{ name: "probe_echo" }] }, refusal));
+    assert.match(text || error, /the fjord is closed/);
+  });
+
+  test("an empty account reads as billing, as on the built-in runtime", async () => {
+    // Its own provider, since OpenClaw rests one that has a billing problem.
+    const chat = newChat();
+    await gateway.request("sessions.patch", { key: chat, model: "unpaid/m1" });
+    const { text, error } = await gateway.chat(chat, script({ status: 402, body: { error: "Insufficient Balance" } }));
+    assert.match(text || error, /billing/i);
+    assert.doesNotMatch(text || error, /rate.?limit/i);
+  });
+
+  test("a window that is too small for the guidance and tools names contextWindow", async () => {
+    const chat = newChat();
+    await gateway.request("sessions.patch", { key: chat, model: "scripted/tiny" });
+    const { text, error } = await gateway.chat(chat, "hello");
+    assert.match(text || error, /contextWindow/);
+  });
+
+  for (const [reason, words] of [
+    ["content_filter", /content filter/],
+    ["length", /output limit/],
+  ]) {
+    test(`the chat gets a reply that ended with ${reason}, and is told so`, async (t) => {
+      t.after(() => (model.intercept = undefined));
+      model.intercept = (body, req, res) => {
+        res.writeHead(200, { "content-type": "text/event-stream" }).end(chunk({ content: "half " }) + ending(reason));
+        return true;
+      };
+      const text = await say(newChat(), "go on");
+      assert.match(text, /^half/);
+      assert.match(text, words);
+    });
+  }
 
   test("a stream that is cut and retried is shown once", async () => {
     assert.equal(await say(newChat(), script({ text: "said once", cut: "reset", times: 1, gapMs: 200 })), "said once");
