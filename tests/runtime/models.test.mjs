@@ -76,3 +76,24 @@ test("warming without a runtime gives the reason", async (t) => {
   assert.equal(warmed, false);
   assert.match(reason, /install/);
 });
+
+for (const id of ["thinker", "auto"]) {
+  test(`thinking that is turned off on the subscription's ${id} leaves no effort, not even a blank one`, async (t) => {
+    const world = await worldFor(t);
+    const entry = { ...catalogEntry("thinker"), supported_endpoints: ["/responses"] };
+    entry.capabilities.supports.reasoning_effort = ["low", "high"];
+    const chosen = world.model.routes["/auto"]();
+    world.model.routes["/models"] = () => ({ data: [entry] });
+    world.model.routes["/auto"] = () => ({ ...chosen, selected_model: entry });
+    const efforts = [];
+    for (const thinkLevel of ["off", "high", "off"]) {
+      succeeded(
+        await world.shim.run(world.subscription({ sessionId: "s", model: `github-copilot/${id}`, thinkLevel })),
+      );
+      const { url, body } = world.model.calls().at(-1);
+      assert.equal(url, "/responses");
+      efforts.push(body.reasoning?.effort);
+    }
+    assert.deepEqual(efforts, [efforts[0], "high", efforts[0]]);
+  });
+}
