@@ -26,8 +26,13 @@ impl Facts {
 
     /// How hard the model is to think, as one of OpenClaw's levels. None if the host has not said.
     pub fn level(&self, model: &Model) -> Option<String> {
-        let think_level = self.get("thinkLevel").as_str().filter(|_| model.reasoning != Some(false));
-        let level = self.get("reasoningEffort").as_str().or(think_level)?.trim().to_ascii_lowercase();
+        self.asked_level().filter(|_| model.reasoning != Some(false) || self.get("reasoningEffort").is_string())
+    }
+
+    /// The level, whether or not the model is said to reason.
+    pub fn asked_level(&self) -> Option<String> {
+        let level =
+            self.get("reasoningEffort").as_str().or(self.get("thinkLevel").as_str())?.trim().to_ascii_lowercase();
         match level.as_str() {
             "off" | "minimal" | "low" | "medium" | "high" | "xhigh" | "max" => Some(level),
             "none" => Some("off".to_owned()),

@@ -36,6 +36,8 @@ const ERRORS = [
   [429, "Too many tokens per day"],
   [402, "Insufficient Balance"],
   [402, "This request requires more credits, or fewer max_tokens."],
+  [402, "This request requires more credits, or fewer max_tokens. Create a key with a higher monthly limit"],
+  [402, "Monthly spend limit reached"],
   [402, "Your daily usage limit is reached, and resets tomorrow"],
   [400, "Your credit balance is too low to access the API."],
   [429, "insufficient_quota: You exceeded your current quota, please check your plan and billing details."],

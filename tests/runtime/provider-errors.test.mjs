@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { after, afterEach, test } from "node:test";
 import { brotliCompressSync, gzipSync } from "node:zlib";
-import { answerWith, chunk } from "../support/answers.mjs";
+import { answerWith, chunk, DONE } from "../support/answers.mjs";
 import { assertIncludes, assertLacks, failed, filesHolding } from "../support/inspect.mjs";
 import { frame, script } from "../support/model.mjs";
 import { startWorld, tool } from "../support/shim.mjs";
@@ -45,6 +45,8 @@ for (const api of ["openai-completions", "openai-responses", "anthropic-messages
     ["a 200 whose body is an error", { body: usual() }, "PROVIDER_ERROR"],
     ["a 200 whose body is a 401", { body: usual(WORDS, { code: 401 }) }, "AUTH_REJECTED"],
     ["a 200 that is a web page", typed("text/html", page), "PROVIDER_ERROR", ["baseUrl", WORDS]],
+    ["a 200 of plain words", typed("text/plain", `error: ${WORDS}`), "PROVIDER_ERROR", ["baseUrl", WORDS]],
+    ["an empty 200", { body: "" }, "PROVIDER_ERROR", ["baseUrl"]],
     ["a 200 that is other JSON", { body: { status: WORDS } }, "PROVIDER_ERROR", ["baseUrl", WORDS]],
     ["a 402", { status: 402, body: usual("Insufficient Balance") }, "BILLING", ["Insufficient Balance"]],
     ["a 429 for an empty account", { status: 429, body: usual(WORDS, { code: "insufficient_quota" }) }, "BILLING"],
@@ -74,6 +76,12 @@ for (const api of ["openai-completions", "openai-responses", "anthropic-messages
 for (const [api, stream, code] of [
   ["openai-completions", chunk({ content: "half" }) + frame({ error: `${WORDS}: rate limit` }), "RATE_LIMITED"],
   ["openai-completions", frame({ choices: [{ delta: {}, ...usual(WORDS, { code: 402 }) }] }), "BILLING"],
+  [
+    "openai-completions",
+    `${chunk({ content: "half" })}error: {"message":"${WORDS}: context size"}\n\n${DONE}`,
+    "CONTEXT_OVERFLOW",
+  ],
+  ["openai-completions", chunk({ content: "half" }) + JSON.stringify(usual(WORDS, { code: 401 })), "AUTH_REJECTED"],
   ["openai-responses", frame({ type: "response.failed", response: usual() }), "PROVIDER_ERROR"],
   ["openai-responses", frame({ type: "error", code: "context_length_exceeded", message: WORDS }), "CONTEXT_OVERFLOW"],
   ["anthropic-messages", frame({ type: "error", ...usual(WORDS, { type: "rate_limit_error" }) }), "RATE_LIMITED"],

@@ -101,6 +101,12 @@ for (const [name, modelFields, thinkLevel, expected] of [
   ["supportsReasoningEffort: false", thinker({ supportsReasoningEffort: false }), "high", {}],
   ["reasoningEffortMap", thinker({ reasoningEffortMap: { high: "max" } }), "high", { reasoning_effort: "max" }],
   ["supportedReasoningEfforts", thinker({ supportedReasoningEfforts: ["low"] }), "high", { reasoning_effort: "low" }],
+  [
+    "DeepSeek's switch",
+    { ...thinker(), id: "deepseek-v4-flash", reasoning: false },
+    "off",
+    { thinking: { type: "disabled" } },
+  ],
   ["Qwen's thinkingFormat", thinker({ thinkingFormat: "qwen" }), "off", { enable_thinking: false }],
   [
     "a chat template's thinkingFormat",
@@ -120,7 +126,7 @@ for (const [name, modelFields, thinkLevel, expected] of [
   ["the host's own requestFields", { requestFields: { top_p: 1 }, params }, "high", { top_p: 1 }],
 ]) {
   test(`the request's fields follow ${name}`, async () => {
-    model.extensions = ["provider", "enable_thinking", "chat_template_kwargs", "reasoning"];
+    model.extensions = ["provider", "enable_thinking", "chat_template_kwargs", "reasoning", "thinking"];
     assert.deepEqual(fieldsOf(await sent(modelFields, { thinkLevel, sessionId: "the-chat" })), expected);
   });
 }
@@ -156,6 +162,14 @@ test("compat reshapes the conversation and the tools", async () => {
   const { body } = await sent({ reasoning: true, compat }, { tools: [tool("look", { parameters })] });
   assert.deepEqual([body.messages[0].role, body.messages.at(-1).name], ["developer", "look"]);
   assert.deepEqual(body.tools.at(-1).function.parameters.properties, { default: { type: "string" } });
+});
+
+test("an output limit that is most of the window shrinks as the prompt grows", async () => {
+  const limitFor = async (systemPrompt) =>
+    (await sent({ contextWindow: 32_768, maxTokens: 30_000 }, { systemPrompt })).body.max_tokens;
+  assert.equal(await limitFor("short"), 30_000);
+  const limit = await limitFor("word ".repeat(6000));
+  assert.ok(limit > 16_384 && limit < 32_768 - 6000, String(limit));
 });
 
 test("a model that takes no tools is offered none", async () => {

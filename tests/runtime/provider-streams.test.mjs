@@ -62,7 +62,7 @@ for (const [name, answer, { thought = "", api = "openai-completions" } = {}] of 
   ["a thought in `reasoning`", chunk({ reasoning: "musing" }) + says("done") + stop, { thought: "musing" }],
   ["[DONE] with no finish_reason", says("do", "ne") + DONE],
   ["a finish_reason with no [DONE]", says("done") + chunk({}, "stop")],
-  ["a finish_reason of the provider's own", says("done") + ending("eos")],
+  ["another word for stop", says("done") + ending("eos")],
   ["a last event without its blank line", (says("done") + chunk({}, "stop")).trimEnd()],
   [
     "CRLF, comments and a byte-order mark",
@@ -97,6 +97,17 @@ for (const [name, answer, { thought = "", api = "openai-completions" } = {}] of 
   });
 }
 
+test("a thought with no opening tag that runs past the output limit is no part of the answer", async () => {
+  answerWith(
+    model,
+    says("musing") + ending("length"),
+    says(" more</think>", "do") + ending("length"),
+    says("ne") + stop,
+  );
+  const attempt = on("openai-completions");
+  assert.deepEqual([succeeded(await shim.run(attempt)).text, shim.streamed(attempt.runId)], ["done", "done"]);
+});
+
 test("a subscription's thought in tags is reasoning too", async () => {
   const attempt = world.subscription({ prompt: script({ pieces: ["<think>mus", "ing</think>", "done"], gapMs: 5 }) });
   assert.equal(succeeded(await shim.run(attempt)).text, "done");
@@ -118,6 +129,12 @@ for (const [name, answer, values] of [
     ["a"],
   ],
   ["whose arguments are an object", calls(look({ value: "a" }, { index: 0, id: "1" })) + called, ["a"]],
+  [
+    "cut between two braces of a string",
+    calls(look('{"value":"{a}', { index: 0, id: "1" }), look('{b}"}', { index: 0, id: "1" })) + called,
+    ["{a}{b}"],
+  ],
+  ["with neither index nor id", calls(look(A), look(B)) + called, ["a", "b"]],
   ["that end with stop", calls(look(A, { index: 0, id: "1" })) + stop, ["a"]],
   ["that end with [DONE] alone", calls(look(A, { index: 0, id: "1" })) + DONE, ["a"]],
   ["in the older function_call", chunk({ function_call: look(A).function }) + ending("function_call"), ["a"]],
@@ -184,6 +201,13 @@ const incomplete = (reason) => ({
 
 for (const [name, api, answer, stopReason, words] of [
   ["a filter", "openai-completions", says("done") + ending("content_filter"), "error", /content filter/],
+  [
+    "a reason of the provider's own",
+    "openai-completions",
+    says("done") + ending("insufficient_system_resource"),
+    "error",
+    /an error/,
+  ],
   ["an error", "openai-completions", says("done") + ending("error"), "error", /an error/],
   ["the output limit", "openai-completions", says("done") + ending("length"), "length", /maxTokens/],
   ["a filter", "openai-responses", framed([...responseSays, incomplete("content_filter")]), "error", /content filter/],

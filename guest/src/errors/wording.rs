@@ -107,8 +107,17 @@ const BILLING: &[&str] = &[
 ];
 
 /// A 402 for a limit that lifts by itself.
-const RENEWING_LIMIT: &[&str] =
-    &["daily…limit", "weekly…limit", "monthly…limit", "automatic quota refresh", "rolling time window"];
+const RENEWING_LIMIT: &[&str] = &[
+    "daily…usage limit",
+    "weekly…usage limit",
+    "monthly…usage limit",
+    "daily…spend…limit",
+    "weekly…spend…limit",
+    "monthly…spend…limit",
+    "limit…reset",
+    "automatic quota refresh",
+    "rolling time window",
+];
 
 const MODERATION: &[&str] = &[
     "content filter",

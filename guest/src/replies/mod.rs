@@ -16,6 +16,9 @@ use self::written::Written;
 use crate::facts::Facts;
 use crate::turn::{Delta, Event, Happening, Reply};
 
+/// The id of an empty delta which says that all text so far was a thought, that of continued calls too.
+pub(crate) const RESTART: &str = "restart";
+
 /// The name and the arguments of each call that a reply's text stands for. None unless every name is among `tools`.
 pub fn written_calls(text: &str, tools: &[String]) -> Vec<(String, String)> {
     let (_, answer) = Splitter::default().finish(text);
@@ -74,7 +77,10 @@ impl Reader {
         // A new id within one call is the runtime's retry of a broken stream.
         self.open.take_if(|(open_id, _)| open_id != message_id);
         let (_, splitter) = self.open.get_or_insert_with(|| (message_id.clone(), self.settled.clone()));
+        let retractions = splitter.retractions();
         let (thought, answer) = splitter.push(text);
+        let restart = (splitter.retractions() > retractions)
+            .then(|| Happening::Text(Delta { message_id: RESTART.to_owned(), text: String::new() }));
         let delta = |message_id, text: String| (!text.is_empty()).then_some(Delta { message_id, text });
         let thought = delta(format!("{message_id}:thought"), thought).map(Happening::Reasoning);
         // Text under a new id makes the turn take back what it has shown.
@@ -82,7 +88,7 @@ impl Reader {
             0 => delta(message_id.clone(), answer),
             count => delta(format!("{message_id}:{count}"), answer),
         };
-        thought.into_iter().chain(answer.map(Happening::Text))
+        thought.into_iter().chain(restart).chain(answer.map(Happening::Text))
     }
 
     /// The reply's text is that of its last call alone, and so is the answer that it is left with.

@@ -17,6 +17,8 @@ fn a_thought_is_told_from_the_answer() {
         ("a</think>b", "a", "b"),
         ("<think>never closed", "never closed", ""),
         ("<think>a</think><final>b</final>", "a", "b"),
+        ("<think>a</think>b</think>", "a", "b"),
+        ("It ends with </think>.", "", "It ends with </think>."),
         ("Use the <think> tag.", "", "Use the <think> tag."),
         ("`<think>a</think>`", "", "`<think>a</think>`"),
         ("```\n</think>\n```", "", "```\n</think>\n```"),

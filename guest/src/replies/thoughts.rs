@@ -17,8 +17,7 @@ pub struct Splitter {
     held: String,
     depth: u32,
     code: Code,
-    /// Where the answer went on after the last thought.
-    resumed_at: usize,
+    has_closed_a_thought: bool,
     /// A tag that opened in the middle of a line, and where its thought starts. If it never closes, it was prose.
     doubtful: Option<(String, usize)>,
     retractions: u32,
@@ -90,11 +89,15 @@ impl Splitter {
     }
 
     fn close(&mut self) {
+        // A closing tag alone, after a space, is a word of a sentence.
+        if self.depth == 0 && self.answer.ends_with(' ') {
+            return self.release();
+        }
         self.held.clear();
-        if self.depth == 0 {
+        if self.depth == 0 && !self.has_closed_a_thought {
             // Some chat templates write the opening tag into the prompt, so only the closing one is in the reply.
-            self.thought.extend(self.answer.drain(self.resumed_at..));
-            if self.answer_given > self.answer.len() {
+            self.thought.extend(self.answer.drain(..));
+            if self.answer_given > 0 {
                 (self.answer_given, self.retractions) = (0, self.retractions + 1);
             }
         }
@@ -102,7 +105,7 @@ impl Splitter {
         if self.answer.trim_end().is_empty() {
             self.answer.clear();
         }
-        (self.resumed_at, self.code) = (self.answer.len(), Code::default());
+        (self.has_closed_a_thought, self.code) = (true, Code::default());
     }
 
     fn release(&mut self) {

@@ -61,7 +61,7 @@ pub fn request(model: &Model, facts: &Facts) -> Vec<Edit> {
 fn past_thoughts(model: &Model, facts: &Facts) -> Vec<Edit> {
     let (messages, format) = (at("messages.*"), facts.compat("thinkingFormat"));
     let replies = messages.having("role", &["assistant"]);
-    let switched_on = fields::has_thinking_switch(model, facts).then(|| facts.level(model).as_deref() != Some("off"));
+    let switched_on = fields::has_thinking_switch(model, facts).then(|| facts.asked_level().as_deref() != Some("off"));
     let is_required = switched_on.unwrap_or(facts.compat("requiresReasoningContentOnAssistantMessages") == true);
     let reasons = model.reasoning == Some(true) || format == "deepseek" || format == "zai";
 
@@ -133,11 +133,15 @@ pub fn stream(facts: &Facts) -> StreamRules {
         delta.transfer(details(&visible).then("text"), "content"),
         delta.lacking("tool_calls").transfer(at("function_call"), "tool_calls.function"),
         delta.then("tool_calls").change(Change::AsList),
-        ending(&["end", "eos", "end_turn", "STOP"], "stop"),
+        ending(&["end", "eos", "eos_token", "stop_sequence", "end_turn", "STOP"], "stop"),
         ending(&["tool_call", "function_call", "tool_use"], "tool_calls"),
         ending(&["max_tokens", "model_length", "MAX_TOKENS"], "length"),
-        ending(&["sensitive", "SAFETY"], "content_filter"),
-        ending(&["network_error"], "error"),
+        ending(&["sensitive", "SAFETY", "RECITATION"], "content_filter"),
+        // Any other reason is a failure of the provider's.
+        choice
+            .having("finish_reason", &["stop", "tool_calls", "length", "content_filter"])
+            .assign(json!({ "known": true })),
+        choice.holding("finish_reason").lacking("known").assign(json!({ "finish_reason": "error" })),
     ];
     let closing = json!({ "choices": [{ "index": 0, "delta": {}, "finish_reason": "stop" }] });
     StreamRules {

@@ -13,7 +13,7 @@ use crate::types::Model;
 pub type Fields = Map<String, Value>;
 
 pub const MAX_TOKENS: [&str; 4] = ["maxTokens", "max_completion_tokens", "max_tokens", "num_predict"];
-const LIMIT_FIELDS: [&str; 3] = ["max_tokens", "max_completion_tokens", "max_output_tokens"];
+pub const LIMIT_FIELDS: [&str; 3] = ["max_tokens", "max_completion_tokens", "max_output_tokens"];
 
 /// A param's spellings, and its field in completions, responses and messages. Empty where a dialect has none.
 pub const SAMPLING: [(&[&str], [&str; 3]); 7] = [
@@ -37,7 +37,7 @@ pub fn of(model: &Model, route: &Route, facts: &Facts) -> Fields {
     }
     if route.dialect == Dialect::Completions {
         if has_thinking_switch(model, facts) {
-            switch_thinking(&mut fields, facts.level(model).as_deref());
+            switch_thinking(&mut fields, facts.asked_level().as_deref());
         }
         let object = |spellings| facts.param(spellings).and_then(Value::as_object).cloned();
         if let Some(arguments) = object(&TEMPLATE_ARGUMENTS) {

@@ -67,8 +67,9 @@ fn thinking_budget(level: &str, limit: u64) -> Option<u64> {
 }
 
 pub fn stream() -> StreamRules {
+    let ending = |others, reason| at("delta").having("stop_reason", others).assign(json!({ "stop_reason": reason }));
     StreamRules {
-        edits: vec![at("delta").having("stop_reason", &["sensitive"]).assign(json!({ "stop_reason": "refusal" }))],
+        edits: vec![ending(&["sensitive"], "refusal"), ending(&["model_context_window_exceeded"], "max_tokens")],
         calls: None,
         call_marks: Vec::new(),
         recollect: None,

@@ -14,7 +14,8 @@ use serde_json::{Value, json};
 use self::edits::at;
 pub use self::unmet::unmet;
 pub use crate::bindings::wit::shaping::{
-    Change, Edit, ErrorRules, Recollection, RequestRules, Rules, Separator, Step, StreamRules, Transfer, UnmetSetting,
+    Change, Edit, ErrorRules, Fit, Recollection, RequestRules, Rules, Separator, Step, StreamRules, Transfer,
+    UnmetSetting,
 };
 use crate::byok::{Dialect, Route};
 use crate::facts::Facts;
@@ -69,7 +70,9 @@ pub fn shape(model: &Model, route: &Route, facts: &Facts) -> Rules {
         edits.push(at("").lacking(&name).assign(json!({ name.clone(): value })));
     }
     edits.push(at("").lacking("tools").remove(&["tools", "tool_choice", "parallel_tool_calls"]));
+    let fit = fit_to_window(model, route, &fields);
     edits.push(at("").assign(fields));
+    edits.extend(fit);
 
     let timeout = facts.get("timeoutSeconds").as_f64().filter(|&seconds| seconds > 0.0);
     Rules {
@@ -82,6 +85,16 @@ pub fn shape(model: &Model, route: &Route, facts: &Facts) -> Rules {
         errors: errors(route.dialect),
         timeout_ms: timeout.map(|seconds| (seconds * 1000.0) as u32),
     }
+}
+
+/// Compatible servers refuse a prompt and an output limit that together pass the window. The prompt limit leaves at
+/// most half of it free, so a larger limit has to shrink as the prompt grows.
+fn fit_to_window(model: &Model, route: &Route, fields: &fields::Fields) -> Option<Edit> {
+    let window = model.context_window.filter(|_| route.dialect == Dialect::Completions)?;
+    let least = window.saturating_sub(route.prompt_limit?);
+    let is_larger = |name: &&str| fields.get(*name).and_then(Value::as_u64).is_some_and(|limit| limit > least.into());
+    let field = fields::LIMIT_FIELDS.into_iter().find(is_larger)?.to_owned();
+    Some(at("").change(Change::Fit(Fit { field, window, least })))
 }
 
 fn errors(dialect: Dialect) -> ErrorRules {

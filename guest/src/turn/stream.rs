@@ -1,6 +1,7 @@
 //! What the user sees of a streamed message: each word once, even when the runtime retries a cut stream.
 
 use super::{Action, Delta};
+use crate::replies::RESTART;
 
 #[derive(Default)]
 pub struct Stream {
@@ -27,6 +28,10 @@ impl Stream {
     }
 
     pub fn push(&mut self, Delta { message_id, text }: Delta, actions: &mut Vec<Action>) {
+        if message_id == RESTART {
+            (self.settled, self.matched, self.next_source_continues) = (0, 0, false);
+            return;
+        }
         self.follow(message_id);
         let repeated = &self.shown[self.matched..];
         if repeated.starts_with(&text) {

@@ -2,7 +2,7 @@
 import { buildAgentRuntimePlan } from "openclaw/plugin-sdk/agent-harness-runtime";
 import { SUBSCRIPTION_PROVIDER } from "./claims.ts";
 import { dryRun } from "./dry-run.ts";
-import type { Attempt } from "./host.ts";
+import { bestEffort, type Attempt } from "./host.ts";
 import type { Route } from "./protocol.ts";
 import { resolveRoute, type Choice } from "./route.ts";
 
@@ -18,10 +18,27 @@ function resolveParams({ config, provider, modelId, agentId, model, ...call }: C
   return plan.transport.resolveExtraParams({ extraParamsOverride: { ...call.streamParams }, thinkingLevel, agentId });
 }
 
-export async function resolveCall(call: Call): Promise<Route> {
+/** OpenClaw holds on to each model that it prepares, so one is asked for once for each config. */
+const resolvedModels = new WeakMap<object, Map<string, Call["model"]>>();
+
+/** For a call that comes without OpenClaw's resolved model, as some compactions do. */
+async function resolveModel({ config: cfg = {}, agentId, provider, modelId }: Call) {
+  const modelRef = `${provider}/${modelId}`;
+  const known = resolvedModels.get(cfg) ?? new Map<string, Call["model"]>();
+  resolvedModels.set(cfg, known);
+  if (!known.get(modelRef)) {
+    const { prepareSimpleCompletionModelForAgent } = await import("openclaw/plugin-sdk/simple-completion-runtime");
+    known.set(modelRef, (await prepareSimpleCompletionModelForAgent({ cfg, agentId, modelRef })).model);
+  }
+  return known.get(modelRef);
+}
+
+export async function resolveCall(given: Call): Promise<Route> {
+  if (given.provider === SUBSCRIPTION_PROVIDER) return resolveRoute(given);
+  const call = { ...given };
+  if (!call.model) await bestEffort("resolving the model", async () => (call.model = await resolveModel(given)));
   const route = await resolveRoute(call);
-  if (call.provider === SUBSCRIPTION_PROVIDER) return route;
-  const { model } = route;
+  const model = { ...route.model, reasoning: route.model.reasoning ?? false };
   const params = resolveParams(call, route.agentDir);
   // OpenClaw calls Ollama's own API, so it has no request for the /v1 route. It sends the model's params, and no maxTokens.
   if (model.api === "ollama") {

@@ -30,18 +30,25 @@ function streamOptions(params: Params, thinkLevel = "off") {
   };
 }
 
-async function completionsPayload(model: Model, options: object): Promise<Payload> {
+async function buildCompletions(model: Model, options: object): Promise<Findings> {
   const [{ buildOpenAICompletionsParams }, { resolveProviderRequestCapabilities }] = await Promise.all([
     import("openclaw/plugin-sdk/provider-transport-runtime"),
     import("openclaw/plugin-sdk/provider-http"),
   ]);
   const payload = buildOpenAICompletionsParams(model, sampleChat(model), options);
-  if (!resolveProviderRequestCapabilities(model).usesKnownNativeOpenAIRoute) delete payload.store;
-  return payload;
+  const { usesKnownNativeOpenAIRoute, endpointClass } = resolveProviderRequestCapabilities(model);
+  if (!usesKnownNativeOpenAIRoute) delete payload.store;
+  const { fields, compat } = readPayload(payload);
+  // These formats also decide what is replayed of past thoughts, so they count when the request shows no thinking.
+  const ofHost = { openrouter: "openrouter", "zai-native": "zai" }[endpointClass];
+  const { thinkingFormat = ofHost ?? (payload.reasoning ? "together" : undefined) } = (model.compat ?? {}) as {
+    thinkingFormat?: string;
+  };
+  return { fields, compat: { ...compat, thinkingFormat } };
 }
 
 /** OpenClaw exports no builder for the other dialects, so a call is started and stopped at its payload. */
-async function capturedPayload(model: Model, options: object): Promise<Payload> {
+async function captureCall(model: Model, options: object): Promise<Findings> {
   const { completeWithPreparedSimpleCompletionModel } = await import("openclaw/plugin-sdk/simple-completion-runtime");
   const stop = new AbortController();
   let payload: Payload | undefined;
@@ -62,10 +69,10 @@ async function capturedPayload(model: Model, options: object): Promise<Payload> 
     },
   });
   if (!payload) throw new Error(errorMessage);
-  if (model.api === "anthropic-messages") return payload;
+  if (model.api === "anthropic-messages") return readPayload(payload);
   const { createOpenAIResponsesContextManagementWrapper: wrap } = await import("openclaw/plugin-sdk/provider-stream");
   await wrap((_model, _context, { onPayload }) => onPayload?.(payload), {})(model, sampleChat(model), {});
-  return payload;
+  return readPayload(payload);
 }
 
 /** Without the headers, which may be credentials, or the transport and local service that OpenClaw has attached. */
@@ -77,8 +84,8 @@ export function dryRun(model: Model, params: Params, thinkLevel?: string): Promi
   const key = JSON.stringify([plainCopy(model), options]);
   let findings = remembered.get(key);
   if (findings) return findings;
-  const build = model.api === "openai-completions" ? completionsPayload : capturedPayload;
-  findings = build(model, options).then(readPayload, (error: unknown) => {
+  const build = model.api === "openai-completions" ? buildCompletions : captureCall;
+  findings = build(model, options).catch((error: unknown) => {
     log.warn(`OpenClaw's defaults for ${model.provider}/${model.id} are not applied: ${describe(error)}`);
     return undefined;
   });

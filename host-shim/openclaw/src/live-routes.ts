@@ -2,22 +2,15 @@
 import os from "node:os";
 import { resolveThinkingDefault } from "openclaw/plugin-sdk/agent-runtime";
 import { resolveCall } from "./call-settings.ts";
-import { SUBSCRIPTION_PROVIDER } from "./claims.ts";
 import type { Config } from "./host.ts";
 
 export async function resolveLiveRoutes(config: Config, routed: { agentId: string; name: string }[]) {
-  const { prepareSimpleCompletionModelForAgent } = await import("openclaw/plugin-sdk/simple-completion-runtime");
   const routes: object[] = [];
   for (const { agentId, name } of routed) {
     const [provider = "", ...rest] = name.split("/");
     const modelId = rest.join("/");
-    // For a subscription this would exchange the token at GitHub, and there is no model to resolve.
-    const { model } =
-      provider === SUBSCRIPTION_PROVIDER
-        ? { model: undefined }
-        : await prepareSimpleCompletionModelForAgent({ cfg: config, agentId, modelRef: name });
     const thinkLevel = resolveThinkingDefault({ cfg: config, provider, model: modelId, agentId });
-    const route = await resolveCall({ config, agentId, provider, modelId, model, thinkLevel });
+    const route = await resolveCall({ config, agentId, provider, modelId, thinkLevel });
     routes.push({ ...route, thinkLevel, workspaceDir: os.tmpdir() });
   }
   return routes;

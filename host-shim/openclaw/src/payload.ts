@@ -57,7 +57,6 @@ export function readPayload(payload: Payload): Findings {
       requiresToolResultName: "name" in result,
       requiresAssistantAfterToolResult: items.at(-2)?.role === "assistant",
       ...(text.includes('"cache_control"') && { cacheControlFormat: "anthropic" }),
-      ...(payload.messages && Object.hasOwn(payload.reasoning ?? {}, "effort") && { thinkingFormat: "openrouter" }),
     },
   };
 }

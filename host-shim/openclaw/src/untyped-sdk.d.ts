@@ -92,6 +92,7 @@ declare module "openclaw/plugin-sdk/provider-transport-runtime" {
 declare module "openclaw/plugin-sdk/provider-http" {
   export function resolveProviderRequestCapabilities(route: { provider: string; api: string; baseUrl?: string }): {
     usesKnownNativeOpenAIRoute: boolean;
+    endpointClass: string;
   };
 }
 

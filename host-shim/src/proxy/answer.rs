@@ -26,8 +26,7 @@ use crate::secrets::Redactor;
 const MAX_WHOLE_BYTES: usize = 32 << 20;
 /// Chunks that are ready at once are passed on as one, up to this size.
 const BATCH_BYTES: usize = 256 * 1024;
-/// How a line of an event stream can begin: `data`, `event`, `id`, `retry` or a comment.
-const STREAM_STARTS: &[u8] = b"deir:";
+const STREAM_STARTS: [&[u8]; 5] = [b"data:", b"event:", b"id:", b"retry:", b":"];
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// One model call.
@@ -60,10 +59,7 @@ impl Call {
     pub async fn relay(self, head: Parts, body: reqwest::Body, closed: CancellationToken) -> Response<Body> {
         let mut source = Source { chunks: Box::pin(body.into_data_stream().peekable()), unsent: BytesMut::new() };
         let relayed = async {
-            // Servers label a stream as JSON and an error as a stream, so the first byte decides.
-            if head.status.is_success()
-                && source.first_byte(&self).await?.is_none_or(|byte| STREAM_STARTS.contains(&byte))
-            {
+            if head.status.is_success() && source.is_stream(&self, &head).await? {
                 return Ok(labelled(head, "text/event-stream", self.clone().stream(source, closed)));
             }
             match source.text(&self, &head).await {
@@ -174,17 +170,18 @@ impl Source {
         Ok(chunk.inspect(|chunk| self.unsent.extend_from_slice(chunk)).is_some())
     }
 
-    /// Skips blank space, which some servers send to keep a connection open.
-    async fn first_byte(&mut self, call: &Call) -> Result<Option<u8>, Break> {
+    /// Servers label a stream as JSON and an error as a stream, so the first bytes decide.
+    async fn is_stream(&mut self, call: &Call, head: &Parts) -> Result<bool, Break> {
         while self.read(call).await? {
+            // Some send blank space to keep the connection open.
             let is_filler = |byte: &&u8| byte.is_ascii_whitespace() || BYTE_ORDER_MARK.contains(byte);
             let filler = self.unsent.iter().take_while(is_filler).count();
             self.unsent.advance(filler);
-            if let Some(&first) = self.unsent.first() {
-                return Ok(Some(first));
+            if !STREAM_STARTS.iter().any(|start| start.starts_with(&self.unsent) && *start != self.unsent) {
+                return Ok(STREAM_STARTS.iter().any(|start| self.unsent.starts_with(start)));
             }
         }
-        Ok(None)
+        Ok(head.headers.get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream")))
     }
 
     /// The whole body, in the character set that it names.

@@ -13,8 +13,35 @@ struct Call {
     index: Option<u64>,
     id: Option<String>,
     name: Option<String>,
-    /// Whether its arguments end as a JSON object does.
-    may_be_whole: bool,
+    arguments: Nesting,
+}
+
+/// Follows JSON text that arrives in pieces, to tell where an object ends.
+#[derive(Default)]
+struct Nesting {
+    /// None before the first brace.
+    depth: Option<usize>,
+    in_string: bool,
+    after_backslash: bool,
+}
+
+impl Nesting {
+    fn read(&mut self, text: &str) {
+        for byte in text.bytes() {
+            match byte {
+                _ if std::mem::take(&mut self.after_backslash) => {}
+                b'\\' => self.after_backslash = true,
+                b'"' => self.in_string = !self.in_string,
+                b'{' if !self.in_string => *self.depth.get_or_insert(0) += 1,
+                b'}' if !self.in_string => self.depth = self.depth.map(|depth| depth.saturating_sub(1)),
+                _ => {}
+            }
+        }
+    }
+
+    fn is_closed(&self) -> bool {
+        self.depth == Some(0)
+    }
 }
 
 pub fn new_id() -> String {
@@ -45,7 +72,7 @@ impl Calls {
         };
         // Some providers repeat the name in every piece, so a name alone does not start a call.
         let is_followed_by_another = |call: &Call| {
-            let restarts = call.may_be_whole && arguments.trim_start().starts_with('{');
+            let restarts = call.arguments.is_closed() && arguments.trim_start().starts_with('{');
             let has_other_id = id.is_some() && call.id.is_some() && call.id != id;
             name.is_some() && call.name.is_some() && (call.name != name || has_other_id || restarts)
         };
@@ -53,7 +80,7 @@ impl Calls {
         let at = continued.unwrap_or_else(|| {
             piece.insert("id".into(), id.clone().unwrap_or_else(new_id).into());
             piece.insert("type".into(), "function".into());
-            self.0.push(Call { index, id, name: None, may_be_whole: false });
+            self.0.push(Call { index, id, name: None, arguments: Nesting::default() });
             self.0.len() - 1
         });
 
@@ -62,9 +89,7 @@ impl Calls {
             function.insert("name".into(), name.as_str().into());
             call.name = Some(name);
         }
-        if let Some(last) = arguments.trim_end().chars().next_back() {
-            call.may_be_whole = last == '}';
-        }
+        call.arguments.read(&arguments);
         function.insert("arguments".into(), arguments.into());
         piece.insert("function".into(), function.into());
         piece.insert("index".into(), at.into());

@@ -15,6 +15,7 @@ const MAX_TARGET_FIELDS: usize = 4;
 const MAX_GROWTH_BYTES: usize = 64 << 20;
 /// Stands for the brackets and names around a value that moves.
 const WRAPPER_BYTES: usize = 32;
+const BYTES_PER_TOKEN: u64 = 3;
 
 /// The keywords of JSON Schema that hold a schema or a list of them.
 const SCHEMA_HOLDERS: [&str; 14] = [
@@ -100,6 +101,7 @@ enum Change {
     AsList,
     AsText,
     Separate { after: Path, before: Path, item: Value },
+    Fit(wit::Fit),
     NameToolResults,
 }
 
@@ -140,6 +142,7 @@ impl Edit {
                 item.len(),
                 Change::Separate { after: after.try_into()?, before: before.try_into()?, item: literal(&item)? },
             ),
+            Given::Fit(fit) => (0, Change::Fit(fit)),
             Given::NameToolResults => (0, Change::NameToolResults),
         };
         Ok(Self { at: at.try_into()?, in_subschemas, change, growth })
@@ -176,6 +179,12 @@ impl Edit {
                         items.push(item.clone());
                     }
                     items.push(next);
+                }
+            }
+            (Change::Fit(wit::Fit { field, window, least }), request) => {
+                if let Some(limit) = request[field].as_u64() {
+                    let room = u64::from(*window).saturating_sub(request.to_string().len() as u64 / BYTES_PER_TOKEN);
+                    request[field] = limit.min(room.max((*least).into())).into();
                 }
             }
             (Change::NameToolResults, Value::Array(messages)) => name_tool_results(messages),

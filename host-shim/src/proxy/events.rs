@@ -44,6 +44,12 @@ impl Rewriter {
             let event = String::from_utf8_lossy(&batch[std::mem::replace(&mut start, end)..end]);
             let field = |name| event.lines().filter_map(move |line| line.strip_prefix(name)).map(str::trim);
             let text = field("data:").collect::<Vec<_>>().join("\n");
+            // Some servers write an error as a field of its own, or as bare JSON.
+            let bare = Some(event.trim()).filter(|event| event.starts_with('{') && text.is_empty());
+            if let Some(error) = field("error:").next().or(bare) {
+                self.fail(error, serde_json::from_str(error).unwrap_or_default(), &mut out)?;
+                continue;
+            }
             match serde_json::from_str(&text) {
                 Ok(data) => self.write(field("event:").next_back(), &text, data, &mut out)?,
                 Err(_) if text == "[DONE]" => self.close(&mut out)?,

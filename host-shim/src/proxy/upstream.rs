@@ -21,6 +21,9 @@ use crate::failure::{ErrorCode, Failure, Result};
 use crate::json;
 use crate::secrets::{Redactor, Secret};
 
+/// Shaping a larger one takes long enough to be worth moving this thread's other tasks away.
+const LARGE_REQUEST_BYTES: usize = 256 * 1024;
+
 /// Headers that belong to one hop, and the ones that carry the thread's secret.
 const NOT_FORWARDED: [&str; 13] = [
     "connection",
@@ -123,7 +126,9 @@ impl Upstream {
             streams: false,
             has_tools: false,
         };
-        let body = match block_in_place(|| self.shape_body(body, &mut call)) {
+        let is_large = body.len() > LARGE_REQUEST_BYTES;
+        let shape = || self.shape_body(body, &mut call);
+        let body = match if is_large { block_in_place(shape) } else { shape() } {
             Ok(body) => body,
             Err(failure) => return call.give_up(Stop::Failure(failure)),
         };

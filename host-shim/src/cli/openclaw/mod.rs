@@ -160,8 +160,10 @@ impl OpenClawConfig {
         );
         let [own, shared] = self.scopes(agent);
         let model = model::describe(&provider, &id, settings, own, shared);
+        // OpenClaw takes a configured model not to reason unless the config says that it does.
+        let reasons = model["reasoning"] == true || settings.is_null();
         let think_levels = [&own["thinkingDefault"], &model["params"]["thinking"], &shared["thinkingDefault"]];
-        let think_level = think_levels.into_iter().find_map(Value::as_str);
+        let think_level = think_levels.into_iter().find_map(Value::as_str).filter(|_| reasons);
 
         let state = self.environment.state_dir();
         let agent_dir = agent.entry["agentDir"]
