@@ -24,6 +24,8 @@ fn event(kind: u8, index: u8, text: &str) -> Value {
         }
         10 => json!({ "choices": [{ "delta": { "content": text }, "finish_reason": "stop" }] }),
         11 => json!({ "choices": [{ "delta": { "content": "", "reasoning_content": "hm" } }] }),
+        12 => json!({ "choices": [{ "index": index, "delta": { "content": text } }] }),
+        13 => json!({ "echo": { "content": text }, "choices": [{ "delta": { "content": "a" } }] }),
         _ => json!({ "type": "content_block_delta", "delta": { "type": "input_json_delta", "partial_json": "1" } }),
     }
 }
@@ -67,12 +69,20 @@ fn waiting_deltas_become_one_in_every_dialect() {
     }
 }
 
+#[test]
+fn a_delta_that_only_starts_and_ends_like_the_last_stays_apart() {
+    let plain = json!({ "choices": [{ "delta": { "content": "a" } }] });
+    let more = json!({ "choices": [{ "delta": { "content": "a", "reasoning_content": "hm" } }] });
+    let stream = wire(&[plain.clone(), plain, more], "\n");
+    assert_eq!(join_deltas(stream.clone().into()), stream);
+}
+
 proptest! {
     #![proptest_config(super::seeded())]
 
     #[test]
     fn the_content_is_unchanged(
-        runs in prop::collection::vec((0..13u8, 0..2u8, prop::collection::vec("[a-c\"\\\\\n\r é😀]{0,4}", 1..5)), 0..8),
+        runs in prop::collection::vec((0..15u8, 0..2u8, prop::collection::vec("[a-c\"\\\\\n\r é😀]{0,4}", 1..5)), 0..8),
         cuts in prop::collection::vec(any::<Index>(), 0..4),
         newline in prop::sample::select(vec!["\n", "\r\n"]),
     ) {

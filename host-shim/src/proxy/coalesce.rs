@@ -2,7 +2,10 @@
 //!
 //! Nothing is held back and no state is kept: only events that lie whole inside one batch of bytes are touched.
 
+use std::cell::OnceCell;
+
 use bytes::Bytes;
+use memchr::memmem;
 use serde_json::Value;
 
 /// Fields that differ from delta to delta and that the runtime does not read.
@@ -17,6 +20,8 @@ struct Run<'a> {
     /// Its data, with the text taken out.
     shape: Value,
     pointer: &'static str,
+    /// Its bytes before and after the text, if that can be found in them.
+    frame: OnceCell<Option<(&'a [u8], &'a [u8])>>,
     text: String,
     joined: bool,
 }
@@ -28,11 +33,14 @@ pub fn join_deltas(batch: Bytes) -> Bytes {
     let mut out = batch[..first].to_vec();
     let mut run: Option<Run> = None;
     for event in ends.windows(2).map(|pair| &batch[pair[0]..pair[1]]) {
+        if let Some(run) = &mut run
+            && let Some(text) = run.text_in_frame(event)
+        {
+            run.join(&text);
+            continue;
+        }
         match (&mut run, Run::parse(event)) {
-            (Some(run), Some(next)) if (run.fields, &run.shape) == (next.fields, &next.shape) => {
-                run.text.push_str(&next.text);
-                run.joined = true;
-            }
+            (Some(run), Some(next)) if (run.fields, &run.shape) == (next.fields, &next.shape) => run.join(&next.text),
             (_, next) => {
                 let is_delta = next.is_some();
                 Run::write(std::mem::replace(&mut run, next), &mut out);
@@ -66,11 +74,22 @@ impl<'a> Run<'a> {
                 *value = if value.is_string() { "".into() } else { 0.into() };
             }
         }
-        Some(Self { event, fields, shape, pointer, text, joined: false })
+        Some(Self { event, fields, shape, pointer, frame: OnceCell::new(), text, joined: false })
+    }
+
+    /// Most servers repeat an event byte for byte around its text, and then only the text needs parsing.
+    fn text_in_frame(&self, event: &[u8]) -> Option<String> {
+        let (before, after) = (*self.frame.get_or_init(|| frame(self.event, self.pointer)))?;
+        serde_json::from_slice(event.strip_prefix(before)?.strip_suffix(after)?).ok()
+    }
+
+    fn join(&mut self, text: &str) {
+        self.text.push_str(text);
+        self.joined = true;
     }
 
     fn write(run: Option<Self>, out: &mut Vec<u8>) {
-        let Some(Self { event, fields, mut shape, pointer, text, joined }) = run else { return };
+        let Some(Self { event, fields, mut shape, pointer, text, joined, .. }) = run else { return };
         match shape.pointer_mut(pointer) {
             Some(slot) if joined => {
                 *slot = text.into();
@@ -80,6 +99,16 @@ impl<'a> Run<'a> {
             _ => out.extend_from_slice(event),
         }
     }
+}
+
+/// The bytes around the string at `pointer`. None if its key is written twice, as either could be the one.
+fn frame<'a>(event: &'a [u8], pointer: &str) -> Option<(&'a [u8], &'a [u8])> {
+    let key = format!("\"{}\":", pointer.rsplit('/').next()?);
+    let [at] = memmem::find_iter(event, &key).collect::<Vec<_>>()[..] else { return None };
+    let (before, rest) = event.split_at(at + key.len());
+    let mut values = serde_json::Deserializer::from_slice(rest).into_iter::<String>();
+    values.next()?.ok()?;
+    Some((before, &rest[values.byte_offset()..]))
 }
 
 /// Where the text is, if the event carries text and nothing else that adds up.
