@@ -18,19 +18,20 @@ function resolveParams({ config, provider, modelId, agentId, model, ...call }: C
   return plan.transport.resolveExtraParams({ extraParamsOverride: { ...call.streamParams }, thinkingLevel, agentId });
 }
 
-/** OpenClaw holds on to each model that it prepares, so one is asked for once for each config. */
+/** OpenClaw holds on to each model that it prepares, so one is asked for once for each config and agent. */
 const resolvedModels = new WeakMap<object, Map<string, Call["model"]>>();
 
 /** For a call that comes without OpenClaw's resolved model, as some compactions do. */
 async function resolveModel({ config: cfg = {}, agentId, provider, modelId }: Call) {
   const modelRef = `${provider}/${modelId}`;
+  const key = `${agentId}/${modelRef}`;
   const known = resolvedModels.get(cfg) ?? new Map<string, Call["model"]>();
   resolvedModels.set(cfg, known);
-  if (!known.get(modelRef)) {
+  if (!known.get(key)) {
     const { prepareSimpleCompletionModelForAgent } = await import("openclaw/plugin-sdk/simple-completion-runtime");
-    known.set(modelRef, (await prepareSimpleCompletionModelForAgent({ cfg, agentId, modelRef })).model);
+    known.set(key, (await prepareSimpleCompletionModelForAgent({ cfg, agentId, modelRef })).model);
   }
-  return known.get(modelRef);
+  return known.get(key);
 }
 
 export async function resolveCall(given: Call): Promise<Route> {
