@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::edits::at;
 use super::fields::Fields;
-use super::{Change, Edit, Retention, StreamRules};
+use super::{Change, Edit, Retention, StreamRules, UNASKED_TOOL_CHOICES};
 use crate::facts::Facts;
 use crate::types::Model;
 
@@ -24,7 +24,7 @@ pub fn request(model: &Model, facts: &Facts, fields: &Fields) -> Vec<Edit> {
     kept.extend(budget.iter().flat_map(|_| ["thinking", "output_config"]));
     let mut edits = vec![
         // Of the runtime's choices only the `none` of a compaction is needed.
-        root.transfer(at("tool_choice").having("type", &["auto", "validated"]), "unwanted"),
+        root.transfer(at("tool_choice").having("type", &UNASKED_TOOL_CHOICES), "unwanted"),
         root.lacking("tool_choice").remove(&["tool_choice"]),
         root.keep(&kept),
         tools.keep(&["name", "description", "input_schema"]),

@@ -25,6 +25,9 @@ use crate::types::Model;
 const KEPT_HEADERS: [&str; 6] =
     ["content-type", "accept", "user-agent", "anthropic-version", "anthropic-beta", "x-initiator"];
 
+/// The runtime's own defaults. It has `validated` for Gemini, which only GitHub's service knows.
+const UNASKED_TOOL_CHOICES: [&str; 2] = ["auto", "validated"];
+
 /// Where providers put their words. OpenRouter's own are vague, and those of the provider behind it are in `raw`.
 const ERROR_WORDS: [&str; 13] = [
     "error",
@@ -61,8 +64,7 @@ pub fn shape(model: &Model, route: &Route, facts: &Facts) -> Rules {
     if facts.compat("supportsTools") == false {
         edits.push(at("").remove(&["tools"]));
     }
-    // The runtime has a choice of its own for Gemini, which only GitHub's service knows.
-    edits.push(at("").having("tool_choice", &["auto", "validated"]).remove(&["tool_choice"]));
+    edits.push(at("").having("tool_choice", &UNASKED_TOOL_CHOICES).remove(&["tool_choice"]));
     // Providers refuse a choice among no tools, as in a call for a title.
     let (for_tools, fields): (serde_json::Map<_, _>, serde_json::Map<_, _>) =
         fields.into_iter().partition(|(name, _)| matches!(name.as_str(), "tool_choice" | "parallel_tool_calls"));
