@@ -10,17 +10,20 @@ use crate::byok::Route;
 use crate::doctor::{Finding, Observation};
 use crate::errors::Complaint;
 use crate::facts::Facts;
+use crate::limits::{Fitted, Limiter};
 use crate::permissions::Rule;
 use crate::providers::Lane;
 use crate::questions::{Answer, Question};
+use crate::recovery::{EndedTurn, Opening, Refusals};
 use crate::replies::Reader;
 use crate::shaping::{Rules, UnmetSetting};
 use crate::threads::{Chat, Memory, Plan, Settings, Stored, Wishes};
 use crate::tools::{Offer, Tool};
-use crate::turn::{Action, Event, Setup, Turn};
-use crate::types::{Failure, Message, Model};
+use crate::transcript::Entry;
+use crate::turn::{Action, Event, Happening, Setup, ToolResult, Turn};
+use crate::types::{Failure, Message, Model, Notice};
 use crate::{auth, byok, causes, credentials, doctor, errors, log, permissions, providers};
-use crate::{questions, recap, replies, shaping, threads, tools, transcript};
+use crate::{questions, recap, recovery, replies, shaping, threads, tools, transcript};
 
 /// The decisions that a variant is likely to change. Each defaults to the stock one.
 pub trait Policy: 'static {
@@ -44,7 +47,7 @@ pub trait Policy: 'static {
         tools::declare(tools, can_ask)
     }
 
-    /// The last word on what a step of a turn asks of the shim.
+    /// The last word on what a step of a turn asks of the shim. A call that is taken out counts as refused.
     fn review(_model: &Model, actions: Vec<Action>) -> Vec<Action> {
         actions
     }
@@ -169,6 +172,54 @@ impl wit::replies::GuestReader for RefCell<Reader> {
     }
 }
 
+impl<P: Policy> wit::limits::Guest for P {
+    type Limiter = RefCell<Limiter>;
+}
+
+impl wit::limits::GuestLimiter for RefCell<Limiter> {
+    fn new(model: Model, prompt_bytes: u64) -> Self {
+        Self::new(Limiter::new(&model, prompt_bytes))
+    }
+
+    fn watch(&self, what: Happening) -> Option<Failure> {
+        self.borrow_mut().watch(&what)
+    }
+
+    fn tell(&self, name: String, data: String) -> Option<Failure> {
+        self.borrow_mut().tell(&name, &data)
+    }
+
+    fn fit(&self, returned: ToolResult, invalid: bool) -> Fitted {
+        self.borrow_mut().fit(returned, invalid)
+    }
+
+    fn recap_bytes(&self) -> u32 {
+        self.borrow().recap_bytes()
+    }
+}
+
+impl<P: Policy> wit::recovery::Guest for P {
+    fn after_turn(refusals: Refusals, turn: EndedTurn) -> Refusals {
+        recovery::after_turn(refusals, &turn)
+    }
+
+    fn after_compaction(refusals: Refusals, outcome: Result<(), Option<Failure>>) -> Refusals {
+        recovery::after_compaction(refusals, outcome)
+    }
+
+    fn withhold(refusals: Refusals, unseen: Vec<Message>) -> Option<Vec<Message>> {
+        recovery::withhold(&refusals, unseen)
+    }
+
+    fn explain(opening: Opening) -> Vec<Notice> {
+        recovery::explain(&opening)
+    }
+
+    fn interrupted_round(session_id: String, run_id: String, reply: String) -> Vec<Entry> {
+        recovery::interrupted_round(&session_id, &run_id, &reply)
+    }
+}
+
 impl<P: Policy> wit::doctor::Guest for P {
     fn judge(observation: Observation) -> Vec<Finding> {
         doctor::judge(observation)
@@ -196,6 +247,6 @@ impl<P: Policy> wit::turn::GuestMachine for Machine<P> {
         let now = wall_clock::now();
         let mut turn = self.0.borrow_mut();
         let actions = turn.step(events, now.seconds * 1000 + u64::from(now.nanoseconds / 1_000_000));
-        P::review(turn.model(), actions)
+        turn.reviewed(actions, P::review)
     }
 }

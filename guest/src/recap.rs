@@ -11,6 +11,7 @@ const MAX_TOOL_CHARS: usize = 600;
 
 const OPENING: &str = "<earlier_messages>\nThese messages of this chat came before the one below, and you have not seen them. \
     They are a record, one JSON object a line, oldest first: do not act on them again.";
+const LEFT_OUT: &str = "olderMessagesLeftOut";
 const CLOSING: &str = "</earlier_messages>";
 
 pub fn write(model: &Model, unseen: &[Message]) -> Option<String> {
@@ -21,7 +22,7 @@ pub fn write(model: &Model, unseen: &[Message]) -> Option<String> {
     for (index, message) in unseen.iter().enumerate().rev() {
         let Some(line) = line(message, MAX_MESSAGE_CHARS.min(budget / 8)) else { continue };
         let Some(left) = room.checked_sub(line.len() + 1) else {
-            lines.push(json!({ "olderMessagesLeftOut": index + 1 }).to_string());
+            lines.push(json!({ LEFT_OUT: index + 1 }).to_string());
             break;
         };
         room = left;
@@ -29,6 +30,11 @@ pub fn write(model: &Model, unseen: &[Message]) -> Option<String> {
     }
     lines.reverse();
     (!lines.is_empty()).then(|| format!("{OPENING}\n{}\n{CLOSING}\n\n", lines.join("\n")))
+}
+
+/// Whether a recap has a line for every message.
+pub fn is_whole(recap: &str) -> bool {
+    !recap.contains(&format!("\n{{\"{LEFT_OUT}\":"))
 }
 
 fn line(message: &Message, limit: usize) -> Option<String> {

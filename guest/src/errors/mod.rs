@@ -13,6 +13,20 @@ const MAX_DETAIL_CHARS: usize = 1_000;
 
 /// How the runtime words a failure of GitHub or the network while it opens a thread.
 const UNREACHABLE: &[&str] = &["failed to fetch", "network", "error sending request", "authentication failed"];
+const DISK_FULL: &[&str] = &["enospc", "edquot", "no space left on device", "disk quota exceeded"];
+const DISK_REFUSES: &[&str] = &["eacces", "erofs", "permission denied (os error", "read-only file system"];
+const OUT_OF_DESCRIPTORS: &[&str] = &["emfile", "enfile", "too many open files"];
+/// How the runtime words a thread whose files are gone or damaged.
+const THREAD_UNREADABLE: &[&str] = &[
+    "session not found",
+    "cannot be recovered",
+    "invalid event at line",
+    "invalid yaml",
+    "corrupt",
+    "is a directory",
+    "not a directory",
+    "no such file",
+];
 const UNTRUSTED: &[&str] = &["unknownissuer", "certificate verify failed", "self-signed cert", "local issuer cert"];
 
 pub fn classify(complaint: &Complaint, credential: &str) -> Failure {
@@ -23,8 +37,21 @@ pub fn classify(complaint: &Complaint, credential: &str) -> Failure {
         Some("context_limit") => Some(Cause::Overflow),
         _ => None,
     });
+    // A provider may speak of its own disk.
+    let is_local = complaint.status.is_none();
     // The WIT has no code for billing or moderation. Each takes the nearest, and `causes` names it.
     let (code, lead) = match cause {
+        _ if is_local && wording.says(DISK_FULL) => {
+            (ErrorCode::HomeUnusable, "the disk that holds copilotHome is full; free some space".to_owned())
+        }
+        _ if is_local && wording.says(DISK_REFUSES) => (
+            ErrorCode::HomeUnusable,
+            "the Copilot runtime may not use its files; fix copilotHome's permissions".to_owned(),
+        ),
+        _ if is_local && wording.says(OUT_OF_DESCRIPTORS) => (
+            ErrorCode::LimitExceeded,
+            "the Copilot runtime has too many open files; raise the limit (ulimit -n)".to_owned(),
+        ),
         _ if wording.says(UNTRUSTED) => (
             ErrorCode::ProviderError,
             "the server's certificate is not trusted; name its authority's in the plugin's caFile".to_owned(),
@@ -59,9 +86,12 @@ pub fn classify(complaint: &Complaint, credential: &str) -> Failure {
     Failure { code, message: format!("{lead}{status}: {}", detail(&complaint.message)), status: complaint.status }
 }
 
-/// A fresh thread cures neither a refused credential nor an outage, and would cost the chat its history.
+/// A fresh thread costs the chat its history, so it is for a thread that crashes the runtime or is known to be damaged.
 pub fn blames_thread(failure: &Failure) -> bool {
-    matches!(failure.code, ErrorCode::RuntimeError | ErrorCode::RuntimeExited)
+    match failure.code {
+        ErrorCode::RuntimeError => Wording::of(&failure.message).says(THREAD_UNREADABLE),
+        code => code == ErrorCode::RuntimeExited,
+    }
 }
 
 /// The provider's words on one line. The runtime passes an error on as JSON text.

@@ -2,8 +2,9 @@
 
 use serde_json::json;
 
-use super::{Action, Seen, ToolRequest, ToolResult, Turn};
+use super::{Action, Phase, Seen, ToolRequest, ToolResult, Turn};
 use crate::tools::Handle;
+use crate::types::Model;
 
 impl Turn {
     pub(super) fn on_tool_requested(&mut self, mut request: ToolRequest) {
@@ -34,6 +35,35 @@ impl Turn {
         self.start_tools();
     }
 
+    /// Has `review` pass on the actions, and on those that follow when it takes a call out. That call never returns,
+    /// and both the runtime and the calls behind it would wait for it.
+    pub fn reviewed(
+        &mut self,
+        mut actions: Vec<Action>,
+        review: impl Fn(&Model, Vec<Action>) -> Vec<Action>,
+    ) -> Vec<Action> {
+        let mut passed = Vec::new();
+        loop {
+            let mut calls: Vec<_> = actions.iter().filter_map(called).cloned().collect();
+            passed.extend(review(&self.setup.model, actions));
+            calls.retain(|call| !passed.iter().filter_map(called).any(|kept| kept.request_id == call.request_id));
+            if calls.is_empty() || self.phase == Phase::Finished {
+                return passed;
+            }
+            for request in calls {
+                self.schedule.finish_one();
+                if !passed
+                    .iter()
+                    .any(|action| matches!(action, Action::RefuseTool((id, _)) if *id == request.request_id))
+                {
+                    self.refuse(request, "This call is not allowed, and was not run.".to_owned());
+                }
+            }
+            self.start_tools();
+            actions = std::mem::take(&mut self.actions);
+        }
+    }
+
     fn refuse(&mut self, ToolRequest { request_id, call }: ToolRequest, why: String) {
         let content = json!([{ "type": "text", "text": why }]).to_string();
         self.journal.add_returned(ToolResult { call_id: call.id, content, details: None, failed: true });
@@ -50,4 +80,8 @@ impl Turn {
     pub(super) fn tool(&self, wire_name: &str) -> Option<&Handle> {
         self.setup.tools.iter().find(|tool| tool.wire_name == wire_name)
     }
+}
+
+fn called(action: &Action) -> Option<&ToolRequest> {
+    if let Action::CallTool(request) = action { Some(request) } else { None }
 }

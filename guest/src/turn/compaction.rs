@@ -23,14 +23,22 @@ impl Turn {
         }
     }
 
-    pub(super) fn abandon_compaction(&mut self, why: &str) {
+    pub(super) fn fail_compaction(&mut self, why: &str) {
         if self.compacting {
             self.actions.push(Action::CancelCompaction);
-            self.on_compaction_ended(Compaction {
-                error: Some(why.to_owned()),
-                tokens_removed: 0,
-                messages_removed: 0,
-            });
+            self.on_compaction_ended(unfinished(why));
         }
     }
+
+    /// The end of its turn says nothing against a compaction, so the next turn may try again.
+    pub(super) fn cancel_compaction(&mut self) {
+        if std::mem::take(&mut self.compacting) {
+            self.actions.push(Action::CancelCompaction);
+            self.actions.push(Action::ShowCompaction(Some(unfinished("the turn ended first"))));
+        }
+    }
+}
+
+fn unfinished(why: &str) -> Compaction {
+    Compaction { error: Some(why.to_owned()), tokens_removed: 0, messages_removed: 0 }
 }

@@ -9,7 +9,7 @@ use crate::content;
 use crate::threads::Mark;
 use crate::transcript::{self, Entry, Keys};
 
-const INTERRUPTED: &str = r#"[{"type":"text","text":"The turn ended before this call did."}]"#;
+const INTERRUPTED: &str = r#"[{"type":"text","text":"The turn ended before this call did. It may have run."}]"#;
 
 pub struct Journal {
     keys: Keys,
@@ -80,7 +80,7 @@ impl Journal {
         for call in calls {
             let result =
                 self.results.get_mut(&call.id).and_then(|have| have.returned.pop_front().or(have.settled.pop_front()));
-            group.push(self.keys.entry(&result_message(call, result, now)));
+            group.push(self.keys.entry(&result_message(&call.id, &call.name, result.as_ref(), now)));
         }
         match group.last() {
             Some(last) if message["role"] != "user" => self.mark.note_reply(&last.key),
@@ -101,12 +101,12 @@ fn user_message(content: &str, now: u64) -> Value {
     json!({ "role": "user", "content": content::parse(content), "timestamp": now })
 }
 
-fn result_message(call: Call, result: Option<ToolResult>, now: u64) -> Value {
-    let result = result.as_ref();
+/// With no result, the call counts as interrupted.
+pub fn result_message(call_id: &str, tool: &str, result: Option<&ToolResult>, now: u64) -> Value {
     let mut message = json!({
         "role": "toolResult",
-        "toolCallId": call.id,
-        "toolName": call.name,
+        "toolCallId": call_id,
+        "toolName": tool,
         "content": content::parse(result.map_or(INTERRUPTED, |result| &result.content)),
         "isError": result.is_none_or(|result| result.failed),
         "timestamp": now,

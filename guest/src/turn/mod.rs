@@ -17,6 +17,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use self::cuts::Cut;
 use self::journal::Journal;
+pub(crate) use self::journal::result_message;
 use self::meter::Meter;
 use self::patience::{Patience, Verdict};
 use self::schedule::Schedule;
@@ -90,6 +91,7 @@ pub struct Turn {
     /// Why the last model call failed, if it did.
     call_failure: Option<Failure>,
     window_is_too_small: bool,
+    told_of_truncation: bool,
 }
 
 impl Turn {
@@ -121,6 +123,7 @@ impl Turn {
             had_cut_call: false,
             call_failure: None,
             window_is_too_small: false,
+            told_of_truncation: false,
             setup,
         }
     }
@@ -255,13 +258,16 @@ impl Turn {
     fn on_alarm(&mut self, number: u32) {
         match self.alarms.remove(&number) {
             Some(Alarm::RateLimit(failure)) => self.finish(Ending::Failed(failure)),
-            Some(Alarm::Compaction) => self.abandon_compaction("it did not end within compactionTimeoutMs"),
+            Some(Alarm::Compaction) => self.fail_compaction("it did not end within compactionTimeoutMs"),
             Some(Alarm::Steering) => self.finish(Ending::Answered),
             None => {}
         }
     }
 
     fn on_interrupted(&mut self, interruption: Interruption) {
+        if let Interruption::Failure(Failure { code: ErrorCode::Stalled, .. }) = interruption {
+            self.fail_compaction("the runtime fell silent");
+        }
         self.finish(match interruption {
             Interruption::Abort => Ending::Aborted,
             // The answer is in hand, and only the tidying after it was lost.
@@ -278,7 +284,7 @@ impl Turn {
 
     fn finish(&mut self, ending: Ending) {
         let started = std::mem::replace(&mut self.phase, Phase::Finished) != Phase::Sent;
-        self.abandon_compaction("the turn ended first");
+        self.cancel_compaction();
         self.mirror_whole_groups();
         if !self.steering.is_empty() {
             let message = "the turn ended before the model saw a message sent during it";

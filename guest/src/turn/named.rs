@@ -18,7 +18,8 @@ impl Turn {
             // It comes for every model that the runtime has no tokenizer for.
             ("session.warning", "unknown_token_count_multiplier") => {}
             ("session.warning", _) => self.notify(Notice::for_operator("runtime-warning", text("message"))),
-            ("session.truncation", _) if data["messagesRemovedDuringTruncation"] != 0 => {
+            ("session.truncation", _) if data["messagesRemovedDuringTruncation"] != 0 && !self.told_of_truncation => {
+                self.told_of_truncation = true;
                 let message = "the model's context is full, so it no longer sees the earliest messages of this chat";
                 self.notify(Notice::for_user("history-truncated", message));
             }

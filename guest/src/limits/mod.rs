@@ -1,0 +1,76 @@
+//! What keeps a turn inside the model's window, and brings one that goes nowhere to an end.
+
+mod cut;
+mod loops;
+mod window;
+
+use self::loops::Loops;
+use self::window::Window;
+pub use crate::bindings::wit::limits::Fitted;
+use crate::content;
+use crate::turn::{Happening, ToolResult};
+use crate::types::{Failure, Model};
+
+/// What the transcript keeps of one result's text, and of its details.
+const MAX_STORED_BYTES: usize = 1 << 20;
+/// The same for a round, whose results are held and written together.
+const MAX_STORED_ROUND_BYTES: usize = 4 << 20;
+
+pub struct Limiter {
+    window: Window,
+    loops: Loops,
+    calls_in_round: usize,
+}
+
+impl Limiter {
+    pub fn new(model: &Model, prompt_bytes: u64) -> Self {
+        Self { window: Window::new(model, prompt_bytes), loops: Loops::default(), calls_in_round: 0 }
+    }
+
+    pub fn watch(&mut self, what: &Happening) -> Option<Failure> {
+        match what {
+            Happening::Reply(reply) => {
+                self.calls_in_round = reply.calls.len();
+                self.window.start_round(reply);
+                self.loops.start_round(&reply.calls);
+            }
+            Happening::QuestionAnswered((_, Some(_))) => self.loops.note_served(),
+            Happening::CompactionEnded(compaction) if compaction.error.is_none() => {
+                self.window.note_compaction(compaction.tokens_removed);
+            }
+            Happening::CallStarted => return self.loops.end_round(),
+            _ => {}
+        }
+        None
+    }
+
+    pub fn tell(&mut self, name: &str, data: &str) -> Option<Failure> {
+        match name {
+            "session.usage_info" => self.window.note_usage(&content::parse(data)),
+            "session.truncation" => return self.window.note_truncation(&content::parse(data)),
+            _ => {}
+        }
+        None
+    }
+
+    pub fn fit(&mut self, returned: ToolResult, invalid: bool) -> Fitted {
+        if !invalid {
+            self.loops.note_served();
+        }
+        let blocks = content::parse(&returned.content);
+        let shown = self.window.allot(cut::text_bytes(&blocks));
+        let stored = (MAX_STORED_ROUND_BYTES / self.calls_in_round.max(1)).min(MAX_STORED_BYTES).max(shown);
+        Fitted {
+            for_model: cut::content(&blocks, shown).unwrap_or_else(|| returned.content.clone()),
+            for_transcript: ToolResult {
+                content: cut::content(&blocks, stored).unwrap_or(returned.content),
+                details: returned.details.map(|details| cut::details(details, stored)),
+                ..returned
+            },
+        }
+    }
+
+    pub fn recap_bytes(&self) -> u32 {
+        self.window.recap_bytes()
+    }
+}

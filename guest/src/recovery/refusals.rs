@@ -1,0 +1,116 @@
+//! What follows from a refused turn. A provider does not say which message it objects to, so each further refusal gives
+//! up more of the chat's past.
+
+use super::withheld::{digest, identifiers};
+use super::{EndedTurn, Refusals};
+use crate::content;
+use crate::errors::{Cause, Wording};
+use crate::types::{ErrorCode, Failure};
+
+/// The oldest are forgotten.
+const MAX_LEFT_OUT: usize = 128;
+/// For a thread that a compaction found too long before any turn did.
+const DEFAULT_RECAP_BYTES: u32 = 8_000;
+
+const BAD_IMAGE: &[&str] = &["image", " vision", "multimodal", "multi-modal", "media type", "图片", "图像"];
+
+#[derive(Clone, Copy, PartialEq)]
+enum Objection {
+    Size,
+    Content,
+    Image,
+    /// The request is bad in words that we do not know. A setting may be the cause as well as a message.
+    Unknown,
+}
+
+impl Objection {
+    fn of(failure: &Failure) -> Option<Self> {
+        let wording = Wording::of(&failure.message);
+        match (failure.code, failure.status) {
+            (ErrorCode::ContextOverflow, _) => Some(Self::Size),
+            (ErrorCode::ProviderError, _) if wording.cause(failure.status) == Some(Cause::Moderation) => {
+                Some(Self::Content)
+            }
+            (ErrorCode::ProviderError, None | Some(..=500)) if wording.says(BAD_IMAGE) => Some(Self::Image),
+            (ErrorCode::ProviderError, Some(400 | 415 | 422 | 451)) => Some(Self::Unknown),
+            _ => None,
+        }
+    }
+
+    fn reason(self) -> String {
+        let what = match self {
+            Self::Size => "the conversation was too long for the model",
+            Self::Content => "the provider's content filter refused part of the conversation",
+            Self::Image => "the provider refused an image in the conversation",
+            Self::Unknown => "the provider kept refusing the conversation",
+        };
+        format!("refused: {what}")
+    }
+}
+
+pub fn after_turn(mut refusals: Refusals, turn: &EndedTurn) -> Refusals {
+    let had_fresh_thread = refusals.fresh_thread.take().is_some() || turn.settings_changed;
+    refusals.held &= !had_fresh_thread;
+    if turn.replied {
+        refusals = Refusals { streak: 0, held: false, recap_bytes: None, suspects: Vec::new(), ..refusals };
+    }
+    let Some(objection) = turn.failure.as_ref().and_then(Objection::of) else { return refusals };
+
+    let prompt = content::parse(&turn.prompt);
+    let is_fallback = turn.settings_changed && digest(&prompt).is_some_and(|it| refusals.suspects.contains(&it));
+    refusals.streak = refusals.streak.saturating_add(u32::from(!is_fallback));
+    // A turn in which the model never replied is cut from the thread. Any other stays.
+    refusals.held |= turn.replied;
+    add(&mut refusals.suspects, turn.unanswered.iter().flat_map(identifiers));
+    if !turn.replied {
+        add(&mut refusals.suspects, digest(&prompt));
+    }
+
+    // One bad request proves nothing about the chat.
+    let level = refusals.streak.saturating_sub(u32::from(objection == Objection::Unknown));
+    let mut needs_fresh_thread = level >= 2 || level == 1 && refusals.held;
+    match objection {
+        Objection::Size => {
+            let smaller = refusals.recap_bytes.map_or(u32::MAX, |bytes| bytes / 2);
+            refusals.recap_bytes = Some(turn.recap_bytes.min(smaller));
+        }
+        Objection::Image => {
+            needs_fresh_thread |= !content::one_or_many(&prompt).iter().any(|block| block["type"] == "image");
+        }
+        Objection::Content | Objection::Unknown if level == 0 => {}
+        Objection::Content | Objection::Unknown => add(&mut refusals.left_out, refusals.suspects.iter().cloned()),
+    }
+    match (objection, level) {
+        // The provider has seen the model's last reply only in requests that it refused.
+        (Objection::Content, 2) => add(&mut refusals.left_out, turn.earlier_reply.clone()),
+        (Objection::Content, 3..) => refusals.recap_bytes = Some(0),
+        _ => {}
+    }
+    Refusals { fresh_thread: needs_fresh_thread.then(|| objection.reason()), ..refusals }
+}
+
+/// The error is none if there was nothing to compact.
+pub fn after_compaction(refusals: Refusals, outcome: Result<(), Option<Failure>>) -> Refusals {
+    // After an overflow, a smaller recap is the one thing left that makes the chat shorter.
+    let after_overflow = refusals.recap_bytes.map(|_| Objection::Size);
+    let objection = match outcome.map_err(|failure| failure.as_ref().map(Objection::of)) {
+        Ok(()) => return Refusals { held: false, fresh_thread: None, ..refusals },
+        Err(None | Some(Some(Objection::Unknown))) => after_overflow,
+        Err(Some(objection)) => objection,
+    };
+    let Some(objection) = objection else { return refusals };
+    Refusals {
+        fresh_thread: Some(objection.reason()),
+        recap_bytes: refusals.recap_bytes.or((objection == Objection::Size).then_some(DEFAULT_RECAP_BYTES)),
+        ..refusals
+    }
+}
+
+fn add(list: &mut Vec<String>, more: impl IntoIterator<Item = String>) {
+    for identifier in more {
+        if !list.contains(&identifier) {
+            list.push(identifier);
+        }
+    }
+    list.drain(..list.len().saturating_sub(MAX_LEFT_OUT));
+}

@@ -1,0 +1,45 @@
+//! Keeps refused messages out of a recap.
+
+use serde_json::{Value, json};
+
+use super::Refusals;
+use crate::types::Message;
+use crate::{content, digest};
+
+/// A refused call keeps its name, so that the model knows that it ran.
+pub fn withhold(refusals: &Refusals, mut unseen: Vec<Message>) -> Option<Vec<Message>> {
+    // The host may have stored a refused prompt in other words than it gave us.
+    let is_unresolved = refusals.suspects.last().is_some_and(|suspect| refusals.left_out.contains(suspect));
+    let unanswered = unseen.iter().rev().take_while(|message| is_unresolved && message.role == "user").count();
+    let first_unanswered = unseen.len() - unanswered;
+
+    let mut withheld = false;
+    for (index, message) in unseen.iter_mut().enumerate() {
+        if index >= first_unanswered || identifiers(message).any(|it| refusals.left_out.contains(&it)) {
+            message.content = json!(stand_in(&content::parse(&message.content))).to_string();
+            withheld = true;
+        }
+    }
+    withheld.then_some(unseen)
+}
+
+/// A host may change a message's words or drop its key, so it is known by either.
+pub fn identifiers(message: &Message) -> impl Iterator<Item = String> + use<> {
+    message.key.clone().into_iter().chain(digest(&content::parse(&message.content)))
+}
+
+/// Over the words and the calls. None if it has neither.
+pub fn digest(content: &Value) -> Option<String> {
+    let mut words = content::text(content).trim().to_owned();
+    words.extend(calls(content).map(|call| format!("{}{}", call["name"], call["arguments"])));
+    (!words.is_empty()).then(|| digest::hex(&words, 16))
+}
+
+fn calls(content: &Value) -> impl Iterator<Item = &Value> {
+    content::one_or_many(content).iter().filter(|block| block["type"] == "toolCall")
+}
+
+fn stand_in(content: &Value) -> String {
+    let called = calls(content).map(|call| format!("[called {}]\n", call["name"].as_str().unwrap_or_default()));
+    called.chain(["[left out, because the provider refused it]".to_owned()]).collect()
+}
