@@ -48,6 +48,8 @@ pub struct Config {
     compaction_timeout_ms: Option<NonZeroU32>,
     /// How long to wait for a chat that another process holds. 10 minutes by default.
     lock_timeout_ms: Option<NonZeroU32>,
+    /// How many days a thread is kept after its last use. 90 by default, and 0 for no limit.
+    thread_retention_days: Option<u32>,
     /// Bounds on runtime processes.
     #[serde(default)]
     pub pool: PoolConfig,
@@ -68,6 +70,12 @@ impl Config {
 
     pub fn lock_timeout(&self) -> Duration {
         Duration::from_millis(self.lock_timeout_ms.map_or(600_000, NonZeroU32::get).into())
+    }
+
+    /// None if threads are kept for ever.
+    pub fn thread_retention(&self) -> Option<Duration> {
+        let days = self.thread_retention_days.unwrap_or(90);
+        (days > 0).then(|| Duration::from_hours(24 * u64::from(days)))
     }
 
     /// The manifest's `configSchema`.
@@ -217,6 +225,15 @@ pub struct InfiniteSessions {
     /// The share at which a turn waits for it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub buffer_exhaustion_threshold: Option<Share>,
+}
+
+impl InfiniteSessions {
+    /// The runtime compacts at its thresholds even when it is told not to, so these are out of any chat's reach.
+    pub const OFF: Self = Self {
+        enabled: Some(false),
+        background_compaction_threshold: Some(Share(1e6)),
+        buffer_exhaustion_threshold: Some(Share(2e6)),
+    };
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, Serialize, JsonSchema)]

@@ -1,8 +1,11 @@
 //! The one error type of an attempt, which the guest and the shim share.
 
+use std::error::Error;
 use std::fmt::Display;
 
+use crate::component::wit::types::Notice;
 pub use crate::component::wit::types::{ErrorCode, Failure};
+use crate::platform;
 
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
 
@@ -33,6 +36,24 @@ impl ErrorCode {
             Self::ThreadBusy => "THREAD_BUSY",
             Self::CompactionFailed => "COMPACTION_FAILED",
         }
+    }
+}
+
+impl Failure {
+    /// For an error that says that the shim has run out of descriptors or processes, whatever it was doing.
+    pub fn of_exhaustion(error: &(dyn Error + 'static)) -> Option<Self> {
+        let mut causes = std::iter::successors(Some(error), |&error| error.source());
+        let (error, remedy) = causes.find_map(|cause| Some((cause, platform::remedy_for(cause.downcast_ref()?)?)))?;
+        Some(
+            ErrorCode::LimitExceeded
+                .because(format_args!("the plugin's process is at a limit of the system: {error}; {remedy}")),
+        )
+    }
+}
+
+impl Notice {
+    pub fn for_operator(kind: &str, message: impl Display) -> Self {
+        Self { kind: kind.to_owned(), message: message.to_string(), for_user: false }
     }
 }
 

@@ -11,13 +11,15 @@ use crate::attempt::{Incognito, Registry};
 use crate::component::{Slot, SlotStatus};
 use crate::config::Config;
 use crate::environment::{Environment, optional_path};
-use crate::failure::{ErrorCode, Result};
+use crate::failure::{ErrorCode, Failure, Result};
+use crate::housekeeping::{self, Housekeeping};
 use crate::ledger::Ledger;
 use crate::platform;
 use crate::proxy::Proxy;
 use crate::proxy::dialer::Dialer;
 use crate::runtime::{self, Pool, RuntimeStatus};
 use crate::secrets::TOKEN_VARIABLES;
+use crate::store::{Chat, ChatLock, Home, Unwritten};
 
 pub struct Harness {
     pub config: Config,
@@ -27,6 +29,8 @@ pub struct Harness {
     pub dialer: Dialer,
     pub attempts: Arc<Registry>,
     pub incognito: Incognito,
+    pub unwritten: Unwritten,
+    pub housekeeping: Housekeeping,
     pub ledger: Mutex<Ledger>,
     plugin_root: Option<PathBuf>,
     proxy: OnceCell<Arc<Proxy>>,
@@ -59,26 +63,36 @@ impl Harness {
                 );
             }
         }
-        Ok(Arc::new(Self {
+        let harness = Arc::new(Self {
             dialer: Dialer::new(config.byok.allow_origins.clone(), optional_path(&config.ca_file).as_deref())?
                 .trusting(environment.get("NODE_EXTRA_CA_CERTS")),
             components: Slot::open(optional_path(&config.component), config.component_sha256.as_deref())?,
             pool: Pool::start(config.pool),
             attempts: Registry::new(config.pool.max_attempts.get()),
             incognito: Incognito::default(),
+            unwritten: Unwritten::default(),
+            housekeeping: Housekeeping::default(),
             ledger: Mutex::default(),
             proxy: OnceCell::new(),
             config,
             environment,
             plugin_root,
-        }))
+        });
+        housekeeping::start(&harness);
+        Ok(harness)
+    }
+
+    pub async fn lock(&self, home: &Home, session_id: &str) -> Result<ChatLock> {
+        ChatLock::acquire(&Chat::new(home, session_id), &self.unwritten, self.config.lock_timeout()).await
     }
 
     /// Listens only once something needs it.
     pub async fn proxy(&self) -> Result<&Arc<Proxy>> {
         let started = self.proxy.get_or_try_init(Proxy::start).await;
         started.map_err(|error| {
-            ErrorCode::RuntimeError.because(format_args!("the BYOK proxy cannot listen on loopback: {error}"))
+            Failure::of_exhaustion(&error).unwrap_or_else(|| {
+                ErrorCode::RuntimeError.because(format_args!("the BYOK proxy cannot listen on loopback: {error}"))
+            })
         })
     }
 

@@ -1,5 +1,7 @@
 //! The shim's calls to the host, on behalf of one attempt.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -8,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::component::wit::questions::Question;
 use crate::protocol::{Event, History, Message, ToolOutput};
-use crate::rpc::{CallError, Peer};
+use crate::rpc::{CallError, Peer, RpcError};
 
 /// For calls that wait on no person and no tool.
 const PROMPT_ANSWER: Duration = Duration::from_secs(20);
@@ -18,6 +20,7 @@ const HOOK_ANSWER: Duration = Duration::from_secs(120);
 pub struct Host {
     peer: Peer,
     pub run_id: String,
+    muted: Arc<AtomicBool>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -38,11 +41,18 @@ struct OfRun<'a, T> {
 
 impl Host {
     pub fn new(peer: Peer, run_id: String) -> Self {
-        Self { peer, run_id }
+        Self { peer, run_id, muted: Arc::default() }
+    }
+
+    /// No event may follow an attempt's result.
+    pub fn mute(&self) {
+        self.muted.store(true, Ordering::Relaxed);
     }
 
     pub async fn emit(&self, event: Event) {
-        self.peer.notify("attempt/event", self.of_run(event)).await;
+        if !self.muted.load(Ordering::Relaxed) {
+            self.peer.notify("attempt/event", self.of_run(event)).await;
+        }
     }
 
     /// A failed call is a failed result, which the model gets to read.
@@ -55,11 +65,17 @@ impl Host {
             args: &'a RawValue,
         }
         self.peer.call("tool/call", self.of_run(Params { call_id, name, args })).await.unwrap_or_else(|error| {
+            let text = match error {
+                // A model that took this for a failure would run the tool again.
+                CallError::Refused(RpcError { code: RpcError::BAD_REQUEST, .. }) => {
+                    format!("The tool ran, but its result cannot be read: {error}")
+                }
+                _ => format!("The tool failed: {error}"),
+            };
             ToolOutput {
-                content: json!([{ "type": "text", "text": format!("The tool failed: {error}") }]),
+                content: json!([{ "type": "text", "text": text }]),
                 is_error: Some(true),
-                details: None,
-                terminate: None,
+                ..ToolOutput::default()
             }
         })
     }
@@ -75,23 +91,17 @@ impl Host {
         reply.inspect_err(|error| tracing::warn!("the user could not be asked: {error}")).ok()?.text
     }
 
-    /// The hook's output. A hook that fails has none.
-    pub async fn call_hook(&self, name: &str, input: Value) -> Option<Value> {
-        let answer = within(
-            HOOK_ANSWER,
-            self.peer.call::<Value>("hook/call", self.of_run(json!({ "name": name, "input": input }))),
-        )
-        .await;
-        let mut answer = answer.inspect_err(|error| tracing::warn!("hook {name} failed: {error}")).ok()?;
-        answer.get_mut("output").map(Value::take)
+    /// The hook's output, if it has one.
+    pub async fn call_hook(&self, name: &str, input: Value) -> Result<Option<Value>, HostError> {
+        let call = self.peer.call::<Value>("hook/call", self.of_run(json!({ "name": name, "input": input })));
+        let answer = if_served(within(HOOK_ANSWER, call).await)?;
+        Ok(answer.and_then(|mut answer| answer.get_mut("output").map(Value::take)))
     }
 
-    pub async fn read_history(&self) -> Option<Vec<Message>> {
-        let history = within(PROMPT_ANSWER, self.peer.call::<History>("history/read", self.of_run(json!({})))).await;
-        history
-            .inspect_err(|error| tracing::warn!("the transcript could not be read: {error}"))
-            .ok()
-            .map(|history| history.messages)
+    /// None if the host keeps no history.
+    pub async fn read_history(&self) -> Result<Option<Vec<Message>>, HostError> {
+        let call = self.peer.call::<History>("history/read", self.of_run(json!({})));
+        Ok(if_served(within(PROMPT_ANSWER, call).await)?.map(|history| history.messages))
     }
 
     pub async fn append_transcript(&self, write: impl Serialize) -> Result<(), HostError> {
@@ -105,4 +115,12 @@ impl Host {
 
 async fn within<T>(limit: Duration, call: impl Future<Output = Result<T, CallError>>) -> Result<T, HostError> {
     Ok(tokio::time::timeout(limit, call).await.map_err(|_| HostError::Silent)??)
+}
+
+/// For a method that a host need not have.
+fn if_served<T>(answer: Result<T, HostError>) -> Result<Option<T>, HostError> {
+    match answer {
+        Err(HostError::Failed(CallError::Refused(RpcError { code: RpcError::NO_SUCH_METHOD, .. }))) => Ok(None),
+        answer => answer.map(Some),
+    }
 }

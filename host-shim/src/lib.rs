@@ -9,6 +9,7 @@ pub mod environment;
 pub mod failure;
 mod harness;
 mod host;
+mod housekeeping;
 pub mod json;
 mod ledger;
 mod platform;

@@ -49,6 +49,7 @@ mod imp {
     use std::path::Path;
     use std::process::Stdio;
 
+    use rustix::io::Errno;
     use rustix::process::{Pid, Signal, kill_process_group};
     use tokio::io::{AsyncRead, AsyncWrite};
     use tokio::net::unix::pipe;
@@ -108,6 +109,17 @@ mod imp {
         let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
         let kilobytes = status.lines().find_map(|line| line.strip_prefix("VmRSS:"))?.trim_end_matches("kB");
         Some(kilobytes.trim().parse::<u64>().ok()? * 1024)
+    }
+
+    /// None unless the error says that descriptors or processes have run out.
+    pub fn remedy_for(error: &io::Error) -> Option<&'static str> {
+        // A library that adds a path to an error keeps only the words.
+        let is = |errno: Errno| error.to_string().contains(&io::Error::from(errno).to_string());
+        if is(Errno::MFILE) || is(Errno::NFILE) {
+            Some("allow it more file descriptors (ulimit -n)")
+        } else {
+            (is(Errno::AGAIN) || is(Errno::NOMEM)).then_some("allow it more processes (ulimit -u) or memory")
+        }
     }
 
     pub fn create_private_dir(path: &Path) -> io::Result<()> {

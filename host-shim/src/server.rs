@@ -22,7 +22,7 @@ use crate::host::Host;
 use crate::protocol::{self, Attempt, Initialize, Run, Steer, Swap};
 use crate::rpc::framing::Lines;
 use crate::rpc::{self, Malformed, Peer, Request, RpcError};
-use crate::{attempt, json};
+use crate::{attempt, housekeeping, json};
 
 pub const MAX_LINE_BYTES: usize = 32 << 20;
 const MAX_NESTING: usize = 100;
@@ -77,6 +77,7 @@ pub async fn serve(
     calls.close();
     let _ = timeout(SHUTDOWN_STEP, calls.wait()).await;
     if let Some(harness) = &server.harness {
+        housekeeping::retry_writes(harness);
         harness.pool.shut_down().await;
     }
     let _ = timeout(SHUTDOWN_STEP, peer.close()).await;
@@ -107,7 +108,7 @@ impl Server {
                 let ticket = harness.attempts.enter(&params).map_err(bad_params)?;
                 let span = tracing::error_span!("attempt", runId = params.run_id);
                 let host = Host::new(self.peer.clone(), params.run_id.clone());
-                later(async move { Ok(attempt::run(&harness, host, params, ticket).instrument(span).await) })
+                later(async move { Ok(attempt::run(harness, host, params, ticket).instrument(span).await) })
             }
             "session/compact" => {
                 let (harness, params) = (harness()?, attempt_params(request, &["sessionId", "workspaceDir", "model"])?);

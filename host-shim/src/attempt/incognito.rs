@@ -1,10 +1,11 @@
-//! What incognito chats have said, in memory alone, for a host that gives no history of its own.
+//! What is known of incognito chats between their turns, in memory alone.
 
 use std::collections::VecDeque;
 
 use parking_lot::Mutex;
 
 use super::registry::chat_of;
+use crate::component::wit::recovery::Refusals;
 use crate::component::wit::types::Message;
 use crate::protocol::{Attempt, Mirror};
 
@@ -12,37 +13,46 @@ const MAX_CHATS: usize = 64;
 /// More than a recap can use.
 const MAX_BYTES_A_CHAT: usize = 256 * 1024;
 
-type Chat = ((String, String), Vec<Message>);
+#[derive(Default, PartialEq)]
+pub struct Remembered {
+    /// What the chat has said, for a host that gives no history of its own.
+    pub messages: Vec<Message>,
+    pub refusals: Refusals,
+}
 
 /// The chat that spoke last is last.
 #[derive(Default)]
-pub struct Incognito(Mutex<VecDeque<Chat>>);
+pub struct Incognito(Mutex<VecDeque<((String, String), Remembered)>>);
 
 impl Incognito {
-    pub fn is_needed_by(params: &Attempt) -> bool {
+    pub fn keeps_messages_of(params: &Attempt) -> bool {
         let has_history = params.history.is_some() || params.history_cursor.is_some();
-        params.ephemeral == Some(true) && params.mirror.unwrap_or_default() == Mirror::All && !has_history
+        params.is_incognito() && params.mirror.unwrap_or_default() == Mirror::All && !has_history
     }
 
-    /// Gives the chat's messages, and forgets them.
-    pub fn take(&self, params: &Attempt) -> Vec<Message> {
+    /// Gives what is known of the chat, and forgets it.
+    pub fn take(&self, params: &Attempt) -> Remembered {
         let (mut chats, wanted) = (self.0.lock(), chat_of(params));
         let at = chats.iter().position(|(chat, _)| *chat == wanted);
-        at.and_then(|at| chats.remove(at)).map(|(_, messages)| messages).unwrap_or_default()
+        at.and_then(|at| chats.remove(at)).map(|(_, remembered)| remembered).unwrap_or_default()
     }
 
-    pub fn put(&self, params: &Attempt, mut messages: Vec<Message>) {
+    pub fn put(&self, params: &Attempt, mut remembered: Remembered) {
+        if remembered == Remembered::default() {
+            return;
+        }
         let mut bytes = 0;
         let fits = |message: &&Message| {
             let has_room = bytes < MAX_BYTES_A_CHAT;
             bytes += message.content.len();
             has_room
         };
-        let kept = messages.iter().rev().take_while(fits).count();
+        let kept = remembered.messages.iter().rev().take_while(fits).count();
+        remembered.messages.drain(..remembered.messages.len() - kept);
         let mut chats = self.0.lock();
         if chats.len() == MAX_CHATS {
             chats.pop_front();
         }
-        chats.push_back((chat_of(params), messages.split_off(messages.len() - kept)));
+        chats.push_back((chat_of(params), remembered));
     }
 }

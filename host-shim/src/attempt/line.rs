@@ -5,9 +5,11 @@ use std::pin::pin;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, timeout};
 
+use super::hooks::Hook;
 use super::registry::Interrupts;
+use super::tail::Tail;
 use crate::component::Input;
 use crate::component::wit::turn::{Compaction, Event, Happening};
 use crate::runtime::{Attachment, Echoes, Listener, RuntimeError, Signal, Trace};
@@ -18,13 +20,6 @@ const SIGNALS_PER_STEP: usize = 512;
 const SETTLE_TIMEOUT: Duration = Duration::from_millis(750);
 /// How long an interrupted attempt still waits to hear whether its prompt was taken.
 const ACK_GRACE: Duration = Duration::from_secs(2);
-
-/// A runtime hook that waits for its answer.
-pub struct Hook {
-    pub request: Value,
-    pub name: String,
-    pub input: Value,
-}
 
 pub struct Line {
     listener: Listener,
@@ -43,6 +38,10 @@ pub struct Line {
     at_rest: bool,
     /// The event ids of the prompt and of any steering, as the runtime puts them in the thread.
     pub user_messages: Vec<String>,
+    pub tail: Tail,
+    /// When the model's work ended, and whether by an abort, if the runtime has not gone idle since.
+    pub work_ended: Option<(Instant, bool)>,
+    compacting: bool,
     compacted: bool,
     earlier_turns: Echoes,
     this_turn: HashSet<Trace>,
@@ -61,6 +60,9 @@ impl Line {
             last_heard: ("none".to_owned(), Instant::now()),
             at_rest: false,
             user_messages: Vec::new(),
+            tail: Tail::default(),
+            work_ended: None,
+            compacting: false,
             compacted: false,
             earlier_turns: std::mem::take(attachment.echoes()),
             this_turn: HashSet::new(),
@@ -94,13 +96,9 @@ impl Line {
         interrupts: &Interrupts,
     ) -> Result<(), RuntimeError> {
         let was_at_rest = std::mem::take(&mut self.at_rest);
-        let patience = async {
-            interrupts.arrive().await;
-            sleep(ACK_GRACE).await;
-        };
         let sent = tokio::select! {
             sent = self.during(call) => sent,
-            () = patience => Ok(()),
+            _ = interrupts.overdue(ACK_GRACE) => Ok(()),
         };
         self.at_rest |= was_at_rest && sent.is_err();
         self.note_progress();
@@ -115,11 +113,21 @@ impl Line {
     }
 
     /// A prompt that was acknowledged is about to enter the thread. An early abort must know of that, or the binding would not.
-    pub async fn await_prompt(&mut self) {
-        let _ = timeout(ACK_GRACE, async {
-            while self.user_messages.is_empty() && !self.at_rest && self.receive().await {}
-        })
-        .await;
+    pub async fn await_prompt(&mut self, interrupts: &Interrupts) {
+        let shown = async { while self.user_messages.is_empty() && !self.at_rest && self.receive().await {} };
+        tokio::select! {
+            biased;
+            _ = timeout(ACK_GRACE, shown) => {}
+            _ = interrupts.overdue(ACK_GRACE) => {}
+        }
+    }
+
+    /// Stands in for the idle event, which a runtime that could not write the thread never sends.
+    pub fn assume_idle(&mut self) {
+        if let Some((_, aborted)) = self.work_ended.take() {
+            self.at_rest = true;
+            self.push(Happening::Idle(aborted));
+        }
     }
 
     pub fn push(&mut self, what: Happening) {
@@ -130,8 +138,10 @@ impl Line {
         self.last_heard.1 = Instant::now();
     }
 
-    /// Stops whatever the runtime is still doing, so that nothing runs after the host has its result.
-    pub async fn settle(mut self, attachment: &mut Attachment) {
+    /// Stops whatever the runtime is still doing, so that nothing runs after the host has its result. Gives the event
+    /// that the thread must hold to agree with the transcript, if there is one.
+    pub async fn settle(mut self, attachment: &mut Attachment, interrupts: &Interrupts) -> Option<String> {
+        let (tail, user_messages, was_busy) = (self.tail.clone(), self.user_messages.len(), !self.at_rest);
         let stop = async {
             if !self.at_rest {
                 self.during(attachment.call("session.abort", json!({}))).await.ok()?;
@@ -149,16 +159,20 @@ impl Line {
                 self.receive().await.then_some(())?;
             }
         };
-        if timeout(SETTLE_TIMEOUT, stop).await != Ok(Some(())) {
+        let came_to_rest = timeout(SETTLE_TIMEOUT, stop).await == Ok(Some(()));
+        // An abort can take steering out of the runtime's memory though it stays in the thread's file.
+        let was_steered = was_busy && user_messages > 1;
+        if !came_to_rest || was_steered || self.compacting || self.user_messages.len() > user_messages {
             attachment.doubt();
         }
         if self.compacted
-            && let Err(error) = self.during(attachment.save()).await
+            && let Some(Err(error)) = interrupts.wind_down(self.during(attachment.save())).await
         {
             tracing::warn!("a compaction could not be saved: {error}");
         }
         self.earlier_turns.add_turn(self.this_turn);
         *attachment.echoes() = self.earlier_turns;
+        tail.agreed_end(&self.tail)
     }
 
     fn is_first(&mut self, trace: Trace) -> bool {
@@ -174,6 +188,12 @@ impl Line {
                 self.questions.insert(self.questions_asked, request);
                 self.push(Happening::QuestionAsked((self.questions_asked, question)));
             }
+            Signal::ProviderSaid(_) => {}
+            Signal::WorkEnded { id, aborted } => {
+                if id.as_deref().map(Trace::of_named).is_none_or(|trace| self.is_first(trace)) {
+                    self.work_ended = Some((Instant::now(), aborted));
+                }
+            }
             Signal::Event { id, kind, what, data } => {
                 if let Some(data) = data
                     && id.as_deref().map(Trace::of_named).is_none_or(|trace| self.is_first(trace))
@@ -181,32 +201,41 @@ impl Line {
                     self.events.push(Input::Named(kind.clone(), self.redactor.redact(&data)));
                 }
                 self.last_heard.0 = kind;
-                let Some(mut what) = what else { return };
-                let trace = id.as_ref().map(|id| Trace::of(id, &what));
-                if trace.is_some_and(|trace| self.earlier_turns.contains(trace)) {
-                    return;
+                if let Some(what) = what {
+                    self.note_event(Event { id, what });
                 }
-                let is_new = trace.is_none_or(|trace| self.this_turn.insert(trace));
-                match &mut what {
-                    Happening::Idle(_) if is_new => self.at_rest = true,
-                    Happening::UserMessage if is_new => {
-                        self.user_messages.extend(id.clone());
-                        self.at_rest = false;
-                    }
-                    Happening::ToolRequested(request) if is_new => {
-                        self.tool_requests.insert(request.request_id.clone());
-                    }
-                    Happening::Error(complaint) | Happening::CallFailed(complaint) => {
-                        complaint.message = self.redactor.redact(&complaint.message)
-                    }
-                    Happening::CompactionEnded(Compaction { error: Some(error), .. }) => {
-                        *error = self.redactor.redact(error)
-                    }
-                    Happening::CompactionEnded(_) => self.compacted = true,
-                    _ => {}
-                }
-                self.events.push(Input::Event(Event { id, what }));
             }
         }
+    }
+
+    fn note_event(&mut self, Event { id, mut what }: Event) {
+        // The deltas of one message share a trace, so the guest tells those apart.
+        let is_delta = matches!(what, Happening::Text(_) | Happening::Reasoning(_));
+        if let Some(trace) = id.as_ref().map(|id| Trace::of(id, &what))
+            && (self.earlier_turns.contains(trace) || !self.this_turn.insert(trace) && !is_delta)
+        {
+            return;
+        }
+        self.tail.note(id.as_ref(), &what);
+        match &mut what {
+            Happening::Idle(_) => (self.at_rest, self.work_ended) = (true, None),
+            Happening::UserMessage => {
+                self.user_messages.extend(id.clone());
+                (self.at_rest, self.work_ended) = (false, None);
+            }
+            Happening::CallStarted => self.work_ended = None,
+            Happening::ToolRequested(request) => _ = self.tool_requests.insert(request.request_id.clone()),
+            Happening::Error(complaint) | Happening::CallFailed(complaint) => {
+                complaint.message = self.redactor.redact(&complaint.message)
+            }
+            Happening::CompactionStarted => self.compacting = true,
+            Happening::CompactionEnded(Compaction { error, .. }) => {
+                self.compacting = false;
+                self.compacted |= error.is_none();
+                *error = error.as_ref().map(|error| self.redactor.redact(error));
+            }
+            _ => {}
+        }
+        self.events.push(Input::Event(Event { id, what }));
     }
 }

@@ -1,17 +1,22 @@
-//! From a chat to a thread that is ready for the prompt, falling back to a fresh one when the old will not resume.
+//! From a chat to a thread that agrees with its transcript and is ready for the prompt.
 
 use uuid::Uuid;
 
 use super::admission::Admitted;
-use super::images::without_image_data;
-use super::thread::{Blueprint, Thread};
+use super::history::History;
+use super::thread::{Blueprint, Reconciled, Thread};
+use crate::component::wit::recovery::{Opening, Refusals};
 use crate::component::wit::shaping::UnmetSetting;
-use crate::component::wit::threads::{Chat, Plan, Stored};
-use crate::component::wit::types::{Message, Notice};
-use crate::failure::{Failure, Result, floor};
+use crate::component::wit::threads::{Chat, Plan, Settings, Stored};
+use crate::component::wit::types::{Message, Model, Notice};
+use crate::failure::{ErrorCode, Failure, Result, floor};
 use crate::host::Host;
-use crate::protocol::{self, How};
+use crate::protocol::How;
 use crate::store::{Binding, ChatLock};
+
+/// A thread that will not resume, for no known fault of its own, fails this many turns before it is given up.
+const MAX_FAILED_RESUMES: u32 = 3;
+const BEHIND: &str = "thread-behind: the thread lacked part of what the transcript holds";
 
 /// Where a turn's thread comes from.
 pub struct Opener<'a> {
@@ -19,12 +24,14 @@ pub struct Opener<'a> {
     pub blueprint: &'a Blueprint<'a>,
     /// None for an incognito chat.
     pub chat: Option<&'a ChatLock>,
-    pub binding: Option<&'a Binding>,
+    pub binding: Option<Binding>,
     pub stored: Stored,
-    pub history: Option<Vec<Message>>,
-    pub history_lags: bool,
+    pub refusals: Refusals,
+    pub history: History,
     /// The id for a new thread, should one be made.
     pub fresh_id: Uuid,
+    /// Why the thread was replaced or caught up, where the guest's plan cannot know.
+    pub reason: Option<String>,
 }
 
 pub struct Opened {
@@ -33,90 +40,190 @@ pub struct Opened {
     pub plan: Plan,
     /// The recap, if any, and the prompt.
     pub text: String,
+    /// The messages that the recap ends with and that no model has answered.
+    pub unanswered: Vec<Message>,
     pub notices: Vec<Notice>,
-}
-
-pub fn for_guest(history: Vec<protocol::Message>) -> Vec<Message> {
-    let convert = |message: protocol::Message| Message {
-        role: message.role,
-        content: without_image_data(message.content),
-        key: message.idempotency_key,
-    };
-    history.into_iter().map(convert).collect()
 }
 
 /// For the log, once for each stored thread.
 fn unmet_settings(admitted: &mut Admitted<'_>) -> Result<impl Iterator<Item = Notice> + use<>> {
     let unmet = admitted.guest.unmet_settings(&admitted.model, &admitted.facts)?;
-    Ok(unmet.into_iter().map(|UnmetSetting { message, advice }| Notice {
-        kind: "setting-unmet".to_owned(),
-        message: format!("{message}. {advice}"),
-        for_user: false,
-    }))
+    let notice =
+        |UnmetSetting { message, advice }| Notice::for_operator("setting-unmet", format!("{message}. {advice}"));
+    Ok(unmet.into_iter().map(notice))
 }
 
 impl Opener<'_> {
+    /// Whether the chat's last turn ran with other settings than this one.
+    pub fn settings_changed(&self) -> bool {
+        self.binding.as_ref().is_some_and(|binding| binding.key != self.blueprint.key)
+    }
+
     pub async fn open(&mut self, admitted: &mut Admitted<'_>) -> Result<Opened> {
+        if let Some(reason) = self.refusals.fresh_thread.clone().filter(|_| !self.settings_changed()) {
+            self.replace_thread(reason);
+        } else if !self.settings_changed() && self.binding.as_ref().is_some_and(|binding| binding.unsettled) {
+            self.roll_back().await;
+        }
         loop {
-            let (plan, text) = self.plan(admitted).await?;
+            let mut plan = self.plan(admitted).await?;
             let settings = self.blueprint.settings(admitted, &plan.before)?;
-            let bound = match (plan.fresh, self.binding, &self.stored) {
+            let bound = match (plan.fresh, &self.binding, &self.stored) {
                 (true, ..) => None,
-                (false, Some(binding), Stored::Bound(_)) => Some(binding),
+                (false, Some(binding), Stored::Bound(_)) => Some(binding.clone()),
                 _ => return Err(floor("chose to continue a thread that does not exist")),
             };
-            let id = bound.map_or(self.fresh_id, |binding| binding.thread);
+            let id = bound.as_ref().map_or(self.fresh_id, |binding| binding.thread);
             let mut thread = Thread::take(admitted, self.blueprint, id, self.chat).await?;
-            let Some(binding) = bound else {
-                let how = thread.create(admitted, self.blueprint, &settings).await?;
-                let mut notices = settings.notices;
+            let mut notices = settings.notices.clone();
+            let how = if let Some(binding) = bound {
+                let Some(how) = self.resume(admitted, &mut thread, binding, &settings, &mut notices).await? else {
+                    continue;
+                };
+                how
+            } else {
                 if self.chat.is_some() {
                     notices.extend(unmet_settings(admitted)?);
                 }
-                return Ok(Opened { thread, how, plan, text, notices });
+                thread.create(admitted, self.blueprint, &settings).await?
             };
-            let resumed = async {
-                let how = thread.resume(admitted, self.blueprint, &settings).await?;
-                thread.cut_failed_turn(binding, how).await.map(|()| how).map_err(|error| admitted.explain(error))
-            };
-            match resumed.await {
-                Ok(how) => return Ok(Opened { thread, how, plan, text, notices: settings.notices }),
-                Err(failure) => self.give_up_on_thread(admitted, failure)?,
+            plan.reason = self.reason.clone().or(plan.reason);
+            let recap = self.recap(admitted, &plan, &mut notices)?;
+            let text = recap.unwrap_or_default() + self.blueprint.params.prompt.as_deref().unwrap_or_default();
+            let unanswered = self.unseen(&plan).rsplit(|message| message.role == "assistant").next();
+            let unanswered = unanswered.unwrap_or_default().to_vec();
+            return Ok(Opened { thread, how, plan, text, unanswered, notices });
+        }
+    }
+
+    /// None if the thread cannot go on as planned. The next plan then starts further back, or on a fresh thread.
+    async fn resume(
+        &mut self,
+        admitted: &mut Admitted<'_>,
+        thread: &mut Thread,
+        binding: Binding,
+        settings: &Settings,
+        notices: &mut Vec<Notice>,
+    ) -> Result<Option<How>> {
+        if thread.attachment.is_doubtful() {
+            notices
+                .push(Notice::for_operator("thread-reloaded", "the thread's state was in doubt, so it was reloaded"));
+        }
+        let resumed = async {
+            let how = thread.resume(admitted, self.blueprint, settings).await?;
+            Ok((how, thread.reconcile(&binding).await.map_err(|error| admitted.explain(error))?))
+        };
+        let (how, reconciled) = match resumed.await {
+            Ok(resumed) => resumed,
+            Err(failure) => return self.give_up_on_thread(admitted, binding, failure).await.map(|()| None),
+        };
+        match reconciled {
+            Reconciled::Agrees => {}
+            Reconciled::WasAhead => {
+                let message = "the thread held a turn that its binding did not know of, and that turn was cut";
+                notices.push(Notice::for_operator("thread-reloaded", message));
+            }
+            Reconciled::Behind if self.roll_back().await => return Ok(None),
+            Reconciled::Behind if self.history.is_known() => {
+                self.replace_thread(BEHIND.to_owned());
+                return Ok(None);
+            }
+            // What is left of the thread is all there is.
+            Reconciled::Behind => self.history.is_unreadable = true,
+        }
+        Ok(Some(how))
+    }
+
+    /// Takes the last turn out of the binding, so that it is cut from the thread and told again from the transcript.
+    async fn roll_back(&mut self) -> bool {
+        if self.blueprint.params.history_cursor.is_some() {
+            self.history.read(self.host).await;
+        }
+        let earlier = self.binding.as_ref().filter(|_| self.history.is_known()).and_then(Binding::rolled_back);
+        let Some(earlier) = earlier else { return false };
+        self.reason = Some(BEHIND.to_owned());
+        self.rebind(earlier).await;
+        true
+    }
+
+    fn replace_thread(&mut self, reason: String) {
+        self.stored = Stored::Lost(reason.clone());
+        self.reason = Some(reason);
+    }
+
+    async fn give_up_on_thread(
+        &mut self,
+        admitted: &mut Admitted<'_>,
+        binding: Binding,
+        failure: Failure,
+    ) -> Result<()> {
+        let is_unexplained = failure.code == ErrorCode::RuntimeError;
+        if admitted.guest.blames_thread(&failure)? || is_unexplained && binding.failed_resumes >= MAX_FAILED_RESUMES {
+            tracing::warn!("the chat's thread would not resume, so it gets a fresh one: {}", failure.message);
+            (self.stored, self.reason) = (Stored::Lost(failure.message), None);
+            return Ok(());
+        }
+        if is_unexplained {
+            self.rebind(Binding { failed_resumes: binding.failed_resumes + 1, ..binding }).await;
+        }
+        Err(failure)
+    }
+
+    async fn rebind(&mut self, binding: Binding) {
+        self.stored = binding.clone().into();
+        self.binding = Some(binding.clone());
+        if let Some(chat) = self.chat
+            && let Err(failure) = chat.bind(binding).await
+        {
+            tracing::warn!("{}", failure.message);
+        }
+    }
+
+    async fn plan(&mut self, admitted: &mut Admitted<'_>) -> Result<Plan> {
+        let Blueprint { params, key, .. } = self.blueprint;
+        if let Some(cursor) = params.history_cursor.as_ref().filter(|_| !self.history.is_known()) {
+            if admitted.guest.needs_history(&self.stored, key, cursor)? {
+                self.history.read(self.host).await;
+            } else {
+                self.history.assume_end(cursor);
             }
         }
-    }
-
-    /// One try is all that a thread gets, so the next plan is for a fresh one.
-    fn give_up_on_thread(&mut self, admitted: &mut Admitted<'_>, failure: Failure) -> Result<()> {
-        if !admitted.guest.blames_thread(&failure)? {
-            return Err(failure);
-        }
-        tracing::warn!("the chat's thread would not resume, so it gets a fresh one: {}", failure.message);
-        self.stored = Stored::Lost(failure.message);
-        Ok(())
-    }
-
-    async fn plan(&mut self, admitted: &mut Admitted<'_>) -> Result<(Plan, String)> {
-        let Blueprint { params, key, .. } = self.blueprint;
-        let Admitted { guest, model, .. } = admitted;
-        if let (None, Some(cursor)) = (&self.history, &params.history_cursor)
-            && guest.needs_history(&self.stored, key, cursor)?
-        {
-            self.history = self.host.read_history().await.map(for_guest);
-        }
-        let prompt = params.prompt.as_deref().unwrap_or_default();
         let chat = Chat {
             stored: self.stored.clone(),
             key: key.clone(),
             prompt: params.stored_prompt().to_owned(),
-            history: self.history.take(),
-            history_lags: self.history_lags,
+            history: self.history.messages.take(),
+            history_lags: self.history.lags,
         };
-        let planned = guest.choose_thread(&chat);
-        self.history = chat.history;
-        let plan = planned?;
-        let unseen = self.history.as_ref().and_then(|all| all.get(plan.unseen_from as usize..plan.unseen_to as usize));
-        let recap = guest.recap(model, unseen.unwrap_or_default())?;
-        Ok((plan, recap.unwrap_or_default() + prompt))
+        let planned = admitted.guest.choose_thread(&chat);
+        self.history.messages = chat.history;
+        planned
+    }
+
+    fn unseen(&self, plan: &Plan) -> &[Message] {
+        let all = self.history.messages.as_deref().unwrap_or_default();
+        all.get(plan.unseen_from as usize..plan.unseen_to as usize).unwrap_or_default()
+    }
+
+    fn recap(&self, admitted: &mut Admitted<'_>, plan: &Plan, notices: &mut Vec<Notice>) -> Result<Option<String>> {
+        let Admitted { guest, model, .. } = admitted;
+        let unseen = self.unseen(plan);
+        let withheld = guest.withhold(&self.refusals, unseen)?;
+        // A recap takes a byte for each token of the window, so a smaller one is asked for as for a smaller window.
+        let limit = self.refusals.recap_bytes.filter(|&bytes| bytes == 0 || !self.settings_changed());
+        let context_tokens = [limit, model.context_tokens].into_iter().flatten().min();
+        let recap = match limit {
+            Some(0) => None,
+            _ => guest.recap(&Model { context_tokens, ..model.clone() }, withheld.as_deref().unwrap_or(unseen))?,
+        };
+        let opening = Opening {
+            reason: plan.reason.clone(),
+            unseen_replies: unseen.iter().filter(|message| message.role == "assistant").count() as u32,
+            recap,
+            withheld: withheld.is_some(),
+            history_missing: self.history.is_unreadable,
+        };
+        notices.extend(guest.explain_opening(&opening)?);
+        Ok(opening.recap)
     }
 }

@@ -5,15 +5,19 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use parking_lot::Mutex;
-use tokio::sync::{mpsc, oneshot};
-use tokio::time::Instant;
+use tokio::sync::{SetOnce, mpsc, oneshot};
+use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use crate::component::wit::turn::Interruption;
 use crate::failure::{ErrorCode, Result};
-use crate::protocol::{Attempt, Mirror, Steer};
+use crate::protocol::{Attempt, Steer};
 
 const QUEUED_STEERING: usize = 64;
+/// How long after an interruption an attempt still waits for the runtime or the host.
+const WIND_DOWN: Duration = Duration::from_millis(3_500);
+/// How long after it the host has a result, whatever the attempt is doing.
+const LAST_MOMENT: Duration = Duration::from_millis(4_500);
 
 /// A message, and the way to say whether the turn took it.
 pub type Steering = (Steer, oneshot::Sender<bool>);
@@ -27,9 +31,9 @@ struct Entry {
     run_id: String,
     /// The agent and the session.
     chat: (String, String),
-    /// A one-off completion touches nothing of the chat's, so it neither waits nor is waited for.
+    /// A one-off completion neither waits nor is waited for.
     one_off: bool,
-    abort: CancellationToken,
+    interrupts: Interrupts,
     done: CancellationToken,
     steering: mpsc::Sender<Steering>,
 }
@@ -46,7 +50,7 @@ pub struct Ticket {
 /// What can end an attempt from outside.
 #[derive(Clone)]
 pub struct Interrupts {
-    abort: CancellationToken,
+    aborted_at: Arc<SetOnce<Instant>>,
     deadline: Option<Instant>,
 }
 
@@ -77,16 +81,16 @@ impl Registry {
     /// For a reset, which is never refused.
     pub fn enter_after_aborting(self: &Arc<Self>, params: &Attempt) -> Ticket {
         let chat = chat_of(params);
-        self.entries.lock().iter().filter(|entry| entry.chat == chat).for_each(|entry| entry.abort.cancel());
+        self.entries.lock().iter().filter(|entry| entry.chat == chat).for_each(|entry| entry.interrupts.abort());
         self.issue(params)
     }
 
     pub fn abort(&self, run_id: &str) -> bool {
-        self.find(run_id).inspect(|entry| entry.abort.cancel()).is_some()
+        self.find(run_id).inspect(|entry| entry.interrupts.abort()).is_some()
     }
 
     pub fn abort_all(&self) {
-        self.entries.lock().iter().for_each(|entry| entry.abort.cancel());
+        self.entries.lock().iter().for_each(|entry| entry.interrupts.abort());
     }
 
     /// The answer is dropped, which means no, if the attempt is gone or ends first.
@@ -104,11 +108,13 @@ impl Registry {
 
     fn issue(self: &Arc<Self>, params: &Attempt) -> Ticket {
         let (sender, steering) = mpsc::channel(QUEUED_STEERING);
+        let deadline =
+            params.timeout_ms.filter(|&ms| ms > 0).and_then(|ms| Instant::now().checked_add(Duration::from_millis(ms)));
         let entry = Arc::new(Entry {
             run_id: params.run_id.clone(),
             chat: chat_of(params),
-            one_off: params.ephemeral == Some(true) && params.mirror == Some(Mirror::None),
-            abort: CancellationToken::new(),
+            one_off: params.is_one_off(),
+            interrupts: Interrupts { aborted_at: Arc::default(), deadline },
             done: CancellationToken::new(),
             steering: sender,
         });
@@ -116,15 +122,7 @@ impl Registry {
         let ahead = entries.iter().filter(|other| other.chat == entry.chat && !other.one_off && !entry.one_off);
         let earlier = ahead.map(|other| other.done.clone()).collect();
         entries.push(entry.clone());
-        let deadline =
-            params.timeout_ms.filter(|&ms| ms > 0).and_then(|ms| Instant::now().checked_add(Duration::from_millis(ms)));
-        Ticket {
-            registry: self.clone(),
-            interrupts: Interrupts { abort: entry.abort.clone(), deadline },
-            entry,
-            earlier,
-            steering,
-        }
+        Ticket { registry: self.clone(), interrupts: entry.interrupts.clone(), entry, earlier, steering }
     }
 }
 
@@ -153,18 +151,49 @@ impl Drop for Ticket {
 }
 
 impl Interrupts {
+    fn abort(&self) {
+        let _ = self.aborted_at.set(Instant::now());
+    }
+
     pub async fn arrive(&self) -> Interruption {
+        self.arrival().await.0
+    }
+
+    pub fn have_arrived(&self) -> bool {
+        self.aborted_at.initialized() || self.deadline.is_some_and(|deadline| deadline <= Instant::now())
+    }
+
+    /// Resolves so long after the interruption came. Waits that end on this do not add up.
+    pub async fn overdue(&self, by: Duration) -> Interruption {
+        let (interruption, at) = self.arrival().await;
+        sleep_until(at + by).await;
+        interruption
+    }
+
+    /// Runs `work` that tidies up. None if an interruption has left no more time for it.
+    pub async fn wind_down<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        tokio::select! {
+            biased;
+            done = work => Some(done),
+            _ = self.overdue(WIND_DOWN) => None,
+        }
+    }
+
+    pub async fn last_moment(&self) -> Interruption {
+        self.overdue(LAST_MOMENT).await
+    }
+
+    async fn arrival(&self) -> (Interruption, Instant) {
         let timed_out = async {
-            match self.deadline {
-                Some(deadline) => tokio::time::sleep_until(deadline).await,
-                None => std::future::pending().await,
-            }
+            sleep_until(self.deadline?).await;
+            self.deadline
         };
-        match self.abort.run_until_cancelled(timed_out).await {
-            None => Interruption::Abort,
-            Some(()) => Interruption::Failure(
-                ErrorCode::TimedOut.because("the turn timed out: it ran past the host's timeoutMs"),
-            ),
+        tokio::select! {
+            biased;
+            &at = self.aborted_at.wait() => (Interruption::Abort, at),
+            Some(at) = timed_out => {
+                (ErrorCode::TimedOut.because("the turn timed out: it ran past the host's timeoutMs").into(), at)
+            }
         }
     }
 

@@ -3,6 +3,7 @@
 use serde::Deserialize;
 
 use crate::component::Identity;
+use crate::component::wit::recovery::Refusals;
 use crate::component::wit::turn::{Ending, Interruption, Outcome};
 use crate::component::wit::types;
 use crate::failure::{Cause, ErrorCode, Failure};
@@ -20,12 +21,19 @@ pub struct Report {
     pub unsent: usize,
     /// The chat so far, if it is one that only the shim remembers.
     pub said: Option<Vec<types::Message>>,
+    /// What the provider has refused in this chat, this turn included once it has ended.
+    pub refusals: Refusals,
     notices: Vec<Notice>,
     /// That of the last assistant message.
     stop_reason: Option<String>,
 }
 
 impl Report {
+    /// Nothing is known of such an attempt, so it does not count as safe to replay.
+    pub fn of_stuck_attempt() -> Self {
+        Self { prompt_accepted: true, called_a_tool: true, ..Self::default() }
+    }
+
     pub async fn notify(&mut self, host: &Host, notice: types::Notice) {
         tracing::warn!("{}: {}", notice.kind, notice.message);
         let notice = Notice::from(notice);

@@ -35,6 +35,16 @@ pub struct Thread {
     pub lease: Lease,
 }
 
+/// How a thread stands to its binding.
+#[derive(PartialEq)]
+pub enum Reconciled {
+    Agrees,
+    /// It agrees, now that a turn has been cut which the binding did not know of.
+    WasAhead,
+    /// It lacks messages that the binding counts on.
+    Behind,
+}
+
 impl<'a> Blueprint<'a> {
     pub async fn new(admitted: &mut Admitted<'_>, params: &'a Attempt) -> Result<Self> {
         let Admitted { guest, model, account, .. } = admitted;
@@ -105,7 +115,11 @@ impl<'a> Blueprint<'a> {
             ask_user: self.offer.ask_user,
             hooks: self.params.hooks_config.as_ref().is_some_and(|names| !names.is_empty()),
             reasoning_effort: settings.reasoning_effort.as_deref(),
-            compaction: InfiniteSessions { enabled: Some(settings.auto_compaction), ..self.compaction(admitted) },
+            compaction: if settings.auto_compaction {
+                InfiniteSessions { enabled: Some(true), ..self.compaction(admitted) }
+            } else {
+                InfiniteSessions::OFF
+            },
             telemetry: settings.telemetry,
             token: if let Credential::Token(token) = &admitted.credential { Some(token) } else { None },
             provider,
@@ -131,7 +145,7 @@ impl Thread {
     ) -> Result<Self> {
         let lease = admitted.lease().await?;
         let mut attachment = lease.take_thread(id).await;
-        if chat.map(|chat| chat.hand_to(lease.id)).transpose()? == Some(false) {
+        if chat.map(|chat| chat.hand_to(lease.id, id)).transpose()? == Some(false) {
             attachment.doubt();
         }
         let route = match &blueprint.upstream {
@@ -161,21 +175,29 @@ impl Thread {
         resumed.map_err(|error| admitted.explain(error))
     }
 
-    /// Takes the last turn out of the thread if it failed before it had any effect.
-    pub async fn cut_failed_turn(&mut self, binding: &Binding, how: How) -> Result<(), RuntimeError> {
+    /// Cuts a turn that failed before it had any effect, and checks a thread that was loaded from disk.
+    pub async fn reconcile(&mut self, binding: &Binding) -> Result<Reconciled, RuntimeError> {
         let attachment = &self.attachment;
-        let cut = async {
+        let reconcile = async {
             if let Some(event) = &binding.cut_from {
                 attachment.cut_from(event).await?;
             }
-            // A crash can come between the thread taking a prompt and the binding learning of it.
-            if how == How::Resumed
-                && let Some(event) = attachment.user_message_after(&binding.last_kept).await?
-            {
-                attachment.cut_from(&event).await?;
+            if attachment.is_reconciled() {
+                return Ok(Reconciled::Agrees);
             }
-            Ok(())
+            // A crash can come between the thread taking a prompt and the binding learning of it.
+            let unknown = attachment.user_message_after(&binding.last_kept).await?;
+            if let Some(event) = &unknown {
+                attachment.cut_from(event).await?;
+            }
+            Ok(match &binding.last_event {
+                Some(event) if !attachment.ends_with(event).await? => Reconciled::Behind,
+                _ if unknown.is_some() => Reconciled::WasAhead,
+                _ => Reconciled::Agrees,
+            })
         };
-        cut.await.inspect_err(|_| self.attachment.doubt())
+        let reconciled = reconcile.await.inspect_err(|_| self.attachment.doubt())?;
+        self.attachment.set_reconciled(reconciled != Reconciled::Behind);
+        Ok(reconciled)
     }
 }

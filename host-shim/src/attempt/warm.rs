@@ -18,6 +18,7 @@ const WARM_UP_TIMEOUT: Duration = Duration::from_secs(60);
 pub async fn warm(harness: &Harness, params: &Attempt) -> Result<()> {
     let mut admitted = Admitted::new(harness, &harness.components.current(), params)?;
     let lease = admitted.lease_unclaimed().await?;
+    harness.housekeeping.note_home(&admitted.home);
     let scratch = ScratchThread::new(&admitted.home).map_err(|error| admitted.home.unusable(error))?;
     let route = harness.proxy().await?.open(scratch.id, Backend::WarmUp);
     let session = Session {

@@ -7,17 +7,21 @@ use super::wit::auth::{Account, Agent, Request};
 use super::wit::byok::Route;
 use super::wit::doctor::{Finding, Observation};
 use super::wit::errors::Complaint;
+use super::wit::limits::Fitted;
+use super::wit::recovery::{EndedTurn, Opening, Refusals};
 use super::wit::shaping::{Facts, Rules, UnmetSetting};
 use super::wit::threads::{Chat, Memory, Plan, Settings, Stored, Wishes};
 use super::wit::tools::{Offer, Tool};
-use super::wit::turn::{Action, Event, Happening, Setup};
-use super::wit::types::{Message, Model};
+use super::wit::transcript::Entry;
+use super::wit::turn::{Action, Event, Happening, Interruption, Setup, ToolResult};
+use super::wit::types::{Message, Model, Notice};
 use crate::failure::{Cause, Failure, Result};
 
 /// The state of one turn, inside the instance that started it.
 pub struct Turn {
     machine: ResourceAny,
     reader: ResourceAny,
+    limiter: ResourceAny,
 }
 
 /// Something that a turn is told.
@@ -115,11 +119,76 @@ impl Guest {
         self.call(|wit, store| wit.doctor.call_judge(store, observation))
     }
 
-    pub fn start_turn(&mut self, setup: &Setup, facts: &Facts) -> Result<Turn> {
+    pub fn refusals_after_turn(&mut self, refusals: &Refusals, turn: &EndedTurn) -> Result<Refusals> {
+        self.call(|wit, store| wit.recovery.call_after_turn(store, refusals, turn))
+    }
+
+    /// The error is none if there was nothing to compact.
+    pub fn refusals_after_compaction(
+        &mut self,
+        refusals: &Refusals,
+        outcome: Result<(), Option<&Failure>>,
+    ) -> Result<Refusals> {
+        self.call(|wit, store| wit.recovery.call_after_compaction(store, refusals, outcome))
+    }
+
+    /// None if nothing is taken out.
+    pub fn withhold(&mut self, refusals: &Refusals, unseen: &[Message]) -> Result<Option<Vec<Message>>> {
+        if *refusals == Refusals::default() {
+            return Ok(None);
+        }
+        self.call(|wit, store| wit.recovery.call_withhold(store, refusals, unseen))
+    }
+
+    pub fn explain_opening(&mut self, opening: &Opening) -> Result<Vec<Notice>> {
+        self.call(|wit, store| wit.recovery.call_explain(store, opening))
+    }
+
+    pub fn interrupted_round(&mut self, session_id: &str, run_id: &str, reply: &String) -> Result<Vec<Entry>> {
+        self.call(|wit, store| wit.recovery.call_interrupted_round(store, session_id, run_id, reply))
+    }
+
+    /// `prompt_bytes` is the size of the text that was sent.
+    pub fn start_turn(&mut self, setup: &Setup, facts: &Facts, prompt_bytes: usize) -> Result<Turn> {
         self.call(|wit, store| {
-            let reader = wit.replies.reader().call_constructor(&mut *store, &setup.model, facts)?;
-            Ok(Turn { reader, machine: wit.turn.machine().call_constructor(store, setup)? })
+            Ok(Turn {
+                reader: wit.replies.reader().call_constructor(&mut *store, &setup.model, facts)?,
+                limiter: wit.limits.limiter().call_constructor(&mut *store, &setup.model, prompt_bytes as u64)?,
+                machine: wit.turn.machine().call_constructor(store, setup)?,
+            })
         })
+    }
+
+    pub fn fit_result(&mut self, turn: &Turn, returned: &ToolResult, invalid: bool) -> Result<Fitted> {
+        self.call(|wit, store| wit.limits.limiter().call_fit(store, turn.limiter, returned, invalid))
+    }
+
+    pub fn recap_bytes(&mut self, turn: &Turn) -> Result<u32> {
+        self.call(|wit, store| wit.limits.limiter().call_recap_bytes(store, turn.limiter))
+    }
+
+    /// Shows the inputs to the turn's limiter. Where it stops the turn, an interruption takes the place of the rest.
+    pub fn limit(&mut self, turn: &Turn, inputs: &mut Vec<Input>) -> Result<()> {
+        use Happening::{Reasoning, Text, ToolReturned, ToolSettled};
+        let stop = self.call(|wit, store| {
+            for (index, input) in inputs.iter().enumerate() {
+                let failure = match input {
+                    Input::Event(Event { what: Text(_) | Reasoning(_) | ToolReturned(_) | ToolSettled(_), .. }) => None,
+                    Input::Event(event) => wit.limits.limiter().call_watch(&mut *store, turn.limiter, &event.what)?,
+                    Input::Named(name, data) => {
+                        wit.limits.limiter().call_tell(&mut *store, turn.limiter, name, data)?
+                    }
+                };
+                if let Some(failure) = failure {
+                    return Ok(Some((index, failure)));
+                }
+            }
+            Ok(None)
+        })?;
+        if let Some((index, failure)) = stop {
+            inputs.splice(index.., [Happening::Interrupted(Interruption::Failure(failure)).into()]);
+        }
+        Ok(())
     }
 
     /// Tells the turn what has happened, in order, and gives what it asks for.

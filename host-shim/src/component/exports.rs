@@ -100,6 +100,8 @@ interfaces! {
     shaping => copilot_harness_shaping,
     replies => copilot_harness_replies,
     causes => copilot_harness_causes,
+    limits => copilot_harness_limits,
+    recovery => copilot_harness_recovery,
 }
 
 impl<Indices> Source<Indices> {

@@ -7,9 +7,10 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Serialize;
+use wasmtime::Engine;
 use wasmtime::component::{InstancePre, Linker};
-use wasmtime::{Cache, CacheConfig, Engine};
 
+use super::cache;
 use super::exports::Linked;
 use super::instance::{self, Guest, State, TICK};
 use crate::secrets::sha256_hex;
@@ -59,7 +60,7 @@ impl Loader {
         ensure!(pin.as_ref().is_none_or(is_digest), "componentSha256: expected 64 hex digits");
 
         let mut config = wasmtime::Config::new();
-        config.epoch_interruption(true).wasm_backtrace_max_frames(None).cache(compiled_cache());
+        config.epoch_interruption(true).wasm_backtrace_max_frames(None);
         let engine = Engine::new(&config)?;
         let ticking = engine.weak();
         std::thread::Builder::new().name("epoch".into()).spawn(move || {
@@ -92,7 +93,7 @@ impl Loader {
             "it is a core module, not a component; wrap it with `./dev component`"
         );
         let engine = self.linker.engine();
-        let compiled = wasmtime::component::Component::from_binary(engine, bytes)
+        let compiled = cache::compile(engine, bytes)
             .map_err(|error| anyhow!("it is not a whole, valid component (half written?): {}", error.root_cause()))?;
 
         let shape = compiled.component_type();
@@ -125,7 +126,7 @@ impl Loader {
         if let Some(stock) = self.stock.get() {
             return Ok(stock.clone());
         }
-        let compiled = wasmtime::component::Component::from_binary(self.linker.engine(), EMBEDDED)?;
+        let compiled = cache::compile(self.linker.engine(), EMBEDDED)?;
         let stock = self.linker.instantiate_pre(&compiled)?;
         Ok(self.stock.get_or_init(|| stock).clone())
     }
@@ -134,13 +135,4 @@ impl Loader {
 fn smoke_test(component: &Component) -> Result<()> {
     let identity = Guest::new(component, Vec::new())?.message_identity("user", r#""ping""#)?;
     identity.map(drop).context("it gave a plain message no identity")
-}
-
-/// Without a usable cache folder the shim still works, and only starts more slowly.
-fn compiled_cache() -> Option<Cache> {
-    let mut config = CacheConfig::new();
-    config.with_directory(dirs::cache_dir()?.join("copilot-harness"));
-    // Recompressing at a high level, which is the default, takes more memory than the rest of the shim.
-    config.with_optimized_compression_level(config.baseline_compression_level());
-    Cache::new(config).inspect_err(|error| tracing::debug!("compiled components are not cached: {error:#}")).ok()
 }

@@ -1,5 +1,6 @@
 //! The WebAssembly component that makes the decisions: loading it, calling it and swapping it.
 
+mod cache;
 mod decisions;
 mod exports;
 mod instance;

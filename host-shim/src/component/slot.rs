@@ -1,4 +1,4 @@
-//! Which component serves new attempts: swapping it, and rolling back one that keeps failing.
+//! Which component serves new attempts: swapping it, and rolling back one that has never worked.
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
@@ -124,12 +124,14 @@ impl Slot {
             })
             .with_context(|| format!("{} was refused", path.display()))?;
         let identity = component.identity.clone();
-        let next = Published::new(component, Some(path.to_owned()));
+        let mut next = Published::new(component, Some(path.to_owned()));
 
         let prepared = Instant::now();
         let mut state = self.state.lock();
+        let is_proven = |known: &Published| known.has_finished_a_turn && known.component.identity == identity;
+        next.has_finished_a_turn = is_proven(&state.current) || state.last_good.as_ref().is_some_and(is_proven);
         let old = state.publish(next);
-        let was_good = state.last_good.is_none() || old.has_finished_a_turn && old.faults_in_a_row == 0;
+        let was_good = state.last_good.is_none() || old.has_finished_a_turn;
         // Unmapping a component takes longer than the swap, so it waits until the lock is free.
         let _discarded = if was_good { state.last_good.replace(old) } else { Some(old) };
         drop(state);
@@ -171,7 +173,9 @@ impl Slot {
             return;
         };
         current.faults_in_a_row += 1;
-        if current.faults_in_a_row >= FAULTS_BEFORE_ROLLBACK
+        // One that has finished a turn may be enforcing a rule, which a few odd inputs must not be able to lift.
+        if !current.has_finished_a_turn
+            && current.faults_in_a_row >= FAULTS_BEFORE_ROLLBACK
             && let Some(good) = state.last_good.take()
         {
             let (from, to) = (component.identity.sha256.clone(), good.component.identity.sha256.clone());

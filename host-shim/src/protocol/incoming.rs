@@ -25,6 +25,7 @@ pub struct Attempt {
     pub run_id: String,
     #[serde(default)]
     pub session_id: String,
+    pub session_key: Option<String>,
     pub agent_id: String,
     pub agent_dir: Option<String>,
     pub workspace_dir: Option<String>,
@@ -58,6 +59,15 @@ pub struct Attempt {
 }
 
 impl Attempt {
+    /// A one-off completion touches nothing of its chat's.
+    pub fn is_one_off(&self) -> bool {
+        self.ephemeral == Some(true) && self.mirror == Some(Mirror::None)
+    }
+
+    pub fn is_incognito(&self) -> bool {
+        self.ephemeral == Some(true) && !self.is_one_off()
+    }
+
     /// The user's message as the transcript holds it, which is also how a thread finds its place there.
     pub fn stored_prompt(&self) -> &str {
         self.transcript_prompt.as_deref().or(self.prompt.as_deref()).unwrap_or_default()
@@ -112,7 +122,7 @@ pub struct History {
     pub messages: Vec<Message>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ToolOutput {
     #[serde(default)]
@@ -120,6 +130,7 @@ pub struct ToolOutput {
     pub is_error: Option<bool>,
     pub details: Option<Value>,
     pub terminate: Option<bool>,
+    pub invalid_arguments: Option<bool>,
 }
 
 #[derive(Deserialize)]

@@ -14,7 +14,7 @@ use url::{Host, Url};
 
 use super::guard::{self, Reach};
 use crate::config::Origin;
-use crate::failure::{ErrorCode, Result};
+use crate::failure::{ErrorCode, Failure, Result};
 
 /// How long a name's checked addresses are used before it is resolved and checked again.
 const RECHECK_AFTER: Duration = Duration::from_secs(60);
@@ -106,7 +106,10 @@ pub async fn vet(
             Ok(addresses) => addresses,
             // Behind a company's proxy, only the proxy can resolve outside names.
             Err(_) if is_proxied(url, proxies) => Vec::new(),
-            Err(error) => return Err(ErrorCode::ProviderError.because(format_args!("cannot resolve {name}: {error}"))),
+            Err(error) => {
+                let unresolved = || ErrorCode::ProviderError.because(format_args!("cannot resolve {name}: {error}"));
+                return Err(Failure::of_exhaustion(&error).unwrap_or_else(unresolved));
+            }
         },
         _ => Vec::new(),
     };

@@ -37,11 +37,15 @@ use uuid::Uuid;
 pub use self::edits::Edits;
 pub use self::rules::Rules;
 pub use self::upstream::{Stop, Upstream};
+use crate::failure::Failure;
 use crate::secrets::{Secret, sha256_hex};
 
 const MAX_REQUEST_BYTES: usize = 256 << 20;
 /// Longer than the runtime keeps an idle connection, so it never writes into one that we are closing.
 const IDLE_CONNECTION: Duration = Duration::from_secs(600);
+const ACCEPT_RETRY: Duration = Duration::from_millis(100);
+/// So many in a row show that descriptors are not just briefly short.
+const MAX_FAILED_ACCEPTS: u32 = 20;
 
 /// A whole chat completion, for the turn that warms a runtime up.
 const WARM_UP_REPLY: &str = concat!(
@@ -103,6 +107,15 @@ impl Proxy {
         OpenRoute { proxy: self.clone(), thread }
     }
 
+    /// Nothing says whose connection is waiting, and without this its turn would wait until it stalled.
+    fn fail_routes(&self, failure: &Failure) {
+        for (backend, _) in self.routes.lock().values() {
+            if let Backend::Provider(upstream) = backend {
+                upstream.fail(failure.clone());
+            }
+        }
+    }
+
     fn secret(&self, thread: Uuid) -> Secret {
         Secret::new(&sha256_hex([self.root_secret.into_bytes(), thread.into_bytes()].concat()))
     }
@@ -143,11 +156,13 @@ impl Proxy {
 }
 
 async fn accept(listener: TcpListener, proxy: Weak<Proxy>) {
+    let mut failed_accepts = 0;
     loop {
         let accepted = listener.accept().await;
         let Some(proxy) = proxy.upgrade() else { return };
         match accepted.and_then(|(socket, _)| socket.set_nodelay(true).map(|()| socket)) {
             Ok(socket) => {
+                failed_accepts = 0;
                 let service = service_fn(move |request| {
                     let proxy = proxy.clone();
                     async move { Ok::<_, Infallible>(proxy.answer(request).await) }
@@ -158,7 +173,11 @@ async fn accept(listener: TcpListener, proxy: Weak<Proxy>) {
             }
             Err(error) => {
                 tracing::warn!("the proxy cannot accept a connection: {error}");
-                tokio::time::sleep(Duration::from_millis(100)).await;
+                failed_accepts += 1;
+                if let Some(failure) = Failure::of_exhaustion(&error).filter(|_| failed_accepts >= MAX_FAILED_ACCEPTS) {
+                    proxy.fail_routes(&failure);
+                }
+                tokio::time::sleep(ACCEPT_RETRY).await;
             }
         }
     }

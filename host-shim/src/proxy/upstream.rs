@@ -107,6 +107,11 @@ impl Upstream {
         self.rules.timeout
     }
 
+    /// Ends the turn.
+    pub fn fail(&self, failure: Failure) {
+        let _ = self.stop.set(Stop::Failure(failure));
+    }
+
     pub async fn stopped(&self) -> Stop {
         tokio::select! {
             refusal = self.refusal.wait() => Stop::Failure(refusal.clone()),
@@ -138,6 +143,9 @@ impl Upstream {
         let response = match sent {
             Ok(response) => Response::from(response),
             Err(error) => {
+                if let Some(failure) = Failure::of_exhaustion(&error) {
+                    return call.give_up(Stop::Failure(failure));
+                }
                 // A refused connection or certificate will be refused again, and the host may have a fallback.
                 let retry = !error.is_connect();
                 let why = format!("cannot reach {}: {:#}", origin(), anyhow::Error::new(error.without_url()));

@@ -20,7 +20,7 @@ use crate::rpc::{Peer, Request, RpcError};
 
 const QUEUED_SIGNALS: usize = 4096;
 /// The events that say more than a [`Happening`] can hold.
-const TOLD_BY_NAME: [&str; 3] = ["assistant.usage", "session.warning", "session.truncation"];
+const TOLD_BY_NAME: [&str; 4] = ["assistant.usage", "session.usage_info", "session.warning", "session.truncation"];
 
 pub enum Signal {
     /// `what` is None for a type that only shows that the runtime is alive.
@@ -31,6 +31,13 @@ pub enum Signal {
         /// For a type that the guest is told of by name.
         data: Option<String>,
     },
+    /// The model's work is over. The idle event follows once the runtime has written the thread.
+    WorkEnded {
+        id: Option<String>,
+        aborted: bool,
+    },
+    /// A model call failed. For a requested compaction, only this has the provider's words.
+    ProviderSaid(Complaint),
     Question {
         request: Value,
         question: Question,
@@ -126,6 +133,9 @@ fn read(request: &Request) -> Option<(Uuid, Signal)> {
     let signal = match request.method.as_str() {
         "session.event" => {
             let Envelope { id, kind, data } = params.event?;
+            if let Some(signal) = aside(&kind, &id, data.map_or("{}", RawValue::get)).ok()? {
+                return Some((params.session_id, signal));
+            }
             let what = happening(&kind, data.map_or("{}", RawValue::get)).unwrap_or_else(|error| {
                 tracing::warn!("the runtime's {kind} event cannot be read: {error}");
                 None
@@ -172,6 +182,30 @@ struct RequestedCall {
 
 fn call(id: String, name: String, arguments: Option<Box<RawValue>>) -> Call {
     Call { id, name, arguments: arguments.as_deref().map_or("{}", RawValue::get).to_owned() }
+}
+
+/// The events that concern the shim and not the guest.
+fn aside(kind: &str, id: &Option<String>, data: &str) -> Result<Option<Signal>, String> {
+    Ok(match kind {
+        "assistant.idle" => {
+            fields!(data => aborted: bool);
+            Some(Signal::WorkEnded { id: id.clone(), aborted })
+        }
+        // The runtime's schema does not list this one.
+        "model.model_call_failure" => {
+            fields!(data => model_call: FailedCall);
+            let FailedCall { status, error } = model_call;
+            let kind = Some("query".to_owned());
+            Some(Signal::ProviderSaid(Complaint { status, kind, message: error.unwrap_or_default() }))
+        }
+        _ => None,
+    })
+}
+
+#[derive(Default, Deserialize)]
+struct FailedCall {
+    status: Option<u16>,
+    error: Option<String>,
 }
 
 fn happening(kind: &str, data: &str) -> Result<Option<Happening>, String> {
@@ -249,6 +283,11 @@ fn happening(kind: &str, data: &str) -> Result<Option<Happening>, String> {
         }
         "session.error" => {
             fields!(data => status_code: Option<u16>, error_type: String, message: String);
+            // The turn goes on, and the runtime keeps what it could not write until it can.
+            if error_type == "persistence" {
+                tracing::warn!("the runtime cannot write a thread: {message}");
+                return Ok(None);
+            }
             Happening::Error(Complaint { status: status_code, kind: Some(error_type), message })
         }
         "session.idle" => {

@@ -1,6 +1,6 @@
 //! The bounded pool of runtime processes.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::ops::Deref;
 use std::path::PathBuf;
 use std::sync::{Arc, Weak};
@@ -18,10 +18,13 @@ use uuid::Uuid;
 use super::launch::{Credential, Launch};
 use super::process::{Runtime, RuntimeError};
 use crate::config::PoolConfig;
-use crate::failure::{ErrorCode, Result};
+use crate::failure::{ErrorCode, Failure, Result};
 use crate::platform;
 
 const WAIT_FOR_ROOM: Duration = Duration::from_secs(600);
+/// How long an attempt lets an earlier one go first while its own process is at work on a turn from before both. That
+/// turn may be waiting for this attempt, as for a sub-agent.
+const WAIT_BEHIND_ANOTHER: Duration = Duration::from_secs(5);
 const IDLE_PING_TIMEOUT: Duration = Duration::from_secs(15);
 const BUSY_PING_TIMEOUT: Duration = Duration::from_secs(2);
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
@@ -44,7 +47,8 @@ struct Member {
     home: PathBuf,
     auth_mode: &'static str,
     tenant: Tenant,
-    leases: usize,
+    /// When each lease was given.
+    leases: Vec<Instant>,
     idle_since: Instant,
     /// Takes no new turn, and stops after its last.
     retiring: bool,
@@ -53,6 +57,8 @@ struct Member {
 #[derive(Default)]
 struct State {
     members: Vec<Member>,
+    /// Those who want a lease, in the order they came.
+    queue: VecDeque<Arc<Instant>>,
     /// By launch: how many crashed in a row, and when the last did.
     crashes: HashMap<String, (u32, Instant)>,
 }
@@ -60,13 +66,20 @@ struct State {
 pub struct Pool {
     config: PoolConfig,
     state: Mutex<State>,
-    released: Notify,
+    changed: Notify,
 }
 
 /// Keeps a process from being stopped.
 pub struct Lease {
     pool: Arc<Pool>,
     runtime: Arc<Runtime>,
+    given_at: Instant,
+}
+
+/// A place in the queue, given up when dropped.
+struct Place<'a> {
+    pool: &'a Pool,
+    taken_at: Arc<Instant>,
 }
 
 #[derive(Serialize)]
@@ -86,12 +99,11 @@ pub struct RuntimeStatus {
 enum Offer {
     Lease { lease: Lease, shared: bool },
     BackOffUntil(Instant),
-    Full,
 }
 
 impl Pool {
     pub fn start(config: PoolConfig) -> Arc<Self> {
-        let pool = Arc::new(Self { config, state: Mutex::default(), released: Notify::new() });
+        let pool = Arc::new(Self { config, state: Mutex::default(), changed: Notify::new() });
         tokio::spawn(sweep(
             Arc::downgrade(&pool),
             (pool.idle_ttl() / 4).clamp(Duration::from_millis(20), Duration::from_secs(5)),
@@ -101,10 +113,8 @@ impl Pool {
 
     /// A process must first show that it is alive, so that a prompt is not sent into one that died unnoticed.
     pub async fn lease(self: &Arc<Self>, launch: &Launch, tenant: &Tenant) -> Result<Lease> {
-        let deadline = Instant::now() + WAIT_FOR_ROOM;
         loop {
-            let released = self.released.notified();
-            match self.offer(launch, tenant)? {
+            match self.wait_for_offer(launch, tenant).await? {
                 Offer::Lease { lease, .. } if lease.version().is_none() => {
                     lease.connect().await.inspect_err(|_| lease.stop())?;
                     return Ok(lease);
@@ -122,44 +132,65 @@ impl Pool {
                     }
                 }
                 Offer::BackOffUntil(time) => sleep_until(time).await,
-                Offer::Full => timeout_at(deadline, released).await.map_err(|_| {
-                    let limit = self.config.max_runtimes;
-                    ErrorCode::LimitExceeded.because(format_args!(
-                        "all {limit} runtimes stayed busy for 10 minutes; raise pool.maxRuntimes"
-                    ))
-                })?,
             }
         }
     }
 
-    fn offer(self: &Arc<Self>, launch: &Launch, tenant: &Tenant) -> Result<Offer> {
+    /// First come, first served. Otherwise an agent whose turns overlap would keep its process for ever.
+    async fn wait_for_offer(self: &Arc<Self>, launch: &Launch, tenant: &Tenant) -> Result<Offer> {
+        let place = Place::take(self);
+        loop {
+            let changed = self.changed.notified();
+            if let Some(offer) = self.offer(launch, tenant, &place)? {
+                return Ok(offer);
+            }
+            let waited = place.taken_at.elapsed();
+            let Some(limit) = [WAIT_BEHIND_ANOTHER, WAIT_FOR_ROOM].into_iter().find(|&limit| limit > waited) else {
+                let limit = self.config.max_runtimes;
+                return Err(ErrorCode::LimitExceeded
+                    .because(format_args!("all {limit} runtimes stayed busy for 10 minutes; raise pool.maxRuntimes")));
+            };
+            let _ = timeout_at(*place.taken_at + limit, changed).await;
+        }
+    }
+
+    /// None if the caller has to wait.
+    fn offer(self: &Arc<Self>, launch: &Launch, tenant: &Tenant, place: &Place<'_>) -> Result<Option<Offer>> {
         let digest = launch.digest();
         let lease = |member: &mut Member| {
-            member.leases += 1;
-            Offer::Lease {
-                lease: Lease { pool: self.clone(), runtime: member.runtime.clone() },
-                shared: member.leases > 1,
-            }
+            let given_at = *member.leases.push_mut(Instant::now());
+            let lease = Lease { pool: self.clone(), runtime: member.runtime.clone(), given_at };
+            Some(Offer::Lease { lease, shared: member.leases.len() > 1 })
         };
         let mut state = self.state.lock();
         state.bury_the_dead();
+        let ahead = state.queue.front().filter(|first| !Arc::ptr_eq(first, &place.taken_at)).map(|first| **first);
         let fits =
             |member: &Member| member.tenant.key.is_none() || tenant.key.is_none() || member.tenant.key == tenant.key;
         if let Some(member) =
             state.members.iter_mut().find(|member| member.launch == digest && !member.retiring && fits(member))
         {
+            let may_pass = |ahead| {
+                place.taken_at.elapsed() >= WAIT_BEHIND_ANOTHER && member.leases.iter().any(|&given| given < ahead)
+            };
+            if !ahead.is_none_or(may_pass) {
+                return Ok(None);
+            }
             if tenant.key.is_some() {
                 member.tenant = tenant.clone();
             }
             return Ok(lease(member));
         }
+        if ahead.is_some() {
+            return Ok(None);
+        }
         if let Some(time) = state.next_start(&digest).filter(|&time| time > Instant::now()) {
-            return Ok(Offer::BackOffUntil(time));
+            return Ok(Some(Offer::BackOffUntil(time)));
         }
         if state.members.len() >= self.config.max_runtimes.get() {
-            let idle = state.members.iter().filter(|member| member.leases == 0);
+            let idle = state.members.iter().filter(|member| member.leases.is_empty());
             let Some(oldest) = idle.min_by_key(|member| member.idle_since).map(|member| member.runtime.id) else {
-                return Ok(Offer::Full);
+                return Ok(None);
             };
             state.dismiss(|member| member.runtime.id == oldest);
         }
@@ -167,9 +198,11 @@ impl Pool {
         launch.home.erase_abandoned_threads();
         let runtime = Runtime::spawn(launch).map_err(|error| {
             let program = launch.program.display();
-            ErrorCode::CopilotSdkMissing.because(format_args!(
-                "cannot start {program}: {error}; run `openclaw copilot install`, or correct runtime.path"
-            ))
+            Failure::of_exhaustion(&error).unwrap_or_else(|| {
+                ErrorCode::CopilotSdkMissing.because(format_args!(
+                    "cannot start {program}: {error}; run `openclaw copilot install`, or correct runtime.path"
+                ))
+            })
         })?;
         tracing::info!("runtime {} started for agent {:?}", runtime.pid, tenant.agent_id);
         let auth_mode = match launch.credential {
@@ -184,7 +217,7 @@ impl Pool {
             home,
             auth_mode,
             tenant,
-            leases: 0,
+            leases: Vec::new(),
             idle_since: Instant::now(),
             retiring: false,
         };
@@ -214,7 +247,7 @@ impl Pool {
             profile_id: tenant.profile_id.clone(),
             rss_bytes: platform::resident_bytes(runtime.pid),
             threads: runtime.threads.ids(),
-            busy: *leases,
+            busy: leases.len(),
         };
         state.members.iter().filter(|member| member.runtime.is_alive()).map(describe).collect()
     }
@@ -246,7 +279,7 @@ impl State {
     }
 
     fn dismiss(&mut self, mut unwanted: impl FnMut(&Member) -> bool) {
-        for member in self.members.extract_if(.., |member| member.leases == 0 && unwanted(member)) {
+        for member in self.members.extract_if(.., |member| member.leases.is_empty() && unwanted(member)) {
             member.runtime.stop();
         }
     }
@@ -265,10 +298,25 @@ async fn sweep(pool: Weak<Pool>, every: Duration) {
     }
 }
 
+impl<'a> Place<'a> {
+    fn take(pool: &'a Pool) -> Self {
+        let taken_at = Arc::new(Instant::now());
+        pool.state.lock().queue.push_back(taken_at.clone());
+        Self { pool, taken_at }
+    }
+}
+
+impl Drop for Place<'_> {
+    fn drop(&mut self) {
+        self.pool.state.lock().queue.retain(|other| !Arc::ptr_eq(other, &self.taken_at));
+        self.pool.changed.notify_waiters();
+    }
+}
+
 impl Lease {
     /// A turn got through, which ends a series of crashes.
     pub fn vouch(&self) {
-        let State { members, crashes } = &mut *self.pool.state.lock();
+        let State { members, crashes, .. } = &mut *self.pool.state.lock();
         if let Some(member) = members.iter().find(|member| member.runtime.id == self.runtime.id) {
             crashes.remove(&member.launch);
         }
@@ -285,12 +333,14 @@ impl Deref for Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        let Self { pool, runtime } = self;
+        let Self { pool, runtime, given_at } = self;
         let budget = u64::from(pool.config.max_memory_mb.get()) << 20;
         let over_budget = platform::resident_bytes(runtime.pid).is_some_and(|bytes| bytes > budget);
         let mut state = pool.state.lock();
         if let Some(member) = state.members.iter_mut().find(|member| member.runtime.id == runtime.id) {
-            member.leases -= 1;
+            if let Some(ours) = member.leases.iter().position(|given| given == given_at) {
+                member.leases.remove(ours);
+            }
             member.idle_since = Instant::now();
             if over_budget && !std::mem::replace(&mut member.retiring, true) {
                 tracing::info!("runtime {} is over pool.maxMemoryMb and is replaced", runtime.pid);
@@ -300,6 +350,6 @@ impl Drop for Lease {
         }
         state.bury_the_dead();
         state.dismiss(|member| member.retiring);
-        pool.released.notify_waiters();
+        pool.changed.notify_waiters();
     }
 }

@@ -122,6 +122,8 @@ impl Session<'_> {
 
     fn settings(&self) -> Value {
         let available_tools = if self.ask_user { &["custom:*", "builtin:ask_user"][..] } else { &["custom:*"] };
+        // A host tool that is named like a built-in's alias would switch that built-in on.
+        let excluded_tools = if self.ask_user { "builtin:grep" } else { "builtin:*" };
         let mut settings = json!({
             "clientName": "openclaw",
             "model": self.model,
@@ -138,6 +140,7 @@ impl Session<'_> {
 
             // A floor. The runtime forgets these, so they go with every create and every resume.
             "availableTools": available_tools,
+            "excludedTools": [excluded_tools],
             "toolFilterPrecedence": "excluded",
             "toolSearch": { "enabled": false },
             "disabledMcpServers": ["github-mcp-server"],

@@ -16,6 +16,8 @@ use super::process::{Runtime, RuntimeError};
 use super::session::{Session, Shape};
 use crate::protocol::How;
 
+const MAX_EVENTS_IN_A_PAGE: u32 = 1_000;
+
 #[derive(Clone, Copy, Default, PartialEq)]
 enum State {
     #[default]
@@ -28,6 +30,8 @@ enum State {
 #[derive(Default)]
 struct Entry {
     state: State,
+    /// Whether the thread, as it was last loaded, is known to agree with its binding.
+    reconciled: bool,
     echoes: Echoes,
 }
 
@@ -81,6 +85,7 @@ impl Runtime {
 
 impl Attachment {
     pub async fn create(&mut self, session: &Session<'_>) -> Result<How, RuntimeError> {
+        self.entry.reconciled = true;
         self.open("session.create", session).await.map(|()| How::Created)
     }
 
@@ -91,13 +96,28 @@ impl Attachment {
             State::Attached(shape) if shape == wanted => return Ok(How::Attached),
             // A second resume swaps tools and system prompt in place. Other settings hold until a detach.
             State::Attached(shape) if shape.settings == wanted.settings => {}
-            _ => self.detach().await?,
+            _ => {
+                self.entry.reconciled = false;
+                self.detach().await?;
+            }
         }
         self.open("session.resume", session).await.map(|()| How::Resumed)
     }
 
     pub fn is_attached(&self) -> bool {
         matches!(self.entry.state, State::Attached(_))
+    }
+
+    pub fn is_doubtful(&self) -> bool {
+        self.entry.state == State::Doubtful
+    }
+
+    pub fn is_reconciled(&self) -> bool {
+        self.entry.reconciled
+    }
+
+    pub fn set_reconciled(&mut self, reconciled: bool) {
+        self.entry.reconciled = reconciled;
     }
 
     /// Makes the next use load the thread from disk again.
@@ -138,9 +158,33 @@ impl Attachment {
         Ok(next.and_then(|at| points.into_iter().nth(at)).map(|point| point.event_id))
     }
 
+    /// Whether this event is among those of the thread's last messages.
+    pub async fn ends_with(&self, event: &str) -> Result<bool, RuntimeError> {
+        #[derive(Deserialize)]
+        struct Page {
+            events: Vec<Logged>,
+        }
+        #[derive(Deserialize)]
+        struct Logged {
+            id: String,
+        }
+        // It is the very last, unless the runtime closed calls after it.
+        for max in [1, MAX_EVENTS_IN_A_PAGE] {
+            let types = ["user.message", "assistant.message", "tool.execution_complete"];
+            let params = json!({ "sessionId": self.id, "direction": "backward", "types": types, "max": max });
+            match self.runtime.call("session.eventLog.read", params).await {
+                Ok(Page { events }) if !events.iter().any(|logged| logged.id == event) => {}
+                // A runtime that cannot tell is no reason to give the thread up.
+                Ok(_) | Err(RuntimeError::Refused(_) | RuntimeError::Garbled(..)) => return Ok(true),
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(false)
+    }
+
     /// The runtime writes a thread out at the end of a turn, so a compaction after that needs this to survive.
-    pub async fn save(&self) -> Result<(), RuntimeError> {
-        self.call("sessions.save", json!({})).await
+    pub fn save(&self) -> impl Future<Output = Result<(), RuntimeError>> + use<> {
+        self.call("sessions.save", json!({}))
     }
 
     /// Makes the runtime let go of the thread and remove its files.

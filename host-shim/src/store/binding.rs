@@ -3,9 +3,11 @@
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::component::wit::threads::{Mark, Memory};
+use crate::component::wit::recovery::Refusals;
+use crate::component::wit::threads::{self, Mark, Memory, Stored};
 
-#[derive(Clone, Deserialize, Serialize)]
+/// The fields with a default are absent from the first release's files.
+#[derive(Clone, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Binding {
     pub thread: Uuid,
@@ -16,8 +18,78 @@ pub struct Binding {
     pub last_kept: Vec<String>,
     /// The first event of a failed turn, from which the thread is cut before its next use.
     pub cut_from: Option<String>,
-    /// The chat's earlier threads, oldest first. Their files stay until a reset, a damaged one's among them.
+    /// The chat's earlier threads, oldest first, a damaged one among them.
     pub retired: Vec<Uuid>,
+    /// The event of the last kept turn's last message. A thread that lacks it has lost its end.
+    #[serde(default)]
+    pub last_event: Option<String>,
+    /// Whether that turn broke off where the thread and the transcript may disagree.
+    #[serde(default)]
+    pub unsettled: bool,
+    #[serde(default)]
+    pub rollback: Option<Rollback>,
+    #[serde(default, with = "StoredRefusals")]
+    pub refusals: Refusals,
+    /// Turns in a row that failed because the thread would not resume, for no known reason.
+    #[serde(default)]
+    pub failed_resumes: u32,
+}
+
+/// What undoes the last kept turn: its first event, and the binding's fields as they were before it.
+#[derive(Clone, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Rollback {
+    pub cut_from: String,
+    #[serde(with = "StoredMark")]
+    pub mark: Mark,
+    pub last_kept: Vec<String>,
+    pub last_event: Option<String>,
+}
+
+impl Binding {
+    /// For a thread that has had no turn.
+    pub fn new(thread: Uuid, key: String, memory: Memory) -> Self {
+        Self {
+            thread,
+            key,
+            memory,
+            last_kept: Vec::new(),
+            cut_from: None,
+            retired: Vec::new(),
+            last_event: None,
+            unsettled: false,
+            rollback: None,
+            refusals: Refusals::default(),
+            failed_resumes: 0,
+        }
+    }
+
+    /// The binding without its last kept turn. None if that was undone already, or not recorded.
+    pub fn rolled_back(&self) -> Option<Self> {
+        let Rollback { cut_from, mark, last_kept, last_event } = self.rollback.clone()?;
+        let (memory, cut_from) = (Memory { mark, ..self.memory.clone() }, Some(cut_from));
+        Some(Self { memory, last_kept, cut_from, last_event, unsettled: false, rollback: None, ..self.clone() })
+    }
+}
+
+impl From<Binding> for Stored {
+    fn from(Binding { key, memory, .. }: Binding) -> Self {
+        Self::Bound(threads::Binding { key, memory })
+    }
+}
+
+#[expect(clippy::derivable_impls, reason = "the type is generated")]
+impl Default for Refusals {
+    fn default() -> Self {
+        Self {
+            streak: 0,
+            held: false,
+            fresh_thread: None,
+            recap_bytes: None,
+            suspects: Vec::new(),
+            left_out: Vec::new(),
+        }
+    }
 }
 
 // Spelled out, so that an edit of the WIT cannot change the format unseen.
@@ -39,4 +111,15 @@ struct StoredMark {
     prompts: u32,
     first_prompt: String,
     last_prompt: String,
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(remote = "Refusals", rename_all = "camelCase")]
+struct StoredRefusals {
+    streak: u32,
+    held: bool,
+    fresh_thread: Option<String>,
+    recap_bytes: Option<u32>,
+    suspects: Vec<String>,
+    left_out: Vec<String>,
 }

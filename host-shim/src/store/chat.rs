@@ -1,108 +1,104 @@
-//! A chat's files, reached only through a lock that also keeps other shims off its thread.
+//! Where a chat's files are, and the empty marker files that say which threads and which session key are its own.
 
-use std::fs::{self, File, TryLockError};
-use std::io::{self, Read, Seek, Write};
-use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
-use futures_util::future::BoxFuture;
 use uuid::Uuid;
 
-use super::{Binding, Found, Home, Outbox, Survives, removed};
-use crate::component::wit::threads::{self, Stored};
-use crate::failure::{ErrorCode, Result};
+use super::{Home, names_in, removed};
 use crate::platform;
 use crate::secrets::sha256_hex;
 
-const LOCK_POLL: Duration = Duration::from_millis(25);
+const THREAD_MARKER: &str = "thread-";
 
-pub struct ChatLock {
-    home: Home,
-    folder: PathBuf,
-    lock_path: PathBuf,
-    /// Holds the id of the runtime process that last had the thread.
-    lock: File,
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Chat {
+    pub home: Home,
+    name: String,
 }
 
-impl ChatLock {
-    pub async fn acquire(home: &Home, session_id: &str, patience: Duration) -> Result<Self> {
+impl Chat {
+    pub fn new(home: &Home, session_id: &str) -> Self {
         // The id is the host's text, so it never becomes part of a path.
-        let name = sha256_hex(session_id);
-        let lock_path = home.ours("locks").join(&name);
-        let try_lock = || {
-            platform::create_private_dir(&home.ours("locks"))?;
-            let file = platform::open_private_file(&lock_path)?;
-            match file.try_lock() {
-                // A reset may have removed the file since it was opened.
-                Ok(()) => Ok((!platform::is_deleted(&file)?).then_some(file)),
-                Err(TryLockError::WouldBlock) => Ok(None),
-                Err(TryLockError::Error(error)) => Err(error),
-            }
-        };
-        let started = Instant::now();
-        loop {
-            if let Some(lock) = try_lock().map_err(|error| home.unusable(error))? {
-                return Ok(Self { home: home.clone(), folder: home.ours("chats").join(name), lock_path, lock });
-            }
-            if started.elapsed() >= patience {
-                return Err(ErrorCode::ThreadBusy.because(format_args!(
-                    "another process has held this chat for {patience:?} (lockTimeoutMs); let its turn end, or stop it"
-                )));
-            }
-            tokio::time::sleep(LOCK_POLL).await;
+        Self { home: home.clone(), name: sha256_hex(session_id) }
+    }
+
+    /// Every chat that has a folder or a lock in this home.
+    pub fn all(home: &Home) -> io::Result<Vec<Self>> {
+        let mut names = [names_in(&home.ours("chats"))?, names_in(&home.ours("locks"))?].concat();
+        names.retain(|name| name.len() == 64 && name.bytes().all(|byte| byte.is_ascii_hexdigit()));
+        names.sort_unstable();
+        names.dedup();
+        Ok(names.into_iter().map(|name| Self { home: home.clone(), name }).collect())
+    }
+
+    pub(super) fn folder(&self) -> PathBuf {
+        self.home.ours("chats").join(&self.name)
+    }
+
+    pub(super) fn binding_path(&self) -> PathBuf {
+        self.folder().join("binding.json")
+    }
+
+    pub(super) fn lock_path(&self) -> PathBuf {
+        self.home.ours("locks").join(&self.name)
+    }
+
+    /// How long ago its last turn was.
+    pub fn idle_for(&self) -> Duration {
+        [self.binding_path(), self.folder(), self.lock_path()].iter().find_map(|path| age(path)).unwrap_or_default()
+    }
+
+    /// Records that the thread is this chat's, and in use now. A home may hold threads that we did not make, so no
+    /// thread is erased without such a record.
+    pub fn claim_thread(&self, thread: Uuid) -> io::Result<()> {
+        self.touch(&self.thread_marker(thread))
+    }
+
+    /// The claimed threads and how long each has been unused, the longest first.
+    pub fn claimed_threads(&self) -> io::Result<Vec<(Uuid, Duration)>> {
+        let names = names_in(&self.folder())?;
+        let ids = names.iter().filter_map(|name| name.strip_prefix(THREAD_MARKER)?.parse().ok());
+        let mut threads: Vec<_> = ids.map(|id| (id, age(&self.thread_marker(id)).unwrap_or_default())).collect();
+        threads.sort_by_key(|&(_, unused)| std::cmp::Reverse(unused));
+        Ok(threads)
+    }
+
+    /// The threads that what is left of a damaged binding still names.
+    pub(super) fn salvaged_threads(&self) -> Vec<Uuid> {
+        let bytes = fs::read(self.binding_path().with_added_extension("damaged")).unwrap_or_default();
+        let ids = bytes.split(|&byte| byte == b'"').filter_map(|text| Uuid::try_parse_ascii(text).ok());
+        ids.filter(|&id| self.home.has_thread(id)).collect()
+    }
+
+    pub fn erase_thread(&self, thread: Uuid) -> io::Result<()> {
+        self.home.erase_thread(thread)?;
+        removed(fs::remove_file(self.thread_marker(thread)))
+    }
+
+    /// Records that the host knows this chat by `key`. Gives the chats that it knew by that key before.
+    pub fn claim_key(&self, key: &str) -> io::Result<Vec<Self>> {
+        let name = format!("key-{}", sha256_hex(key));
+        let has_key = |chat: &Self| chat.folder().join(&name).exists();
+        if has_key(self) {
+            return Ok(Vec::new());
         }
+        let replaced = Self::all(&self.home)?.into_iter().filter(has_key).collect();
+        self.touch(&self.folder().join(&name)).map(|()| replaced)
     }
 
-    /// The binding, and the same as the guest is told of it.
-    pub fn binding(&self) -> Result<(Option<Binding>, Stored)> {
-        Ok(
-            match super::read::<Binding>(&self.folder.join("binding.json"))
-                .map_err(|error| self.home.unusable(error))?
-            {
-                Found::Nothing => (None, Stored::Nothing),
-                Found::Damaged(why) => {
-                    (None, Stored::Damaged(format!("the chat's binding file cannot be read: {why}")))
-                }
-                Found::Whole(binding) => {
-                    let bound = threads::Binding { key: binding.key.clone(), memory: binding.memory.clone() };
-                    (Some(binding), Stored::Bound(bound))
-                }
-            },
-        )
+    fn thread_marker(&self, thread: Uuid) -> PathBuf {
+        self.folder().join(format!("{THREAD_MARKER}{thread}"))
     }
 
-    /// Starts writing at once, and goes on whether or not the outcome is awaited.
-    pub fn bind(&self, binding: Binding) -> BoxFuture<'static, Result<()>> {
-        let (path, home) = (self.folder.join("binding.json"), self.home.clone());
-        let written = tokio::task::spawn_blocking(move || super::write(&path, &binding, Survives::PowerLoss));
-        Box::pin(async move { written.await.map_err(io::Error::other).flatten().map_err(|error| home.unusable(error)) })
+    fn touch(&self, marker: &Path) -> io::Result<()> {
+        platform::create_private_dir(&self.folder())?;
+        platform::open_private_file(marker)?.set_modified(SystemTime::now())
     }
+}
 
-    /// Records that `runtime` has the thread now. False if another had it last, and has seen turns that this one has not.
-    pub fn hand_to(&self, runtime: Uuid) -> Result<bool> {
-        let record = |mut lock: &File| {
-            let mut last = Vec::new();
-            lock.rewind()?;
-            lock.read_to_end(&mut last)?;
-            let same = last == runtime.as_bytes();
-            if !same {
-                lock.set_len(0)?;
-                lock.rewind()?;
-                lock.write_all(runtime.as_bytes())?;
-            }
-            io::Result::Ok(same)
-        };
-        record(&self.lock).map_err(|error| self.home.unusable(error))
-    }
-
-    pub fn outbox(&self) -> Outbox {
-        Outbox::open(self.folder.join("unsent"))
-    }
-
-    /// Removes the binding, the unsent entries and the lock itself.
-    pub fn erase(self) -> Result<()> {
-        removed(fs::remove_dir_all(&self.folder))
-            .and_then(|()| fs::remove_file(&self.lock_path))
-            .map_err(|error| self.home.unusable(error))
-    }
+fn age(path: &Path) -> Option<Duration> {
+    Some(path.metadata().ok()?.modified().ok()?.elapsed().unwrap_or_default())
 }

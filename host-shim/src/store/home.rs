@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use uuid::Uuid;
 
-use super::removed;
+use super::{names_in, removed};
 use crate::failure::{ErrorCode, Failure, Result};
 use crate::platform;
 
@@ -28,15 +28,20 @@ impl Home {
 
     pub fn unusable(&self, error: io::Error) -> Failure {
         let home = self.0.display();
-        ErrorCode::HomeUnusable.because(format_args!(
-            "copilotHome {home} is not writable: {error}; fix its permissions or set copilotHome"
-        ))
+        Failure::of_exhaustion(&error).unwrap_or_else(|| {
+            ErrorCode::HomeUnusable.because(match error.kind() {
+                io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
+                    format!("the disk that holds copilotHome {home} is full: {error}; free some space")
+                }
+                _ => format!("copilotHome {home} is not writable: {error}; fix its permissions or set copilotHome"),
+            })
+        })
     }
 
     /// Makes sure that a runtime can safely run here.
     pub fn prepare(&self) -> Result<()> {
         platform::create_private_dir(&self.0).map_err(|error| self.unusable(error))?;
-        if self.has_hooks() {
+        if self.has_hooks().map_err(|error| self.unusable(error))? {
             let hooks = self.0.join("hooks");
             let why =
                 format!("{} is not empty, and the runtime would run those hooks unasked; empty it", hooks.display());
@@ -45,8 +50,8 @@ impl Home {
         Ok(())
     }
 
-    pub fn has_hooks(&self) -> bool {
-        fs::read_dir(self.0.join("hooks")).is_ok_and(|mut entries| entries.next().is_some())
+    pub fn has_hooks(&self) -> io::Result<bool> {
+        names_in(&self.0.join("hooks")).map(|names| !names.is_empty())
     }
 
     pub fn try_writing(&self) -> io::Result<()> {
@@ -54,7 +59,11 @@ impl Home {
         tempfile::tempfile_in(&self.0).map(drop)
     }
 
-    pub fn erase_thread(&self, thread: Uuid) -> io::Result<()> {
+    pub(super) fn has_thread(&self, thread: Uuid) -> bool {
+        self.0.join("session-state").join(thread.to_string()).exists()
+    }
+
+    pub(super) fn erase_thread(&self, thread: Uuid) -> io::Result<()> {
         let threads = self.0.join("session-state");
         removed(fs::remove_dir_all(threads.join(thread.to_string())))?;
         removed(fs::remove_file(threads.join(format!(".session-operation-locks/{thread}.lock"))))

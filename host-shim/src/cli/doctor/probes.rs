@@ -184,8 +184,9 @@ fn unmet_settings(harness: &Harness, params: &Attempt, subject: &str) -> Result<
 }
 
 fn home(home: &Home) -> Observation {
-    let write_error = home.try_writing().err().map(|error| error.to_string());
-    Observation::Home(HomeProbe { path: home.path().display().to_string(), write_error, has_hooks: home.has_hooks() })
+    let looked = home.try_writing().and_then(|()| home.has_hooks());
+    let (write_error, has_hooks) = (looked.as_ref().err().map(ToString::to_string), looked.unwrap_or_default());
+    Observation::Home(HomeProbe { path: home.path().display().to_string(), write_error, has_hooks })
 }
 
 async fn account(

@@ -1,0 +1,52 @@
+//! Follows the end of a thread through a turn's events, to tell whether the thread holds what the transcript does.
+
+use crate::component::wit::turn::Happening;
+
+#[derive(Clone, Default)]
+pub struct Tail {
+    /// The last event that put a message in the thread.
+    last_event: Option<String>,
+    last_is_answer: bool,
+    replies: usize,
+    open_calls: usize,
+    /// The runtime stores the results of a round only once it has them all, while the transcript gets each.
+    has_unstored_result: bool,
+}
+
+impl Tail {
+    pub fn note(&mut self, id: Option<&String>, what: &Happening) {
+        match what {
+            Happening::UserMessage => self.last_is_answer = false,
+            Happening::Reply(reply) => {
+                (self.last_is_answer, self.open_calls) = (reply.calls.is_empty(), reply.calls.len());
+                self.has_unstored_result = false;
+                self.replies += 1;
+            }
+            Happening::ToolSettled(_) => {
+                self.open_calls = self.open_calls.saturating_sub(1);
+                self.has_unstored_result &= self.open_calls > 0;
+            }
+            _ => return,
+        }
+        self.last_event = id.cloned();
+    }
+
+    pub fn note_result(&mut self) {
+        self.has_unstored_result = true;
+    }
+
+    pub fn has_replied(&self) -> bool {
+        self.replies > 0
+    }
+
+    /// The last event, if it is a reply that calls no tool.
+    pub fn answer(&self) -> Option<String> {
+        self.last_event.clone().filter(|_| self.last_is_answer)
+    }
+
+    /// The event that the thread must hold to agree with a transcript that ends here. None if it cannot agree, as when
+    /// the `later` tail shows a reply that came too late for the transcript.
+    pub fn agreed_end(self, later: &Self) -> Option<String> {
+        self.last_event.filter(|_| !self.has_unstored_result && later.replies == self.replies)
+    }
+}

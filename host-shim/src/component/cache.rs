@@ -1,0 +1,59 @@
+//! Compiled components on disk. They are native code that runs unchecked, so each file begins with its own digest.
+
+use std::fs;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::io::{self, Write};
+use std::path::Path;
+use std::time::SystemTime;
+
+use sha2::{Digest, Sha256};
+use wasmtime::Engine;
+use wasmtime::component::Component;
+
+use crate::platform;
+use crate::secrets::sha256_hex;
+
+const MAX_FILES: usize = 16;
+const EXTENSION: &str = "cwasm";
+
+/// Without a usable cache folder the shim still works, and only starts more slowly.
+pub fn compile(engine: &Engine, wasm: &[u8]) -> wasmtime::Result<Component> {
+    let Some(folder) = dirs::cache_dir().map(|cache| cache.join("copilot-harness")) else {
+        return Component::from_binary(engine, wasm);
+    };
+    let compiler = BuildHasherDefault::<DefaultHasher>::default().hash_one(engine.precompile_compatibility_hash());
+    let file = folder.join(format!("{}-{compiler:016x}.{EXTENSION}", sha256_hex(wasm)));
+    if let Some(component) = load(engine, &file) {
+        return Ok(component);
+    }
+    let component = Component::from_binary(engine, wasm)?;
+    if let Err(error) = store(&folder, &file, &component.serialize()?) {
+        tracing::debug!("a compiled component could not be cached: {error}");
+    }
+    Ok(component)
+}
+
+fn load(engine: &Engine, file: &Path) -> Option<Component> {
+    let bytes = fs::read(file).ok()?;
+    let whole = bytes.split_first_chunk::<32>().filter(|(digest, code)| Sha256::digest(code)[..] == digest[..]);
+    let Some((_, code)) = whole else {
+        tracing::warn!("the compile cache's {file:?} is damaged, so the component is compiled again");
+        return None;
+    };
+    let _ = fs::File::open(file).and_then(|file| file.set_modified(SystemTime::now()));
+    // SAFETY: the digest shows that these are the bytes that `serialize` gave, and only this user can write the folder.
+    unsafe { Component::deserialize(engine, code) }.ok()
+}
+
+fn store(folder: &Path, file: &Path, code: &[u8]) -> io::Result<()> {
+    platform::create_private_dir(folder)?;
+    let mut new = tempfile::NamedTempFile::new_in(folder)?;
+    new.write_all(&Sha256::digest(code))?;
+    new.write_all(code)?;
+    new.persist(file)?;
+
+    let mut files: Vec<_> = fs::read_dir(folder)?.flatten().map(|entry| entry.path()).collect();
+    files.retain(|file| file.extension().is_some_and(|extension| extension == EXTENSION));
+    files.sort_by_cached_key(|file| file.metadata().and_then(|metadata| metadata.modified()).ok());
+    files.iter().rev().skip(MAX_FILES).try_for_each(fs::remove_file)
+}

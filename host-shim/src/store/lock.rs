@@ -1,0 +1,136 @@
+//! The lock through which a chat's binding and outbox are reached. It also keeps other shims off the chat's thread.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Read, Seek, Write};
+use std::time::{Duration, Instant};
+
+use futures_util::future::BoxFuture;
+use tokio::task::block_in_place;
+use uuid::Uuid;
+
+use super::files::{Files, Found, Survives};
+use super::{Binding, Chat, Outbox, Unwritten, removed};
+use crate::component::wit::threads::Stored;
+use crate::failure::{ErrorCode, Failure, Result};
+use crate::platform;
+
+const LOCK_POLL: Duration = Duration::from_millis(25);
+
+pub struct ChatLock {
+    files: Files,
+    /// Holds the id of the runtime process that last had the thread.
+    lock: File,
+}
+
+impl ChatLock {
+    pub async fn acquire(chat: &Chat, unwritten: &Unwritten, patience: Duration) -> Result<Self> {
+        let started = Instant::now();
+        loop {
+            if let Some(lock) = Self::try_acquire(chat, unwritten)? {
+                return Ok(lock);
+            }
+            if started.elapsed() >= patience {
+                return Err(ErrorCode::ThreadBusy.because(format_args!(
+                    "another process has held this chat for {patience:?} (lockTimeoutMs); let its turn end, or stop it"
+                )));
+            }
+            tokio::time::sleep(LOCK_POLL).await;
+        }
+    }
+
+    /// None if the chat is in use. Taking the lock also writes what the disk refused earlier, if it now can.
+    pub fn try_acquire(chat: &Chat, unwritten: &Unwritten) -> Result<Option<Self>> {
+        let try_lock = || {
+            platform::create_private_dir(&chat.home.ours("locks"))?;
+            let lock = platform::open_private_file(&chat.lock_path())?;
+            match lock.try_lock() {
+                // A reset may have removed the file since it was opened.
+                Ok(()) if platform::is_deleted(&lock)? => Ok(None),
+                Ok(()) => {
+                    let files = Files { chat: chat.clone(), unwritten: unwritten.clone() };
+                    files.retry();
+                    Ok(Some(Self { files, lock }))
+                }
+                Err(TryLockError::WouldBlock) => Ok(None),
+                Err(TryLockError::Error(error)) => Err(error),
+            }
+        };
+        block_in_place(try_lock).map_err(|error| chat.home.unusable(error))
+    }
+
+    pub fn chat(&self) -> &Chat {
+        &self.files.chat
+    }
+
+    /// The binding, and the same as the guest is told of it.
+    pub fn binding(&self) -> Result<(Option<Binding>, Stored)> {
+        let path = self.chat().binding_path();
+        Ok(match block_in_place(|| self.files.read::<Binding>(&path)).map_err(|error| self.unusable(error))? {
+            Found::Nothing => (None, Stored::Nothing),
+            Found::Damaged(why) => (None, Stored::Damaged(format!("the chat's binding file cannot be read: {why}"))),
+            Found::Whole(binding) => (Some(binding.clone()), binding.into()),
+        })
+    }
+
+    /// Starts writing at once, and goes on whether or not the outcome is awaited. After a failure, this shim has the
+    /// binding in memory.
+    pub fn bind(&self, binding: Binding) -> BoxFuture<'static, Result<()>> {
+        let (files, home) = (self.files.clone(), self.chat().home.clone());
+        let write = move || files.write(&files.chat.binding_path(), &binding, Survives::PowerLoss);
+        let written = tokio::task::spawn_blocking(write);
+        Box::pin(async move { written.await.map_err(io::Error::other).flatten().map_err(|error| home.unusable(error)) })
+    }
+
+    /// Every thread that the chat has had and that is not erased, oldest first.
+    pub fn threads(&self, binding: Option<&Binding>) -> Result<Vec<Uuid>> {
+        let claimed = self.chat().claimed_threads().map_err(|error| self.unusable(error))?;
+        // A binding of the first release is the only record of its threads.
+        let bound = binding.into_iter().flat_map(|binding| binding.retired.iter().chain([&binding.thread]).copied());
+        let mut threads = Vec::new();
+        for thread in self.chat().salvaged_threads().into_iter().chain(bound).chain(claimed.iter().map(|&(id, _)| id)) {
+            if !threads.contains(&thread) {
+                threads.push(thread);
+            }
+        }
+        Ok(threads)
+    }
+
+    /// Records that `runtime` has the thread now. False if another had it last, and has seen turns that this one has not.
+    pub fn hand_to(&self, runtime: Uuid, thread: Uuid) -> Result<bool> {
+        let record = |mut lock: &File| {
+            self.chat().claim_thread(thread)?;
+            let mut last = Vec::new();
+            lock.rewind()?;
+            lock.read_to_end(&mut last)?;
+            let same = last == runtime.as_bytes();
+            if !same {
+                lock.rewind()?;
+                lock.write_all(runtime.as_bytes())?;
+                lock.set_len(runtime.as_bytes().len() as u64)?;
+            }
+            io::Result::Ok(same)
+        };
+        record(&self.lock).map_err(|error| self.unusable(error))
+    }
+
+    pub fn outbox(&self) -> Outbox {
+        Outbox::new(self.files.clone())
+    }
+
+    /// Removes the binding alone.
+    pub fn unbind(&self) -> Result<()> {
+        self.files.remove(&self.chat().binding_path()).map_err(|error| self.unusable(error))
+    }
+
+    /// Removes the binding, the unsent entries and the lock itself.
+    pub fn erase(self) -> Result<()> {
+        self.files.forget_pending();
+        removed(fs::remove_dir_all(self.chat().folder()))
+            .and_then(|()| fs::remove_file(self.chat().lock_path()))
+            .map_err(|error| self.unusable(error))
+    }
+
+    pub fn unusable(&self, error: io::Error) -> Failure {
+        self.chat().home.unusable(error)
+    }
+}
