@@ -25,7 +25,7 @@ export const METHODS = {
   "copilot.models": { scope: "operator.read", answer: listModels },
   "copilot.swap": {
     scope: "operator.admin",
-    answer: (shim: Shim, { path }: Params) => shim.call("component/swap", { path }),
+    answer: (shim: Shim, { path }: Params) => shim.swap(path),
   },
 } as const;
 

@@ -11,14 +11,16 @@ import { forgetTail } from "./transcript.ts";
 import { runAttempt } from "./turn.ts";
 import { agentOf } from "./workplace.ts";
 
+export async function eraseChat(shim: Shim, { sessionId, sessionKey, agentId: named }: ParamsOf<"reset">) {
+  if (!sessionId) return;
+  const config = getRuntimeConfig();
+  const agentId = agentOf({ config, sessionKey, agentId: named });
+  forgetTail(sessionId);
+  await shim.call("session/reset", { sessionId, agentId, agentDir: resolveAgentDir(config, agentId) });
+}
+
 export function createHarness(shim: Shim, unloaded: AbortSignal): AgentHarnessV2 {
-  async function reset({ sessionId, sessionKey, agentId: named }: ParamsOf<"reset">) {
-    if (!sessionId) return;
-    const config = getRuntimeConfig();
-    const agentId = agentOf({ config, sessionKey, agentId: named });
-    forgetTail(sessionId);
-    await shim.call("session/reset", { sessionId, agentId, agentDir: resolveAgentDir(config, agentId) });
-  }
+  const reset = (session: ParamsOf<"reset">) => eraseChat(shim, session);
 
   // Erasing cannot be undone, so it waits until OpenClaw's transaction is known to have held.
   const resetOnCommit: AgentHarnessV2["withSessionDeletion"] = async (session, run) => {

@@ -3,7 +3,7 @@ import { definePluginEntry } from "openclaw/plugin-sdk/plugin-entry";
 import { HARNESS_ID } from "./claims.ts";
 import { registerCommands } from "./commands.ts";
 import { registerGatewayMethods } from "./gateway-methods.ts";
-import { createHarness } from "./harness.ts";
+import { createHarness, eraseChat } from "./harness.ts";
 import { holdShim, pluginUnloaded } from "./shim.ts";
 import { prewarming } from "./warm.ts";
 
@@ -30,6 +30,10 @@ export default definePluginEntry({
     api.registerAgentHarness(createHarness(shim, unload.signal));
     if (api.registrationMode !== "full") return;
 
+    // OpenClaw tells a harness of a deletion only if the chat's last turn ran on it.
+    api.on("session_end", async ({ reason, sessionId, sessionKey }, { agentId }) => {
+      if (reason === "deleted") await eraseChat(shim, { sessionId, sessionKey, agentId });
+    });
     registerGatewayMethods(api, shim);
     // Only a gateway starts services, so a one-shot command never pays for a warm-up.
     api.registerService({ id: "copilot-prewarm", reload: { configPrefixes: OWN_CONFIG }, ...prewarming(shim) });

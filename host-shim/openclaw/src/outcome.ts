@@ -12,7 +12,13 @@ const FAILOVER_REASONS: Record<string, string> = {
 };
 
 /** Faults of the installation, which any other model on this harness would meet too. */
-const SETUP_FAULTS = ["COPILOT_SDK_MISSING", "HOME_UNUSABLE", "RUNTIME_INCOMPATIBLE", "WRONG_PLATFORM"];
+const SETUP_FAULTS = [
+  "COPILOT_SDK_MISSING",
+  "HOME_UNUSABLE",
+  "INVALID_CONFIG",
+  "RUNTIME_INCOMPATIBLE",
+  "WRONG_PLATFORM",
+];
 
 /**
  * OpenClaw has its own words for a provider's errors and hides any other from the user, unless it is thrown like

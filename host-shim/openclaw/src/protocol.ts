@@ -73,6 +73,7 @@ export interface TurnResult {
   error?: TurnError;
   usage?: Usage;
   notices?: Notice[];
+  component?: Component;
 }
 
 export interface CompactResult {

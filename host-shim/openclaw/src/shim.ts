@@ -6,9 +6,9 @@ import { isDeepStrictEqual } from "node:util";
 import { resolvePluginConfigObject } from "openclaw/plugin-sdk/plugin-config-runtime";
 import { getRuntimeConfig } from "openclaw/plugin-sdk/runtime-config-snapshot";
 import { HARNESS_ID } from "./claims.ts";
-import { describe, log } from "./host.ts";
+import { log } from "./host.ts";
 import { locateShim } from "./platform.ts";
-import { PROTOCOL_VERSION, type Handlers, type TranscriptAppend } from "./protocol.ts";
+import { PROTOCOL_VERSION, type Handlers, type Swap, type TranscriptAppend, type TurnResult } from "./protocol.ts";
 import { ShimError, ShimProcess } from "./shim-process.ts";
 import { appendLeftovers } from "./transcript.ts";
 
@@ -39,6 +39,8 @@ export class Shim {
   readonly #runs = new Map<string, Run>();
   #config: { pool?: { prewarm?: boolean } } = {};
   #current?: Promise<ShimProcess>;
+  /** A component that was swapped in and that a new process would not load. A crash must not lift its rules. */
+  #swapped?: { path: unknown; sha256: string };
   #crashes = 0;
   #notBefore = 0;
 
@@ -58,6 +60,24 @@ export class Shim {
     return (await this.#connect()).request(method, params);
   }
 
+  async swap(path: unknown): Promise<Swap> {
+    const last = this.#swapped;
+    // If the last swap's file is gone, this is the one call for which a process must start without it.
+    const lacksLast = !this.#current;
+    if (lacksLast) this.#swapped = undefined;
+    try {
+      const swap = await this.call<Swap>("component/swap", { path });
+      this.#swapped = swap.persistent ? undefined : { path, sha256: swap.component.sha256 };
+      return swap;
+    } catch (error) {
+      if (lacksLast && last) {
+        this.retire();
+        this.#swapped = last;
+      }
+      throw error;
+    }
+  }
+
   /** Makes a request during which the shim may call back, and which `signal` aborts. */
   async run<Result>(
     method: "attempt/run" | "session/compact",
@@ -71,8 +91,13 @@ export class Shim {
     const abort = () => void child.request("attempt/abort", { runId }).catch(() => {});
     this.#runs.set(runId, { sessionId, handlers, child, scope: AsyncLocalStorage.snapshot() });
     signal?.addEventListener("abort", abort);
+    const swapped = this.#swapped;
     try {
-      return await child.request(method, params);
+      const result = await child.request<Result>(method, params);
+      // It was rolled back, or the configured file has been replaced since.
+      const served = (result as TurnResult).component?.sha256;
+      if (served && swapped === this.#swapped && served !== swapped?.sha256) this.#swapped = undefined;
+      return result;
     } finally {
       signal?.removeEventListener("abort", abort);
       this.#runs.delete(runId);
@@ -93,6 +118,7 @@ export class Shim {
       () => {},
     );
     this.#current = undefined;
+    this.#swapped = undefined;
   }
 
   #connect(): Promise<ShimProcess> {
@@ -121,12 +147,29 @@ export class Shim {
     try {
       const hello = { protocolVersion: PROTOCOL_VERSION, config: this.#config, pluginRoot: this.#pluginRoot };
       await child.request("initialize", hello);
+      await this.#swapAgain(child);
       return child;
     } catch (error) {
       child.drain();
-      if ((error as ShimError).code === "SHIM_EXITED") this.#noteCrash(describe(error), 0);
-      throw error;
+      const { code, message } = error as ShimError;
+      if (code === "SHIM_EXITED") this.#noteCrash(message, 0);
+      throw code === "INVALID_REQUEST" ? new ShimError("INVALID_CONFIG", `the plugin cannot start: ${message}`) : error;
     }
+  }
+
+  async #swapAgain(child: ShimProcess) {
+    if (!this.#swapped) return;
+    const { path, sha256 } = this.#swapped;
+    const why = await child.request<Swap>("component/swap", { path }).then(
+      ({ component }) => component.sha256 !== sha256 && `${String(path)} has changed`,
+      (error: ShimError) => (error.code === "SHIM_EXITED" ? Promise.reject(error) : error.message),
+    );
+    if (!why) return;
+    const remedy = "swap one in again, or restart the gateway to go without it";
+    throw new ShimError(
+      "INVALID_CONFIG",
+      `the component that was swapped in cannot be loaded again (${why}); ${remedy}`,
+    );
   }
 
   #noteCrash(reason: string, uptimeMs: number) {

@@ -22,6 +22,7 @@ import { announce } from "./events.ts";
 import { bestEffort, describe } from "./host.ts";
 import type { Attempt, AttemptResult, Tool, ToolOptions, ToolResult } from "./host.ts";
 import type { ToolCall } from "./protocol.ts";
+import { fitResult } from "./sizes.ts";
 import type { Workplace } from "./workplace.ts";
 
 interface Invocation {
@@ -66,12 +67,16 @@ export class ToolRunner {
   async run({ callId, name, args }: ToolCall) {
     const tool = this.tools.find((offered) => offered.name === name);
     if (!tool) throw new Error(`no tool named ${name} was offered`);
+    let invalidArguments = false;
     const { result, isError, details } = await this.#invoke({
       tool,
       toolCallId: callId,
       args,
       execute: (started) => {
+        // OpenClaw's loop detection is inside the tool, so only the shim can count the calls that fail here.
+        invalidArguments = true;
         const valid = validateToolArguments(tool, { name, arguments: tool.prepareArguments?.(args) ?? args });
+        invalidArguments = false;
         started();
         return tool.execute(callId, valid, this.#signal);
       },
@@ -79,7 +84,7 @@ export class ToolRunner {
     acknowledgeInternalToolResult(result);
     const terminate = result.terminate === true || this.yielded !== undefined || this.#deliveries.endsTurn;
     if (terminate) this.#metas.findLast((meta) => meta.toolCallId === callId)!.terminate = true;
-    return { content: result.content ?? [], details, isError, terminate };
+    return { ...fitResult(result.content ?? [], details), isError, terminate, invalidArguments };
   }
 
   /** Runs a tool that the model reached through tool search or code mode. */

@@ -9,6 +9,7 @@ import {
 } from "openclaw/plugin-sdk/session-transcript-runtime";
 import { bestEffort, type BareAttempt, type Message } from "./host.ts";
 import type { TranscriptAppend } from "./protocol.ts";
+import { fitHistory } from "./sizes.ts";
 
 const TAIL_MESSAGES = 20;
 const TAILS_KEPT = 128;
@@ -68,7 +69,7 @@ const isVeto = (message?: object) =>
   (message as { idempotencyKey?: string } | undefined)?.idempotencyKey?.startsWith(VETO_KEY) === true;
 
 /** A message as the protocol's `history` takes it, or nothing for one that no model is meant to see. */
-function forModel(message: Message): object[] {
+function forModel(message: Message): { role: string; content: unknown; idempotencyKey?: unknown }[] {
   const { role, content, idempotencyKey, summary, provider } = message as unknown as Record<string, unknown>;
   if (typeof summary === "string")
     return [{ role: "user", content: `Summary of the earlier conversation:\n${summary}` }];
@@ -115,6 +116,7 @@ export class Transcript {
     const { agentId, sessionId, sessionKey, storePath } = this.#attempt.sessionTarget ?? {};
     return {
       target: { agentId, sessionId, sessionKey, storePath },
+      sessionKey,
       ephemeral: this.#detached || isIncognitoSessionKey(this.#attempt.sessionKey),
       mirror: this.#detached ? "none" : this.#promptPending ? "all" : "replies",
     };
@@ -142,7 +144,7 @@ export class Transcript {
   async history(): Promise<{ messages: object[] }> {
     const messages = await this.#read();
     const allowed = messages.filter((message, index) => !isVeto(message) && !isVeto(messages[index + 1]));
-    return { messages: allowed.flatMap(forModel) };
+    return { messages: fitHistory(allowed.flatMap(forModel)) };
   }
 
   /** OpenClaw stored the prompt before a plugin could block it. The note keeps it out of every later recap. */

@@ -126,8 +126,10 @@ class Turn {
       images: attempt.images,
       historyCursor: transcript.cursor,
       thinkLevel: attempt.thinkLevel,
-      timeoutMs: attempt.timeoutMs,
     };
+    // A compaction and a retry get what is left of the turn's time, where 0 would mean no limit.
+    const deadline = Date.now() + attempt.timeoutMs;
+    const inTime = () => ({ ...request, timeoutMs: attempt.timeoutMs > 0 ? Math.max(deadline - Date.now(), 1) : 0 });
     const handlers: Handlers = {
       "attempt/event": (event) => this.#observe(event, active),
       "tool/call": async (call) => this.#stream.settle().then(() => this.#tools.run(call)),
@@ -135,14 +137,17 @@ class Turn {
       "transcript/append": (append) => transcript.append(append),
       "history/read": () => transcript.history(),
     };
-    const send = () => shim.run<TurnResult>("attempt/run", request, handlers, this.#signal);
+    const send = () => shim.run<TurnResult>("attempt/run", inTime(), handlers, this.#signal);
 
     try {
       let outcome = await send();
       // OpenClaw recovers from an overflow only in its built-in runtime, and leaves that to a harness otherwise.
       if (outcome.error?.compactAndRetry) {
         active.streaming = false;
-        if (await this.#compact(request, active)) outcome = await send();
+        const { compacted, error } = await this.#compact(inTime(), active);
+        if (compacted) outcome = await send();
+        else if (this.#signal.aborted) outcome = { status: "aborted", text: "" };
+        else if (error?.code === "TIMED_OUT") outcome = { ...outcome, error };
       }
       if (outcome.status === "aborted") unloaded.throwIfAborted();
       return outcome;
@@ -154,17 +159,13 @@ class Turn {
     }
   }
 
-  async #compact(request: { runId: string; sessionId: string }, active: ActiveRun): Promise<boolean> {
+  async #compact(request: { runId: string; sessionId: string }, active: ActiveRun): Promise<CompactResult> {
     this.#observe({ type: "compaction", phase: "start" }, active);
     const params = { ...request, prompt: undefined, images: undefined };
-    const { compacted, messagesRemoved } = await this.#parts.shim.run<CompactResult>(
-      "session/compact",
-      params,
-      {},
-      this.#signal,
-    );
-    this.#observe({ type: "compaction", phase: "end", success: compacted, messagesRemoved }, active);
-    return compacted;
+    const result = await this.#parts.shim.run<CompactResult>("session/compact", params, {}, this.#signal);
+    const { compacted: success, messagesRemoved } = result;
+    this.#observe({ type: "compaction", phase: "end", success, messagesRemoved }, active);
+    return result;
   }
 
   #observe(event: TurnEvent, active: ActiveRun) {
