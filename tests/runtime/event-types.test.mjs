@@ -9,13 +9,13 @@ const READ = `
   user.message assistant.message assistant.message_delta assistant.reasoning_delta assistant.usage
   model.call_start model.call_finished model.call_failure external_tool.requested tool.execution_complete
   permission.requested session.compaction_start session.compaction_complete session.error session.idle
-  session.warning session.truncation`;
+  session.warning session.truncation session.usage_info assistant.idle`;
 
 const IGNORED = {
   "it only shows progress, and a later event has the whole": `
-    assistant.turn_start assistant.turn_end assistant.turn_retry assistant.idle assistant.intent assistant.reasoning
+    assistant.turn_start assistant.turn_end assistant.turn_retry assistant.intent assistant.reasoning
     assistant.message_start assistant.streaming_delta assistant.tool_call_delta tool.execution_start
-    tool.execution_progress tool.execution_partial_result session.usage_info session.usage_checkpoint`,
+    tool.execution_progress tool.execution_partial_result session.usage_checkpoint`,
   "it echoes what the shim asked for or answered": `
     session.start session.resume session.shutdown session.model_change session.tools_updated session.snapshot_rewind
     session.binary_asset system.message pending_messages.modified abort agent.interrupted external_tool.completed

@@ -200,3 +200,10 @@ test("a host without hook/call does not hold up the turn", async () => {
   const { ran } = await turn({ tools: [tool("t")], hooksConfig: ["preToolUse", "agentStop"], prompt: calling("t") });
   assert.deepEqual(ran, ["t"]);
 });
+
+test("a preToolUse hook that fails allows no call", async () => {
+  shim.handlers["hook/call"] = () => Promise.reject(new Error("broken"));
+  const { ran } = await turn({ tools: [tool("t")], hooksConfig: ["preToolUse"], prompt: calling("t") });
+  assert.deepEqual(ran, []);
+  assertIncludes(lastConversation(world).at(-1), "was not run");
+});

@@ -29,7 +29,10 @@ function launcher(home, program, options) {
   };
 }
 
-/** `crashOn` names a method that it dies of. `repeatEvents` sends each event twice, and all again after each reply. */
+/**
+ * `crashOn` names a method that it dies of, and `refuseWhile` a file that may name one that it refuses. `repeatEvents`
+ * sends each event twice, and all again after each reply.
+ */
 export const recordingRuntime = (home, options) =>
   launcher(home, "recording-runtime.mjs", { real: runtimes.bundled, ...options });
 

@@ -1,0 +1,50 @@
+// The run's model. Like a real one it knows only its request, so it makes again any call that it is not shown.
+import { BAD_IMAGE, FILTERED, OVERFLOWS } from "../support/chat.mjs";
+import { PNG } from "../support/inspect.mjs";
+import { tagsIn } from "./chat.mjs";
+import { FAULTS } from "./plan.mjs";
+
+export const POISON = "POISON";
+const FILLER = " and so on".repeat(60);
+const SUMMARY = "Some of the conversation history has been summarized";
+
+export const answerOf = (turn, number) => `{answer ${turn.id}.${number}}${FILLER}`;
+
+/** The runtime repeats the user's messages inside a summary, so there a tag counts once. */
+function tagsOf(body) {
+  const blocks = (body.messages ?? body.input).flatMap((item) => (Array.isArray(item.content) ? item.content : item));
+  return blocks
+    .map((block) => JSON.stringify(block))
+    .flatMap((text) => (text.includes(SUMMARY) ? [...new Set(tagsIn(text))] : tagsIn(text)));
+}
+
+function refusal({ api, window }, text) {
+  if (text.length > window.refusesOver) return OVERFLOWS[api];
+  if (text.includes(POISON)) return FILTERED;
+  if (text.includes(PNG)) return BAD_IMAGE;
+}
+
+function reply(turn, tags) {
+  const { step, lasts } = FAULTS[turn.fault] ?? {};
+  if (step && !turn.isRetry && (turn.calls++ === 0 || lasts)) return step;
+  if (turn.fault === "loop") return { tools: [{ name: "no_such_tool" }] };
+  const open = turn.rounds.map((round) => round.filter((call) => !tags.includes(`{call ${call}}`)));
+  const next = open.find((round) => round.length > 0);
+  if (next) return { tools: next.map((call) => ({ name: "work", args: { value: `{call ${call}}` } })) };
+  const answers = tags.filter((tag) => tag.startsWith(`{answer ${turn.id}.`)).length;
+  return { pieces: answerOf(turn, answers).split(/(?<=\})/), gapMs: 2 };
+}
+
+/** The model's step for one request. `chats` are those in play, by id. */
+export function answer(chats, body) {
+  const [text, tags] = [JSON.stringify(body), tagsOf(body)];
+  const chat = chats.get(/chat-\d+-\d+/.exec(text)?.[0]);
+  const isCompaction = text.includes("create a detailed summary");
+  // A request of a turn that was aborted can arrive after the next one has begun.
+  const isCurrent = tags.some((tag) => tag === `{prompt ${chat?.turn.id}}` || tag.startsWith(`{steer ${chat?.turn.id}.`));
+  if (!chat || !(isCompaction || isCurrent)) return { text: "too late" };
+  if (!isCompaction) chat.noteRequest(tags);
+  const error = refusal(chat, text);
+  if (error) return { status: 400, body: error };
+  return isCompaction ? { text: [...new Set(tags)].join(" ") } : reply(chat.turn, tags);
+}
