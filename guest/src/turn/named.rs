@@ -12,6 +12,7 @@ impl Turn {
         let text = |field: &str| data[field].as_str().unwrap_or_default();
         match (name, text("warningType")) {
             _ if self.phase == Phase::Finished => {}
+            ("user.message", _) => self.put_steering_first(text("content")),
             ("assistant.usage", _) if text("interactionType").contains("compaction") => {}
             ("assistant.usage", _) => self.cut = Cut::of(&data),
             ("session.warning", "compaction_static_context_blocked") => self.window_is_too_small = true,
@@ -24,6 +25,13 @@ impl Turn {
                 self.notify(Notice::for_user("history-truncated", message));
             }
             _ => {}
+        }
+    }
+
+    /// Steering that the runtime has queued for later can be overtaken by steering that it slips into the running turn.
+    fn put_steering_first(&mut self, text: &str) {
+        if let Some(at) = self.steering.iter().position(|steering| content::text(&content::parse(steering)) == text) {
+            self.steering.make_contiguous()[..=at].rotate_right(1);
         }
     }
 

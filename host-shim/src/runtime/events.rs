@@ -19,8 +19,6 @@ use crate::component::wit::turn::{
 use crate::rpc::{Peer, Request, RpcError};
 
 const QUEUED_SIGNALS: usize = 4096;
-/// The events that say more than a [`Happening`] can hold.
-const TOLD_BY_NAME: [&str; 4] = ["assistant.usage", "session.usage_info", "session.warning", "session.truncation"];
 
 pub enum Signal {
     /// `what` is None for a type that only shows that the runtime is alive.
@@ -140,7 +138,7 @@ fn read(request: &Request) -> Option<(Uuid, Signal)> {
                 tracing::warn!("the runtime's {kind} event cannot be read: {error}");
                 None
             });
-            let data = data.filter(|_| TOLD_BY_NAME.contains(&kind.as_str())).map(|data| data.get().to_owned());
+            let data = data.and_then(|data| told_by_name(&kind, data.get()).ok()?);
             Signal::Event { id, kind, what, data }
         }
         "userInput.request" => Signal::Question {
@@ -206,6 +204,19 @@ fn aside(kind: &str, id: &Option<String>, data: &str) -> Result<Option<Signal>, 
 struct FailedCall {
     status: Option<u16>,
     error: Option<String>,
+}
+
+/// The data of an event that says more than a [`Happening`] can hold.
+fn told_by_name(kind: &str, data: &str) -> Result<Option<String>, String> {
+    Ok(match kind {
+        "assistant.usage" | "session.usage_info" | "session.warning" | "session.truncation" => Some(data.to_owned()),
+        // The rest repeats the text, and has the images' bytes.
+        "user.message" => {
+            fields!(data => content: String);
+            Some(json!({ "content": content }).to_string())
+        }
+        _ => None,
+    })
 }
 
 fn happening(kind: &str, data: &str) -> Result<Option<Happening>, String> {

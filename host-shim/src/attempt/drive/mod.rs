@@ -1,40 +1,36 @@
 //! The loop of a running turn: tells the guest what happened, and does what it asks.
 
+mod actions;
+mod tools;
+
 use std::time::Duration;
 
-use serde::Deserialize;
-use serde_json::json;
 use serde_json::value::RawValue;
 use tokio::task::JoinSet;
-use tokio::time::{sleep, sleep_until, timeout};
+use tokio::time::sleep_until;
 use tracing::Instrument;
 
 use super::admission::Admitted;
 use super::images::Images;
 use super::keeper::Keeper;
 use super::line::Line;
-use super::mirror::{Entry, Mirror};
+use super::mirror::Mirror;
 use super::registry::{Interrupts, Steering, Ticket};
 use super::report::Report;
 use super::thread::Blueprint;
 use crate::component::Turn;
-use crate::component::wit::limits::Fitted;
 use crate::component::wit::recovery::EndedTurn;
 use crate::component::wit::threads::Plan;
-use crate::component::wit::transcript;
-use crate::component::wit::turn::{
-    Action, Delta, Ending, Happening, Interruption, Outcome, Setup, ToolRequest, ToolResult,
-};
+use crate::component::wit::turn::{Action, Ending, Happening, Interruption, Outcome, Setup};
 use crate::component::wit::types::{Message, Notice};
 use crate::failure::{ErrorCode, Failure, Result, floor};
 use crate::host::Host;
-use crate::protocol::{self, EntryKey, ToolOutput};
+use crate::protocol::ToolOutput;
 use crate::proxy::{Stop, Upstream};
 use crate::runtime::{self, Attachment, RuntimeError};
 
 /// Alarms and calls outstanding at once. No honest turn comes near it.
 const MAX_WAITS: usize = 10_000;
-const CANCEL_TIMEOUT: Duration = Duration::from_millis(500);
 /// How long the idle event may lag behind the end of the model's work before the runtime is asked why.
 const IDLE_GRACE: Duration = Duration::from_millis(300);
 
@@ -186,7 +182,8 @@ impl Drive<'_, '_, '_> {
                 self.fail(failure);
             }
             Some(Ok(answer)) = self.pending.host_calls.join_next() => self.take_answer(turn, answer)?,
-            Some(steering) = ticket.steering.recv() => self.steer(steering, ticket).await,
+            // Any sooner, the runtime would hold it back until the prompt is answered.
+            Some(steering) = ticket.steering.recv(), if !self.line.user_messages.is_empty() => self.steer(steering, ticket).await,
             open = self.line.receive() => if !open {
                 let exit = self.attachment.runtime.stopped().await;
                 self.fail(RuntimeError::Exited(exit).into());
@@ -228,103 +225,6 @@ impl Drive<'_, '_, '_> {
         self.line.push(Happening::Interrupted(Interruption::Failure(failure)));
     }
 
-    async fn act(&mut self, action: Action, interrupts: &Interrupts) -> Result<Option<Outcome>> {
-        use protocol::Event as Show;
-        let host = self.host;
-        match action {
-            Action::ShowText(Delta { message_id, text }) => host.emit(Show::Text { message_id, delta: text }).await,
-            Action::ShowReasoning(Delta { message_id, text }) => {
-                host.emit(Show::Reasoning { message_id, delta: text }).await
-            }
-            Action::Retract(message_id) => host.emit(Show::Retract { message_id }).await,
-            Action::ShowMessage((message_id, message)) => {
-                self.report.note_reply(&message);
-                self.pending.reply = Some(message.clone());
-                host.emit(Show::Message { message_id, message: raw(message)? }).await
-            }
-            Action::ShowCompaction(ended) => host.emit(Show::Compaction(ended.into())).await,
-            Action::Notify(notice) => self.report.notify(host, notice).await,
-            Action::CallTool(request) => self.call_tool(request, interrupts).await?,
-            Action::RefuseTool((request_id, why)) => {
-                self.tell("session.tools.handlePendingToolCall", runtime::tool_refusal(&request_id, &why))
-            }
-            Action::AnswerPermission((request_id, allow)) => {
-                let result = json!({ "kind": if allow { "approve-once" } else { "reject" } });
-                self.tell(
-                    "session.permissions.handlePendingPermissionRequest",
-                    json!({ "requestId": request_id, "result": result }),
-                );
-            }
-            Action::Ask((number, question)) => {
-                let host = host.clone();
-                self.pending
-                    .host_calls
-                    .spawn(async move { HostAnswer::Question(number, host.ask(question).await) }.in_current_span());
-            }
-            Action::AnswerQuestion((number, answer)) => {
-                if let Some(request) = self.line.questions.remove(&number) {
-                    let answer = json!({ "answer": answer.text, "wasFreeform": answer.freeform });
-                    self.line.during(self.attachment.runtime.peer.respond(request, Ok(answer))).await;
-                }
-            }
-            Action::Mirror(entries) => self.mirror(entries)?,
-            Action::Save(checkpoint) => {
-                if let Some(keeper) = &mut self.keeper {
-                    keeper.save(checkpoint, &self.line.user_messages, self.pending.answer.take()).await;
-                }
-            }
-            Action::SetAlarm((number, ms)) => {
-                self.pending.chores.spawn(async move {
-                    sleep(Duration::from_millis(ms.into())).await;
-                    Chore::Alarm(number)
-                });
-            }
-            Action::CancelCompaction => {
-                let cancel = self.attachment.call("session.history.cancelBackgroundCompaction", json!({}));
-                let _ = self.line.during(timeout(CANCEL_TIMEOUT, cancel)).await;
-            }
-            Action::Finish(outcome) => return Ok(Some(outcome)),
-        }
-        Ok(None)
-    }
-
-    async fn call_tool(
-        &mut self,
-        ToolRequest { request_id, call }: ToolRequest,
-        interrupts: &Interrupts,
-    ) -> Result<()> {
-        self.blueprint.params.check_offered(&call.name)?;
-        if !self.line.tool_requests.remove(&request_id) {
-            return Err(floor(format_args!("would run {:?} without the model having asked", call.name)));
-        }
-        // The binding must say that the turn has effects before it has any.
-        if let Some(keeper) = &mut self.keeper {
-            keeper.flush().await;
-        }
-        if interrupts.have_arrived() {
-            return Ok(());
-        }
-        self.record_round()?;
-        self.report.called_a_tool = true;
-        let (host, args) = (self.host.clone(), raw(call.arguments)?);
-        self.pending.host_calls.spawn(async move {
-            let output = host.call_tool(&call.id, &call.name, &args).await;
-            HostAnswer::Tool { request_id, call_id: call.id, output }
-        });
-        Ok(())
-    }
-
-    /// A round reaches the transcript only when it ends. This stands for it if the shim does not live that long.
-    fn record_round(&mut self) -> Result<()> {
-        let params = self.blueprint.params;
-        if let Some(reply) = self.pending.reply.take().filter(|_| params.mirror != Some(protocol::Mirror::None)) {
-            let entries = self.admitted.guest.interrupted_round(&params.session_id, &params.run_id, &reply)?;
-            let entry = |transcript::Entry { key, message }| Ok(Entry { key, message: raw(message)? });
-            self.mirror.add_provisional(entries.into_iter().map(entry).collect::<Result<_>>()?);
-        }
-        Ok(())
-    }
-
     fn call_hooks(&mut self) {
         let wanted = self.blueprint.params.hooks_config.as_deref().unwrap_or_default();
         for hook in self.line.hooks.drain(..) {
@@ -333,25 +233,6 @@ impl Drive<'_, '_, '_> {
             let answered = tokio::spawn(hook.answer(host, self.attachment.runtime.peer.clone()).in_current_span());
             self.pending.host_calls.spawn(async move { (answered.await, HostAnswer::Hook).1 });
         }
-    }
-
-    fn take_result(&mut self, turn: &Turn, request_id: &str, call_id: String, mut output: ToolOutput) -> Result<()> {
-        let returned = ToolResult {
-            call_id,
-            content: self.pending.images.hide(output.content.take()),
-            details: output.details.take().map(|details| details.to_string()),
-            failed: output.is_error == Some(true),
-        };
-        let Fitted { for_model, for_transcript } =
-            self.admitted.guest.fit_result(turn, &returned, output.invalid_arguments == Some(true))?;
-        // Content that is nested too deep to parse stays text.
-        let for_model = self.pending.images.restore(for_model);
-        output.content = serde_json::from_str(&for_model).unwrap_or_else(|_| for_model.into());
-        let result = runtime::tool_output(request_id, &output, self.admitted.sees_images);
-        self.tell("session.tools.handlePendingToolCall", result);
-        self.line.tail.note_result();
-        self.line.push(Happening::ToolReturned(for_transcript));
-        Ok(())
     }
 
     fn take_answer(&mut self, turn: &Turn, answer: HostAnswer) -> Result<()> {
@@ -375,32 +256,6 @@ impl Drive<'_, '_, '_> {
             self.line.events.insert(0, what.into());
         }
         let _ = taken.send(accepted);
-    }
-
-    fn mirror(&mut self, entries: Vec<transcript::Entry>) -> Result<()> {
-        #[derive(Deserialize)]
-        struct Written<'a> {
-            role: String,
-            #[serde(borrow)]
-            content: &'a RawValue,
-        }
-        let mut write = Vec::new();
-        for transcript::Entry { key, message } in entries {
-            let Written { role, content } =
-                serde_json::from_str(&message).map_err(|_| floor("wrote a transcript entry that is not a message"))?;
-            let written = Message { role: role.clone(), content: content.get().to_owned(), key: Some(key.clone()) };
-            if let Some(said) = &mut self.report.said {
-                said.push(written.clone());
-            }
-            if role == "assistant" {
-                self.pending.unanswered.clear();
-            }
-            self.pending.unanswered.push(written);
-            self.report.entries.push(EntryKey { key: key.clone(), role });
-            write.push(Entry { key, message: raw(self.pending.images.restore(message))? });
-        }
-        self.mirror.add(write);
-        Ok(())
     }
 
     fn tell(&mut self, method: &'static str, params: serde_json::Value) {
