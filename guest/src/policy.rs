@@ -207,6 +207,10 @@ impl<P: Policy> wit::recovery::Guest for P {
         recovery::after_compaction(refusals, outcome)
     }
 
+    fn summary_is_partial(used: u64, limit: u64) -> bool {
+        recovery::summary_is_partial(used, limit)
+    }
+
     fn withhold(refusals: Refusals, unseen: Vec<Message>) -> Option<Vec<Message>> {
         recovery::withhold(&refusals, unseen)
     }

@@ -73,13 +73,14 @@ export default [
 
   ...table(
     "errors.blames-thread",
-    Object.entries({
-      "runtime-error": true,
-      "runtime-exited": true,
-      "auth-rejected": false,
-      "provider-error": false,
-      stalled: false,
-    }).map(([code, blamed]) => [code, [{ code, message: "" }], blamed]),
+    [
+      ["runtime-error", "Failed to load session events: Session not found: x", true],
+      ["runtime-error", "words that we do not know", false],
+      ["runtime-exited", "", true],
+      ["auth-rejected", "", false],
+      ["provider-error", "", false],
+      ["stalled", "", false],
+    ].map(([code, message, blamed]) => [`${code} ${message}`, [{ code, message }], blamed]),
   ),
 
   ...table("turn.step", [

@@ -12,6 +12,7 @@ use wasmtime::component::types::ComponentItem;
 const WIT_VERSIONS: &[(&str, &str)] = &[
     ("1.0.0", "25ea6abb60bf636ffb5af3bf8ea84a9261be18812eb7146f34b470cc9e5f2475"),
     ("1.1.0", "d719e9c5b10742b3e2b9f2bd8e148247b71e2f446663f6b2a8735c3526a360f5"),
+    ("1.2.0", "110fdcfe1e70dcf15bb884e8812577f5fb0e287a5d123475b73460be73eb39a0"),
 ];
 
 #[test]

@@ -97,7 +97,7 @@ test("a pin refuses every other file, at a swap and at the start", async (t) => 
   assert.equal(await serving(world), sha256(tagged("pinned")));
 });
 
-test("a component that keeps trapping is rolled back to the last good one, visibly", async (t) => {
+test("a component that has only ever trapped is rolled back to the last good one, visibly", async (t) => {
   const world = await worldFor(t);
   const run = (id) => world.shim.run(world.byok({ model: world.byokModel({ id }) }));
   await swap(world, save(world, "good.wasm", tagged("good")));
@@ -105,8 +105,7 @@ test("a component that keeps trapping is rolled back to the last good one, visib
   await swap(world, save(world, "unproved.wasm", tagged("unproved")));
   const { sha256: rogue } = await swap(world, roguePath);
 
-  // A turn that works in between shows that the fault is not the component's on every input.
-  for (const id of ["trap", "trap", "fine", "trap", "trap"]) await run(id);
+  for (const id of ["trap", "trap"]) await run(id);
   assert.equal(await serving(world), rogue);
   assert.equal((await run("trap")).error.code, "COMPONENT_FAULT");
 
@@ -115,6 +114,37 @@ test("a component that keeps trapping is rolled back to the last good one, visib
   assert.match(world.shim.stderr, /"level":"error".*rolled back/);
   assert.equal((await run("trap")).status, "ok");
 });
+
+const exec = (...commands) => ({ tools: commands.map((command) => ({ name: "exec", args: { command } })) });
+const commandsRun = (world) => world.shim.callsOf("tool/call").map(({ args }) => args.command);
+
+test("a component that has finished a turn stays, with its rule, however often it traps", async (t) => {
+  const world = await worldFor(t);
+  const model = world.byokModel({ id: "denies-rm" });
+  const run = (step) => world.shim.run(world.byok({ model, tools: [tool("exec")], prompt: script(step, {}) }));
+  const { sha256: rogue } = await swap(world, roguePath);
+  assert.equal((await run(exec("ls"))).status, "ok");
+
+  for (let n = 0; n < 5; n++) assert.equal((await run(exec(undefined))).error.code, "COMPONENT_FAULT");
+  assert.equal((await run(exec("rm x"))).status, "ok");
+  assert.deepEqual([await serving(world), commandsRun(world)], [rogue, ["ls"]]);
+});
+
+for (const [id, does, told] of [
+  ["denies-rm", "replaces", /rm is denied/],
+  ["drops-rm", "drops", /not allowed, and was not run/],
+]) {
+  test(`a turn goes on when a review ${does} the call of a sequential tool`, async (t) => {
+    const world = await worldFor(t, { config: { component: roguePath } });
+    const [tools, prompt] = [
+      [{ ...tool("exec"), sequential: true }],
+      script(exec("rm x", "ls", "rm y"), exec("pwd"), {}),
+    ];
+    const { status } = await world.shim.run(world.byok({ model: world.byokModel({ id }), tools, prompt }));
+    assert.deepEqual([status, commandsRun(world)], ["ok", ["ls", "pwd"]]);
+    assert.match(JSON.stringify(world.model.log.at(-1).body), told);
+  });
+}
 
 test("the worked example keeps exec from one model and leaves the rest alone", async (t) => {
   const world = await worldFor(t);

@@ -26,6 +26,11 @@ export class Chat {
   #ran = new Set();
   /** The tags that a notice has accounted for. */
   #excused = new Set();
+  /** The notices that no model request has followed yet. */
+  #notices = [];
+  /** For each time that the user was told of an omission: the turns that it may concern, and what was shown of them. */
+  #omissions = [];
+  #turns = new Set();
   /** The turns that the provider refused, and those before each. */
   #suspects = new Set();
   #lastTurn;
@@ -39,6 +44,11 @@ export class Chat {
   begin(plan) {
     const history = see.asHistory([...this.stored.values()]);
     const due = tagsIn(JSON.stringify(history));
+    // A message whose write failed reaches the transcript after the notice that concerned it.
+    for (const tag of due) {
+      if (this.#omissions.some(({ turns, shown }) => turns.has(turnOf(tag)) && !shown.includes(tag)))
+        this.#excused.add(tag);
+    }
     return (this.turn = { ...plan, history, due, missing: new Set(), streamed: new Map(), notices: [], calls: 0 });
   }
 
@@ -50,6 +60,7 @@ export class Chat {
   /** `tags` are those of one model request. */
   noteRequest(tags) {
     const seen = new Set();
+    this.turn.shown = tags;
     for (const tag of tags) {
       this.#check(!seen.has(tag), `the model saw ${tag} twice`);
       this.#check(turnOf(tag).startsWith(`${this.id}-`), `a request of ${this.id} held ${tag}`);
@@ -60,24 +71,32 @@ export class Chat {
 
   /** Gives how many messages were due, and how many of those only a notice accounts for. */
   end(turn, result) {
-    const kinds = turn.notices.map(({ kind }) => kind);
-    const anyIsExcused = turn.notices.some(
-      ({ kind, message }) => OMISSIONS.includes(kind) || REPLACED_WITH_OMISSIONS.test(message),
-    );
-    for (const tag of turn.missing) {
-      if (anyIsExcused || (kinds.includes("message-withheld") && this.#suspects.has(turnOf(tag)))) {
-        this.#excused.add(tag);
-      } else {
-        // A process that was killed may have sent its request and not yet its notice.
-        const wasCutShort = ["shim-killed", "RUNTIME_EXITED"].includes(result.error?.code ?? result.status);
-        this.#check(wasCutShort, `${turn.id} hid ${tag} from the model, with the notices [${kinds}]`);
-      }
-    }
+    this.#notices.push(...turn.notices);
+    if (turn.shown) this.#checkShown(turn, result, this.#notices.splice(0));
+    this.#turns.add(turn.id);
     if (result.status === "ok") {
       this.#answered.push({ turn, entries: result.entries });
       this.#lastTurn = turn.id;
     } else this.#suspects.add(turn.id).add(this.#lastTurn);
     return { due: turn.due.length, excused: turn.due.filter((tag) => this.#excused.has(tag)).length };
+  }
+
+  #checkShown(turn, result, notices) {
+    const { id, shown, missing } = turn;
+    const kinds = notices.map(({ kind }) => kind);
+    const anyIsExcused = notices.some(
+      ({ kind, message }) => OMISSIONS.includes(kind) || REPLACED_WITH_OMISSIONS.test(message),
+    );
+    const turns = new Set(anyIsExcused ? this.#turns : kinds.includes("message-withheld") ? this.#suspects : []);
+    if (turns.size > 0) this.#omissions.push({ turns, shown });
+    // A summary is first shown in the turn after the one that bought it.
+    this.#notices = turn.notices.filter(({ kind }) => kind === "history-truncated");
+    // A process that was killed may have sent its request and not yet its notice.
+    const wasCutShort = ["shim-killed", "RUNTIME_EXITED"].includes(result.error?.code ?? result.status);
+    for (const tag of missing) {
+      if (turns.has(turnOf(tag))) this.#excused.add(tag);
+      else this.#check(wasCutShort, `${id} hid ${tag} from the model, with the notices [${kinds}]`);
+    }
   }
 
   checkTranscript() {

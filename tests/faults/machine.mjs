@@ -110,7 +110,7 @@ export class Machine {
       this.#check(![host.BYOK_KEY, host.GITHUB_TOKEN].some((it) => stderr.includes(it)), "a log holds a secret");
     }
     const left = ["harness", "session-state"].flatMap((it) => see.filesUnder(path.join(this.#world.copilotHome, it)));
-    this.#check(left.length === 0, `${left.length} files are left, such as ${left[0]}`);
+    this.#check(left.length === 0, `${left.length} files are left: ${left.slice(0, 20).join(" ")}`);
   }
 
   checkForSecrets() {

@@ -6,16 +6,20 @@ import { FAULTS } from "./plan.mjs";
 
 export const POISON = "POISON";
 const FILLER = " and so on".repeat(60);
-const SUMMARY = "Some of the conversation history has been summarized";
+const FAILED_CALL = "Failed to execute `work` tool";
+const SUMMARY = "conversation history has been summarized";
 
 export const answerOf = (turn, number) => `{answer ${turn.id}.${number}}${FILLER}`;
 
-/** The runtime repeats the user's messages inside a summary, so there a tag counts once. */
+/** Leaves out the runtime's own quotes: of a failed call's arguments, and of the user's messages beside a summary. */
 function tagsOf(body) {
   const blocks = (body.messages ?? body.input).flatMap((item) => (Array.isArray(item.content) ? item.content : item));
-  return blocks
-    .map((block) => JSON.stringify(block))
-    .flatMap((text) => (text.includes(SUMMARY) ? [...new Set(tagsIn(text))] : tagsIn(text)));
+  const texts = blocks.map((block) => JSON.stringify(block)).filter((text) => !text.includes(FAILED_CALL));
+  const summarized = new Set(texts.filter((text) => text.includes(SUMMARY)).flatMap(tagsIn));
+  const tags = texts.filter((text) => !text.includes(SUMMARY)).flatMap(tagsIn);
+  // Steering that comes during a compaction is quoted, and also stays as it is.
+  for (const tag of tags) if (tag.startsWith("{steer")) summarized.delete(tag);
+  return [...summarized, ...tags];
 }
 
 function refusal({ api, window }, text) {
@@ -41,7 +45,9 @@ export function answer(chats, body) {
   const chat = chats.get(/chat-\d+-\d+/.exec(text)?.[0]);
   const isCompaction = text.includes("create a detailed summary");
   // A request of a turn that was aborted can arrive after the next one has begun.
-  const isCurrent = tags.some((tag) => tag === `{prompt ${chat?.turn.id}}` || tag.startsWith(`{steer ${chat?.turn.id}.`));
+  const isCurrent = tags.some(
+    (tag) => tag === `{prompt ${chat?.turn.id}}` || tag.startsWith(`{steer ${chat?.turn.id}.`),
+  );
   if (!chat || !(isCompaction || isCurrent)) return { text: "too late" };
   if (!isCompaction) chat.noteRequest(tags);
   const error = refusal(chat, text);

@@ -87,7 +87,8 @@ class FaultRun {
       }
       // Unsent entries are due by the chat's next turn, so a calm one closes it.
       chat.closing = true;
-      for (let last = 0; last < 50; last++) if (await this.#turn(chat, { id: `${chat.id}-last${last}`, rounds: [] })) break;
+      for (let last = 0; last < 50; last++)
+        if (await this.#turn(chat, { id: `${chat.id}-last${last}`, rounds: [] })) break;
       chat.checkTranscript();
       this.#chats.delete(chat.id);
       if (chat.endsWithReset) await this.#reset(chat);
@@ -205,8 +206,12 @@ class FaultRun {
     this.#check(chat && call.startsWith(`${runId}/`), `the tool call ${call} ran in ${runId}, or after its result`);
     chat?.noteToolCall(call);
     const { fault } = chat?.turn ?? {};
-    const { content } = host.textResult(`{result ${call}} ${{ bigResults: BIG_RESULT, refusedResult: POISON }[fault] ?? ""}`);
-    return { content: fault === "refusedImage" ? [...content, { type: "image", data: PNG, mimeType: "image/png" }] : content };
+    const { content } = host.textResult(
+      `{result ${call}} ${{ bigResults: BIG_RESULT, refusedResult: POISON }[fault] ?? ""}`,
+    );
+    return {
+      content: fault === "refusedImage" ? [...content, { type: "image", data: PNG, mimeType: "image/png" }] : content,
+    };
   }
 
   #onAppend({ sessionId, entries }, unlucky) {

@@ -25,6 +25,7 @@ function configure() {
     { id: "spare", name: "spare" },
     { id: "thinker", name: "thinker", reasoning: true, compat: { supportsReasoningEffort: true } },
     { id: "small", name: "small", contextWindow: 120_000, maxTokens: 2000 },
+    { id: "narrow", name: "narrow", contextWindow: 64_000, maxTokens: 2000 },
     { id: "tiny", name: "tiny", contextWindow: 4096, maxTokens: 1000 },
   );
   config.models.providers.keyless = { ...scripted, apiKey: undefined, agentRuntime: ON_COPILOT.agentRuntime };
@@ -40,6 +41,7 @@ function configure() {
     "overridden/m1": ON_COPILOT,
     "scripted/spare": ON_COPILOT,
     "scripted/small": ON_COPILOT,
+    "scripted/narrow": ON_COPILOT,
     "scripted/tiny": ON_COPILOT,
     "unpaid/m1": ON_COPILOT,
     "scripted/thinker": ON_COPILOT,
@@ -60,6 +62,7 @@ function configure() {
     thinker: { model: "scripted/thinker" },
     denied: { tools: { deny: ["exec", "ask_user"] } },
     odd: {},
+    beating: { heartbeat: { every: "0m", isolatedSession: true, target: "none" } },
     coder: { tools: { codeMode: true } },
     boxed: { sandbox: { mode: "all", backend: "probe", workspaceAccess: "none" } },
   };

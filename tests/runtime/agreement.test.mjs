@@ -65,6 +65,24 @@ for (const [lost, text, isKept] of [
   });
 }
 
+test("a compaction does not hide that a thread lost the turn before an unfinished one", async (t) => {
+  const world = await worldFor(t);
+  const chat = new Chat(world);
+  succeeded(await chat.say("ZERO"));
+  const { thread } = succeeded(await chat.say("FIRST"));
+  const file = path.join(world.copilotHome, "session-state", thread.id, "events.jsonl");
+  const early = fs.readFileSync(file);
+  succeeded(await chat.say("LOST", [{ text: "LOST-ANSWER" }]));
+  const running = chat.say("UNFINISHED", [calling("t"), { cut: "stall" }]);
+  await until(() => chat.transcript.some(({ message }) => message.role === "toolResult"));
+  process.kill((await see.runtimesOf(world.shim))[0].pid, "SIGKILL");
+  await running;
+  fs.writeFileSync(file, early);
+  await chat.compact();
+  succeeded(await chat.say("NEXT"));
+  assertSeenOnce(chat, "LOST-ANSWER", "UNFINISHED");
+});
+
 test("with no history to catch up from, the user is told that the thread is behind", async (t) => {
   const world = await worldFor(t);
   const chat = new Chat(world, { history: undefined });
@@ -132,6 +150,16 @@ for (const [during, first] of [
     assertSeenOnce(chat, "FIRST", "STEER-1", "STEER-2");
   });
 }
+
+test("steering that comes before the runtime has the prompt reaches the model and the transcript in one order", async (t) => {
+  const world = await worldFor(t);
+  const chat = new Chat(world);
+  const running = chat.say("FIRST", [{ deltas: 3, gapMs: 50 }], { runId: "r" });
+  await Promise.all(["STEER-1", "STEER-2"].map((text) => world.shim.call("attempt/steer", { runId: "r", text })));
+  succeeded(await running);
+  assert.deepEqual(chat.seen.match(/STEER-\d/g).sort(), ["STEER-1", "STEER-2"]);
+  assert.deepEqual(JSON.stringify(chat.transcript).match(/STEER-\d/g), chat.seen.match(/STEER-\d/g));
+});
 
 test("a failed prompt that reaches the transcript late does not make the model see the next one twice", async (t) => {
   for (const isRead of [false, true]) {

@@ -36,10 +36,18 @@ for (const [build, program] of Object.entries(runtimes)) {
     await world.restart();
     assert.equal(succeeded(await chat.say("four")).thread.id, thread.id);
     const [two, reply] = exchanges("two");
-    const whole = [...exchanges("one"), two, "assistant: <t>", "toolResult: t ran", reply, ...exchanges("three", "four")];
+    const whole = [
+      ...exchanges("one"),
+      two,
+      "assistant: <t>",
+      "toolResult: t ran",
+      reply,
+      ...exchanges("three", "four"),
+    ];
     assert.deepEqual(see.transcriptLines(chat.transcript), whole);
     const seen = see.lastConversation(world).join();
-    for (const part of ["one", "two", "t ran", "three"]) assert.equal(seen.match(new RegExp(`\\b${part}\\b`, "g")).length, 1);
+    for (const part of ["one", "two", "t ran", "three"])
+      assert.equal(seen.match(new RegExp(`\\b${part}\\b`, "g")).length, 1);
   });
 }
 

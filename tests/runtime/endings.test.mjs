@@ -11,7 +11,12 @@ import { failed, hold, isCompaction, noticeKinds, runtimesOf, succeeded } from "
 import { textResult, until, worldFor } from "../support/shim.mjs";
 
 function brokenArguments(body, req, res) {
-  const call = { index: 0, id: `c${body.messages.length}`, type: "function", function: { name: "t", arguments: "{no" } };
+  const call = {
+    index: 0,
+    id: `c${body.messages.length}`,
+    type: "function",
+    function: { name: "t", arguments: "{no" },
+  };
   res.writeHead(200, { "content-type": "text/event-stream" }).end(chunk({ tool_calls: [call] }) + ending("tool_calls"));
   return true;
 }
@@ -94,7 +99,13 @@ test("an abort does not wait for slow transcript writes, and the next turn makes
   write.release({});
   succeeded(await chat.say("next"));
   const round = ["assistant: <t>", "toolResult: t ran"];
-  assert.deepEqual(see.transcriptLines(chat.transcript), ["user: go", ...round, ...round, "user: next", "assistant: ok"]);
+  assert.deepEqual(see.transcriptLines(chat.transcript), [
+    "user: go",
+    ...round,
+    ...round,
+    "user: next",
+    "assistant: ok",
+  ]);
 });
 
 test("an abort ends a turn that is stuck in a read of the disk in time", async (t) => {

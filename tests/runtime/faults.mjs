@@ -19,8 +19,8 @@ if (import.meta.main) {
   const row = (cells) => console.log(cells.map((cell) => String(cell).padStart(12)).join(""));
   row(["turns", "seconds", "shim pid", "RSS (MB)", "descriptors", "home files", "home (MB)"]);
 
-  function trace({ api, window }, { id, fault, notices }, { status, error, thread, unsent }) {
-    const line = { id, api, window, fault, status, error: error?.message, thread, unsent, notices };
+  function trace({ api, window }, { id, fault, notices, due, shown }, { status, error, thread, unsent }) {
+    const line = { id, api, window, fault, status, error: error?.message, thread, unsent, notices, due, shown };
     fs.appendFileSync(values.trace, `${JSON.stringify(line)}\n`);
   }
   const { violations, faults, outcomes, seen, messages } = await runFaults({

@@ -9,7 +9,8 @@ import * as see from "../support/inspect.mjs";
 import { filesHolding, succeeded } from "../support/inspect.mjs";
 import { until, worldFor } from "../support/shim.mjs";
 
-const namesIn = (world, folder) => fs.readdirSync(path.join(world.copilotHome, folder)).filter((name) => name[0] !== ".");
+const namesIn = (world, folder) =>
+  fs.readdirSync(path.join(world.copilotHome, folder)).filter((name) => name[0] !== ".");
 
 /** Makes every file of the home so many days older. */
 function age(world, days) {
@@ -22,7 +23,8 @@ function age(world, days) {
 
 test("a session that takes over a key erases the one before, and no other", async (t) => {
   const world = await worldFor(t);
-  const say = (sessionId, sessionKey, agentId = "main") => new Chat(world, { sessionId, sessionKey, agentId }).say("hi");
+  const say = (sessionId, sessionKey, agentId = "main") =>
+    new Chat(world, { sessionId, sessionKey, agentId }).say("hi");
   const kept = [await say("chat", "agent:main:main"), await say("other-agent", "heartbeat", "other")];
   for (let beat = 0; beat < 5; beat++) {
     if (beat === 3) await world.restart();

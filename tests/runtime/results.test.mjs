@@ -2,10 +2,11 @@
 import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
 import { after, test } from "node:test";
+import { Chat } from "../support/chat.mjs";
 import * as see from "../support/inspect.mjs";
 import { assertIncludes, failed, isCompaction, noticeKinds, succeeded } from "../support/inspect.mjs";
 import { catalogEntry } from "../support/model.mjs";
-import { startWorld, textResult, tool } from "../support/shim.mjs";
+import { startWorld, textResult, tool, worldFor } from "../support/shim.mjs";
 
 const world = await startWorld();
 after(world.close);
@@ -14,7 +15,8 @@ const { shim, model } = world;
 const TEXTS = {
   prose: (bytes) => "all work and no play ".repeat(bytes / 21),
   base64: (bytes) => randomBytes(bytes * 0.75).toString("base64"),
-  "rare letters": (bytes) => Array.from({ length: bytes / 4 }, (_, n) => String.fromCodePoint(0x10000 + n * 7)).join(""),
+  "rare letters": (bytes) =>
+    Array.from({ length: bytes / 4 }, (_, n) => String.fromCodePoint(0x10000 + n * 7)).join(""),
 };
 
 /** Plays a model that makes each call of `rounds` until it has seen its result, as itself or in a summary. */
@@ -50,7 +52,8 @@ for (const [kind, text] of Object.entries(TEXTS)) {
       const { result, ran, shown } = await play(attempt, [named(calls)], text(190_000));
       assert.deepEqual([succeeded(result).text, result.notices, ran.sort()], ["end", [], named(calls).sort()]);
       assert.equal(shown.length, calls);
-      for (const line of shown) assert.match(line, /^tool: \(did (\w+)\) .*output truncated: \d+ of \d+ bytes.* END-\1$/s);
+      for (const line of shown)
+        assert.match(line, /^tool: \(did (\w+)\) .*output truncated: \d+ of \d+ bytes.* END-\1$/s);
       assert.ok(Buffer.byteLength(shown.join()) > window / 2, "the room is used");
       if (calls <= 5) see.assertLacks(JSON.stringify(shim.transcriptOf(attempt.sessionId)), "output truncated");
     });
@@ -110,6 +113,42 @@ test("a result past the limit of a line is not taken for a tool that failed to r
   model.intercept = ({ messages }) => (messages.length > 2 ? { text: "end" } : { tools: [{ name: "exec" }] });
   succeeded(await shim.run(world.byok({ tools: [tool("exec")] })));
   assertIncludes(see.lastConversation(world).at(-1), "The tool ran", "32 MiB");
+});
+
+for (const [words, isWhole] of [
+  [850, true],
+  [1030, false],
+]) {
+  test(`a summary that ${isWhole ? "covers the chat needs no" : "had no room for the first reply comes with a"} notice`, async (t) => {
+    const world = await worldFor(t);
+    const chat = new Chat(world, { model: world.byokModel({ contextWindow: 6000 }) });
+    let [replies, summarized, result] = [0];
+    world.model.intercept = (body) => {
+      if (!JSON.stringify(body).includes("create a detailed summary"))
+        return { text: `REPLY-${replies++}${" word".repeat(words)}` };
+      summarized = JSON.stringify(body);
+      return { text: "a summary" };
+    };
+    while (!summarized) result = succeeded(await chat.say("go on"));
+    assert.deepEqual(
+      [summarized.includes("REPLY-0"), noticeKinds(result)],
+      [isWhole, isWhole ? [] : ["history-truncated"]],
+    );
+  });
+}
+
+test("the turn after a requested compaction says once that its summary had no room for everything", async (t) => {
+  const world = await worldFor(t);
+  const chat = new Chat(world, {
+    model: world.byokModel({ contextWindow: 6000 }),
+    infiniteSessionConfig: { enabled: false },
+  });
+  for (let n = 0; n < 5; n++) succeeded(await chat.say("go on", [{ deltas: 1, perDelta: 1000 }]));
+  await world.restart();
+  assert.equal((await chat.compact()).compacted, true);
+  assert.ok(see.occurrences(chat.seen, "tok ") < 5000);
+  assert.deepEqual(noticeKinds(await chat.say("next")), ["history-truncated"]);
+  assert.deepEqual(noticeKinds(await chat.say("and next")), []);
 });
 
 test("with compaction off no summary is bought, and the user is told when early turns fall out", async () => {

@@ -4,7 +4,9 @@ import fs from "node:fs";
 import { frame, onFrames } from "./framing.mjs";
 
 const { real, log, crashOn, refuseWhile, repeatEvents } = JSON.parse(process.argv[2]);
-const child = spawn(real, process.argv.slice(3), { stdio: ["pipe", repeatEvents || refuseWhile ? "pipe" : "inherit", "inherit"] });
+const child = spawn(real, process.argv.slice(3), {
+  stdio: ["pipe", repeatEvents || refuseWhile ? "pipe" : "inherit", "inherit"],
+});
 child.on("exit", (code) => process.exit(code ?? 1));
 process.stdin.on("end", () => child.stdin.end());
 
@@ -15,7 +17,8 @@ if (refuseWhile) onFrames(child.stdout, (message) => process.stdout.write(frame(
 onFrames(process.stdin, (message) => {
   fs.appendFileSync(log, `${JSON.stringify(message)}\n`);
   if (crashOn && message.method === crashOn) child.kill("SIGKILL");
-  else if (isRefused(message)) process.stdout.write(frame({ id: message.id, error: { code: -32603, message: "later" } }));
+  else if (isRefused(message))
+    process.stdout.write(frame({ id: message.id, error: { code: -32603, message: "later" } }));
   else child.stdin.write(frame(message));
 });
 

@@ -4,7 +4,8 @@ mod notices;
 mod refusals;
 mod withheld;
 
-pub use self::notices::explain;
+pub(crate) use self::notices::PARTIAL_SUMMARY;
+pub use self::notices::{explain, summary_is_partial};
 pub use self::refusals::{after_compaction, after_turn};
 pub use self::withheld::withhold;
 pub use crate::bindings::wit::recovery::{EndedTurn, Opening, Refusals};

@@ -4,6 +4,15 @@ use super::Opening;
 use crate::recap;
 use crate::types::Notice;
 
+pub const PARTIAL_SUMMARY: &str = "the model's context was so full that its summary may lack the earliest messages";
+/// The runtime's instructions for a summary take about 1,100.
+const INSTRUCTION_TOKENS: u64 = 1_200;
+
+/// The runtime makes room for its instructions by leaving messages out of the summary's request, and no event says so.
+pub fn summary_is_partial(used: u64, limit: u64) -> bool {
+    limit.saturating_sub(used) < INSTRUCTION_TOKENS
+}
+
 pub fn explain(opening: &Opening) -> Vec<Notice> {
     let reason = opening.reason.as_deref().and_then(|reason| reason.split_once(": "));
     let is_whole = opening.recap.as_deref().is_none_or(recap::is_whole);
@@ -31,6 +40,9 @@ pub fn explain(opening: &Opening) -> Vec<Notice> {
     if !is_whole {
         let message = "the model was given a recap of this chat, which had no room for its earliest messages";
         notices.push(Notice::for_user("recap-shortened", message));
+    }
+    if opening.partial_summary {
+        notices.push(Notice::for_user("history-truncated", PARTIAL_SUMMARY));
     }
     if opening.history_missing {
         let message = "this chat's transcript could not be read, so the model may not know all of it";

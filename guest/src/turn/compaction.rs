@@ -1,6 +1,7 @@
 //! The turn's part in an automatic compaction: it is shown, and waited for only so long.
 
 use super::{Action, Alarm, Compaction, Turn};
+use crate::recovery::PARTIAL_SUMMARY;
 use crate::types::Notice;
 
 impl Turn {
@@ -17,6 +18,8 @@ impl Turn {
             self.memory.note_compaction(compaction.error.is_none());
             if let Some(error) = &compaction.error {
                 self.notify(Notice::for_user("compaction-failed", format!("automatic compaction failed: {error}")));
+            } else if self.summary_is_partial {
+                self.tell_of_truncation(PARTIAL_SUMMARY);
             }
             self.actions.push(Action::ShowCompaction(Some(compaction)));
             self.finish_if_settled();

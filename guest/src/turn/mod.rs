@@ -85,6 +85,8 @@ pub struct Turn {
     alarms: BTreeMap<u32, Alarm>,
     alarms_set: u32,
     compacting: bool,
+    /// Whether the last compaction began with too much to summarize it all.
+    summary_is_partial: bool,
     /// What cut the last model call short.
     cut: Option<Cut>,
     had_cut_call: bool,
@@ -119,6 +121,7 @@ impl Turn {
             alarms: BTreeMap::new(),
             alarms_set: 0,
             compacting: false,
+            summary_is_partial: false,
             cut: None,
             had_cut_call: false,
             call_failure: None,

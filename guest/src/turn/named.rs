@@ -2,8 +2,8 @@
 
 use super::cuts::Cut;
 use super::{Phase, Turn};
-use crate::content;
 use crate::types::{ErrorCode, Failure, Notice};
+use crate::{content, recovery};
 
 impl Turn {
     /// The next step gives any actions that follow.
@@ -19,12 +19,20 @@ impl Turn {
             // It comes for every model that the runtime has no tokenizer for.
             ("session.warning", "unknown_token_count_multiplier") => {}
             ("session.warning", _) => self.notify(Notice::for_operator("runtime-warning", text("message"))),
-            ("session.truncation", _) if data["messagesRemovedDuringTruncation"] != 0 && !self.told_of_truncation => {
-                self.told_of_truncation = true;
-                let message = "the model's context is full, so it no longer sees the earliest messages of this chat";
-                self.notify(Notice::for_user("history-truncated", message));
+            ("session.compaction_start", _) => {
+                let tokens = data["currentTokens"].as_u64().zip(data["tokenLimit"].as_u64());
+                self.summary_is_partial = tokens.is_some_and(|(used, limit)| recovery::summary_is_partial(used, limit));
             }
+            ("session.truncation", _) if data["messagesRemovedDuringTruncation"] != 0 => self.tell_of_truncation(
+                "the model's context is full, so it no longer sees the earliest messages of this chat",
+            ),
             _ => {}
+        }
+    }
+
+    pub(super) fn tell_of_truncation(&mut self, message: &str) {
+        if !std::mem::replace(&mut self.told_of_truncation, true) {
+            self.notify(Notice::for_user("history-truncated", message));
         }
     }
 

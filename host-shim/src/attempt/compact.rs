@@ -64,6 +64,7 @@ struct Answer {
 #[serde(rename_all = "camelCase")]
 struct Window {
     current_tokens: u64,
+    token_limit: Option<u64>,
 }
 
 pub async fn compact(harness: &Harness, params: Attempt, ticket: Result<Ticket>) -> CompactResult {
@@ -106,7 +107,7 @@ async fn try_compact(harness: &Harness, params: &Attempt, ticket: &Ticket) -> Re
     }
 
     let compaction = match interrupts.allow(reopen(&mut admitted, &blueprint, &chat, &binding)).await? {
-        Some(mut thread) => summarize(&mut admitted, &mut thread, &binding, params, interrupts).await?,
+        Some(mut thread) => summarize(&mut admitted, &mut thread, &mut binding, params, interrupts).await?,
         None => Compaction::Skipped(STALE),
     };
     let guest = &mut admitted.guest;
@@ -137,7 +138,7 @@ async fn try_compact(harness: &Harness, params: &Attempt, ticket: &Ticket) -> Re
 async fn summarize(
     admitted: &mut Admitted<'_>,
     thread: &mut Thread,
-    binding: &Binding,
+    binding: &mut Binding,
     params: &Attempt,
     interrupts: &Interrupts,
 ) -> Result<Compaction, Interruption> {
@@ -177,6 +178,10 @@ async fn summarize(
                 context_window,
             }) => {
                 thread.attachment.save().await.map_err(|error| admitted.explain(error))?;
+                if let Some(Window { current_tokens, token_limit: Some(limit) }) = context_window {
+                    let used = current_tokens.saturating_add_signed(tokens_removed);
+                    binding.partial_summary |= admitted.guest.summary_is_partial(used, limit)?;
+                }
                 let tokens_after = context_window.map(|window| window.current_tokens);
                 Compaction::Done(Verdict::Done { summary, tokens_removed, messages_removed, tokens_after })
             }

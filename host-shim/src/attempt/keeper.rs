@@ -36,7 +36,8 @@ impl<'a> Keeper<'a> {
             let refusals = old.map(|old| Refusals { fresh_thread: None, held: false, ..old.refusals.clone() });
             Binding { refusals: refusals.unwrap_or_default(), ..Binding::new(thread, key.to_owned(), memory.clone()) }
         });
-        let before = Binding { key: key.to_owned(), memory, retired, failed_resumes: 0, ..before };
+        let before =
+            Binding { key: key.to_owned(), memory, retired, failed_resumes: 0, partial_summary: false, ..before };
         Self { chat, before, saved: None, expired, writing: None, failure: None }
     }
 

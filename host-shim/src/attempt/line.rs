@@ -160,9 +160,9 @@ impl Line {
             }
         };
         let came_to_rest = timeout(SETTLE_TIMEOUT, stop).await == Ok(Some(()));
-        // An abort can take steering out of the runtime's memory though it stays in the thread's file.
-        let was_steered = was_busy && user_messages > 1;
-        if !came_to_rest || was_steered || self.compacting || self.user_messages.len() > user_messages {
+        // An abort can take steering or a new reply out of the runtime's memory, though it stays in the thread's file.
+        let may_have_forgotten = was_busy && (user_messages > 1 || tail.reply_is_new());
+        if !came_to_rest || may_have_forgotten || self.compacting || self.user_messages.len() > user_messages {
             attachment.doubt();
         }
         if self.compacted

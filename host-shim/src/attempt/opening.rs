@@ -222,6 +222,7 @@ impl Opener<'_> {
             recap,
             withheld: withheld.is_some(),
             history_missing: self.history.is_unreadable,
+            partial_summary: !plan.fresh && self.binding.as_ref().is_some_and(|binding| binding.partial_summary),
         };
         notices.extend(guest.explain_opening(&opening)?);
         Ok(opening.recap)

@@ -7,6 +7,8 @@ pub struct Tail {
     /// The last event that put a message in the thread.
     last_event: Option<String>,
     last_is_answer: bool,
+    /// Whether the last reply has yet to lead to anything.
+    reply_is_new: bool,
     replies: usize,
     open_calls: usize,
     /// The runtime stores the results of a round only once it has them all, while the transcript gets each.
@@ -15,6 +17,9 @@ pub struct Tail {
 
 impl Tail {
     pub fn note(&mut self, id: Option<&String>, what: &Happening) {
+        if matches!(what, Happening::Reply(_) | Happening::ToolRequested(_) | Happening::CallStarted) {
+            self.reply_is_new = matches!(what, Happening::Reply(_));
+        }
         match what {
             Happening::UserMessage => self.last_is_answer = false,
             Happening::Reply(reply) => {
@@ -37,6 +42,10 @@ impl Tail {
 
     pub fn has_replied(&self) -> bool {
         self.replies > 0
+    }
+
+    pub fn reply_is_new(&self) -> bool {
+        self.reply_is_new
     }
 
     /// The last event, if it is a reply that calls no tool.

@@ -197,7 +197,8 @@ impl Thread {
             })
         };
         let reconciled = reconcile.await.inspect_err(|_| self.attachment.doubt())?;
-        self.attachment.set_reconciled(reconciled != Reconciled::Behind);
+        // An unsettled turn names no last event, so the thread is checked again once that turn is undone.
+        self.attachment.set_reconciled(reconciled != Reconciled::Behind && !binding.unsettled);
         Ok(reconciled)
     }
 }

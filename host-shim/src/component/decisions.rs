@@ -132,6 +132,10 @@ impl Guest {
         self.call(|wit, store| wit.recovery.call_after_compaction(store, refusals, outcome))
     }
 
+    pub fn summary_is_partial(&mut self, used: u64, limit: u64) -> Result<bool> {
+        self.call(|wit, store| wit.recovery.call_summary_is_partial(store, used, limit))
+    }
+
     /// None if nothing is taken out.
     pub fn withhold(&mut self, refusals: &Refusals, unseen: &[Message]) -> Result<Option<Vec<Message>>> {
         if *refusals == Refusals::default() {

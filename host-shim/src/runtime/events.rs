@@ -209,7 +209,11 @@ struct FailedCall {
 /// The data of an event that says more than a [`Happening`] can hold.
 fn told_by_name(kind: &str, data: &str) -> Result<Option<String>, String> {
     Ok(match kind {
-        "assistant.usage" | "session.usage_info" | "session.warning" | "session.truncation" => Some(data.to_owned()),
+        "assistant.usage"
+        | "session.compaction_start"
+        | "session.usage_info"
+        | "session.warning"
+        | "session.truncation" => Some(data.to_owned()),
         // The rest repeats the text, and has the images' bytes.
         "user.message" => {
             fields!(data => content: String);

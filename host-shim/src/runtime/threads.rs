@@ -8,7 +8,9 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
+use serde_json::value::to_raw_value;
 use tokio::sync::OwnedMutexGuard;
+use tokio::task::JoinHandle;
 use uuid::Uuid;
 
 use super::echoes::Echoes;
@@ -33,6 +35,8 @@ struct Entry {
     /// Whether the thread, as it was last loaded, is known to agree with its binding.
     reconciled: bool,
     echoes: Echoes,
+    /// A call that opens the thread. It goes on though its caller was interrupted.
+    opening: Option<JoinHandle<Result<(), RuntimeError>>>,
 }
 
 #[derive(Default)]
@@ -189,6 +193,7 @@ impl Attachment {
 
     /// Makes the runtime let go of the thread and remove its files.
     pub async fn delete(&mut self) {
+        let _ = self.finish_opening().await;
         self.entry.state = State::Detached;
         if let Err(error) = self.call("session.delete", json!({})).await {
             tracing::debug!("the runtime did not delete thread {}: {error}", self.id);
@@ -214,7 +219,11 @@ impl Attachment {
         // Stays so if this is cancelled half way.
         self.entry.state = State::Doubtful;
         let resumes = method == "session.resume";
-        self.runtime.call::<IgnoredAny>(method, session.params(self.id, resumes)).await?;
+        let params = to_raw_value(&session.params(self.id, resumes)).expect("our messages are valid JSON");
+        let runtime = self.runtime.clone();
+        let opening = async move { runtime.call::<IgnoredAny>(method, params).await.map(drop) };
+        self.entry.opening = Some(tokio::spawn(opening));
+        self.finish_opening().await?;
         if let Some(reset) = session.effort_reset().filter(|_| resumes) {
             self.call("session.model.switchTo", reset).await?;
         }
@@ -223,7 +232,16 @@ impl Attachment {
         Ok(())
     }
 
+    /// The runtime runs calls side by side, so a thread that is closed while it opens would come back.
+    async fn finish_opening(&mut self) -> Result<(), RuntimeError> {
+        let Some(opening) = &mut self.entry.opening else { return Ok(()) };
+        let opened = opening.await;
+        self.entry.opening = None;
+        opened.unwrap_or(Ok(()))
+    }
+
     async fn detach(&mut self) -> Result<(), RuntimeError> {
+        let _ = self.finish_opening().await;
         if self.entry.state != State::Detached {
             self.entry.state = State::Doubtful;
             match self.call("session.detach", json!({})).await {

@@ -33,6 +33,9 @@ pub struct Binding {
     /// Turns in a row that failed because the thread would not resume, for no known reason.
     #[serde(default)]
     pub failed_resumes: u32,
+    /// Whether the next turn must say that a requested compaction had no room for the whole thread.
+    #[serde(default)]
+    pub partial_summary: bool,
 }
 
 /// What undoes the last kept turn: its first event, and the binding's fields as they were before it.
@@ -61,6 +64,7 @@ impl Binding {
             rollback: None,
             refusals: Refusals::default(),
             failed_resumes: 0,
+            partial_summary: false,
         }
     }
 

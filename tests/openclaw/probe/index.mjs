@@ -4,7 +4,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { upsertAuthProfile } from "openclaw/plugin-sdk/provider-auth";
 import { dispatchInboundMessageWithDispatcher } from "openclaw/plugin-sdk/reply-runtime";
 import { registerSandboxBackend } from "openclaw/plugin-sdk/sandbox";
-import { readVisibleSessionTranscriptMessageEntries } from "openclaw/plugin-sdk/session-transcript-runtime";
+import {
+  appendSessionTranscriptMessagesByIdentity,
+  readVisibleSessionTranscriptMessageEntries,
+} from "openclaw/plugin-sdk/session-transcript-runtime";
 
 // OpenClaw loads several copies of a plugin.
 const shared = (globalThis[Symbol.for("probe")] ??= { seen: [], broken: false });
@@ -119,6 +122,21 @@ async function inbound(cfg, { sessionKey, text }) {
   return shown;
 }
 
+/** Stores nine images of 4 MiB each, as a browser tool would have. */
+async function screenshots(target) {
+  for (let n = 0; n < 9; n++) {
+    const content = [{ type: "image", data: "AAAA".repeat(2 ** 20), mimeType: "image/png" }];
+    const message = {
+      role: "toolResult",
+      toolCallId: `shot-${n}`,
+      toolName: "browser",
+      content,
+      timestamp: Date.now(),
+    };
+    await appendSessionTranscriptMessagesByIdentity({ ...target, messages: [{ message }] });
+  }
+}
+
 export default {
   id: "probe",
   register(api) {
@@ -138,6 +156,7 @@ export default {
     api.lifecycle.onDispose(registerSandboxBackend("probe", sandboxBackend));
     const methods = {
       seen: () => seen,
+      screenshots,
       inbound: (message) => inbound(api.runtime.config.current(), message),
       breakWrites: ({ broken }) => (shared.broken = broken),
       profile: (profile) => upsertAuthProfile(profile),

@@ -1,10 +1,13 @@
 import assert from "node:assert/strict";
+import fs from "node:fs";
+import path from "node:path";
 import { test } from "node:test";
 import { chunk, ending } from "../../support/answers.mjs";
+import { FILTERED } from "../../support/chat.mjs";
 import { script } from "../../support/model.mjs";
 import { textOf, until } from "../gateway.mjs";
 import { agentDir, claw, gateway, newChat, nextRequest, probe, requestsFor, say, startStreaming } from "../stage.mjs";
-import { model, status, timesSeen, toolStarts, transcript } from "../stage.mjs";
+import { model, status, timesSeen, toolResults, toolStarts, transcript } from "../stage.mjs";
 
 const OVERFLOW = {
   error: { code: "context_length_exceeded", message: "This model's maximum context length is 8192 tokens." },
@@ -63,6 +66,47 @@ export default function () {
     assert.equal(await say(chat, prompt), "it fits now");
     const retry = requestsFor(prompt).at(-1);
     assert.deepEqual([timesSeen(retry, prompt), timesSeen(retry, "a bulky reply")], [1, 0]);
+  });
+
+  test("an overflow, its compaction and the retry share the turn's time", async () => {
+    const chat = newChat();
+    for (const words of ["one", "two"]) await say(chat, words);
+    const overflow = { status: 400, body: OVERFLOW, times: 1, waitMs: 6000, text: "too late" };
+    const message = script(overflow);
+    assert.equal((await gateway.agent({ sessionKey: chat, message, timeout: 10 })).status, "timeout");
+    assert.equal(requestsFor(message).length, 2);
+  });
+
+  test("five commands with long output run once each, and the model sees each cut", async () => {
+    const log = path.join(claw.workspace, "runs.log");
+    const command = (n) => `echo ${n} >> ${log}; seq 100000 127000`;
+    const chat = newChat();
+    await gateway.request("sessions.patch", { key: chat, model: "scripted/narrow" });
+    const prompt = script({ tools: [1, 2, 3, 4, 5].map((n) => ({ name: "exec", args: { command: command(n) } })) }, {});
+    assert.equal(await say(chat, prompt), "ok");
+    assert.deepEqual(fs.readFileSync(log, "utf8").trim().split("\n").sort(), ["1", "2", "3", "4", "5"]);
+    const results = toolResults(requestsFor(prompt).at(-1));
+    assert.equal(results.filter((result) => result.includes("output truncated")).length, 5);
+  });
+
+  test("a model that keeps sending arguments which OpenClaw refuses is stopped", async (t) => {
+    t.after(() => (model.intercept = undefined));
+    model.intercept = () => ({ tools: [{ name: "probe_wait", args: { ms: "soon" } }] });
+    const { text, error } = await gateway.chat(newChat(), "wait for a while");
+    assert.match(text || error, /calls that cannot run/);
+    assert.ok(requestsFor("wait for a while").length <= 11);
+  });
+
+  test("the message after a filtered one is answered, and the user is told what the model is not shown", async (t) => {
+    t.after(() => (model.intercept = undefined));
+    model.intercept = (body) =>
+      JSON.stringify(body).includes("UNSAYABLE") ? { status: 400, body: FILTERED } : undefined;
+    const chat = newChat();
+    await say(chat, "a harmless remark");
+    const { text, error } = await gateway.chat(chat, "something UNSAYABLE");
+    assert.match(text || error, /filter|policy/i);
+    assert.match(await say(chat, "something else"), /^ok\s+⚠️ .*refused an earlier message/);
+    assert.equal(timesSeen(requestsFor("something else").at(-1), "a harmless remark"), 1);
   });
 
   test("with nowhere to fall back the user gets the reason, and the log the run id", async () => {
@@ -147,7 +191,7 @@ export default function () {
     await until(() => requestsFor(message).every(({ closedAt }) => closedAt));
   });
 
-  test("a tool result over the line limit is refused, and the model is told", async () => {
+  test("a tool result over the line limit is cut, and the model is told", async () => {
     const prompt = script({ tools: [{ name: "probe_huge" }] }, { text: "carried on" });
     assert.equal(await say(newChat(), prompt), "carried on");
     assert.equal(timesSeen(requestsFor(prompt).at(-1), "over the limit of 32 MiB"), 1);

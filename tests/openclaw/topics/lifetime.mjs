@@ -50,6 +50,15 @@ export default function () {
     assert.equal((await done).state, "aborted");
   });
 
+  for (const key of ["component", "caFile"]) {
+    test(`a ${key} that cannot be read is named in the chat`, async () => {
+      await editConfig((_, plugin) => (plugin[key] = path.join(claw.root, "absent-file")));
+      const { delivered } = await probe("inbound", { sessionKey: newChat(), text: "hello" });
+      await editConfig((_, plugin) => delete plugin[key]);
+      assert.match(delivered.join(), /the plugin cannot start: .*absent-file/);
+    });
+  }
+
   test("a stalled stream sends the turn to the fallback model", async () => {
     const prompt = script({ text: "in the end", cut: "stall", times: 1 });
     assert.match(await say(newChat("resilient"), prompt), /^(?!.*in the end.*in the end).*in the end/s);

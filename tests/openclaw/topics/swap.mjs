@@ -1,11 +1,12 @@
 import assert from "node:assert/strict";
+import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
 import { writeFile } from "../../support/inspect.mjs";
 import { script } from "../../support/model.mjs";
 import { embeddedComponent, sha256, withSection } from "../../support/shim.mjs";
 import { until } from "../gateway.mjs";
-import { claw, gateway, newChat, say, status } from "../stage.mjs";
+import { claw, gateway, isAlive, newChat, probe, say, status } from "../stage.mjs";
 
 const CHATS = 20;
 const SWAPS = 100;
@@ -84,5 +85,24 @@ export default function () {
     assert.ok(stdout.includes(file.sha256));
     assert.match(stdout, /will not outlast a restart/);
     assert.equal((await status()).component.sha256, file.sha256);
+  });
+
+  test("a swap outlasts a crash of the shim, and if its file is gone no turn runs without it", async () => {
+    const crash = async () => {
+      const { pid } = await status();
+      process.kill(pid, "SIGKILL");
+      await until(() => !isAlive(pid));
+    };
+    const file = variant("durable");
+    await swap(file);
+    await crash();
+    assert.equal((await status()).component.sha256, file.sha256);
+
+    fs.rmSync(file.path);
+    await crash();
+    const { delivered } = await probe("inbound", { sessionKey: newChat(), text: "hello" });
+    assert.match(delivered.join(), /swapped in cannot be loaded again/);
+    await swap(variant("another"));
+    assert.equal(await say(newChat(), "and now?"), "ok");
   });
 }

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
+import { filesHolding as holding } from "../../support/inspect.mjs";
 import { script } from "../../support/model.mjs";
 import { sha256 } from "../../support/shim.mjs";
 import { textOf, until } from "../gateway.mjs";
@@ -21,16 +22,10 @@ import {
   transcript,
 } from "../stage.mjs";
 
-const home = () => path.join(agentDir("main"), "copilot");
+const home = (agentId = "main") => path.join(agentDir(agentId), "copilot");
 const useModel = (key, model) => gateway.request("sessions.patch", { key, model });
 
-/** The files of the Copilot home that hold `text`. */
-const filesHolding = (text) =>
-  fs
-    .readdirSync(home(), { recursive: true, withFileTypes: true })
-    .filter((entry) => entry.isFile())
-    .map((entry) => path.join(entry.parentPath, entry.name))
-    .filter((file) => fs.readFileSync(file, "utf8").includes(text));
+const filesHolding = (text, agentId) => holding(home(agentId), text);
 
 const compactionEvents = (chat) =>
   gateway.events
@@ -140,6 +135,51 @@ export default function () {
     await gateway.request("sessions.delete", { key: chat });
     assert.ok(!fs.existsSync(binding));
     assert.deepEqual(filesHolding("words to be deleted"), []);
+  });
+
+  test("deleting a chat erases its thread though its last turn ran on the built-in runtime", async () => {
+    const chat = newChat();
+    await say(chat, "words from before the switch");
+    await useModel(chat, "scripted/builtin");
+    await say(chat, "on the built-in runtime");
+    assert.notDeepEqual(filesHolding("words from before the switch"), []);
+    await gateway.request("sessions.delete", { key: chat });
+    await until(() => filesHolding("words from before the switch").length === 0);
+  });
+
+  test("each isolated heartbeat erases the thread of the one before", async () => {
+    for (const text of ["the first beat", "the second beat"]) {
+      await gateway.request("wake", { mode: "now", text, sessionKey: "agent:beating:main" });
+      await until(() => filesHolding(text, "beating").length > 0);
+    }
+    await until(() => filesHolding("the first beat", "beating").length === 0);
+  });
+
+  test("each run of a scheduled job erases the thread of the one before", async () => {
+    const threads = () => new Set(filesHolding("a recurring errand").map((file) => path.dirname(file)));
+    const job = await gateway.request("cron.add", {
+      name: "errand",
+      agentId: "main",
+      schedule: { kind: "every", everyMs: 86_400_000 },
+      sessionTarget: "isolated",
+      payload: { kind: "agentTurn", message: "a recurring errand" },
+      delivery: { mode: "none" },
+    });
+    for (let runs = 1; runs <= 3; runs++) {
+      await gateway.request("cron.run", { id: job.id, mode: "force" });
+      await until(async () => (await gateway.request("cron.runs", { id: job.id })).entries.length === runs);
+    }
+    assert.equal(requestsFor("a recurring errand").length, 3);
+    assert.ok(threads().size <= 1, [...threads()].join());
+  });
+
+  test("a fresh thread gets a recap of a chat with over 32 MiB of screenshots", async () => {
+    const chat = newChat();
+    await say(chat, "before the screenshots");
+    await probe("screenshots", { sessionKey: chat, sessionId: await sessionIdOf(chat), agentId: "main" });
+    await useModel(chat, "scripted/spare");
+    const request = await nextRequest(chat);
+    assert.deepEqual([timesSeen(request, "before the screenshots"), timesSeen(request, "[an image]")], [1, 9]);
   });
 
   test("an incognito chat remembers, and leaves no file", async () => {

@@ -96,6 +96,18 @@ impl Policy for Rogue {
                     }
                 }
             }
+            "denies-rm" => {
+                for action in &mut actions {
+                    if let Action::CallTool(ToolRequest { request_id, call }) = action
+                        && call.arguments.split_once("command").expect("a command").1.contains("rm ")
+                    {
+                        *action = Action::RefuseTool((request_id.clone(), "rm is denied".into()));
+                    }
+                }
+            }
+            "drops-rm" => {
+                actions.retain(|action| !matches!(action, Action::CallTool(it) if it.call.arguments.contains("rm ")))
+            }
             "retry-after-effects" => {
                 for action in &mut actions {
                     if let Action::Finish(outcome) = action {
