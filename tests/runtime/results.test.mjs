@@ -115,17 +115,17 @@ test("a result past the limit of a line is not taken for a tool that failed to r
   assertIncludes(see.lastConversation(world).at(-1), "The tool ran", "32 MiB");
 });
 
-for (const [words, isWhole] of [
-  [850, true],
-  [1030, false],
+for (const [contextWindow, isWhole] of [
+  [12_000, true],
+  [6000, false],
 ]) {
   test(`a summary that ${isWhole ? "covers the chat needs no" : "had no room for the first reply comes with a"} notice`, async (t) => {
     const world = await worldFor(t);
-    const chat = new Chat(world, { model: world.byokModel({ contextWindow: 6000 }) });
+    const chat = new Chat(world, { model: world.byokModel({ contextWindow }) });
     let [replies, summarized, result] = [0];
     world.model.intercept = (body) => {
       if (!JSON.stringify(body).includes("create a detailed summary"))
-        return { text: `REPLY-${replies++}${" word".repeat(words)}` };
+        return { text: `REPLY-${replies++}${" word".repeat(1030)}` };
       summarized = JSON.stringify(body);
       return { text: "a summary" };
     };
@@ -136,6 +136,14 @@ for (const [words, isWhole] of [
     );
   });
 }
+
+test("a chat without tool calls is summarized each time that it fills the window", async (t) => {
+  const world = await worldFor(t);
+  const chat = new Chat(world, { model: world.byokModel({ contextWindow: 12_000 }) });
+  world.model.intercept = (body) => ({ text: isCompaction(body) ? "a summary" : " word".repeat(1000) });
+  for (let turn = 0; turn < 30; turn++) assert.deepEqual(noticeKinds(succeeded(await chat.say("go on"))), []);
+  assert.equal(world.model.calls().filter(({ body }) => isCompaction(body)).length, 3);
+});
 
 test("the turn after a requested compaction says once that its summary had no room for everything", async (t) => {
   const world = await worldFor(t);

@@ -165,10 +165,14 @@ impl Line {
         if !came_to_rest || may_have_forgotten || self.compacting || self.user_messages.len() > user_messages {
             attachment.doubt();
         }
-        if self.compacted
-            && let Some(Err(error)) = interrupts.wind_down(self.during(attachment.save())).await
-        {
-            tracing::warn!("a compaction could not be saved: {error}");
+        if self.compacted {
+            match interrupts.wind_down(self.during(attachment.save())).await {
+                // Until it loads the thread again, the runtime will not compact in the same round of a later turn, so
+                // a chat without tool calls would lose its early messages instead.
+                Some(Ok(())) => attachment.expire(),
+                Some(Err(error)) => tracing::warn!("a compaction could not be saved: {error}"),
+                None => {}
+            }
         }
         self.earlier_turns.add_turn(self.this_turn);
         *attachment.echoes() = self.earlier_turns;

@@ -27,6 +27,8 @@ enum State {
     Attached(Shape),
     /// The runtime may hold the thread in a state that we cannot vouch for.
     Doubtful,
+    /// Sound, but to be loaded again before its next use.
+    Stale,
 }
 
 #[derive(Default)]
@@ -128,6 +130,13 @@ impl Attachment {
     pub fn doubt(&mut self) {
         if self.is_attached() {
             self.entry.state = State::Doubtful;
+        }
+    }
+
+    /// As [`Self::doubt`], for a thread that nothing is wrong with.
+    pub fn expire(&mut self) {
+        if self.is_attached() {
+            self.entry.state = State::Stale;
         }
     }
 
