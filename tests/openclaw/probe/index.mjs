@@ -125,15 +125,13 @@ async function inbound(cfg, { sessionKey, text }) {
 /** Stores nine images of 4 MiB each, as a browser tool would have. */
 async function screenshots(target) {
   for (let n = 0; n < 9; n++) {
-    const content = [{ type: "image", data: "AAAA".repeat(2 ** 20), mimeType: "image/png" }];
-    const message = {
-      role: "toolResult",
-      toolCallId: `shot-${n}`,
-      toolName: "browser",
-      content,
-      timestamp: Date.now(),
-    };
-    await appendSessionTranscriptMessagesByIdentity({ ...target, messages: [{ message }] });
+    const [id, name, timestamp] = [`shot-${n}`, "browser", Date.now()];
+    const image = { type: "image", data: "AAAA".repeat(2 ** 20), mimeType: "image/png" };
+    const messages = [
+      { role: "assistant", content: [{ type: "toolCall", id, name, arguments: {} }], stopReason: "toolUse", timestamp },
+      { role: "toolResult", toolCallId: id, toolName: name, content: [image], isError: false, timestamp },
+    ];
+    await appendSessionTranscriptMessagesByIdentity({ ...target, messages: messages.map((message) => ({ message })) });
   }
 }
 

@@ -82,9 +82,10 @@ export default function () {
   });
 
   test("a shim that keeps dying is started later each time", async () => {
+    const logged = claw.log().length;
     for (const delay of [500, 1000]) {
       process.kill((await status()).pid, "SIGKILL");
-      await until(() => claw.log().includes(`in ${delay} ms at the earliest`));
+      await until(() => claw.log().includes(`in ${delay} ms at the earliest`, logged));
     }
     assert.equal(await say(newChat(), "back again?"), "ok");
   });

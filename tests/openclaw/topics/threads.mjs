@@ -148,11 +148,16 @@ export default function () {
   });
 
   test("each isolated heartbeat erases the thread of the one before", async () => {
-    for (const text of ["the first beat", "the second beat"]) {
-      await gateway.request("wake", { mode: "now", text, sessionKey: "agent:beating:main" });
-      await until(() => filesHolding(text, "beating").length > 0);
+    const threads = () => filesHolding("heartbeat monitor", "beating").filter((file) => file.endsWith("events.jsonl"));
+    const met = new Set();
+    for (let beats = 0; beats < 3; beats++) {
+      const woken = Date.now();
+      await gateway.request("wake", { mode: "now", text: "a beat", sessionKey: "agent:beating:main" });
+      await until(async () => (await gateway.request("last-heartbeat", {}))?.ts >= woken);
+      assert.equal(threads().length, 1);
+      met.add(threads()[0]);
     }
-    await until(() => filesHolding("the first beat", "beating").length === 0);
+    assert.equal(met.size, 3);
   });
 
   test("each run of a scheduled job erases the thread of the one before", async () => {
