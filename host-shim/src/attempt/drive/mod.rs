@@ -165,7 +165,10 @@ impl Drive<'_, '_, '_> {
         let stalls_at = self.line.last_heard.1 + stall_timeout;
         let stopped = async { Some(upstream?.stopped().await) };
         let work_ended = self.line.work_ended;
-        let idle_is_overdue = async { Some(sleep_until(work_ended?.0 + IDLE_GRACE).await) };
+        let idle_is_overdue = async {
+            sleep_until(work_ended?.0 + IDLE_GRACE).await;
+            Some(())
+        };
         let waits_on_host = !self.pending.host_calls.is_empty();
         tokio::select! {
             biased;
