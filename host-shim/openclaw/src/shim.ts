@@ -51,7 +51,11 @@ export class Shim {
   /** Gives the plugin's config as it is now, and retires a process that runs on an older one. */
   followConfig() {
     const config = resolvePluginConfigObject(getRuntimeConfig(), HARNESS_ID) ?? {};
-    if (!isDeepStrictEqual(config, this.#config)) this.retire();
+    if (!isDeepStrictEqual(config, this.#config)) {
+      this.retire();
+      // The edit may be the cure for a crash loop, so it is tried at once.
+      this.#crashes = this.#notBefore = 0;
+    }
     this.#config = config;
     return this.#config;
   }
