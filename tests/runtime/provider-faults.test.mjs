@@ -24,6 +24,17 @@ const faults = [
     overflow("prompt token count of 130000 exceeds the limit of 120000", "model_max_prompt_tokens_exceeded"),
     "CONTEXT_OVERFLOW",
   ],
+  // The runtime has words of its own. It gives these to the turn after one whose abort crossed an overflow.
+  [
+    "the runtime's overflow",
+    overflow("The provider rejected the prompt as too long, but automatic recovery could not reduce it."),
+    "CONTEXT_OVERFLOW",
+  ],
+  [
+    "the runtime's oversized request",
+    overflow("The request is too large to send. Try shortening the conversation or prompt."),
+    "CONTEXT_OVERFLOW",
+  ],
 ];
 
 // These mostly wait on the runtime's retries, so the two kinds run side by side.
