@@ -92,7 +92,9 @@ export class Chat {
     // A summary is first shown in the turn after the one that bought it.
     this.#notices = turn.notices.filter(({ kind }) => kind === "history-truncated");
     // A process that was killed may have sent its request and not yet its notice.
-    const wasCutShort = ["shim-killed", "RUNTIME_EXITED"].includes(result.error?.code ?? result.status);
+    // So may a turn that was aborted as its window filled. Either way the next turn must show the message or say so.
+    const cutShort = ["shim-killed", "RUNTIME_EXITED", this.window.contextWindow && "aborted"];
+    const wasCutShort = cutShort.includes(result.error?.code ?? result.status);
     for (const tag of missing) {
       if (turns.has(turnOf(tag))) this.#excused.add(tag);
       else this.#check(wasCutShort, `${id} hid ${tag} from the model, with the notices [${kinds}]`);

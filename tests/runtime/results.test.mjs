@@ -172,3 +172,18 @@ test("with compaction off no summary is bought, and the user is told when early 
   }
   assert.deepEqual([told.at(-1), model.calls().length], [["history-truncated"], 8]);
 });
+
+test("the turn after one that was aborted as early turns fell out says so too", async (t) => {
+  const world = await worldFor(t);
+  const model = world.byokModel({ contextWindow: 6000 });
+  const chat = new Chat(world, { model, infiniteSessionConfig: { enabled: false } });
+  succeeded(await chat.say("go on", [{ text: `EARLY${" word".repeat(500)}` }]));
+  world.model.intercept = (body) => {
+    if (JSON.stringify(body).includes("EARLY")) return { text: " word".repeat(500) };
+    void world.shim.call("attempt/abort", { runId: "filling" });
+    return { text: "never finished", cut: "stall" };
+  };
+  for (let turn = 0; (await chat.say("go on", [], { runId: "filling" })).status === "ok"; turn++) assert.ok(turn < 30);
+  world.model.intercept = () => ({ text: "short" });
+  assert.ok(noticeKinds(succeeded(await chat.say("next"))).includes("history-truncated"));
+});
