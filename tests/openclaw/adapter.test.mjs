@@ -2,10 +2,10 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 import { test } from "node:test";
-import { loadModelCatalog } from "../../host-shim/openclaw/src/catalog.ts";
-import { supports } from "../../host-shim/openclaw/src/claims.ts";
+import { loadModelCatalog } from "../../host-shim/openclaw/src/routes/catalog.ts";
+import { supports } from "../../host-shim/openclaw/src/routes/claims.ts";
 import * as doctor from "../../host-shim/openclaw/src/doctor-contract-api.ts";
-import { dryRun } from "../../host-shim/openclaw/src/dry-run.ts";
+import { dryRun } from "../../host-shim/openclaw/src/routes/dry-run.ts";
 
 const readJson = (file) => JSON.parse(fs.readFileSync(new URL(file, import.meta.url), "utf8"));
 const endpoint = { api: "openai-completions", baseUrl: "https://llm.example.com/v1" };

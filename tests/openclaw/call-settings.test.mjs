@@ -10,7 +10,7 @@ import { writeFile } from "../support/inspect.mjs";
 const home = fs.mkdtempSync(path.join(os.tmpdir(), "copilot-calls-"));
 Object.assign(process.env, { HOME: home, OPENCLAW_STATE_DIR: home });
 after(() => fs.rmSync(home, { recursive: true, force: true, maxRetries: 5 }));
-const { resolveCall } = await import("../../host-shim/openclaw/src/call-settings.ts");
+const { resolveCall } = await import("../../host-shim/openclaw/src/routes/call-settings.ts");
 
 test("two agents that define one model differently each get their own", async () => {
   const mine = { baseUrl: "https://llm.example.com/v1", api: "openai-completions", apiKey: "sk-planted", models: [] };

@@ -2,14 +2,16 @@
 import type { AgentHarnessV2 } from "openclaw/plugin-sdk/agent-harness";
 import { resolveAgentDir } from "openclaw/plugin-sdk/agent-harness-runtime";
 import { getRuntimeConfig } from "openclaw/plugin-sdk/runtime-config-snapshot";
-import { loadModelCatalog } from "./catalog.ts";
-import { HARNESS_ID, supports } from "./claims.ts";
-import { bestEffort, type ParamsOf } from "./host.ts";
-import type { Shim } from "./shim.ts";
-import { compact, completeInIsolation, finalizeSettledTurn } from "./side-calls.ts";
-import { forgetTail } from "./transcript.ts";
-import { runAttempt } from "./turn.ts";
-import { agentOf } from "./workplace.ts";
+import { agentOf } from "./common/attempt.ts";
+import { HARNESS_ID } from "./common/ids.ts";
+import { bestEffort } from "./common/log.ts";
+import type { ParamsOf } from "./common/types.ts";
+import { loadModelCatalog } from "./routes/catalog.ts";
+import { supports } from "./routes/claims.ts";
+import type { Shim } from "./shim/shim.ts";
+import { compact, completeInIsolation, finalizeSettledTurn } from "./turn/side-calls.ts";
+import { forgetTail } from "./turn/transcript.ts";
+import { runAttempt } from "./turn/turn.ts";
 
 export async function eraseChat(shim: Shim, { sessionId, sessionKey, agentId: named }: ParamsOf<"reset">) {
   if (!sessionId) return;

@@ -1,11 +1,12 @@
 // The plugin's entry point.
 import { definePluginEntry } from "openclaw/plugin-sdk/plugin-entry";
-import { HARNESS_ID } from "./claims.ts";
-import { registerCommands } from "./commands.ts";
-import { registerGatewayMethods } from "./gateway-methods.ts";
+import { registerCommands } from "./commands/commands.ts";
+import { registerGatewayMethods } from "./commands/gateway-methods.ts";
+import { HARNESS_ID } from "./common/ids.ts";
 import { createHarness, eraseChat } from "./harness.ts";
-import { holdShim, pluginUnloaded } from "./shim.ts";
-import { prewarming } from "./warm.ts";
+import { prewarming } from "./routes/prewarm.ts";
+import { holdShim, pluginUnloaded } from "./shim/shim.ts";
+import { appendLeftovers } from "./turn/transcript.ts";
 
 const OWN_CONFIG = [`plugins.entries.${HARNESS_ID}.config`];
 
@@ -21,7 +22,7 @@ export default definePluginEntry({
     registerCommands(api, pluginRoot);
     if (api.registrationMode === "cli-metadata") return;
 
-    const { shim, release } = holdShim(pluginRoot);
+    const { shim, release } = holdShim(pluginRoot, appendLeftovers);
     const unload = new AbortController();
     api.lifecycle.onDispose?.(() => {
       unload.abort(pluginUnloaded());

@@ -1,12 +1,12 @@
 // The parts that we use of the SDK modules that OpenClaw ships without types.
 
 declare module "openclaw/plugin-sdk/session-transcript-runtime" {
-  type Target = NonNullable<import("./host.ts").Attempt["sessionTarget"]>;
-  type Message = import("./host.ts").Message;
+  type Target = NonNullable<import("./common/types.ts").Attempt["sessionTarget"]>;
+  type Message = import("./common/types.ts").Message;
 
   export function appendSessionTranscriptMessagesByIdentity(
     params: Target & {
-      config?: import("./host.ts").Config;
+      config?: import("./common/types.ts").Config;
       messages: { message: Message & { idempotencyKey: string }; idempotencyLookup: "scan" }[];
     },
   ): Promise<{ appended: boolean; messageId: string; message: Message }[]>;
@@ -14,23 +14,23 @@ declare module "openclaw/plugin-sdk/session-transcript-runtime" {
     params: Target & { update: { message: Message; messageId: string; runId?: string } },
   ): Promise<void>;
   export function appendSessionYieldContext(
-    params: Target & { config?: import("./host.ts").Config; message: string; assertCurrent: () => void },
+    params: Target & { config?: import("./common/types.ts").Config; message: string; assertCurrent: () => void },
   ): Promise<void>;
 }
 
 declare module "openclaw/plugin-sdk/agent-sessions" {
   export const SessionManager: {
     openModelContextAsync(
-      target: NonNullable<import("./host.ts").Attempt["sessionTarget"]>,
+      target: NonNullable<import("./common/types.ts").Attempt["sessionTarget"]>,
       options: { admission?: object },
-    ): Promise<{ buildSessionContext(): { messages: import("./host.ts").Message[] } }>;
+    ): Promise<{ buildSessionContext(): { messages: import("./common/types.ts").Message[] } }>;
   };
   export function formatSkillsForPrompt(skills: object[]): string;
 }
 
 declare module "openclaw/plugin-sdk/agent-harness-tool-runtime" {
-  type Tool = import("./host.ts").Tool;
-  type Options = import("./host.ts").ToolOptions;
+  type Tool = import("./common/types.ts").Tool;
+  type Options = import("./common/types.ts").ToolOptions;
 
   export interface OfferedTools {
     tools: Tool[];
@@ -57,14 +57,14 @@ declare module "openclaw/plugin-sdk/agent-harness-tool-runtime" {
   };
   export function normalizeAcceptedSessionSpawnResult(
     result: unknown,
-  ): NonNullable<import("./host.ts").AttemptResult["acceptedSessionSpawns"]>[number] | null;
+  ): NonNullable<import("./common/types.ts").AttemptResult["acceptedSessionSpawns"]>[number] | null;
   export function consumeTrustedToolNoStartError(error: unknown): boolean;
   export function acknowledgeInternalToolResult(result: unknown): void;
 }
 
 declare module "openclaw/plugin-sdk/llm" {
   export function validateToolArguments(
-    tool: import("./host.ts").Tool,
+    tool: import("./common/types.ts").Tool,
     call: { name: string; arguments: unknown },
   ): Record<string, unknown>;
 }
@@ -73,20 +73,20 @@ declare module "openclaw/plugin-sdk/provider-auth-runtime" {
   export function isProviderAuthError(error: unknown, code: "missing-provider-auth"): boolean;
   export function resolveApiKeyForProvider(params: {
     provider: string;
-    cfg?: import("./host.ts").Config;
+    cfg?: import("./common/types.ts").Config;
     agentDir?: string;
     profileId?: string;
     lockedProfile?: boolean;
-    store?: import("./host.ts").Attempt["authProfileStore"];
+    store?: import("./common/types.ts").Attempt["authProfileStore"];
   }): Promise<{ apiKey?: string; profileId?: string }>;
 }
 
 declare module "openclaw/plugin-sdk/provider-transport-runtime" {
   export function buildOpenAICompletionsParams(
-    model: import("./host.ts").Attempt["model"],
+    model: import("./common/types.ts").Attempt["model"],
     context: object,
     options: object,
-  ): import("./payload.ts").Payload;
+  ): Record<string, unknown>;
 }
 
 declare module "openclaw/plugin-sdk/provider-http" {
@@ -103,7 +103,7 @@ declare module "openclaw/plugin-sdk/provider-stream" {
 }
 
 declare module "openclaw/plugin-sdk/simple-completion-runtime" {
-  type Model = import("./host.ts").Attempt["model"];
+  type Model = import("./common/types.ts").Attempt["model"];
 
   export function completeWithPreparedSimpleCompletionModel(params: {
     model: Model;
@@ -112,7 +112,7 @@ declare module "openclaw/plugin-sdk/simple-completion-runtime" {
     options: object;
   }): Promise<{ errorMessage?: string }>;
   export function prepareSimpleCompletionModelForAgent(params: {
-    cfg: import("./host.ts").Config;
+    cfg: import("./common/types.ts").Config;
     agentId: string;
     modelRef: string;
   }): Promise<{ model?: Model }>;

@@ -1,0 +1,46 @@
+// The gateway methods through which a client reaches the running shim.
+import { listAgentIds, resolveDefaultAgentId } from "openclaw/plugin-sdk/agent-scope-runtime";
+import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
+import { getRuntimeConfig } from "openclaw/plugin-sdk/runtime-config-snapshot";
+import { SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
+import { describe } from "../common/log.ts";
+import { resolveRoute } from "../routes/route.ts";
+import type { Shim } from "../shim/shim.ts";
+
+type Params = Record<string, unknown>;
+
+/** Unlike the shim's own command, this can use the agent's auth profile. */
+async function listModels(shim: Shim, params: Params) {
+  const config = getRuntimeConfig();
+  const agentId = String(params.agentId ?? resolveDefaultAgentId(config));
+  if (!listAgentIds(config).includes(agentId)) throw new Error(`there is no agent ${JSON.stringify(agentId)}`);
+  return shim.call(
+    "models/list",
+    await resolveRoute({ config, agentId, provider: SUBSCRIPTION_PROVIDER, modelId: "auto" }),
+  );
+}
+
+export const METHODS = {
+  "copilot.status": { scope: "operator.read", answer: (shim: Shim) => shim.call("status", {}) },
+  "copilot.models": { scope: "operator.read", answer: listModels },
+  "copilot.swap": {
+    scope: "operator.admin",
+    answer: (shim: Shim, { path }: Params) => shim.swap(path),
+  },
+} as const;
+
+export function registerGatewayMethods(api: OpenClawPluginApi, shim: Shim) {
+  for (const [name, { scope, answer }] of Object.entries(METHODS)) {
+    api.registerGatewayMethod(
+      name,
+      async ({ params, respond }) => {
+        try {
+          respond(true, await answer(shim, params));
+        } catch (error) {
+          respond(false, undefined, { code: "UNAVAILABLE", message: describe(error) });
+        }
+      },
+      { scope },
+    );
+  }
+}

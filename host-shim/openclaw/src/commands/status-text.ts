@@ -1,0 +1,56 @@
+// `openclaw copilot status`, `models` and `swap`, for people.
+import type { Component, ModelList, Status, Swap } from "../shim/protocol.ts";
+
+const megabytes = (bytes?: number) => (bytes ? `${Math.round(bytes / 1e6)} MB` : "memory unknown");
+const component = ({ version, sha256 }: Component) => `${version} sha256:${sha256}`;
+const count = (n: number, noun: string) => `${n} ${noun}${n === 1 ? "" : "s"}`;
+// An error quotes a provider, whose text must not drive the terminal.
+const oneLine = (text: string) => text.replace(/\p{Cc}+/gu, " ");
+const list = (title: string, rows: string[]) =>
+  rows.length > 0 ? [`${title}:`, ...rows.map((row) => `  ${row}`)] : [`${title}: none`];
+
+export function formatStatus(status: Status): string {
+  const { lastRefusal: refusal, lastRollback: rollback } = status;
+  const runtimes = status.runtimes.map(
+    (runtime) =>
+      `${runtime.agentId}: pid ${runtime.pid}, version ${runtime.version}, ${megabytes(runtime.rssBytes)}, ` +
+      `${runtime.profileId ?? runtime.authMode}, ${count(runtime.threads.length, "thread")} attached, ${runtime.busy} busy`,
+  );
+  const usage = Object.entries(status.usage).map(
+    ([agentId, { turns, input, output, premiumRequests }]) =>
+      `${agentId}: ${count(turns, "turn")}, ${input} tokens in, ${output} out, ${count(premiumRequests, "premium request")}`,
+  );
+  const errors = status.recentErrors.map(
+    ({ at, agentId, code, message, runId }) =>
+      `${new Date(at).toISOString()} ${agentId} ${code}: ${message} (run ${runId})`,
+  );
+  return [
+    `Shim: pid ${status.pid}, version ${status.version}, ${megabytes(status.rssBytes)}, ${count(status.attempts, "turn")} running`,
+    `Component: ${component(status.component)} (${status.componentSource})`,
+    ...status.draining.map((old) => `Draining: ${component(old)}`),
+    ...(refusal ? [`Last refused: ${refusal.path}: ${refusal.reason}`] : []),
+    ...(rollback ? [`Rolled back: ${rollback.from} to ${rollback.to}: ${rollback.reason}`] : []),
+    ...list("Runtimes", runtimes),
+    ...list("Usage", usage),
+    ...list("Recent errors", errors),
+  ]
+    .map(oneLine)
+    .join("\n");
+}
+
+export function formatModels({ models }: ModelList): string {
+  const rows = models.map(({ id, name, multiplier, enabled }) => {
+    const facts = [
+      name,
+      typeof multiplier === "number" && `${multiplier}x premium requests`,
+      !enabled && "disabled by policy",
+    ];
+    return oneLine(`github-copilot/${id}: ${facts.filter(Boolean).join(", ")}`);
+  });
+  return list("Models", rows).join("\n");
+}
+
+export function formatSwap(swap: Swap): string {
+  const lifetime = swap.persistent ? "It will outlast a restart." : "It will not outlast a restart.";
+  return [`New turns use ${component(swap.component)}.`, lifetime, swap.advice].filter(Boolean).join("\n");
+}

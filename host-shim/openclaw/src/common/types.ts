@@ -1,0 +1,16 @@
+// Short names for OpenClaw's types.
+import type { AgentHarnessV2 } from "openclaw/plugin-sdk/agent-harness";
+import type { AgentHarnessAttemptParamsV2 } from "openclaw/plugin-sdk/agent-harness-runtime";
+
+export type Attempt = AgentHarnessAttemptParamsV2;
+/** What is left of an attempt when OpenClaw asks for a last answer without tools. */
+export type BareAttempt = Omit<Attempt, "hostCapabilities">;
+export type AttemptResult = Extract<Awaited<ReturnType<AgentHarnessV2["runAttempt"]>>, { terminal: unknown }>;
+export type Config = NonNullable<Attempt["config"]>;
+export type Message = AttemptResult["messagesSnapshot"][number];
+export type AssistantMessage = NonNullable<AttemptResult["lastAssistant"]>;
+export type Tool = ReturnType<Attempt["hostCapabilities"]["bindToolSurface"]>[number];
+export type ToolResult = Awaited<ReturnType<Tool["execute"]>>;
+export type ToolOptions = Parameters<NonNullable<Attempt["hostCapabilities"]["createToolSurface"]>>[0];
+export type ParamsOf<Method extends keyof AgentHarnessV2> =
+  NonNullable<AgentHarnessV2[Method]> extends (params: infer Params, ...rest: never[]) => unknown ? Params : never;

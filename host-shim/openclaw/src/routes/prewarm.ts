@@ -1,0 +1,32 @@
+// Starts a runtime for each agent whose default model runs on Copilot, so that its first turn finds one ready.
+import { resolveEffectiveAgentRuntime } from "openclaw/plugin-sdk/command-auth-native";
+import { HARNESS_ID } from "../common/ids.ts";
+import { bestEffort, log } from "../common/log.ts";
+import type { Config } from "../common/types.ts";
+import { listAgentIds, resolveDefaultModelForAgent } from "../sdk.ts";
+import type { Shim } from "../shim/shim.ts";
+import { resolveRoute } from "./route.ts";
+
+export function prewarming(shim: Shim) {
+  let stopped: AbortController | undefined;
+  return {
+    start({ config }: { config: Config }) {
+      stopped = new AbortController();
+      if (shim.followConfig().pool?.prewarm !== false) void warmRuntimes(config, shim, stopped.signal);
+    },
+    stop: () => stopped?.abort(),
+  };
+}
+
+async function warmRuntimes(config: Config, shim: Shim, stopped: AbortSignal) {
+  for (const agentId of listAgentIds(config)) {
+    await bestEffort(`warming a runtime for agent ${agentId}`, async () => {
+      const { provider, model: modelId } = resolveDefaultModelForAgent({ cfg: config, agentId });
+      if (resolveEffectiveAgentRuntime({ cfg: config, provider, modelId, agentId }) !== HARNESS_ID) return;
+      const route = await resolveRoute({ config, agentId, provider, modelId });
+      if (stopped.aborted) return;
+      const { warmed, reason } = await shim.call<{ warmed: boolean; reason?: string }>("runtime/warm", route);
+      log.info(warmed ? `warmed a runtime for agent ${agentId}` : `no runtime warmed for agent ${agentId}: ${reason}`);
+    });
+  }
+}

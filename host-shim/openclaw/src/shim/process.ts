@@ -1,0 +1,155 @@
+// One `copilot-harness serve` process, and JSON-RPC over its pipes.
+import { spawn, type ChildProcessWithoutNullStreams } from "node:child_process";
+import type { Socket } from "node:net";
+import type { Readable } from "node:stream";
+import { describe, log } from "../common/log.ts";
+import { MAX_LINE_BYTES } from "./protocol.ts";
+
+const METHOD_NOT_FOUND = -32601;
+const CALL_FAILED = -32000;
+const EXIT_GRACE_MS = 5_000;
+
+/** A request that got no result. `code` is in the style of a turn's error codes. */
+export class ShimError extends Error {
+  readonly code: string;
+  constructor(code: string, message: string) {
+    super(message);
+    this.code = code;
+  }
+}
+
+/** Finds who answers a call from the shim. */
+export type Router = (method: string, params: never) => (() => unknown) | undefined;
+
+interface Frame {
+  id?: number | string | null;
+  method?: string;
+  params: never;
+  result?: unknown;
+  error?: { code: number; message: string };
+}
+
+// Not readline, which also splits at U+2028 and U+2029. Both may stand unescaped inside a JSON string.
+function eachLine(stream: Readable, onLine: (line: string) => void) {
+  let partial = "";
+  stream.setEncoding("utf8").on("data", (chunk: string) => {
+    const lines = chunk.split("\n");
+    lines[0] = partial + lines[0];
+    partial = lines.pop() ?? "";
+    for (const line of lines) if (line) onLine(line);
+  });
+}
+
+function forwardLog(line: string) {
+  let record: { level?: string; message?: string; runId?: string };
+  try {
+    record = JSON.parse(line);
+  } catch {
+    return log.warn(line);
+  }
+  const { level = "info", message = line, ...fields } = record;
+  const method = (["error", "warn", "info"] as const).find((name) => name === level.toLowerCase()) ?? "debug";
+  log[method](fields.runId ? `${message} (runId=${fields.runId})` : message, fields);
+}
+
+export class ShimProcess {
+  /** Resolves, with the reason, once the process is gone. */
+  readonly ended: Promise<string>;
+  readonly #child: ChildProcessWithoutNullStreams;
+  readonly #route: Router;
+  readonly #pending = new Map<Frame["id"], PromiseWithResolvers<unknown>>();
+  #nextId = 1;
+  #draining = false;
+  #endReason?: string;
+
+  constructor(binary: string, route: Router) {
+    this.#route = route;
+    this.#child = spawn(binary, ["serve"], { windowsHide: true });
+    // A broken pipe is reported once, by the exit that follows it.
+    this.#child.stdin.on("error", () => {});
+    eachLine(this.#child.stdout, (line) => this.#receive(line));
+    eachLine(this.#child.stderr, forwardLog);
+    this.ended = new Promise<string>((resolve) => {
+      this.#child.on("error", (error) => resolve(`could not be started: ${error.message}`));
+      this.#child.on("exit", (code, signal) =>
+        resolve(signal ? `was killed by ${signal}` : `exited with code ${code}`),
+      );
+    }).then((how) => this.#failPending(`the copilot-harness process ${how}`));
+  }
+
+  /** The request is on the pipe by the time this returns. */
+  request<Result>(method: string, params: object): Promise<Result> {
+    const id = this.#nextId++;
+    const reply = Promise.withResolvers<unknown>();
+    try {
+      if (this.#endReason) throw new ShimError("SHIM_EXITED", this.#endReason);
+      this.#send({ id, method, params });
+      this.#pending.set(id, reply);
+      this.#keepHostAlive(true);
+    } catch (error) {
+      reply.reject(error);
+    }
+    return reply.promise as Promise<Result>;
+  }
+
+  /** Lets the requests in flight finish, then ends the process. */
+  drain() {
+    this.#draining = true;
+    if (this.#pending.size > 0) return;
+    this.#child.stdin.end();
+    const timer = setTimeout(() => this.#child.kill("SIGKILL"), EXIT_GRACE_MS).unref();
+    void this.ended.then(() => clearTimeout(timer));
+  }
+
+  #send(frame: object) {
+    const line = Buffer.from(`${JSON.stringify({ jsonrpc: "2.0", ...frame })}\n`);
+    if (line.length > MAX_LINE_BYTES) {
+      const size = (line.length / 2 ** 20).toFixed(1);
+      throw new ShimError("LIMIT_EXCEEDED", `a message of ${size} MiB is over the limit of 32 MiB; send less at once`);
+    }
+    this.#child.stdin.write(line);
+  }
+
+  #receive(line: string) {
+    let frame: Frame;
+    try {
+      frame = JSON.parse(line);
+    } catch {
+      return log.error(`the copilot-harness process wrote ${line.length} characters that are not JSON`);
+    }
+    if (frame.method) return void this.#answer(frame.method, frame);
+    const reply = this.#pending.get(frame.id);
+    if (!reply) return log.error(`the copilot-harness process refused a message: ${frame.error?.message}`);
+    this.#pending.delete(frame.id);
+    if (frame.error) reply.reject(new ShimError("INVALID_REQUEST", frame.error.message));
+    else reply.resolve(frame.result);
+    if (this.#pending.size > 0) return;
+    this.#keepHostAlive(false);
+    if (this.#draining) this.drain();
+  }
+
+  async #answer(method: string, { id, params }: Frame) {
+    const handler = this.#route(method, params);
+    try {
+      const result = (await handler?.()) ?? {};
+      if (id === undefined) return;
+      this.#send(handler ? { id, result } : { id, error: { code: METHOD_NOT_FOUND, message: "method not found" } });
+    } catch (error) {
+      log.warn(`${method} failed: ${describe(error)}`);
+      if (id !== undefined) this.#send({ id, error: { code: CALL_FAILED, message: describe(error).slice(0, 4096) } });
+    }
+  }
+
+  #failPending(reason: string) {
+    this.#endReason = reason;
+    for (const reply of this.#pending.values()) reply.reject(new ShimError("SHIM_EXITED", reason));
+    this.#pending.clear();
+    return reason;
+  }
+
+  // An idle shim must not stop a one-shot command from exiting. It follows when its stdin closes.
+  #keepHostAlive(keep: boolean) {
+    const { stdin, stdout, stderr } = this.#child;
+    for (const handle of [this.#child, ...([stdin, stdout, stderr] as Socket[])]) handle[keep ? "ref" : "unref"]();
+  }
+}

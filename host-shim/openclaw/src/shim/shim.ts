@@ -1,0 +1,216 @@
+// The shim as the rest of the adapter sees it: started on demand, replaced after a crash or an edit of its config,
+// and shared by every copy of the plugin that OpenClaw has loaded into this process.
+import { AsyncLocalStorage } from "node:async_hooks";
+import { setTimeout as sleep } from "node:timers/promises";
+import { isDeepStrictEqual } from "node:util";
+import { getRuntimeConfig } from "openclaw/plugin-sdk/runtime-config-snapshot";
+import { HARNESS_ID } from "../common/ids.ts";
+import { log } from "../common/log.ts";
+import { locateShim } from "../platform.ts";
+import { resolvePluginConfigObject } from "../sdk.ts";
+import { ShimError, ShimProcess } from "./process.ts";
+import { PROTOCOL_VERSION, type Handlers, type Swap, type TranscriptAppend, type TurnResult } from "./protocol.ts";
+
+const FIRST_BACKOFF_MS = 500;
+const MAX_BACKOFF_MS = 30_000;
+/** A process that lived this long was not part of a crash loop. */
+const STABLE_MS = 60_000;
+
+type Scope = ReturnType<typeof AsyncLocalStorage.snapshot>;
+
+/** Stores transcript entries that no running turn handles, such as those that an earlier turn failed to write. */
+type TranscriptWriter = (append: TranscriptAppend) => Promise<void>;
+
+interface Run {
+  sessionId: string;
+  handlers: Handlers;
+  /** OpenClaw keeps a run's authority in its async context, which a pipe's callback does not have. */
+  scope: Scope;
+  child: ShimProcess;
+}
+
+export const pluginUnloaded = () => new ShimError("PLUGIN_RELOADED", "OpenClaw unloaded the copilot plugin");
+
+export class Shim {
+  /** How many copies of the plugin use this shim. */
+  holders = 0;
+
+  readonly #pluginRoot: string;
+  readonly #appendLeftovers: TranscriptWriter;
+  /** A context that belongs to no run, for the process's pipes. */
+  readonly #idleScope = AsyncLocalStorage.snapshot();
+  readonly #runs = new Map<string, Run>();
+  #config: { pool?: { prewarm?: boolean } } = {};
+  #current?: Promise<ShimProcess>;
+  /** A component that was swapped in and that a new process would not load. A crash must not lift its rules. */
+  #swapped?: { path: unknown; sha256: string };
+  #crashes = 0;
+  #notBefore = 0;
+
+  constructor(pluginRoot: string, appendLeftovers: TranscriptWriter) {
+    this.#pluginRoot = pluginRoot;
+    this.#appendLeftovers = appendLeftovers;
+  }
+
+  /** Gives the plugin's config as it is now, and retires a process that runs on an older one. */
+  followConfig() {
+    const config = resolvePluginConfigObject(getRuntimeConfig(), HARNESS_ID) ?? {};
+    if (!isDeepStrictEqual(config, this.#config)) {
+      this.retire();
+      // The edit may be the cure for a crash loop, so it is tried at once.
+      this.#crashes = this.#notBefore = 0;
+    }
+    this.#config = config;
+    return this.#config;
+  }
+
+  async call<Result>(method: string, params: object): Promise<Result> {
+    return (await this.#connect()).request(method, params);
+  }
+
+  async swap(path: unknown): Promise<Swap> {
+    const last = this.#swapped;
+    // If the last swap's file is gone, this is the one call for which a process must start without it.
+    const lacksLast = !this.#current;
+    if (lacksLast) this.#swapped = undefined;
+    try {
+      const swap = await this.call<Swap>("component/swap", { path });
+      this.#swapped = swap.persistent ? undefined : { path, sha256: swap.component.sha256 };
+      return swap;
+    } catch (error) {
+      if (lacksLast && last) {
+        this.retire();
+        this.#swapped = last;
+      }
+      throw error;
+    }
+  }
+
+  /** Makes a request during which the shim may call back, and which `signal` aborts. */
+  async run<Result>(
+    method: "attempt/run" | "session/compact",
+    params: { runId: string; sessionId: string },
+    handlers: Handlers,
+    signal?: AbortSignal,
+  ): Promise<Result> {
+    const { runId, sessionId } = params;
+    const child = await this.#connect();
+    signal?.throwIfAborted();
+    const abort = () => void child.request("attempt/abort", { runId }).catch(() => {});
+    this.#runs.set(runId, { sessionId, handlers, child, scope: AsyncLocalStorage.snapshot() });
+    signal?.addEventListener("abort", abort);
+    const swapped = this.#swapped;
+    try {
+      const result = await child.request<Result>(method, params);
+      // It was rolled back, or the configured file has been replaced since.
+      const served = (result as TurnResult).component?.sha256;
+      if (served && swapped === this.#swapped && served !== swapped?.sha256) this.#swapped = undefined;
+      return result;
+    } finally {
+      signal?.removeEventListener("abort", abort);
+      this.#runs.delete(runId);
+    }
+  }
+
+  /** Dispatches without awaiting first, so that the caller's last authority check still holds. */
+  async steer(runId: string, text: string, images?: object[]): Promise<boolean> {
+    const child = this.#runs.get(runId)?.child;
+    if (!child) return false;
+    return (await child.request<{ accepted: boolean }>("attempt/steer", { runId, text, images })).accepted;
+  }
+
+  /** Ends the process once its running turns have finished. */
+  retire() {
+    void this.#current?.then(
+      (child) => child.drain(),
+      () => {},
+    );
+    this.#current = undefined;
+    this.#swapped = undefined;
+  }
+
+  #connect(): Promise<ShimProcess> {
+    this.followConfig();
+    if (this.#current) return this.#current;
+    if (this.holders === 0) return Promise.reject(pluginUnloaded());
+    const current = (this.#current = this.#idleScope(() => this.#start()));
+    const forget = () => {
+      if (this.#current === current) this.#current = undefined;
+    };
+    current.then(async (child) => {
+      const startedAt = Date.now();
+      const reason = await child.ended;
+      // One that was retired is no longer current, and was meant to end.
+      if (this.#current === current) this.#noteCrash(reason, Date.now() - startedAt);
+      forget();
+    }, forget);
+    return current;
+  }
+
+  async #start(): Promise<ShimProcess> {
+    const binary = locateShim(this.#pluginRoot);
+    const wait = this.#notBefore - Date.now();
+    if (wait > 0) await sleep(wait);
+    const child = new ShimProcess(binary, (method, params) => this.#route(method as keyof Handlers, params));
+    try {
+      const hello = { protocolVersion: PROTOCOL_VERSION, config: this.#config, pluginRoot: this.#pluginRoot };
+      await child.request("initialize", hello);
+      await this.#swapAgain(child);
+      return child;
+    } catch (error) {
+      child.drain();
+      const { code, message } = error as ShimError;
+      if (code === "SHIM_EXITED") this.#noteCrash(message, 0);
+      throw code === "INVALID_REQUEST" ? new ShimError("INVALID_CONFIG", `the plugin cannot start: ${message}`) : error;
+    }
+  }
+
+  async #swapAgain(child: ShimProcess) {
+    if (!this.#swapped) return;
+    const { path, sha256 } = this.#swapped;
+    const why = await child.request<Swap>("component/swap", { path }).then(
+      ({ component }) => component.sha256 !== sha256 && `${String(path)} has changed`,
+      (error: ShimError) => (error.code === "SHIM_EXITED" ? Promise.reject(error) : error.message),
+    );
+    if (!why) return;
+    const remedy = "swap one in again, or restart the gateway to go without it";
+    throw new ShimError(
+      "INVALID_CONFIG",
+      `the component that was swapped in cannot be loaded again (${why}); ${remedy}`,
+    );
+  }
+
+  #noteCrash(reason: string, uptimeMs: number) {
+    this.#crashes = uptimeMs > STABLE_MS ? 1 : this.#crashes + 1;
+    const delay = this.#crashes === 1 ? 0 : Math.min(FIRST_BACKOFF_MS * 2 ** (this.#crashes - 2), MAX_BACKOFF_MS);
+    this.#notBefore = Date.now() + delay;
+    log.error(`${reason}; the next turn starts another${delay ? `, in ${delay} ms at the earliest` : ""}`);
+  }
+
+  #route(method: keyof Handlers, params: { runId?: string; sessionId?: string }) {
+    const run = params.runId ? this.#runs.get(params.runId) : undefined;
+    const handler = run?.handlers[method] as ((params: unknown) => unknown) | undefined;
+    if (run && handler) return () => run.scope(handler, params);
+    if (method !== "transcript/append") return undefined;
+    // While a turn holds the transcript, OpenClaw takes writes only from inside that turn.
+    const writer = [...this.#runs.values()].find((other) => other.sessionId === params.sessionId);
+    return () => (writer?.scope ?? this.#idleScope)(this.#appendLeftovers, params as TranscriptAppend);
+  }
+}
+
+// OpenClaw evaluates this module several times in one process, and retires copies on any config edit.
+const SHARED = Symbol.for("copilot-harness.shims");
+const shared = ((globalThis as { [SHARED]?: Map<string, Shim> })[SHARED] ??= new Map());
+
+/** The one shim of this installation. It is retired when the last copy of the plugin that holds it lets go. */
+export function holdShim(pluginRoot: string, appendLeftovers: TranscriptWriter): { shim: Shim; release: () => void } {
+  const shim = shared.get(pluginRoot) ?? new Shim(pluginRoot, appendLeftovers);
+  shared.set(pluginRoot, shim);
+  shim.holders++;
+  const release = () => {
+    if (--shim.holders > 0) return;
+    shared.delete(pluginRoot);
+    shim.retire();
+  };
+  return { shim, release };
+}

@@ -1,0 +1,183 @@
+// Has OpenClaw build the tools of an attempt.
+import {
+  applyEmbeddedAttemptToolsAllow,
+  buildEmbeddedAttemptToolRunContext,
+  getChannelAgentToolMeta,
+  getPluginToolMeta,
+  isAgentToolReplaySafe,
+  resolveEmbeddedAttemptToolConstructionPlan,
+  resolveModelAuthMode,
+  supportsModelTools,
+} from "openclaw/plugin-sdk/agent-harness-runtime";
+import { isRawRun, needsExplicitTarget, type Workplace } from "../common/attempt.ts";
+import { bestEffort } from "../common/log.ts";
+import type { Attempt, Tool, ToolOptions } from "../common/types.ts";
+import { createAgentHarnessToolSurfaceRuntime } from "../sdk.ts";
+import type { ToolRunner } from "./runner.ts";
+
+/** After a crash OpenClaw resumes a turn with only the tools that are harmless to run twice. */
+function isRestartSafe(tool: Tool): boolean {
+  const plugin = getPluginToolMeta(tool);
+  if (plugin) return !plugin.mcp && plugin.replaySafe === true;
+  return !getChannelAgentToolMeta(tool as never) && isAgentToolReplaySafe(tool);
+}
+
+function sessionOptions(attempt: Attempt, place: Workplace): ToolOptions {
+  const { permissionMode, onToolResult, messageChannel } = attempt;
+  const permissionRoot =
+    place.sandbox?.workspaceSource === "managed-worktree" ? place.sandbox.workspaceDir : attempt.sessionRoot;
+  return {
+    agentId: place.agentId,
+    policyAgentId: attempt.sandboxAgentId,
+    agentDir: attempt.agentDir,
+    sessionKey: place.policyKey,
+    runSessionKey: attempt.sessionKey,
+    sessionId: attempt.sessionId,
+    runId: attempt.runId,
+    oneShotCliRun: attempt.oneShotCliRun,
+    sessionConfigSource: attempt.oneShotCliRun ? "pinned" : "runtime",
+
+    sandbox: place.sandbox,
+    workspaceDir: place.workspace,
+    cwd: place.cwd,
+    spawnWorkspaceDir: place.agentWorkspace,
+    requireWorkspaceOnly: attempt.requireWorkspaceOnly,
+    sessionPermissionPolicy: permissionMode && { mode: permissionMode, root: permissionRoot ?? place.agentWorkspace },
+    exec: { ...attempt.execOverrides, config: attempt.config, elevated: attempt.bashElevated },
+
+    messageChannel,
+    messageProvider: attempt.messageProvider ?? messageChannel,
+    channelContext: attempt.channelContext,
+    inboundEventKind: attempt.currentInboundEventKind,
+    requireExplicitMessageTarget: needsExplicitTarget(attempt),
+    disableMessageTool: attempt.disableMessageTool,
+    questionPrompt: onToolResult && { send: onToolResult, messageChannel },
+
+    inputProvenance: attempt.inputProvenance,
+    trustedInternalHandoff: attempt.trustedInternalHandoff,
+    allowGatewaySubagentBinding: attempt.allowGatewaySubagentBinding,
+    delegationCapability: attempt.delegationCapability,
+    conversationRecall: attempt.conversationRecall,
+    webSearchEnabled: attempt.toolOverrides?.webSearch !== false,
+    enableHeartbeatTool: attempt.enableHeartbeatTool,
+    forceHeartbeatTool: attempt.forceHeartbeatTool,
+    skillWorkshop: {
+      env: attempt.skillWorkshopProposalEnv,
+      proposalOnly: attempt.skillWorkshopProposalOnly,
+      updateProposals: attempt.skillWorkshopUpdateProposals,
+      autonomousCapture: attempt.skillWorkshopAutonomousCapture,
+      origin: attempt.skillWorkshopOrigin,
+      proposalMutationBudget: attempt.skillWorkshopProposalMutationBudget,
+      proposalRevision: attempt.skillWorkshopProposalRevision,
+      libraryAuthoring: attempt.skillLibraryAuthoring,
+    },
+
+    onToolOutcome: attempt.onToolOutcome,
+    isTurnTainted: attempt.isTurnTainted,
+    allocateToolOutcomeOrdinal: attempt.allocateToolOutcomeOrdinal,
+  };
+}
+
+function modelOptions(attempt: Attempt, place: Workplace): ToolOptions {
+  const { model, provider, config } = attempt;
+  const authProfileStore = attempt.toolAuthProfileStore ?? attempt.authProfileStore;
+  return {
+    modelProvider: provider,
+    modelId: attempt.modelId,
+    modelApi: model.api,
+    modelBaseUrl: model.baseUrl,
+    modelCompat: model.compat as ToolOptions["modelCompat"],
+    modelContextWindowTokens: attempt.contextTokenBudget ?? model.contextWindow,
+    modelHasVision: model.input?.includes("image") ?? false,
+    modelAuthMode: resolveModelAuthMode(provider, config, authProfileStore, { workspaceDir: place.workspace }),
+    preparedModelRuntime: attempt.preparedModelRuntime,
+    authProfileStore,
+  };
+}
+
+export function createToolSurface(attempt: Attempt, place: Workplace, runner: ToolRunner, abortSignal: AbortSignal) {
+  const { config, sessionId, runId, disableTools } = attempt;
+  const forceMessageTool = attempt.forceMessageTool || attempt.sourceReplyDeliveryMode === "message_tool_only";
+  const runContext = buildEmbeddedAttemptToolRunContext({ ...attempt, forceMessageTool });
+  const identity = { config, agentId: place.agentId, sessionKey: place.policyKey, sessionId, runId };
+  const toolsEnabled = supportsModelTools(attempt.model);
+  const isRawModelRun = isRawRun(attempt);
+  const plan = resolveEmbeddedAttemptToolConstructionPlan({
+    disableTools,
+    isRawModelRun,
+    toolsEnabled,
+    toolsAllow: runContext.runtimeToolAllowlist,
+  });
+  const catalog = createAgentHarnessToolSurfaceRuntime({
+    ...identity,
+    abortSignal,
+    disableTools,
+    isRawModelRun,
+    forceMessageTool,
+    model: attempt.model,
+    modelProvider: attempt.provider,
+    modelId: attempt.modelId,
+    modelToolsEnabled: toolsEnabled,
+    contextTokenBudget: attempt.contextTokenBudget,
+    codeModeOverride: attempt.codeModeOverride,
+    forceCodeModeControls: attempt.forceCodeModeTools,
+    toolsAllow: attempt.toolsAllow,
+    runtimeToolAllowlist: plan.runtimeToolAllowlist,
+    scheduledToolPolicy: attempt.scheduledToolPolicy,
+    sourceReplyDeliveryMode: attempt.sourceReplyDeliveryMode,
+    // The runtime refuses a call to a tool that was not declared to it.
+    supportsDeferredToolCalls: false,
+    executeTool: runner.runFromCatalog,
+  });
+
+  const cleanups: ((reason: string) => Promise<void>)[] = [];
+  const options: ToolOptions = {
+    ...runContext,
+    ...sessionOptions(attempt, place),
+    ...modelOptions(attempt, place),
+    config: catalog.config,
+    abortSignal,
+    forceMessageTool,
+    includeCoreTools: plan.includeCoreTools,
+    toolConstructionPlan: plan.codingToolConstructionPlan,
+    runtimeToolAllowlist: catalog.runtimeToolAllowlist,
+    inheritRuntimeToolAllowlist: true,
+    includeToolSearchControls: catalog.includeToolSearchControls,
+    toolSearchCatalogRef: catalog.toolSearchCatalogRef,
+    toolSearchCatalogExecutor: catalog.toolSearchCatalogExecutor,
+    registerRunCleanup: (cleanup) => cleanups.push(cleanup),
+    onYield: runner.onYield,
+  };
+  const built = plan.constructTools ? attempt.hostCapabilities.createToolSurface?.(options, { cwd: place.cwd }) : [];
+  const allowed = applyEmbeddedAttemptToolsAllow(built ?? [], catalog.runtimeToolAllowlist, {
+    toolMeta: getPluginToolMeta,
+  }).filter((tool) => !attempt.forceRestartSafeTools || isRestartSafe(tool));
+  const { promptToolPolicy } = catalog.compactTools(allowed, {
+    hookContext: {
+      ...identity,
+      cwd: place.cwd,
+      channelId: attempt.currentChannelId,
+      approvalReviewerDeviceId: attempt.approvalReviewerDeviceId,
+      onToolOutcome: attempt.onToolOutcome,
+      allocateToolOutcomeOrdinal: attempt.allocateToolOutcomeOrdinal,
+    },
+  });
+
+  return {
+    codeModeEngaged: catalog.codeModeControlsEnabled,
+    /** The tools that remain when a prompt hook narrows them to `toolsAllow`. */
+    offer: (toolsAllow?: string[]) =>
+      promptToolPolicy.apply({ toolsAllow, forceToolNames: forceMessageTool ? ["message"] : [] }),
+    async close(reason: string) {
+      catalog.cleanup();
+      await Promise.all(cleanups.map((cleanup) => bestEffort("a tool's cleanup", () => cleanup(reason))));
+    },
+  };
+}
+
+export const declareTool = ({ name, description, parameters, executionMode }: Tool) => ({
+  name,
+  description,
+  parameters,
+  sequential: executionMode === "sequential",
+});

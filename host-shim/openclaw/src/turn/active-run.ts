@@ -1,0 +1,102 @@
+// The handle through which OpenClaw steers, answers and cancels a running turn.
+import {
+  cancelPendingAgentQuestionForSession,
+  claimPendingAgentQuestionAnswer,
+  clearActiveEmbeddedRun,
+  setActiveEmbeddedRun,
+} from "openclaw/plugin-sdk/agent-harness-runtime";
+import type { Attempt } from "../common/types.ts";
+import type { Shim } from "../shim/shim.ts";
+
+type Handle = Parameters<typeof setActiveEmbeddedRun>[1];
+type Injection = Required<NonNullable<Handle["messageInjectionV2"]>>;
+type Options = Parameters<Injection["queueMessage"]>[1];
+
+export class ActiveRun {
+  /** True once the runtime has the prompt. */
+  streaming = false;
+  compacting = false;
+
+  readonly #attempt: Attempt;
+  readonly #shim: Shim;
+  readonly #handle: Handle;
+  /** Steering that the shim has taken but not yet mirrored, oldest first. */
+  #steering: { options: Options; stored: PromiseWithResolvers<boolean> }[] = [];
+
+  constructor(attempt: Attempt, agentId: string, shim: Shim, stop: AbortController) {
+    this.#attempt = attempt;
+    this.#shim = shim;
+    const sessionKey = attempt.sessionKey ?? attempt.sessionId;
+    const cancel = () => stop.abort();
+    this.#handle = {
+      kind: "embedded",
+      runId: attempt.runId,
+      toolAuthorityFingerprint: attempt.toolAuthorityFingerprint,
+      sourceReplyDeliveryMode: attempt.sourceReplyDeliveryMode,
+      taskSuggestionDeliveryMode: attempt.taskSuggestionDeliveryMode,
+      terminalReplyExpectation: attempt.terminalReplyExpectation,
+      supportsQueueMessageImages: true,
+      supportsTranscriptCommitWait: true,
+      isStreaming: () => this.streaming,
+      isCompacting: () => this.compacting,
+      isAborted: () => stop.signal.aborted,
+      abort: cancel,
+      cancel,
+      queueMessage: (text, options) => this.#queue(text, options, () => {}, "run"),
+      messageInjectionV2: {
+        version: 2,
+        isAvailable: () => this.streaming && !stop.signal.aborted,
+        queueMessage: this.#queue,
+        claimPendingUserInputAnswer: this.#claimAnswer,
+        cancelPendingUserInput: (resolvedBy, assertCurrent, kind) =>
+          cancelPendingAgentQuestionForSession({ sessionKey, resolvedBy, authority: { kind, assertCurrent } }),
+      },
+    };
+    attempt.replyOperation?.attachBackend({ ...this.#handle, kind: "embedded", cancel });
+    setActiveEmbeddedRun(attempt.sessionId, this.#handle, attempt.sessionKey, attempt.sessionFile, agentId);
+  }
+
+  /** Has OpenClaw store the oldest steering message, with its sender and media. False if it has no record of it. */
+  async storeSteering(): Promise<boolean> {
+    const next = this.#steering.shift();
+    const recorder = next?.options?.userTurnTranscriptRecorder;
+    try {
+      await recorder?.persistApproved();
+    } finally {
+      next?.stored.resolve(true);
+    }
+    return recorder?.hasPersisted() === true;
+  }
+
+  close() {
+    const { sessionId, sessionKey, sessionFile } = this.#attempt;
+    this.streaming = false;
+    for (const { stored } of this.#steering.splice(0)) stored.resolve(false);
+    clearActiveEmbeddedRun(sessionId, this.#handle, sessionKey, sessionFile);
+  }
+
+  readonly #claimAnswer: Injection["claimPendingUserInputAnswer"] = async (text, options, assertCurrent, kind) => {
+    if (!options?.isInboundUserMessage || options.images?.length) return false;
+    return claimPendingAgentQuestionAnswer({
+      sessionKey: this.#attempt.sessionKey ?? this.#attempt.sessionId,
+      text,
+      sourceRecorder: options.userTurnTranscriptRecorder,
+      authority: { kind, assertCurrent },
+    });
+  };
+
+  readonly #queue: Injection["queueMessage"] = async (text, options, assertCurrent, kind) => {
+    if (await this.#claimAnswer(text, options, assertCurrent, kind)) return options?.onQueueAccepted?.(true);
+    assertCurrent();
+    const message = { options, stored: Promise.withResolvers<boolean>() };
+    this.#steering.push(message);
+    const accepted = await this.#shim.steer(this.#attempt.runId, text, options?.images).catch(() => false);
+    options?.onQueueAccepted?.(accepted);
+    if (!accepted) {
+      this.#steering = this.#steering.filter((other) => other !== message);
+      throw new Error("the turn could not take the message");
+    }
+    if (!options?.waitForTranscriptCommit || (await message.stored.promise)) return;
+    return { transcriptCommit: "unconfirmed", errorMessage: "the turn ended before the model read the message" };
+  };
+}

@@ -1,0 +1,33 @@
+// Turns the runtime's `ask_user` into an OpenClaw question.
+import { runAgentHarnessGatewayQuestion } from "openclaw/plugin-sdk/agent-harness-runtime";
+import type { Workplace } from "../common/attempt.ts";
+import type { Attempt } from "../common/types.ts";
+import type { Question } from "../shim/protocol.ts";
+
+const PATIENCE_MS = 15 * 60_000;
+/** OpenClaw shows this many choices as buttons, and refuses a question with any other number. */
+const BUTTONS = { min: 2, max: 4 };
+
+export async function ask(attempt: Attempt, place: Workplace, asked: Question, signal: AbortSignal) {
+  const { question, choices, allowFreeform } = asked;
+  const asButtons = choices.length >= BUTTONS.min && choices.length <= BUTTONS.max;
+  const listed = asButtons ? [] : choices.map((choice, index) => `${index + 1}. ${choice}`);
+  const outcome = await runAgentHarnessGatewayQuestion({
+    questions: [
+      {
+        id: "answer",
+        header: "Question",
+        question: [question, ...listed].join("\n"),
+        options: asButtons ? choices.map((label) => ({ label })) : [],
+        isOther: allowFreeform || !asButtons,
+      },
+    ],
+    sessionKey: attempt.sessionKey ?? attempt.sessionId,
+    agentId: place.agentId,
+    runId: attempt.runId,
+    timeoutMs: Math.min(attempt.timeoutMs, PATIENCE_MS),
+    delivery: attempt,
+    signal,
+  });
+  return { text: outcome.status === "answered" ? (outcome.answers.answers.answer?.[0] ?? "") : "" };
+}

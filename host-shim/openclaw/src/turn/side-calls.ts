@@ -1,0 +1,90 @@
+// What OpenClaw asks of a harness between turns, all of it without tools.
+import { randomUUID } from "node:crypto";
+import { resolveUserPath } from "openclaw/plugin-sdk/agent-harness-runtime";
+import { agentOf, resolveWorkplace } from "../common/attempt.ts";
+import type { ParamsOf } from "../common/types.ts";
+import { resolveCall } from "../routes/call-settings.ts";
+import type { CompactResult, Handlers, TurnResult } from "../shim/protocol.ts";
+import type { Shim } from "../shim/shim.ts";
+import { reportCompaction } from "./hooks.ts";
+import { toAssistant, toHostError, toHostUsage } from "./outcome.ts";
+import { ReplyStream } from "./reply-stream.ts";
+import { prepareSystemPrompt } from "./system-prompt.ts";
+import { Transcript } from "./transcript.ts";
+
+function answered(outcome: TurnResult): TurnResult {
+  if (outcome.status === "ok") return outcome;
+  throw outcome.error ? toHostError(outcome.error) : new DOMException("the call was aborted", "AbortError");
+}
+
+export async function compact(params: ParamsOf<"compact">, shim: Shim) {
+  const { config, sessionId, sessionKey, provider, model: modelId, thinkLevel } = params;
+  if (!provider || !modelId) return { ok: false, compacted: false, reason: "the chat has no model to compact with" };
+  const agentId = agentOf(params);
+  const workspaceDir = resolveUserPath(params.workspaceDir);
+  const route = await resolveCall({ ...params, agentId, provider, modelId, model: params.runtimeModel });
+  const call = { runId: randomUUID(), sessionId, workspaceDir, thinkLevel, instructions: params.customInstructions };
+  const request = { ...route, ...call };
+  const outcome = await shim.run<CompactResult>("session/compact", request, {}, params.abortSignal);
+
+  const { compacted, reason, error, summary, tokensAfter, tokensRemoved = 0 } = outcome;
+  if (error)
+    return { ok: false, compacted, reason: error.message, failure: { code: error.code, status: error.status } };
+  if (reason === "nothing_to_compact") return { ok: true, compacted, reason: "Nothing to compact" };
+  // OpenClaw knows the two binding reasons, and compacts its own transcript instead.
+  if (!compacted) return { ok: false, compacted, reason, failure: { reason } };
+  const ctx = { agentId, sessionId, sessionKey, workspaceDir, config, modelProviderId: provider, modelId };
+  await reportCompaction(ctx, params.sessionFile, outcome.messagesRemoved);
+  const tokensBefore = tokensAfter === undefined ? (params.currentTokenCount ?? 0) : tokensAfter + tokensRemoved;
+  return { ok: true, compacted, result: { summary, tokensBefore, tokensAfter } };
+}
+
+/** A one-off call, such as a title, on a thread that is thrown away. */
+export async function completeInIsolation(params: ParamsOf<"runIsolatedCompletionV2">, shim: Shim) {
+  const { authorization: given, workspaceDir, prompt, systemPrompt, thinkLevel, timeoutMs } = params;
+  const route = await resolveCall({
+    ...params,
+    ...(given.owner === "host"
+      ? { model: given.model, resolvedApiKey: given.auth.apiKey, authProfileId: given.auth.profileId }
+      : { authProfileId: given.plan.forwardedAuthProfileId, authProfileStore: given.authProfileStore }),
+  });
+  const id = randomUUID();
+  const call = { runId: id, sessionId: id, workspaceDir, prompt, systemPrompt, thinkLevel, timeoutMs };
+  const request = { ...route, ...call, ephemeral: true, mirror: "none", askUser: false };
+  params.assertCurrent?.();
+  const outcome = answered(await shim.run<TurnResult>("attempt/run", request, {}, params.abortSignal));
+  return { assistant: toAssistant(outcome, route.model) };
+}
+
+/** Asks the chat's own thread for the answer that it owes after its tools have run. */
+export async function finalizeSettledTurn({ attempt }: ParamsOf<"finalizeSettledTurn">, shim: Shim) {
+  const { runId, sessionId, prompt, thinkLevel, timeoutMs, abortSignal } = attempt;
+  const place = resolveWorkplace(attempt);
+  const transcript = new Transcript(attempt);
+  if (transcript.addressing.ephemeral) throw new Error("the turn's thread was not kept");
+  const route = await resolveCall({ ...attempt, agentId: place.agentId });
+  const systemPrompt = (await prepareSystemPrompt(attempt, place))({ tools: [], callableToolNames: [] });
+  const call = { runId, sessionId, workspaceDir: place.agentWorkspace, prompt, systemPrompt, thinkLevel, timeoutMs };
+  const request = { ...route, ...call, ...transcript.addressing, askUser: false };
+
+  const stream = new ReplyStream(attempt);
+  const threadLost = new AbortController();
+  const handlers: Handlers = {
+    "transcript/append": (append) => transcript.append(append),
+    "attempt/event": (event) => {
+      // A fresh thread has not seen the tools' results, and would make an answer up.
+      if (event.type === "accepted" && event.thread.how === "created") threadLost.abort();
+      if (event.type === "text") stream.add("text", event.messageId, event.delta);
+      if (event.type === "retract") stream.retract(event.messageId);
+    },
+  };
+  const signal = AbortSignal.any([threadLost.signal, ...(abortSignal ? [abortSignal] : [])]);
+  const outcome = await shim.run<TurnResult>("attempt/run", request, handlers, signal);
+  await stream.settle();
+  if (threadLost.signal.aborted) throw new Error("the turn's thread is gone");
+  return {
+    assistant: toAssistant(answered(outcome), route.model),
+    usage: toHostUsage(outcome.usage),
+    ...transcript.ownership,
+  };
+}
