@@ -1,8 +1,8 @@
-// The harness that OpenClaw sees.
+// Implements OpenClaw's agent harness interface.
 import type { AgentHarnessV2 } from "openclaw/plugin-sdk/agent-harness";
 import { resolveAgentDir } from "openclaw/plugin-sdk/agent-harness-runtime";
 import { getRuntimeConfig } from "openclaw/plugin-sdk/runtime-config-snapshot";
-import { agentOf } from "./common/attempt.ts";
+import { resolveAgentId } from "./common/attempt.ts";
 import { HARNESS_ID } from "./common/ids.ts";
 import { bestEffort } from "./common/log.ts";
 import type { ParamsOf } from "./common/types.ts";
@@ -10,21 +10,24 @@ import { loadModelCatalog } from "./routes/catalog.ts";
 import { supports } from "./routes/claims.ts";
 import type { Shim } from "./shim/shim.ts";
 import { compact, completeInIsolation, finalizeSettledTurn } from "./turn/side-calls.ts";
-import { forgetTail } from "./turn/transcript.ts";
+import { clearRecentCache } from "./turn/transcript.ts";
 import { runAttempt } from "./turn/turn.ts";
 
-export async function eraseChat(shim: Shim, { sessionId, sessionKey, agentId: named }: ParamsOf<"reset">) {
+export async function eraseChat(
+  shim: Shim,
+  { sessionId, sessionKey, agentId: requested }: ParamsOf<"reset">,
+): Promise<void> {
   if (!sessionId) return;
   const config = getRuntimeConfig();
-  const agentId = agentOf({ config, sessionKey, agentId: named });
-  forgetTail(sessionId);
+  const agentId = resolveAgentId({ config, sessionKey, agentId: requested });
+  clearRecentCache(sessionId);
   await shim.call("session/reset", { sessionId, agentId, agentDir: resolveAgentDir(config, agentId) });
 }
 
 export function createHarness(shim: Shim, unloaded: AbortSignal): AgentHarnessV2 {
   const reset = (session: ParamsOf<"reset">) => eraseChat(shim, session);
 
-  // Erasing cannot be undone, so it waits until OpenClaw's transaction is known to have held.
+  // Erasing a thread cannot be undone, so it waits until OpenClaw's transaction has committed.
   const resetOnCommit: AgentHarnessV2["withSessionDeletion"] = async (session, run) => {
     let committed = false;
     try {

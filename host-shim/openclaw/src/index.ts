@@ -4,9 +4,9 @@ import { registerCommands } from "./commands/commands.ts";
 import { registerGatewayMethods } from "./commands/gateway-methods.ts";
 import { HARNESS_ID } from "./common/ids.ts";
 import { createHarness, eraseChat } from "./harness.ts";
-import { prewarming } from "./routes/prewarm.ts";
-import { holdShim, pluginUnloaded } from "./shim/shim.ts";
-import { appendLeftovers } from "./turn/transcript.ts";
+import { createPrewarmService } from "./routes/prewarm.ts";
+import { acquireShim, pluginUnloaded } from "./shim/shim.ts";
+import { appendUnsent } from "./turn/transcript.ts";
 
 const OWN_CONFIG = [`plugins.entries.${HARNESS_ID}.config`];
 
@@ -14,7 +14,7 @@ export default definePluginEntry({
   id: HARNESS_ID,
   name: "Copilot (Wasm)",
   description: "Runs agent turns through GitHub's Copilot runtime.",
-  // OpenClaw would otherwise apply an edit by reloading the plugin, and drop it if a turn was running at that moment.
+  // Without this, OpenClaw applies a config edit by reloading the plugin, and drops the edit if a turn is running.
   reload: { hotPrefixes: OWN_CONFIG },
   register(api) {
     // OpenClaw runs this module from a temporary copy, which it deletes while the shim may still be needed.
@@ -22,7 +22,7 @@ export default definePluginEntry({
     registerCommands(api, pluginRoot);
     if (api.registrationMode === "cli-metadata") return;
 
-    const { shim, release } = holdShim(pluginRoot, appendLeftovers);
+    const { shim, release } = acquireShim(pluginRoot, appendUnsent);
     const unload = new AbortController();
     api.lifecycle.onDispose?.(() => {
       unload.abort(pluginUnloaded());
@@ -37,6 +37,10 @@ export default definePluginEntry({
     });
     registerGatewayMethods(api, shim);
     // Only a gateway starts services, so a one-shot command never pays for a warm-up.
-    api.registerService({ id: "copilot-prewarm", reload: { configPrefixes: OWN_CONFIG }, ...prewarming(shim) });
+    api.registerService({
+      id: "copilot-prewarm",
+      reload: { configPrefixes: OWN_CONFIG },
+      ...createPrewarmService(shim),
+    });
   },
 });

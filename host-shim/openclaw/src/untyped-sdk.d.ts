@@ -1,4 +1,4 @@
-// The parts that we use of the SDK modules that OpenClaw ships without types.
+// Types for what the adapter uses of the SDK subpaths that OpenClaw ships without types. Only sdk.ts imports them.
 
 declare module "openclaw/plugin-sdk/session-transcript-runtime" {
   type Target = NonNullable<import("./common/types.ts").Attempt["sessionTarget"]>;

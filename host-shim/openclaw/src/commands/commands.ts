@@ -2,7 +2,7 @@
 import { spawnSync } from "node:child_process";
 import path from "node:path";
 import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
-import { describe } from "../common/log.ts";
+import { errorText } from "../common/log.ts";
 import type { Config } from "../common/types.ts";
 import { locateShim } from "../platform.ts";
 import type { ModelList, Status, Swap } from "../shim/protocol.ts";
@@ -16,25 +16,25 @@ const SHIM_COMMANDS = {
   login: "Sign in to GitHub for an agent [--agent ID]",
 };
 
-// Loaded on demand: a gateway never needs its own client.
+// The client is loaded on demand, because only the command line needs it.
 const gatewayClient = () => import("openclaw/plugin-sdk/gateway-runtime");
 
-async function exitingOnError(action: () => unknown) {
+async function reportErrors(action: () => unknown) {
   try {
     await action();
   } catch (error) {
-    console.error(describe(error));
+    console.error(errorText(error));
     process.exitCode = 1;
   }
 }
 
-function askGateway<Result>(
+function callGateway<Result>(
   method: keyof typeof METHODS,
   params: object,
   options: { json?: boolean },
   format: (result: Result) => string,
 ) {
-  return exitingOnError(async () => {
+  return reportErrors(async () => {
     const { callGatewayFromCli } = await gatewayClient();
     const result = (await callGatewayFromCli(method, options, params, { scopes: [METHODS[method].scope] })) as Result;
     process.stdout.write(`${options.json ? JSON.stringify(result, null, 2) : format(result)}\n`);
@@ -47,7 +47,7 @@ async function runShim(pluginRoot: string, typed: string[], config: Config) {
   // Only OpenClaw can read an auth profile, so the routes of a live check are resolved here.
   if (typed[0] === "doctor" && typed.includes("--live")) {
     const { status, stdout } = spawnSync(shim, [...args, "--list-routes"], { encoding: "utf8" });
-    // Otherwise the run below prints the help, or says what is wrong.
+    // If the listing failed, the run below prints the help or the error.
     if (status === 0 && stdout.startsWith("[")) {
       input = JSON.stringify(await resolveLiveRoutes(config, JSON.parse(stdout)));
       args.push("--routes-from-stdin");
@@ -58,7 +58,7 @@ async function runShim(pluginRoot: string, typed: string[], config: Config) {
   process.exitCode = status ?? 1;
 }
 
-export function registerCommands(api: OpenClawPluginApi, pluginRoot: string) {
+export function registerCommands(api: OpenClawPluginApi, pluginRoot: string): void {
   const description = "Inspect and manage the Copilot agent runtime";
   api.registerCli(
     async ({ program }) => {
@@ -68,15 +68,15 @@ export function registerCommands(api: OpenClawPluginApi, pluginRoot: string) {
         addGatewayClientOptions(copilot.command(usage).description(summary).option("--json", "Print JSON"));
 
       remote("status", "Show the gateway's component, runtimes, usage and recent errors").action((options) =>
-        askGateway<Status>("copilot.status", {}, options, formatStatus),
+        callGateway<Status>("copilot.status", {}, options, formatStatus),
       );
       remote("swap <file>", "Make the running gateway use another component").action((file, options) =>
-        askGateway<Swap>("copilot.swap", { path: path.resolve(file) }, options, formatSwap),
+        callGateway<Swap>("copilot.swap", { path: path.resolve(file) }, options, formatSwap),
       );
       remote("models", "List the models that an agent's GitHub account may use")
         .option("--agent <id>", "The agent, if not the default one")
         .action((options) =>
-          askGateway<ModelList>("copilot.models", { agentId: options.agent }, options, formatModels),
+          callGateway<ModelList>("copilot.models", { agentId: options.agent }, options, formatModels),
         );
       for (const [name, summary] of Object.entries(SHIM_COMMANDS)) {
         copilot
@@ -84,7 +84,7 @@ export function registerCommands(api: OpenClawPluginApi, pluginRoot: string) {
           .description(summary)
           .helpOption(false)
           .allowUnknownOption()
-          .action((options: string[]) => exitingOnError(() => runShim(pluginRoot, [name, ...options], api.config)));
+          .action((options: string[]) => reportErrors(() => runShim(pluginRoot, [name, ...options], api.config)));
       }
     },
     {

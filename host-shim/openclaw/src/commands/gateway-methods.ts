@@ -3,13 +3,13 @@ import { listAgentIds, resolveDefaultAgentId } from "openclaw/plugin-sdk/agent-s
 import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
 import { getRuntimeConfig } from "openclaw/plugin-sdk/runtime-config-snapshot";
 import { SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
-import { describe } from "../common/log.ts";
+import { errorText } from "../common/log.ts";
 import { resolveRoute } from "../routes/route.ts";
 import type { Shim } from "../shim/shim.ts";
 
 type Params = Record<string, unknown>;
 
-/** Unlike the shim's own command, this can use the agent's auth profile. */
+/** Lists an agent's models. Unlike the shim's own command, this can use the agent's auth profile. */
 async function listModels(shim: Shim, params: Params) {
   const config = getRuntimeConfig();
   const agentId = String(params.agentId ?? resolveDefaultAgentId(config));
@@ -21,23 +21,23 @@ async function listModels(shim: Shim, params: Params) {
 }
 
 export const METHODS = {
-  "copilot.status": { scope: "operator.read", answer: (shim: Shim) => shim.call("status", {}) },
-  "copilot.models": { scope: "operator.read", answer: listModels },
+  "copilot.status": { scope: "operator.read", handle: (shim: Shim) => shim.call("status", {}) },
+  "copilot.models": { scope: "operator.read", handle: listModels },
   "copilot.swap": {
     scope: "operator.admin",
-    answer: (shim: Shim, { path }: Params) => shim.swap(path),
+    handle: (shim: Shim, { path }: Params) => shim.swap(path),
   },
 } as const;
 
-export function registerGatewayMethods(api: OpenClawPluginApi, shim: Shim) {
-  for (const [name, { scope, answer }] of Object.entries(METHODS)) {
+export function registerGatewayMethods(api: OpenClawPluginApi, shim: Shim): void {
+  for (const [name, { scope, handle }] of Object.entries(METHODS)) {
     api.registerGatewayMethod(
       name,
       async ({ params, respond }) => {
         try {
-          respond(true, await answer(shim, params));
+          respond(true, await handle(shim, params));
         } catch (error) {
-          respond(false, undefined, { code: "UNAVAILABLE", message: describe(error) });
+          respond(false, undefined, { code: "UNAVAILABLE", message: errorText(error) });
         }
       },
       { scope },

@@ -4,7 +4,10 @@ import type { Config } from "../common/types.ts";
 import { resolveCall } from "../routes/call-settings.ts";
 import { resolveThinkingDefault } from "../sdk.ts";
 
-export async function resolveLiveRoutes(config: Config, routed: { agentId: string; name: string }[]) {
+export async function resolveLiveRoutes(
+  config: Config,
+  routed: { agentId: string; name: string }[],
+): Promise<object[]> {
   const routes: object[] = [];
   for (const { agentId, name } of routed) {
     const [provider = "", ...rest] = name.split("/");

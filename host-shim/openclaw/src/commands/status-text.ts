@@ -1,10 +1,10 @@
-// `openclaw copilot status`, `models` and `swap`, for people.
+// Formats the output of `openclaw copilot status`, `models` and `swap` as text.
 import type { Component, ModelList, Status, Swap } from "../shim/protocol.ts";
 
 const megabytes = (bytes?: number) => (bytes ? `${Math.round(bytes / 1e6)} MB` : "memory unknown");
 const component = ({ version, sha256 }: Component) => `${version} sha256:${sha256}`;
 const count = (n: number, noun: string) => `${n} ${noun}${n === 1 ? "" : "s"}`;
-// An error quotes a provider, whose text must not drive the terminal.
+// An error may quote a provider, so control characters are removed before they reach the terminal.
 const oneLine = (text: string) => text.replace(/\p{Cc}+/gu, " ");
 const list = (title: string, rows: string[]) =>
   rows.length > 0 ? [`${title}:`, ...rows.map((row) => `  ${row}`)] : [`${title}: none`];

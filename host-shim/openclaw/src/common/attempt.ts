@@ -1,25 +1,38 @@
-// Where an attempt works: its agent, its folders and its sandbox.
+// Values that are derived from an attempt and that both the tools and the turn need.
 import {
   isSubagentSessionKey,
   resolveSessionAgentIds,
   resolveUserPath,
 } from "openclaw/plugin-sdk/agent-harness-runtime";
-import type { BareAttempt } from "./types.ts";
+import type { BaseAttempt } from "./types.ts";
 
-export type Workplace = ReturnType<typeof resolveWorkplace>;
+export interface AttemptContext {
+  agentId: string;
+  /** The session whose tool policy applies. */
+  policySessionKey: string;
+  sandbox?: NonNullable<BaseAttempt["sandbox"]>;
+  /** The agent's own workspace, outside any sandbox. */
+  agentWorkspace: string;
+  /** The workspace that tools use: the agent's own, or a sandbox's copy of it. */
+  workspace: string;
+  cwd: string;
+}
 
-export const agentOf = ({ config, sessionKey, agentId }: Pick<BareAttempt, "config" | "sessionKey" | "agentId">) =>
+export const resolveAgentId = ({
+  config,
+  sessionKey,
+  agentId,
+}: Pick<BaseAttempt, "config" | "sessionKey" | "agentId">): string =>
   resolveSessionAgentIds({ config, sessionKey, agentId }).sessionAgentId;
 
-export function resolveWorkplace(attempt: BareAttempt) {
+export function resolveAttemptContext(attempt: BaseAttempt): AttemptContext {
   const sandbox = attempt.sandbox?.enabled ? attempt.sandbox : undefined;
   const agentWorkspace = resolveUserPath(attempt.workspaceDir);
   const worksOnCopy = sandbox && (sandbox.workspaceAccess !== "rw" || sandbox.workspaceSource === "managed-worktree");
   const workspace = worksOnCopy ? (sandbox.workspaceCwd ?? sandbox.workspaceDir) : agentWorkspace;
   return {
-    agentId: agentOf(attempt),
-    /** The session whose tool policy applies. */
-    policyKey: attempt.sandboxSessionKey ?? attempt.sessionKey ?? attempt.sessionId,
+    agentId: resolveAgentId(attempt),
+    policySessionKey: attempt.sandboxSessionKey ?? attempt.sessionKey ?? attempt.sessionId,
     sandbox,
     agentWorkspace,
     workspace,
@@ -27,7 +40,8 @@ export function resolveWorkplace(attempt: BareAttempt) {
   };
 }
 
-export const isRawRun = (attempt: BareAttempt) => attempt.modelRun === true || attempt.promptMode === "none";
+/** True for a plain model call, which gets neither tools nor OpenClaw's guidance. */
+export const isRawRun = (attempt: BaseAttempt): boolean => attempt.modelRun === true || attempt.promptMode === "none";
 
-export const needsExplicitTarget = (attempt: BareAttempt) =>
+export const needsExplicitTarget = (attempt: BaseAttempt): boolean =>
   attempt.requireExplicitMessageTarget ?? isSubagentSessionKey(attempt.sessionKey);

@@ -1,9 +1,9 @@
 import { emitAgentEvent } from "openclaw/plugin-sdk/agent-harness-runtime";
 import { bestEffort } from "./log.ts";
-import type { BareAttempt } from "./types.ts";
+import type { BaseAttempt } from "./types.ts";
 
-/** Tells the gateway's clients, and the channel that the turn came from. Neither hears the other's events. */
-export function announce(attempt: BareAttempt, stream: string, data: Record<string, unknown>) {
+/** Sends an event to the gateway's clients and to the turn's chat channel, which listen in separate ways. */
+export function emitEvent(attempt: BaseAttempt, stream: string, data: Record<string, unknown>): void {
   emitAgentEvent({ runId: attempt.runId, sessionKey: attempt.sessionKey, stream, data });
   void bestEffort("an event listener", () => attempt.onAgentEvent?.({ stream, data }));
 }

@@ -3,8 +3,8 @@ import type { AgentHarnessV2 } from "openclaw/plugin-sdk/agent-harness";
 import type { AgentHarnessAttemptParamsV2 } from "openclaw/plugin-sdk/agent-harness-runtime";
 
 export type Attempt = AgentHarnessAttemptParamsV2;
-/** What is left of an attempt when OpenClaw asks for a last answer without tools. */
-export type BareAttempt = Omit<Attempt, "hostCapabilities">;
+/** An attempt without `hostCapabilities`, as OpenClaw passes it when it asks for a final answer without tools. */
+export type BaseAttempt = Omit<Attempt, "hostCapabilities">;
 export type AttemptResult = Extract<Awaited<ReturnType<AgentHarnessV2["runAttempt"]>>, { terminal: unknown }>;
 export type Config = NonNullable<Attempt["config"]>;
 export type Message = AttemptResult["messagesSnapshot"][number];

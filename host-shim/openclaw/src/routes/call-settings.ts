@@ -1,4 +1,4 @@
-// A route, with all that OpenClaw's own runtime would apply to its model calls.
+// Adds to a route the settings that OpenClaw's built-in runtime would apply to its model calls.
 import { buildAgentRuntimePlan } from "openclaw/plugin-sdk/agent-harness-runtime";
 import { SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import { bestEffort } from "../common/log.ts";
@@ -6,9 +6,9 @@ import type { Attempt } from "../common/types.ts";
 import { loadSimpleCompletion } from "../sdk.ts";
 import type { Route } from "../shim/protocol.ts";
 import { dryRun } from "./dry-run.ts";
-import { resolveRoute, type Choice } from "./route.ts";
+import { resolveRoute, type ModelSelection } from "./route.ts";
 
-export interface Call extends Choice, Partial<Pick<Attempt, "thinkLevel" | "runtimePlan" | "workspaceDir">> {
+export interface Call extends ModelSelection, Partial<Pick<Attempt, "thinkLevel" | "runtimePlan" | "workspaceDir">> {
   /** The caller's own values, which outrank the config's `params`. */
   streamParams?: object;
 }
@@ -20,20 +20,20 @@ function resolveParams({ config, provider, modelId, agentId, model, ...call }: C
   return plan.transport.resolveExtraParams({ extraParamsOverride: { ...call.streamParams }, thinkingLevel, agentId });
 }
 
-/** OpenClaw holds on to each model that it prepares, so one is asked for once for each config and agent. */
+/** OpenClaw never frees a model that it has prepared, so each is cached by config and agent. */
 const resolvedModels = new WeakMap<object, Map<string, Call["model"]>>();
 
-/** For a call that comes without OpenClaw's resolved model, as some compactions do. */
+/** Resolves the model for a call that OpenClaw passes without one, such as some compactions. */
 async function resolveModel({ config: cfg = {}, agentId, provider, modelId }: Call) {
   const modelRef = `${provider}/${modelId}`;
   const key = `${agentId}/${modelRef}`;
-  const known = resolvedModels.get(cfg) ?? new Map<string, Call["model"]>();
-  resolvedModels.set(cfg, known);
-  if (!known.get(key)) {
+  const cache = resolvedModels.get(cfg) ?? new Map<string, Call["model"]>();
+  resolvedModels.set(cfg, cache);
+  if (!cache.get(key)) {
     const { prepareSimpleCompletionModelForAgent } = await loadSimpleCompletion();
-    known.set(key, (await prepareSimpleCompletionModelForAgent({ cfg, agentId, modelRef })).model);
+    cache.set(key, (await prepareSimpleCompletionModelForAgent({ cfg, agentId, modelRef })).model);
   }
-  return known.get(key);
+  return cache.get(key);
 }
 
 export async function resolveCall(given: Call): Promise<Route> {
@@ -43,11 +43,12 @@ export async function resolveCall(given: Call): Promise<Route> {
   const route = await resolveRoute(call);
   const model = { ...route.model, reasoning: route.model.reasoning ?? false };
   const params = resolveParams(call, route.agentDir);
-  // OpenClaw calls Ollama's own API, so it has no request for the /v1 route. It sends the model's params, and no maxTokens.
+  // OpenClaw uses Ollama's native API, so a dry run cannot show a request for its /v1 route. Like OpenClaw, the adapter
+  // sends the model's params and no maxTokens.
   if (model.api === "ollama") {
     return { ...route, model: { ...model, maxTokens: undefined, params: { ...call.model?.params, ...params } } };
   }
-  const found = call.model && (await dryRun(call.model, params, call.thinkLevel));
-  const compat = { ...model.compat, ...found?.compat };
-  return { ...route, model: { ...model, params, compat, requestFields: found?.fields } };
+  const defaults = call.model && (await dryRun(call.model, params, call.thinkLevel));
+  const compat = { ...model.compat, ...defaults?.compat };
+  return { ...route, model: { ...model, params, compat, requestFields: defaults?.fields } };
 }

@@ -4,7 +4,7 @@ import { resolveEffectiveAgentRuntime } from "openclaw/plugin-sdk/command-auth-n
 import { HARNESS_ID, SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import type { ParamsOf } from "../common/types.ts";
 
-/** With the facts that OpenClaw's own lookup assumes for it. */
+/** The catalog entry for `auto`, with the values that OpenClaw's own lookup assumes. */
 const AUTO = {
   provider: SUBSCRIPTION_PROVIDER,
   id: "auto",
@@ -15,8 +15,8 @@ const AUTO = {
   nativeRuntime: HARNESS_ID,
 };
 
-export async function loadModelCatalog({ config, agentId }: ParamsOf<"loadModelCatalog">) {
+export async function loadModelCatalog({ config, agentId }: ParamsOf<"loadModelCatalog">): Promise<(typeof AUTO)[]> {
   const runtime = resolveEffectiveAgentRuntime({ cfg: config, agentId, provider: AUTO.provider, modelId: AUTO.id });
-  // OpenClaw would take the row as leave to choose this runtime, which only the config may give.
+  // OpenClaw treats a catalog entry as permission to choose this runtime, and only the config may give that.
   return runtime === HARNESS_ID ? [AUTO] : [];
 }

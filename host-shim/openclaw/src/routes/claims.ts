@@ -1,5 +1,5 @@
-// OpenClaw asks synchronously which routes the harness takes, so this one decision of the component is repeated
-// here. tests/cases/claims.json holds both to the same answers.
+// OpenClaw asks synchronously which routes the harness supports, so the adapter repeats this one decision of the
+// component. tests/cases/claims.json checks that both give the same answers.
 import type { AgentHarnessV2 } from "openclaw/plugin-sdk/agent-harness";
 import { HARNESS_ID, SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 
@@ -20,7 +20,7 @@ export const supports: AgentHarnessV2["supports"] = (route) => {
   if (!baseUrl?.trim()) return decline(`provider "${provider}" has no baseUrl`);
   if (api !== undefined && !BYOK_APIS.includes(api))
     return decline(`api "${api}" is not among ${BYOK_APIS.join(", ")}`);
-  // The protocol has no field for these, and a request must not leave without them.
+  // The protocol cannot pass proxy or TLS settings to the shim, and a request must not be sent without them.
   if (request?.proxy || request?.tls) {
     return decline(`provider "${provider}" sets request.proxy or request.tls; use HTTPS_PROXY or the plugin's caFile`);
   }

@@ -1,18 +1,18 @@
-// Has OpenClaw build the request that its own runtime would send, and sends nothing. It knows each provider's
-// defaults, by host and by model, so the plugin needs no table of its own.
+// Asks OpenClaw to build the request that its built-in runtime would send, without sending it. OpenClaw knows each
+// provider's defaults by host and model, so the plugin needs no table of them.
 import { attachModelProviderRequestTransport } from "openclaw/plugin-sdk/agent-harness-runtime";
-import { describe, log } from "../common/log.ts";
+import { errorText, log } from "../common/log.ts";
 import type { Attempt } from "../common/types.ts";
 import { loadProviderHttp, loadProviderStream, loadProviderTransport, loadSimpleCompletion } from "../sdk.ts";
-import { readPayload, sampleChat, type Findings, type Payload } from "./payload.ts";
+import { readPayload, sampleChat, type ProviderDefaults, type Payload } from "./payload.ts";
 
 type Model = Attempt["model"];
 type Params = Record<string, unknown>;
 
-const MAX_REMEMBERED = 64;
-const remembered = new Map<string, Promise<Findings | undefined>>();
+const MAX_CACHE_ENTRIES = 64;
+const cache = new Map<string, Promise<ProviderDefaults | undefined>>();
 
-/** The options that OpenClaw's runtime makes of a model's params and a think level. */
+/** The stream options that OpenClaw's runtime derives from a model's params and a think level. */
 function streamOptions(params: Params, thinkLevel = "off") {
   const number = (...keys: string[]) => keys.map((key) => params[key]).find((value) => typeof value === "number");
   const stop = [params.stop].flat().filter((sequence) => typeof sequence === "string" && sequence);
@@ -27,12 +27,12 @@ function streamOptions(params: Params, thinkLevel = "off") {
     responseFormat: params.response_format ?? params.responseFormat,
     cacheRetention: params.cacheRetention ?? (params.cacheControlTtl === "1h" ? "long" : undefined),
     reasoning: { adaptive: "high", ultra: "max" }[thinkLevel] ?? thinkLevel,
-    // The component puts the chat's id in its place, so one dry run serves every chat.
+    // The component replaces this placeholder with the chat's id, so one dry run serves every chat.
     sessionId: "chat",
   };
 }
 
-async function buildCompletions(model: Model, options: object): Promise<Findings> {
+async function buildCompletions(model: Model, options: object): Promise<ProviderDefaults> {
   const [{ buildOpenAICompletionsParams }, { resolveProviderRequestCapabilities }] = await Promise.all([
     loadProviderTransport(),
     loadProviderHttp(),
@@ -41,21 +41,23 @@ async function buildCompletions(model: Model, options: object): Promise<Findings
   const { usesKnownNativeOpenAIRoute, endpointClass } = resolveProviderRequestCapabilities(model);
   if (!usesKnownNativeOpenAIRoute) delete payload.store;
   const { fields, compat } = readPayload(payload);
-  // These formats also decide what is replayed of past thoughts, so they count when the request shows no thinking.
-  const ofHost = { openrouter: "openrouter", "zai-native": "zai" }[endpointClass];
-  const { thinkingFormat = ofHost ?? (payload.reasoning ? "together" : undefined) } = (model.compat ?? {}) as {
+  // The thinking format also decides how past reasoning is replayed, so it is set even if the request has no thinking.
+  const hostFormat = { openrouter: "openrouter", "zai-native": "zai" }[endpointClass];
+  const { thinkingFormat = hostFormat ?? (payload.reasoning ? "together" : undefined) } = (model.compat ?? {}) as {
     thinkingFormat?: string;
   };
   return { fields, compat: { ...compat, thinkingFormat } };
 }
 
-/** OpenClaw exports no builder for the other dialects, so a call is started and stopped at its payload. */
-async function captureCall(model: Model, options: object): Promise<Findings> {
+/**
+ * OpenClaw exports no request builder for the other APIs, so this starts a call and aborts it once it has a payload.
+ */
+async function captureCall(model: Model, options: object): Promise<ProviderDefaults> {
   const { completeWithPreparedSimpleCompletionModel } = await loadSimpleCompletion();
   const stop = new AbortController();
   let payload: Payload | undefined;
   const { errorMessage } = await completeWithPreparedSimpleCompletionModel({
-    // With a transport setting, the call takes the code of an agent's turn and not the simpler one of a side call.
+    // A transport setting makes OpenClaw use its code for an agent's turn, rather than its simpler code for side calls.
     model: attachModelProviderRequestTransport(plainCopy(model), { tls: { serverName: "dry-run.invalid" } }),
     auth: { apiKey: "dry-run" },
     context: sampleChat(model),
@@ -77,21 +79,23 @@ async function captureCall(model: Model, options: object): Promise<Findings> {
   return readPayload(payload);
 }
 
-/** Without the headers, which may be credentials, or the transport and local service that OpenClaw has attached. */
+/**
+ * Copies a model without its headers, which may be credentials, and without its attached transport and local service.
+ */
 const plainCopy = (model: Model): Model => JSON.parse(JSON.stringify({ ...model, headers: undefined }));
 
-/** Undefined if OpenClaw cannot say. The component then goes by `params` and `compat` alone. */
-export function dryRun(model: Model, params: Params, thinkLevel?: string): Promise<Findings | undefined> {
+/** Returns undefined if OpenClaw cannot build the request. The component then uses only `params` and `compat`. */
+export function dryRun(model: Model, params: Params, thinkLevel?: string): Promise<ProviderDefaults | undefined> {
   const options = streamOptions(params, thinkLevel);
   const key = JSON.stringify([plainCopy(model), options]);
-  let findings = remembered.get(key);
-  if (findings) return findings;
+  let defaults = cache.get(key);
+  if (defaults) return defaults;
   const build = model.api === "openai-completions" ? buildCompletions : captureCall;
-  findings = build(model, options).catch((error: unknown) => {
-    log.warn(`OpenClaw's defaults for ${model.provider}/${model.id} are not applied: ${describe(error)}`);
+  defaults = build(model, options).catch((error: unknown) => {
+    log.warn(`OpenClaw's defaults for ${model.provider}/${model.id} are not applied: ${errorText(error)}`);
     return undefined;
   });
-  if (remembered.size >= MAX_REMEMBERED) remembered.clear();
-  remembered.set(key, findings);
-  return findings;
+  if (cache.size >= MAX_CACHE_ENTRIES) cache.clear();
+  cache.set(key, defaults);
+  return defaults;
 }

@@ -1,4 +1,4 @@
-// A sample chat, and what the request that OpenClaw builds for it says about the provider.
+// Infers a provider's defaults from the request that OpenClaw builds for a sample chat.
 import type { Attempt } from "../common/types.ts";
 
 interface Item {
@@ -13,17 +13,17 @@ export interface Payload extends Record<string, unknown> {
   tools?: Item[];
 }
 
-export interface Findings {
-  /** The request less its conversation. */
+export interface ProviderDefaults {
+  /** The request's fields, except those that carry the conversation. */
   fields: Record<string, unknown>;
-  /** The settings that would shape a conversation as OpenClaw shaped this one. */
+  /** The `compat` settings that reproduce how OpenClaw formatted the sample chat. */
   compat: Record<string, unknown>;
 }
 
-const CONVERSATION = ["model", "messages", "input", "instructions", "system", "tools", "stream"];
+const CONVERSATION_FIELDS = ["model", "messages", "input", "instructions", "system", "tools", "stream"];
 
-/** One of each thing that a provider may want in a form of its own. */
-export function sampleChat({ api, provider, id: model }: Attempt["model"]) {
+/** A chat with one of each kind of item that providers format differently. */
+export function sampleChat({ api, provider, id: model }: Attempt["model"]): object {
   const call = { type: "toolCall", id: "call00001", name: "sample", arguments: {} };
   const result = { toolCallId: call.id, toolName: call.name, content: [{ type: "text", text: "a result" }] };
   return {
@@ -38,13 +38,13 @@ export function sampleChat({ api, provider, id: model }: Attempt["model"]) {
   };
 }
 
-export function readPayload(payload: Payload): Findings {
+export function readPayload(payload: Payload): ProviderDefaults {
   const items = payload.messages ?? payload.input ?? [];
   const [reply = {}, result = {}] = ["assistant", "tool"].map((wanted) => items.find(({ role }) => role === wanted));
   const tool = payload.tools?.[0] ?? {};
   const text = JSON.stringify(payload);
   return {
-    fields: Object.fromEntries(Object.entries(payload).filter(([name]) => !CONVERSATION.includes(name))),
+    fields: Object.fromEntries(Object.entries(payload).filter(([name]) => !CONVERSATION_FIELDS.includes(name))),
     compat: {
       supportsDeveloperRole: items[0]?.role === "developer",
       supportsInstructions: "instructions" in payload,

@@ -7,7 +7,7 @@ import { listAgentIds, resolveDefaultModelForAgent } from "../sdk.ts";
 import type { Shim } from "../shim/shim.ts";
 import { resolveRoute } from "./route.ts";
 
-export function prewarming(shim: Shim) {
+export function createPrewarmService(shim: Shim) {
   let stopped: AbortController | undefined;
   return {
     start({ config }: { config: Config }) {

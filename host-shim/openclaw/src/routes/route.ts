@@ -1,7 +1,8 @@
 // Collects the model and the credential that OpenClaw chose.
 //
-// The harness declares `authBootstrap: "harness"`, or OpenClaw would fail a turn that has no token of its own before
-// the component could turn to the environment or the login. OpenClaw then names the profile but leaves reading it to us.
+// The harness declares `authBootstrap: "harness"`. Otherwise OpenClaw would fail a turn that has no token before the
+// component could try the environment or the login. In this mode OpenClaw names the auth profile, and the adapter has
+// to read it.
 import { resolveAgentDir } from "openclaw/plugin-sdk/agent-scope-runtime";
 import { findNormalizedProviderValue, isNonSecretApiKeyMarker } from "openclaw/plugin-sdk/provider-auth";
 import { SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
@@ -11,10 +12,10 @@ import type { Model, Route } from "../shim/protocol.ts";
 
 /** OpenClaw wraps the token of an enterprise OAuth profile, together with its tenant, behind this prefix. */
 const TENANT_ENVELOPE = "openclaw-github-copilot-oauth:v1:";
-/** What OpenClaw takes a configured provider to speak when it does not say. */
+/** The API that OpenClaw assumes for a configured provider that names none. */
 const DEFAULT_API = "openai-completions";
 
-export interface Choice {
+export interface ModelSelection {
   config?: Config;
   agentId: string;
   agentDir?: string;
@@ -29,13 +30,13 @@ export interface Choice {
 const inLowerCase = (headers: object = {}) =>
   Object.fromEntries(Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value]));
 
-// A compaction or a warm-up comes without OpenClaw's resolved model. So that it still finds the thread of a turn,
-// the endpoint is always taken from the config where the config has one.
-function describeModel({ config, provider, modelId, model: resolved }: Choice): Model {
+// A compaction or a warm-up comes without OpenClaw's resolved model, but must find the same thread as a turn. The
+// endpoint is therefore always taken from the config if the config has one.
+function describeModel({ config, provider, modelId, model: resolved }: ModelSelection): Model {
   if (provider === SUBSCRIPTION_PROVIDER) return { provider, id: modelId };
   const endpoint = findNormalizedProviderValue(config?.models?.providers, provider);
   const listed = endpoint?.models?.find(({ id }) => id === modelId);
-  const facts = resolved ?? listed;
+  const details = resolved ?? listed;
   const headers = endpoint ? { ...inLowerCase(endpoint.headers), ...inLowerCase(listed?.headers) } : resolved?.headers;
   return {
     provider,
@@ -46,21 +47,24 @@ function describeModel({ config, provider, modelId, model: resolved }: Choice): 
     headers: headers as Model["headers"],
     request: endpoint?.request && { headers: endpoint.request.headers, auth: endpoint.request.auth },
     authHeader: endpoint?.authHeader,
-    contextWindow: facts?.contextWindow,
-    contextTokens: facts?.contextTokens,
-    maxTokens: facts?.maxTokens,
-    input: facts?.input,
-    reasoning: facts?.reasoning,
-    compat: facts?.compat,
-    thinkingLevelMap: facts?.thinkingLevelMap,
+    contextWindow: details?.contextWindow,
+    contextTokens: details?.contextTokens,
+    maxTokens: details?.maxTokens,
+    input: details?.input,
+    reasoning: details?.reasoning,
+    compat: details?.compat,
+    thinkingLevelMap: details?.thinkingLevelMap,
     timeoutSeconds: endpoint?.timeoutSeconds,
     localService: endpoint?.localService && true,
   };
 }
 
-async function readCredential(choice: Choice, agentDir: string): Promise<{ apiKey?: string; profileId?: string }> {
-  const { provider, config, authProfileId: profileId, authProfileStore: store } = choice;
-  if (choice.resolvedApiKey) return { apiKey: choice.resolvedApiKey, profileId };
+async function readCredential(
+  selection: ModelSelection,
+  agentDir: string,
+): Promise<{ apiKey?: string; profileId?: string }> {
+  const { provider, config, authProfileId: profileId, authProfileStore: store } = selection;
+  if (selection.resolvedApiKey) return { apiKey: selection.resolvedApiKey, profileId };
   try {
     return await resolveApiKeyForProvider({ provider, cfg: config, agentDir, profileId, store, lockedProfile: true });
   } catch (error) {
@@ -75,10 +79,10 @@ function unwrapKey(apiKey: string): Pick<Route, "resolvedApiKey" | "resolvedApiK
   return { resolvedApiKey: token, resolvedApiKeyHost: githubDomain };
 }
 
-export async function resolveRoute(choice: Choice): Promise<Route> {
-  const agentDir = choice.agentDir ?? resolveAgentDir(choice.config ?? {}, choice.agentId);
-  const route = { agentId: choice.agentId, agentDir, model: describeModel(choice) };
-  const { apiKey, profileId } = await readCredential(choice, agentDir);
+export async function resolveRoute(selection: ModelSelection): Promise<Route> {
+  const agentDir = selection.agentDir ?? resolveAgentDir(selection.config ?? {}, selection.agentId);
+  const route = { agentId: selection.agentId, agentDir, model: describeModel(selection) };
+  const { apiKey, profileId } = await readCredential(selection, agentDir);
   if (!apiKey || isNonSecretApiKeyMarker(apiKey, { includeEnvVarName: false })) return route;
   return { ...route, ...unwrapKey(apiKey), authProfileId: profileId };
 }

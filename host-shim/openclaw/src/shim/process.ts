@@ -2,14 +2,14 @@
 import { spawn, type ChildProcessWithoutNullStreams } from "node:child_process";
 import type { Socket } from "node:net";
 import type { Readable } from "node:stream";
-import { describe, log } from "../common/log.ts";
+import { errorText, log } from "../common/log.ts";
 import { MAX_LINE_BYTES } from "./protocol.ts";
 
 const METHOD_NOT_FOUND = -32601;
 const CALL_FAILED = -32000;
 const EXIT_GRACE_MS = 5_000;
 
-/** A request that got no result. `code` is in the style of a turn's error codes. */
+/** The error of a request that got no result. `code` has the same form as a turn's error codes. */
 export class ShimError extends Error {
   readonly code: string;
   constructor(code: string, message: string) {
@@ -18,7 +18,7 @@ export class ShimError extends Error {
   }
 }
 
-/** Finds who answers a call from the shim. */
+/** Returns the handler for a call from the shim, if there is one. */
 export type Router = (method: string, params: never) => (() => unknown) | undefined;
 
 interface Frame {
@@ -29,7 +29,7 @@ interface Frame {
   error?: { code: number; message: string };
 }
 
-// Not readline, which also splits at U+2028 and U+2029. Both may stand unescaped inside a JSON string.
+// Node's readline is not used because it also splits at U+2028 and U+2029, which JSON strings may contain unescaped.
 function eachLine(stream: Readable, onLine: (line: string) => void) {
   let partial = "";
   stream.setEncoding("utf8").on("data", (chunk: string) => {
@@ -77,7 +77,7 @@ export class ShimProcess {
     }).then((how) => this.#failPending(`the copilot-harness process ${how}`));
   }
 
-  /** The request is on the pipe by the time this returns. */
+  /** Sends a request. It is written to the pipe before this returns. */
   request<Result>(method: string, params: object): Promise<Result> {
     const id = this.#nextId++;
     const reply = Promise.withResolvers<unknown>();
@@ -93,7 +93,7 @@ export class ShimProcess {
   }
 
   /** Lets the requests in flight finish, then ends the process. */
-  drain() {
+  drain(): void {
     this.#draining = true;
     if (this.#pending.size > 0) return;
     this.#child.stdin.end();
@@ -135,8 +135,8 @@ export class ShimProcess {
       if (id === undefined) return;
       this.#send(handler ? { id, result } : { id, error: { code: METHOD_NOT_FOUND, message: "method not found" } });
     } catch (error) {
-      log.warn(`${method} failed: ${describe(error)}`);
-      if (id !== undefined) this.#send({ id, error: { code: CALL_FAILED, message: describe(error).slice(0, 4096) } });
+      log.warn(`${method} failed: ${errorText(error)}`);
+      if (id !== undefined) this.#send({ id, error: { code: CALL_FAILED, message: errorText(error).slice(0, 4096) } });
     }
   }
 
@@ -147,7 +147,7 @@ export class ShimProcess {
     return reason;
   }
 
-  // An idle shim must not stop a one-shot command from exiting. It follows when its stdin closes.
+  // An idle shim must not keep a one-shot command from exiting. The shim exits by itself when its stdin closes.
   #keepHostAlive(keep: boolean) {
     const { stdin, stdout, stderr } = this.#child;
     for (const handle of [this.#child, ...([stdin, stdout, stderr] as Socket[])]) handle[keep ? "ref" : "unref"]();

@@ -1,5 +1,5 @@
-// The shim as the rest of the adapter sees it: started on demand, replaced after a crash or an edit of its config,
-// and shared by every copy of the plugin that OpenClaw has loaded into this process.
+// The adapter's handle to the shim. The process starts on demand and is replaced after a crash or a config edit. Every
+// copy of the plugin that OpenClaw has loaded shares one handle.
 import { AsyncLocalStorage } from "node:async_hooks";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
@@ -16,48 +16,56 @@ const MAX_BACKOFF_MS = 30_000;
 /** A process that lived this long was not part of a crash loop. */
 const STABLE_MS = 60_000;
 
-type Scope = ReturnType<typeof AsyncLocalStorage.snapshot>;
+type AsyncContext = ReturnType<typeof AsyncLocalStorage.snapshot>;
 
 /** Stores transcript entries that no running turn handles, such as those that an earlier turn failed to write. */
 type TranscriptWriter = (append: TranscriptAppend) => Promise<void>;
 
+/** The part of the plugin's config that the adapter reads. The shim reads the rest. */
+interface PluginConfig {
+  pool?: { prewarm?: boolean };
+}
+
 interface Run {
   sessionId: string;
   handlers: Handlers;
-  /** OpenClaw keeps a run's authority in its async context, which a pipe's callback does not have. */
-  scope: Scope;
+  /** OpenClaw keeps a run's permissions in its async context, so callbacks from the pipe must be run in it. */
+  asyncContext: AsyncContext;
   child: ShimProcess;
 }
 
-export const pluginUnloaded = () => new ShimError("PLUGIN_RELOADED", "OpenClaw unloaded the copilot plugin");
+export const pluginUnloaded = (): ShimError => new ShimError("PLUGIN_RELOADED", "OpenClaw unloaded the copilot plugin");
 
 export class Shim {
   /** How many copies of the plugin use this shim. */
   holders = 0;
 
   readonly #pluginRoot: string;
-  readonly #appendLeftovers: TranscriptWriter;
-  /** A context that belongs to no run, for the process's pipes. */
-  readonly #idleScope = AsyncLocalStorage.snapshot();
+  readonly #appendUnsent: TranscriptWriter;
+  /** The process is started in this context, so that its pipes do not inherit the context of a run. */
+  readonly #idleContext = AsyncLocalStorage.snapshot();
   readonly #runs = new Map<string, Run>();
-  #config: { pool?: { prewarm?: boolean } } = {};
+  #config: PluginConfig = {};
   #current?: Promise<ShimProcess>;
-  /** A component that was swapped in and that a new process would not load. A crash must not lift its rules. */
+  /**
+   * A swapped-in component that a new process would not load by itself. It is swapped in again after a crash, so that
+   * its rules stay in force.
+   */
   #swapped?: { path: unknown; sha256: string };
   #crashes = 0;
   #notBefore = 0;
 
-  constructor(pluginRoot: string, appendLeftovers: TranscriptWriter) {
+  constructor(pluginRoot: string, appendUnsent: TranscriptWriter) {
     this.#pluginRoot = pluginRoot;
-    this.#appendLeftovers = appendLeftovers;
+    this.#appendUnsent = appendUnsent;
   }
 
-  /** Gives the plugin's config as it is now, and retires a process that runs on an older one. */
-  followConfig() {
+  /** Returns the plugin's current config, and retires the process if it was started with a different one. */
+  followConfig(): PluginConfig {
     const config = resolvePluginConfigObject(getRuntimeConfig(), HARNESS_ID) ?? {};
     if (!isDeepStrictEqual(config, this.#config)) {
       this.retire();
-      // The edit may be the cure for a crash loop, so it is tried at once.
+      // The edit may fix a crash loop, so the backoff is reset.
       this.#crashes = this.#notBefore = 0;
     }
     this.#config = config;
@@ -70,15 +78,15 @@ export class Shim {
 
   async swap(path: unknown): Promise<Swap> {
     const last = this.#swapped;
-    // If the last swap's file is gone, this is the one call for which a process must start without it.
-    const lacksLast = !this.#current;
-    if (lacksLast) this.#swapped = undefined;
+    // A new process does not restore the last swap here: if its file is gone, a new swap must still be possible.
+    const startsWithoutLast = !this.#current;
+    if (startsWithoutLast) this.#swapped = undefined;
     try {
       const swap = await this.call<Swap>("component/swap", { path });
       this.#swapped = swap.persistent ? undefined : { path, sha256: swap.component.sha256 };
       return swap;
     } catch (error) {
-      if (lacksLast && last) {
+      if (startsWithoutLast && last) {
         this.retire();
         this.#swapped = last;
       }
@@ -97,12 +105,12 @@ export class Shim {
     const child = await this.#connect();
     signal?.throwIfAborted();
     const abort = () => void child.request("attempt/abort", { runId }).catch(() => {});
-    this.#runs.set(runId, { sessionId, handlers, child, scope: AsyncLocalStorage.snapshot() });
+    this.#runs.set(runId, { sessionId, handlers, child, asyncContext: AsyncLocalStorage.snapshot() });
     signal?.addEventListener("abort", abort);
     const swapped = this.#swapped;
     try {
       const result = await child.request<Result>(method, params);
-      // It was rolled back, or the configured file has been replaced since.
+      // If another component served the turn, the swap was rolled back or the configured file has replaced it.
       const served = (result as TurnResult).component?.sha256;
       if (served && swapped === this.#swapped && served !== swapped?.sha256) this.#swapped = undefined;
       return result;
@@ -112,7 +120,7 @@ export class Shim {
     }
   }
 
-  /** Dispatches without awaiting first, so that the caller's last authority check still holds. */
+  /** Sends the message before any `await`, so that the caller's last permission check is still valid. */
   async steer(runId: string, text: string, images?: object[]): Promise<boolean> {
     const child = this.#runs.get(runId)?.child;
     if (!child) return false;
@@ -120,7 +128,7 @@ export class Shim {
   }
 
   /** Ends the process once its running turns have finished. */
-  retire() {
+  retire(): void {
     void this.#current?.then(
       (child) => child.drain(),
       () => {},
@@ -133,15 +141,15 @@ export class Shim {
     this.followConfig();
     if (this.#current) return this.#current;
     if (this.holders === 0) return Promise.reject(pluginUnloaded());
-    const current = (this.#current = this.#idleScope(() => this.#start()));
+    const current = (this.#current = this.#idleContext(() => this.#start()));
     const forget = () => {
       if (this.#current === current) this.#current = undefined;
     };
     current.then(async (child) => {
       const startedAt = Date.now();
       const reason = await child.ended;
-      // One that was retired is no longer current, and was meant to end.
-      if (this.#current === current) this.#noteCrash(reason, Date.now() - startedAt);
+      // A retired process is no longer current, so its exit does not count as a crash.
+      if (this.#current === current) this.#recordCrash(reason, Date.now() - startedAt);
       forget();
     }, forget);
     return current;
@@ -153,34 +161,34 @@ export class Shim {
     if (wait > 0) await sleep(wait);
     const child = new ShimProcess(binary, (method, params) => this.#route(method as keyof Handlers, params));
     try {
-      const hello = { protocolVersion: PROTOCOL_VERSION, config: this.#config, pluginRoot: this.#pluginRoot };
-      await child.request("initialize", hello);
-      await this.#swapAgain(child);
+      const params = { protocolVersion: PROTOCOL_VERSION, config: this.#config, pluginRoot: this.#pluginRoot };
+      await child.request("initialize", params);
+      await this.#restoreSwap(child);
       return child;
     } catch (error) {
       child.drain();
       const { code, message } = error as ShimError;
-      if (code === "SHIM_EXITED") this.#noteCrash(message, 0);
+      if (code === "SHIM_EXITED") this.#recordCrash(message, 0);
       throw code === "INVALID_REQUEST" ? new ShimError("INVALID_CONFIG", `the plugin cannot start: ${message}`) : error;
     }
   }
 
-  async #swapAgain(child: ShimProcess) {
+  async #restoreSwap(child: ShimProcess) {
     if (!this.#swapped) return;
     const { path, sha256 } = this.#swapped;
-    const why = await child.request<Swap>("component/swap", { path }).then(
+    const problem = await child.request<Swap>("component/swap", { path }).then(
       ({ component }) => component.sha256 !== sha256 && `${String(path)} has changed`,
       (error: ShimError) => (error.code === "SHIM_EXITED" ? Promise.reject(error) : error.message),
     );
-    if (!why) return;
+    if (!problem) return;
     const remedy = "swap one in again, or restart the gateway to go without it";
     throw new ShimError(
       "INVALID_CONFIG",
-      `the component that was swapped in cannot be loaded again (${why}); ${remedy}`,
+      `the component that was swapped in cannot be loaded again (${problem}); ${remedy}`,
     );
   }
 
-  #noteCrash(reason: string, uptimeMs: number) {
+  #recordCrash(reason: string, uptimeMs: number) {
     this.#crashes = uptimeMs > STABLE_MS ? 1 : this.#crashes + 1;
     const delay = this.#crashes === 1 ? 0 : Math.min(FIRST_BACKOFF_MS * 2 ** (this.#crashes - 2), MAX_BACKOFF_MS);
     this.#notBefore = Date.now() + delay;
@@ -190,11 +198,11 @@ export class Shim {
   #route(method: keyof Handlers, params: { runId?: string; sessionId?: string }) {
     const run = params.runId ? this.#runs.get(params.runId) : undefined;
     const handler = run?.handlers[method] as ((params: unknown) => unknown) | undefined;
-    if (run && handler) return () => run.scope(handler, params);
+    if (run && handler) return () => run.asyncContext(handler, params);
     if (method !== "transcript/append") return undefined;
     // While a turn holds the transcript, OpenClaw takes writes only from inside that turn.
     const writer = [...this.#runs.values()].find((other) => other.sessionId === params.sessionId);
-    return () => (writer?.scope ?? this.#idleScope)(this.#appendLeftovers, params as TranscriptAppend);
+    return () => (writer?.asyncContext ?? this.#idleContext)(this.#appendUnsent, params as TranscriptAppend);
   }
 }
 
@@ -202,9 +210,9 @@ export class Shim {
 const SHARED = Symbol.for("copilot-harness.shims");
 const shared = ((globalThis as { [SHARED]?: Map<string, Shim> })[SHARED] ??= new Map());
 
-/** The one shim of this installation. It is retired when the last copy of the plugin that holds it lets go. */
-export function holdShim(pluginRoot: string, appendLeftovers: TranscriptWriter): { shim: Shim; release: () => void } {
-  const shim = shared.get(pluginRoot) ?? new Shim(pluginRoot, appendLeftovers);
+/** Returns this installation's shared shim, which is retired when the last copy of the plugin releases it. */
+export function acquireShim(pluginRoot: string, appendUnsent: TranscriptWriter): { shim: Shim; release: () => void } {
+  const shim = shared.get(pluginRoot) ?? new Shim(pluginRoot, appendUnsent);
   shared.set(pluginRoot, shim);
   shim.holders++;
   const release = () => {

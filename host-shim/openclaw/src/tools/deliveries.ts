@@ -1,4 +1,4 @@
-// Notes what tools sent, spawned or produced, so that OpenClaw delivers media and does not repeat a message.
+// Records what tools sent, spawned or produced, so that OpenClaw delivers media and does not repeat a message.
 import {
   extractMessagingToolSend,
   extractMessagingToolSendResult,
@@ -37,9 +37,9 @@ export class Deliveries {
     this.#attempt = attempt;
   }
 
-  record(toolName: string, args: Args, result: ToolResult, isError: boolean) {
+  record(toolName: string, args: Args, result: ToolResult, isError: boolean): void {
     const { report } = this;
-    // A message can have gone out in part although the tool reports an error.
+    // Part of a message may have been sent even if the tool reports an error.
     if (isMessagingTool(toolName)) this.#recordMessage(toolName, args, result, isError);
     if (isError) return;
 

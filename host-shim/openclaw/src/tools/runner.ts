@@ -12,9 +12,9 @@ import {
   sanitizeToolArgs,
   sanitizeToolResult,
 } from "openclaw/plugin-sdk/agent-harness-runtime";
-import type { Workplace } from "../common/attempt.ts";
-import { announce } from "../common/events.ts";
-import { bestEffort, describe } from "../common/log.ts";
+import type { AttemptContext } from "../common/attempt.ts";
+import { emitEvent } from "../common/events.ts";
+import { bestEffort, errorText } from "../common/log.ts";
 import type { Attempt, AttemptResult, Tool, ToolOptions, ToolResult } from "../common/types.ts";
 import { acknowledgeInternalToolResult, consumeTrustedToolNoStartError, validateToolArguments } from "../sdk.ts";
 import type { ToolCall } from "../shim/protocol.ts";
@@ -26,13 +26,13 @@ interface Invocation {
   toolCallId: string;
   parentToolCallId?: string;
   args: unknown;
-  /** Calls `started` just before the tool itself. */
+  /** Runs the tool, and calls `started` just before it does. */
   execute(started: () => void): Promise<ToolResult>;
 }
 
 const failure = (error: unknown): ToolResult => ({
-  content: [{ type: "text", text: describe(error) }],
-  details: { status: "error", error: describe(error) },
+  content: [{ type: "text", text: errorText(error) }],
+  details: { status: "error", error: errorText(error) },
 });
 
 export class ToolRunner {
@@ -42,15 +42,15 @@ export class ToolRunner {
   started = 0;
 
   readonly #attempt: Attempt;
-  readonly #place: Workplace;
+  readonly #context: AttemptContext;
   readonly #signal: AbortSignal;
   readonly #deliveries: Deliveries;
   readonly #metas: AttemptResult["toolMetas"] = [];
   #lastToolError: AttemptResult["lastToolError"];
 
-  constructor(attempt: Attempt, place: Workplace, signal: AbortSignal) {
+  constructor(attempt: Attempt, context: AttemptContext, signal: AbortSignal) {
     this.#attempt = attempt;
-    this.#place = place;
+    this.#context = context;
     this.#signal = signal;
     this.#deliveries = new Deliveries(attempt);
   }
@@ -60,7 +60,7 @@ export class ToolRunner {
   };
 
   /** Answers the shim's `tool/call`. */
-  async run({ callId, name, args }: ToolCall) {
+  async run({ callId, name, args }: ToolCall): Promise<object> {
     const tool = this.tools.find((offered) => offered.name === name);
     if (!tool) throw new Error(`no tool named ${name} was offered`);
     let invalidArguments = false;
@@ -69,7 +69,7 @@ export class ToolRunner {
       toolCallId: callId,
       args,
       execute: (started) => {
-        // OpenClaw's loop detection is inside the tool, so only the shim can count the calls that fail here.
+        // OpenClaw detects loops inside the tool, so it misses calls with invalid arguments. The shim counts those.
         invalidArguments = true;
         const valid = validateToolArguments(tool, { name, arguments: tool.prepareArguments?.(args) ?? args });
         invalidArguments = false;
@@ -101,7 +101,7 @@ export class ToolRunner {
     return result;
   };
 
-  /** The tools' share of the attempt's result. */
+  /** The fields of the attempt's result that describe tool calls. */
   get report() {
     const completedCount = this.#metas.length;
     return {
@@ -167,7 +167,7 @@ export class ToolRunner {
       toolName,
       toolCallId,
       runId,
-      agentId: this.#place.agentId,
+      agentId: this.#context.agentId,
       sessionId: attempt.sessionId,
       sessionKey: attempt.sessionKey,
       channelId: attempt.currentChannelId,
@@ -182,8 +182,8 @@ export class ToolRunner {
   #show({ hideFromChannelProgress }: Tool, activity: Parameters<typeof projectAgentToolActivity>[0]) {
     const attempt = this.#attempt;
     const { name, meta, phase } = activity;
-    announce(attempt, "tool", { ...activity, hideFromChannelProgress });
-    announce(attempt, "item", projectAgentToolActivity({ ...activity, hideFromChannelProgress }));
+    emitEvent(attempt, "tool", { ...activity, hideFromChannelProgress });
+    emitEvent(attempt, "item", projectAgentToolActivity({ ...activity, hideFromChannelProgress }));
     if (phase !== "start" || hideFromChannelProgress || !attempt.shouldEmitToolResult?.()) return;
     const text = formatToolAggregate(name, meta ? [meta] : [], { markdown: attempt.toolResultFormat === "markdown" });
     void bestEffort("showing a tool call", () => attempt.onToolResult?.({ text }));

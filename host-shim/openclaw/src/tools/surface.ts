@@ -1,4 +1,4 @@
-// Has OpenClaw build the tools of an attempt.
+// Asks OpenClaw to build the tools of an attempt.
 import {
   applyEmbeddedAttemptToolsAllow,
   buildEmbeddedAttemptToolRunContext,
@@ -9,7 +9,7 @@ import {
   resolveModelAuthMode,
   supportsModelTools,
 } from "openclaw/plugin-sdk/agent-harness-runtime";
-import { isRawRun, needsExplicitTarget, type Workplace } from "../common/attempt.ts";
+import { isRawRun, needsExplicitTarget, type AttemptContext } from "../common/attempt.ts";
 import { bestEffort } from "../common/log.ts";
 import type { Attempt, Tool, ToolOptions } from "../common/types.ts";
 import { createAgentHarnessToolSurfaceRuntime } from "../sdk.ts";
@@ -22,27 +22,27 @@ function isRestartSafe(tool: Tool): boolean {
   return !getChannelAgentToolMeta(tool as never) && isAgentToolReplaySafe(tool);
 }
 
-function sessionOptions(attempt: Attempt, place: Workplace): ToolOptions {
+function sessionOptions(attempt: Attempt, context: AttemptContext): ToolOptions {
   const { permissionMode, onToolResult, messageChannel } = attempt;
   const permissionRoot =
-    place.sandbox?.workspaceSource === "managed-worktree" ? place.sandbox.workspaceDir : attempt.sessionRoot;
+    context.sandbox?.workspaceSource === "managed-worktree" ? context.sandbox.workspaceDir : attempt.sessionRoot;
   return {
-    agentId: place.agentId,
+    agentId: context.agentId,
     policyAgentId: attempt.sandboxAgentId,
     agentDir: attempt.agentDir,
-    sessionKey: place.policyKey,
+    sessionKey: context.policySessionKey,
     runSessionKey: attempt.sessionKey,
     sessionId: attempt.sessionId,
     runId: attempt.runId,
     oneShotCliRun: attempt.oneShotCliRun,
     sessionConfigSource: attempt.oneShotCliRun ? "pinned" : "runtime",
 
-    sandbox: place.sandbox,
-    workspaceDir: place.workspace,
-    cwd: place.cwd,
-    spawnWorkspaceDir: place.agentWorkspace,
+    sandbox: context.sandbox,
+    workspaceDir: context.workspace,
+    cwd: context.cwd,
+    spawnWorkspaceDir: context.agentWorkspace,
     requireWorkspaceOnly: attempt.requireWorkspaceOnly,
-    sessionPermissionPolicy: permissionMode && { mode: permissionMode, root: permissionRoot ?? place.agentWorkspace },
+    sessionPermissionPolicy: permissionMode && { mode: permissionMode, root: permissionRoot ?? context.agentWorkspace },
     exec: { ...attempt.execOverrides, config: attempt.config, elevated: attempt.bashElevated },
 
     messageChannel,
@@ -78,7 +78,7 @@ function sessionOptions(attempt: Attempt, place: Workplace): ToolOptions {
   };
 }
 
-function modelOptions(attempt: Attempt, place: Workplace): ToolOptions {
+function modelOptions(attempt: Attempt, context: AttemptContext): ToolOptions {
   const { model, provider, config } = attempt;
   const authProfileStore = attempt.toolAuthProfileStore ?? attempt.authProfileStore;
   return {
@@ -89,17 +89,22 @@ function modelOptions(attempt: Attempt, place: Workplace): ToolOptions {
     modelCompat: model.compat as ToolOptions["modelCompat"],
     modelContextWindowTokens: attempt.contextTokenBudget ?? model.contextWindow,
     modelHasVision: model.input?.includes("image") ?? false,
-    modelAuthMode: resolveModelAuthMode(provider, config, authProfileStore, { workspaceDir: place.workspace }),
+    modelAuthMode: resolveModelAuthMode(provider, config, authProfileStore, { workspaceDir: context.workspace }),
     preparedModelRuntime: attempt.preparedModelRuntime,
     authProfileStore,
   };
 }
 
-export function createToolSurface(attempt: Attempt, place: Workplace, runner: ToolRunner, abortSignal: AbortSignal) {
+export function createToolSurface(
+  attempt: Attempt,
+  context: AttemptContext,
+  runner: ToolRunner,
+  abortSignal: AbortSignal,
+) {
   const { config, sessionId, runId, disableTools } = attempt;
   const forceMessageTool = attempt.forceMessageTool || attempt.sourceReplyDeliveryMode === "message_tool_only";
   const runContext = buildEmbeddedAttemptToolRunContext({ ...attempt, forceMessageTool });
-  const identity = { config, agentId: place.agentId, sessionKey: place.policyKey, sessionId, runId };
+  const identity = { config, agentId: context.agentId, sessionKey: context.policySessionKey, sessionId, runId };
   const toolsEnabled = supportsModelTools(attempt.model);
   const isRawModelRun = isRawRun(attempt);
   const plan = resolveEmbeddedAttemptToolConstructionPlan({
@@ -133,8 +138,8 @@ export function createToolSurface(attempt: Attempt, place: Workplace, runner: To
   const cleanups: ((reason: string) => Promise<void>)[] = [];
   const options: ToolOptions = {
     ...runContext,
-    ...sessionOptions(attempt, place),
-    ...modelOptions(attempt, place),
+    ...sessionOptions(attempt, context),
+    ...modelOptions(attempt, context),
     config: catalog.config,
     abortSignal,
     forceMessageTool,
@@ -148,14 +153,14 @@ export function createToolSurface(attempt: Attempt, place: Workplace, runner: To
     registerRunCleanup: (cleanup) => cleanups.push(cleanup),
     onYield: runner.onYield,
   };
-  const built = plan.constructTools ? attempt.hostCapabilities.createToolSurface?.(options, { cwd: place.cwd }) : [];
+  const built = plan.constructTools ? attempt.hostCapabilities.createToolSurface?.(options, { cwd: context.cwd }) : [];
   const allowed = applyEmbeddedAttemptToolsAllow(built ?? [], catalog.runtimeToolAllowlist, {
     toolMeta: getPluginToolMeta,
   }).filter((tool) => !attempt.forceRestartSafeTools || isRestartSafe(tool));
   const { promptToolPolicy } = catalog.compactTools(allowed, {
     hookContext: {
       ...identity,
-      cwd: place.cwd,
+      cwd: context.cwd,
       channelId: attempt.currentChannelId,
       approvalReviewerDeviceId: attempt.approvalReviewerDeviceId,
       onToolOutcome: attempt.onToolOutcome,
@@ -168,14 +173,14 @@ export function createToolSurface(attempt: Attempt, place: Workplace, runner: To
     /** The tools that remain when a prompt hook narrows them to `toolsAllow`. */
     offer: (toolsAllow?: string[]) =>
       promptToolPolicy.apply({ toolsAllow, forceToolNames: forceMessageTool ? ["message"] : [] }),
-    async close(reason: string) {
+    async close(reason: string): Promise<void> {
       catalog.cleanup();
       await Promise.all(cleanups.map((cleanup) => bestEffort("a tool's cleanup", () => cleanup(reason))));
     },
   };
 }
 
-export const declareTool = ({ name, description, parameters, executionMode }: Tool) => ({
+export const declareTool = ({ name, description, parameters, executionMode }: Tool): object => ({
   name,
   description,
   parameters,

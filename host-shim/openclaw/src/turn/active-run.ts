@@ -20,7 +20,7 @@ export class ActiveRun {
   readonly #attempt: Attempt;
   readonly #shim: Shim;
   readonly #handle: Handle;
-  /** Steering that the shim has taken but not yet mirrored, oldest first. */
+  /** Steering messages that the shim has accepted but not yet written to the transcript, oldest first. */
   #steering: { options: Options; stored: PromiseWithResolvers<boolean> }[] = [];
 
   constructor(attempt: Attempt, agentId: string, shim: Shim, stop: AbortController) {
@@ -56,7 +56,7 @@ export class ActiveRun {
     setActiveEmbeddedRun(attempt.sessionId, this.#handle, attempt.sessionKey, attempt.sessionFile, agentId);
   }
 
-  /** Has OpenClaw store the oldest steering message, with its sender and media. False if it has no record of it. */
+  /** Asks OpenClaw to store the oldest steering message, with its sender and media. Returns whether it did. */
   async storeSteering(): Promise<boolean> {
     const next = this.#steering.shift();
     const recorder = next?.options?.userTurnTranscriptRecorder;
@@ -68,7 +68,7 @@ export class ActiveRun {
     return recorder?.hasPersisted() === true;
   }
 
-  close() {
+  close(): void {
     const { sessionId, sessionKey, sessionFile } = this.#attempt;
     this.streaming = false;
     for (const { stored } of this.#steering.splice(0)) stored.resolve(false);

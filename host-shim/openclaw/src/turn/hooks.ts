@@ -1,4 +1,4 @@
-// The plugin hooks that OpenClaw leaves to a harness to fire.
+// Fires the plugin hooks that OpenClaw expects a harness to fire.
 import {
   awaitAgentEndSideEffects,
   buildAgentHookContextChannelFields,
@@ -12,39 +12,39 @@ import {
   runAgentHarnessLlmInputHook,
   runAgentHarnessLlmOutputHook,
 } from "openclaw/plugin-sdk/agent-harness-runtime";
-import type { Workplace } from "../common/attempt.ts";
+import type { AttemptContext } from "../common/attempt.ts";
 import { HARNESS_ID } from "../common/ids.ts";
-import { describe } from "../common/log.ts";
+import { errorText } from "../common/log.ts";
 import type { Attempt, AttemptResult, Message } from "../common/types.ts";
 import type { Route } from "../shim/protocol.ts";
 
-type Context = Parameters<typeof runAgentHarnessLlmInputHook>[0]["ctx"];
+type HookContext = Parameters<typeof runAgentHarnessLlmInputHook>[0]["ctx"];
 type Prompts = { prompt: string; systemPrompt: string };
 
-/** Both hooks fire once the outcome is known, so that a plugin hears only of a compaction that happened. */
-export async function reportCompaction(ctx: Context, sessionFile: string, compactedCount = -1) {
+/** Fires both hooks after the compaction, so that plugins never hear of one that then fails. */
+export async function reportCompaction(ctx: HookContext, sessionFile: string, compactedCount = -1): Promise<void> {
   await runAgentHarnessBeforeCompactionHook({ ctx, sessionFile });
   await runAgentHarnessAfterCompactionHook({ ctx, sessionFile, compactedCount });
 }
 
 export class TurnHooks {
   readonly #attempt: Attempt;
-  readonly #earlier: Message[];
-  readonly #ctx: Context;
+  readonly #history: Message[];
+  readonly #ctx: HookContext;
   readonly #run;
   readonly #startedAt = Date.now();
 
-  constructor(attempt: Attempt, place: Workplace, earlier: Message[]) {
+  constructor(attempt: Attempt, context: AttemptContext, history: Message[]) {
     const { runId, sessionId, sessionKey, provider, modelId } = attempt;
     this.#attempt = attempt;
-    this.#earlier = earlier;
+    this.#history = history;
     this.#run = { runId, sessionId, provider, model: modelId };
     this.#ctx = {
       runId,
       sessionId,
       sessionKey,
-      agentId: place.agentId,
-      workspaceDir: place.agentWorkspace,
+      agentId: context.agentId,
+      workspaceDir: context.agentWorkspace,
       modelProviderId: provider,
       modelId,
       trigger: attempt.trigger,
@@ -63,7 +63,7 @@ export class TurnHooks {
     const built = await resolveAgentHarnessBeforePromptBuildResult({
       prompt,
       currentInboundContext,
-      messages: this.#earlier,
+      messages: this.#history,
       developerInstructions: { build: ({ toolsAllow }) => build(toolsAllow) },
       toolAuthority: {
         fingerprint: toolAuthorityFingerprint,
@@ -75,16 +75,16 @@ export class TurnHooks {
     return { prompt: built.prompt, systemPrompt: built.developerInstructions };
   }
 
-  /** What to tell the user if a plugin stops the turn. A gate that fails stops it too. */
-  async veto(prompts: Prompts): Promise<string | undefined> {
+  /** Runs `before_agent_run`. Returns the message for the user if a plugin blocks the turn or the hook fails. */
+  async blockMessage(prompts: Prompts): Promise<string | undefined> {
     const runner = getAgentHarnessHookRunner();
     if (!runner?.hasHooks("before_agent_run")) return undefined;
     const { senderId, senderIsOwner, agentAccountId } = this.#attempt;
     const sender = { senderId: senderId ?? undefined, senderIsOwner, accountId: agentAccountId };
-    const event = { ...prompts, ...sender, channelId: this.#ctx.channelId, messages: structuredClone(this.#earlier) };
+    const event = { ...prompts, ...sender, channelId: this.#ctx.channelId, messages: structuredClone(this.#history) };
     const fallback = "A plugin blocked this message.";
     try {
-      const decision = (await runner.runBeforeAgentRun(event, { ...this.#ctx, config: undefined } as Context))
+      const decision = (await runner.runBeforeAgentRun(event, { ...this.#ctx, config: undefined } as HookContext))
         ?.decision;
       return decision?.outcome === "block" ? (decision.message ?? fallback) : undefined;
     } catch {
@@ -92,18 +92,23 @@ export class TurnHooks {
     }
   }
 
-  input(prompts: Prompts, tools: object[]) {
+  llmInput(prompts: Prompts, tools: object[]): void {
     const imagesCount = this.#attempt.images?.length ?? 0;
-    const event = { ...this.#run, ...prompts, tools, imagesCount, historyMessages: this.#earlier };
+    const event = { ...this.#run, ...prompts, tools, imagesCount, historyMessages: this.#history };
     runAgentHarnessLlmInputHook({ event, ctx: this.#ctx });
   }
 
-  compacted(messagesRemoved?: number) {
+  reportCompaction(messagesRemoved?: number): Promise<void> {
     return reportCompaction(this.#ctx, this.#attempt.sessionFile, messagesRemoved);
   }
 
-  /** Why a plugin wants the answer revised, if one does and OpenClaw has a revision left. */
-  async revision({ terminal, assistantTexts, messagesSnapshot, replayMetadata }: AttemptResult) {
+  /** Returns a plugin's reason for having the answer revised, if there is one and OpenClaw allows another revision. */
+  async revisionReason({
+    terminal,
+    assistantTexts,
+    messagesSnapshot,
+    replayMetadata,
+  }: AttemptResult): Promise<string | undefined> {
     const { beforeAgentFinalizeRevisionAttempts: used = 0, maxBeforeAgentFinalizeRevisions: allowed = 0 } =
       this.#attempt;
     if (terminal.kind !== "ok" || assistantTexts.length === 0 || used >= allowed) return undefined;
@@ -113,14 +118,14 @@ export class TurnHooks {
         sessionKey: this.#attempt.sessionKey,
         stopHookActive: used > 0,
         lastAssistantMessage: assistantTexts.at(-1),
-        messages: [...this.#earlier, ...messagesSnapshot],
+        messages: [...this.#history, ...messagesSnapshot],
       },
       ctx: this.#ctx,
     });
     return verdict.action === "revise" && !replayMetadata.hadPotentialSideEffects ? verdict.reason : undefined;
   }
 
-  async end(result: AttemptResult, { agentId, agentDir }: Route) {
+  async end(result: AttemptResult, { agentId, agentDir }: Route): Promise<void> {
     const { terminal, assistantTexts, lastAssistant, attemptUsage, messagesSnapshot } = result;
     const attempt = this.#attempt;
     runAgentHarnessLlmOutputHook({
@@ -128,17 +133,17 @@ export class TurnHooks {
       ctx: this.#ctx,
     });
     const foregroundPromptContext = buildEmbeddedForegroundPromptContext({ ...attempt, agentId }, agentDir);
-    const ending = {
+    const endParams = {
       event: {
-        messages: [...this.#earlier, ...messagesSnapshot],
+        messages: [...this.#history, ...messagesSnapshot],
         success: terminal.kind === "ok",
-        error: terminal.kind === "failed" ? describe(terminal.error) : undefined,
+        error: terminal.kind === "failed" ? errorText(terminal.error) : undefined,
         durationMs: Date.now() - this.#startedAt,
       },
       ctx: { ...this.#ctx, foregroundPromptContext },
     };
-    // A one-shot command exits as soon as the turn is over.
-    if (attempt.oneShotCliRun) await awaitAgentEndSideEffects(ending);
-    else runAgentEndSideEffects(ending);
+    // A one-shot command exits as soon as the turn is over, so it has to wait for the hooks.
+    if (attempt.oneShotCliRun) await awaitAgentEndSideEffects(endParams);
+    else runAgentEndSideEffects(endParams);
   }
 }

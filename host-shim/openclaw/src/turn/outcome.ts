@@ -1,6 +1,6 @@
-// Puts the shim's result into OpenClaw's terms.
+// Converts the shim's errors, usage and answers to OpenClaw's types.
 import { AgentHarnessPreflightError } from "openclaw/plugin-sdk/agent-harness-runtime";
-import { describe } from "../common/log.ts";
+import { errorText } from "../common/log.ts";
 import type { AssistantMessage, AttemptResult } from "../common/types.ts";
 import type { Model, TurnError, TurnResult, Usage } from "../shim/protocol.ts";
 
@@ -22,10 +22,11 @@ const SETUP_FAULTS = [
 ];
 
 /**
- * OpenClaw has its own words for a provider's errors and hides any other from the user, unless it is thrown like
- * this. Without a scope it also stops the fallback, as it must for a turn that is not safe to replay.
+ * Throws for a fault of the installation, or a turn that is not safe to replay. OpenClaw hides any error that is not a
+ * provider's from the user, unless it is a preflight error. One without a scope also stops the model fallback, which
+ * would replay the turn.
  */
-export function throwIfOurs({ error }: TurnResult) {
+export function throwIfHarnessError({ error }: TurnResult): void {
   if (!error || error.code === "TIMED_OUT") return;
   const setup = SETUP_FAULTS.includes(error.code);
   if (!setup && error.replaySafe) return;
@@ -38,15 +39,15 @@ export function throwIfOurs({ error }: TurnResult) {
 
 export function toHostError({ code, message, status }: TurnError): Error {
   const reason = FAILOVER_REASONS[code];
-  // OpenClaw knows an overflow only by its wording.
+  // OpenClaw recognises a context overflow only by the wording of the message.
   const text = code === "CONTEXT_OVERFLOW" ? `Context overflow: ${message}` : message;
   return Object.assign(new Error(`${text} (${code})`), { code, status }, reason && { name: "FailoverError", reason });
 }
 
 /** The result of a turn that the shim never answered. */
-export function lostTurn(cause: unknown, replaySafe: boolean): TurnResult {
+export function toFailedTurn(cause: unknown, replaySafe: boolean): TurnResult {
   const code = (cause as { code?: string }).code ?? "HOST_ERROR";
-  return { status: "error", text: "", error: { code, message: describe(cause), replaySafe } };
+  return { status: "error", text: "", error: { code, message: errorText(cause), replaySafe } };
 }
 
 export function toTerminal({ status, error }: TurnResult): AttemptResult["terminal"] {
@@ -56,7 +57,7 @@ export function toTerminal({ status, error }: TurnResult): AttemptResult["termin
   return { kind: "failed", source: "prompt", error: toHostError(error) };
 }
 
-export function toHostUsage(usage?: Usage) {
+export function toHostUsage(usage?: Usage): AttemptResult["attemptUsage"] {
   if (!usage) return undefined;
   const { input, output, cacheRead, cacheWrite, total, reasoning, contextTokens } = usage;
   const contextUsage = { state: "available" as const, promptTokens: contextTokens, totalTokens: contextTokens };
@@ -82,7 +83,7 @@ export function toAssistant({ text, usage, stopReason }: TurnResult, model: Mode
     provider: model.provider,
     model: model.id,
     usage: { input, output, cacheRead, cacheWrite, totalTokens: total, cost },
-    // OpenClaw would hide the text of a message that ended in an error. A notice tells of that cut.
+    // OpenClaw hides the text of a message whose stop reason is an error, so a notice reports the cut-off instead.
     stopReason: stopReason === "length" ? "length" : "stop",
     timestamp: Date.now(),
   };

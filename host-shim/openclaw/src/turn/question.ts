@@ -1,15 +1,20 @@
 // Turns the runtime's `ask_user` into an OpenClaw question.
 import { runAgentHarnessGatewayQuestion } from "openclaw/plugin-sdk/agent-harness-runtime";
-import type { Workplace } from "../common/attempt.ts";
+import type { AttemptContext } from "../common/attempt.ts";
 import type { Attempt } from "../common/types.ts";
 import type { Question } from "../shim/protocol.ts";
 
-const PATIENCE_MS = 15 * 60_000;
+const ANSWER_TIMEOUT_MS = 15 * 60_000;
 /** OpenClaw shows this many choices as buttons, and refuses a question with any other number. */
 const BUTTONS = { min: 2, max: 4 };
 
-export async function ask(attempt: Attempt, place: Workplace, asked: Question, signal: AbortSignal) {
-  const { question, choices, allowFreeform } = asked;
+export async function askQuestion(
+  attempt: Attempt,
+  context: AttemptContext,
+  request: Question,
+  signal: AbortSignal,
+): Promise<{ text: string }> {
+  const { question, choices, allowFreeform } = request;
   const asButtons = choices.length >= BUTTONS.min && choices.length <= BUTTONS.max;
   const listed = asButtons ? [] : choices.map((choice, index) => `${index + 1}. ${choice}`);
   const outcome = await runAgentHarnessGatewayQuestion({
@@ -23,9 +28,9 @@ export async function ask(attempt: Attempt, place: Workplace, asked: Question, s
       },
     ],
     sessionKey: attempt.sessionKey ?? attempt.sessionId,
-    agentId: place.agentId,
+    agentId: context.agentId,
     runId: attempt.runId,
-    timeoutMs: Math.min(attempt.timeoutMs, PATIENCE_MS),
+    timeoutMs: Math.min(attempt.timeoutMs, ANSWER_TIMEOUT_MS),
     delivery: attempt,
     signal,
   });

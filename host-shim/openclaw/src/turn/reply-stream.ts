@@ -1,7 +1,7 @@
 // Shows text and reasoning to the user as they arrive.
-import { announce } from "../common/events.ts";
+import { emitEvent } from "../common/events.ts";
 import { bestEffort } from "../common/log.ts";
-import type { BareAttempt } from "../common/types.ts";
+import type { BaseAttempt } from "../common/types.ts";
 
 interface Draft {
   kind: "text" | "reasoning";
@@ -13,17 +13,17 @@ interface Draft {
 
 export class ReplyStream {
   reasoning = "";
-  readonly #attempt: BareAttempt;
+  readonly #attempt: BaseAttempt;
   #draft?: Draft;
   #answer?: Draft;
   /** Channel callbacks are asynchronous and must be called in order. */
   #delivered = Promise.resolve();
 
-  constructor(attempt: BareAttempt) {
+  constructor(attempt: BaseAttempt) {
     this.#attempt = attempt;
   }
 
-  add(kind: Draft["kind"], messageId: string, delta: string) {
+  add(kind: Draft["kind"], messageId: string, delta: string): void {
     let draft = this.#draft;
     if (draft?.kind !== kind || draft.messageId !== messageId) draft = this.#open(kind, messageId);
     // Each update costs OpenClaw a pass over the whole text, so deltas that were read together are shown together.
@@ -32,15 +32,15 @@ export class ReplyStream {
     if (kind === "reasoning") this.reasoning += delta;
   }
 
-  retract(messageId: string) {
+  retract(messageId: string): void {
     if (this.#answer?.messageId !== messageId) return;
     if (this.#draft === this.#answer) this.#draft = undefined;
     this.#answer = undefined;
-    if (!this.#muted) announce(this.#attempt, "assistant", { itemId: messageId, text: "", delta: "", replace: true });
+    if (!this.#muted) emitEvent(this.#attempt, "assistant", { itemId: messageId, text: "", delta: "", replace: true });
   }
 
-  /** Takes back what a failed attempt had begun to say, before OpenClaw tries again. */
-  retractLast() {
+  /** Retracts the partial answer of a failed attempt, before OpenClaw tries again. */
+  retractLast(): void {
     if (this.#answer) this.retract(this.#answer.messageId);
   }
 
@@ -79,10 +79,10 @@ export class ReplyStream {
     draft.shown = text.length;
     if (this.#muted) return;
     if (draft.kind === "text") {
-      announce(attempt, "assistant", { itemId: messageId, text, delta });
+      emitEvent(attempt, "assistant", { itemId: messageId, text, delta });
       return this.#deliver(() => attempt.onPartialReply?.({ text, delta }));
     }
-    announce(attempt, "thinking", { text, delta });
+    emitEvent(attempt, "thinking", { text, delta });
     const asked = attempt.reasoningLevel === "stream";
     if (!asked && !attempt.streamReasoningInNonStreamModes) return;
     this.#deliver(() => attempt.onReasoningStream?.({ text, requiresReasoningProgressOptIn: !asked }));

@@ -1,7 +1,7 @@
 // Builds the result that OpenClaw expects of an attempt.
 import { classifyAgentHarnessTerminalOutcome } from "openclaw/plugin-sdk/agent-harness-runtime";
 import { isSilentReplyText } from "openclaw/plugin-sdk/reply-runtime";
-import { announce } from "../common/events.ts";
+import { emitEvent } from "../common/events.ts";
 import type { AssistantMessage, Attempt, AttemptResult } from "../common/types.ts";
 import type { Model, TurnResult } from "../shim/protocol.ts";
 import type { ToolRunner } from "../tools/runner.ts";
@@ -43,8 +43,8 @@ export function toAttemptResult(outcome: TurnResult, turn: TurnRecord): AttemptR
     compactionCount: turn.compactionCount,
     replayMetadata: replay,
     currentAttemptReplayMetadata: replay,
-    // The runtime has retried already. OpenClaw's same-model retry would only say "continue" to a thread from
-    // which the failed prompt was cut, so it goes straight to the next profile or model, which get the prompt.
+    // The runtime has already retried. OpenClaw's retry on the same model would only send "continue" to a thread that
+    // no longer has the failed prompt. With 0 it goes straight to the next profile or model, which gets the prompt.
     providerRetryMaxRetries: 0,
     cloudCodeAssistFormatError: false,
     agentHarnessResultClassification: classifyAgentHarnessTerminalOutcome({
@@ -62,7 +62,7 @@ function finalAssistantMessage(outcome: TurnResult, { model, replies }: TurnReco
   const last = replies.at(-1);
   if (status === "ok")
     return !text && last?.stopReason === "toolUse" ? last : { ...answer, usage: (last ?? answer).usage };
-  // OpenClaw shows the error of a turn that it may not replay only if it comes as a failed message.
+  // For a turn that it may not replay, OpenClaw shows the error only if it comes as a failed assistant message.
   if (!error || error.replaySafe || error.code === "TIMED_OUT") return undefined;
   return { ...answer, content: [], stopReason: "error", errorMessage: toHostError(error).message };
 }
@@ -71,11 +71,11 @@ function finalAssistantMessage(outcome: TurnResult, { model, replies }: TurnReco
 export function showNotices(attempt: Attempt, { notices = [] }: TurnResult, result: AttemptResult): void {
   const [reply] = result.assistantTexts;
   const lines = notices.filter(({ forUser }) => forUser).map(({ message }) => `⚠️ ${message}`);
-  // A notice rides on a reply. It must not make a silent or scheduled turn speak.
+  // Notices are only appended to a reply to a user, so that a silent or scheduled turn stays silent.
   if (lines.length === 0 || attempt.trigger !== "user" || !reply || isSilentReplyText(reply)) return;
   const note = [...new Set(lines)].join("\n");
   const text = `${reply}\n\n${note}`;
-  announce(attempt, "assistant", { itemId: `notices:${attempt.runId}`, text: note, delta: note });
+  emitEvent(attempt, "assistant", { itemId: `notices:${attempt.runId}`, text: note, delta: note });
   result.assistantTexts = [text];
   if (result.lastAssistant) result.lastAssistant.content = [{ type: "text", text }];
 }

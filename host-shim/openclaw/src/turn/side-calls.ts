@@ -1,7 +1,7 @@
-// What OpenClaw asks of a harness between turns, all of it without tools.
+// The model calls that OpenClaw makes between turns. None of them has tools.
 import { randomUUID } from "node:crypto";
 import { resolveUserPath } from "openclaw/plugin-sdk/agent-harness-runtime";
-import { agentOf, resolveWorkplace } from "../common/attempt.ts";
+import { resolveAgentId, resolveAttemptContext } from "../common/attempt.ts";
 import type { ParamsOf } from "../common/types.ts";
 import { resolveCall } from "../routes/call-settings.ts";
 import type { CompactResult, Handlers, TurnResult } from "../shim/protocol.ts";
@@ -12,7 +12,7 @@ import { ReplyStream } from "./reply-stream.ts";
 import { prepareSystemPrompt } from "./system-prompt.ts";
 import { Transcript } from "./transcript.ts";
 
-function answered(outcome: TurnResult): TurnResult {
+function requireSuccess(outcome: TurnResult): TurnResult {
   if (outcome.status === "ok") return outcome;
   throw outcome.error ? toHostError(outcome.error) : new DOMException("the call was aborted", "AbortError");
 }
@@ -20,7 +20,7 @@ function answered(outcome: TurnResult): TurnResult {
 export async function compact(params: ParamsOf<"compact">, shim: Shim) {
   const { config, sessionId, sessionKey, provider, model: modelId, thinkLevel } = params;
   if (!provider || !modelId) return { ok: false, compacted: false, reason: "the chat has no model to compact with" };
-  const agentId = agentOf(params);
+  const agentId = resolveAgentId(params);
   const workspaceDir = resolveUserPath(params.workspaceDir);
   const route = await resolveCall({ ...params, agentId, provider, modelId, model: params.runtimeModel });
   const call = { runId: randomUUID(), sessionId, workspaceDir, thinkLevel, instructions: params.customInstructions };
@@ -31,7 +31,7 @@ export async function compact(params: ParamsOf<"compact">, shim: Shim) {
   if (error)
     return { ok: false, compacted, reason: error.message, failure: { code: error.code, status: error.status } };
   if (reason === "nothing_to_compact") return { ok: true, compacted, reason: "Nothing to compact" };
-  // OpenClaw knows the two binding reasons, and compacts its own transcript instead.
+  // If the reason is a missing or stale thread binding, OpenClaw compacts its own transcript instead.
   if (!compacted) return { ok: false, compacted, reason, failure: { reason } };
   const ctx = { agentId, sessionId, sessionKey, workspaceDir, config, modelProviderId: provider, modelId };
   await reportCompaction(ctx, params.sessionFile, outcome.messagesRemoved);
@@ -39,7 +39,7 @@ export async function compact(params: ParamsOf<"compact">, shim: Shim) {
   return { ok: true, compacted, result: { summary, tokensBefore, tokensAfter } };
 }
 
-/** A one-off call, such as a title, on a thread that is thrown away. */
+/** Makes a one-off call, such as for a title, on a thread that is discarded afterwards. */
 export async function completeInIsolation(params: ParamsOf<"runIsolatedCompletionV2">, shim: Shim) {
   const { authorization: given, workspaceDir, prompt, systemPrompt, thinkLevel, timeoutMs } = params;
   const route = await resolveCall({
@@ -52,20 +52,20 @@ export async function completeInIsolation(params: ParamsOf<"runIsolatedCompletio
   const call = { runId: id, sessionId: id, workspaceDir, prompt, systemPrompt, thinkLevel, timeoutMs };
   const request = { ...route, ...call, ephemeral: true, mirror: "none", askUser: false };
   params.assertCurrent?.();
-  const outcome = answered(await shim.run<TurnResult>("attempt/run", request, {}, params.abortSignal));
+  const outcome = requireSuccess(await shim.run<TurnResult>("attempt/run", request, {}, params.abortSignal));
   return { assistant: toAssistant(outcome, route.model) };
 }
 
-/** Asks the chat's own thread for the answer that it owes after its tools have run. */
+/** Asks the chat's thread for a final answer, after a turn ran its tools but ended without one. */
 export async function finalizeSettledTurn({ attempt }: ParamsOf<"finalizeSettledTurn">, shim: Shim) {
   const { runId, sessionId, prompt, thinkLevel, timeoutMs, abortSignal } = attempt;
-  const place = resolveWorkplace(attempt);
+  const context = resolveAttemptContext(attempt);
   const transcript = new Transcript(attempt);
-  if (transcript.addressing.ephemeral) throw new Error("the turn's thread was not kept");
-  const route = await resolveCall({ ...attempt, agentId: place.agentId });
-  const systemPrompt = (await prepareSystemPrompt(attempt, place))({ tools: [], callableToolNames: [] });
-  const call = { runId, sessionId, workspaceDir: place.agentWorkspace, prompt, systemPrompt, thinkLevel, timeoutMs };
-  const request = { ...route, ...call, ...transcript.addressing, askUser: false };
+  if (transcript.storageParams.ephemeral) throw new Error("the turn's thread was not kept");
+  const route = await resolveCall({ ...attempt, agentId: context.agentId });
+  const systemPrompt = (await prepareSystemPrompt(attempt, context))({ tools: [], callableToolNames: [] });
+  const call = { runId, sessionId, workspaceDir: context.agentWorkspace, prompt, systemPrompt, thinkLevel, timeoutMs };
+  const request = { ...route, ...call, ...transcript.storageParams, askUser: false };
 
   const stream = new ReplyStream(attempt);
   const threadLost = new AbortController();
@@ -83,7 +83,7 @@ export async function finalizeSettledTurn({ attempt }: ParamsOf<"finalizeSettled
   await stream.settle();
   if (threadLost.signal.aborted) throw new Error("the turn's thread is gone");
   return {
-    assistant: toAssistant(answered(outcome), route.model),
+    assistant: toAssistant(requireSuccess(outcome), route.model),
     usage: toHostUsage(outcome.usage),
     ...transcript.ownership,
   };

@@ -1,5 +1,5 @@
-// The system prompt. OpenClaw keeps the builder of its own to itself, so this one joins the sections that its SDK offers
-// to harnesses. Nothing here may vary from turn to turn: a changed prompt makes the shim reconfigure the thread.
+// Builds the system prompt. OpenClaw does not export its own builder, so this joins the sections that its SDK offers.
+// Nothing here may vary from turn to turn, because a changed prompt makes the shim reconfigure the thread.
 import {
   buildCredentialSafetyPrompt,
   buildDelegationGuidanceSection,
@@ -12,10 +12,12 @@ import {
 } from "openclaw/plugin-sdk/agent-harness-runtime";
 import { buildMemorySystemPromptAddition } from "openclaw/plugin-sdk/core";
 import { SILENT_REPLY_TOKEN } from "openclaw/plugin-sdk/reply-runtime";
-import { isRawRun, needsExplicitTarget, type Workplace } from "../common/attempt.ts";
+import { isRawRun, needsExplicitTarget, type AttemptContext } from "../common/attempt.ts";
 import { log } from "../common/log.ts";
-import type { BareAttempt } from "../common/types.ts";
+import type { BaseAttempt } from "../common/types.ts";
 import { formatSkillsForPrompt, type OfferedTools } from "../sdk.ts";
+
+export type SystemPromptBuilder = (offered: OfferedTools) => string;
 
 const IDENTITY = "You are a personal assistant running inside OpenClaw.";
 
@@ -29,14 +31,14 @@ To attach a file to your reply, put MEDIA:<path or URL> on a line of its own.`;
 
 const section = (title: string, lead: string, body?: string) => body?.trim() && `## ${title}\n${lead}\n${body.trim()}`;
 
-async function personaFiles(attempt: BareAttempt, place: Workplace): Promise<string> {
+async function personaFiles(attempt: BaseAttempt, context: AttemptContext): Promise<string> {
   const { contextFiles } = await resolveBootstrapContextForRun({
-    workspaceDir: attempt.bootstrapWorkspaceDir ?? place.agentWorkspace,
+    workspaceDir: attempt.bootstrapWorkspaceDir ?? context.agentWorkspace,
     config: attempt.config,
     sessionKey: attempt.sessionKey,
     sessionId: attempt.sessionId,
     chatType: attempt.chatType,
-    agentId: place.agentId,
+    agentId: context.agentId,
     contextMode: attempt.bootstrapContextMode,
     runKind: attempt.bootstrapContextRunKind,
     warn: (message) => log.warn(message),
@@ -44,15 +46,15 @@ async function personaFiles(attempt: BareAttempt, place: Workplace): Promise<str
   return contextFiles.map((file) => `### ${file.path}\n\n${file.content}`).join("\n\n");
 }
 
-function skills({ skillsSnapshot }: BareAttempt, { sandbox }: Workplace): string | undefined {
+function skills({ skillsSnapshot }: BaseAttempt, { sandbox }: AttemptContext): string | undefined {
   if (!sandbox) return skillsSnapshot?.prompt;
-  // Inside a sandbox only the copies can be read.
+  // A sandboxed agent can read only the sandbox's copies of the skills.
   const copies = new Map(sandbox.skillUsagePaths?.map(({ skillName, readPath }) => [skillName, readPath]));
   const readable = skillsSnapshot?.resolvedSkills?.filter(({ name }) => copies.has(name)) ?? [];
   return formatSkillsForPrompt(readable.map((skill) => ({ ...skill, filePath: copies.get(skill.name) })));
 }
 
-function toolGuidance(attempt: BareAttempt, place: Workplace, offered: OfferedTools, minimal: boolean) {
+function toolGuidance(attempt: BaseAttempt, context: AttemptContext, offered: OfferedTools, minimal: boolean) {
   const { config, sessionKey } = attempt;
   const callable = new Set(offered.callableToolNames);
   const named = (name: string) => (callable.has(name) ? name : undefined);
@@ -72,7 +74,7 @@ function toolGuidance(attempt: BareAttempt, place: Workplace, offered: OfferedTo
           },
     }),
     buildDelegationGuidanceSection({
-      mode: resolveMainSessionDelegationMode({ config, sessionKey, agentId: place.agentId }),
+      mode: resolveMainSessionDelegationMode({ config, sessionKey, agentId: context.agentId }),
       isMinimal: minimal,
       hiddenDelegationTool: callable.has("sessions_spawn") ? "`sessions_spawn`" : "",
       hasVisibleSessionSpawn: callable.has("sessions_spawn"),
@@ -82,22 +84,22 @@ function toolGuidance(attempt: BareAttempt, place: Workplace, offered: OfferedTo
     }).join("\n"),
     callable.has("skill_workshop") && buildSkillWorkshopPromptSection().join("\n"),
     callable.has("read") &&
-      section("Skills", "When one clearly fits the task, read its file first and follow it.", skills(attempt, place)),
+      section("Skills", "When one clearly fits the task, read its file first and follow it.", skills(attempt, context)),
     !minimal &&
       buildMemorySystemPromptAddition({
         availableTools: callable,
         citationsMode: config?.memory?.citations,
-        agentId: place.agentId,
+        agentId: context.agentId,
         agentSessionKey: sessionKey,
-        sandboxed: place.sandbox !== undefined,
+        sandboxed: context.sandbox !== undefined,
       }),
   ];
 }
 
-/** Reads the workspace, and returns a builder that can wait for the hooks to settle the tool list. */
-export async function prepareSystemPrompt(attempt: BareAttempt, place: Workplace) {
+/** Reads the workspace files. Returns a builder, because the tool list is not known until the hooks have run. */
+export async function prepareSystemPrompt(attempt: BaseAttempt, context: AttemptContext): Promise<SystemPromptBuilder> {
   if (isRawRun(attempt)) return () => IDENTITY;
-  const persona = await personaFiles(attempt, place);
+  const persona = await personaFiles(attempt, context);
   const minimal = attempt.promptMode === "minimal" || isSubagentSessionKey(attempt.sessionKey);
   const mayStaySilent = !minimal && attempt.silentReplyPromptMode !== "none";
   return (offered: OfferedTools) =>
@@ -105,11 +107,11 @@ export async function prepareSystemPrompt(attempt: BareAttempt, place: Workplace
       IDENTITY,
       CONDUCT,
       buildCredentialSafetyPrompt(),
-      ...toolGuidance(attempt, place, offered, minimal),
+      ...toolGuidance(attempt, context, offered, minimal),
       mayStaySilent && `When you have nothing to say, make ${SILENT_REPLY_TOKEN} your whole reply.`,
-      place.sandbox
-        ? `## Workspace\nYour tools run in a sandbox. Its working directory is ${place.sandbox.containerWorkdir}.`
-        : `## Workspace\nYour working directory is ${place.cwd}.`,
+      context.sandbox
+        ? `## Workspace\nYour tools run in a sandbox. Its working directory is ${context.sandbox.containerWorkdir}.`
+        : `## Workspace\nYour working directory is ${context.cwd}.`,
       section("Workspace files", "These say who you are, whom you work for and how. Follow them.", persona),
       attempt.extraSystemPrompt?.trim() && `## This conversation\n${attempt.extraSystemPrompt.trim()}`,
       attempt.gitCoauthorPrompt,

@@ -3,7 +3,7 @@ import { runAgentHarnessBeforeMessageWriteHook } from "openclaw/plugin-sdk/agent
 import { isIncognitoSessionKey } from "openclaw/plugin-sdk/routing";
 import { getRuntimeConfig } from "openclaw/plugin-sdk/runtime-config-snapshot";
 import { bestEffort } from "../common/log.ts";
-import type { BareAttempt, Message } from "../common/types.ts";
+import type { BaseAttempt, Message } from "../common/types.ts";
 import {
   appendSessionTranscriptMessagesByIdentity,
   publishSessionTranscriptUpdateByIdentity,
@@ -12,21 +12,26 @@ import {
 import type { TranscriptAppend } from "../shim/protocol.ts";
 import { fitHistory } from "../shim/sizes.ts";
 
-const TAIL_MESSAGES = 20;
-const TAILS_KEPT = 128;
-/** Begins the key of the note that follows a prompt which a plugin blocked. */
-const VETO_KEY = "copilot-veto:";
+const RECENT_MESSAGES = 20;
+const MAX_CACHED_CHATS = 128;
+/** The key prefix of the marker that is stored after a prompt which a plugin blocked. */
+const BLOCKED_KEY_PREFIX = "copilot-veto:";
 
 type Entry = TranscriptAppend["entries"][number];
-type Writer = Partial<Pick<BareAttempt, "sessionTarget" | "config" | "runId" | "prepareAssistantTranscriptMessage">>;
+type WriteOptions = Partial<
+  Pick<BaseAttempt, "sessionTarget" | "config" | "runId" | "prepareAssistantTranscriptMessage">
+>;
 
-/** How each chat ended when we last wrote to it. While its next prompt follows `entryId`, nothing needs to be read. */
-const tails = new Map<string, { entryId: string; key: string; messages: Message[] }>();
+/**
+ * Each chat's last messages, as of the adapter's last write. If the next prompt directly follows `entryId`, nobody else
+ * has written since, and the transcript need not be read.
+ */
+const recentCache = new Map<string, { entryId: string; key: string; messages: Message[] }>();
 
-export const forgetTail = (sessionId: string) => void tails.delete(sessionId);
+export const clearRecentCache = (sessionId: string): void => void recentCache.delete(sessionId);
 
 /** Splits entries so that a message that calls tools stays with its results. */
-function groupsOf(entries: Entry[]): Entry[][] {
+function groupToolResults(entries: Entry[]): Entry[][] {
   const groups: Entry[][] = [];
   for (const entry of entries) {
     const open = entry.message.role === "toolResult" && groups.at(-1);
@@ -36,7 +41,10 @@ function groupsOf(entries: Entry[]): Entry[][] {
   return groups;
 }
 
-async function store(group: Entry[], { sessionTarget, config, runId, prepareAssistantTranscriptMessage }: Writer) {
+async function store(
+  group: Entry[],
+  { sessionTarget, config, runId, prepareAssistantTranscriptMessage }: WriteOptions,
+) {
   const messages = [];
   for (const entry of group) {
     const message = runAgentHarnessBeforeMessageWriteHook({
@@ -61,20 +69,21 @@ async function store(group: Entry[], { sessionTarget, config, runId, prepareAssi
 }
 
 /** Writes entries that an earlier turn could not. */
-export async function appendLeftovers({ sessionId, target, entries }: TranscriptAppend): Promise<void> {
-  forgetTail(sessionId);
-  for (const group of groupsOf(entries)) await store(group, { sessionTarget: target, config: getRuntimeConfig() });
+export async function appendUnsent({ sessionId, target, entries }: TranscriptAppend): Promise<void> {
+  clearRecentCache(sessionId);
+  for (const group of groupToolResults(entries))
+    await store(group, { sessionTarget: target, config: getRuntimeConfig() });
 }
 
-const isVeto = (message?: object) =>
-  (message as { idempotencyKey?: string } | undefined)?.idempotencyKey?.startsWith(VETO_KEY) === true;
+const isBlockedMarker = (message?: object) =>
+  (message as { idempotencyKey?: string } | undefined)?.idempotencyKey?.startsWith(BLOCKED_KEY_PREFIX) === true;
 
-/** A message as the protocol's `history` takes it, or nothing for one that no model is meant to see. */
-function forModel(message: Message): { role: string; content: unknown; idempotencyKey?: unknown }[] {
+/** Converts a message for the protocol's `history`. Returns nothing for a message that no model should see. */
+function toHistoryEntry(message: Message): { role: string; content: unknown; idempotencyKey?: unknown }[] {
   const { role, content, idempotencyKey, summary, provider } = message as unknown as Record<string, unknown>;
   if (typeof summary === "string")
     return [{ role: "user", content: `Summary of the earlier conversation:\n${summary}` }];
-  // OpenClaw's own notes of what it delivered repeat our replies.
+  // OpenClaw's own delivery records repeat the model's replies, so they are left out.
   if (role === "assistant" && provider === "openclaw") return [];
   return role === "user" || role === "assistant" || role === "toolResult" ? [{ role, content, idempotencyKey }] : [];
 }
@@ -86,26 +95,26 @@ export class Transcript {
   /** Returns true if OpenClaw stores this steering message itself. */
   storeSteering?: () => Promise<boolean>;
 
-  readonly #attempt: BareAttempt;
+  readonly #attempt: BaseAttempt;
   readonly #detached: boolean;
   readonly #admission;
-  readonly #tail;
+  readonly #cached;
   /** The key of the last assistant message, once the shim has handed it over. */
   #replyKey?: string;
   #history?: Promise<Message[]>;
   #promptPending: boolean;
-  #known: Message[] = [];
+  #recentMessages: Message[] = [];
 
-  constructor(attempt: BareAttempt) {
+  constructor(attempt: BaseAttempt) {
     const recorder = attempt.userTurnTranscriptRecorder;
-    // A continuation comes after the user's prompt and what was done about it, so those are history to it.
+    // A continuation has no prompt of its own: the user's prompt and the work on it are already in the history.
     const continues = attempt.skipPreparedUserTurnMessage === true;
     this.#attempt = attempt;
     this.#detached = attempt.sessionPersistence === "detached" || !attempt.sessionTarget;
     this.#admission = continues ? undefined : recorder?.getAdmissionReceipt();
     this.#promptPending = !(continues || attempt.suppressNextUserMessagePersistence || recorder?.hasPersisted());
-    const tail = tails.get(attempt.sessionId);
-    this.#tail = tail && tail.entryId === this.#admission?.effectiveParentId ? tail : undefined;
+    const cached = recentCache.get(attempt.sessionId);
+    this.#cached = cached && cached.entryId === this.#admission?.effectiveParentId ? cached : undefined;
     const prompt = continues ? undefined : (recorder?.getPersistedMessage?.() ?? recorder?.message);
     this.turn = [
       prompt ?? { role: "user", content: attempt.transcriptPrompt ?? attempt.prompt, timestamp: Date.now() },
@@ -113,7 +122,7 @@ export class Transcript {
   }
 
   /** The fields of `attempt/run` that say how this chat is stored. */
-  get addressing() {
+  get storageParams() {
     const { agentId, sessionId, sessionKey, storePath } = this.#attempt.sessionTarget ?? {};
     return {
       target: { agentId, sessionId, sessionKey, storePath },
@@ -132,48 +141,50 @@ export class Transcript {
   }
 
   get cursor(): string {
-    return this.#tail?.key ?? "";
+    return this.#cached?.key ?? "";
   }
 
   /** The last few messages before the prompt, for hooks. */
   async recent(): Promise<Message[]> {
-    const recent = this.#tail?.messages ?? (await this.#read()).slice(-TAIL_MESSAGES);
-    this.#known = this.#admission ? [...recent, this.turn[0]!] : recent;
+    const recent = this.#cached?.messages ?? (await this.#read()).slice(-RECENT_MESSAGES);
+    this.#recentMessages = this.#admission ? [...recent, this.turn[0]!] : recent;
     return recent;
   }
 
   async history(): Promise<{ messages: object[] }> {
     const messages = await this.#read();
-    const allowed = messages.filter((message, index) => !isVeto(message) && !isVeto(messages[index + 1]));
-    return { messages: fitHistory(allowed.flatMap(forModel)) };
+    const allowed = messages.filter(
+      (message, index) => !isBlockedMarker(message) && !isBlockedMarker(messages[index + 1]),
+    );
+    return { messages: fitHistory(allowed.flatMap(toHistoryEntry)) };
   }
 
-  /** OpenClaw stored the prompt before a plugin could block it. The note keeps it out of every later recap. */
-  async noteVeto(message: Message): Promise<void> {
-    if (this.#admission) await store([{ key: VETO_KEY + this.#attempt.runId, message }], this.#attempt);
+  /** OpenClaw stores a prompt before a plugin can block it. This marker keeps the prompt out of later recaps. */
+  async markPromptBlocked(message: Message): Promise<void> {
+    if (this.#admission) await store([{ key: BLOCKED_KEY_PREFIX + this.#attempt.runId, message }], this.#attempt);
   }
 
   async append({ entries }: TranscriptAppend): Promise<void> {
-    for (const group of groupsOf(entries)) {
+    for (const group of groupToolResults(entries)) {
       const { key, message } = group[0]!;
       const isPrompt = message.role === "user" && this.#promptPending;
       if (!isPrompt) this.turn.push(...group.map((entry) => entry.message));
-      // The shim sends again whatever fails here, so OpenClaw must not write the reply on its own.
+      // The shim resends any write that fails here, so OpenClaw must not also store the reply.
       if (message.role === "assistant") this.#replyKey = key;
       if (message.role === "user" && !isPrompt && (await this.storeSteering?.())) continue;
       if (isPrompt) this.#promptPending = false;
       const stored = await store(group, this.#attempt);
-      this.#known = [...this.#known, ...stored.map((entry) => entry.message)];
-      this.#keepTail(stored.at(-1)?.messageId, group.at(-1)!.key);
+      this.#recentMessages = [...this.#recentMessages, ...stored.map((entry) => entry.message)];
+      this.#updateCache(stored.at(-1)?.messageId, group.at(-1)!.key);
     }
   }
 
-  #keepTail(entryId: string | undefined, key: string) {
+  #updateCache(entryId: string | undefined, key: string) {
     const { sessionId } = this.#attempt;
-    tails.delete(sessionId);
-    if (!entryId || this.addressing.ephemeral) return;
-    tails.set(sessionId, { entryId, key, messages: this.#known.slice(-TAIL_MESSAGES) });
-    if (tails.size > TAILS_KEPT) tails.delete(tails.keys().next().value!);
+    recentCache.delete(sessionId);
+    if (!entryId || this.storageParams.ephemeral) return;
+    recentCache.set(sessionId, { entryId, key, messages: this.#recentMessages.slice(-RECENT_MESSAGES) });
+    if (recentCache.size > MAX_CACHED_CHATS) recentCache.delete(recentCache.keys().next().value!);
   }
 
   /** The chat since its last reset, on the active branch, up to the prompt. */
