@@ -5,7 +5,7 @@ import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
 import { build } from "esbuild";
-import { BINARY, PLATFORM_RECORD, thisPlatform } from "./src/platform.ts";
+import { BINARY, GLIBC_RECORD, PLATFORM_RECORD, requiredGlibc, thisPlatform } from "./src/platform.ts";
 
 const [binary, archive] = process.argv.slice(2);
 if (!binary || !archive) {
@@ -33,6 +33,8 @@ try {
   fs.cpSync(binary, path.join(folder, BINARY), { dereference: true });
   fs.chmodSync(path.join(folder, BINARY), 0o755);
   fs.writeFileSync(path.join(folder, PLATFORM_RECORD), `${thisPlatform}\n`);
+  const glibc = requiredGlibc(fs.readFileSync(binary));
+  if (glibc) fs.writeFileSync(path.join(folder, GLIBC_RECORD), `${glibc}\n`);
   fs.mkdirSync(path.dirname(path.resolve(archive)), { recursive: true });
   execFileSync("tar", ["-czf", path.resolve(archive), "-C", staging, "package"], { stdio: "inherit" });
 } finally {
