@@ -17,12 +17,13 @@ use crate::questions::{Answer, Question};
 use crate::recovery::{EndedTurn, Opening, Refusals};
 use crate::replies::Reader;
 use crate::shaping::{Rules, UnmetSetting};
-use crate::threads::{Chat, Memory, Plan, Settings, Stored, Wishes};
+use crate::threads::{Binding, Chat, Memory, Plan, Settings, Stored, Wishes};
 use crate::tools::{Offer, Tool};
 use crate::transcript::Entry;
-use crate::turn::{Action, Event, Happening, Setup, ToolResult, Turn};
+use crate::turn::{Action, CallUsage, Event, Happening, Setup, Tokens, ToolResult, Turn};
 use crate::types::{Failure, Message, Model, Notice};
 use crate::{auth, byok, causes, credentials, doctor, errors, log, permissions, providers};
+use crate::{failover, headers, results, runtime_errors, staleness, usage};
 use crate::{questions, recap, recovery, replies, shaping, threads, tools, transcript};
 
 /// The decisions that a variant is likely to change. Each defaults to the stock one.
@@ -221,6 +222,58 @@ impl<P: Policy> wit::recovery::Guest for P {
 
     fn interrupted_round(session_id: String, run_id: String, reply: String) -> Vec<Entry> {
         recovery::interrupted_round(&session_id, &run_id, &reply)
+    }
+}
+
+impl<P: Policy> wit::headers::Guest for P {
+    fn select(configured: Vec<headers::Header>) -> headers::Selection {
+        headers::select(&configured)
+    }
+}
+
+impl<P: Policy> wit::results::Guest for P {
+    fn accepts_images(input: Option<Vec<String>>) -> bool {
+        results::accepts_images(input.as_deref())
+    }
+
+    fn show(output: results::Output, accepts_images: bool) -> results::Shown {
+        results::show(&output, accepts_images)
+    }
+}
+
+impl<P: Policy> wit::usage::Guest for P {
+    fn count(model: String, data: String) -> CallUsage {
+        usage::count(model, &data)
+    }
+
+    fn total(tokens: Tokens) -> u64 {
+        usage::total(&tokens)
+    }
+}
+
+impl<P: Policy> wit::staleness::Guest for P {
+    fn is_stale(binding: Binding, key: String) -> bool {
+        staleness::is_stale(&binding, &key)
+    }
+
+    fn after_failed_resume(failure: Failure, counted: u32) -> staleness::Verdict {
+        staleness::after_failed_resume(&failure, counted)
+    }
+
+    fn needs_reload(failure: Failure) -> bool {
+        staleness::needs_reload(&failure)
+    }
+}
+
+impl<P: Policy> wit::runtime_errors::Guest for P {
+    fn reports(message: String, condition: runtime_errors::Condition) -> bool {
+        runtime_errors::reports(&message, condition)
+    }
+}
+
+impl<P: Policy> wit::failover::Guest for P {
+    fn advise(code: String) -> failover::Advice {
+        failover::advise(&code)
     }
 }
 

@@ -5,6 +5,7 @@ use serde_json::json;
 use crate::auth::{Account, SignIn};
 pub use crate::bindings::wit::threads::{Binding, Chat, Mark, Memory, Plan, Settings, Stored, Wishes};
 use crate::byok::{self, Api};
+use crate::staleness::is_stale;
 use crate::types::{Message, Model, Notice};
 use crate::{content, digest, providers};
 
@@ -22,15 +23,15 @@ pub fn key(model: &Model, account: &Account, workspace: &str) -> String {
 }
 
 pub fn needs_history(stored: &Stored, key: &str, cursor: &str) -> bool {
-    let Stored::Bound(Binding { key: bound_key, memory: Memory { mark, .. } }) = stored else { return true };
-    bound_key != key || mark.prompts_since_reply > 0 || mark.reply_key.as_deref() != Some(cursor)
+    let Stored::Bound(binding @ Binding { memory: Memory { mark, .. }, .. }) = stored else { return true };
+    is_stale(binding, key) || mark.prompts_since_reply > 0 || mark.reply_key.as_deref() != Some(cursor)
 }
 
 pub fn choose(chat: &Chat) -> Plan {
     let history = chat.history.as_deref();
     let mut memory = Memory::default();
     let reason = match &chat.stored {
-        Stored::Bound(binding) if binding.key == chat.key => {
+        Stored::Bound(binding) if !is_stale(binding, &chat.key) => {
             let mark = &binding.memory.mark;
             match history.map(|history| (history, mark.first_unseen(history, chat.history_lags))) {
                 Some((history, Some(unseen))) => return plan(chat, binding.memory.clone(), history, unseen),

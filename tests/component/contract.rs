@@ -13,6 +13,7 @@ const WIT_VERSIONS: &[(&str, &str)] = &[
     ("1.0.0", "25ea6abb60bf636ffb5af3bf8ea84a9261be18812eb7146f34b470cc9e5f2475"),
     ("1.1.0", "d719e9c5b10742b3e2b9f2bd8e148247b71e2f446663f6b2a8735c3526a360f5"),
     ("1.2.0", "110fdcfe1e70dcf15bb884e8812577f5fb0e287a5d123475b73460be73eb39a0"),
+    ("1.3.0", "79cafeb74e1122dbb08e0f4be27283469f95662b3993e6041c8bd852e76ef280"),
 ];
 
 #[test]
@@ -29,8 +30,8 @@ fn the_component_can_call_a_clock_a_fingerprint_and_a_log_and_nothing_else() -> 
     assert_eq!(
         functions,
         [
-            "copilot:harness/credentials@1.2.0#fingerprint",
-            "copilot:harness/log@1.2.0#write",
+            "copilot:harness/credentials@1.3.0#fingerprint",
+            "copilot:harness/log@1.3.0#write",
             "wasi:clocks/wall-clock@0.2.0#now"
         ]
     );

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{CallUsage, Tokens};
+use crate::usage::total;
 
 const NO_TOKENS: Tokens = Tokens { input: 0, output: 0, cache_read: 0, cache_write: 0, reasoning: 0 };
 
@@ -24,7 +25,7 @@ impl Meter {
         self.tokens.add(&usage.tokens);
         self.premium_requests += usage.premium_requests;
         self.uncharged.add(&usage.tokens);
-        self.context_tokens = usage.tokens.total();
+        self.context_tokens = total(&usage.tokens);
         self.model = Some(usage.model);
     }
 
@@ -36,7 +37,7 @@ impl Meter {
             "output": tokens.output,
             "cacheRead": tokens.cache_read,
             "cacheWrite": tokens.cache_write,
-            "totalTokens": tokens.total(),
+            "totalTokens": total(&tokens),
             "cost": { "input": 0, "output": 0, "cacheRead": 0, "cacheWrite": 0, "total": 0 },
         })
     }
@@ -49,9 +50,5 @@ impl Tokens {
         self.cache_read += other.cache_read;
         self.cache_write += other.cache_write;
         self.reasoning += other.reasoning;
-    }
-
-    fn total(&self) -> u64 {
-        self.input + self.output + self.cache_read + self.cache_write
     }
 }

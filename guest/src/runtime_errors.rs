@@ -1,0 +1,11 @@
+//! The errors of the runtime that the shim can recover from.
+
+pub use crate::bindings::wit::runtime_errors::Condition;
+
+pub fn reports(message: &str, condition: Condition) -> bool {
+    message.to_lowercase().contains(match condition {
+        Condition::NoSuchThread => "session not found",
+        Condition::NoSuchEvent => "not found in session",
+        Condition::NothingToCompact => "nothing to compact",
+    })
+}
