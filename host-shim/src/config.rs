@@ -10,8 +10,8 @@ use schemars::generate::SchemaSettings;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use crate::component::wit::permissions::Rule;
 use crate::secrets::Secret;
+use crate::wit::permissions::Rule;
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]

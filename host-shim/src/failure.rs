@@ -3,9 +3,9 @@
 use std::error::Error;
 use std::fmt::Display;
 
-use crate::component::wit::types::Notice;
-pub use crate::component::wit::types::{ErrorCode, Failure};
 use crate::platform;
+use crate::wit::types::Notice;
+pub use crate::wit::types::{ErrorCode, Failure};
 
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
 
@@ -78,7 +78,10 @@ impl Cause {
     }
 }
 
-/// The failure for a component that asked for something no component may have.
-pub fn floor(what: impl Display) -> Failure {
+/// The failure for a component that asked for something that no component may have.
+pub fn violation(what: impl Display) -> Failure {
     ErrorCode::ComponentFault.because(format_args!("the component {what}, which the shim refuses"))
 }
+
+/// The name under which [`violation`] was released.
+pub use self::violation as floor;

@@ -15,11 +15,12 @@ use crate::failure::{ErrorCode, Failure, Result};
 use crate::housekeeping::{self, Housekeeping};
 use crate::ledger::Ledger;
 use crate::platform;
+use crate::protocol::RuntimeStatus;
 use crate::proxy::Proxy;
 use crate::proxy::dialer::Dialer;
-use crate::runtime::{self, Pool, RuntimeStatus};
+use crate::runtime::{self, Pool};
 use crate::secrets::TOKEN_VARIABLES;
-use crate::store::{Chat, ChatLock, Home, Unwritten};
+use crate::store::{ChatDir, ChatLock, Home, PendingWrites};
 
 pub struct Harness {
     pub config: Config,
@@ -29,7 +30,7 @@ pub struct Harness {
     pub dialer: Dialer,
     pub attempts: Arc<Registry>,
     pub incognito: Incognito,
-    pub unwritten: Unwritten,
+    pub pending_writes: PendingWrites,
     pub housekeeping: Housekeeping,
     pub ledger: Mutex<Ledger>,
     plugin_root: Option<PathBuf>,
@@ -70,7 +71,7 @@ impl Harness {
             pool: Pool::start(config.pool),
             attempts: Registry::new(config.pool.max_attempts.get()),
             incognito: Incognito::default(),
-            unwritten: Unwritten::default(),
+            pending_writes: PendingWrites::default(),
             housekeeping: Housekeeping::default(),
             ledger: Mutex::default(),
             proxy: OnceCell::new(),
@@ -83,7 +84,7 @@ impl Harness {
     }
 
     pub async fn lock(&self, home: &Home, session_id: &str) -> Result<ChatLock> {
-        ChatLock::acquire(&Chat::new(home, session_id), &self.unwritten, self.config.lock_timeout()).await
+        ChatLock::acquire(&ChatDir::new(home, session_id), &self.pending_writes, self.config.lock_timeout()).await
     }
 
     /// Listens only once something needs it.

@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use crate::component::wit::questions::Question;
 use crate::protocol::{Event, History, Message, ToolOutput};
 use crate::rpc::{CallError, Peer, RpcError};
+use crate::wit::questions::Question;
 
 /// For calls that wait on no person and no tool.
 const PROMPT_ANSWER: Duration = Duration::from_secs(20);

@@ -59,7 +59,7 @@ async fn run(harness: Weak<Harness>, new_home: Arc<Notify>) {
 
 /// A chat that is in use is left to the next round.
 pub fn retry_writes(harness: &Harness) {
-    for chat in harness.unwritten.chats() {
-        let _ = ChatLock::try_acquire(&chat, &harness.unwritten);
+    for chat in harness.pending_writes.chats() {
+        let _ = ChatLock::try_acquire(&chat, &harness.pending_writes);
     }
 }

@@ -20,3 +20,6 @@ mod runtime;
 pub mod secrets;
 pub mod server;
 mod store;
+// The file is in `component/`, which alone names wasmtime. The module is here because it imports nothing.
+#[path = "component/wit.rs"]
+pub mod wit;

@@ -7,8 +7,8 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Deserializer};
 use sha2::{Digest, Sha256};
 
-use crate::component::wit::credentials::Source;
 use crate::environment::Environment;
+use crate::wit::credentials::Source;
 
 /// The only variables that a component can learn of.
 pub const TOKEN_VARIABLES: [&str; 4] = ["OPENCLAW_GITHUB_TOKEN", "COPILOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN"];

@@ -6,22 +6,22 @@ use std::sync::Arc;
 use serde_json::json;
 use url::Url;
 
-use crate::component::wit::auth::{self, Account, SignIn};
-use crate::component::wit::byok::Route;
-use crate::component::wit::credentials::Source;
-use crate::component::wit::errors::Complaint;
-use crate::component::wit::shaping::Facts;
-use crate::component::wit::types::{self, Endpoint};
 use crate::component::{Component, Guest};
 use crate::config::GitHubHost;
 use crate::environment::optional_path;
-use crate::failure::{ErrorCode, Failure, Result, floor};
+use crate::failure::{ErrorCode, Failure, Result, violation};
 use crate::harness::Harness;
 use crate::protocol::{Attempt, Model};
 use crate::proxy::{Rules, Upstream};
 use crate::runtime::{Credential, Launch, Lease, RuntimeError, Tenant};
 use crate::secrets::{Redactor, Secret, Vault, fingerprint};
 use crate::store::Home;
+use crate::wit::auth::{self, Account, SignIn};
+use crate::wit::byok::Route;
+use crate::wit::credentials::Source;
+use crate::wit::errors::Complaint;
+use crate::wit::shaping::Facts;
+use crate::wit::types::{self, Endpoint};
 
 /// The one provider whose resolved key is a GitHub token.
 const GITHUB_PROVIDER: &str = "github-copilot";
@@ -79,14 +79,15 @@ impl<'a> Admitted<'a> {
             same_tenant(params.resolved_api_key_host.as_ref(), harness.config.github_host_name())?;
         }
 
-        let secret = |source| vault.get(source).cloned().ok_or_else(|| floor("chose a credential that does not exist"));
+        let secret =
+            |source| vault.get(source).cloned().ok_or_else(|| violation("chose a credential that does not exist"));
         let (credential, key) = match (&account.sign_in, is_github) {
             (SignIn::LoggedIn, true) => (Credential::Login, None),
             (SignIn::Token(source), true) => (Credential::Token(secret(source)?), None),
             (SignIn::Byok(None), false) => (Credential::Offline, None),
             (SignIn::Byok(Some(source @ Source::ResolvedKey)), false) => (Credential::Offline, Some(secret(source)?)),
-            (SignIn::Byok(_), _) => return Err(floor("would send a GitHub token to a BYOK endpoint")),
-            (_, false) => return Err(floor("would send a BYOK turn to GitHub")),
+            (SignIn::Byok(_), _) => return Err(violation("would send a GitHub token to a BYOK endpoint")),
+            (_, false) => return Err(violation("would send a BYOK turn to GitHub")),
         };
 
         let query: Vec<_> = base_url.iter().flat_map(query_secrets).collect();
@@ -192,7 +193,7 @@ fn confine(chosen: &str, agent: &auth::Agent) -> Result<Home> {
     let inside = root.is_some_and(|root| chosen.strip_prefix(root).is_ok_and(descends));
     inside
         .then(|| Home::new(chosen.components().collect()))
-        .ok_or_else(|| floor(format_args!("chose {chosen:?}, outside the agent's home")))
+        .ok_or_else(|| violation(format_args!("chose {chosen:?}, outside the agent's home")))
 }
 
 /// A floor: a token goes only to the GitHub that issued it.
@@ -213,7 +214,7 @@ fn same_origin(chosen: &str, configured: Option<Url>) -> Result<Url> {
             url.set_fragment(None);
             Ok(url)
         }
-        _ => Err(floor("chose an origin other than the configured baseUrl's")),
+        _ => Err(violation("chose an origin other than the configured baseUrl's")),
     }
 }
 

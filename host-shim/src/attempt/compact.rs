@@ -9,13 +9,13 @@ use serde_json::json;
 use super::admission::Admitted;
 use super::registry::{Interrupts, Ticket};
 use super::thread::{Blueprint, Thread};
-use crate::component::wit::errors::Complaint;
-use crate::component::wit::turn::Interruption;
 use crate::failure::{ErrorCode, Failure, Result};
 use crate::harness::Harness;
 use crate::protocol::{Attempt, AttemptError};
 use crate::runtime::{RuntimeError, Signal};
 use crate::store::{Binding, ChatLock};
+use crate::wit::errors::Complaint;
+use crate::wit::turn::Interruption;
 
 /// The chat's next turn would not continue this thread anyway.
 const STALE: &str = "stale_thread_binding";
@@ -122,7 +122,7 @@ async fn try_compact(harness: &Harness, params: &Attempt, ticket: &Ticket) -> Re
         binding.cut_from = None;
     }
     let fresh_thread = binding.refusals.fresh_thread.clone();
-    if let Err(failure) = chat.bind(binding).await {
+    if let Err(failure) = chat.write_binding(binding).await {
         tracing::warn!("{}", failure.message);
     }
     match (compaction, fresh_thread) {

@@ -17,15 +17,15 @@ use super::registry::{Ticket, chat_of};
 use super::report::Report;
 use super::thread::Blueprint;
 use crate::component::Component;
-use crate::component::wit::threads::Stored;
-use crate::component::wit::turn::{Ending, Interruption, Outcome};
-use crate::component::wit::types::Message;
 use crate::failure::{ErrorCode, Failure, Result};
 use crate::harness::Harness;
 use crate::host::Host;
 use crate::protocol::{self, Attempt, Event};
 use crate::runtime::user_message;
-use crate::store::{Chat, ChatLock, Home, ScratchThread};
+use crate::store::{ChatDir, ChatLock, Home, ScratchThread};
+use crate::wit::threads::Stored;
+use crate::wit::turn::{Ending, Interruption, Outcome};
+use crate::wit::types::Message;
 
 pub async fn converse(
     harness: &Arc<Harness>,
@@ -102,7 +102,7 @@ pub async fn converse(
             }
         }
         if thread.lease.is_alive() {
-            thread.lease.vouch();
+            thread.lease.mark_healthy();
         }
         Ok(outcome?)
     }
@@ -113,14 +113,14 @@ pub async fn converse(
     // A fresh thread that never made it into the binding is of no use to anyone.
     let unwanted = keeper.and_then(Keeper::into_expired).unwrap_or_else(|| vec![fresh_id]);
     let key = params.session_key.as_ref().filter(|_| chat.is_some()).map(|key| format!("{}/{key}", chat_of(params).0));
-    let erasing = erase_unwanted(harness.clone(), Chat::new(&home, &params.session_id), unwanted, key);
+    let erasing = erase_unwanted(harness.clone(), ChatDir::new(&home, &params.session_id), unwanted, key);
     interrupts.wind_down(tokio::spawn(erasing.in_current_span())).await;
     ended
 }
 
 async fn lock_for_turn(harness: &Harness, home: &Home, params: &Attempt) -> Result<ChatLock> {
     let lock = harness.lock(home, &params.session_id).await?;
-    if harness.unwritten.is_full(home) {
+    if harness.pending_writes.is_full(home) {
         let home = home.path().display();
         return Err(ErrorCode::HomeUnusable.because(format_args!(
             "copilotHome {home} takes no more data, and too much already waits in memory; free some space"
@@ -137,7 +137,7 @@ fn needs_reload(outcome: &Result<Outcome>) -> bool {
     )
 }
 
-async fn erase_unwanted(harness: Arc<Harness>, chat: Chat, threads: Vec<Uuid>, session_key: Option<String>) {
+async fn erase_unwanted(harness: Arc<Harness>, chat: ChatDir, threads: Vec<Uuid>, session_key: Option<String>) {
     let mut erased = erase_threads(&harness, &chat, threads).await;
     if let Some(key) = session_key {
         erased = erased.and(erase_replaced(&harness, &chat, &key).await);

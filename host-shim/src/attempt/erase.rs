@@ -10,7 +10,7 @@ use super::registry::Ticket;
 use crate::failure::Result;
 use crate::harness::Harness;
 use crate::protocol::Attempt;
-use crate::store::{Chat, ChatLock, Home};
+use crate::store::{ChatDir, ChatLock, Home};
 
 /// Makes a chat forget: its binding, its unsent entries and its threads all go.
 pub async fn reset(harness: &Harness, params: &Attempt, ticket: Ticket) -> Result<()> {
@@ -28,10 +28,10 @@ pub async fn reset(harness: &Harness, params: &Attempt, ticket: Ticket) -> Resul
 }
 
 /// Takes threads out of every runtime that holds them, and off the disk.
-pub async fn erase_threads(harness: &Harness, chat: &Chat, threads: Vec<Uuid>) -> Result<()> {
+pub async fn erase_threads(harness: &Harness, chat: &ChatDir, threads: Vec<Uuid>) -> Result<()> {
     for thread in threads {
         for runtime in harness.pool.holders(thread) {
-            runtime.take_thread(thread).await.delete().await;
+            runtime.lock_thread(thread).await.delete().await;
         }
         block_in_place(|| chat.erase_thread(thread)).map_err(|error| chat.home.unusable(error))?;
     }
@@ -39,9 +39,9 @@ pub async fn erase_threads(harness: &Harness, chat: &Chat, threads: Vec<Uuid>) -
 }
 
 /// Erases the chats that the host knew by this key before it gave the key to `chat`.
-pub async fn erase_replaced(harness: &Harness, chat: &Chat, key: &str) -> Result<()> {
+pub async fn erase_replaced(harness: &Harness, chat: &ChatDir, key: &str) -> Result<()> {
     for replaced in block_in_place(|| chat.claim_key(key)).map_err(|error| chat.home.unusable(error))? {
-        if let Some(lock) = ChatLock::try_acquire(&replaced, &harness.unwritten)? {
+        if let Some(lock) = ChatLock::try_acquire(&replaced, &harness.pending_writes)? {
             retire(harness, lock).await?;
         }
     }
@@ -51,19 +51,19 @@ pub async fn erase_replaced(harness: &Harness, chat: &Chat, key: &str) -> Result
 /// Erases what has been unused for longer than `limit`. A chat that fails does not keep the others from being pruned.
 pub async fn prune(harness: &Harness, home: &Home, limit: Duration) -> Result<()> {
     let mut outcome = Ok(());
-    for chat in block_in_place(|| Chat::all(home)).map_err(|error| home.unusable(error))? {
+    for chat in block_in_place(|| ChatDir::all(home)).map_err(|error| home.unusable(error))? {
         outcome = outcome.and(prune_chat(harness, &chat, limit).await);
     }
     outcome
 }
 
-async fn prune_chat(harness: &Harness, chat: &Chat, limit: Duration) -> Result<()> {
+async fn prune_chat(harness: &Harness, chat: &ChatDir, limit: Duration) -> Result<()> {
     let claimed = block_in_place(|| chat.claimed_threads()).map_err(|error| chat.home.unusable(error))?;
     let mut unused: Vec<_> = claimed.into_iter().filter(|&(_, unused)| unused > limit).map(|(id, _)| id).collect();
     if unused.is_empty() && chat.idle_for() <= limit {
         return Ok(());
     }
-    let Some(lock) = ChatLock::try_acquire(chat, &harness.unwritten)? else { return Ok(()) };
+    let Some(lock) = ChatLock::try_acquire(chat, &harness.pending_writes)? else { return Ok(()) };
     // Asked again, as a turn may have come before the lock did.
     if chat.idle_for() > limit {
         return retire(harness, lock).await;
@@ -77,7 +77,7 @@ async fn prune_chat(harness: &Harness, chat: &Chat, limit: Duration) -> Result<(
 async fn retire(harness: &Harness, lock: ChatLock) -> Result<()> {
     erase_all_threads(harness, &lock).await?;
     let unsent = lock.outbox().waiting().map_err(|error| lock.unusable(error))?;
-    if unsent.is_empty() { lock.erase() } else { lock.unbind() }
+    if unsent.is_empty() { lock.erase() } else { lock.remove_binding() }
 }
 
 async fn erase_all_threads(harness: &Harness, lock: &ChatLock) -> Result<()> {

@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use super::images::without_image_data;
-use crate::component::wit::types::Message;
 use crate::host::Host;
 use crate::protocol;
+use crate::wit::types::Message;
 
 pub struct History {
     /// None until the host has given them.

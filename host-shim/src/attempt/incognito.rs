@@ -5,9 +5,9 @@ use std::collections::VecDeque;
 use parking_lot::Mutex;
 
 use super::registry::chat_of;
-use crate::component::wit::recovery::Refusals;
-use crate::component::wit::types::Message;
 use crate::protocol::{Attempt, Mirror};
+use crate::wit::recovery::Refusals;
+use crate::wit::types::Message;
 
 const MAX_CHATS: usize = 64;
 /// More than a recap can use.

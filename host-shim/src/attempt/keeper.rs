@@ -3,12 +3,12 @@
 use futures_util::future::BoxFuture;
 use uuid::Uuid;
 
-use crate::component::wit::recovery::Refusals;
-use crate::component::wit::threads::Memory;
-use crate::component::wit::turn::Checkpoint;
-use crate::component::wit::types::Notice;
 use crate::failure::{Failure, Result};
 use crate::store::{Binding, ChatLock, Rollback};
+use crate::wit::recovery::Refusals;
+use crate::wit::threads::Memory;
+use crate::wit::turn::Checkpoint;
+use crate::wit::types::Notice;
 
 /// A chat that keeps switching model would otherwise pile up threads until its next reset.
 const MAX_RETIRED_THREADS: usize = 8;
@@ -87,7 +87,7 @@ impl<'a> Keeper<'a> {
     async fn write(&mut self, binding: Binding) {
         if self.saved.as_ref() != Some(&binding) {
             self.flush().await;
-            self.writing = Some(self.chat.bind(self.saved.insert(binding).clone()));
+            self.writing = Some(self.chat.write_binding(self.saved.insert(binding).clone()));
         }
     }
 }

@@ -11,9 +11,9 @@ use super::hooks::Hook;
 use super::registry::Interrupts;
 use super::tail::Tail;
 use crate::component::Input;
-use crate::component::wit::turn::{Compaction, Event, Happening};
 use crate::runtime::{Attachment, Echoes, Listener, RuntimeError, Signal, Trace};
 use crate::secrets::Redactor;
+use crate::wit::turn::{Compaction, Event, Happening};
 
 const SIGNALS_PER_STEP: usize = 512;
 /// How long the runtime has to come to rest. After that the thread is reloaded before its next use.

@@ -35,11 +35,11 @@ pub use self::registry::Registry;
 use self::registry::Ticket;
 use self::report::Report;
 pub use self::warm::warm;
-use crate::component::wit::turn::Interruption;
 use crate::failure::{Failure, Result};
 use crate::harness::Harness;
 use crate::host::Host;
 use crate::protocol::{Attempt, AttemptResult};
+use crate::wit::turn::Interruption;
 
 impl From<Failure> for Interruption {
     fn from(failure: Failure) -> Self {

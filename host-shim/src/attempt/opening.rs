@@ -5,14 +5,14 @@ use uuid::Uuid;
 use super::admission::Admitted;
 use super::history::History;
 use super::thread::{Blueprint, Reconciled, Thread};
-use crate::component::wit::recovery::{Opening, Refusals};
-use crate::component::wit::shaping::UnmetSetting;
-use crate::component::wit::threads::{Chat, Plan, Settings, Stored};
-use crate::component::wit::types::{Message, Model, Notice};
-use crate::failure::{ErrorCode, Failure, Result, floor};
+use crate::failure::{ErrorCode, Failure, Result, violation};
 use crate::host::Host;
 use crate::protocol::How;
 use crate::store::{Binding, ChatLock};
+use crate::wit::recovery::{Opening, Refusals};
+use crate::wit::shaping::UnmetSetting;
+use crate::wit::threads::{Chat, Plan, Settings, Stored};
+use crate::wit::types::{Message, Model, Notice};
 
 /// A thread that will not resume, for no known fault of its own, fails this many turns before it is given up.
 const MAX_FAILED_RESUMES: u32 = 3;
@@ -71,7 +71,7 @@ impl Opener<'_> {
             let bound = match (plan.fresh, &self.binding, &self.stored) {
                 (true, ..) => None,
                 (false, Some(binding), Stored::Bound(_)) => Some(binding.clone()),
-                _ => return Err(floor("chose to continue a thread that does not exist")),
+                _ => return Err(violation("chose to continue a thread that does not exist")),
             };
             let id = bound.as_ref().map_or(self.fresh_id, |binding| binding.thread);
             let mut thread = Thread::take(admitted, self.blueprint, id, self.chat).await?;
@@ -173,7 +173,7 @@ impl Opener<'_> {
         self.stored = binding.clone().into();
         self.binding = Some(binding.clone());
         if let Some(chat) = self.chat
-            && let Err(failure) = chat.bind(binding).await
+            && let Err(failure) = chat.write_binding(binding).await
         {
             tracing::warn!("{}", failure.message);
         }

@@ -9,9 +9,9 @@ use tokio::sync::{SetOnce, mpsc, oneshot};
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
-use crate::component::wit::turn::Interruption;
 use crate::failure::{ErrorCode, Result};
 use crate::protocol::{Attempt, Steer};
+use crate::wit::turn::Interruption;
 
 const QUEUED_STEERING: usize = 64;
 /// How long after an interruption an attempt still waits for the runtime or the host.

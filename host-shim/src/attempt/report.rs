@@ -3,12 +3,12 @@
 use serde::Deserialize;
 
 use crate::component::Identity;
-use crate::component::wit::recovery::Refusals;
-use crate::component::wit::turn::{Ending, Interruption, Outcome};
-use crate::component::wit::types;
 use crate::failure::{Cause, ErrorCode, Failure};
 use crate::host::Host;
-use crate::protocol::{AttemptError, AttemptResult, EntryKey, Event, Notice, Status, Thread, Usage};
+use crate::protocol::{AttemptError, AttemptResult, EntryKey, Event, Notice, RunStatus, Thread, Usage};
+use crate::wit::recovery::Refusals;
+use crate::wit::turn::{Ending, Interruption, Outcome};
+use crate::wit::types;
 
 #[derive(Default)]
 pub struct Report {
@@ -61,10 +61,10 @@ impl Report {
             Err(Interruption::Failure(failure)) => (Ending::Failed(failure), String::new(), None),
         };
         let (status, error) = match ending {
-            Ending::Answered => (Status::Ok, None),
-            Ending::Aborted => (Status::Aborted, None),
+            Ending::Answered => (RunStatus::Ok, None),
+            Ending::Aborted => (RunStatus::Aborted, None),
             Ending::Failed(failure) => (
-                Status::Error,
+                RunStatus::Error,
                 Some(AttemptError {
                     code: self.cause.map_or(failure.code.slug(), Cause::slug),
                     prompt_accepted: self.prompt_accepted,
@@ -75,9 +75,9 @@ impl Report {
             ),
         };
         let stop_reason = match status {
-            Status::Ok => self.stop_reason.unwrap_or_else(|| "stop".to_owned()),
-            Status::Error => "error".to_owned(),
-            Status::Aborted => "aborted".to_owned(),
+            RunStatus::Ok => self.stop_reason.unwrap_or_else(|| "stop".to_owned()),
+            RunStatus::Error => "error".to_owned(),
+            RunStatus::Aborted => "aborted".to_owned(),
         };
         let Self { thread, entries, unsent, notices, .. } = self;
         AttemptResult { status, text, stop_reason, error, thread, usage, model, entries, unsent, notices, component }

@@ -1,6 +1,6 @@
 //! Follows the end of a thread through a turn's events, to tell whether the thread holds what the transcript does.
 
-use crate::component::wit::turn::Happening;
+use crate::wit::turn::Happening;
 
 #[derive(Clone, Default)]
 pub struct Tail {

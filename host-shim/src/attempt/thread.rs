@@ -7,15 +7,15 @@ use serde_json::value::RawValue;
 use uuid::Uuid;
 
 use super::admission::Admitted;
-use crate::component::wit::threads::{Memory, Settings, Wishes};
-use crate::component::wit::tools::{self, Offer};
 use crate::config::InfiniteSessions;
 use crate::environment::optional_path;
-use crate::failure::{ErrorCode, Result, floor};
+use crate::failure::{ErrorCode, Result, violation};
 use crate::protocol::{Attempt, How};
 use crate::proxy::{Backend, OpenRoute, Upstream};
 use crate::runtime::{Attachment, Credential, Lease, Provider, RuntimeError, Session};
 use crate::store::{Binding, ChatLock};
+use crate::wit::threads::{Memory, Settings, Wishes};
+use crate::wit::tools::{self, Offer};
 
 const MAX_TOOLS: usize = 512;
 
@@ -97,7 +97,7 @@ impl<'a> Blueprint<'a> {
     ) -> Result<Session<'s>> {
         let declare = |tool: &'s tools::Declaration| {
             let schema: &RawValue =
-                serde_json::from_str(&tool.parameters).map_err(|_| floor("declared a schema that is not JSON"))?;
+                serde_json::from_str(&tool.parameters).map_err(|_| violation("declared a schema that is not JSON"))?;
             Ok((tool.handle.wire_name.as_str(), tool.description.as_str(), schema))
         };
         let provider = admitted.byok.as_ref().zip(route).map(|(byok, route)| Provider {
@@ -131,7 +131,9 @@ impl Attempt {
     /// A floor: only the host's own tools can be declared or run.
     pub(super) fn check_offered(&self, name: &str) -> Result<()> {
         let offered = self.tools.iter().flatten().any(|tool| tool.name == name);
-        offered.then_some(()).ok_or_else(|| floor(format_args!("named {name:?}, a tool that the host did not offer")))
+        offered
+            .then_some(())
+            .ok_or_else(|| violation(format_args!("named {name:?}, a tool that the host did not offer")))
     }
 }
 
@@ -144,8 +146,8 @@ impl Thread {
         chat: Option<&ChatLock>,
     ) -> Result<Self> {
         let lease = admitted.lease().await?;
-        let mut attachment = lease.take_thread(id).await;
-        if chat.map(|chat| chat.hand_to(lease.id, id)).transpose()? == Some(false) {
+        let mut attachment = lease.lock_thread(id).await;
+        if chat.map(|chat| chat.record_holder(lease.id, id)).transpose()? == Some(false) {
             attachment.doubt();
         }
         let route = match &blueprint.upstream {

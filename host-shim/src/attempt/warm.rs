@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use super::admission::Admitted;
 use super::line::Line;
-use crate::component::wit::byok::Dialect;
-use crate::component::wit::turn::Happening;
 use crate::failure::{ErrorCode, Result};
 use crate::harness::Harness;
 use crate::protocol::Attempt;
 use crate::proxy::Backend;
 use crate::runtime::{Provider, Session, user_message};
 use crate::store::ScratchThread;
+use crate::wit::byok::Dialect;
+use crate::wit::turn::Happening;
 
 const WARM_UP_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -34,7 +34,7 @@ pub async fn warm(harness: &Harness, params: &Attempt) -> Result<()> {
         ask_user: true,
         ..Session::default()
     };
-    let mut attachment = lease.take_thread(scratch.id).await;
+    let mut attachment = lease.lock_thread(scratch.id).await;
     let played = tokio::time::timeout(WARM_UP_TIMEOUT, async {
         attachment.create(&session).await?;
         let mut line = Line::open(&mut attachment, admitted.redactor.clone());

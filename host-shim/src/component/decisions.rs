@@ -3,19 +3,19 @@
 use wasmtime::component::ResourceAny;
 
 use super::instance::Guest;
-use super::wit::auth::{Account, Agent, Request};
-use super::wit::byok::Route;
-use super::wit::doctor::{Finding, Observation};
-use super::wit::errors::Complaint;
-use super::wit::limits::Fitted;
-use super::wit::recovery::{EndedTurn, Opening, Refusals};
-use super::wit::shaping::{Facts, Rules, UnmetSetting};
-use super::wit::threads::{Chat, Memory, Plan, Settings, Stored, Wishes};
-use super::wit::tools::{Offer, Tool};
-use super::wit::transcript::Entry;
-use super::wit::turn::{Action, Event, Happening, Interruption, Setup, ToolResult};
-use super::wit::types::{Message, Model, Notice};
 use crate::failure::{Cause, Failure, Result};
+use crate::wit::auth::{Account, Agent, Request};
+use crate::wit::byok::Route;
+use crate::wit::doctor::{Finding, Observation};
+use crate::wit::errors::Complaint;
+use crate::wit::limits::Fitted;
+use crate::wit::recovery::{EndedTurn, Opening, Refusals};
+use crate::wit::shaping::{Facts, Rules, UnmetSetting};
+use crate::wit::threads::{Chat, Memory, Plan, Settings, Stored, Wishes};
+use crate::wit::tools::{Offer, Tool};
+use crate::wit::transcript::Entry;
+use crate::wit::turn::{Action, Event, Happening, Interruption, Setup, ToolResult};
+use crate::wit::types::{Message, Model, Notice};
 
 /// The state of one turn, inside the instance that started it.
 pub struct Turn {

@@ -4,7 +4,7 @@ use wasmtime::Store;
 use wasmtime::component::{Instance, InstancePre};
 
 use super::instance::State;
-use super::wit;
+use crate::wit;
 
 /// Where an interface's functions are.
 enum Source<Indices> {
@@ -102,6 +102,12 @@ interfaces! {
     causes => copilot_harness_causes,
     limits => copilot_harness_limits,
     recovery => copilot_harness_recovery,
+    headers => copilot_harness_headers,
+    results => copilot_harness_results,
+    usage => copilot_harness_usage,
+    staleness => copilot_harness_staleness,
+    runtime_errors => copilot_harness_runtime_errors,
+    failover => copilot_harness_failover,
 }
 
 impl<Indices> Source<Indices> {

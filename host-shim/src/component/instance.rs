@@ -9,9 +9,9 @@ use wasmtime_wasi::clocks::{WasiClocks, WasiClocksCtx, WasiClocksCtxView};
 
 use super::exports::Exports;
 use super::loader::Component;
-use super::wit::credentials::{self, Source};
-use super::wit::{log, types};
 use crate::failure::{ErrorCode, Failure, Result};
+use crate::wit::credentials::{self, Source};
+use crate::wit::{log, types};
 
 /// How often the engine's epoch advances.
 pub const TICK: Duration = Duration::from_millis(250);

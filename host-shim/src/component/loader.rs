@@ -6,13 +6,13 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use serde::Serialize;
 use wasmtime::Engine;
 use wasmtime::component::{InstancePre, Linker};
 
 use super::cache;
 use super::exports::Linked;
 use super::instance::{self, Guest, State, TICK};
+use crate::protocol::Identity;
 use crate::secrets::sha256_hex;
 
 /// The stock component.
@@ -25,13 +25,6 @@ pub const IMPORTS: [&str; 4] =
 const WIT_MAJOR: &str = "1";
 const MAX_FILE_BYTES: u64 = 16 << 20;
 const CORE_MODULE_HEADER: &[u8] = b"\0asm\x01\0\0\0";
-
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Identity {
-    /// The version of the WIT package that it was built against.
-    pub version: String,
-    pub sha256: String,
-}
 
 pub struct Component {
     pub identity: Identity,

@@ -6,11 +6,11 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
-use serde::Serialize;
 use tokio::task::block_in_place;
 
-use super::loader::{Component, EMBEDDED, Identity, Loader};
+use super::loader::{Component, EMBEDDED, Loader};
 use super::watch;
+use crate::protocol::{Identity, RefusedSwap, Rollback, SlotStatus, Swapped};
 
 const FAULTS_BEFORE_ROLLBACK: u32 = 3;
 
@@ -40,7 +40,7 @@ struct State {
     current: Published,
     last_good: Option<Published>,
     retired: Vec<Weak<Component>>,
-    last_refusal: Option<Refusal>,
+    last_refusal: Option<RefusedSwap>,
     last_rollback: Option<Rollback>,
 }
 
@@ -50,42 +50,6 @@ impl State {
         self.retired.push(Arc::downgrade(&self.current.component));
         std::mem::replace(&mut self.current, next)
     }
-}
-
-#[derive(Clone, Serialize)]
-struct Refusal {
-    path: String,
-    reason: String,
-}
-
-#[derive(Clone, Serialize)]
-struct Rollback {
-    from: String,
-    to: String,
-    reason: String,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct SlotStatus {
-    component: Identity,
-    component_source: String,
-    draining: Vec<Identity>,
-    last_refusal: Option<Refusal>,
-    last_rollback: Option<Rollback>,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Swapped {
-    component: Identity,
-    #[serde(flatten)]
-    identity: Identity,
-    persistent: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    advice: Option<String>,
-    prepare_ms: f64,
-    pause_micros: f64,
 }
 
 impl Slot {
@@ -120,7 +84,7 @@ impl Slot {
             .inspect_err(|error| {
                 tracing::warn!("component {path:?} was refused, and the old one keeps serving: {error:#}");
                 self.state.lock().last_refusal =
-                    Some(Refusal { path: path.display().to_string(), reason: format!("{error:#}") });
+                    Some(RefusedSwap { path: path.display().to_string(), reason: format!("{error:#}") });
             })
             .with_context(|| format!("{} was refused", path.display()))?;
         let identity = component.identity.clone();

@@ -5,9 +5,9 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::model::{Model, name_or_object};
-use crate::component::wit::turn;
 use crate::config::{Auth, Config, GitHubHost, InfiniteSessions, PermissionPolicy};
 use crate::secrets::Secret;
+use crate::wit::turn;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]

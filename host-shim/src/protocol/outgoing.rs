@@ -6,15 +6,15 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use uuid::Uuid;
 
-use crate::component::Identity;
-use crate::component::wit::turn::{self, Outcome};
-use crate::component::wit::types;
+use super::Identity;
 use crate::failure::Failure;
+use crate::wit::turn::{self, Outcome};
+use crate::wit::types;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct AttemptResult {
-    pub status: Status,
+    pub status: RunStatus,
     pub text: String,
     pub stop_reason: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -31,7 +31,7 @@ pub struct AttemptResult {
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Status {
+pub enum RunStatus {
     Ok,
     Error,
     Aborted,
@@ -72,7 +72,7 @@ pub enum How {
     Resumed,
 }
 
-#[derive(Clone, Copy, Default, Serialize)]
+#[derive(Clone, Copy, Default, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Usage {
     input: u64,

@@ -18,9 +18,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::events::Rewriter;
 use super::{Body, Rules, Stop, coalesce, complain, whole};
-use crate::component::wit::errors::Complaint;
 use crate::failure::{ErrorCode, Failure};
 use crate::secrets::Redactor;
+use crate::wit::errors::Complaint;
 
 /// For an answer that is not a stream, and for one event of one that is.
 const MAX_WHOLE_BYTES: usize = 32 << 20;

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use serde_json::{Map, Value, json};
 
-use crate::component::wit::shaping::{self as wit, Step};
-use crate::failure::{Failure, Result, floor};
+use crate::failure::{Failure, Result, violation};
+use crate::wit::shaping::{self as wit, Step};
 
 /// For the edits of a list, and for the names in one of them.
 const MAX_ITEMS: usize = 256;
@@ -44,10 +44,10 @@ impl TryFrom<Vec<Step>> for Path {
 
     fn try_from(steps: Vec<Step>) -> Result<Self> {
         if steps.len() > MAX_STEPS {
-            return Err(floor(format_args!("gave a path of more than {MAX_STEPS} steps")));
+            return Err(violation(format_args!("gave a path of more than {MAX_STEPS} steps")));
         }
         if steps.contains(&Step::Subschemas) {
-            return Err(floor("put `subschemas` elsewhere than at the end of an edit's path"));
+            return Err(violation("put `subschemas` elsewhere than at the end of an edit's path"));
         }
         Ok(Self(steps))
     }
@@ -155,7 +155,7 @@ impl Edit {
         }
         let mut grow = || -> Result<()> {
             *room = room.checked_sub(self.growth).ok_or_else(|| {
-                floor(format_args!("would add more than {} MiB to a model call", MAX_GROWTH_BYTES >> 20))
+                violation(format_args!("would add more than {} MiB to a model call", MAX_GROWTH_BYTES >> 20))
             })?;
             Ok(())
         };
@@ -244,9 +244,9 @@ fn name_tool_results(messages: &mut [Value]) {
 }
 
 pub fn literal<T: serde::de::DeserializeOwned>(json: &str) -> Result<T> {
-    serde_json::from_str(json).map_err(|_| floor("gave a rule whose JSON does not fit its place"))
+    serde_json::from_str(json).map_err(|_| violation("gave a rule whose JSON does not fit its place"))
 }
 
 pub fn at_most<T>(limit: usize, what: &str, items: Vec<T>) -> Result<Vec<T>> {
-    if items.len() > limit { Err(floor(format_args!("gave more than {limit} {what}"))) } else { Ok(items) }
+    if items.len() > limit { Err(violation(format_args!("gave more than {limit} {what}"))) } else { Ok(items) }
 }

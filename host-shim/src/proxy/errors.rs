@@ -4,9 +4,9 @@
 use serde_json::Value;
 
 use super::edits::{Path, at_most};
-use crate::component::wit::shaping::{self as wit, Step};
 use crate::failure::{Failure, Result};
 use crate::secrets::Redactor;
+use crate::wit::shaping::{self as wit, Step};
 
 const MAX_PATHS: usize = 64;
 /// Room for a gateway's web page, whose text may come after its styles.

@@ -10,7 +10,7 @@ use super::calls::{self, Calls};
 use super::edits::is_blank;
 use super::rules::Recollection;
 use super::{Stop, coalesce};
-use crate::component::wit::errors::Complaint;
+use crate::wit::errors::Complaint;
 
 const MAX_WRITTEN_CALLS_BYTES: usize = 1 << 20;
 

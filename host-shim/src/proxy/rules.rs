@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 
 use super::edits::{Edits, Path, at_most, literal};
 use super::errors::ErrorRules;
-use crate::component::wit::byok::OutputLimit;
-use crate::component::wit::shaping::{self as wit, Change, Edit};
-use crate::failure::{Failure, Result, floor};
+use crate::failure::{Failure, Result, violation};
+use crate::wit::byok::OutputLimit;
+use crate::wit::shaping::{self as wit, Change, Edit};
 
 const MAX_HEADERS: usize = 64;
 const MAX_MARKS: usize = 64;
@@ -81,7 +81,7 @@ impl TryFrom<wit::Rules> for Rules {
     fn try_from(wit::Rules { request, events, errors, timeout_ms }: wit::Rules) -> Result<Self> {
         let header = |(name, value)| {
             let parsed = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok());
-            parsed.ok_or_else(|| floor("gave a header that HTTP cannot carry"))
+            parsed.ok_or_else(|| violation("gave a header that HTTP cannot carry"))
         };
         let added: Vec<(String, String)> = at_most(MAX_HEADERS, "headers", request.add_headers)?;
         Ok(Self {

@@ -15,11 +15,11 @@ use url::Url;
 
 use super::answer::Call;
 use super::{Body, Rules, complain};
-use crate::component::wit::byok::{KeyHeader, Route};
-use crate::component::wit::errors::Complaint;
 use crate::failure::{ErrorCode, Failure, Result};
 use crate::json;
 use crate::secrets::{Redactor, Secret};
+use crate::wit::byok::{KeyHeader, Route};
+use crate::wit::errors::Complaint;
 
 /// Shaping a larger one takes long enough to be worth moving this thread's other tasks away.
 const LARGE_REQUEST_BYTES: usize = 256 * 1024;

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
-use crate::component::wit::turn::Happening;
+use crate::wit::turn::Happening;
 
 /// Once so many are known, the older half is forgotten. A turn without tools adds about eight.
 const GENERATION: usize = 2048;

@@ -11,12 +11,10 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use uuid::Uuid;
 
-use crate::component::wit::errors::Complaint;
-use crate::component::wit::questions::Question;
-use crate::component::wit::turn::{
-    Call, CallUsage, Compaction, Delta, Happening, Reply, Tokens, ToolRequest, ToolResult,
-};
 use crate::rpc::{Peer, Request, RpcError};
+use crate::wit::errors::Complaint;
+use crate::wit::questions::Question;
+use crate::wit::turn::{Call, CallUsage, Compaction, Delta, Happening, Reply, Tokens, ToolRequest, ToolResult};
 
 const QUEUED_SIGNALS: usize = 4096;
 

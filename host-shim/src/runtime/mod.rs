@@ -13,7 +13,7 @@ pub use self::echoes::{Echoes, Trace};
 pub use self::events::{Listener, Signal};
 pub use self::launch::{Credential, Launch};
 pub use self::locate::{install_dir, locate, locate_full};
-pub use self::pool::{Lease, Pool, RuntimeStatus, Tenant};
+pub use self::pool::{Lease, Pool, Tenant};
 pub use self::process::{Runtime, RuntimeError};
 pub use self::session::{Provider, Session, tool_output, tool_refusal, user_message};
 pub use self::threads::Attachment;

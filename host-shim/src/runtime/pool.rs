@@ -8,7 +8,6 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use parking_lot::Mutex;
-use serde::Serialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
 use tokio::sync::Notify;
@@ -20,6 +19,7 @@ use super::process::{Runtime, RuntimeError};
 use crate::config::PoolConfig;
 use crate::failure::{ErrorCode, Failure, Result};
 use crate::platform;
+use crate::protocol::RuntimeStatus;
 
 const WAIT_FOR_ROOM: Duration = Duration::from_secs(600);
 /// How long an attempt lets an earlier one go first while its own process is at work on a turn from before both. That
@@ -80,20 +80,6 @@ pub struct Lease {
 struct Place<'a> {
     pool: &'a Pool,
     taken_at: Arc<Instant>,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct RuntimeStatus {
-    pid: u32,
-    version: Option<String>,
-    agent_id: String,
-    home: String,
-    auth_mode: &'static str,
-    profile_id: Option<String>,
-    rss_bytes: Option<u64>,
-    threads: Vec<Uuid>,
-    busy: usize,
 }
 
 enum Offer {
@@ -293,7 +279,7 @@ async fn sweep(pool: Weak<Pool>, every: Duration) {
         state.bury_the_dead();
         state.dismiss(|member| member.tenant.key.is_some() && member.idle_since.elapsed() >= pool.idle_ttl());
         for member in &state.members {
-            member.runtime.shed_threads(pool.config.max_threads.get(), pool.idle_ttl());
+            member.runtime.detach_idle_threads(pool.config.max_threads.get(), pool.idle_ttl());
         }
     }
 }
@@ -315,7 +301,7 @@ impl Drop for Place<'_> {
 
 impl Lease {
     /// A turn got through, which ends a series of crashes.
-    pub fn vouch(&self) {
+    pub fn mark_healthy(&self) {
         let State { members, crashes, .. } = &mut *self.pool.state.lock();
         if let Some(member) = members.iter().find(|member| member.runtime.id == self.runtime.id) {
             crashes.remove(&member.launch);
@@ -346,7 +332,7 @@ impl Drop for Lease {
                 tracing::info!("runtime {} is over pool.maxMemoryMb and is replaced", runtime.pid);
             }
             member.retiring |= runtime.has_missed_a_call();
-            runtime.shed_threads(pool.config.max_threads.get(), Duration::MAX);
+            runtime.detach_idle_threads(pool.config.max_threads.get(), Duration::MAX);
         }
         state.bury_the_dead();
         state.dismiss(|member| member.retiring);

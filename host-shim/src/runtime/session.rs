@@ -8,11 +8,11 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use crate::component::wit::byok::Dialect;
 use crate::config::InfiniteSessions;
 use crate::protocol::{Image, ToolOutput};
 use crate::proxy::OpenRoute;
 use crate::secrets::Secret;
+use crate::wit::byok::Dialect;
 
 /// The runtime's own prompt describes tools that are off, and lists the working directory.
 const DEFAULT_SYSTEM_PROMPT: &str = "You are a helpful assistant.";

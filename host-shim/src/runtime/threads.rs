@@ -67,14 +67,14 @@ pub struct Attachment {
 }
 
 impl Runtime {
-    pub async fn take_thread(self: &Arc<Self>, id: Uuid) -> Attachment {
+    pub async fn lock_thread(self: &Arc<Self>, id: Uuid) -> Attachment {
         let new = || Held { entry: Arc::default(), last_used: Instant::now() };
         let entry = self.threads.0.lock().entry(id).or_insert_with(new).entry.clone();
         Attachment { id, runtime: self.clone(), entry: entry.lock_owned().await }
     }
 
     /// Detaches, off any turn's path, the threads that are idle for too long or are the oldest of too many.
-    pub fn shed_threads(self: &Arc<Self>, limit: usize, idle_ttl: Duration) {
+    pub fn detach_idle_threads(self: &Arc<Self>, limit: usize, idle_ttl: Duration) {
         let threads = self.threads.0.lock();
         let mut newest_first: Vec<_> = threads.iter().collect();
         newest_first.sort_unstable_by_key(|(_, held)| std::cmp::Reverse(held.last_used));

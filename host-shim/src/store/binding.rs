@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::component::wit::recovery::Refusals;
-use crate::component::wit::threads::{self, Mark, Memory, Stored};
+use crate::wit::recovery::Refusals;
+use crate::wit::threads::{self, Mark, Memory, Stored};
 
 /// The fields with a default are absent from the first release's files.
 #[derive(Clone, PartialEq, Deserialize, Serialize)]

@@ -14,12 +14,12 @@ use crate::secrets::sha256_hex;
 const THREAD_MARKER: &str = "thread-";
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Chat {
+pub struct ChatDir {
     pub home: Home,
     name: String,
 }
 
-impl Chat {
+impl ChatDir {
     pub fn new(home: &Home, session_id: &str) -> Self {
         // The id is the host's text, so it never becomes part of a path.
         Self { home: home.clone(), name: sha256_hex(session_id) }

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{Chat, names_in, removed};
+use super::{ChatDir, names_in, removed};
 
 const VERSION: u32 = 1;
 const MAX_UNWRITTEN_BYTES: usize = 64 << 20;
@@ -32,17 +32,17 @@ pub enum Found<T> {
 
 /// The files, of every chat, that the disk has refused.
 #[derive(Clone, Default)]
-pub struct Unwritten(Arc<Mutex<BTreeMap<PathBuf, Pending>>>);
+pub struct PendingWrites(Arc<Mutex<BTreeMap<PathBuf, Pending>>>);
 
 struct Pending {
-    chat: Chat,
+    chat: ChatDir,
     bytes: Vec<u8>,
     /// What the disk held instead. If that changes, another shim has written something newer.
     replaces: Option<Vec<u8>>,
 }
 
-impl Unwritten {
-    pub fn chats(&self) -> HashSet<Chat> {
+impl PendingWrites {
+    pub fn chats(&self) -> HashSet<ChatDir> {
         self.0.lock().values().map(|pending| pending.chat.clone()).collect()
     }
 
@@ -57,8 +57,8 @@ impl Unwritten {
 /// For the holder of the chat's lock.
 #[derive(Clone)]
 pub struct Files {
-    pub chat: Chat,
-    pub unwritten: Unwritten,
+    pub chat: ChatDir,
+    pub pending_writes: PendingWrites,
 }
 
 impl Files {
@@ -79,7 +79,7 @@ impl Files {
             version: u32,
         }
 
-        let pending = self.unwritten.0.lock().get(path).map(|pending| pending.bytes.clone());
+        let pending = self.pending_writes.0.lock().get(path).map(|pending| pending.bytes.clone());
         let bytes = match pending.map_or_else(|| fs::read(path), Ok) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Found::Nothing),
             read => read?,
@@ -98,15 +98,17 @@ impl Files {
     }
 
     pub fn remove(&self, path: &Path) -> io::Result<()> {
-        let was_pending = self.unwritten.0.lock().remove(path).is_some();
+        let was_pending = self.pending_writes.0.lock().remove(path).is_some();
         removed(fs::remove_file(path)).or_else(|error| if was_pending { Ok(()) } else { Err(error) })
     }
 
     /// A name comes twice if the disk has an older version of a file that waits.
     pub fn names_in(&self, folder: &Path) -> io::Result<Vec<String>> {
         let mut names = names_in(folder)?;
-        let unwritten = self.unwritten.0.lock();
-        names.extend(unwritten.keys().filter_map(|path| path.strip_prefix(folder).ok()?.to_str()).map(str::to_owned));
+        let pending_writes = self.pending_writes.0.lock();
+        names.extend(
+            pending_writes.keys().filter_map(|path| path.strip_prefix(folder).ok()?.to_str()).map(str::to_owned),
+        );
         Ok(names)
     }
 
@@ -124,16 +126,16 @@ impl Files {
     }
 
     fn take_pending(&self) -> Vec<(PathBuf, Pending)> {
-        self.unwritten.0.lock().extract_if(.., |_, pending| pending.chat == self.chat).collect()
+        self.pending_writes.0.lock().extract_if(.., |_, pending| pending.chat == self.chat).collect()
     }
 
     fn write_bytes(&self, path: &Path, bytes: Vec<u8>, survives: Survives) -> io::Result<()> {
         let written = replace(path, &bytes, survives);
         if written.is_ok() {
-            self.unwritten.0.lock().remove(path);
+            self.pending_writes.0.lock().remove(path);
         } else {
             let pending = Pending { chat: self.chat.clone(), bytes, replaces: fs::read(path).ok() };
-            self.unwritten.0.lock().insert(path.to_owned(), pending);
+            self.pending_writes.0.lock().insert(path.to_owned(), pending);
         }
         written
     }

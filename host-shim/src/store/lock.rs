@@ -9,10 +9,10 @@ use tokio::task::block_in_place;
 use uuid::Uuid;
 
 use super::files::{Files, Found, Survives};
-use super::{Binding, Chat, Outbox, Unwritten, removed};
-use crate::component::wit::threads::Stored;
+use super::{Binding, ChatDir, Outbox, PendingWrites, removed};
 use crate::failure::{ErrorCode, Failure, Result};
 use crate::platform;
+use crate::wit::threads::Stored;
 
 const LOCK_POLL: Duration = Duration::from_millis(25);
 
@@ -23,10 +23,10 @@ pub struct ChatLock {
 }
 
 impl ChatLock {
-    pub async fn acquire(chat: &Chat, unwritten: &Unwritten, patience: Duration) -> Result<Self> {
+    pub async fn acquire(chat: &ChatDir, pending_writes: &PendingWrites, patience: Duration) -> Result<Self> {
         let started = Instant::now();
         loop {
-            if let Some(lock) = Self::try_acquire(chat, unwritten)? {
+            if let Some(lock) = Self::try_acquire(chat, pending_writes)? {
                 return Ok(lock);
             }
             if started.elapsed() >= patience {
@@ -39,7 +39,7 @@ impl ChatLock {
     }
 
     /// None if the chat is in use. Taking the lock also writes what the disk refused earlier, if it now can.
-    pub fn try_acquire(chat: &Chat, unwritten: &Unwritten) -> Result<Option<Self>> {
+    pub fn try_acquire(chat: &ChatDir, pending_writes: &PendingWrites) -> Result<Option<Self>> {
         let try_lock = || {
             platform::create_private_dir(&chat.home.ours("locks"))?;
             let lock = platform::open_private_file(&chat.lock_path())?;
@@ -47,7 +47,7 @@ impl ChatLock {
                 // A reset may have removed the file since it was opened.
                 Ok(()) if platform::is_deleted(&lock)? => Ok(None),
                 Ok(()) => {
-                    let files = Files { chat: chat.clone(), unwritten: unwritten.clone() };
+                    let files = Files { chat: chat.clone(), pending_writes: pending_writes.clone() };
                     files.retry();
                     Ok(Some(Self { files, lock }))
                 }
@@ -58,7 +58,7 @@ impl ChatLock {
         block_in_place(try_lock).map_err(|error| chat.home.unusable(error))
     }
 
-    pub fn chat(&self) -> &Chat {
+    pub fn chat(&self) -> &ChatDir {
         &self.files.chat
     }
 
@@ -74,7 +74,7 @@ impl ChatLock {
 
     /// Starts writing at once, and goes on whether or not the outcome is awaited. After a failure, this shim has the
     /// binding in memory.
-    pub fn bind(&self, binding: Binding) -> BoxFuture<'static, Result<()>> {
+    pub fn write_binding(&self, binding: Binding) -> BoxFuture<'static, Result<()>> {
         let (files, home) = (self.files.clone(), self.chat().home.clone());
         let write = move || files.write(&files.chat.binding_path(), &binding, Survives::PowerLoss);
         let written = tokio::task::spawn_blocking(write);
@@ -96,7 +96,7 @@ impl ChatLock {
     }
 
     /// Records that `runtime` has the thread now. False if another had it last, and has seen turns that this one has not.
-    pub fn hand_to(&self, runtime: Uuid, thread: Uuid) -> Result<bool> {
+    pub fn record_holder(&self, runtime: Uuid, thread: Uuid) -> Result<bool> {
         let record = |mut lock: &File| {
             self.chat().claim_thread(thread)?;
             let mut last = Vec::new();
@@ -118,7 +118,7 @@ impl ChatLock {
     }
 
     /// Removes the binding alone.
-    pub fn unbind(&self) -> Result<()> {
+    pub fn remove_binding(&self) -> Result<()> {
         self.files.remove(&self.chat().binding_path()).map_err(|error| self.unusable(error))
     }
 

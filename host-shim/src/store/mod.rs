@@ -1,7 +1,7 @@
 //! What the shim keeps under `copilotHome`.
 
 mod binding;
-mod chat;
+mod chat_dir;
 mod files;
 mod home;
 mod lock;
@@ -10,8 +10,8 @@ mod outbox;
 use std::io;
 
 pub use self::binding::{Binding, Rollback};
-pub use self::chat::Chat;
-pub use self::files::Unwritten;
+pub use self::chat_dir::ChatDir;
+pub use self::files::PendingWrites;
 pub use self::home::{Home, ScratchThread};
 pub use self::lock::ChatLock;
 pub use self::outbox::Outbox;

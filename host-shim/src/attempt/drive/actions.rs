@@ -11,12 +11,12 @@ use tracing::Instrument;
 use super::{Chore, Drive, HostAnswer, raw};
 use crate::attempt::mirror::Entry;
 use crate::attempt::registry::Interrupts;
-use crate::component::wit::transcript;
-use crate::component::wit::turn::{Action, Delta, Outcome};
-use crate::component::wit::types::Message;
-use crate::failure::{Result, floor};
+use crate::failure::{Result, violation};
 use crate::protocol::{self, EntryKey};
 use crate::runtime;
+use crate::wit::transcript;
+use crate::wit::turn::{Action, Delta, Outcome};
+use crate::wit::types::Message;
 
 const CANCEL_TIMEOUT: Duration = Duration::from_millis(500);
 
@@ -90,8 +90,8 @@ impl Drive<'_, '_, '_> {
         }
         let mut write = Vec::new();
         for transcript::Entry { key, message } in entries {
-            let Written { role, content } =
-                serde_json::from_str(&message).map_err(|_| floor("wrote a transcript entry that is not a message"))?;
+            let Written { role, content } = serde_json::from_str(&message)
+                .map_err(|_| violation("wrote a transcript entry that is not a message"))?;
             let written = Message { role: role.clone(), content: content.get().to_owned(), key: Some(key.clone()) };
             if let Some(said) = &mut self.report.said {
                 said.push(written.clone());

@@ -19,15 +19,15 @@ use super::registry::{Interrupts, Steering, Ticket};
 use super::report::Report;
 use super::thread::Blueprint;
 use crate::component::Turn;
-use crate::component::wit::recovery::EndedTurn;
-use crate::component::wit::threads::Plan;
-use crate::component::wit::turn::{Action, Ending, Happening, Interruption, Outcome, Setup};
-use crate::component::wit::types::{Message, Notice};
-use crate::failure::{ErrorCode, Failure, Result, floor};
+use crate::failure::{ErrorCode, Failure, Result, violation};
 use crate::host::Host;
 use crate::protocol::ToolOutput;
 use crate::proxy::{Stop, Upstream};
 use crate::runtime::{self, Attachment, RuntimeError};
+use crate::wit::recovery::EndedTurn;
+use crate::wit::threads::Plan;
+use crate::wit::turn::{Action, Ending, Happening, Interruption, Outcome, Setup};
+use crate::wit::types::{Message, Notice};
 
 /// Alarms and calls outstanding at once. No honest turn comes near it.
 const MAX_WAITS: usize = 10_000;
@@ -105,10 +105,10 @@ impl Drive<'_, '_, '_> {
                 }
             }
             if interrupted {
-                return Err(floor("went on with a turn that was interrupted"));
+                return Err(violation("went on with a turn that was interrupted"));
             }
             if self.pending.chores.len() + self.pending.host_calls.len() > MAX_WAITS {
-                return Err(floor(format_args!("set up more than {MAX_WAITS} waits")));
+                return Err(violation(format_args!("set up more than {MAX_WAITS} waits")));
             }
         }
     }
@@ -268,5 +268,5 @@ impl Drive<'_, '_, '_> {
 }
 
 fn raw(json: String) -> Result<Box<RawValue>> {
-    RawValue::from_string(json).map_err(|_| floor("gave text that is not JSON"))
+    RawValue::from_string(json).map_err(|_| violation("gave text that is not JSON"))
 }

@@ -4,12 +4,12 @@ use super::{Drive, HostAnswer, raw};
 use crate::attempt::mirror::Entry;
 use crate::attempt::registry::Interrupts;
 use crate::component::Turn;
-use crate::component::wit::limits::Fitted;
-use crate::component::wit::transcript;
-use crate::component::wit::turn::{Happening, ToolRequest, ToolResult};
-use crate::failure::{Result, floor};
+use crate::failure::{Result, violation};
 use crate::protocol::{self, ToolOutput};
 use crate::runtime;
+use crate::wit::limits::Fitted;
+use crate::wit::transcript;
+use crate::wit::turn::{Happening, ToolRequest, ToolResult};
 
 impl Drive<'_, '_, '_> {
     pub(super) async fn call_tool(
@@ -19,7 +19,7 @@ impl Drive<'_, '_, '_> {
     ) -> Result<()> {
         self.blueprint.params.check_offered(&call.name)?;
         if !self.line.tool_requests.remove(&request_id) {
-            return Err(floor(format_args!("would run {:?} without the model having asked", call.name)));
+            return Err(violation(format_args!("would run {:?} without the model having asked", call.name)));
         }
         // The binding must say that the turn has effects before it has any.
         if let Some(keeper) = &mut self.keeper {

@@ -10,7 +10,7 @@ use uuid::Uuid;
 
 use crate::cli::client::Client;
 use crate::cli::openclaw::{OpenClawConfig, text};
-use crate::component::wit::doctor::Finding;
+use crate::wit::doctor::Finding;
 
 const TOOL: &str = "read_code";
 const TURN_TIMEOUT_MS: u64 = 300_000;

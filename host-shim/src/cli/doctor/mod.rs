@@ -13,9 +13,9 @@ use serde_json::{Value, json};
 use super::openclaw::OpenClawConfig;
 use super::{BAD, DIM, Exit, GOOD, NOTE, Places, note};
 use crate::component::Guest;
-use crate::component::wit::doctor::{Finding, Observation};
 use crate::environment::Environment;
 use crate::platform;
+use crate::wit::doctor::{Finding, Observation};
 
 #[derive(Args)]
 pub struct Doctor {

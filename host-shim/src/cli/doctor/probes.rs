@@ -11,14 +11,14 @@ use tokio::time::timeout;
 
 use crate::attempt::{self, Admitted};
 use crate::cli::openclaw::{Agent, OpenClawConfig, RUNTIME_ID, SUBSCRIPTION_MODEL, Unset, fields, items, peek};
-use crate::component::wit::auth::SignIn;
-use crate::component::wit::doctor::{Finding, HomeProbe, Observation, RouteProbe, RuntimeProbe};
-use crate::component::wit::shaping::UnmetSetting;
 use crate::harness::Harness;
 use crate::protocol::{Attempt, Model};
 use crate::runtime::{Credential, Launch, Runtime, RuntimeError};
 use crate::secrets::Secret;
 use crate::store::Home;
+use crate::wit::auth::SignIn;
+use crate::wit::doctor::{Finding, HomeProbe, Observation, RouteProbe, RuntimeProbe};
+use crate::wit::shaping::UnmetSetting;
 
 /// The full binary unpacks itself on its first start.
 const RUNTIME_TIMEOUT: Duration = Duration::from_secs(30);
