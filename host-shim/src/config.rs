@@ -96,6 +96,11 @@ impl Config {
 /// OpenClaw's settings page draws a field only for a plain type, and knows none of Rust's number formats.
 fn simplify(schema: &mut schemars::Schema) {
     schema.remove("format");
+    remove_null(schema);
+}
+
+/// Takes null out of the values that a schema allows.
+pub(crate) fn remove_null(schema: &mut schemars::Schema) {
     if let Some(kind) = schema.get_mut("type").filter(|kind| kind.is_array()) {
         *kind = kind[0].take();
     }
@@ -228,7 +233,7 @@ pub struct InfiniteSessions {
 }
 
 impl InfiniteSessions {
-    /// The runtime compacts at its thresholds even when it is told not to, so these are out of any chat's reach.
+    /// The runtime compacts at its thresholds even when `enabled` is false, so these are higher than any chat can reach.
     pub const OFF: Self = Self {
         enabled: Some(false),
         background_compaction_threshold: Some(Share(1e6)),

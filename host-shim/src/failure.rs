@@ -40,7 +40,7 @@ impl ErrorCode {
 }
 
 impl Failure {
-    /// For an error that says that the shim has run out of descriptors or processes, whatever it was doing.
+    /// Gives a failure if the error or one of its causes says that the shim has run out of descriptors or processes.
     pub fn of_exhaustion(error: &(dyn Error + 'static)) -> Option<Self> {
         let mut causes = std::iter::successors(Some(error), |&error| error.source());
         let (error, remedy) = causes.find_map(|cause| Some((cause, platform::remedy_for(cause.downcast_ref()?)?)))?;
@@ -57,7 +57,7 @@ impl Notice {
     }
 }
 
-/// A closer code for a failure. The WIT's enum cannot grow, so the component gives these by name.
+/// A more exact code for a failure. The WIT's enum cannot grow, so the component gives these by name.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cause {
     Billing,

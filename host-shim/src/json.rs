@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-/// For the types that serde names as Rust does.
+/// Replacements for the Rust type names in serde's messages.
 const PLAIN_WORDS: [(&str, &str); 6] = [
     ("a nonzero u32", "a whole number above 0"),
     ("a nonzero usize", "a whole number above 0"),

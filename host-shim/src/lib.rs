@@ -1,25 +1,41 @@
 //! The native half of copilot-harness. It acts on the component's decisions and owns everything that the component
 //! may not touch: processes, files, the network and secrets.
+//!
+//! A module imports only from those declared above it, which `tests/layout.rs` checks.
 
-mod attempt;
-pub mod cli;
-pub mod component;
-pub mod config;
-pub mod environment;
-pub mod failure;
-mod harness;
-mod host;
-mod housekeeping;
-pub mod json;
-mod ledger;
-mod platform;
-mod protocol;
-pub mod proxy;
-pub mod rpc;
-mod runtime;
-pub mod secrets;
-pub mod server;
-mod store;
-// The file is in `component/`, which alone names wasmtime. The module is here because it imports nothing.
+// The file is in `component/`, which alone names wasmtime. The module comes first because it imports nothing.
 #[path = "component/wit.rs"]
 pub mod wit;
+
+pub mod environment;
+pub mod json;
+mod platform;
+
+pub mod failure;
+pub mod secrets;
+
+mod interrupt;
+
+pub mod rpc;
+
+pub mod config;
+
+mod protocol;
+
+pub mod component;
+
+mod store;
+
+pub mod proxy;
+
+mod runtime;
+
+mod host;
+
+mod chat;
+
+mod turn;
+
+pub mod server;
+
+pub mod cli;

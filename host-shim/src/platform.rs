@@ -1,4 +1,4 @@
-//! Everything that differs between operating systems. A port starts and ends here.
+//! Everything that differs between operating systems. A port to another system changes only this file.
 
 pub use imp::*;
 
@@ -73,7 +73,8 @@ mod imp {
 
     /// A process group that dies with the shim, even when the shim is killed outright.
     pub struct ProcessGroup {
-        /// Leads the group and waits on a pipe from the shim. While it is unreaped, the group's id cannot be reused.
+        /// A shell that leads the group, and kills it when its pipe from the shim closes. Until the shim reaps it, the
+        /// system cannot reuse the group's id.
         sentinel: Child,
     }
 
@@ -113,7 +114,7 @@ mod imp {
 
     /// None unless the error says that descriptors or processes have run out.
     pub fn remedy_for(error: &io::Error) -> Option<&'static str> {
-        // A library that adds a path to an error keeps only the words.
+        // The message is compared because a library that adds a path to an error drops its number.
         let is = |errno: Errno| error.to_string().contains(&io::Error::from(errno).to_string());
         if is(Errno::MFILE) || is(Errno::NFILE) {
             Some("allow it more file descriptors (ulimit -n)")
@@ -134,7 +135,8 @@ mod imp {
         Ok(file.metadata()?.nlink() == 0)
     }
 
-    /// Stdin and stdout. Tokio's own pass every message through another thread, which a host's pipe or socket does not need.
+    /// Stdin and stdout. Tokio's own versions pass every message through another thread, which is not needed for a pipe
+    /// or a socket.
     pub fn stdio() -> io::Result<(Box<dyn AsyncRead + Send + Unpin>, Box<dyn AsyncWrite + Send + Unpin>)> {
         let input: Box<dyn AsyncRead + Send + Unpin> = match pollable(io::stdin())? {
             Some(input) => Box::new(pipe::Receiver::from_owned_fd_unchecked(input)?),
@@ -147,7 +149,7 @@ mod imp {
         Ok((input, output))
     }
 
-    /// A non-blocking copy, if it is a pipe or socket that the log does not share and so expects to block.
+    /// A non-blocking copy of a pipe or socket. None if stderr shares it, because the log expects its writes to block.
     fn pollable(stream: impl AsFd) -> io::Result<Option<OwnedFd>> {
         let copy = File::from(stream.as_fd().try_clone_to_owned()?);
         let (ours, log) = (copy.metadata()?, File::from(io::stderr().as_fd().try_clone_to_owned()?).metadata()?);

@@ -13,7 +13,7 @@ use crate::wit::credentials::Source;
 /// The only variables that a component can learn of.
 pub const TOKEN_VARIABLES: [&str; 4] = ["OPENCLAW_GITHUB_TOKEN", "COPILOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN"];
 
-/// Anything shorter is a word such as `true` or `Bearer`, and blanking it would garble the message.
+/// A shorter value is an ordinary word such as `true` or `Bearer`, and redacting it would garble the message.
 const SHORTEST_REDACTED: usize = 7;
 const BLANK: &str = "[redacted]";
 
@@ -25,7 +25,7 @@ pub fn fingerprint(text: &str) -> String {
     format!("sha256:{}", &sha256_hex(text)[..12])
 }
 
-/// Has no `Display` or `Serialize`, so every use is a call of [`Secret::expose`].
+/// A secret has no `Display` or `Serialize`, so every use is a call of [`Secret::expose`].
 #[derive(Clone, Debug)]
 pub struct Secret(SecretString);
 
@@ -93,7 +93,7 @@ pub struct Redactor(Vec<Secret>);
 
 impl Redactor {
     pub fn redact(&self, text: &str) -> String {
-        // As it stands first, since a secret that holds a `%` or a backslash can look like an encoding of itself.
+        // The exact text is replaced first, since a secret that holds a `%` or a backslash can look like an encoding.
         let blank_all = |text: String, secret| blank(&text.replace(secret, BLANK), secret);
         self.0.iter().map(Secret::expose).fold(text.to_owned(), blank_all)
     }
@@ -132,7 +132,7 @@ fn after_spelling(text: &str, wanted: char) -> Option<&str> {
 
 impl<'a> FromIterator<&'a Secret> for Redactor {
     fn from_iter<I: IntoIterator<Item = &'a Secret>>(secrets: I) -> Self {
-        // Word by word, so that the token of `Bearer <token>` is found on its own.
+        // Secrets are split into words, so that the token of `Bearer <token>` is also found on its own.
         let words = secrets.into_iter().flat_map(|secret| secret.expose().split_whitespace());
         let mut words: Vec<_> = words.filter(|word| word.len() >= SHORTEST_REDACTED).map(Secret::new).collect();
         words.sort_by_key(|word| std::cmp::Reverse(word.expose().len()));

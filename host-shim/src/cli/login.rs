@@ -8,8 +8,8 @@ use clap::Args;
 
 use super::openclaw::{OpenClawConfig, SUBSCRIPTION_MODEL, peek};
 use super::{Exit, complain};
-use crate::attempt;
 use crate::runtime::{self, Credential, Launch};
+use crate::turn;
 
 #[derive(Args)]
 pub struct Login {
@@ -24,10 +24,10 @@ pub struct Login {
 impl Login {
     pub async fn execute(self, config: OpenClawConfig) -> Result<Exit> {
         let agent = config.agent(self.agent.as_deref())?;
-        let harness = config.harness()?;
-        let home = attempt::home(&harness, &serde_json::from_value(config.attempt(&agent, SUBSCRIPTION_MODEL)?)?)?;
+        let services = config.services()?;
+        let home = turn::home(&services, &serde_json::from_value(config.attempt(&agent, SUBSCRIPTION_MODEL)?)?)?;
         let configured =
-            harness.runtime_path().ok().filter(|path| path.file_stem().is_some_and(|name| name != "copilot-runtime"));
+            services.runtime_path().ok().filter(|path| path.file_stem().is_some_and(|name| name != "copilot-runtime"));
         let Some(program) =
             configured.or_else(|| runtime::locate_full(config.plugin_root.as_deref(), &config.environment))
         else {
@@ -45,10 +45,11 @@ impl Login {
             stored.display()
         );
 
-        let mut command = Launch::new(program, home, Credential::Login, &harness.config, &config.environment).command();
+        let mut command =
+            Launch::new(program, home, Credential::Login, &services.config, &config.environment).command();
         command.args(["--no-auto-update", "login", if self.with_token { "--with-token" } else { "--device-code" }]);
         command.args(
-            harness.config.github_host.iter().flat_map(|host| ["--host".to_owned(), format!("https://{}", host.0)]),
+            services.config.github_host.iter().flat_map(|host| ["--host".to_owned(), format!("https://{}", host.0)]),
         );
         let status = command
             .envs(config.environment.get("TERM").map(|term| ("TERM", term)))

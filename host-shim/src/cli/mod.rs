@@ -20,7 +20,7 @@ use clap::{Args, CommandFactory, Parser, Subcommand};
 use self::openclaw::OpenClawConfig;
 use crate::config::Config;
 use crate::environment::Environment;
-use crate::{component, platform, server};
+use crate::{component, platform, protocol, server};
 
 const GOOD: Style = AnsiColor::Green.on_default().bold();
 const NOTE: Style = AnsiColor::Yellow.on_default().bold();
@@ -66,7 +66,11 @@ enum Command {
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
     /// Print the JSON Schema of the plugin's config
-    Schema,
+    Schema {
+        /// Print that of the stdio protocol instead
+        #[arg(long)]
+        protocol: bool,
+    },
     /// Write the embedded WebAssembly component to stdout
     Component,
 }
@@ -127,7 +131,8 @@ impl Cli {
                 // For bash, clap_complete spells a hyphenated name in two ways, and then finds no subcommand's options.
                 String::from_utf8(script)?.replace("copilot__subcmd__harness", "copilot__harness").into_bytes()
             }
-            Command::Schema => format!("{:#}\n", Config::schema().as_value()).into_bytes(),
+            Command::Schema { protocol: true } => format!("{:#}\n", protocol::schema()).into_bytes(),
+            Command::Schema { protocol: false } => format!("{:#}\n", Config::schema().as_value()).into_bytes(),
             Command::Component => component::EMBEDDED.to_vec(),
         };
         io::stdout().write_all(&output)?;

@@ -1,6 +1,4 @@
-//! The component's decisions as plain methods. Their callers need not know which component, or which version, answers.
-
-use wasmtime::component::ResourceAny;
+//! The component's decisions as plain methods. Their callers need not know which component or version answers.
 
 use super::instance::Guest;
 use crate::failure::{Cause, Failure, Result};
@@ -8,43 +6,18 @@ use crate::wit::auth::{Account, Agent, Request};
 use crate::wit::byok::Route;
 use crate::wit::doctor::{Finding, Observation};
 use crate::wit::errors::Complaint;
-use crate::wit::limits::Fitted;
+use crate::wit::failover::Advice;
+use crate::wit::headers::{Header, Selection};
 use crate::wit::recovery::{EndedTurn, Opening, Refusals};
+use crate::wit::results::{Output, Shown};
+use crate::wit::runtime_errors::Condition;
 use crate::wit::shaping::{Facts, Rules, UnmetSetting};
-use crate::wit::threads::{Chat, Memory, Plan, Settings, Stored, Wishes};
+use crate::wit::staleness::Verdict;
+use crate::wit::threads::{Binding, Chat, Memory, Plan, Settings, Stored, Wishes};
 use crate::wit::tools::{Offer, Tool};
 use crate::wit::transcript::Entry;
-use crate::wit::turn::{Action, Event, Happening, Interruption, Setup, ToolResult};
+use crate::wit::turn::Tokens;
 use crate::wit::types::{Message, Model, Notice};
-
-/// The state of one turn, inside the instance that started it.
-pub struct Turn {
-    machine: ResourceAny,
-    reader: ResourceAny,
-    limiter: ResourceAny,
-}
-
-/// Something that a turn is told.
-pub enum Input {
-    Event(Event),
-    /// An event of the runtime's that the WIT has no case for: its type, and its data as JSON.
-    Named(String, String),
-}
-
-impl Input {
-    pub fn happening(&self) -> Option<&Happening> {
-        match self {
-            Self::Event(event) => Some(&event.what),
-            Self::Named(..) => None,
-        }
-    }
-}
-
-impl From<Happening> for Input {
-    fn from(what: Happening) -> Self {
-        Self::Event(Event { id: None, what })
-    }
-}
 
 impl Guest {
     pub fn home(&mut self, agent: &Agent) -> Result<String> {
@@ -53,6 +26,10 @@ impl Guest {
 
     pub fn account(&mut self, request: &Request) -> Result<Account> {
         self.call(|wit, store| wit.auth.call_resolve(store, request))?
+    }
+
+    pub fn select_headers(&mut self, configured: &[Header]) -> Result<Selection> {
+        self.call(|wit, store| wit.headers.call_select(store, configured))
     }
 
     pub fn route(&mut self, model: &Model) -> Result<Route> {
@@ -99,8 +76,40 @@ impl Guest {
         self.call(|wit, store| wit.recap.call_write(store, model, unseen))
     }
 
-    pub fn message_identity(&mut self, role: &str, content: &str) -> Result<Option<String>> {
-        self.call(|wit, store| wit.transcript.call_identity(store, role, &content.to_owned()))
+    pub fn is_stale(&mut self, binding: &Binding, key: &str) -> Result<bool> {
+        self.call(|wit, store| wit.staleness.call_is_stale(store, binding, key))
+    }
+
+    /// `counted` is the number of failed resumes in the binding.
+    pub fn after_failed_resume(&mut self, failure: &Failure, counted: u32) -> Result<Verdict> {
+        if self.blames_thread(failure)? {
+            return Ok(Verdict::ReplaceThread);
+        }
+        self.call(|wit, store| wit.staleness.call_after_failed_resume(store, failure, counted))
+    }
+
+    pub fn needs_reload(&mut self, failure: &Failure) -> Result<bool> {
+        self.call(|wit, store| wit.staleness.call_needs_reload(store, failure))
+    }
+
+    pub fn accepts_images(&mut self, input: Option<&[String]>) -> Result<bool> {
+        self.call(|wit, store| wit.results.call_accepts_images(store, input))
+    }
+
+    pub fn show_result(&mut self, output: &Output, accepts_images: bool) -> Result<Shown> {
+        self.call(|wit, store| wit.results.call_show(store, output, accepts_images))
+    }
+
+    pub fn total_tokens(&mut self, tokens: Tokens) -> Result<u64> {
+        self.call(|wit, store| wit.usage.call_total(store, tokens))
+    }
+
+    pub fn error_reports(&mut self, message: &str, condition: Condition) -> Result<bool> {
+        self.call(|wit, store| wit.runtime_errors.call_reports(store, message, condition))
+    }
+
+    pub fn advise_failover(&mut self, code: &str) -> Result<Advice> {
+        self.call(|wit, store| wit.failover.call_advise(store, code))
     }
 
     pub fn classify(&mut self, complaint: &Complaint, credential: &str) -> Result<Failure> {
@@ -123,7 +132,7 @@ impl Guest {
         self.call(|wit, store| wit.recovery.call_after_turn(store, refusals, turn))
     }
 
-    /// The error is none if there was nothing to compact.
+    /// The error in `outcome` is None if there was nothing to compact.
     pub fn refusals_after_compaction(
         &mut self,
         refusals: &Refusals,
@@ -136,7 +145,7 @@ impl Guest {
         self.call(|wit, store| wit.recovery.call_summary_is_partial(store, used, limit))
     }
 
-    /// None if nothing is taken out.
+    /// The unseen messages without the parts that a provider refused. None if they have no such part.
     pub fn withhold(&mut self, refusals: &Refusals, unseen: &[Message]) -> Result<Option<Vec<Message>>> {
         if *refusals == Refusals::default() {
             return Ok(None);
@@ -150,71 +159,5 @@ impl Guest {
 
     pub fn interrupted_round(&mut self, session_id: &str, run_id: &str, reply: &String) -> Result<Vec<Entry>> {
         self.call(|wit, store| wit.recovery.call_interrupted_round(store, session_id, run_id, reply))
-    }
-
-    /// `prompt_bytes` is the size of the text that was sent.
-    pub fn start_turn(&mut self, setup: &Setup, facts: &Facts, prompt_bytes: usize) -> Result<Turn> {
-        self.call(|wit, store| {
-            Ok(Turn {
-                reader: wit.replies.reader().call_constructor(&mut *store, &setup.model, facts)?,
-                limiter: wit.limits.limiter().call_constructor(&mut *store, &setup.model, prompt_bytes as u64)?,
-                machine: wit.turn.machine().call_constructor(store, setup)?,
-            })
-        })
-    }
-
-    pub fn fit_result(&mut self, turn: &Turn, returned: &ToolResult, invalid: bool) -> Result<Fitted> {
-        self.call(|wit, store| wit.limits.limiter().call_fit(store, turn.limiter, returned, invalid))
-    }
-
-    pub fn recap_bytes(&mut self, turn: &Turn) -> Result<u32> {
-        self.call(|wit, store| wit.limits.limiter().call_recap_bytes(store, turn.limiter))
-    }
-
-    /// Shows the inputs to the turn's limiter. Where it stops the turn, an interruption takes the place of the rest.
-    pub fn limit(&mut self, turn: &Turn, inputs: &mut Vec<Input>) -> Result<()> {
-        use Happening::{Reasoning, Text, ToolReturned, ToolSettled};
-        let stop = self.call(|wit, store| {
-            for (index, input) in inputs.iter().enumerate() {
-                let failure = match input {
-                    Input::Event(Event { what: Text(_) | Reasoning(_) | ToolReturned(_) | ToolSettled(_), .. }) => None,
-                    Input::Event(event) => wit.limits.limiter().call_watch(&mut *store, turn.limiter, &event.what)?,
-                    Input::Named(name, data) => {
-                        wit.limits.limiter().call_tell(&mut *store, turn.limiter, name, data)?
-                    }
-                };
-                if let Some(failure) = failure {
-                    return Ok(Some((index, failure)));
-                }
-            }
-            Ok(None)
-        })?;
-        if let Some((index, failure)) = stop {
-            inputs.splice(index.., [Happening::Interrupted(Interruption::Failure(failure)).into()]);
-        }
-        Ok(())
-    }
-
-    /// Tells the turn what has happened, in order, and gives what it asks for.
-    pub fn step(&mut self, turn: &Turn, inputs: Vec<Input>) -> Result<Vec<Action>> {
-        self.call(|wit, store| {
-            let step = |store: &mut _, events: Vec<Event>| {
-                let events = wit.replies.reader().call_read(&mut *store, turn.reader, &events)?;
-                wit.turn.machine().call_step(store, turn.machine, &events)
-            };
-            let (mut events, mut actions) = (Vec::new(), Vec::new());
-            for input in inputs {
-                match (input, &wit.named_events) {
-                    (Input::Event(event), _) => events.push(event),
-                    (Input::Named(name, data), Some(named)) => {
-                        actions.extend(step(store, std::mem::take(&mut events))?);
-                        named.call_tell(&mut *store, turn.machine, &name, &data)?;
-                    }
-                    (Input::Named(..), None) => {}
-                }
-            }
-            actions.extend(step(store, events)?);
-            Ok(actions)
-        })
     }
 }

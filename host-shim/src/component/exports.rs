@@ -6,7 +6,7 @@ use wasmtime::component::{Instance, InstancePre};
 use super::instance::State;
 use crate::wit;
 
-/// Where an interface's functions are.
+/// Whether an interface comes from the loaded component or from the stock one.
 enum Source<Indices> {
     Own(Indices),
     Stock(Indices),
@@ -47,19 +47,19 @@ macro_rules! interfaces {
                 own: InstancePre<State>,
                 link_stock: impl FnOnce() -> wasmtime::Result<InstancePre<State>>,
             ) -> wasmtime::Result<Self> {
-                let is_whole = $(exports(&own, stringify!($interface)))&&+;
-                let stock = (!is_whole).then(link_stock).transpose()?;
-                let stand_in = |interface| stock.as_ref().filter(|_| !exports(&own, interface));
+                let exports_all = $(exports(&own, stringify!($interface)))&&+;
+                let stock = (!exports_all).then(link_stock).transpose()?;
+                let stock_for = |interface| stock.as_ref().filter(|_| !exports(&own, interface));
                 Ok(Self {
-                    // It takes the turn's machine, so it must come from the component that serves the turn.
-                    named_events: match stand_in("turn") {
+                    // `named-events` borrows the turn's machine, so it must come from the component that serves `turn`.
+                    named_events: match stock_for("turn") {
                         Some(stock) => Some(Source::Stock(wit::named_events::GuestIndices::new(stock)?)),
                         None if exports(&own, "named_events") => {
                             Some(Source::Own(wit::named_events::GuestIndices::new(&own)?))
                         }
                         None => None,
                     },
-                    $($interface: match stand_in(stringify!($interface)) {
+                    $($interface: match stock_for(stringify!($interface)) {
                         Some(stock) => Source::Stock(wit::$interface::GuestIndices::new(stock)?),
                         None => Source::Own(wit::$interface::GuestIndices::new(&own)?),
                     },)+
@@ -71,11 +71,11 @@ macro_rules! interfaces {
             pub fn instantiate(&self, store: &mut Store<State>) -> wasmtime::Result<Exports> {
                 let own = self.own.instantiate(&mut *store)?;
                 let stock = self.stock.as_ref().map_or(Ok(own), |stock| stock.instantiate(&mut *store))?;
-                let named_events = self.named_events.as_ref().map(|source| source.among(&own, &stock));
+                let named_events = self.named_events.as_ref().map(|source| source.locate(&own, &stock));
                 Ok(Exports {
                     named_events: named_events.map(|(found, instance)| found.load(&mut *store, instance)).transpose()?,
                     $($interface: {
-                        let (found, instance) = self.$interface.among(&own, &stock);
+                        let (found, instance) = self.$interface.locate(&own, &stock);
                         found.load(&mut *store, instance)?
                     }),+
                 })
@@ -111,7 +111,7 @@ interfaces! {
 }
 
 impl<Indices> Source<Indices> {
-    fn among<'a>(&self, own: &'a Instance, stock: &'a Instance) -> (&Indices, &'a Instance) {
+    fn locate<'a>(&self, own: &'a Instance, stock: &'a Instance) -> (&Indices, &'a Instance) {
         match self {
             Self::Own(indices) => (indices, own),
             Self::Stock(indices) => (indices, stock),

@@ -17,7 +17,7 @@ use crate::wit::{log, types};
 pub const TICK: Duration = Duration::from_millis(250);
 const CALL_DEADLINE: Duration = Duration::from_secs(5);
 const MAX_MEMORY_BYTES: usize = 256 << 20;
-/// What one call may hand to the shim: room for the largest message of the host's, escaped.
+/// The most that one call may return. It leaves room for the host's largest message after JSON escaping.
 const MAX_RETURNED_BYTES: usize = 80 << 20;
 const MAX_TABLES: usize = 8;
 const MAX_TABLE_ELEMENTS: usize = 100_000;
@@ -87,19 +87,24 @@ impl Guest {
         let mut store = Store::new(component.linked.engine(), state);
         store.limiter(|state| &mut state.limits);
         store.set_hostcall_fuel(MAX_RETURNED_BYTES);
-        let exports = bounded(&mut store, |store| component.linked.instantiate(store))?;
+        let exports = with_deadline(&mut store, |store| component.linked.instantiate(store))?;
         Ok(Self { store, exports, _in_use: component.users.clone() })
+    }
+
+    /// Replaces the fingerprints that the instance was made with.
+    pub(crate) fn set_fingerprints(&mut self, fingerprints: Vec<(Source, String)>) {
+        self.store.data_mut().fingerprints = fingerprints;
     }
 
     /// Runs guest code. However it misbehaves, the result is a `COMPONENT_FAULT`.
     pub fn call<T>(&mut self, call: impl FnOnce(&Exports, &mut Store<State>) -> wasmtime::Result<T>) -> Result<T> {
-        bounded(&mut self.store, |store| call(&self.exports, store))
+        with_deadline(&mut self.store, |store| call(&self.exports, store))
     }
 }
 
-fn bounded<T>(store: &mut Store<State>, run: impl FnOnce(&mut Store<State>) -> wasmtime::Result<T>) -> Result<T> {
+fn with_deadline<T>(store: &mut Store<State>, run: impl FnOnce(&mut Store<State>) -> wasmtime::Result<T>) -> Result<T> {
     store.set_epoch_deadline(CALL_DEADLINE.div_duration_f32(TICK) as u64);
-    // This thread's other tasks move to another, so a spinning guest holds up nobody else.
+    // Tokio moves this thread's other tasks to another thread, so a guest that spins delays no other chat.
     tokio::task::block_in_place(|| run(store)).map_err(|error| fault(&error))
 }
 

@@ -1,4 +1,4 @@
-//! From bytes to a component that is known to link and answer.
+//! Checks, compiles and links a component.
 
 use std::fs::File;
 use std::io::Read;
@@ -9,16 +9,16 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use wasmtime::Engine;
 use wasmtime::component::{InstancePre, Linker};
 
-use super::cache;
 use super::exports::Linked;
-use super::instance::{self, Guest, State, TICK};
+use super::instance::{self, State, TICK};
+use super::{cache, smoke};
 use crate::protocol::Identity;
 use crate::secrets::sha256_hex;
 
 /// The stock component.
 pub const EMBEDDED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/copilot.wasm"));
 
-/// All that a component can reach. This list is the sandbox's claim.
+/// The only interfaces that a component may import. They are all that it can reach outside its sandbox.
 pub const IMPORTS: [&str; 4] =
     ["wasi:clocks/wall-clock", "copilot:harness/types", "copilot:harness/credentials", "copilot:harness/log"];
 
@@ -29,7 +29,7 @@ const CORE_MODULE_HEADER: &[u8] = b"\0asm\x01\0\0\0";
 pub struct Component {
     pub identity: Identity,
     pub(super) linked: Linked,
-    /// Cloned by each live instance.
+    /// Each live instance holds a clone, so the count tells whether the component is in use.
     pub(super) users: Arc<()>,
 }
 
@@ -42,7 +42,7 @@ impl Component {
 pub struct Loader {
     linker: Linker<State>,
     pin: Option<String>,
-    /// Compiled when the first component is loaded that lacks an interface.
+    /// The embedded component. It is compiled only once a loaded component lacks an interface.
     stock: OnceLock<InstancePre<State>>,
 }
 
@@ -110,7 +110,7 @@ impl Loader {
 
         let component =
             Component { identity: Identity { version, sha256: sha256_hex(bytes) }, linked, users: Arc::default() };
-        smoke_test(&component).context("it failed the smoke call")?;
+        smoke::check(&component).context("it failed the smoke call")?;
         crate::platform::release_free_memory();
         Ok(component)
     }
@@ -123,9 +123,4 @@ impl Loader {
         let stock = self.linker.instantiate_pre(&compiled)?;
         Ok(self.stock.get_or_init(|| stock).clone())
     }
-}
-
-fn smoke_test(component: &Component) -> Result<()> {
-    let identity = Guest::new(component, Vec::new())?.message_identity("user", r#""ping""#)?;
-    identity.map(drop).context("it gave a plain message no identity")
 }

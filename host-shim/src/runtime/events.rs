@@ -1,105 +1,60 @@
-//! What the runtime says unasked, typed and routed to the attempt that holds the thread.
-
-use std::collections::HashMap;
-use std::sync::Arc;
+//! Parses the events and requests that the runtime sends.
 
 use memchr::memmem;
-use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
-use tokio::sync::mpsc;
 use uuid::Uuid;
 
-use crate::rpc::{Peer, Request, RpcError};
+use crate::rpc::Request;
 use crate::wit::errors::Complaint;
 use crate::wit::questions::Question;
-use crate::wit::turn::{Call, CallUsage, Compaction, Delta, Happening, Reply, Tokens, ToolRequest, ToolResult};
+use crate::wit::turn::{Call, Compaction, Delta, Happening, Reply, ToolRequest, ToolResult};
 
-const QUEUED_SIGNALS: usize = 4096;
-
+/// Something that the runtime sent about one thread.
 pub enum Signal {
-    /// `what` is None for a type that only shows that the runtime is alive.
     Event {
         id: Option<String>,
         kind: String,
+        /// None for a type that the WIT has no case for. Such an event still shows that the runtime is alive.
         what: Option<Happening>,
-        /// For a type that the guest is told of by name.
+        /// The event's data, if the guest is told of its type by name.
         data: Option<String>,
+    },
+    /// The runtime's report of what a model call used. The guest decides what it counts as.
+    Usage {
+        id: Option<String>,
+        kind: String,
+        model: String,
+        data: String,
     },
     /// The model's work is over. The idle event follows once the runtime has written the thread.
     WorkEnded {
         id: Option<String>,
         aborted: bool,
     },
-    /// A model call failed. For a requested compaction, only this has the provider's words.
-    ProviderSaid(Complaint),
+    /// A model call failed. During a requested compaction, no other event has the provider's message.
+    ProviderError(Complaint),
+    /// The model asks the user. `request` is the JSON-RPC id to answer.
     Question {
         request: Value,
         question: Question,
     },
-    Hook {
-        request: Value,
-        name: String,
-        input: Value,
-    },
+    Hook(Hook),
 }
 
-/// Every turn echoes the whole history in one event, which nothing here reads.
+/// A hook of the runtime that waits for its answer.
+pub struct Hook {
+    /// The JSON-RPC id to answer.
+    pub request: Value,
+    pub name: String,
+    pub input: Value,
+}
+
+/// In every turn the runtime repeats the whole history in one event. Nothing needs it, so it is dropped unparsed.
 pub fn is_history_snapshot(head: &[u8]) -> bool {
     memmem::find(head, b"\"event\":")
         .is_some_and(|at| head[at..].starts_with(br#""event":{"type":"model.messages_snapshot""#))
-}
-
-/// The listeners of one process, by thread. None once the process's output has ended.
-pub struct Router(Mutex<Option<HashMap<Uuid, mpsc::Sender<Signal>>>>);
-
-/// Gets a thread's signals until it is dropped. Its channel closes when the runtime ends.
-pub struct Listener {
-    pub signals: mpsc::Receiver<Signal>,
-    router: Arc<Router>,
-    thread: Uuid,
-}
-
-impl Drop for Listener {
-    fn drop(&mut self) {
-        self.router.0.lock().as_mut().and_then(|listeners| listeners.remove(&self.thread));
-    }
-}
-
-impl Router {
-    pub fn new() -> Arc<Self> {
-        Arc::new(Self(Mutex::new(Some(HashMap::new()))))
-    }
-
-    pub fn listen(self: &Arc<Self>, thread: Uuid) -> Listener {
-        let (sender, signals) = mpsc::channel(QUEUED_SIGNALS);
-        self.0.lock().as_mut().and_then(|listeners| listeners.insert(thread, sender));
-        Listener { signals, router: self.clone(), thread }
-    }
-
-    pub fn close(&self) {
-        self.0.lock().take();
-    }
-
-    pub async fn route(&self, request: Request, runtime: &Peer) {
-        let heard = match read(&request) {
-            Some((thread, signal)) => {
-                let listener = self.0.lock().as_ref().and_then(|listeners| listeners.get(&thread).cloned());
-                async { listener?.send(signal).await.ok() }.await.is_some()
-            }
-            None => false,
-        };
-        if let (false, Some(id)) = (heard, request.id) {
-            let answer = match request.method.as_str() {
-                "hooks.invoke" => Ok(json!({})),
-                _ => Err(RpcError::new(RpcError::NO_SUCH_METHOD, "no turn is there to answer")),
-            };
-            // From a task, because the runtime may not read until we have.
-            let runtime = runtime.clone();
-            tokio::spawn(async move { runtime.respond(id, answer).await });
-        }
-    }
 }
 
 #[derive(Deserialize)]
@@ -124,19 +79,20 @@ struct Envelope<'a> {
     data: Option<&'a RawValue>,
 }
 
-fn read(request: &Request) -> Option<(Uuid, Signal)> {
+/// The signal, and the thread that it is about.
+pub fn parse(request: &Request) -> Option<(Uuid, Signal)> {
     let params: Params = serde_json::from_str(request.raw_params()).ok()?;
     let signal = match request.method.as_str() {
         "session.event" => {
             let Envelope { id, kind, data } = params.event?;
-            if let Some(signal) = aside(&kind, &id, data.map_or("{}", RawValue::get)).ok()? {
+            if let Some(signal) = special_signal(&kind, &id, data.map_or("{}", RawValue::get)).ok()? {
                 return Some((params.session_id, signal));
             }
             let what = happening(&kind, data.map_or("{}", RawValue::get)).unwrap_or_else(|error| {
                 tracing::warn!("the runtime's {kind} event cannot be read: {error}");
                 None
             });
-            let data = data.and_then(|data| told_by_name(&kind, data.get()).ok()?);
+            let data = data.and_then(|data| named_data(&kind, data.get()).ok()?);
             Signal::Event { id, kind, what, data }
         }
         "userInput.request" => Signal::Question {
@@ -147,11 +103,11 @@ fn read(request: &Request) -> Option<(Uuid, Signal)> {
                 allow_freeform: params.allow_freeform.unwrap_or(true),
             },
         },
-        "hooks.invoke" => Signal::Hook {
+        "hooks.invoke" => Signal::Hook(Hook {
             request: request.id.clone()?,
             name: params.hook_type?,
             input: params.input.unwrap_or_default(),
-        },
+        }),
         _ => return None,
     };
     Some((params.session_id, signal))
@@ -180,9 +136,13 @@ fn call(id: String, name: String, arguments: Option<Box<RawValue>>) -> Call {
     Call { id, name, arguments: arguments.as_deref().map_or("{}", RawValue::get).to_owned() }
 }
 
-/// The events that concern the shim and not the guest.
-fn aside(kind: &str, id: &Option<String>, data: &str) -> Result<Option<Signal>, String> {
+/// The events that have a [`Signal`] of their own.
+fn special_signal(kind: &str, id: &Option<String>, data: &str) -> Result<Option<Signal>, String> {
     Ok(match kind {
+        "assistant.usage" => {
+            fields!(data => model: String);
+            Some(Signal::Usage { id: id.clone(), kind: kind.to_owned(), model, data: data.to_owned() })
+        }
         "assistant.idle" => {
             fields!(data => aborted: bool);
             Some(Signal::WorkEnded { id: id.clone(), aborted })
@@ -192,7 +152,7 @@ fn aside(kind: &str, id: &Option<String>, data: &str) -> Result<Option<Signal>, 
             fields!(data => model_call: FailedCall);
             let FailedCall { status, error } = model_call;
             let kind = Some("query".to_owned());
-            Some(Signal::ProviderSaid(Complaint { status, kind, message: error.unwrap_or_default() }))
+            Some(Signal::ProviderError(Complaint { status, kind, message: error.unwrap_or_default() }))
         }
         _ => None,
     })
@@ -205,14 +165,12 @@ struct FailedCall {
 }
 
 /// The data of an event that says more than a [`Happening`] can hold.
-fn told_by_name(kind: &str, data: &str) -> Result<Option<String>, String> {
+fn named_data(kind: &str, data: &str) -> Result<Option<String>, String> {
     Ok(match kind {
-        "assistant.usage"
-        | "session.compaction_start"
-        | "session.usage_info"
-        | "session.warning"
-        | "session.truncation" => Some(data.to_owned()),
-        // The rest repeats the text, and has the images' bytes.
+        "session.compaction_start" | "session.usage_info" | "session.warning" | "session.truncation" => {
+            Some(data.to_owned())
+        }
+        // The other fields repeat the text, and hold the images' data.
         "user.message" => {
             fields!(data => content: String);
             Some(json!({ "content": content }).to_string())
@@ -244,26 +202,12 @@ fn happening(kind: &str, data: &str) -> Result<Option<Happening>, String> {
                 tool_requests.into_iter().map(|asked| call(asked.tool_call_id, asked.name, asked.arguments)).collect();
             Happening::Reply(Reply { message_id, text: content, reasoning: reasoning_text, calls })
         }
-        "assistant.usage" => {
-            fields!(data => model: String, initiator: String, cost: f64, input_tokens: u64, output_tokens: u64,
-                cache_read_tokens: u64, cache_write_tokens: u64, reasoning_tokens: u64);
-            let tokens = Tokens {
-                input: input_tokens.saturating_sub(cache_read_tokens).saturating_sub(cache_write_tokens),
-                output: output_tokens,
-                cache_read: cache_read_tokens,
-                cache_write: cache_write_tokens,
-                reasoning: reasoning_tokens,
-            };
-            // GitHub counts the call that a user's message starts, not the tool rounds after it.
-            let premium_requests = if matches!(initiator.as_str(), "user" | "") { cost } else { 0.0 };
-            Happening::Usage(CallUsage { model, tokens, premium_requests })
-        }
         "external_tool.requested" => {
             fields!(data => request_id: String, tool_call_id: String, tool_name: String, arguments: Option<Box<RawValue>>);
             Happening::ToolRequested(ToolRequest { request_id, call: call(tool_call_id, tool_name, arguments) })
         }
         "tool.execution_complete" => {
-            fields!(data => tool_call_id: String, success: bool, result: Words, error: Words);
+            fields!(data => tool_call_id: String, success: bool, result: ResultText, error: ResultText);
             let content =
                 json!([{ "type": "text", "text": result.content.or(error.message).unwrap_or_default() }]).to_string();
             Happening::ToolSettled(ToolResult { call_id: tool_call_id, content, details: None, failed: !success })
@@ -296,7 +240,7 @@ fn happening(kind: &str, data: &str) -> Result<Option<Happening>, String> {
         }
         "session.error" => {
             fields!(data => status_code: Option<u16>, error_type: String, message: String);
-            // The turn goes on, and the runtime keeps what it could not write until it can.
+            // This does not end the turn: the runtime keeps what it could not write, and tries again later.
             if error_type == "persistence" {
                 tracing::warn!("the runtime cannot write a thread: {message}");
                 return Ok(None);
@@ -313,7 +257,7 @@ fn happening(kind: &str, data: &str) -> Result<Option<Happening>, String> {
 
 /// The text of a tool's result or of its error.
 #[derive(Default, Deserialize)]
-struct Words {
+struct ResultText {
     content: Option<String>,
     message: Option<String>,
 }

@@ -19,8 +19,9 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
-use super::events::{self, Listener, Router};
+use super::events;
 use super::launch::Launch;
+use super::router::{Listener, Router};
 use super::threads::Threads;
 use crate::failure::{ErrorCode, Failure};
 use crate::platform::ProcessGroup;
@@ -30,7 +31,7 @@ use crate::secrets::Redactor;
 
 const PROTOCOL_VERSION: u32 = 3;
 const MAX_MESSAGE_BYTES: usize = 256 << 20;
-/// Room for the full binary to unpack itself, and for GitHub to answer a slow sign-in.
+/// Long enough for the full binary to unpack itself, and for GitHub to answer a slow sign-in.
 const CALL_TIMEOUT: Duration = Duration::from_secs(90);
 const EXIT_GRACE: Duration = Duration::from_millis(1500);
 const STDERR_LINES: usize = 10;
@@ -57,11 +58,11 @@ pub enum RuntimeError {
     #[error("{0}")]
     Exited(Exit),
     #[error("the Copilot runtime did not answer {0} in time")]
-    Silent(&'static str),
+    TimedOut(&'static str),
     #[error("{0}")]
     Refused(RpcError),
     #[error("the Copilot runtime's answer to {0} has the wrong shape: {1}")]
-    Garbled(&'static str, String),
+    Malformed(&'static str, String),
     #[error(
         "the Copilot runtime at {path} speaks protocol version {theirs}, and this plugin speaks {PROTOCOL_VERSION}; \
          run `openclaw copilot install` for the version that fits"
@@ -69,18 +70,12 @@ pub enum RuntimeError {
     Incompatible { path: PathBuf, theirs: String },
 }
 
-impl RuntimeError {
-    pub fn says(&self, words: &str) -> bool {
-        matches!(self, Self::Refused(error) if error.message.to_lowercase().contains(words))
-    }
-}
-
 impl From<RuntimeError> for Failure {
     fn from(error: RuntimeError) -> Self {
         let code = match error {
             RuntimeError::Exited(_) => ErrorCode::RuntimeExited,
-            RuntimeError::Silent(_) => ErrorCode::Stalled,
-            RuntimeError::Refused(_) | RuntimeError::Garbled(..) => ErrorCode::RuntimeError,
+            RuntimeError::TimedOut(_) => ErrorCode::Stalled,
+            RuntimeError::Refused(_) | RuntimeError::Malformed(..) => ErrorCode::RuntimeError,
             RuntimeError::Incompatible { .. } => ErrorCode::RuntimeIncompatible,
         };
         code.because(error)
@@ -88,7 +83,7 @@ impl From<RuntimeError> for Failure {
 }
 
 pub struct Runtime {
-    /// Unlike the pid, never reused.
+    /// Unlike the pid, this is never reused.
     pub id: Uuid,
     pub pid: u32,
     pub peer: Peer,
@@ -130,7 +125,7 @@ impl Runtime {
         Ok(runtime)
     }
 
-    /// The runtime's own version. The first caller shakes hands, and the rest share the outcome.
+    /// The runtime's own version. The first caller makes the handshake, and later callers share its outcome.
     pub async fn connect(&self) -> Result<&str, RuntimeError> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
@@ -140,7 +135,7 @@ impl Runtime {
         }
         let handshake = async || {
             let hello: Hello = match self.call("connect", json!({})).await {
-                // A runtime from before `connect` still tells its version, which the error should name.
+                // An older runtime has no `connect`. Its `ping` gives the protocol version, which the error should name.
                 Err(RuntimeError::Refused(_)) => self.call("ping", json!({})).await?,
                 answer => answer?,
             };
@@ -174,12 +169,12 @@ impl Runtime {
     ) -> Result<T, RuntimeError> {
         let Ok(answer) = timeout(limit, self.peer.call(method, params)).await else {
             self.missed_a_call.store(true, Ordering::Relaxed);
-            return Err(RuntimeError::Silent(method));
+            return Err(RuntimeError::TimedOut(method));
         };
         match answer {
             Ok(answer) => Ok(answer),
             Err(CallError::Refused(error)) => Err(RuntimeError::Refused(error)),
-            Err(CallError::Unexpected(why)) => Err(RuntimeError::Garbled(method, why)),
+            Err(CallError::Unexpected(why)) => Err(RuntimeError::Malformed(method, why)),
             Err(CallError::Closed) => Err(RuntimeError::Exited(self.stopped().await)),
         }
     }
@@ -229,7 +224,7 @@ impl Runtime {
         };
         let life = async {
             if self.stop.run_until_cancelled(child.wait()).await.is_none() {
-                // The end of its input is how a runtime is asked to leave.
+                // Closing its input asks the runtime to exit.
                 let _ = timeout(EXIT_GRACE, async { tokio::join!(self.peer.close(), child.wait()) }).await;
             }
             self.stop();
@@ -258,7 +253,7 @@ async fn keep_last_lines(stderr: ChildStderr, redactor: &Redactor, kept: &Mutex<
         let cut = bytes.len() as u64 == STDERR_LINE_BYTES && !bytes.ends_with(b"\n");
         if !std::mem::replace(&mut overlong, cut) {
             let text = String::from_utf8_lossy(&bytes);
-            // The cut may have split a secret, which the redactor would not know by its half.
+            // The cut may have split a secret, and the redactor would not recognise half of one.
             let text = if cut { text.trim_end_matches(|c: char| !c.is_whitespace()) } else { &text };
             let line = redactor.redact(text.trim_end());
             tracing::debug!("runtime: {line}");

@@ -9,12 +9,13 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use crate::config::InfiniteSessions;
-use crate::protocol::{Image, ToolOutput};
+use crate::protocol::Image;
 use crate::proxy::OpenRoute;
 use crate::secrets::Secret;
 use crate::wit::byok::Dialect;
+use crate::wit::results::Status;
 
-/// The runtime's own prompt describes tools that are off, and lists the working directory.
+/// Used when the host gives none. The runtime's own prompt describes tools that are off, and lists the working directory.
 const DEFAULT_SYSTEM_PROMPT: &str = "You are a helpful assistant.";
 
 #[derive(Default)]
@@ -22,7 +23,7 @@ pub struct Session<'a> {
     pub model: &'a str,
     pub workspace: Option<&'a Path>,
     pub system_prompt: Option<&'a str>,
-    /// Each one's name, description and schema.
+    /// Each tool's name, description and schema.
     pub tools: Vec<(&'a str, &'a str, &'a RawValue)>,
     pub ask_user: bool,
     pub hooks: bool,
@@ -41,23 +42,25 @@ pub struct Provider<'a> {
     pub vision: bool,
 }
 
-/// Digests that tell whether an attached thread needs telling again.
+/// Tells whether an attached thread has to be configured again.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Shape {
+pub struct Digest {
+    /// Of the system prompt and the tools.
     pub offer: u64,
+    /// Of everything else.
     pub settings: u64,
 }
 
 impl Session<'_> {
-    pub fn shape(&self) -> Shape {
-        fn digest(value: impl Hash) -> u64 {
+    pub fn digest(&self) -> Digest {
+        fn hash(value: impl Hash) -> u64 {
             let mut hasher = DefaultHasher::new();
             value.hash(&mut hasher);
             hasher.finish()
         }
         let tools: Vec<_> =
             self.tools.iter().map(|&(name, description, schema)| (name, description, schema.get())).collect();
-        Shape { offer: digest((self.system_prompt, tools)), settings: digest(self.settings().to_string()) }
+        Digest { offer: hash((self.system_prompt, tools)), settings: hash(self.settings().to_string()) }
     }
 
     pub fn params(&self, thread: Uuid, resume: bool) -> impl Serialize {
@@ -68,7 +71,7 @@ impl Session<'_> {
             description: &'a str,
             parameters: &'a RawValue,
             overrides_built_in_tool: bool,
-            /// The host's wrapper does the asking.
+            /// The host asks for any approval itself, when it runs the tool.
             skip_permission: bool,
             defer: &'static str,
         }
@@ -98,14 +101,14 @@ impl Session<'_> {
         Params { settings, tools: tools.collect() }
     }
 
-    /// The params of `session.model.switchTo` that clear an effort which a stored thread may still have.
-    /// Through the proxy none is needed, as the effort that goes out is never the runtime's.
+    /// The params of `session.model.switchTo` that clear a reasoning effort which a stored thread may still have. A BYOK
+    /// thread needs none, because the proxy replaces whatever effort the runtime sends.
     pub fn effort_reset(&self) -> Option<Value> {
         (self.reasoning_effort.is_none() && self.provider.is_none())
             .then(|| json!({ "modelId": self.model, "reasoningEffort": null }))
     }
 
-    /// The rest of the floor, which only `session.options.update` takes.
+    /// Turns off the runtime's features that only `session.options.update` can turn off.
     pub fn options(&self) -> Value {
         let mut options = json!({
             "reasoningEffort": self.reasoning_effort,
@@ -138,7 +141,8 @@ impl Session<'_> {
             "hooks": self.hooks,
             "largeOutput": { "enabled": false },
 
-            // A floor. The runtime forgets these, so they go with every create and every resume.
+            // These keep the runtime's own tools, hooks and storage off, whatever the component says. The runtime does not
+            // store them, so they go with every create and every resume.
             "availableTools": available_tools,
             "excludedTools": [excluded_tools],
             "toolFilterPrecedence": "excluded",
@@ -195,39 +199,25 @@ fn without_nulls(value: &mut Value) {
     }
 }
 
-/// The params of `session.send`, less the thread.
+/// The params of `session.send`, without the thread's id.
 pub fn user_message(text: &str, images: &[Image]) -> Value {
     let attachments: Vec<_> =
         images.iter().map(|image| json!({ "type": "blob", "data": image.data, "mimeType": image.mime_type })).collect();
     json!({ "prompt": text, "attachments": attachments })
 }
 
-/// The params of `session.tools.handlePendingToolCall`, less the thread.
-pub fn tool_output(request_id: &str, output: &ToolOutput, vision: bool) -> Value {
-    let blocks = output.content.as_array().map_or(std::slice::from_ref(&output.content), Vec::as_slice);
-    let (mut text, mut images) = (Vec::new(), Vec::new());
-    for block in blocks {
-        match block["type"].as_str() {
-            Some("image") if vision => {
-                images.push(json!({ "type": "image", "data": block["data"], "mimeType": block["mimeType"] }))
-            }
-            Some("image") => text.push("[An image was left out, because this model takes none.]"),
-            _ => text.extend(block.as_str().or(block["text"].as_str())),
-        }
-    }
-    let kind = match (output.terminate, output.is_error) {
-        // The one kind of result that ends a turn. The model later reads its text like any other's.
-        (Some(true), _) => "rejected",
-        (_, Some(true)) => "failure",
-        _ => "success",
+/// The params of `session.tools.handlePendingToolCall`, without the thread's id.
+pub fn tool_result(request_id: &str, status: Status, text: &str, images: Vec<Value>) -> Value {
+    let kind = match status {
+        Status::Success => "success",
+        Status::Failure => "failure",
+        // No other kind of result ends a turn. In later turns the model reads its text like that of any result.
+        Status::EndsTurn => "rejected",
     };
-    tool_result(request_id, kind, &text.join("\n"), images)
+    let result = json!({ "resultType": kind, "textResultForLlm": text, "binaryResultsForLlm": images });
+    json!({ "requestId": request_id, "result": result })
 }
 
 pub fn tool_refusal(request_id: &str, why: &str) -> Value {
-    tool_result(request_id, "failure", why, Vec::new())
-}
-
-fn tool_result(request_id: &str, kind: &str, text: &str, images: Vec<Value>) -> Value {
-    json!({ "requestId": request_id, "result": { "resultType": kind, "textResultForLlm": text, "binaryResultsForLlm": images } })
+    tool_result(request_id, Status::Failure, why, Vec::new())
 }

@@ -1,4 +1,4 @@
-//! The threads that stay attached to one runtime between turns, which is where the speed comes from.
+//! The threads that stay attached to one runtime between turns. Loading a thread costs far more than a turn's other local work.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -13,10 +13,10 @@ use tokio::sync::OwnedMutexGuard;
 use tokio::task::JoinHandle;
 use uuid::Uuid;
 
-use super::echoes::Echoes;
 use super::process::{Runtime, RuntimeError};
-use super::session::{Session, Shape};
-use crate::protocol::How;
+use super::seen::SeenEvents;
+use super::session::{Digest, Session};
+use crate::protocol::ThreadOrigin;
 
 const MAX_EVENTS_IN_A_PAGE: u32 = 1_000;
 
@@ -24,10 +24,10 @@ const MAX_EVENTS_IN_A_PAGE: u32 = 1_000;
 enum State {
     #[default]
     Detached,
-    Attached(Shape),
-    /// The runtime may hold the thread in a state that we cannot vouch for.
-    Doubtful,
-    /// Sound, but to be loaded again before its next use.
+    Attached(Digest),
+    /// The runtime may hold the thread in a state that differs from its file.
+    Dirty,
+    /// Nothing is wrong with the thread, but it must be loaded again before its next use.
     Stale,
 }
 
@@ -36,15 +36,15 @@ struct Entry {
     state: State,
     /// Whether the thread, as it was last loaded, is known to agree with its binding.
     reconciled: bool,
-    echoes: Echoes,
-    /// A call that opens the thread. It goes on though its caller was interrupted.
+    seen_events: SeenEvents,
+    /// The call that creates or resumes the thread. It runs on even if its caller is interrupted.
     opening: Option<JoinHandle<Result<(), RuntimeError>>>,
 }
 
 #[derive(Default)]
-pub struct Threads(Mutex<HashMap<Uuid, Held>>);
+pub struct Threads(Mutex<HashMap<Uuid, Slot>>);
 
-struct Held {
+struct Slot {
     entry: Arc<tokio::sync::Mutex<Entry>>,
     last_used: Instant,
 }
@@ -59,7 +59,7 @@ impl Threads {
     }
 }
 
-/// The sole use of one thread in one runtime.
+/// Exclusive use of one thread in one runtime.
 pub struct Attachment {
     pub id: Uuid,
     pub runtime: Arc<Runtime>,
@@ -68,19 +68,19 @@ pub struct Attachment {
 
 impl Runtime {
     pub async fn lock_thread(self: &Arc<Self>, id: Uuid) -> Attachment {
-        let new = || Held { entry: Arc::default(), last_used: Instant::now() };
+        let new = || Slot { entry: Arc::default(), last_used: Instant::now() };
         let entry = self.threads.0.lock().entry(id).or_insert_with(new).entry.clone();
         Attachment { id, runtime: self.clone(), entry: entry.lock_owned().await }
     }
 
-    /// Detaches, off any turn's path, the threads that are idle for too long or are the oldest of too many.
+    /// Detaches, in the background, the threads that have been idle for `idle_ttl` and the oldest ones over `limit`.
     pub fn detach_idle_threads(self: &Arc<Self>, limit: usize, idle_ttl: Duration) {
         let threads = self.threads.0.lock();
         let mut newest_first: Vec<_> = threads.iter().collect();
-        newest_first.sort_unstable_by_key(|(_, held)| std::cmp::Reverse(held.last_used));
-        for (rank, (&id, held)) in newest_first.into_iter().enumerate() {
-            if (rank >= limit || held.last_used.elapsed() >= idle_ttl)
-                && let Ok(entry) = held.entry.clone().try_lock_owned()
+        newest_first.sort_unstable_by_key(|(_, slot)| std::cmp::Reverse(slot.last_used));
+        for (rank, (&id, slot)) in newest_first.into_iter().enumerate() {
+            if (rank >= limit || slot.last_used.elapsed() >= idle_ttl)
+                && let Ok(entry) = slot.entry.clone().try_lock_owned()
             {
                 let mut attachment = Attachment { id, runtime: self.clone(), entry };
                 tokio::spawn(async move { attachment.detach().await });
@@ -90,32 +90,32 @@ impl Runtime {
 }
 
 impl Attachment {
-    pub async fn create(&mut self, session: &Session<'_>) -> Result<How, RuntimeError> {
+    pub async fn create(&mut self, session: &Session<'_>) -> Result<ThreadOrigin, RuntimeError> {
         self.entry.reconciled = true;
-        self.open("session.create", session).await.map(|()| How::Created)
+        self.open("session.create", session).await.map(|()| ThreadOrigin::Created)
     }
 
-    /// Asks nothing of the runtime if it has the thread in this very shape.
-    pub async fn resume(&mut self, session: &Session<'_>) -> Result<How, RuntimeError> {
-        let wanted = session.shape();
+    /// Asks nothing of the runtime if it has the thread attached with exactly these settings.
+    pub async fn resume(&mut self, session: &Session<'_>) -> Result<ThreadOrigin, RuntimeError> {
+        let wanted = session.digest();
         match self.entry.state {
-            State::Attached(shape) if shape == wanted => return Ok(How::Attached),
-            // A second resume swaps tools and system prompt in place. Other settings hold until a detach.
-            State::Attached(shape) if shape.settings == wanted.settings => {}
+            State::Attached(digest) if digest == wanted => return Ok(ThreadOrigin::Attached),
+            // Resuming an attached thread replaces its tools and system prompt. Any other change needs a detach first.
+            State::Attached(digest) if digest.settings == wanted.settings => {}
             _ => {
                 self.entry.reconciled = false;
                 self.detach().await?;
             }
         }
-        self.open("session.resume", session).await.map(|()| How::Resumed)
+        self.open("session.resume", session).await.map(|()| ThreadOrigin::Resumed)
     }
 
     pub fn is_attached(&self) -> bool {
         matches!(self.entry.state, State::Attached(_))
     }
 
-    pub fn is_doubtful(&self) -> bool {
-        self.entry.state == State::Doubtful
+    pub fn is_dirty(&self) -> bool {
+        self.entry.state == State::Dirty
     }
 
     pub fn is_reconciled(&self) -> bool {
@@ -127,28 +127,25 @@ impl Attachment {
     }
 
     /// Makes the next use load the thread from disk again.
-    pub fn doubt(&mut self) {
+    pub fn mark_dirty(&mut self) {
         if self.is_attached() {
-            self.entry.state = State::Doubtful;
+            self.entry.state = State::Dirty;
         }
     }
 
-    /// As [`Self::doubt`], for a thread that nothing is wrong with.
-    pub fn expire(&mut self) {
+    /// As [`Self::mark_dirty`], for a thread that nothing is wrong with.
+    pub fn mark_stale(&mut self) {
         if self.is_attached() {
             self.entry.state = State::Stale;
         }
     }
 
-    /// Cuts the thread before this event. An event that never reached the disk needs no cutting.
-    pub async fn cut_from(&self, event: &str) -> Result<(), RuntimeError> {
-        match self.call("session.history.truncate", json!({ "eventId": event })).await {
-            Err(error) if error.says("not found in session") => Ok(()),
-            other => other,
-        }
+    /// Removes this event and all later ones from the thread.
+    pub async fn truncate(&self, event: &str) -> Result<(), RuntimeError> {
+        self.call("session.history.truncate", json!({ "eventId": event })).await
     }
 
-    /// The event of the first user message after these, or of the very first if there are none.
+    /// The event id of the first user message after the `known` ones, or of the thread's first if none is known.
     pub async fn user_message_after(&self, known: &[String]) -> Result<Option<String>, RuntimeError> {
         #[derive(Deserialize)]
         struct Points {
@@ -162,8 +159,8 @@ impl Attachment {
         let points = match self.runtime.call("session.history.listRewindPoints", json!({ "sessionId": self.id })).await
         {
             Ok(Points { points }) => points,
-            // A runtime that cannot tell is no reason to give the thread up.
-            Err(RuntimeError::Refused(_) | RuntimeError::Garbled(..)) => return Ok(None),
+            // If the runtime cannot answer this, the thread is taken to be in order.
+            Err(RuntimeError::Refused(_) | RuntimeError::Malformed(..)) => return Ok(None),
             Err(error) => return Err(error),
         };
         let last_known = points.iter().rposition(|point| known.contains(&point.event_id));
@@ -181,21 +178,21 @@ impl Attachment {
         struct Logged {
             id: String,
         }
-        // It is the very last, unless the runtime closed calls after it.
+        // The event is usually the very last. It is further back only if the runtime closed open tool calls after it.
         for max in [1, MAX_EVENTS_IN_A_PAGE] {
             let types = ["user.message", "assistant.message", "tool.execution_complete"];
             let params = json!({ "sessionId": self.id, "direction": "backward", "types": types, "max": max });
             match self.runtime.call("session.eventLog.read", params).await {
                 Ok(Page { events }) if !events.iter().any(|logged| logged.id == event) => {}
-                // A runtime that cannot tell is no reason to give the thread up.
-                Ok(_) | Err(RuntimeError::Refused(_) | RuntimeError::Garbled(..)) => return Ok(true),
+                // If the runtime cannot answer this, the thread is taken to be in order.
+                Ok(_) | Err(RuntimeError::Refused(_) | RuntimeError::Malformed(..)) => return Ok(true),
                 Err(error) => return Err(error),
             }
         }
         Ok(false)
     }
 
-    /// The runtime writes a thread out at the end of a turn, so a compaction after that needs this to survive.
+    /// Writes the thread to disk. The runtime does that only at the end of a turn, so a later compaction needs this.
     pub fn save(&self) -> impl Future<Output = Result<(), RuntimeError>> + use<> {
         self.call("sessions.save", json!({}))
     }
@@ -209,8 +206,8 @@ impl Attachment {
         }
     }
 
-    pub fn echoes(&mut self) -> &mut Echoes {
-        &mut self.entry.echoes
+    pub fn seen_events(&mut self) -> &mut SeenEvents {
+        &mut self.entry.seen_events
     }
 
     /// A call about this thread whose answer does not matter.
@@ -225,8 +222,8 @@ impl Attachment {
     }
 
     async fn open(&mut self, method: &'static str, session: &Session<'_>) -> Result<(), RuntimeError> {
-        // Stays so if this is cancelled half way.
-        self.entry.state = State::Doubtful;
+        // The state stays dirty if this future is cancelled part way.
+        self.entry.state = State::Dirty;
         let resumes = method == "session.resume";
         let params = to_raw_value(&session.params(self.id, resumes)).expect("our messages are valid JSON");
         let runtime = self.runtime.clone();
@@ -237,11 +234,11 @@ impl Attachment {
             self.call("session.model.switchTo", reset).await?;
         }
         self.call("session.options.update", session.options()).await?;
-        self.entry.state = State::Attached(session.shape());
+        self.entry.state = State::Attached(session.digest());
         Ok(())
     }
 
-    /// The runtime runs calls side by side, so a thread that is closed while it opens would come back.
+    /// The runtime serves calls concurrently, so a thread that was closed while it was opening would end up open.
     async fn finish_opening(&mut self) -> Result<(), RuntimeError> {
         let Some(opening) = &mut self.entry.opening else { return Ok(()) };
         let opened = opening.await;
@@ -252,9 +249,9 @@ impl Attachment {
     async fn detach(&mut self) -> Result<(), RuntimeError> {
         let _ = self.finish_opening().await;
         if self.entry.state != State::Detached {
-            self.entry.state = State::Doubtful;
+            self.entry.state = State::Dirty;
             match self.call("session.detach", json!({})).await {
-                // It refuses to detach a thread that it does not have.
+                // The runtime refuses to detach a thread that it does not have.
                 Ok(()) | Err(RuntimeError::Refused(_)) => self.entry.state = State::Detached,
                 Err(error) => return Err(error),
             }
@@ -266,12 +263,12 @@ impl Attachment {
 impl Drop for Attachment {
     fn drop(&mut self) {
         let mut threads = self.runtime.threads.0.lock();
-        // The map and this guard are the only holders unless another attempt waits for the thread.
+        // Only the map and this guard hold the entry, unless another attempt waits for the thread.
         let awaited = Arc::strong_count(OwnedMutexGuard::mutex(&self.entry)) > 2;
         if self.entry.state == State::Detached && !awaited {
             threads.remove(&self.id);
-        } else if let Some(held) = threads.get_mut(&self.id) {
-            held.last_used = Instant::now();
+        } else if let Some(slot) = threads.get_mut(&self.id) {
+            slot.last_used = Instant::now();
         }
     }
 }

@@ -90,20 +90,20 @@ impl Doctor {
     ) -> Result<(Vec<Finding>, Option<OpenClawConfig>)> {
         let mut seen: Vec<_> = config.iter().flat_map(probes::slips).collect();
         let mut notes = Vec::new();
-        let (harness, config) = match config.and_then(|config| Ok((config.harness()?, config))) {
-            Ok((harness, config)) => {
-                seen.push(Observation::Runtime(probes::runtime(&harness).await?));
-                seen.extend(probes::routes(&harness, &config, self.agent.as_deref(), &mut notes).await?);
-                (harness, Some(config))
+        let (services, config) = match config.and_then(|config| Ok((config.services()?, config))) {
+            Ok((services, config)) => {
+                seen.push(Observation::Runtime(probes::runtime(&services).await?));
+                seen.extend(probes::routes(&services, &config, self.agent.as_deref(), &mut notes).await?);
+                (services, Some(config))
             }
             // Every probe depends on the config, so a broken one is all there is to report. The stock guest words it.
             Err(error) => {
                 seen.extend(probes::bad_config(&error));
-                (OpenClawConfig::of(Value::Null, places, environment).harness()?, None)
+                (OpenClawConfig::of(Value::Null, places, environment).services()?, None)
             }
         };
 
-        let mut guest = Guest::new(&harness.components.current(), Vec::new())?;
+        let mut guest = Guest::new(&services.components.current(), Vec::new())?;
         let mut findings = Vec::new();
         for observation in &seen {
             findings.extend(guest.judge(observation)?);

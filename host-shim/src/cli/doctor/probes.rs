@@ -9,13 +9,12 @@ use serde_json::Value;
 use tokio::process::Command;
 use tokio::time::timeout;
 
-use crate::attempt::{self, Admitted};
 use crate::cli::openclaw::{Agent, OpenClawConfig, RUNTIME_ID, SUBSCRIPTION_MODEL, Unset, fields, items, peek};
-use crate::harness::Harness;
-use crate::protocol::{Attempt, Model};
+use crate::protocol::{self, Model, Params, ThreadOptions};
 use crate::runtime::{Credential, Launch, Runtime, RuntimeError};
 use crate::secrets::Secret;
 use crate::store::Home;
+use crate::turn::{self, Admission, Services};
 use crate::wit::auth::SignIn;
 use crate::wit::doctor::{Finding, HomeProbe, Observation, RouteProbe, RuntimeProbe};
 use crate::wit::shaping::UnmetSetting;
@@ -24,8 +23,8 @@ use crate::wit::shaping::UnmetSetting;
 const RUNTIME_TIMEOUT: Duration = Duration::from_secs(30);
 const GH_TIMEOUT: Duration = Duration::from_secs(5);
 
-pub async fn runtime(harness: &Harness) -> Result<RuntimeProbe> {
-    let program = match harness.runtime_path() {
+pub async fn runtime(services: &Services) -> Result<RuntimeProbe> {
+    let program = match services.runtime_path() {
         Ok(program) => program,
         Err(missing) => return Ok(RuntimeProbe::Unusable(missing)),
     };
@@ -34,15 +33,15 @@ pub async fn runtime(harness: &Harness) -> Result<RuntimeProbe> {
         program,
         Home::new(home.path().to_owned()),
         Credential::Offline,
-        &harness.config,
-        &harness.environment,
+        &services.config,
+        &services.environment,
     );
     let runtime = match Runtime::spawn(&launch) {
         Ok(runtime) => runtime,
         Err(error) => return Ok(RuntimeProbe::SpawnFailed(format!("cannot start {path}: {error}"))),
     };
-    let probe = match timeout(harness.config.stall_timeout().min(RUNTIME_TIMEOUT), runtime.connect()).await {
-        Err(_) | Ok(Err(RuntimeError::Silent(_))) => RuntimeProbe::TimedOut,
+    let probe = match timeout(services.config.stall_timeout().min(RUNTIME_TIMEOUT), runtime.connect()).await {
+        Err(_) | Ok(Err(RuntimeError::TimedOut(_))) => RuntimeProbe::TimedOut,
         Ok(Ok(version)) => RuntimeProbe::Answered((path, version.to_owned())),
         Ok(Err(RuntimeError::Exited(exit))) if exit.status.is_some_and(|status| status.success()) => {
             RuntimeProbe::Answered((path, String::new()))
@@ -81,6 +80,13 @@ pub fn bad_config(error: &anyhow::Error) -> Option<Observation> {
     (!error.is::<Unset>()).then(|| Observation::BadConfig(format!("{error:#}")))
 }
 
+/// The part of an attempt's params that the config gives.
+#[derive(Default)]
+struct Attempt {
+    route: protocol::Route,
+    thread: ThreadOptions,
+}
+
 /// One agent's use of one model, as the config has it.
 struct Route {
     subject: String,
@@ -94,14 +100,15 @@ impl Route {
         let provider = Model::named(name).provider.trim().to_ascii_lowercase();
         let profiles = config.profiles_of(&provider);
         let params = config.attempt(agent, name).and_then(|params| {
-            let mut params: Attempt = crate::json::parse(&params.to_string()).map_err(anyhow::Error::msg)?;
-            params.provider_owned = Some(owned.contains(provider.as_str()));
+            let mut route = protocol::Route::parse(&params.to_string()).map_err(anyhow::Error::msg)?;
+            let think_level = params["thinkLevel"].as_str().map(str::to_owned);
+            route.choice.provider_owned = Some(owned.contains(provider.as_str()));
             if let Some(profile) = profiles.first() {
                 // Its secret is in OpenClaw's store. That it exists is all the precedence needs.
-                params.resolved_api_key.get_or_insert_with(|| Secret::new(profile));
-                params.auth_profile_id = Some(profile.clone());
+                route.choice.resolved_api_key.get_or_insert_with(|| Secret::new(profile));
+                route.choice.auth_profile_id = Some(profile.clone());
             }
-            Ok(params)
+            Ok(Attempt { route, thread: ThreadOptions { think_level, ..ThreadOptions::default() } })
         });
         Self { subject: format!("{}: {name}", agent.id), runtime: config.runtime_of(agent, name), profiles, params }
     }
@@ -114,7 +121,7 @@ impl Route {
 /// Every route of one agent or of all, and the home of each agent that has one of ours.
 /// The settings that a route cannot honour are added to `notes`.
 pub async fn routes(
-    harness: &Harness,
+    services: &Services,
     config: &OpenClawConfig,
     only: Option<&str>,
     notes: &mut Vec<Finding>,
@@ -135,7 +142,8 @@ pub async fn routes(
         first.subject.push_str(", once routed,");
         first.runtime = Some(RUNTIME_ID.to_owned());
         if let (Ok(params), true) = (&mut first.params, config.root.is_null() && only.is_none()) {
-            params.copilot_home = dirs::config_dir().map(|folder| folder.join("copilot").display().to_string());
+            params.route.agent.copilot_home =
+                dirs::config_dir().map(|folder| folder.join("copilot").display().to_string());
         }
         routes.retain(|_| !config.root.is_null());
         routes.push(first);
@@ -153,23 +161,24 @@ pub async fn routes(
             params => params.unwrap_or_default(),
         };
         if is_ours
-            && let Ok(home) = attempt::home(harness, &params)
+            && let Ok(home) = turn::home(services, &params.route.agent)
             && !homes.contains(&home)
         {
             homes.push(home);
         }
         if is_ours {
-            notes.extend(unmet_settings(harness, &params, &route.subject)?);
+            notes.extend(unmet_settings(services, &params, &route.subject)?);
         }
-        seen.push(account(harness, &params, route.subject, route.runtime, route.profiles).await);
+        seen.push(account(services, &params, route.subject, route.runtime, route.profiles).await);
     }
     seen.extend(homes.iter().map(home));
     Ok(seen)
 }
 
-fn unmet_settings(harness: &Harness, params: &Attempt, subject: &str) -> Result<Vec<Finding>> {
+fn unmet_settings(services: &Services, params: &Attempt, subject: &str) -> Result<Vec<Finding>> {
     // A route that is not admitted has a finding of its own.
-    let Ok(Admitted { mut guest, model, facts, .. }) = Admitted::new(harness, &harness.components.current(), params)
+    let Ok(Admission { mut guest, model, .. }) =
+        Admission::new(services, &services.components.current(), &params.route)
     else {
         return Ok(Vec::new());
     };
@@ -180,7 +189,11 @@ fn unmet_settings(harness: &Harness, params: &Attempt, subject: &str) -> Result<
         remedy: Some(advice),
         raw_error: None,
     };
-    Ok(guest.unmet_settings(&model, &facts)?.into_iter().map(note).collect())
+    Ok(guest
+        .unmet_settings(&model, &turn::facts(&params.route.choice.model, &params.thread))?
+        .into_iter()
+        .map(note)
+        .collect())
 }
 
 fn home(home: &Home) -> Observation {
@@ -190,14 +203,14 @@ fn home(home: &Home) -> Observation {
 }
 
 async fn account(
-    harness: &Harness,
+    services: &Services,
     params: &Attempt,
     subject: String,
     runtime: Option<String>,
     profiles: Vec<String>,
 ) -> Observation {
-    let admitted = Admitted::new(harness, &harness.components.current(), params);
-    let account = admitted.as_ref().map(|admitted| admitted.account.clone()).map_err(Clone::clone);
+    let admission = Admission::new(services, &services.components.current(), &params.route);
+    let account = admission.as_ref().map(|admission| admission.account.clone()).map_err(Clone::clone);
     let mut probe = RouteProbe {
         subject,
         runtime,
@@ -207,20 +220,21 @@ async fn account(
         profiles,
         endpoint_refusal: None,
     };
-    if let (Ok(mut admitted), Some(RUNTIME_ID)) = (admitted, probe.runtime.as_deref()) {
-        probe.endpoint_refusal = admitted.upstream(Vec::new()).await.err();
-        if admitted.account.sign_in == SignIn::LoggedIn {
+    if let (Ok(mut admission), Some(RUNTIME_ID)) = (admission, probe.runtime.as_deref()) {
+        probe.endpoint_refusal =
+            admission.upstream(&turn::facts(&params.route.choice.model, &params.thread), Vec::new()).await.err();
+        if admission.account.sign_in == SignIn::LoggedIn {
             probe.stored_login =
-                items(&peek(&admitted.home.path().join("config.json"))["loggedInUsers"]).next().is_some();
-            probe.gh_login = !probe.stored_login && gh_has_login(harness).await;
+                items(&peek(&admission.home.path().join("config.json"))["loggedInUsers"]).next().is_some();
+            probe.gh_login = !probe.stored_login && gh_has_login(services).await;
         }
     }
     Observation::Route(probe)
 }
 
-async fn gh_has_login(harness: &Harness) -> bool {
+async fn gh_has_login(services: &Services) -> bool {
     let mut gh = Command::new("gh");
-    gh.args(["auth", "token", "--hostname", harness.config.github_host_name()]);
+    gh.args(["auth", "token", "--hostname", services.config.github_host_name()]);
     gh.env_remove("GH_TOKEN")
         .env_remove("GITHUB_TOKEN")
         .stdin(Stdio::null())

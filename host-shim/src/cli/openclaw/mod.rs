@@ -5,7 +5,6 @@ mod model;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::{Value, json};
@@ -13,8 +12,8 @@ use serde_json::{Value, json};
 pub use self::file::Unset;
 use super::Places;
 use crate::environment::{Environment, absolute};
-use crate::harness::Harness;
 use crate::protocol::Model;
+use crate::turn::Services;
 
 pub const RUNTIME_ID: &str = "copilot";
 pub const SUBSCRIPTION_MODEL: &str = "github-copilot/auto";
@@ -63,10 +62,10 @@ impl OpenClawConfig {
         Ok(&self.root["plugins"]["entries"]["copilot"]["config"])
     }
 
-    pub fn harness(&self) -> Result<Arc<Harness>> {
+    pub fn services(&self) -> Result<Services> {
         let config: Option<_> =
             crate::json::parse(&self.plugin()?.to_string()).map_err(|why| anyhow!("{PLUGIN_KEY}.{why}"))?;
-        Harness::new(config.unwrap_or_default(), self.environment.clone(), self.plugin_root.clone())
+        Services::start(config.unwrap_or_default(), self.environment.clone(), self.plugin_root.clone())
     }
 
     /// The default agent comes first.

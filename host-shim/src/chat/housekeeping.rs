@@ -1,0 +1,69 @@
+//! Work between turns: writing what a full disk refused, and pruning each home that this shim has used.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+use super::Chats;
+use crate::store::Home;
+
+const RETRY_INTERVAL: Duration = Duration::from_secs(5);
+const PRUNE_INTERVAL: Duration = Duration::from_secs(3600);
+
+#[derive(Default)]
+pub struct Schedule {
+    /// When each home is next pruned.
+    due: Mutex<HashMap<Home, Instant>>,
+    home_added: Arc<Notify>,
+}
+
+impl Schedule {
+    fn take_due(&self) -> Vec<Home> {
+        let (mut homes, now) = (Vec::new(), Instant::now());
+        for (home, due) in self.due.lock().iter_mut().filter(|(_, due)| **due <= now) {
+            *due = now + PRUNE_INTERVAL;
+            homes.push(home.clone());
+        }
+        homes
+    }
+}
+
+impl Chats {
+    /// Has the home pruned now and then regularly, unless it is on the schedule already.
+    pub fn add_home(&self, home: &Home) {
+        self.pruning.due.lock().entry(home.clone()).or_insert_with(|| {
+            self.pruning.home_added.notify_one();
+            Instant::now()
+        });
+    }
+
+    /// Tries again to write the files that the disk refused. A chat that is in use is skipped.
+    pub fn retry_writes(&self) {
+        for dir in self.pending_writes.chats() {
+            // Taking the lock does the writing.
+            let _ = self.try_lock(&dir);
+        }
+    }
+}
+
+/// Runs until `chats` is dropped. Without a retention, nothing is pruned.
+pub fn start(chats: &Arc<Chats>, retention: Option<Duration>) {
+    tokio::spawn(run(Arc::downgrade(chats), chats.pruning.home_added.clone(), retention));
+}
+
+async fn run(chats: Weak<Chats>, home_added: Arc<Notify>, retention: Option<Duration>) {
+    loop {
+        let _ = tokio::time::timeout(RETRY_INTERVAL, home_added.notified()).await;
+        let Some(chats) = chats.upgrade() else { return };
+        chats.retry_writes();
+        let Some(retention) = retention else { continue };
+        for home in chats.pruning.take_due() {
+            if let Err(failure) = chats.prune(&home, retention).await {
+                tracing::warn!("unused threads could not be erased: {}", failure.message);
+            }
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! Writes entries to the host's transcript, in order and in the background. Each is stored first, so none is lost.
+
+use std::collections::VecDeque;
+
+use serde_json::Value;
+use tokio::sync::mpsc;
+use tokio::task::{JoinHandle, block_in_place};
+use tracing::Instrument;
+
+use crate::failure::Result;
+use crate::host::{Host, HostError};
+use crate::interrupt::Interrupts;
+use crate::protocol::{self, Entry, TranscriptAppend};
+use crate::store::{ChatLock, Outbox};
+
+enum Queued {
+    Stored(Outbox, u64),
+    /// An incognito chat has no outbox.
+    Incognito(TranscriptAppend),
+}
+
+pub struct Mirror {
+    outbox: Option<Outbox>,
+    next_number: u64,
+    /// Whether the outbox has a provisional write under `next_number`.
+    has_provisional: bool,
+    /// The fields that every write of this turn shares.
+    template: TranscriptAppend,
+    queue: mpsc::UnboundedSender<Queued>,
+    sender: JoinHandle<()>,
+}
+
+struct Sender {
+    host: Host,
+    queued: VecDeque<Queued>,
+    /// A host that let one write time out is not waited for again in this turn.
+    host_timed_out: bool,
+}
+
+impl Mirror {
+    /// First sends the writes that earlier turns left. Also gives their messages, which the host's history may lack.
+    pub async fn start(
+        host: Host,
+        session_id: &str,
+        target: Option<Value>,
+        chat: Option<&ChatLock>,
+    ) -> Result<(Self, Vec<protocol::Message>)> {
+        let run_id = Some(host.run_id.clone());
+        let mut sender = Sender { host, queued: VecDeque::new(), host_timed_out: false };
+        let (mut unsent, mut last) = (Vec::new(), None);
+        if let Some(chat) = chat {
+            let outbox = chat.outbox();
+            for number in outbox.waiting().map_err(|error| chat.unusable(error))? {
+                let write = outbox.read::<TranscriptAppend>(number).map_err(|error| chat.unusable(error))?;
+                unsent.extend(write.into_iter().flat_map(|write| write.entries).filter_map(into_message));
+                sender.queued.push_back(Queued::Stored(outbox.clone(), number));
+                last = Some(number);
+            }
+        }
+        sender.deliver().await;
+
+        // The queue needs no bound, since it gets only one item for each model call.
+        let (queue, mut arrivals) = mpsc::unbounded_channel();
+        let run = async move {
+            while let Some(queued) = arrivals.recv().await {
+                sender.queued.push_back(queued);
+                sender.deliver().await;
+            }
+        };
+        let mirror = Self {
+            outbox: chat.map(ChatLock::outbox),
+            next_number: Outbox::number_after(last),
+            has_provisional: false,
+            template: TranscriptAppend { session_id: session_id.to_owned(), target, run_id, entries: Vec::new() },
+            queue,
+            sender: tokio::spawn(run.in_current_span()),
+        };
+        Ok((mirror, unsent))
+    }
+
+    pub fn add(&mut self, entries: Vec<Entry>) {
+        let write = TranscriptAppend { entries, ..self.template.clone() };
+        if let Some(outbox) = &self.outbox {
+            block_in_place(|| outbox.put(self.next_number, &write));
+            self.send_stored();
+        } else {
+            let _ = self.queue.send(Queued::Incognito(write));
+        }
+    }
+
+    /// Stores entries that the next [`Self::add`] replaces. They are sent only if none comes, as after a crash.
+    pub fn add_provisional(&mut self, entries: Vec<Entry>) {
+        if let Some(outbox) = &self.outbox {
+            block_in_place(|| outbox.put(self.next_number, &TranscriptAppend { entries, ..self.template.clone() }));
+            self.has_provisional = true;
+        }
+    }
+
+    /// Waits for the host to confirm every write. Gives the number of writes that are left for a later turn.
+    pub async fn finish(mut self, interrupts: &Interrupts) -> usize {
+        if self.has_provisional {
+            self.send_stored();
+        }
+        drop(self.queue);
+        let is_done = interrupts.run_clean_up(&mut self.sender).await.is_some();
+        // An incognito chat's writes are stored nowhere for a later turn, so its sender is left running.
+        let Some(outbox) = self.outbox else { return 0 };
+        if !is_done {
+            self.sender.abort();
+            let _ = self.sender.await;
+        }
+        let waiting = outbox.waiting().unwrap_or_default();
+        // The error is ignored because a write that waits in memory has no file to sync.
+        waiting.iter().for_each(|&number| _ = block_in_place(|| outbox.sync(number)));
+        waiting.len()
+    }
+
+    fn send_stored(&mut self) {
+        if let Some(outbox) = &self.outbox {
+            let _ = self.queue.send(Queued::Stored(outbox.clone(), self.next_number));
+            (self.next_number, self.has_provisional) = (Outbox::number_after(Some(self.next_number)), false);
+        }
+    }
+}
+
+fn into_message(Entry { key, message }: Entry) -> Option<protocol::Message> {
+    Some(protocol::Message { idempotency_key: Some(key), ..serde_json::from_str(message.get()).ok()? })
+}
+
+impl Sender {
+    /// Stops at the first failure, to keep the order.
+    async fn deliver(&mut self) {
+        while let Some(queued) = self.queued.pop_front_if(|_| !self.host_timed_out) {
+            if let Err(error) = self.send(&queued).await {
+                tracing::warn!("a transcript write failed and is kept for later: {error:#}");
+                self.host_timed_out = matches!(error.downcast_ref(), Some(HostError::TimedOut));
+                return self.queued.push_front(queued);
+            }
+        }
+    }
+
+    async fn send(&self, queued: &Queued) -> anyhow::Result<()> {
+        match queued {
+            Queued::Incognito(write) => self.host.append_transcript(write.clone()).await?,
+            Queued::Stored(outbox, number) => {
+                if let Some(mut write) = outbox.read::<TranscriptAppend>(*number)? {
+                    write.run_id.take_if(|run_id| *run_id != self.host.run_id);
+                    self.host.append_transcript(write).await?;
+                    outbox.confirm(*number)?;
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,120 @@
+//! The shim's calls to the host, on behalf of one attempt.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+use tokio::time::timeout;
+
+use crate::protocol::method::{AppendTranscript, AskQuestion, AttemptEvent, CallHook, CallTool, ReadHistory};
+use crate::protocol::{
+    self, Event, EventParams, HistoryRequest, HookCall, HookOutput, Message, Method, ToolCall, ToolOutput,
+    TranscriptAppend,
+};
+use crate::rpc::{CallError, Peer, RpcError};
+use crate::wit::questions::Question;
+
+/// For reading and writing the transcript. A tool or a question has no limit here, since it may wait on a person.
+const TRANSCRIPT_TIMEOUT: Duration = Duration::from_secs(20);
+const HOOK_TIMEOUT: Duration = Duration::from_secs(120);
+
+#[derive(Clone)]
+pub struct Host {
+    peer: Peer,
+    pub run_id: String,
+    muted: Arc<AtomicBool>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum HostError {
+    #[error(transparent)]
+    Failed(#[from] CallError),
+    #[error("the host did not answer in time")]
+    TimedOut,
+}
+
+impl Host {
+    pub fn new(peer: Peer, run_id: String) -> Self {
+        Self { peer, run_id, muted: Arc::default() }
+    }
+
+    /// Drops all later events, because no event may follow an attempt's result.
+    pub fn mute(&self) {
+        self.muted.store(true, Ordering::Relaxed);
+    }
+
+    pub async fn emit(&self, event: Event) {
+        if !self.muted.load(Ordering::Relaxed) {
+            self.peer.notify(AttemptEvent::NAME, EventParams { run_id: self.run_id.clone(), event }).await;
+        }
+    }
+
+    /// A call that fails gives a failed result, so that the model reads why.
+    pub async fn call_tool(&self, call_id: String, name: String, args: Box<RawValue>) -> ToolOutput {
+        let call = ToolCall { run_id: self.run_id.clone(), call_id, name, args };
+        self.call::<CallTool>(call).await.unwrap_or_else(|error| {
+            let text = match error {
+                // The answer was unreadable or too large. A model that took that for a failure would run the tool again.
+                CallError::Refused(RpcError { code: RpcError::BAD_REQUEST, .. }) => {
+                    format!("The tool ran, but its result cannot be read: {error}")
+                }
+                _ => format!("The tool failed: {error}"),
+            };
+            let content = json!([{ "type": "text", "text": text }]);
+            ToolOutput { content, is_error: Some(true), ..ToolOutput::default() }
+        })
+    }
+
+    /// The user's reply, if there is one.
+    pub async fn ask(&self, Question { text, choices, allow_freeform }: Question) -> Option<String> {
+        let question = protocol::Question { run_id: self.run_id.clone(), question: text, choices, allow_freeform };
+        let answer = self.call::<AskQuestion>(question).await;
+        answer.inspect_err(|error| tracing::warn!("the user could not be asked: {error}")).ok()?.text
+    }
+
+    /// The hook's output, if it has one.
+    pub async fn call_hook(&self, name: String, input: Value) -> Result<Option<Value>, HostError> {
+        let call = HookCall { run_id: self.run_id.clone(), name, input };
+        Ok(match if_implemented(self.call_within::<CallHook>(HOOK_TIMEOUT, call).await)? {
+            Some(HookOutput::Given { output }) => Some(output),
+            Some(HookOutput::Nothing(_)) | None => None,
+        })
+    }
+
+    /// None if the host keeps no history.
+    pub async fn read_history(&self) -> Result<Option<Vec<Message>>, HostError> {
+        let request = HistoryRequest { run_id: self.run_id.clone() };
+        let history = if_implemented(self.call_within::<ReadHistory>(TRANSCRIPT_TIMEOUT, request).await)?;
+        Ok(history.map(|history| history.messages))
+    }
+
+    pub async fn append_transcript(&self, write: TranscriptAppend) -> Result<(), HostError> {
+        self.call_within::<AppendTranscript>(TRANSCRIPT_TIMEOUT, write).await.map(drop)
+    }
+
+    async fn call<M>(&self, params: M::Params) -> Result<M::Result, CallError>
+    where
+        M: Method<Params: Serialize, Result: DeserializeOwned>,
+    {
+        self.peer.call(M::NAME, params).await
+    }
+
+    async fn call_within<M>(&self, limit: Duration, params: M::Params) -> Result<M::Result, HostError>
+    where
+        M: Method<Params: Serialize, Result: DeserializeOwned>,
+    {
+        Ok(timeout(limit, self.call::<M>(params)).await.map_err(|_| HostError::TimedOut)??)
+    }
+}
+
+/// Turns "method not found" into None, for a method that a host need not have.
+fn if_implemented<T>(answer: Result<T, HostError>) -> Result<Option<T>, HostError> {
+    match answer {
+        Err(HostError::Failed(CallError::Refused(RpcError { code: RpcError::NO_SUCH_METHOD, .. }))) => Ok(None),
+        answer => answer.map(Some),
+    }
+}

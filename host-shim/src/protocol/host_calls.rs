@@ -1,0 +1,154 @@
+//! What the shim sends to the host during an attempt, and the host's answers.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::{Message, Notice, Thread};
+use crate::wit::turn;
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ToolCall {
+    pub run_id: String,
+    pub call_id: String,
+    pub name: String,
+    #[schemars(with = "Value")]
+    pub args: Box<RawValue>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ToolOutput {
+    /// A list of `{type: "text", text}` and `{type: "image", data, mimeType}`.
+    #[serde(default)]
+    pub content: Value,
+    pub is_error: Option<bool>,
+    /// Goes to the transcript, and not to the model.
+    pub details: Option<Value>,
+    /// Ends the turn after this round of tools, with no further model call.
+    pub terminate: Option<bool>,
+    /// Says that the host refused the arguments and ran nothing.
+    pub invalid_arguments: Option<bool>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Question {
+    pub run_id: String,
+    pub question: String,
+    pub choices: Vec<String>,
+    pub allow_freeform: bool,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Answer {
+    /// The reply as the user typed it. The component matches it to a choice.
+    pub text: Option<String>,
+}
+
+// This is also the stored form of an unsent write, so a change here is a change of that format.
+#[derive(Clone, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct TranscriptAppend {
+    pub session_id: String,
+    /// As the attempt gave it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target: Option<Value>,
+    /// Absent when the entries are left over from an earlier turn.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run_id: Option<String>,
+    pub entries: Vec<Entry>,
+}
+
+#[derive(Clone, Deserialize, Serialize, JsonSchema)]
+pub struct Entry {
+    /// The same each time that the entry is sent.
+    pub key: String,
+    /// An OpenClaw message: `user`, `assistant` or `toolResult`.
+    #[schemars(with = "Value")]
+    pub message: Box<RawValue>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct HistoryRequest {
+    pub run_id: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct History {
+    pub messages: Vec<Message>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct HookCall {
+    pub run_id: String,
+    pub name: String,
+    pub input: Value,
+}
+
+// A host may answer with anything, null included, and only an object's `output` counts.
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged)]
+pub enum HookOutput {
+    Given { output: Value },
+    Nothing(#[schemars(with = "Value")] serde::de::IgnoredAny),
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct EventParams {
+    pub run_id: String,
+    #[serde(flatten)]
+    pub event: Event,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(tag = "type", rename_all = "lowercase", rename_all_fields = "camelCase")]
+pub enum Event {
+    /// The runtime took the prompt.
+    Accepted { thread: Thread },
+    /// More text of a message.
+    Text { message_id: String, delta: String },
+    /// More reasoning of a message.
+    Reasoning { message_id: String, delta: String },
+    /// The host should drop the text that it has shown of this message.
+    Retract { message_id: String },
+    /// An assistant message is complete.
+    Message {
+        message_id: String,
+        #[schemars(with = "Value")]
+        message: Box<RawValue>,
+    },
+    /// An automatic compaction began or ended.
+    Compaction(CompactionPhase),
+    /// A notice, which the result repeats.
+    Notice(Notice),
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(tag = "phase", rename_all = "lowercase", rename_all_fields = "camelCase")]
+pub enum CompactionPhase {
+    Start,
+    End {
+        success: bool,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        error: Option<String>,
+        tokens_removed: u64,
+        messages_removed: u64,
+    },
+}
+
+impl From<Option<turn::Compaction>> for CompactionPhase {
+    fn from(ended: Option<turn::Compaction>) -> Self {
+        ended.map_or(Self::Start, |turn::Compaction { error, tokens_removed, messages_removed }| Self::End {
+            success: error.is_none(),
+            error,
+            tokens_removed,
+            messages_removed,
+        })
+    }
+}

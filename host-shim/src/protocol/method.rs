@@ -1,0 +1,56 @@
+//! The protocol's methods. The server, the calls to the host and the schema all take their types from this table.
+
+use serde_json::Value;
+
+use super::schema::Builder;
+use super::*;
+
+pub trait Method {
+    const NAME: &str;
+    type Params;
+    type Result;
+}
+
+/// Declares a type for each method, and `$describe`, which adds them all to the schema through `Builder::$add`.
+macro_rules! methods {
+    ($describe:ident, $add:ident: $($method:ident = $name:literal, $params:ty => $result:ty;)+) => {
+        $(
+            pub enum $method {}
+
+            impl Method for $method {
+                const NAME: &str = $name;
+                type Params = $params;
+                type Result = $result;
+            }
+        )+
+
+        pub(super) fn $describe(schema: &mut Builder) {
+            $(schema.$add::<$method>();)+
+        }
+    };
+}
+
+methods! { describe_calls_from_host, call_from_host:
+    Initialize = "initialize", InitializeParams => InitializeResult;
+    Run = "attempt/run", RunParams => RunResult;
+    Abort = "attempt/abort", AbortParams => AbortResult;
+    Steer = "attempt/steer", SteerParams => SteerResult;
+    Compact = "session/compact", CompactParams => CompactResult;
+    Reset = "session/reset", ResetParams => ResetResult;
+    Warm = "runtime/warm", WarmParams => WarmResult;
+    ListModels = "models/list", ListModelsParams => ModelList;
+    Swap = "component/swap", SwapParams => Swapped;
+    GetStatus = "status", NoParams => Status;
+}
+
+methods! { describe_calls_from_shim, call_from_shim:
+    CallTool = "tool/call", ToolCall => ToolOutput;
+    AskQuestion = "question/ask", Question => Answer;
+    AppendTranscript = "transcript/append", TranscriptAppend => Value;
+    ReadHistory = "history/read", HistoryRequest => History;
+    CallHook = "hook/call", HookCall => HookOutput;
+}
+
+methods! { describe_notifications, notification:
+    AttemptEvent = "attempt/event", EventParams => ();
+}

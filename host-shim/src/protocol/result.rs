@@ -1,0 +1,190 @@
+//! The result of `attempt/run`.
+
+use std::ops::AddAssign;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use uuid::Uuid;
+
+use super::Identity;
+use crate::failure::Failure;
+use crate::wit::turn::{Outcome, Tokens};
+use crate::wit::{failover, types};
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RunResult {
+    pub status: RunStatus,
+    /// What the model said without calling a tool. After an abort, what it had said so far.
+    pub text: String,
+    /// That of the last assistant message, or `error` or `aborted` for a turn that is not `ok`.
+    pub stop_reason: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<AttemptError>,
+    /// Null if no thread was opened.
+    pub thread: Option<Thread>,
+    pub usage: Usage,
+    /// The model that answered.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    /// The turn's transcript entries.
+    pub entries: Vec<EntryKey>,
+    /// How many transcript writes of this chat are kept for its next turn.
+    pub unsent: usize,
+    pub notices: Vec<Notice>,
+    /// The component that decided this turn.
+    pub component: Identity,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum RunStatus {
+    Ok,
+    Error,
+    Aborted,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct AttemptError {
+    pub code: &'static str,
+    pub message: String,
+    pub prompt_accepted: bool,
+    /// False once the model has called a tool or answered, or steering has reached it.
+    pub replay_safe: bool,
+    /// Asks the host to call `session/compact` and, if that compacts, to run the attempt once more.
+    pub compact_and_retry: bool,
+    /// The provider's HTTP status.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<u16>,
+    /// Absent from the error of a compaction.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failover: Option<Failover>,
+}
+
+impl From<Failure> for AttemptError {
+    /// For a failure that came before any prompt was sent.
+    fn from(Failure { code, message, status }: Failure) -> Self {
+        Self {
+            code: code.slug(),
+            message,
+            prompt_accepted: false,
+            replay_safe: true,
+            compact_and_retry: false,
+            status,
+            failover: None,
+        }
+    }
+}
+
+/// What the host may try after a failed turn.
+#[derive(Default, Serialize, JsonSchema)]
+pub struct Failover {
+    pub target: FailoverTarget,
+    /// One of OpenClaw's failover reasons, such as `rate_limit`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}
+
+/// The host's next auth profile or `model`, only a model on another `runtime` than this harness, or `none`.
+#[derive(Default, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum FailoverTarget {
+    Model,
+    Runtime,
+    #[default]
+    None,
+}
+
+impl From<failover::Advice> for Failover {
+    fn from(failover::Advice { target, reason }: failover::Advice) -> Self {
+        let target = match target {
+            failover::Target::Model => FailoverTarget::Model,
+            failover::Target::Runtime => FailoverTarget::Runtime,
+            failover::Target::None => FailoverTarget::None,
+        };
+        Self { target, reason }
+    }
+}
+
+#[derive(Clone, Serialize, JsonSchema)]
+pub struct Thread {
+    #[schemars(with = "String")]
+    pub id: Uuid,
+    pub how: ThreadOrigin,
+    /// Why a chat with a past got a fresh thread, or why its thread was repaired.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}
+
+/// Whether the thread was `created`, was still `attached` to the runtime, or was `resumed`.
+#[derive(Clone, Copy, PartialEq, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum ThreadOrigin {
+    Created,
+    Attached,
+    Resumed,
+}
+
+/// Sums over a turn's model calls.
+#[derive(Clone, Copy, Default, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Usage {
+    /// Cached tokens are not included.
+    input: u64,
+    output: u64,
+    cache_read: u64,
+    cache_write: u64,
+    /// The part of `output` that was spent on reasoning.
+    reasoning: u64,
+    total: u64,
+    premium_requests: f64,
+    /// The size of the last call. It is not a sum.
+    context_tokens: u64,
+}
+
+impl Usage {
+    pub fn new(&Outcome { tokens, premium_requests, context_tokens, .. }: &Outcome, total: u64) -> Self {
+        let Tokens { input, output, cache_read, cache_write, reasoning } = tokens;
+        Self { input, output, cache_read, cache_write, reasoning, total, premium_requests, context_tokens }
+    }
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, turn: Self) {
+        for (sum, more) in [
+            (&mut self.input, turn.input),
+            (&mut self.output, turn.output),
+            (&mut self.cache_read, turn.cache_read),
+            (&mut self.cache_write, turn.cache_write),
+            (&mut self.reasoning, turn.reasoning),
+            (&mut self.total, turn.total),
+        ] {
+            *sum = sum.saturating_add(more);
+        }
+        self.premium_requests += turn.premium_requests;
+        self.context_tokens = turn.context_tokens;
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct EntryKey {
+    pub key: String,
+    pub role: String,
+}
+
+/// Something that the user or the operator should know, though the turn goes on.
+#[derive(Clone, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Notice {
+    pub kind: String,
+    pub message: String,
+    /// Asks the host to show it in the chat.
+    pub for_user: bool,
+}
+
+impl From<types::Notice> for Notice {
+    fn from(types::Notice { kind, message, for_user }: types::Notice) -> Self {
+        Self { kind, message, for_user }
+    }
+}

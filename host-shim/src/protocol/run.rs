@@ -1,0 +1,187 @@
+//! The params of `attempt/run`, and the calls that act on a running attempt.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::{Params, Route, require};
+use crate::config::{InfiniteSessions, PermissionPolicy};
+use crate::wit::turn;
+
+#[derive(JsonSchema)]
+pub struct RunParams {
+    #[serde(flatten)]
+    pub route: Route,
+    #[serde(flatten)]
+    pub thread: ThreadOptions,
+    #[serde(flatten)]
+    pub turn: TurnInput,
+}
+
+impl Params for RunParams {
+    fn parse(json: &str) -> Result<Self, String> {
+        let turn = TurnInput::parse(json)?;
+        require("runId", &turn.run_id)?;
+        Ok(Self { route: Route::parse(json)?, thread: ThreadOptions::parse(json)?.checked()?, turn })
+    }
+}
+
+/// The chat, and how its thread is set up.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ThreadOptions {
+    /// The chat. The attempts of one chat run in the order in which they arrived.
+    pub session_id: String,
+    pub workspace_dir: String,
+    /// Replaces the runtime's own system prompt.
+    pub system_prompt: Option<String>,
+    pub tools: Option<Vec<Tool>>,
+    /// False withholds the runtime's `ask_user` tool.
+    pub ask_user: Option<bool>,
+    /// The runtime's hooks that the host answers through `hook/call`.
+    pub hooks_config: Option<Vec<String>>,
+    /// `low`, `medium`, `high` or `xhigh`. It outranks `thinkLevel`.
+    pub reasoning_effort: Option<String>,
+    /// OpenClaw's think level.
+    pub think_level: Option<String>,
+    /// Overrides the config.
+    pub infinite_session_config: Option<InfiniteSessions>,
+    /// Overrides the config.
+    pub enable_session_telemetry: Option<bool>,
+}
+
+impl ThreadOptions {
+    pub(super) fn checked(self) -> Result<Self, String> {
+        require("sessionId", &self.session_id)?;
+        require("workspaceDir", self.workspace_dir.trim())?;
+        Ok(self)
+    }
+}
+
+/// The prompt, and how the turn is stored.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct TurnInput {
+    /// Unique among the attempts in flight.
+    pub run_id: String,
+    /// What the model gets.
+    pub prompt: String,
+    /// The user's message as the transcript holds it, where that differs from `prompt`.
+    transcript_prompt: Option<String>,
+    pub images: Option<Vec<Image>>,
+    /// The chat before this prompt, or its last turns.
+    pub history: Option<Vec<Message>>,
+    /// In place of `history`: the key of the last message before this prompt, or "" if it has none.
+    pub history_cursor: Option<String>,
+    /// A name that outlives sessions. When it comes with a new `sessionId`, the earlier session's threads are erased.
+    pub session_key: Option<String>,
+    /// The host's address of the transcript. The shim passes it back unread.
+    pub target: Option<Value>,
+    pub mirror: Option<Mirror>,
+    /// Runs the turn on a thread that is erased afterwards, and stores nothing.
+    pub ephemeral: Option<bool>,
+    /// Ends the turn with `TIMED_OUT`. 0 means no limit.
+    pub timeout_ms: Option<u64>,
+    /// Overrides the config.
+    pub permission_policy: Option<PermissionPolicy>,
+}
+
+impl TurnInput {
+    pub fn is_ephemeral(&self) -> bool {
+        self.ephemeral == Some(true)
+    }
+
+    /// A one-off completion, such as a title, neither reads nor changes its chat.
+    pub fn is_one_off(&self) -> bool {
+        self.is_ephemeral() && self.mirror() == Mirror::None
+    }
+
+    pub fn mirror(&self) -> Mirror {
+        self.mirror.unwrap_or_default()
+    }
+
+    pub fn images(&self) -> &[Image] {
+        self.images.as_deref().unwrap_or_default()
+    }
+
+    /// The user's message as the transcript holds it. A thread finds its place in the transcript by this text.
+    pub fn transcript_prompt(&self) -> &str {
+        self.transcript_prompt.as_deref().unwrap_or(&self.prompt)
+    }
+}
+
+/// Which messages the shim writes to the transcript: `all` by default, or `replies` if the host has stored the prompt.
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Mirror {
+    #[default]
+    All,
+    Replies,
+    None,
+}
+
+impl From<Mirror> for turn::Mirror {
+    fn from(mirror: Mirror) -> Self {
+        match mirror {
+            Mirror::All => Self::All,
+            Mirror::Replies => Self::Replies,
+            Mirror::None => Self::Nothing,
+        }
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Image {
+    /// In base64.
+    pub data: String,
+    pub mime_type: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Tool {
+    pub name: String,
+    pub description: Option<String>,
+    /// The JSON Schema of its arguments.
+    #[schemars(with = "Option<Value>")]
+    pub parameters: Option<Box<RawValue>>,
+    /// Whether it must run alone.
+    pub sequential: Option<bool>,
+}
+
+/// A message of the host's transcript.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Message {
+    pub role: String,
+    #[serde(default)]
+    pub content: Value,
+    /// The key under which `transcript/append` gave it.
+    pub idempotency_key: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct AbortParams {
+    pub run_id: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct AbortResult {
+    pub found: bool,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SteerParams {
+    pub run_id: String,
+    pub text: String,
+    pub images: Option<Vec<Image>>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct SteerResult {
+    /// If false, the turn was over, and the host must queue the text itself.
+    pub accepted: bool,
+}

@@ -1,0 +1,137 @@
+//! The calls that the host makes between turns: compacting, resetting, warming a runtime and listing models.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Agent, AttemptError, Params, Route, ThreadOptions, require};
+
+#[derive(JsonSchema)]
+pub struct CompactParams {
+    #[serde(flatten)]
+    pub route: Route,
+    #[serde(flatten)]
+    pub thread: ThreadOptions,
+    #[serde(flatten)]
+    pub request: CompactRequest,
+}
+
+impl Params for CompactParams {
+    fn parse(json: &str) -> Result<Self, String> {
+        let thread = ThreadOptions::parse(json)?.checked()?;
+        Ok(Self { route: Params::parse(json)?, thread, request: Params::parse(json)? })
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CompactRequest {
+    /// Lets `attempt/abort` end the compaction.
+    pub run_id: Option<String>,
+    /// Ends the compaction with `TIMED_OUT`. 0 means no limit.
+    pub timeout_ms: Option<u64>,
+    /// What the summary should concentrate on.
+    pub instructions: Option<String>,
+}
+
+#[derive(Default, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CompactResult {
+    pub compacted: bool,
+    #[serde(flatten)]
+    pub summary: Option<Summary>,
+    /// Why the next turn gets a fresh thread with a recap, in place of a summary.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fresh_thread: Option<String>,
+    /// Why there was nothing to do.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<SkipReason>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<AttemptError>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Summary {
+    pub summary: Option<String>,
+    pub tokens_removed: i64,
+    pub messages_removed: i64,
+    pub tokens_after: Option<u64>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum SkipReason {
+    MissingThreadBinding,
+    StaleThreadBinding,
+    NothingToCompact,
+}
+
+#[derive(JsonSchema)]
+pub struct ResetParams {
+    #[serde(flatten)]
+    pub agent: Agent,
+    #[serde(flatten)]
+    pub chat: SessionRef,
+}
+
+impl Params for ResetParams {
+    fn parse(json: &str) -> Result<Self, String> {
+        let chat = SessionRef::parse(json)?;
+        require("sessionId", &chat.session_id)?;
+        Ok(Self { agent: Params::parse(json)?, chat })
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SessionRef {
+    pub session_id: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct ResetResult {
+    /// Always false.
+    pub compacted: bool,
+}
+
+#[derive(JsonSchema)]
+pub struct WarmParams(pub Route);
+
+impl Params for WarmParams {
+    fn parse(json: &str) -> Result<Self, String> {
+        Route::parse(json).map(Self)
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct WarmResult {
+    pub warmed: bool,
+    /// Why no runtime was warmed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}
+
+#[derive(JsonSchema)]
+pub struct ListModelsParams(pub Route);
+
+impl Params for ListModelsParams {
+    fn parse(json: &str) -> Result<Self, String> {
+        Route::parse(json).map(Self)
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct ModelList {
+    pub models: Vec<ListedModel>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct ListedModel {
+    pub id: String,
+    pub name: String,
+    /// How many premium requests a prompt counts as.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub multiplier: Option<f64>,
+    /// False if the account's policy forbids the model.
+    pub enabled: bool,
+}

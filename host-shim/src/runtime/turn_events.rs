@@ -1,0 +1,257 @@
+//! The stream of one turn's events. It drops repeats, redacts errors, and tracks what the runtime is doing.
+
+use std::collections::{HashMap, HashSet};
+use std::pin::pin;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use tokio::time::{Instant, timeout};
+
+use super::events::{Hook, Signal};
+use super::process::RuntimeError;
+use super::router::Listener;
+use super::seen::SeenEvents;
+use super::tail::Tail;
+use super::threads::Attachment;
+use crate::component::Input;
+use crate::interrupt::Interrupts;
+use crate::secrets::Redactor;
+use crate::wit::turn::{Compaction, Event, Happening};
+
+const SIGNALS_PER_STEP: usize = 512;
+/// How long the runtime has to go idle at the end of a turn. If it takes longer, the thread is marked dirty.
+const IDLE_TIMEOUT: Duration = Duration::from_millis(750);
+/// How long an interrupted attempt still waits to learn whether the runtime took its prompt.
+const ACK_GRACE: Duration = Duration::from_secs(2);
+
+pub struct TurnEvents {
+    listener: Listener,
+    redactor: Redactor,
+    seen: SeenEvents,
+    /// For the guest's next step.
+    pub inputs: Vec<Input>,
+    /// The hooks that have not been answered.
+    pub hooks: Vec<Hook>,
+    /// The JSON-RPC id of each open question, by the number that the guest knows it by.
+    pub questions: HashMap<u32, Value>,
+    questions_asked: u32,
+    /// The ids of the runtime's tool requests that have not been run.
+    pub tool_requests: HashSet<String>,
+    /// The event ids of the prompt and of any steering, in the thread's order.
+    pub user_messages: Vec<String>,
+    pub tail: Tail,
+    pub last_event_type: String,
+    /// When the runtime or the host last showed a sign of life.
+    pub last_progress: Instant,
+    /// Set between the end of the model's work and the idle event.
+    work_ended: Option<WorkEnded>,
+    /// Whether the runtime has gone idle since it was last sent a message.
+    is_idle: bool,
+    is_compacting: bool,
+    has_compacted: bool,
+}
+
+struct WorkEnded {
+    at: Instant,
+    aborted: bool,
+}
+
+impl TurnEvents {
+    pub fn listen(attachment: &mut Attachment, redactor: Redactor) -> Self {
+        Self {
+            listener: attachment.runtime.listen(attachment.id),
+            redactor,
+            seen: std::mem::take(attachment.seen_events()),
+            inputs: Vec::new(),
+            hooks: Vec::new(),
+            questions: HashMap::new(),
+            questions_asked: 0,
+            tool_requests: HashSet::new(),
+            user_messages: Vec::new(),
+            tail: Tail::default(),
+            last_event_type: "none".to_owned(),
+            last_progress: Instant::now(),
+            work_ended: None,
+            is_idle: false,
+            is_compacting: false,
+            has_compacted: false,
+        }
+    }
+
+    /// Waits for signals and records them. Gives false once the runtime's output has ended.
+    pub async fn receive(&mut self) -> bool {
+        let mut signals = Vec::new();
+        let is_open = self.listener.signals.recv_many(&mut signals, SIGNALS_PER_STEP).await > 0;
+        signals.into_iter().for_each(|signal| self.record(signal));
+        is_open
+    }
+
+    /// Keeps receiving while `call` runs. Its answer shares a pipe with the events, so a full queue would block it.
+    pub async fn receive_during<T>(&mut self, call: impl Future<Output = T>) -> T {
+        let mut call = pin!(call);
+        loop {
+            tokio::select! {
+                biased;
+                answer = &mut call => return answer,
+                is_open = self.receive() => if !is_open { return call.await },
+            }
+        }
+    }
+
+    /// Sends a user message. If the attempt is interrupted and the runtime does not answer soon, the message counts as
+    /// accepted, so that it is never sent twice.
+    pub async fn send(
+        &mut self,
+        attachment: &Attachment,
+        message: Value,
+        interrupts: &Interrupts,
+    ) -> Result<(), RuntimeError> {
+        let was_idle = std::mem::take(&mut self.is_idle);
+        let sent = tokio::select! {
+            sent = self.receive_during(attachment.call("session.send", message)) => sent,
+            _ = interrupts.wait_with_grace(ACK_GRACE) => Ok(()),
+        };
+        self.is_idle |= was_idle && sent.is_err();
+        self.last_progress = Instant::now();
+        sent
+    }
+
+    /// Whether the signals that have arrived so far show the prompt in the thread.
+    pub fn has_prompt(&mut self) -> bool {
+        while let Ok(signal) = self.listener.signals.try_recv() {
+            self.record(signal);
+        }
+        !self.user_messages.is_empty()
+    }
+
+    /// Waits briefly for an accepted prompt to appear in the thread. A turn that ended before then would leave a prompt
+    /// in the thread that its binding does not know of.
+    pub async fn wait_for_prompt(&mut self, interrupts: &Interrupts) {
+        let appeared = async { while self.user_messages.is_empty() && !self.is_idle && self.receive().await {} };
+        tokio::select! {
+            biased;
+            _ = timeout(ACK_GRACE, appeared) => {}
+            _ = interrupts.wait_with_grace(ACK_GRACE) => {}
+        }
+    }
+
+    /// When the model's work ended, if the idle event has not followed yet.
+    pub fn work_ended_at(&self) -> Option<Instant> {
+        self.work_ended.as_ref().map(|ended| ended.at)
+    }
+
+    /// Supplies the idle event, which a runtime that could not write the thread never sends.
+    pub fn assume_idle(&mut self) {
+        if let Some(WorkEnded { aborted, .. }) = self.work_ended.take() {
+            self.is_idle = true;
+            self.push(Happening::Idle(aborted));
+        }
+    }
+
+    pub fn push(&mut self, what: Happening) {
+        self.inputs.push(what.into());
+    }
+
+    /// Stops whatever the runtime is still doing, so that nothing runs after the host has its result. Gives the event
+    /// that the thread must end with to match the transcript, or None if the two cannot match.
+    pub async fn close(mut self, attachment: &mut Attachment, interrupts: &Interrupts) -> Option<String> {
+        let (tail, user_messages, was_busy) = (self.tail.clone(), self.user_messages.len(), !self.is_idle);
+        let went_idle = timeout(IDLE_TIMEOUT, self.stop_runtime(attachment)).await == Ok(Some(()));
+        // An abort can take steering or a new reply out of the runtime's memory, though it stays in the thread's file.
+        let may_have_forgotten = was_busy && (user_messages > 1 || tail.reply_is_new());
+        if !went_idle || may_have_forgotten || self.is_compacting || self.user_messages.len() > user_messages {
+            attachment.mark_dirty();
+        }
+        if self.has_compacted {
+            match interrupts.run_clean_up(self.receive_during(attachment.save())).await {
+                // Until it loads the thread again, the runtime will not compact in the same round of a later turn, so
+                // a chat without tool calls would lose its early messages instead.
+                Some(Ok(())) => attachment.mark_stale(),
+                Some(Err(error)) => tracing::warn!("a compaction could not be saved: {error}"),
+                None => {}
+            }
+        }
+        self.seen.end_turn();
+        *attachment.seen_events() = self.seen;
+        tail.matching_end(&self.tail)
+    }
+
+    /// Aborts the runtime's work, and answers its open requests so that it can go idle. None if it did not.
+    async fn stop_runtime(&mut self, attachment: &Attachment) -> Option<()> {
+        let runtime = &attachment.runtime.peer;
+        if !self.is_idle {
+            self.receive_during(attachment.call("session.abort", json!({}))).await.ok()?;
+        }
+        for (_, request) in self.questions.drain() {
+            runtime.respond(request, Ok(json!({ "answer": "", "wasFreeform": true }))).await;
+        }
+        loop {
+            for hook in self.hooks.drain(..) {
+                runtime.respond(hook.request, Ok(json!({}))).await;
+            }
+            if self.is_idle {
+                return Some(());
+            }
+            self.receive().await.then_some(())?;
+        }
+    }
+
+    fn record(&mut self, signal: Signal) {
+        self.last_progress = Instant::now();
+        match signal {
+            Signal::Hook(hook) => self.hooks.push(hook),
+            Signal::Question { request, question } => {
+                self.questions_asked += 1;
+                self.questions.insert(self.questions_asked, request);
+                self.push(Happening::QuestionAsked((self.questions_asked, question)));
+            }
+            Signal::ProviderError(_) => {}
+            Signal::WorkEnded { id, aborted } => {
+                if self.seen.is_new_by_name(id.as_deref()) {
+                    self.work_ended = Some(WorkEnded { at: Instant::now(), aborted });
+                }
+            }
+            Signal::Usage { id, kind, model, data } => {
+                if self.seen.is_new_by_name(id.as_deref()) {
+                    let data = self.redactor.redact(&data);
+                    self.inputs.push(Input::Named { name: kind.clone(), data: data.clone() });
+                    self.inputs.push(Input::Usage { id, model, data });
+                }
+                self.last_event_type = kind;
+            }
+            Signal::Event { id, kind, what, data } => {
+                if let Some(data) = data.filter(|_| self.seen.is_new_by_name(id.as_deref())) {
+                    self.inputs.push(Input::Named { name: kind.clone(), data: self.redactor.redact(&data) });
+                }
+                if let Some(what) = what.filter(|what| self.seen.is_new(id.as_deref(), what)) {
+                    self.record_event(Event { id, what });
+                }
+                self.last_event_type = kind;
+            }
+        }
+    }
+
+    fn record_event(&mut self, Event { id, mut what }: Event) {
+        self.tail.record(id.as_ref(), &what);
+        match &mut what {
+            Happening::Idle(_) => (self.is_idle, self.work_ended) = (true, None),
+            Happening::UserMessage => {
+                self.user_messages.extend(id.clone());
+                (self.is_idle, self.work_ended) = (false, None);
+            }
+            Happening::CallStarted => self.work_ended = None,
+            Happening::ToolRequested(request) => _ = self.tool_requests.insert(request.request_id.clone()),
+            Happening::Error(error) | Happening::CallFailed(error) => {
+                error.message = self.redactor.redact(&error.message)
+            }
+            Happening::CompactionStarted => self.is_compacting = true,
+            Happening::CompactionEnded(Compaction { error, .. }) => {
+                self.is_compacting = false;
+                self.has_compacted |= error.is_none();
+                *error = error.as_ref().map(|error| self.redactor.redact(error));
+            }
+            _ => {}
+        }
+        self.inputs.push(Input::Event(Event { id, what }));
+    }
+}

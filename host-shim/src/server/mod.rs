@@ -1,0 +1,100 @@
+//! The stdio server: reads the host's calls in order, and answers each from a task of its own.
+
+mod compact;
+mod dispatch;
+mod initialize;
+mod models;
+mod registry;
+mod reset;
+mod run;
+mod stats;
+mod status;
+mod swap;
+mod warm;
+
+use std::panic::AssertUnwindSafe;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use parking_lot::Mutex;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::sync::Semaphore;
+use tokio::time::timeout;
+use tokio_util::task::TaskTracker;
+
+use self::dispatch::Dispatcher;
+use self::registry::Registry;
+use self::stats::Stats;
+use crate::environment::Environment;
+use crate::failure::Failure;
+pub use crate::protocol::MAX_LINE_BYTES;
+use crate::rpc::framing::Lines;
+use crate::rpc::{self, Malformed, Peer, RpcError};
+use crate::turn::Services;
+
+/// With this many calls unanswered, the shim stops reading until the host has taken some answers.
+const MAX_OPEN_CALLS: usize = 16_384;
+/// How long a shutdown waits for the open calls, and then again for the host to read their answers.
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(2);
+
+/// An initialized server.
+struct Server {
+    peer: Peer,
+    services: Services,
+    attempts: Arc<Registry>,
+    stats: Mutex<Stats>,
+}
+
+/// Serves until the input ends or `stop` resolves, then ends every attempt and runtime. Needs a multi-thread runtime.
+pub async fn serve(
+    input: impl AsyncRead + Unpin,
+    output: impl AsyncWrite + Send + Unpin + 'static,
+    environment: Environment,
+    stop: impl Future<Output = ()>,
+) {
+    let (peer, mut inbox) = rpc::connect(input, output, Lines::new(MAX_LINE_BYTES));
+    let mut dispatcher = Dispatcher::new(peer.clone(), environment);
+    let (calls, open_calls) = (TaskTracker::new(), Arc::new(Semaphore::new(MAX_OPEN_CALLS)));
+    let serving = async {
+        while let (Ok(permit), Some(incoming)) = (open_calls.clone().acquire_owned().await, inbox.next().await) {
+            let (id, answer) = match incoming {
+                Ok(request) => (request.id.clone(), dispatcher.dispatch(&request)),
+                Err(Malformed { id, error }) => (Some(id), Err(error)),
+            };
+            let peer = peer.clone();
+            calls.spawn(async move {
+                // Even a bug in the shim must not leave the host waiting.
+                let answer = AssertUnwindSafe(async { answer?.await }).catch_unwind().await;
+                let answer = answer.unwrap_or_else(|_| {
+                    Err(RpcError::new(RpcError::FAILED, "the shim panicked; its log has the place"))
+                });
+                if let Some(id) = id {
+                    peer.respond(id, answer).await;
+                }
+                drop(permit);
+            });
+        }
+    };
+    futures_util::future::select(pin!(serving), pin!(stop)).await;
+
+    if let Some(server) = &dispatcher.server {
+        server.attempts.abort_all();
+    }
+    drop(inbox);
+    calls.close();
+    let _ = timeout(SHUTDOWN_GRACE, calls.wait()).await;
+    if let Some(server) = &dispatcher.server {
+        server.services.shut_down().await;
+    }
+    let _ = timeout(SHUTDOWN_GRACE, peer.close()).await;
+}
+
+fn bad_params(why: impl std::fmt::Display) -> RpcError {
+    RpcError::new(RpcError::BAD_PARAMS, why)
+}
+
+fn failed(failure: Failure) -> RpcError {
+    RpcError::new(RpcError::FAILED, format_args!("{}: {}", failure.code.slug(), failure.message))
+}

@@ -1,0 +1,41 @@
+//! `models/list`: the models that a subscription may use.
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Server, failed};
+use crate::failure::{ErrorCode, Result};
+use crate::protocol::{ListModelsParams, ListedModel, ModelList, Route};
+use crate::rpc::RpcError;
+use crate::turn::{Admission, Services};
+
+pub async fn list(server: Arc<Server>, ListModelsParams(route): ListModelsParams) -> Result<ModelList, RpcError> {
+    let models = ask_runtime(&server.services, &route).await.map_err(failed)?;
+    Ok(ModelList { models: models.iter().filter_map(describe).collect() })
+}
+
+async fn ask_runtime(services: &Services, route: &Route) -> Result<Vec<Value>> {
+    #[derive(Deserialize)]
+    struct Catalog {
+        models: Vec<Value>,
+    }
+    let mut admission = Admission::new(services, &services.components.current(), route)?;
+    if admission.byok.is_some() {
+        return Err(ErrorCode::InvalidRequest
+            .because("only a Copilot subscription has a list of models; a custom provider's are in its config"));
+    }
+    let catalog = admission.lease().await?.call::<Catalog>("models.list", json!({})).await;
+    Ok(catalog.map_err(|error| admission.explain(error))?.models)
+}
+
+fn describe(model: &Value) -> Option<ListedModel> {
+    let id = model["id"].as_str()?;
+    Some(ListedModel {
+        id: id.to_owned(),
+        name: model["name"].as_str().unwrap_or(id).to_owned(),
+        multiplier: model["billing"]["multiplier"].as_f64(),
+        enabled: model["policy"]["state"].as_str().is_none_or(|state| state == "enabled"),
+    })
+}

@@ -1,0 +1,82 @@
+//! `attempt/run`, and the two calls that act on a running attempt: `attempt/abort` and `attempt/steer`.
+
+use std::future::{Ready, ready};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use tokio::sync::mpsc;
+use tracing::Instrument;
+
+use super::Server;
+use super::registry::{Attempt, Registration};
+use crate::chat::ChatId;
+use crate::failure::Result;
+use crate::host::Host;
+use crate::interrupt::{Interruption, Interrupts};
+use crate::protocol::{AbortParams, AbortResult, RunParams, RunResult, SteerParams, SteerResult};
+use crate::rpc::RpcError;
+use crate::turn::{self, Caller, Report, Steering};
+
+const QUEUED_STEERING: usize = 64;
+/// How long after an interruption the host has a result, whatever the attempt is doing.
+const RESULT_DEADLINE: Duration = Duration::from_millis(4_500);
+
+pub fn start(server: Arc<Server>, params: RunParams) -> impl Future<Output = Result<RunResult, RpcError>> {
+    let (run_id, interrupts) = (params.turn.run_id.clone(), Interrupts::new(params.turn.timeout_ms));
+    let (sender, steering) = mpsc::channel(QUEUED_STEERING);
+    let registered = server.attempts.register(Attempt {
+        run_id: Some(run_id.clone()),
+        chat: ChatId::new(&params.route.agent.id, &params.thread.session_id),
+        is_one_off: params.turn.is_one_off(),
+        interrupts: interrupts.clone(),
+        steering: Some(sender),
+    });
+    let span = tracing::error_span!("attempt", runId = run_id);
+    let caller = Caller { host: Host::new(server.peer.clone(), run_id), interrupts };
+    let answer = async move {
+        // The turn has a task of its own, so that it gets a result even if it is stuck in the disk or the component.
+        let turn = tokio::spawn(run(server.clone(), params, caller.clone(), steering, registered?).in_current_span());
+        Ok(tokio::select! {
+            result = turn => result.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic())),
+            interruption = caller.interrupts.wait_with_grace(RESULT_DEADLINE) => {
+                tracing::warn!("the turn did not stop in time, and is left to end by itself");
+                caller.host.mute();
+                cut_short(&server, Report::overdue(), interruption)
+            }
+        })
+    };
+    answer.instrument(span)
+}
+
+async fn run(
+    server: Arc<Server>,
+    params: RunParams,
+    caller: Caller,
+    steering: Steering,
+    registration: Result<Registration>,
+) -> RunResult {
+    let (agent_id, run_id) = (params.route.agent.id.clone(), params.turn.run_id.clone());
+    let result = match async { registration?.ready().await }.await {
+        Ok(_registration) => turn::run(&server.services, params, caller, steering).await,
+        Err(interruption) => cut_short(&server, Report::default(), interruption),
+    };
+    if let Some(error) = &result.error {
+        tracing::warn!("the turn failed with {}: {}", error.code, error.message);
+    }
+    server.stats.lock().record(agent_id, run_id, &result);
+    result
+}
+
+/// The result of a turn that never started, or that will not end in time.
+fn cut_short(server: &Server, report: Report, interruption: Interruption) -> RunResult {
+    report.into_result(Err(interruption), &server.services, &server.services.components.current())
+}
+
+pub fn abort(server: Arc<Server>, AbortParams { run_id }: AbortParams) -> Ready<Result<AbortResult, RpcError>> {
+    ready(Ok(AbortResult { found: server.attempts.abort(&run_id) }))
+}
+
+pub fn steer(server: Arc<Server>, message: SteerParams) -> impl Future<Output = Result<SteerResult, RpcError>> {
+    server.attempts.steer(message).map(|accepted| Ok(SteerResult { accepted }))
+}

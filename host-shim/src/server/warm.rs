@@ -1,0 +1,63 @@
+//! `runtime/warm`: starts a runtime ahead of its first turn. That turn loads much that later ones reuse, so one is
+//! played here, and the proxy answers it in place of a model.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Server;
+use crate::component::Input;
+use crate::failure::{ErrorCode, Result};
+use crate::protocol::{Route, WarmParams, WarmResult};
+use crate::proxy::Backend;
+use crate::rpc::RpcError;
+use crate::runtime::{Attachment, Provider, RuntimeError, Session, TurnEvents, user_message};
+use crate::secrets::Redactor;
+use crate::store::ScratchThread;
+use crate::turn::{Admission, Services};
+use crate::wit::byok::Dialect;
+use crate::wit::turn::Happening;
+
+const WARM_UP_TIMEOUT: Duration = Duration::from_secs(60);
+
+pub async fn warm(server: Arc<Server>, WarmParams(route): WarmParams) -> Result<WarmResult, RpcError> {
+    let reason = try_warm(&server.services, &route).await.err().map(|failure| failure.message);
+    Ok(WarmResult { warmed: reason.is_none(), reason })
+}
+
+async fn try_warm(services: &Services, route: &Route) -> Result<()> {
+    let mut admission = Admission::new(services, &services.components.current(), route)?;
+    let lease = admission.lease_unclaimed().await?;
+    services.chats.add_home(&admission.home);
+    let scratch = ScratchThread::new(&admission.home).map_err(|error| admission.home.unusable(error))?;
+    let route = services.proxy().await?.open(scratch.id, Backend::WarmUp);
+    let provider = Provider {
+        route: &route,
+        dialect: Dialect::Completions,
+        prompt_limit: None,
+        output_limit: None,
+        vision: false,
+    };
+    let session = Session {
+        model: &admission.model.id,
+        workspace: Some(admission.home.path()),
+        provider: Some(provider),
+        ask_user: true,
+        ..Session::default()
+    };
+    let mut attachment = lease.lock_thread(scratch.id).await;
+    let played = play_turn(&mut attachment, &session, admission.redactor.clone());
+    let played = tokio::time::timeout(WARM_UP_TIMEOUT, played).await;
+    attachment.delete().await;
+    played
+        .map_err(|_| ErrorCode::Stalled.because("the warm-up turn did not end"))?
+        .map_err(|error| admission.explain(error))
+}
+
+async fn play_turn(attachment: &mut Attachment, session: &Session<'_>, redactor: Redactor) -> Result<(), RuntimeError> {
+    attachment.create(session).await?;
+    let mut events = TurnEvents::listen(attachment, redactor);
+    events.receive_during(attachment.call("session.send", user_message("Say ok.", &[]))).await?;
+    let is_idle = |input: &Input| matches!(input.happening(), Some(Happening::Idle(_)));
+    while !events.inputs.iter().any(is_idle) && events.receive().await {}
+    Ok(())
+}

@@ -1,0 +1,182 @@
+//! The first step of a turn: the guest chooses the account and the home, and the shim checks those choices.
+
+mod checks;
+mod headers;
+mod model;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use url::Url;
+
+use self::headers::SelectedHeaders;
+pub use self::model::facts;
+use super::Services;
+use crate::component::{Component, Guest};
+use crate::environment::optional_path;
+use crate::failure::{Failure, Result, violation};
+use crate::protocol::{Agent, Headers, Route};
+use crate::proxy::{Rules, Upstream};
+use crate::runtime::{Credential, Launch, Lease, RuntimeError, Tenant};
+use crate::secrets::{Redactor, Secret, Vault};
+use crate::store::Home;
+use crate::wit::auth::{self, Account, SignIn};
+use crate::wit::credentials::Source;
+use crate::wit::errors::Complaint;
+use crate::wit::runtime_errors::Condition;
+use crate::wit::shaping::Facts;
+use crate::wit::{byok, types};
+
+/// The one provider whose resolved key is a GitHub token.
+const GITHUB_PROVIDER: &str = "github-copilot";
+
+/// A route that may be used, with the guest instance that decided so.
+pub struct Admission<'a> {
+    pub services: &'a Services,
+    pub route: &'a Route,
+    pub guest: Guest,
+    /// The model without its secrets.
+    pub model: types::Model,
+    pub account: Account,
+    pub home: Home,
+    pub credential: Credential,
+    /// None on a subscription.
+    pub byok: Option<Byok>,
+    pub redactor: Redactor,
+    pub accepts_images: bool,
+    component: Arc<Component>,
+}
+
+pub struct Byok {
+    pub route: byok::Route,
+    url: Url,
+    key: Option<Secret>,
+    headers: Headers,
+}
+
+impl<'a> Admission<'a> {
+    pub fn new(services: &'a Services, component: &Arc<Component>, route: &'a Route) -> Result<Self> {
+        let (choice, config) = (&route.choice, &services.config);
+        let is_github = choice.model.provider.trim().eq_ignore_ascii_case(GITHUB_PROVIDER);
+        let mut guest = Guest::new(component, Vec::new())?;
+        let (base_url, SelectedHeaders { headers, key }) = if is_github {
+            Default::default()
+        } else {
+            (model::base_url(&choice.model)?, headers::select(&mut guest, &choice.model)?)
+        };
+        let model = model::mask(choice, base_url.as_ref(), &headers)?;
+
+        let auth = choice.auth.as_ref().or(config.auth.as_ref()).cloned().unwrap_or_default();
+        let key = key.as_ref().or(choice.resolved_api_key.as_ref());
+        let vault = Vault::new(auth.git_hub_token.as_ref(), key, &services.environment);
+        guest.set_fingerprints(vault.fingerprints());
+        let request = auth::Request {
+            agent: agent(services, &route.agent),
+            model: model.clone(),
+            use_logged_in_user: auth.use_logged_in_user == Some(true),
+            profile_id: auth.profile_id,
+            profile_version: auth.profile_version,
+            resolved_profile_id: choice.auth_profile_id.clone(),
+            github_host: config.github_host.as_ref().map(|host| host.0.clone()),
+        };
+        let account = guest.account(&request)?;
+        let home = checks::inside_home(&account.home, &request.agent)?;
+        if account.sign_in == SignIn::Token(Source::ResolvedKey) {
+            checks::same_tenant(choice.resolved_api_key_host.as_ref(), config.github_host_name())?;
+        }
+        let (credential, key) = secrets_for(&account.sign_in, is_github, &vault)?;
+
+        let query: Vec<_> = base_url.iter().flat_map(model::query_secrets).collect();
+        let redactor = vault.secrets().chain(headers.values().flatten()).chain(&query).collect();
+        // On a subscription the runtime knows which models take images.
+        let accepts_images = is_github || guest.accepts_images(choice.model.input.as_deref())?;
+        let byok = if is_github {
+            None
+        } else {
+            let route = guest.route(&model)?;
+            Some(Byok { url: checks::same_origin(&route.url, base_url)?, route, key, headers })
+        };
+        let component = component.clone();
+        Ok(Self { services, route, guest, model, account, home, credential, byok, redactor, accepts_images, component })
+    }
+
+    /// A live runtime for this account.
+    pub async fn lease(&mut self) -> Result<Lease> {
+        self.lease_with_key(Some(self.account.pool_key.clone())).await
+    }
+
+    /// A live runtime that the next attempt with the same home and credential may take over.
+    pub async fn lease_unclaimed(&mut self) -> Result<Lease> {
+        self.lease_with_key(None).await
+    }
+
+    async fn lease_with_key(&mut self, key: Option<String>) -> Result<Lease> {
+        let Services { config, environment, pool, .. } = self.services;
+        let program = self.services.runtime_path()?;
+        let launch = Launch::new(program, self.home.clone(), self.credential.clone(), config, environment);
+        let tenant = Tenant { agent_id: self.route.agent.id.clone(), profile_id: self.account.profile_id.clone(), key };
+        self.home.prepare()?;
+        pool.lease(&launch, &tenant).await
+    }
+
+    /// The connection to a BYOK provider, once its address has passed the guard. `tools` are the names that the model
+    /// is offered.
+    pub async fn upstream(&mut self, facts: &Facts, tools: Vec<String>) -> Result<Option<Arc<Upstream>>> {
+        let Some(Byok { route, url, key, headers }) = &self.byok else { return Ok(None) };
+        let client = self.services.dialer.client(url).await?;
+        let rules = Rules::try_from(self.guest.shape(&self.model, route, facts)?)?;
+        // The proxy runs in another task, so it cannot use the turn's instance.
+        let component = self.component.clone();
+        let rules = rules.finding_calls(move |text| Guest::new(&component, Vec::new())?.written_calls(text, &tools));
+        let upstream = Upstream::new(client, url.clone(), route, key.as_ref(), headers, self.redactor.clone())?;
+        Ok(Some(Arc::new(upstream.shaped_by(rules))))
+    }
+
+    /// Turns an error of the runtime into a failure. If the runtime refused a call, the guest judges its message.
+    pub fn explain(&mut self, error: RuntimeError) -> Failure {
+        let RuntimeError::Refused(refusal) = error else { return error.into() };
+        self.classify(&Complaint { status: None, kind: None, message: self.redactor.redact(&refusal.message) })
+    }
+
+    /// Gives the component's own fault if it fails to answer.
+    pub fn classify(&mut self, error: &Complaint) -> Failure {
+        self.guest.classify(error, &self.account.label).unwrap_or_else(|fault| fault)
+    }
+
+    /// Whether the runtime refused a call for this reason.
+    pub fn error_is(&mut self, error: &RuntimeError, condition: Condition) -> Result<bool> {
+        let RuntimeError::Refused(refusal) = error else { return Ok(false) };
+        self.guest.error_reports(&self.redactor.redact(&refusal.message), condition)
+    }
+}
+
+/// The agent's home, for work that needs no model.
+pub fn home(services: &Services, of: &Agent) -> Result<Home> {
+    let agent = agent(services, of);
+    let mut guest = Guest::new(&services.components.current(), Vec::new())?;
+    checks::inside_home(&guest.home(&agent)?, &agent)
+}
+
+fn agent(services: &Services, agent: &Agent) -> auth::Agent {
+    let text = |path: PathBuf| path.to_string_lossy().into_owned();
+    let explicit_home = optional_path(&agent.copilot_home).or_else(|| optional_path(&services.config.copilot_home));
+    auth::Agent {
+        id: agent.id.clone(),
+        dir: optional_path(&agent.dir).map(text),
+        explicit_home: explicit_home.map(text),
+        state_dir: text(services.environment.state_dir()),
+    }
+}
+
+/// The runtime's credential and the provider's key. A GitHub token may go only to GitHub, and a key only to its provider.
+fn secrets_for(sign_in: &SignIn, is_github: bool, vault: &Vault) -> Result<(Credential, Option<Secret>)> {
+    let secret = |source| vault.get(source).cloned().ok_or_else(|| violation("chose a credential that does not exist"));
+    match (sign_in, is_github) {
+        (SignIn::LoggedIn, true) => Ok((Credential::Login, None)),
+        (SignIn::Token(source), true) => Ok((Credential::Token(secret(source)?), None)),
+        (SignIn::Byok(None), false) => Ok((Credential::Offline, None)),
+        (SignIn::Byok(Some(source @ Source::ResolvedKey)), false) => Ok((Credential::Offline, Some(secret(source)?))),
+        (SignIn::Byok(_), _) => Err(violation("would send a GitHub token to a BYOK endpoint")),
+        (_, false) => Err(violation("would send a BYOK turn to GitHub")),
+    }
+}

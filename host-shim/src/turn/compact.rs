@@ -1,0 +1,209 @@
+//! A compaction that the host asks for. It is admitted and gets its thread as a turn does, but sends no prompt.
+
+use std::pin::pin;
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::json;
+
+use super::Services;
+use super::admit::Admission;
+use super::spec::SessionSpec;
+use super::thread::Thread;
+use crate::failure::{ErrorCode, Failure, Result};
+use crate::interrupt::{Interruption, Interrupts};
+use crate::protocol::{CompactParams, CompactResult, SkipReason, Summary};
+use crate::runtime::{RuntimeError, Signal};
+use crate::store::{Binding, ChatLock};
+use crate::wit::errors::Complaint;
+use crate::wit::runtime_errors::Condition;
+use crate::wit::threads::Stored;
+
+const ABORT_TIMEOUT: Duration = Duration::from_secs(2);
+
+enum Outcome {
+    Summarized(Summary),
+    Skipped(SkipReason),
+    Failed(Failure),
+}
+
+/// The runtime's answer to `session.history.compact`.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Answer {
+    success: bool,
+    tokens_removed: i64,
+    messages_removed: i64,
+    summary_content: Option<String>,
+    context_window: Option<Window>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Window {
+    current_tokens: u64,
+    token_limit: Option<u64>,
+}
+
+struct Compaction<'a> {
+    admission: Admission<'a>,
+    spec: SessionSpec<'a>,
+    chat: ChatLock,
+    binding: Binding,
+}
+
+pub async fn compact(
+    services: &Services,
+    CompactParams { route, thread: options, request }: &CompactParams,
+    interrupts: &Interrupts,
+) -> Result<CompactResult, Interruption> {
+    let mut admission = Admission::new(services, &services.components.current(), route)?;
+    let chat = interrupts.run(services.chats.lock(&admission.home, &options.session_id)).await?;
+    let (Some(binding), Stored::Bound(bound)) = chat.binding()? else {
+        return Ok(skipped(SkipReason::MissingThreadBinding));
+    };
+    let spec = interrupts.run(SessionSpec::new(&mut admission, options)).await?;
+    if admission.guest.is_stale(&bound, &spec.key)? {
+        return Ok(skipped(SkipReason::StaleThreadBinding));
+    }
+    if let Some(reason) = binding.refusals.fresh_thread {
+        return Ok(replaced(reason));
+    }
+
+    let mut compaction = Compaction { admission, spec, chat, binding };
+    let outcome = match interrupts.run(compaction.reopen()).await? {
+        Some(thread) => compaction.summarize_or_abort(thread, request.instructions.as_deref(), interrupts).await?,
+        None => Outcome::Skipped(SkipReason::StaleThreadBinding),
+    };
+    Ok(compaction.record(outcome).await?)
+}
+
+impl Compaction<'_> {
+    /// None if the thread is lost.
+    async fn reopen(&mut self) -> Result<Option<Thread>> {
+        let Self { admission, spec, chat, binding } = self;
+        let mut thread = Thread::reserve(admission, spec, binding.thread, Some(chat)).await?;
+        // The host may give a compaction no tools or system prompt, so resuming an attached thread would remove its own.
+        if !thread.attachment.is_attached() {
+            let settings = spec.settings(admission, &binding.memory)?;
+            if let Err(failure) = thread.resume(admission, spec, &settings).await {
+                return if admission.guest.blames_thread(&failure)? { Ok(None) } else { Err(failure) };
+            }
+        }
+        // A thread that is behind is left for its next turn to catch up, since only a turn has the transcript.
+        thread.reconcile(admission, binding).await?;
+        if admission.byok.is_none() {
+            // Until it has run a turn or listed the models, a resumed thread does not know which model `auto` stands for.
+            thread.attachment.call("session.model.list", json!({})).await.map_err(|error| admission.explain(error))?;
+        }
+        Ok(Some(thread))
+    }
+
+    /// Makes sure that the runtime is not left compacting after a failure or an interruption.
+    async fn summarize_or_abort(
+        &mut self,
+        mut thread: Thread,
+        instructions: Option<&str>,
+        interrupts: &Interrupts,
+    ) -> Result<Outcome, Interruption> {
+        let outcome = interrupts.run(self.summarize(&thread, instructions)).await;
+        if matches!(outcome, Ok(Outcome::Failed(_)) | Err(_)) {
+            let abort = thread.attachment.call("session.history.abortManualCompaction", json!({}));
+            let _ = tokio::time::timeout(ABORT_TIMEOUT, abort).await;
+            thread.attachment.mark_dirty();
+        }
+        outcome
+    }
+
+    async fn summarize(&mut self, thread: &Thread, instructions: Option<&str>) -> Result<Outcome> {
+        let Self { admission, binding, .. } = self;
+        let mut request = json!({ "sessionId": thread.attachment.id });
+        if let Some(instructions) = instructions.filter(|text| !text.trim().is_empty()) {
+            request["customInstructions"] = instructions.into();
+        }
+        let limit = Duration::from_millis(admission.services.config.compaction_timeout_ms().into());
+        let mut listener = thread.lease.listen(thread.attachment.id);
+        let mut answer = pin!(thread.lease.call_within::<Answer>(limit, "session.history.compact", request));
+        let mut provider_failure = None;
+        let answer = loop {
+            let signal = tokio::select! {
+                biased;
+                Some(signal) = listener.signals.recv() => signal,
+                answer = &mut answer => break answer,
+            };
+            let Signal::ProviderError(error) = signal else { continue };
+            let failure =
+                admission.classify(&Complaint { message: admission.redactor.redact(&error.message), ..error });
+            // If this failure already decides for a fresh thread, the runtime's five retries would only cost money.
+            if admission.guest.refusals_after_compaction(&binding.refusals, Err(Some(&failure)))?.fresh_thread.is_some()
+            {
+                return Ok(Outcome::Failed(failure));
+            }
+            provider_failure = Some(failure);
+        };
+        drop(listener);
+
+        let failed = |why: &str| Outcome::Failed(ErrorCode::CompactionFailed.because(why));
+        Ok(match answer {
+            Ok(answer) if answer.success => Outcome::Summarized(self.save(thread, answer).await?),
+            Ok(_) => failed("the runtime gave no summary"),
+            Err(error) if admission.error_is(&error, Condition::NothingToCompact)? => {
+                Outcome::Skipped(SkipReason::NothingToCompact)
+            }
+            Err(RuntimeError::TimedOut(_)) => failed("it did not end within compactionTimeoutMs"),
+            Err(error @ RuntimeError::Refused(_)) => {
+                Outcome::Failed(provider_failure.unwrap_or_else(|| admission.explain(error)))
+            }
+            Err(error) => return Err(error.into()),
+        })
+    }
+
+    async fn save(&mut self, thread: &Thread, answer: Answer) -> Result<Summary> {
+        let Answer { tokens_removed, messages_removed, summary_content: summary, context_window, .. } = answer;
+        thread.attachment.save().await.map_err(|error| self.admission.explain(error))?;
+        if let Some(Window { current_tokens, token_limit: Some(limit) }) = context_window {
+            let used = current_tokens.saturating_add_signed(tokens_removed);
+            self.binding.partial_summary |= self.admission.guest.summary_is_partial(used, limit)?;
+        }
+        let tokens_after = context_window.map(|window| window.current_tokens);
+        Ok(Summary { summary, tokens_removed, messages_removed, tokens_after })
+    }
+
+    /// Asks the guest what the outcome means for the chat's next turn, and stores that in the binding.
+    async fn record(self, outcome: Outcome) -> Result<CompactResult> {
+        let Self { admission: Admission { mut guest, .. }, chat, mut binding, .. } = self;
+        let for_guest = match &outcome {
+            Outcome::Summarized(_) => Ok(()),
+            Outcome::Skipped(_) => Err(None),
+            Outcome::Failed(failure) => Err(Some(failure)),
+        };
+        binding.refusals = guest.refusals_after_compaction(&binding.refusals, for_guest)?;
+        if !matches!(outcome, Outcome::Skipped(_)) {
+            binding.memory = guest.after_compaction(&binding.memory, for_guest.is_ok())?;
+            binding.cut_from = None;
+        }
+        let fresh_thread = binding.refusals.fresh_thread.clone();
+        if let Err(failure) = chat.write_binding(binding).await {
+            tracing::warn!("{}", failure.message);
+        }
+        match (fresh_thread, outcome) {
+            (Some(reason), _) => Ok(replaced(reason)),
+            (None, Outcome::Summarized(summary)) => {
+                Ok(CompactResult { compacted: true, summary: Some(summary), ..CompactResult::default() })
+            }
+            (None, Outcome::Skipped(reason)) => Ok(skipped(reason)),
+            (None, Outcome::Failed(Failure { message: why, .. })) => {
+                Err(ErrorCode::CompactionFailed.because(format_args!("the compaction failed: {why}")))
+            }
+        }
+    }
+}
+
+fn skipped(reason: SkipReason) -> CompactResult {
+    CompactResult { reason: Some(reason), ..CompactResult::default() }
+}
+
+/// A fresh thread with a recap frees the window too, so it counts as a compaction.
+fn replaced(reason: String) -> CompactResult {
+    CompactResult { compacted: true, fresh_thread: Some(reason), ..CompactResult::default() }
+}

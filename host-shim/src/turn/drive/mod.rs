@@ -1,0 +1,197 @@
+//! The third step of a turn: a loop that tells the guest what happened and does what it asks.
+
+mod actions;
+mod hooks;
+mod tools;
+mod wait;
+
+use serde_json::value::RawValue;
+use tokio::sync::{mpsc, oneshot};
+use tokio::task::JoinSet;
+
+use super::Turn;
+use super::open::{Opened, Start};
+use super::thread::Thread;
+use crate::component::{Images, Machine, Step};
+use crate::failure::{Result, violation};
+use crate::protocol::{SteerParams, ToolOutput, Usage};
+use crate::runtime::{RuntimeError, TurnEvents};
+use crate::wit::recovery::EndedTurn;
+use crate::wit::threads::Plan;
+use crate::wit::turn::{Action, Ending, Outcome, Setup};
+use crate::wit::types::{Message, Notice};
+
+/// Alarms and calls outstanding at once. Only a faulty component comes near this.
+const MAX_WAITS: usize = 10_000;
+
+/// Messages that the user sends during the turn, each with a channel for saying whether the turn took it.
+pub type Steering = mpsc::Receiver<(SteerParams, oneshot::Sender<bool>)>;
+
+/// A running turn. It owns the thread and everything that the turn is waiting for.
+struct Driver<'t, 'a> {
+    turn: &'t mut Turn<'a>,
+    thread: Thread,
+    events: TurnEvents,
+    steering: Steering,
+    /// While one of these is open, the runtime is waiting too, and its silence is not a stall.
+    host_calls: JoinSet<HostAnswer>,
+    background: JoinSet<Completed>,
+    images: Images,
+    /// The last assistant message, until the first of its tool calls starts.
+    reply: Option<String>,
+    /// The messages since the model's last reply. If the provider refuses the next call, these are the suspects.
+    unanswered: Vec<Message>,
+    /// Whether the guest wants the thread loaded from disk again before its next use.
+    needs_reload: bool,
+}
+
+enum HostAnswer {
+    Tool { request_id: String, call_id: String, output: ToolOutput },
+    Question(u32, Option<String>),
+    Hook,
+}
+
+enum Completed {
+    Alarm(u32),
+    RuntimeCall(Result<(), RuntimeError>),
+}
+
+impl Turn<'_> {
+    pub(super) async fn drive(
+        &mut self,
+        Opened { thread, events, start }: Opened,
+        steering: Steering,
+    ) -> Result<Outcome> {
+        let mut driver = Driver {
+            turn: self,
+            thread,
+            events,
+            steering,
+            host_calls: JoinSet::new(),
+            background: JoinSet::new(),
+            images: Images::default(),
+            reply: None,
+            unanswered: Vec::new(),
+            needs_reload: false,
+        };
+        let outcome = driver.run(start).await;
+        driver.stop(outcome.is_ok()).await;
+        outcome
+    }
+}
+
+impl Driver<'_, '_> {
+    async fn run(&mut self, Start { plan, prompt_bytes, unanswered, settings_changed }: Start) -> Result<Outcome> {
+        self.unanswered = unanswered;
+        let setup = self.setup(plan);
+        let machine = self.turn.admission.guest.start_turn(&setup, &self.turn.spec.facts, prompt_bytes)?;
+        let outcome = loop {
+            self.call_hooks();
+            if self.events.inputs.is_empty() {
+                self.wait(&machine).await?;
+            } else if let Some(outcome) = self.step(&machine).await? {
+                break outcome;
+            }
+        };
+        self.conclude(&machine, setup, settings_changed, &outcome)?;
+        Ok(outcome)
+    }
+
+    /// Gives the guest what has happened, and does what it asks. Gives the outcome once the guest has finished the turn.
+    async fn step(&mut self, machine: &Machine) -> Result<Option<Outcome>> {
+        let (inputs, mut answer) = (std::mem::take(&mut self.events.inputs), self.events.tail.answer());
+        let Step { actions, interrupted } = self.turn.admission.guest.step(machine, inputs)?;
+        // Only the step's last checkpoint has seen all of its events, so only that one can end with the answer.
+        let last_save = actions.iter().rposition(|action| matches!(action, Action::Save(_)));
+        for (index, action) in actions.into_iter().enumerate() {
+            if let Some(outcome) = self.act(action, answer.take_if(|_| last_save == Some(index))).await? {
+                return Ok(Some(outcome));
+            }
+        }
+        if interrupted {
+            return Err(violation("went on with a turn that was interrupted"));
+        }
+        if self.background.len() + self.host_calls.len() > MAX_WAITS {
+            return Err(violation(format_args!("set up more than {MAX_WAITS} waits")));
+        }
+        Ok(None)
+    }
+
+    fn setup(&mut self, plan: Plan) -> Setup {
+        let Turn { input, admission, spec, .. } = &*self.turn;
+        let config = &admission.services.config;
+        let policy = input.permission_policy.as_ref().or(config.permission_policy.as_ref());
+        Setup {
+            run_id: input.run_id.clone(),
+            session_id: spec.options.session_id.clone(),
+            model: admission.model.clone(),
+            byok: admission.byok.is_some(),
+            credential: admission.account.label.clone(),
+            prompt: self.images.user_content(input.transcript_prompt(), input.images()),
+            mirror: input.mirror().into(),
+            tools: spec.offer.declarations.iter().map(|tool| tool.handle.clone()).collect(),
+            policy: policy.map(|policy| policy.rules()).unwrap_or_default(),
+            before: plan.before,
+            after: plan.after,
+            compaction_timeout_ms: config.compaction_timeout_ms(),
+        }
+    }
+
+    /// Asks the guest what the ending means for the host, for the thread and for the chat's next turn.
+    fn conclude(&mut self, machine: &Machine, setup: Setup, settings_changed: bool, outcome: &Outcome) -> Result<()> {
+        let Turn { admission, chat, report, .. } = &mut *self.turn;
+        let guest = &mut admission.guest;
+        let mut ended = EndedTurn {
+            failure: None,
+            unanswered: Vec::new(),
+            prompt: setup.prompt,
+            replied: outcome.has_effects && self.events.tail.has_replied(),
+            earlier_reply: setup.before.mark.reply_key,
+            settings_changed,
+            recap_bytes: guest.recap_bytes(machine)?,
+        };
+        let mut cause = None;
+        if let Ending::Failed(failure) = &outcome.ending {
+            cause = guest.cause(failure)?;
+            self.needs_reload = guest.needs_reload(failure)?;
+            (ended.failure, ended.unanswered) = (Some(failure.clone()), std::mem::take(&mut self.unanswered));
+        }
+        let usage = Usage::new(outcome, guest.total_tokens(outcome.tokens)?);
+        chat.refusals = guest.refusals_after_turn(&chat.refusals, &ended)?;
+        (report.cause, report.usage) = (cause, usage);
+        Ok(())
+    }
+
+    /// Cancels every wait, stops the runtime, records the end in the binding, and releases the thread. If the guest did
+    /// not finish the turn, it may not have recorded it, so neither the thread nor the binding is trusted.
+    async fn stop(self, guest_finished: bool) {
+        let Self {
+            turn: Turn { caller, chat, report, .. }, mut thread, events, steering, host_calls, background, ..
+        } = self;
+        drop((steering, host_calls, background));
+        let last_event = events.close(&mut thread.attachment, &caller.interrupts).await.filter(|_| guest_finished);
+        if self.needs_reload || !guest_finished {
+            thread.attachment.mark_dirty();
+        }
+        // The user still gets the answer if the binding cannot be written.
+        if let Some(writer) = &mut chat.binding_writer
+            && let Err(failure) = writer.finish(last_event, guest_finished.then_some(&chat.refusals)).await
+        {
+            thread.attachment.set_reconciled(false);
+            report.notify(&caller.host, Notice::for_operator("binding-not-saved", failure.message)).await;
+        }
+        if thread.lease.is_alive() {
+            thread.lease.mark_healthy();
+        }
+    }
+
+    /// Calls the runtime in the background. If the call fails, so does the turn.
+    fn call_runtime(&mut self, method: &'static str, params: serde_json::Value) {
+        let call = self.thread.attachment.call(method, params);
+        self.background.spawn(async move { Completed::RuntimeCall(call.await) });
+    }
+}
+
+fn raw_json(json: String) -> Result<Box<RawValue>> {
+    RawValue::from_string(json).map_err(|_| violation("gave text that is not JSON"))
+}

@@ -1,0 +1,117 @@
+//! Waits for whatever happens next in a turn, and turns it into an input for the guest.
+
+use std::time::Duration;
+
+use tokio::sync::oneshot;
+use tokio::time::{Instant, sleep_until};
+
+use super::{Completed, Driver, HostAnswer};
+use crate::component::Machine;
+use crate::failure::{ErrorCode, Failure, Result};
+use crate::protocol::SteerParams;
+use crate::proxy::{Stop, Upstream};
+use crate::runtime::{self, RuntimeError};
+use crate::turn::Turn;
+use crate::wit::turn::Happening;
+use crate::wit::types::Notice;
+
+/// How long the idle event may lag behind the end of the model's work before the runtime is asked why.
+const IDLE_GRACE: Duration = Duration::from_millis(300);
+
+impl Driver<'_, '_> {
+    pub(super) async fn wait(&mut self, machine: &Machine) -> Result<()> {
+        let Turn { caller, admission, spec, .. } = &mut *self.turn;
+        let upstream = spec.upstream.as_deref();
+        // A provider's own timeout, which the proxy enforces, may be longer than the runtime's.
+        let provider_timeout = upstream.and_then(Upstream::timeout).unwrap_or_default();
+        let stall_timeout = admission.services.config.stall_timeout() + provider_timeout;
+        let stalls_at = self.events.last_progress + stall_timeout;
+        let proxy_stopped = async { Some(upstream?.stopped().await) };
+        let work_ended_at = self.events.work_ended_at();
+        let idle_is_overdue = async {
+            sleep_until(work_ended_at? + IDLE_GRACE).await;
+            Some(())
+        };
+        // The runtime would hold back steering that came before the prompt is in the thread until the prompt is answered.
+        let can_steer = !self.events.user_messages.is_empty();
+        let waits_on_host = !self.host_calls.is_empty();
+        tokio::select! {
+            biased;
+            interruption = caller.interrupts.wait() => {
+                self.events.wait_for_prompt(&caller.interrupts).await;
+                self.events.push(Happening::Interrupted(interruption));
+            }
+            Some(stop) = proxy_stopped => {
+                let failure = match stop {
+                    Stop::Failure(failure) => failure,
+                    Stop::Complaint(error) => admission.classify(&error),
+                };
+                self.events.wait_for_prompt(&caller.interrupts).await;
+                self.fail(failure);
+            }
+            Some(Ok(answer)) = self.host_calls.join_next() => self.on_host_answer(machine, answer)?,
+            Some((message, accepted)) = self.steering.recv(), if can_steer => self.steer(message, accepted).await,
+            is_open = self.events.receive() => if !is_open {
+                let exit = self.thread.lease.stopped().await;
+                self.fail(RuntimeError::Exited(exit).into());
+            },
+            Some(()) = idle_is_overdue => self.on_idle_overdue().await,
+            () = sleep_until(stalls_at), if !waits_on_host => {
+                let last = &self.events.last_event_type;
+                let why = format!("the runtime was silent for {stall_timeout:?} (stallTimeoutMs); its last event was {last}");
+                self.fail(ErrorCode::Stalled.because(why));
+            }
+            Some(Ok(completed)) = self.background.join_next() => match completed {
+                Completed::Alarm(number) => self.events.push(Happening::Alarm(number)),
+                Completed::RuntimeCall(Ok(())) => {}
+                Completed::RuntimeCall(Err(error)) => {
+                    let failure = admission.explain(error);
+                    self.fail(failure);
+                }
+            },
+        }
+        Ok(())
+    }
+
+    fn fail(&mut self, failure: Failure) {
+        self.events.push(Happening::Interrupted(failure.into()));
+    }
+
+    fn on_host_answer(&mut self, machine: &Machine, answer: HostAnswer) -> Result<()> {
+        self.events.last_progress = Instant::now();
+        match answer {
+            HostAnswer::Tool { request_id, call_id, output } => {
+                self.return_result(machine, &request_id, call_id, output)?
+            }
+            HostAnswer::Question(number, reply) => self.events.push(Happening::QuestionAnswered((number, reply))),
+            HostAnswer::Hook => {}
+        }
+        Ok(())
+    }
+
+    /// The runtime goes idle only once it has written the thread, and never if it could not. An explicit save either
+    /// waits for that write or gives the reason why it failed.
+    async fn on_idle_overdue(&mut self) {
+        let Turn { caller, admission, report, .. } = &mut *self.turn;
+        let save = self.events.receive_during(self.thread.attachment.save());
+        let Ok(saved) = caller.interrupts.run(async { Ok(save.await) }).await else { return };
+        if let Err(error) = saved {
+            report
+                .notify(&caller.host, Notice::for_operator("thread-not-saved", admission.explain(error).message))
+                .await;
+        }
+        self.events.assume_idle();
+    }
+
+    async fn steer(&mut self, SteerParams { text, images, .. }: SteerParams, accepted: oneshot::Sender<bool>) {
+        let images = images.unwrap_or_default();
+        let mut message = runtime::user_message(&text, &images);
+        message["mode"] = "immediate".into();
+        let sent = self.events.send(&self.thread.attachment, message, &self.turn.caller.interrupts).await;
+        if sent.is_ok() {
+            // This goes ahead of the events that arrived meanwhile, so that an idle event among them does not end the turn.
+            self.events.inputs.insert(0, Happening::Steered(self.images.user_content(&text, &images)).into());
+        }
+        let _ = accepted.send(sent.is_ok());
+    }
+}

@@ -1,0 +1,64 @@
+//! What all the turns of one shim share.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use tokio::sync::OnceCell;
+
+use crate::chat::Chats;
+use crate::component::Slot;
+use crate::config::Config;
+use crate::environment::{Environment, optional_path};
+use crate::failure::{ErrorCode, Failure, Result};
+use crate::proxy::Proxy;
+use crate::proxy::dialer::Dialer;
+use crate::runtime::{self, Pool};
+use crate::secrets::TOKEN_VARIABLES;
+
+pub struct Services {
+    pub config: Config,
+    pub environment: Environment,
+    pub components: Arc<Slot>,
+    pub pool: Arc<Pool>,
+    pub chats: Arc<Chats>,
+    pub dialer: Dialer,
+    plugin_root: Option<PathBuf>,
+    proxy: OnceCell<Arc<Proxy>>,
+}
+
+impl Services {
+    pub fn start(mut config: Config, environment: Environment, plugin_root: Option<PathBuf>) -> anyhow::Result<Self> {
+        for name in TOKEN_VARIABLES {
+            if config.runtime.env.remove(name).is_some() {
+                tracing::warn!(
+                    "runtime.env.{name} is left out, so that the runtime cannot pick a token by itself; use auth.gitHubToken"
+                );
+            }
+        }
+        let dialer = Dialer::new(config.byok.allow_origins.clone(), optional_path(&config.ca_file).as_deref())?
+            .trusting(environment.get("NODE_EXTRA_CA_CERTS"));
+        let components = Slot::open(optional_path(&config.component), config.component_sha256.as_deref())?;
+        let pool = Pool::start(config.pool);
+        let chats = Chats::start(&config, pool.clone());
+        Ok(Self { config, environment, components, pool, chats, dialer, plugin_root, proxy: OnceCell::new() })
+    }
+
+    /// Starts the proxy on its first use, so that a shim that never needs one opens no port.
+    pub async fn proxy(&self) -> Result<&Arc<Proxy>> {
+        let started = self.proxy.get_or_try_init(Proxy::start).await;
+        started.map_err(|error| {
+            Failure::of_exhaustion(&error).unwrap_or_else(|| {
+                ErrorCode::RuntimeError.because(format_args!("the BYOK proxy cannot listen on loopback: {error}"))
+            })
+        })
+    }
+
+    pub fn runtime_path(&self) -> Result<PathBuf> {
+        runtime::locate(optional_path(&self.config.runtime.path), self.plugin_root.as_deref(), &self.environment)
+    }
+
+    pub async fn shut_down(&self) {
+        self.chats.retry_writes();
+        self.pool.shut_down().await;
+    }
+}

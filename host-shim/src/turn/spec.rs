@@ -1,0 +1,125 @@
+//! How the host and the guest want a thread set up.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde_json::value::RawValue;
+
+use super::admit::{Admission, facts};
+use crate::config::InfiniteSessions;
+use crate::environment::absolute;
+use crate::failure::{ErrorCode, Result, violation};
+use crate::protocol::{self, ThreadOptions};
+use crate::proxy::{OpenRoute, Upstream};
+use crate::runtime::{Credential, Provider, Session};
+use crate::wit::shaping::Facts;
+use crate::wit::threads::{Memory, Settings, Wishes};
+use crate::wit::tools::{self, Offer};
+
+const MAX_TOOLS: usize = 512;
+
+pub struct SessionSpec<'a> {
+    pub options: &'a ThreadOptions,
+    pub facts: Facts,
+    /// The tools as the guest declared them.
+    pub offer: Offer,
+    /// The guest's digest of the settings that a thread is tied to.
+    pub key: String,
+    /// None on a subscription.
+    pub upstream: Option<Arc<Upstream>>,
+    workspace: PathBuf,
+}
+
+impl<'a> SessionSpec<'a> {
+    pub async fn new(admission: &mut Admission<'_>, options: &'a ThreadOptions) -> Result<Self> {
+        let Admission { guest, model, account, route, .. } = admission;
+        let tools = for_guest(options.tools.as_deref().unwrap_or_default())?;
+        let can_ask = options.ask_user != Some(false);
+        let workspace = absolute(&options.workspace_dir);
+        let key = guest.thread_key(model, account, &workspace.to_string_lossy())?;
+        let mut offer = guest.declare_tools(model, &tools, can_ask)?;
+        offer.ask_user &= can_ask;
+        for declared in &offer.declarations {
+            check_offered(options, &declared.handle.host_name)?;
+        }
+        let facts = facts(&route.choice.model, options);
+        let names = offer.declarations.iter().map(|tool| tool.handle.wire_name.clone()).collect();
+        let upstream = admission.upstream(&facts, names).await?;
+        Ok(Self { options, facts, offer, key, upstream, workspace })
+    }
+
+    /// Asks the guest for the runtime's settings in this turn.
+    pub fn settings(&self, admission: &mut Admission<'_>, memory: &Memory) -> Result<Settings> {
+        let wishes = Wishes {
+            reasoning_effort: self.options.reasoning_effort.clone(),
+            think_level: self.options.think_level.clone(),
+            auto_compaction: self.compaction(admission).enabled,
+            telemetry: self.options.enable_session_telemetry.or(admission.services.config.enable_session_telemetry),
+        };
+        admission.guest.configure_thread(&admission.model, &wishes, memory)
+    }
+
+    /// What the runtime is sent to create or resume the thread.
+    pub(super) fn session<'s>(
+        &'s self,
+        admission: &'s Admission<'_>,
+        settings: &'s Settings,
+        route: Option<&'s OpenRoute>,
+    ) -> Result<Session<'s>> {
+        let declare = |tool: &'s tools::Declaration| {
+            let schema: &RawValue =
+                serde_json::from_str(&tool.parameters).map_err(|_| violation("declared a schema that is not JSON"))?;
+            Ok((tool.handle.wire_name.as_str(), tool.description.as_str(), schema))
+        };
+        let provider = admission.byok.as_ref().zip(route).map(|(byok, route)| Provider {
+            route,
+            dialect: byok.route.dialect,
+            prompt_limit: byok.route.prompt_limit,
+            output_limit: byok.route.output_limit.as_ref().map(|limit| limit.tokens),
+            vision: admission.accepts_images,
+        });
+        Ok(Session {
+            model: &admission.model.id,
+            workspace: Some(&self.workspace),
+            system_prompt: self.options.system_prompt.as_deref(),
+            tools: self.offer.declarations.iter().map(declare).collect::<Result<_>>()?,
+            ask_user: self.offer.ask_user,
+            hooks: self.options.hooks_config.as_ref().is_some_and(|names| !names.is_empty()),
+            reasoning_effort: settings.reasoning_effort.as_deref(),
+            compaction: if settings.auto_compaction {
+                InfiniteSessions { enabled: Some(true), ..self.compaction(admission) }
+            } else {
+                InfiniteSessions::OFF
+            },
+            telemetry: settings.telemetry,
+            token: if let Credential::Token(token) = &admission.credential { Some(token) } else { None },
+            provider,
+        })
+    }
+
+    fn compaction(&self, admission: &Admission<'_>) -> InfiniteSessions {
+        self.options.infinite_session_config.or(admission.services.config.infinite_session_config).unwrap_or_default()
+    }
+}
+
+/// Whatever a component answers, only the host's own tools can be declared or run.
+pub(super) fn check_offered(options: &ThreadOptions, name: &str) -> Result<()> {
+    let offered = options.tools.iter().flatten().any(|tool| tool.name == name);
+    offered.then_some(()).ok_or_else(|| violation(format_args!("named {name:?}, a tool that the host did not offer")))
+}
+
+fn for_guest(offered: &[protocol::Tool]) -> Result<Vec<tools::Tool>> {
+    let count = offered.len();
+    if count > MAX_TOOLS {
+        return Err(ErrorCode::LimitExceeded.because(format_args!(
+            "{count} tools are over the limit of {MAX_TOOLS}; turn on tool search or deny some"
+        )));
+    }
+    let convert = |tool: &protocol::Tool| tools::Tool {
+        name: tool.name.clone(),
+        description: tool.description.clone().unwrap_or_default(),
+        parameters: tool.parameters.as_ref().map(|schema| schema.get().to_owned()),
+        sequential: tool.sequential == Some(true),
+    };
+    Ok(offered.iter().map(convert).collect())
+}
