@@ -31,10 +31,10 @@ pub fn home(agent: &Agent) -> Result<String, Failure> {
     })
 }
 
-pub fn resolve(request: &Request, fingerprint: impl Fn(&Source) -> Option<String>) -> Result<Account, Failure> {
+pub fn resolve(request: &Request, fingerprint_of: impl Fn(&Source) -> Option<String>) -> Result<Account, Failure> {
     let candidates = match providers::claim(&request.model)? {
-        Lane::Subscription => subscription_candidates(request, fingerprint)?,
-        Lane::Byok => vec![provider_key(request, fingerprint(&Source::ResolvedKey))],
+        Lane::Subscription => subscription_candidates(request, fingerprint_of)?,
+        Lane::Byok => vec![provider_key(request, fingerprint_of(&Source::ResolvedKey))],
     };
     let mut candidates = candidates.into_iter();
     let Candidate { sign_in, label, profile } = candidates.next().unwrap_or_else(|| logged_in(LOGGED_IN_USER));
@@ -53,7 +53,7 @@ pub fn resolve(request: &Request, fingerprint: impl Fn(&Source) -> Option<String
 /// Every credential that is present, the winner first.
 fn subscription_candidates(
     request: &Request,
-    fingerprint: impl Fn(&Source) -> Option<String>,
+    fingerprint_of: impl Fn(&Source) -> Option<String>,
 ) -> Result<Vec<Candidate>, Failure> {
     let token =
         |source, label, id, version| Candidate { sign_in: SignIn::Token(source), label, profile: Some((id, version)) };
@@ -62,37 +62,37 @@ fn subscription_candidates(
     if request.use_logged_in_user {
         found.push(logged_in(&format!("{LOGGED_IN_USER} (auth.useLoggedInUser)")));
     }
-    if let Some(print) = fingerprint(&Source::ExplicitToken) {
-        match (present(&request.profile_id), present(&request.profile_version)) {
+    if let Some(fingerprint) = fingerprint_of(&Source::ExplicitToken) {
+        match (non_blank(&request.profile_id), non_blank(&request.profile_version)) {
             // The fingerprint counts too, in case the token was rotated and its version was not.
             (Some(id), Some(version)) => {
                 found.push(token(
                     Source::ExplicitToken,
                     "auth.gitHubToken".into(),
                     id.into(),
-                    format!("{version}+{print}"),
+                    format!("{version}+{fingerprint}"),
                 ));
             }
             _ if request.use_logged_in_user => {}
             _ => return Err(invalid("auth.gitHubToken needs auth.profileId and auth.profileVersion".into())),
         }
     }
-    if let Some(print) = fingerprint(&Source::ResolvedKey) {
-        match present(&request.resolved_profile_id) {
-            Some(id) => found.push(token(Source::ResolvedKey, format!("auth profile {id:?}"), id.into(), print)),
-            None if fingerprint(&Source::Environment(HOST_VARIABLE.into())).as_ref() == Some(&print) => {}
+    if let Some(fingerprint) = fingerprint_of(&Source::ResolvedKey) {
+        match non_blank(&request.resolved_profile_id) {
+            Some(id) => found.push(token(Source::ResolvedKey, format!("auth profile {id:?}"), id.into(), fingerprint)),
+            None if fingerprint_of(&Source::Environment(HOST_VARIABLE.into())).as_ref() == Some(&fingerprint) => {}
             None => found.push(token(
                 Source::ResolvedKey,
                 "the host's resolvedApiKey".into(),
                 "host:resolved".into(),
-                print,
+                fingerprint,
             )),
         }
     }
     for name in TOKEN_VARIABLES {
         let source = Source::Environment(name.into());
-        if let Some(print) = fingerprint(&source) {
-            found.push(token(source, format!("env:{name}"), format!("env:{name}"), print));
+        if let Some(fingerprint) = fingerprint_of(&source) {
+            found.push(token(source, format!("env:{name}"), format!("env:{name}"), fingerprint));
         }
     }
     Ok(found)
@@ -104,7 +104,7 @@ fn logged_in(label: &str) -> Candidate {
 
 fn provider_key(request: &Request, key: Option<String>) -> Candidate {
     let provider = providers::id(&request.model);
-    let id = present(&request.resolved_profile_id).map_or_else(|| format!("byok:{provider}"), str::to_owned);
+    let id = non_blank(&request.resolved_profile_id).map_or_else(|| format!("byok:{provider}"), str::to_owned);
     let extras = request.model.endpoint.as_ref().map(|endpoint| &endpoint.extras_fingerprint);
     let version = format!("sha256:{}", digest::hex(&json!([key, extras]).to_string(), 12));
     let label = match key {
@@ -128,7 +128,7 @@ fn agent_id(agent: &Agent) -> Result<String, Failure> {
     })
 }
 
-fn present(value: &Option<String>) -> Option<&str> {
+fn non_blank(value: &Option<String>) -> Option<&str> {
     value.as_deref().map(str::trim).filter(|value| !value.is_empty())
 }
 

@@ -126,7 +126,7 @@ impl<P: Policy> wit::threads::Guest for P {
     }
 
     fn after_compaction(mut memory: Memory, succeeded: bool) -> Memory {
-        memory.note_compaction(succeeded);
+        memory.record_compaction(succeeded);
         memory
     }
 }

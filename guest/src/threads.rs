@@ -63,7 +63,7 @@ fn plan(chat: &Chat, before: Memory, history: &[Message], from: usize) -> Plan {
     if let Some(first) = prompts(history).next() {
         (after.first_prompt, after.prompts) = (text_digest(&history[first]), prompts(history).count() as u32);
     }
-    after.note_prompt(&chat.prompt);
+    after.record_prompt(&chat.prompt);
     Plan { fresh: false, reason: None, unseen_from: from as u32, unseen_to: history.len() as u32, before, after }
 }
 
@@ -107,13 +107,17 @@ impl Mark {
             !reply_is_gone && text_digest(&history[prompts[turn]]) == self.last_prompt
         };
         // In a whole history an earlier turn that says the same is not ours, and taking it for ours would hide a rewind.
-        let is_whole = text_digest(&history[*prompts.first()?]) == self.first_prompt;
+        let is_full_history = text_digest(&history[*prompts.first()?]) == self.first_prompt;
         let earliest = self.prompts.saturating_sub(1) as usize;
-        if is_whole { (earliest..prompts.len()).find(is_our_last) } else { (0..prompts.len()).rfind(is_our_last) }
-            .map(end_of_turn)
+        if is_full_history {
+            (earliest..prompts.len()).find(is_our_last)
+        } else {
+            (0..prompts.len()).rfind(is_our_last)
+        }
+        .map(end_of_turn)
     }
 
-    pub(crate) fn note_prompt(&mut self, text: &str) {
+    pub(crate) fn record_prompt(&mut self, text: &str) {
         self.last_prompt = prompt_digest(text);
         if self.prompts == 0 {
             self.first_prompt.clone_from(&self.last_prompt);
@@ -122,7 +126,7 @@ impl Mark {
         self.prompts_since_reply += 1;
     }
 
-    pub(crate) fn note_reply(&mut self, key: &str) {
+    pub(crate) fn record_reply(&mut self, key: &str) {
         self.reply_key = Some(key.to_owned());
         self.prompts_since_reply = 0;
     }
@@ -143,7 +147,7 @@ impl Default for Memory {
 
 impl Memory {
     /// Each failure doubles the pause, because a compaction is a paid model call over the whole history.
-    pub(crate) fn note_compaction(&mut self, succeeded: bool) {
+    pub(crate) fn record_compaction(&mut self, succeeded: bool) {
         self.compaction_failures = if succeeded { 0 } else { self.compaction_failures.saturating_add(1) };
         self.compaction_pause = if succeeded { 0 } else { 1 << self.compaction_failures.min(MAX_PAUSE_DOUBLINGS) };
     }

@@ -71,26 +71,26 @@ fn wire_name(name: &str) -> String {
 fn usable_schema(parameters: Option<String>) -> Result<String, &'static str> {
     let text = parameters.unwrap_or_else(|| "{}".to_owned());
     let mut schema: Map<String, Value> = serde_json::from_str(&text).map_err(|_| "its schema is not a JSON object")?;
-    let mut mended = supply(&mut schema, "type", json!("object"));
-    mended |= supply(&mut schema, "properties", json!({}));
-    check(&mut schema, &mut mended)?;
+    let mut repaired = insert_default(&mut schema, "type", json!("object"));
+    repaired |= insert_default(&mut schema, "properties", json!({}));
+    check(&mut schema, &mut repaired)?;
     if schema["type"] != "object" {
         return Err("its schema does not describe an object");
     }
-    Ok(if mended { Value::Object(schema).to_string() } else { text })
+    Ok(if repaired { Value::Object(schema).to_string() } else { text })
 }
 
 /// Whether the keyword was missing.
-fn supply(schema: &mut Map<String, Value>, keyword: &str, default: Value) -> bool {
+fn insert_default(schema: &mut Map<String, Value>, keyword: &str, default: Value) -> bool {
     !schema.contains_key(keyword) && schema.insert(keyword.to_owned(), default).is_none()
 }
 
-fn check(schema: &mut Map<String, Value>, mended: &mut bool) -> Result<(), &'static str> {
+fn check(schema: &mut Map<String, Value>, repaired: &mut bool) -> Result<(), &'static str> {
     if schema.get("type").is_some_and(|kinds| content::one_or_many(kinds).iter().any(|kind| kind == "array")) {
-        *mended |= supply(schema, "items", json!({}));
+        *repaired |= insert_default(schema, "items", json!({}));
     }
     let mut nested = |schema: &mut Value| match schema {
-        Value::Object(schema) => check(schema, mended),
+        Value::Object(schema) => check(schema, repaired),
         Value::Bool(_) => Ok(()),
         _ => Err("a part of its schema is not a schema"),
     };

@@ -15,18 +15,18 @@ pub fn identity(role: &str, content: &Value) -> String {
 }
 
 /// Whether two keys differ in their suffix at most.
-pub(crate) fn say_the_same(key: &str, other: &str) -> bool {
+pub(crate) fn same_content(key: &str, other: &str) -> bool {
     key.rsplit_once(':').zip(other.rsplit_once(':')).is_some_and(|((key, _), (other, _))| key == other)
 }
 
 /// Gives the messages of one run their keys.
-pub(crate) struct Keys {
+pub(crate) struct KeyGenerator {
     prefix: String,
     run: String,
     occurrences: BTreeMap<String, u32>,
 }
 
-impl Keys {
+impl KeyGenerator {
     pub fn new(session_id: &str, run_id: &str) -> Self {
         Self { prefix: format!("copilot:{session_id}"), run: digest::hex(run_id, 12), occurrences: BTreeMap::new() }
     }

@@ -1,10 +1,10 @@
 //! What the runtime's and the provider's complaints mean.
 
-mod wording;
+mod patterns;
 
 use serde_json::Value;
 
-pub(crate) use self::wording::{Cause, Wording};
+pub(crate) use self::patterns::{Cause, ErrorText};
 pub use crate::bindings::wit::errors::Complaint;
 use crate::types::{ErrorCode, Failure, Notice};
 use crate::{auth, content};
@@ -14,7 +14,7 @@ const MAX_DETAIL_CHARS: usize = 1_000;
 /// How the runtime words a failure of GitHub or the network while it opens a thread.
 const UNREACHABLE: &[&str] = &["failed to fetch", "network", "error sending request", "authentication failed"];
 const DISK_FULL: &[&str] = &["enospc", "edquot", "no space left on device", "disk quota exceeded"];
-const DISK_REFUSES: &[&str] = &["eacces", "erofs", "permission denied (os error", "read-only file system"];
+const ACCESS_DENIED: &[&str] = &["eacces", "erofs", "permission denied (os error", "read-only file system"];
 const OUT_OF_DESCRIPTORS: &[&str] = &["emfile", "enfile", "too many open files"];
 /// How the runtime words a thread whose files are gone or damaged.
 const THREAD_UNREADABLE: &[&str] = &[
@@ -27,11 +27,12 @@ const THREAD_UNREADABLE: &[&str] = &[
     "not a directory",
     "no such file",
 ];
-const UNTRUSTED: &[&str] = &["unknownissuer", "certificate verify failed", "self-signed cert", "local issuer cert"];
+const UNTRUSTED_CERTIFICATE: &[&str] =
+    &["unknownissuer", "certificate verify failed", "self-signed cert", "local issuer cert"];
 
 pub fn classify(complaint: &Complaint, credential: &str) -> Failure {
-    let (wording, kind) = (Wording::of(&complaint.message), complaint.kind.as_deref());
-    let cause = wording.cause(complaint.status).or(match kind {
+    let (text, kind) = (ErrorText::new(&complaint.message), complaint.kind.as_deref());
+    let cause = text.cause(complaint.status).or(match kind {
         Some("authentication" | "authorization") => Some(Cause::Credential),
         Some("rate_limit" | "quota") => Some(Cause::RateLimit),
         Some("context_limit") => Some(Cause::Overflow),
@@ -40,19 +41,19 @@ pub fn classify(complaint: &Complaint, credential: &str) -> Failure {
     // A provider may speak of its own disk.
     let is_local = complaint.status.is_none();
     // The WIT has no code for billing or moderation. Each takes the nearest, and `causes` names it.
-    let (code, lead) = match cause {
-        _ if is_local && wording.says(DISK_FULL) => {
+    let (code, summary) = match cause {
+        _ if is_local && text.contains_any(DISK_FULL) => {
             (ErrorCode::HomeUnusable, "the disk that holds copilotHome is full; free some space".to_owned())
         }
-        _ if is_local && wording.says(DISK_REFUSES) => (
+        _ if is_local && text.contains_any(ACCESS_DENIED) => (
             ErrorCode::HomeUnusable,
             "the Copilot runtime may not use its files; fix copilotHome's permissions".to_owned(),
         ),
-        _ if is_local && wording.says(OUT_OF_DESCRIPTORS) => (
+        _ if is_local && text.contains_any(OUT_OF_DESCRIPTORS) => (
             ErrorCode::LimitExceeded,
             "the Copilot runtime has too many open files; raise the limit (ulimit -n)".to_owned(),
         ),
-        _ if wording.says(UNTRUSTED) => (
+        _ if text.contains_any(UNTRUSTED_CERTIFICATE) => (
             ErrorCode::ProviderError,
             "the server's certificate is not trusted; name its authority's in the plugin's caFile".to_owned(),
         ),
@@ -71,25 +72,25 @@ pub fn classify(complaint: &Complaint, credential: &str) -> Failure {
         }
         Some(Cause::Moderation) => (ErrorCode::ProviderError, "the provider's content filter refused".to_owned()),
         // The runtime does not say why its own connection failed.
-        None if wording.says(&["network fetch failed…(https://"]) => (
+        None if text.contains_any(&["network fetch failed…(https://"]) => (
             ErrorCode::ProviderError,
             "GitHub cannot be reached; if its certificate here is your company's, name that authority in the plugin's \
              caFile. The runtime said"
                 .to_owned(),
         ),
-        None if complaint.status.is_none() && kind.is_none() && !wording.says(UNREACHABLE) => {
+        None if complaint.status.is_none() && kind.is_none() && !text.contains_any(UNREACHABLE) => {
             (ErrorCode::RuntimeError, "the Copilot runtime refused".to_owned())
         }
         None => (ErrorCode::ProviderError, "the provider failed".to_owned()),
     };
     let status = complaint.status.map(|status| format!(" (HTTP {status})")).unwrap_or_default();
-    Failure { code, message: format!("{lead}{status}: {}", detail(&complaint.message)), status: complaint.status }
+    Failure { code, message: format!("{summary}{status}: {}", detail(&complaint.message)), status: complaint.status }
 }
 
 /// A fresh thread costs the chat its history, so it is for a thread that crashes the runtime or is known to be damaged.
 pub fn blames_thread(failure: &Failure) -> bool {
     match failure.code {
-        ErrorCode::RuntimeError => Wording::of(&failure.message).says(THREAD_UNREADABLE),
+        ErrorCode::RuntimeError => ErrorText::new(&failure.message).contains_any(THREAD_UNREADABLE),
         code => code == ErrorCode::RuntimeExited,
     }
 }
@@ -97,17 +98,17 @@ pub fn blames_thread(failure: &Failure) -> bool {
 /// The provider's words on one line. The runtime passes an error on as JSON text.
 fn detail(message: &str) -> String {
     let body: Value = content::parse(message);
-    let words = body["message"].as_str().or(body.as_str()).unwrap_or(message);
-    content::clip(&without_markup(words).split_whitespace().collect::<Vec<_>>().join(" "), MAX_DETAIL_CHARS)
+    let text = body["message"].as_str().or(body.as_str()).unwrap_or(message);
+    content::clip(&without_markup(text).split_whitespace().collect::<Vec<_>>().join(" "), MAX_DETAIL_CHARS)
 }
 
 /// A gateway in front of a provider answers with a web page, of which only the text is of use.
-fn without_markup(words: &str) -> String {
-    let lower = words.to_ascii_lowercase();
-    let Some(start) = lower.find("<!doctype html").or_else(|| lower.find("<html")) else { return words.to_owned() };
-    let elements = words[start..].split('<').filter_map(|element| element.split_once('>'));
+fn without_markup(text: &str) -> String {
+    let lower = text.to_ascii_lowercase();
+    let Some(start) = lower.find("<!doctype html").or_else(|| lower.find("<html")) else { return text.to_owned() };
+    let elements = text[start..].split('<').filter_map(|element| element.split_once('>'));
     let shown = elements.filter(|(tag, _)| !tag.starts_with("script") && !tag.starts_with("style"));
-    [&words[..start]].into_iter().chain(shown.map(|(_, text)| text)).collect::<Vec<_>>().join(" ")
+    [&text[..start]].into_iter().chain(shown.map(|(_, text)| text)).collect::<Vec<_>>().join(" ")
 }
 
 impl Failure {

@@ -1,11 +1,11 @@
 //! What keeps a turn inside the model's window, and brings one that goes nowhere to an end.
 
-mod cut;
 mod loops;
+mod truncate;
 mod window;
 
-use self::loops::Loops;
-use self::window::Window;
+use self::loops::LoopDetector;
+use self::window::ContextWindow;
 pub use crate::bindings::wit::limits::Fitted;
 use crate::content;
 use crate::turn::{Happening, ToolResult};
@@ -17,14 +17,14 @@ const MAX_STORED_BYTES: usize = 1 << 20;
 const MAX_STORED_ROUND_BYTES: usize = 4 << 20;
 
 pub struct Limiter {
-    window: Window,
-    loops: Loops,
+    window: ContextWindow,
+    loops: LoopDetector,
     calls_in_round: usize,
 }
 
 impl Limiter {
     pub fn new(model: &Model, prompt_bytes: u64) -> Self {
-        Self { window: Window::new(model, prompt_bytes), loops: Loops::default(), calls_in_round: 0 }
+        Self { window: ContextWindow::new(model, prompt_bytes), loops: LoopDetector::default(), calls_in_round: 0 }
     }
 
     pub fn watch(&mut self, what: &Happening) -> Option<Failure> {
@@ -34,9 +34,9 @@ impl Limiter {
                 self.window.start_round(reply);
                 self.loops.start_round(&reply.calls);
             }
-            Happening::QuestionAnswered((_, Some(_))) => self.loops.note_served(),
+            Happening::QuestionAnswered((_, Some(_))) => self.loops.record_call_ran(),
             Happening::CompactionEnded(compaction) if compaction.error.is_none() => {
-                self.window.note_compaction(compaction.tokens_removed);
+                self.window.record_compaction(compaction.tokens_removed);
             }
             Happening::CallStarted => return self.loops.end_round(),
             _ => {}
@@ -46,8 +46,8 @@ impl Limiter {
 
     pub fn tell(&mut self, name: &str, data: &str) -> Option<Failure> {
         match name {
-            "session.usage_info" => self.window.note_usage(&content::parse(data)),
-            "session.truncation" => return self.window.note_truncation(&content::parse(data)),
+            "session.usage_info" => self.window.record_usage(&content::parse(data)),
+            "session.truncation" => return self.window.record_truncation(&content::parse(data)),
             _ => {}
         }
         None
@@ -55,16 +55,16 @@ impl Limiter {
 
     pub fn fit(&mut self, returned: ToolResult, invalid: bool) -> Fitted {
         if !invalid {
-            self.loops.note_served();
+            self.loops.record_call_ran();
         }
         let blocks = content::parse(&returned.content);
-        let shown = self.window.allot(cut::text_bytes(&blocks));
+        let shown = self.window.allocate(truncate::text_bytes(&blocks));
         let stored = (MAX_STORED_ROUND_BYTES / self.calls_in_round.max(1)).min(MAX_STORED_BYTES).max(shown);
         Fitted {
-            for_model: cut::content(&blocks, shown).unwrap_or_else(|| returned.content.clone()),
+            for_model: truncate::content(&blocks, shown).unwrap_or_else(|| returned.content.clone()),
             for_transcript: ToolResult {
-                content: cut::content(&blocks, stored).unwrap_or(returned.content),
-                details: returned.details.map(|details| cut::details(details, stored)),
+                content: truncate::content(&blocks, stored).unwrap_or(returned.content),
+                details: returned.details.map(|details| truncate::details(details, stored)),
                 ..returned
             },
         }

@@ -20,7 +20,7 @@ const MAX_RESULT_BYTES: u64 = 256 << 10;
 const TOKENS_PER_CALL: u64 = 50;
 const MIN_RECAP_BYTES: u64 = 4_000;
 
-pub struct Window {
+pub struct ContextWindow {
     limit: u64,
     /// The size of the last model call, before the runtime dropped anything.
     used: u64,
@@ -30,18 +30,18 @@ pub struct Window {
     answered: Option<u64>,
     prompt_bytes: u64,
     /// What came before the prompt.
-    earlier: Earlier,
-    round: Round,
+    earlier: EarlierTurns,
+    round: RoundBudget,
 }
 
 #[derive(Default)]
-struct Earlier {
+struct EarlierTurns {
     tokens: u64,
     messages: u64,
 }
 
 #[derive(Default)]
-struct Round {
+struct RoundBudget {
     bytes: u64,
     calls: u64,
 }
@@ -50,7 +50,7 @@ fn count(data: &Value, field: &str) -> u64 {
     data[field].as_u64().unwrap_or_default()
 }
 
-impl Window {
+impl ContextWindow {
     pub fn new(model: &Model, prompt_bytes: u64) -> Self {
         Self {
             limit: byok::prompt_limit(model).unwrap_or(DEFAULT_TOKENS).into(),
@@ -58,25 +58,25 @@ impl Window {
             conversation: prompt_bytes,
             answered: None,
             prompt_bytes,
-            earlier: Earlier::default(),
-            round: Round::default(),
+            earlier: EarlierTurns::default(),
+            round: RoundBudget::default(),
         }
     }
 
     /// From `session.usage_info`, which knows the window of whichever model `auto` stands for.
-    pub fn note_usage(&mut self, data: &Value) {
+    pub fn record_usage(&mut self, data: &Value) {
         self.limit = data["tokenLimit"].as_u64().filter(|&limit| limit > 0).unwrap_or(self.limit);
         self.used = count(data, "currentTokens");
         self.conversation = count(data, "conversationTokens");
         if self.answered.is_none() {
             // The other two messages are the system prompt and the user's.
             let messages = count(data, "messagesLength").saturating_sub(2);
-            self.earlier = Earlier { tokens: self.conversation.saturating_sub(self.prompt_bytes), messages };
+            self.earlier = EarlierTurns { tokens: self.conversation.saturating_sub(self.prompt_bytes), messages };
         }
     }
 
     /// From `session.truncation`. The turn fails if the model is about to answer without seeing one of its own calls.
-    pub fn note_truncation(&mut self, data: &Value) -> Option<Failure> {
+    pub fn record_truncation(&mut self, data: &Value) -> Option<Failure> {
         let tokens = count(data, "tokensRemovedDuringTruncation");
         let messages = count(data, "messagesRemovedDuringTruncation");
         self.used += tokens;
@@ -92,25 +92,25 @@ impl Window {
     }
 
     /// A summary holds the prompt, so the runtime never drops it.
-    pub fn note_compaction(&mut self, tokens_removed: u64) {
+    pub fn record_compaction(&mut self, tokens_removed: u64) {
         self.used = self.used.saturating_sub(tokens_removed);
-        self.earlier = Earlier::default();
+        self.earlier = EarlierTurns::default();
     }
 
     pub fn start_round(&mut self, reply: &Reply) {
         self.answered = Some(self.conversation);
         let calls = reply.calls.len() as u64;
-        let said = reply.text.len() + reply.calls.iter().map(|call| call.arguments.len()).sum::<usize>();
-        let used = self.used + said as u64 + calls * TOKENS_PER_CALL;
+        let reply_bytes = reply.text.len() + reply.calls.iter().map(|call| call.arguments.len()).sum::<usize>();
+        let used = self.used + reply_bytes as u64 + calls * TOKENS_PER_CALL;
         let free = self.limit.saturating_sub(used);
         let free_without_earlier = (self.limit + self.earlier.tokens).saturating_sub(used);
         // Earlier turns make way only when they leave next to nothing. The margin is for models whose count the runtime
         // scales up, by as much as a fifth.
-        self.round = Round { bytes: free.max(free_without_earlier / 4) * 4 / 5, calls };
+        self.round = RoundBudget { bytes: free.max(free_without_earlier / 4) * 4 / 5, calls };
     }
 
     /// How many of a result's bytes the model gets. What a short one leaves of its share goes to those after it.
-    pub fn allot(&mut self, wanted: usize) -> usize {
+    pub fn allocate(&mut self, wanted: usize) -> usize {
         let share = (self.round.bytes / self.round.calls.max(1)).clamp(MIN_RESULT_BYTES, MAX_RESULT_BYTES);
         let bytes = share.min(wanted as u64);
         self.round.bytes = self.round.bytes.saturating_sub(bytes);

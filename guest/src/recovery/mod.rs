@@ -9,13 +9,13 @@ pub use self::notices::{explain, summary_is_partial};
 pub use self::refusals::{after_compaction, after_turn};
 pub use self::withheld::withhold;
 pub use crate::bindings::wit::recovery::{EndedTurn, Opening, Refusals};
-use crate::transcript::{Entry, Keys};
+use crate::transcript::{Entry, KeyGenerator};
 use crate::{content, turn};
 
 pub fn interrupted_round(session_id: &str, run_id: &str, reply: &str) -> Vec<Entry> {
     let reply = content::parse(reply);
     // Keys of their own, since an earlier round of the run may have said the same.
-    let mut keys = Keys::new(session_id, &format!("{run_id}/interrupted"));
+    let mut keys = KeyGenerator::new(session_id, &format!("{run_id}/interrupted"));
     let calls = content::one_or_many(&reply["content"]).iter().filter(|block| block["type"] == "toolCall");
     let results = calls.map(|call| {
         let text = |field: &str| call[field].as_str().unwrap_or_default();

@@ -4,7 +4,7 @@
 use super::withheld::{digest, identifiers};
 use super::{EndedTurn, Refusals};
 use crate::content;
-use crate::errors::{Cause, Wording};
+use crate::errors::{Cause, ErrorText};
 use crate::types::{ErrorCode, Failure};
 
 /// The oldest are forgotten.
@@ -15,7 +15,7 @@ const DEFAULT_RECAP_BYTES: u32 = 8_000;
 const BAD_IMAGE: &[&str] = &["image", " vision", "multimodal", "multi-modal", "media type", "图片", "图像"];
 
 #[derive(Clone, Copy, PartialEq)]
-enum Objection {
+enum RefusalKind {
     Size,
     Content,
     Image,
@@ -23,15 +23,15 @@ enum Objection {
     Unknown,
 }
 
-impl Objection {
+impl RefusalKind {
     fn of(failure: &Failure) -> Option<Self> {
-        let wording = Wording::of(&failure.message);
+        let text = ErrorText::new(&failure.message);
         match (failure.code, failure.status) {
             (ErrorCode::ContextOverflow, _) => Some(Self::Size),
-            (ErrorCode::ProviderError, _) if wording.cause(failure.status) == Some(Cause::Moderation) => {
+            (ErrorCode::ProviderError, _) if text.cause(failure.status) == Some(Cause::Moderation) => {
                 Some(Self::Content)
             }
-            (ErrorCode::ProviderError, None | Some(..=500)) if wording.says(BAD_IMAGE) => Some(Self::Image),
+            (ErrorCode::ProviderError, None | Some(..=500)) if text.contains_any(BAD_IMAGE) => Some(Self::Image),
             (ErrorCode::ProviderError, Some(400 | 415 | 422 | 451)) => Some(Self::Unknown),
             _ => None,
         }
@@ -54,7 +54,7 @@ pub fn after_turn(mut refusals: Refusals, turn: &EndedTurn) -> Refusals {
     if turn.replied {
         refusals = Refusals { streak: 0, held: false, recap_bytes: None, suspects: Vec::new(), ..refusals };
     }
-    let Some(objection) = turn.failure.as_ref().and_then(Objection::of) else { return refusals };
+    let Some(kind) = turn.failure.as_ref().and_then(RefusalKind::of) else { return refusals };
 
     let prompt = content::parse(&turn.prompt);
     let is_fallback = turn.settings_changed && digest(&prompt).is_some_and(|it| refusals.suspects.contains(&it));
@@ -67,41 +67,41 @@ pub fn after_turn(mut refusals: Refusals, turn: &EndedTurn) -> Refusals {
     }
 
     // One bad request proves nothing about the chat.
-    let level = refusals.streak.saturating_sub(u32::from(objection == Objection::Unknown));
+    let level = refusals.streak.saturating_sub(u32::from(kind == RefusalKind::Unknown));
     let mut needs_fresh_thread = level >= 2 || level == 1 && refusals.held;
-    match objection {
-        Objection::Size => {
+    match kind {
+        RefusalKind::Size => {
             let smaller = refusals.recap_bytes.map_or(u32::MAX, |bytes| bytes / 2);
             refusals.recap_bytes = Some(turn.recap_bytes.min(smaller));
         }
-        Objection::Image => {
+        RefusalKind::Image => {
             needs_fresh_thread |= !content::one_or_many(&prompt).iter().any(|block| block["type"] == "image");
         }
-        Objection::Content | Objection::Unknown if level == 0 => {}
-        Objection::Content | Objection::Unknown => add(&mut refusals.left_out, refusals.suspects.iter().cloned()),
+        RefusalKind::Content | RefusalKind::Unknown if level == 0 => {}
+        RefusalKind::Content | RefusalKind::Unknown => add(&mut refusals.left_out, refusals.suspects.iter().cloned()),
     }
-    match (objection, level) {
+    match (kind, level) {
         // The provider has seen the model's last reply only in requests that it refused.
-        (Objection::Content, 2) => add(&mut refusals.left_out, turn.earlier_reply.clone()),
-        (Objection::Content, 3..) => refusals.recap_bytes = Some(0),
+        (RefusalKind::Content, 2) => add(&mut refusals.left_out, turn.earlier_reply.clone()),
+        (RefusalKind::Content, 3..) => refusals.recap_bytes = Some(0),
         _ => {}
     }
-    Refusals { fresh_thread: needs_fresh_thread.then(|| objection.reason()), ..refusals }
+    Refusals { fresh_thread: needs_fresh_thread.then(|| kind.reason()), ..refusals }
 }
 
 /// The error is none if there was nothing to compact.
 pub fn after_compaction(refusals: Refusals, outcome: Result<(), Option<Failure>>) -> Refusals {
     // After an overflow, a smaller recap is the one thing left that makes the chat shorter.
-    let after_overflow = refusals.recap_bytes.map(|_| Objection::Size);
-    let objection = match outcome.map_err(|failure| failure.as_ref().map(Objection::of)) {
+    let after_overflow = refusals.recap_bytes.map(|_| RefusalKind::Size);
+    let kind = match outcome.map_err(|failure| failure.as_ref().map(RefusalKind::of)) {
         Ok(()) => return Refusals { held: false, fresh_thread: None, ..refusals },
-        Err(None | Some(Some(Objection::Unknown))) => after_overflow,
-        Err(Some(objection)) => objection,
+        Err(None | Some(Some(RefusalKind::Unknown))) => after_overflow,
+        Err(Some(kind)) => kind,
     };
-    let Some(objection) = objection else { return refusals };
+    let Some(kind) = kind else { return refusals };
     Refusals {
-        fresh_thread: Some(objection.reason()),
-        recap_bytes: refusals.recap_bytes.or((objection == Objection::Size).then_some(DEFAULT_RECAP_BYTES)),
+        fresh_thread: Some(kind.reason()),
+        recap_bytes: refusals.recap_bytes.or((kind == RefusalKind::Size).then_some(DEFAULT_RECAP_BYTES)),
         ..refusals
     }
 }

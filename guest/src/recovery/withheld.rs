@@ -16,7 +16,7 @@ pub fn withhold(refusals: &Refusals, mut unseen: Vec<Message>) -> Option<Vec<Mes
     let mut withheld = false;
     for (index, message) in unseen.iter_mut().enumerate() {
         if index >= first_unanswered || identifiers(message).any(|it| refusals.left_out.contains(&it)) {
-            message.content = json!(stand_in(&content::parse(&message.content))).to_string();
+            message.content = json!(placeholder(&content::parse(&message.content))).to_string();
             withheld = true;
         }
     }
@@ -30,16 +30,16 @@ pub fn identifiers(message: &Message) -> impl Iterator<Item = String> + use<> {
 
 /// Over the words and the calls. None if it has neither.
 pub fn digest(content: &Value) -> Option<String> {
-    let mut words = content::text(content).trim().to_owned();
-    words.extend(calls(content).map(|call| format!("{}{}", call["name"], call["arguments"])));
-    (!words.is_empty()).then(|| digest::hex(&words, 16))
+    let mut text = content::text(content).trim().to_owned();
+    text.extend(calls(content).map(|call| format!("{}{}", call["name"], call["arguments"])));
+    (!text.is_empty()).then(|| digest::hex(&text, 16))
 }
 
 fn calls(content: &Value) -> impl Iterator<Item = &Value> {
     content::one_or_many(content).iter().filter(|block| block["type"] == "toolCall")
 }
 
-fn stand_in(content: &Value) -> String {
+fn placeholder(content: &Value) -> String {
     let called = calls(content).map(|call| format!("[called {}]\n", call["name"].as_str().unwrap_or_default()));
     called.chain(["[left out, because the provider refused it]".to_owned()]).collect()
 }

@@ -1,18 +1,18 @@
 //! What the model meant, where it wrote something else: thoughts in tags, calls as text, arguments in entities.
 
 mod entities;
+mod reasoning;
 #[cfg(test)]
 mod tests;
-mod thoughts;
-mod written;
+mod written_calls;
 
 use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use self::thoughts::Splitter;
-pub(crate) use self::written::MARKS as CALL_MARKS;
-use self::written::Written;
+use self::reasoning::ReasoningSplitter;
+pub(crate) use self::written_calls::MARKERS as CALL_MARKERS;
+use self::written_calls::WrittenCalls;
 use crate::facts::Facts;
 use crate::turn::{Delta, Event, Happening, Reply};
 
@@ -21,8 +21,8 @@ pub(crate) const RESTART: &str = "restart";
 
 /// The name and the arguments of each call that a reply's text stands for. None unless every name is among `tools`.
 pub fn written_calls(text: &str, tools: &[String]) -> Vec<(String, String)> {
-    let (_, answer) = Splitter::default().finish(text);
-    let calls = written::parse(&answer).map(|written| written.calls).unwrap_or_default();
+    let (_, answer) = ReasoningSplitter::default().finish(text);
+    let calls = written_calls::parse(&answer).map(|written| written.calls).unwrap_or_default();
     if !calls.iter().all(|(name, _)| tools.iter().any(|tool| tool == name)) {
         return Vec::new();
     }
@@ -35,9 +35,9 @@ pub struct Reader {
     /// The text events and the whole messages that were read, since the runtime can repeat one.
     seen: BTreeSet<String>,
     /// What came from calls that ran into the output limit, which the next call continues.
-    settled: Splitter,
+    carried: ReasoningSplitter,
     /// The message that is being streamed, under the runtime's id for it.
-    open: Option<(String, Splitter)>,
+    open: Option<(String, ReasoningSplitter)>,
     last_call_completed: bool,
 }
 
@@ -63,7 +63,7 @@ impl Reader {
                     if std::mem::take(&mut self.last_call_completed)
                         && let Some((_, splitter)) = self.open.take()
                     {
-                        self.settled = splitter;
+                        self.carried = splitter;
                     }
                 }
                 _ => {}
@@ -76,32 +76,35 @@ impl Reader {
     fn split(&mut self, Delta { message_id, text }: &Delta) -> impl Iterator<Item = Happening> + use<> {
         // A new id within one call is the runtime's retry of a broken stream.
         self.open.take_if(|(open_id, _)| open_id != message_id);
-        let (_, splitter) = self.open.get_or_insert_with(|| (message_id.clone(), self.settled.clone()));
+        let (_, splitter) = self.open.get_or_insert_with(|| (message_id.clone(), self.carried.clone()));
         let retractions = splitter.retractions();
-        let (thought, answer) = splitter.push(text);
+        let (reasoning, answer) = splitter.push(text);
         let restart = (splitter.retractions() > retractions)
             .then(|| Happening::Text(Delta { message_id: RESTART.to_owned(), text: String::new() }));
         let delta = |message_id, text: String| (!text.is_empty()).then_some(Delta { message_id, text });
-        let thought = delta(format!("{message_id}:thought"), thought).map(Happening::Reasoning);
+        let reasoning = delta(format!("{message_id}:thought"), reasoning).map(Happening::Reasoning);
         // Text under a new id makes the turn take back what it has shown.
         let answer = match splitter.retractions() {
             0 => delta(message_id.clone(), answer),
             count => delta(format!("{message_id}:{count}"), answer),
         };
-        thought.into_iter().chain(restart).chain(answer.map(Happening::Text))
+        reasoning.into_iter().chain(restart).chain(answer.map(Happening::Text))
     }
 
     /// The reply's text is that of its last call alone, and so is the answer that it is left with.
     fn complete(&mut self, reply: &mut Reply) {
         self.open = None;
-        let (thought, answer) = std::mem::take(&mut self.settled).finish(&reply.text);
+        let (reasoning, answer) = std::mem::take(&mut self.carried).finish(&reply.text);
         // The proxy has made real calls of written ones, and their text is not for the user.
-        let is_made =
-            |written: &Written| written.calls.iter().map(|call| call.0).eq(reply.calls.iter().map(|call| &call.name));
-        reply.text =
-            written::parse(&answer).filter(is_made).map_or(answer.as_str(), |written| written.prose).to_owned();
-        if !thought.trim().is_empty() {
-            reply.reasoning.get_or_insert_default().push_str(thought.trim());
+        let were_converted = |written: &WrittenCalls| {
+            written.calls.iter().map(|call| call.0).eq(reply.calls.iter().map(|call| &call.name))
+        };
+        reply.text = written_calls::parse(&answer)
+            .filter(were_converted)
+            .map_or(answer.as_str(), |written| written.prose)
+            .to_owned();
+        if !reasoning.trim().is_empty() {
+            reply.reasoning.get_or_insert_default().push_str(reasoning.trim());
         }
         if self.decodes_entities {
             reply.calls.iter_mut().for_each(entities::decode);

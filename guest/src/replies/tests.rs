@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
-use super::thoughts::Splitter;
+use super::reasoning::ReasoningSplitter;
 
 fn text(parts: &'static [&'static str]) -> impl Strategy<Value = Vec<&'static str>> {
     prop::collection::vec(prop::sample::select(parts), 0..24)
@@ -11,7 +11,7 @@ fn text(parts: &'static [&'static str]) -> impl Strategy<Value = Vec<&'static st
 
 #[test]
 fn a_thought_is_told_from_the_answer() {
-    for (text, thought, answer) in [
+    for (text, reasoning, answer) in [
         ("<think>a</think>\n\nb", "a", "b"),
         ("<THINKING id=1>a<think>b</think>c</THINKING>d", "abc", "d"),
         ("a</think>b", "a", "b"),
@@ -24,7 +24,7 @@ fn a_thought_is_told_from_the_answer() {
         ("```\n</think>\n```", "", "```\n</think>\n```"),
         ("<thinker>a</thinker> < b", "", "<thinker>a</thinker> < b"),
     ] {
-        assert_eq!(Splitter::default().finish(text), (thought.to_owned(), answer.to_owned()), "{text}");
+        assert_eq!(ReasoningSplitter::default().finish(text), (reasoning.to_owned(), answer.to_owned()), "{text}");
     }
 }
 
@@ -33,7 +33,7 @@ proptest! {
 
     #[test]
     fn the_deltas_add_up_to_the_whole(pieces in text(&["<", "think", ">", "</", "<think>", "</think>", "`", "é", " ", "\n"])) {
-        let (mut splitter, mut shown) = (Splitter::default(), String::new());
+        let (mut splitter, mut shown) = (ReasoningSplitter::default(), String::new());
         for piece in &pieces {
             let before = splitter.retractions();
             let (_, answer) = splitter.push(piece);
@@ -42,12 +42,12 @@ proptest! {
             }
             shown += &answer;
         }
-        let (thought, rest) = splitter.finish("");
-        prop_assert_eq!((thought, shown + &rest), Splitter::default().finish(&pieces.concat()));
+        let (reasoning, rest) = splitter.finish("");
+        prop_assert_eq!((reasoning, shown + &rest), ReasoningSplitter::default().finish(&pieces.concat()));
     }
 
     #[test]
     fn text_without_a_tag_is_untouched(pieces in text(&["<", "</", ">", "thin", "b", "`", "~~~", "é", " ", "\n"])) {
-        prop_assert_eq!(Splitter::default().finish(&pieces.concat()), (String::new(), pieces.concat()));
+        prop_assert_eq!(ReasoningSplitter::default().finish(&pieces.concat()), (String::new(), pieces.concat()));
     }
 }

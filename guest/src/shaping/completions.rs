@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::edits::at;
-use super::{Change, Edit, Retention, StreamRules, fields};
+use super::{CacheRetention, Change, Edit, StreamRules, fields};
 use crate::facts::Facts;
 use crate::types::Model;
 use crate::{content, replies};
@@ -30,7 +30,7 @@ pub fn request(model: &Model, facts: &Facts) -> Vec<Edit> {
     if compat("supportsDeveloperRole") && model.reasoning == Some(true) {
         edits.push(from("system").assign(json!({ "role": "developer" })));
     }
-    edits.extend(past_thoughts(model, facts));
+    edits.extend(earlier_reasoning(model, facts));
     if compat("requiresThoughtSignature") {
         let signature = json!({ "extra_content": { "google": { "thought_signature": NO_SIGNATURE } } });
         edits.push(messages.then("tool_calls.*").lacking("extra_content").assign(signature));
@@ -50,7 +50,7 @@ pub fn request(model: &Model, facts: &Facts) -> Vec<Edit> {
     if compat("strictMessageKeys") {
         edits.push(messages.keep(&["role", "content"]));
     }
-    edits.extend(cache_marks(facts));
+    edits.extend(cache_breakpoints(facts));
     if compat("requiresStringContent") {
         edits.push(messages.then("content").change(Change::AsText));
     }
@@ -58,7 +58,7 @@ pub fn request(model: &Model, facts: &Facts) -> Vec<Edit> {
 }
 
 /// Leaves each message its dialect's fields, and its reasoning in the form that the provider takes back.
-fn past_thoughts(model: &Model, facts: &Facts) -> Vec<Edit> {
+fn earlier_reasoning(model: &Model, facts: &Facts) -> Vec<Edit> {
     let (messages, format) = (at("messages.*"), facts.compat("thinkingFormat"));
     let replies = messages.having("role", &["assistant"]);
     let switched_on = fields::has_thinking_switch(model, facts).then(|| facts.asked_level().as_deref() != Some("off"));
@@ -67,12 +67,12 @@ fn past_thoughts(model: &Model, facts: &Facts) -> Vec<Edit> {
 
     let mut edits = Vec::new();
     if facts.compat("requiresThinkingAsText") == true {
-        let thinkers = replies.holding("reasoning_content");
+        let with_reasoning = replies.holding("reasoning_content");
         edits.extend([
             replies.lacking("reasoning_content").transfer(at("reasoning"), "reasoning_content"),
-            thinkers.then("content").change(Change::AsList),
-            thinkers.then("reasoning_content").change(Change::AsList),
-            thinkers.transfer(at("reasoning_content"), "content"),
+            with_reasoning.then("content").change(Change::AsList),
+            with_reasoning.then("reasoning_content").change(Change::AsList),
+            with_reasoning.transfer(at("reasoning_content"), "content"),
             replies.remove(&["reasoning", "reasoning_content"]),
         ]);
     }
@@ -91,15 +91,17 @@ fn past_thoughts(model: &Model, facts: &Facts) -> Vec<Edit> {
     edits
 }
 
-fn cache_marks(facts: &Facts) -> Vec<Edit> {
-    let mark = Retention::of(facts).mark(facts.compat("supportsLongCacheRetention") == true);
-    let Some(mark) = mark.filter(|_| facts.compat("cacheControlFormat") == "anthropic") else { return Vec::new() };
-    let mut edits = vec![at("tools.*").last().assign(mark.clone())];
+fn cache_breakpoints(facts: &Facts) -> Vec<Edit> {
+    let cache_control = CacheRetention::of(facts).cache_control(facts.compat("supportsLongCacheRetention") == true);
+    let Some(cache_control) = cache_control.filter(|_| facts.compat("cacheControlFormat") == "anthropic") else {
+        return Vec::new();
+    };
+    let mut edits = vec![at("tools.*").last().assign(cache_control.clone())];
     if facts.compat("requiresStringContent") != true {
         for roles in [["system", "developer"], ["user", "tool"]] {
             let content = at("messages.*").having("role", &roles).holding("content").last().then("content");
             edits.push(content.change(Change::AsList));
-            edits.push(content.then("*").having("type", &["text"]).last().assign(mark.clone()));
+            edits.push(content.then("*").having("type", &["text"]).last().assign(cache_control.clone()));
         }
     }
     edits
@@ -115,7 +117,7 @@ pub fn stream(facts: &Facts) -> StreamRules {
         _ if facts.compat("thinkingFormat") == "openrouter" => vec!["response.output_text", "response.text"],
         _ => Vec::new(),
     };
-    let thoughts = blocks(&["thinking", "reasoning"]);
+    let reasoning_blocks = blocks(&["thinking", "reasoning"]);
     let edits = vec![
         choice.lacking("delta").transfer(at("message"), "delta"),
         at("").lacking("usage").transfer(at("choices.*.usage"), "usage"),
@@ -125,8 +127,8 @@ pub fn stream(facts: &Facts) -> StreamRules {
         // Content as one block or a list of them. Mistral nests a list of text blocks in each thinking block.
         delta.then("content").holding("type").change(Change::AsList),
         delta.then("content.*.thinking").change(Change::AsText),
-        delta.transfer(thoughts.then("thinking"), "reasoning_content"),
-        delta.transfer(thoughts.then("text"), "reasoning_content"),
+        delta.transfer(reasoning_blocks.then("thinking"), "reasoning_content"),
+        delta.transfer(reasoning_blocks.then("text"), "reasoning_content"),
         delta.transfer(blocks(&["refusal"]).then("refusal"), "refusal"),
         delta.transfer(blocks(&["text", "output_text"]).then("text"), "content"),
         delta.transfer(at("").holding("refusal").then("refusal"), "content"),
@@ -147,7 +149,7 @@ pub fn stream(facts: &Facts) -> StreamRules {
     StreamRules {
         edits,
         calls: Some(delta.then("tool_calls.*").into()),
-        call_marks: replies::CALL_MARKS.map(str::to_owned).into(),
+        call_marks: replies::CALL_MARKERS.map(str::to_owned).into(),
         recollect: None,
         complete: choice.holding("finish_reason").into(),
         closing: Some(closing.to_string()),

@@ -5,7 +5,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{Retention, session_key};
+use super::{CacheRetention, session_key};
 use crate::byok::{self, Api, Dialect, Route};
 use crate::facts::Facts;
 use crate::types::Model;
@@ -31,7 +31,7 @@ pub const PARALLEL_CALLS: [&str; 2] = ["parallel_tool_calls", "parallelToolCalls
 
 pub fn of(model: &Model, route: &Route, facts: &Facts) -> Fields {
     let mut fields = facts.get("requestFields").as_object().cloned().unwrap_or_else(|| derive(model, route, facts));
-    settle_limit(&mut fields, model, route, facts);
+    apply_route_limit(&mut fields, model, route, facts);
     if let (Some(key), Some(session)) = (fields.get_mut("prompt_cache_key"), session_key(facts)) {
         *key = session.into();
     }
@@ -56,7 +56,7 @@ pub fn of(model: &Model, route: &Route, facts: &Facts) -> Fields {
 }
 
 /// Which of the three names in [`SAMPLING`] is this dialect's.
-pub fn column(dialect: Dialect) -> usize {
+pub fn dialect_index(dialect: Dialect) -> usize {
     match dialect {
         Dialect::Completions => 0,
         Dialect::Responses => 1,
@@ -85,7 +85,7 @@ fn switch_thinking(fields: &mut Fields, level: Option<&str>) {
 }
 
 /// The route has the last word where it differs from the stock one, or where the model's limit is its whole window.
-fn settle_limit(fields: &mut Fields, model: &Model, route: &Route, facts: &Facts) {
+fn apply_route_limit(fields: &mut Fields, model: &Model, route: &Route, facts: &Facts) {
     let is_stock = byok::locate(model).is_ok_and(|stock| stock.output_limit == route.output_limit);
     let fills_window = route.output_limit.is_none() && model.max_tokens.is_some() && facts.param(&MAX_TOKENS).is_none();
     if !is_stock || fills_window && route.dialect != Dialect::Messages {
@@ -97,7 +97,7 @@ fn settle_limit(fields: &mut Fields, model: &Model, route: &Route, facts: &Facts
 fn derive(model: &Model, route: &Route, facts: &Facts) -> Fields {
     let mut fields = Fields::new();
     for (spellings, names) in SAMPLING {
-        let name = names[column(route.dialect)];
+        let name = names[dialect_index(route.dialect)];
         match facts.param(spellings) {
             Some(stop @ Value::String(_)) if spellings == ["stop"] && !name.is_empty() => {
                 set(&mut fields, name, json!([stop]));
@@ -124,11 +124,11 @@ fn derive(model: &Model, route: &Route, facts: &Facts) -> Fields {
         Dialect::Messages => {}
     }
     if facts.compat("supportsPromptCacheKey") == true && route.dialect != Dialect::Messages {
-        let retention = Retention::of(facts);
-        if let Some(key) = session_key(facts).filter(|_| retention != Retention::None) {
+        let retention = CacheRetention::of(facts);
+        if let Some(key) = session_key(facts).filter(|_| retention != CacheRetention::None) {
             set(&mut fields, "prompt_cache_key", key);
         }
-        if retention == Retention::Long && facts.compat("supportsLongCacheRetention") != false {
+        if retention == CacheRetention::Long && facts.compat("supportsLongCacheRetention") != false {
             set(&mut fields, "prompt_cache_retention", "24h");
         }
     }
@@ -191,7 +191,7 @@ fn derive_responses(fields: &mut Fields, model: &Model, facts: &Facts) {
 
 /// The provider's word for a level: the user's own, else the nearest that the model lists.
 fn effort(level: &str, facts: &Facts) -> Option<String> {
-    const LADDER: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
+    const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
     const USUAL: [&str; 4] = ["low", "medium", "high", "xhigh"];
     let own = facts.get("thinkingLevelMap").get(level);
     if facts.compat("supportsReasoningEffort") == false || own == Some(&Value::Null) {
@@ -202,10 +202,10 @@ fn effort(level: &str, facts: &Facts) -> Option<String> {
     }
     let listed = facts.compat("supportedReasoningEfforts");
     let supported = if listed.is_array() { crate::content::strings(listed) } else { USUAL.into() };
-    let rank = LADDER.iter().position(|&rung| rung == level).unwrap_or(0);
+    let rank = EFFORTS.iter().position(|&effort| effort == level).unwrap_or(0);
     let candidates =
-        LADDER.iter().enumerate().filter(|&(at, rung)| supported.contains(rung) && (at == 0) == (rank == 0));
-    candidates.min_by_key(|(at, _)| at.abs_diff(rank)).map(|(_, &rung)| rung.to_owned())
+        EFFORTS.iter().enumerate().filter(|&(at, effort)| supported.contains(effort) && (at == 0) == (rank == 0));
+    candidates.min_by_key(|(at, _)| at.abs_diff(rank)).map(|(_, &effort)| effort.to_owned())
 }
 
 fn set(fields: &mut Fields, name: &str, value: impl Into<Value>) {

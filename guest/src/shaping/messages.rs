@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::edits::at;
 use super::fields::Fields;
-use super::{Change, Edit, Retention, StreamRules, UNASKED_TOOL_CHOICES};
+use super::{CacheRetention, Change, DEFAULT_TOOL_CHOICES, Edit, StreamRules};
 use crate::facts::Facts;
 use crate::types::Model;
 
@@ -24,7 +24,7 @@ pub fn request(model: &Model, facts: &Facts, fields: &Fields) -> Vec<Edit> {
     kept.extend(budget.iter().flat_map(|_| ["thinking", "output_config"]));
     let mut edits = vec![
         // Of the runtime's choices only the `none` of a compaction is needed.
-        root.transfer(at("tool_choice").having("type", &UNASKED_TOOL_CHOICES), "unwanted"),
+        root.transfer(at("tool_choice").having("type", &DEFAULT_TOOL_CHOICES), "unwanted"),
         root.lacking("tool_choice").remove(&["tool_choice"]),
         root.keep(&kept),
         tools.keep(&["name", "description", "input_schema"]),
@@ -43,12 +43,14 @@ pub fn request(model: &Model, facts: &Facts, fields: &Fields) -> Vec<Edit> {
 
     let blocks = ["system.*", "messages.*.content.*", "messages.*.content.*.content.*"];
     edits.extend(blocks.map(|blocks| at(blocks).remove(&["cache_control"])));
-    if let Some(mark) = Retention::of(facts).mark(facts.compat("supportsLongCacheRetention") != false) {
+    if let Some(cache_control) =
+        CacheRetention::of(facts).cache_control(facts.compat("supportsLongCacheRetention") != false)
+    {
         for content in [at("system"), at("messages.*").having("role", &["user"]).last().then("content")] {
-            edits.extend([content.change(Change::AsList), content.then("*").last().assign(mark.clone())]);
+            edits.extend([content.change(Change::AsList), content.then("*").last().assign(cache_control.clone())]);
         }
         if facts.compat("supportsCacheControlOnTools") != false {
-            edits.push(tools.last().assign(mark));
+            edits.push(tools.last().assign(cache_control));
         }
     }
     edits

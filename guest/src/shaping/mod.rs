@@ -26,10 +26,10 @@ const KEPT_HEADERS: [&str; 6] =
     ["content-type", "accept", "user-agent", "anthropic-version", "anthropic-beta", "x-initiator"];
 
 /// The runtime's own defaults. It has `validated` for Gemini, which only GitHub's service knows.
-const UNASKED_TOOL_CHOICES: [&str; 2] = ["auto", "validated"];
+const DEFAULT_TOOL_CHOICES: [&str; 2] = ["auto", "validated"];
 
 /// Where providers put their words. OpenRouter's own are vague, and those of the provider behind it are in `raw`.
-const ERROR_WORDS: [&str; 13] = [
+const ERROR_MESSAGES: [&str; 13] = [
     "error",
     "error.message",
     "error.metadata.raw",
@@ -64,7 +64,7 @@ pub fn shape(model: &Model, route: &Route, facts: &Facts) -> Rules {
     if facts.compat("supportsTools") == false {
         edits.push(at("").remove(&["tools"]));
     }
-    edits.push(at("").having("tool_choice", &UNASKED_TOOL_CHOICES).remove(&["tool_choice"]));
+    edits.push(at("").having("tool_choice", &DEFAULT_TOOL_CHOICES).remove(&["tool_choice"]));
     // Providers refuse a choice among no tools, as in a call for a title.
     let (for_tools, fields): (serde_json::Map<_, _>, serde_json::Map<_, _>) =
         fields.into_iter().partition(|(name, _)| matches!(name.as_str(), "tool_choice" | "parallel_tool_calls"));
@@ -109,7 +109,7 @@ fn errors(dialect: Dialect) -> ErrorRules {
     ];
     ErrorRules {
         signs: signs.map(Vec::from).into(),
-        words: ERROR_WORDS.map(|path| at(path).into()).into(),
+        words: ERROR_MESSAGES.map(|path| at(path).into()).into(),
         codes: ERROR_CODES.map(|path| at(path).into()).into(),
         end_turn: dialect == Dialect::Responses,
     }
@@ -120,7 +120,7 @@ fn session_headers(dialect: Dialect, facts: &Facts) -> Vec<(String, String)> {
     let affinity = facts.compat("sendSessionAffinityHeaders") == true;
     let is_openrouter = facts.compat("thinkingFormat") == "openrouter" || facts.compat("openRouterRouting").is_object();
     let names: &[&str] = match dialect {
-        _ if Retention::of(facts) == Retention::None => &[],
+        _ if CacheRetention::of(facts) == CacheRetention::None => &[],
         Dialect::Completions if affinity && is_openrouter => &["x-session-id"],
         Dialect::Completions if affinity => &["session_id", "x-client-request-id", "x-session-affinity"],
         Dialect::Messages if affinity => &["x-session-affinity"],
@@ -139,13 +139,13 @@ fn session_key(facts: &Facts) -> Option<String> {
 
 /// How long the provider is asked to keep a prompt cached.
 #[derive(Clone, Copy, PartialEq)]
-enum Retention {
+enum CacheRetention {
     None,
     Short,
     Long,
 }
 
-impl Retention {
+impl CacheRetention {
     fn of(facts: &Facts) -> Self {
         match facts.param(&["cacheRetention", "cacheControlTtl"]).and_then(Value::as_str) {
             Some("none") => Self::None,
@@ -155,7 +155,7 @@ impl Retention {
     }
 
     /// Anthropic's mark for the end of a prefix to cache.
-    fn mark(self, may_be_long: bool) -> Option<Value> {
+    fn cache_control(self, may_be_long: bool) -> Option<Value> {
         match self {
             Self::None => None,
             Self::Long if may_be_long => Some(json!({ "cache_control": { "type": "ephemeral", "ttl": "1h" } })),

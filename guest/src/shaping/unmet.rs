@@ -8,7 +8,7 @@ use crate::providers::{self, Lane};
 use crate::types::Model;
 
 /// OpenClaw acts on these before any runtime is chosen.
-const HOSTS_OWN_PARAMS: [&str; 1] = ["thinking"];
+const HOST_PARAMS: [&str; 1] = ["thinking"];
 const CACHE_PARAMS: [&str; 2] = ["cacheRetention", "cacheControlTtl"];
 
 const UNMET_COMPAT: [(&str, &str); 2] = [
@@ -65,7 +65,7 @@ fn applies(key: &str, api: Option<Api>) -> bool {
     let on_route = |api: Api| {
         let dialect = api.dialect();
         let is_sampling = |(spellings, names): &(&[&str], [&str; 3])| {
-            spellings.contains(&key) && !names[fields::column(dialect)].is_empty()
+            spellings.contains(&key) && !names[fields::dialect_index(dialect)].is_empty()
         };
         SAMPLING.iter().any(is_sampling)
             || MAX_TOKENS.contains(&key)
@@ -75,5 +75,5 @@ fn applies(key: &str, api: Option<Api>) -> bool {
             // It has a line of its own.
             || key == "num_ctx" && api == Api::Ollama
     };
-    HOSTS_OWN_PARAMS.contains(&key) || api.is_some_and(on_route)
+    HOST_PARAMS.contains(&key) || api.is_some_and(on_route)
 }

@@ -16,8 +16,8 @@ impl Turn {
             return self.refuse(request, why);
         };
         // The runtime would run it with whatever it can make of half its arguments.
-        if let Some(cut) = self.cut {
-            return self.refuse(request, format!("{}, and was not run.", cut.describe("This call")));
+        if let Some(cutoff) = self.cutoff {
+            return self.refuse(request, format!("{}, and was not run.", cutoff.describe("This call")));
         }
         // The runtime gives every call under one id the arguments of the first, which would then run twice.
         if !self.calls_this_round.insert(request.call.id.clone()) {
@@ -25,13 +25,13 @@ impl Turn {
                 .refuse(request, "This call shared its id with another and was not run. Make it again.".to_owned());
         }
         request.call.name = host_name;
-        self.schedule.add(request, sequential);
+        self.scheduler.add(request, sequential);
         self.start_tools();
     }
 
     pub(super) fn on_tool_returned(&mut self, result: ToolResult) {
-        self.schedule.finish_one();
-        self.journal.add_returned(result);
+        self.scheduler.finish_one();
+        self.transcript.add_host_result(result);
         self.start_tools();
     }
 
@@ -44,14 +44,14 @@ impl Turn {
     ) -> Vec<Action> {
         let mut passed = Vec::new();
         loop {
-            let mut calls: Vec<_> = actions.iter().filter_map(called).cloned().collect();
+            let mut calls: Vec<_> = actions.iter().filter_map(as_tool_call).cloned().collect();
             passed.extend(review(&self.setup.model, actions));
-            calls.retain(|call| !passed.iter().filter_map(called).any(|kept| kept.request_id == call.request_id));
+            calls.retain(|call| !passed.iter().filter_map(as_tool_call).any(|kept| kept.request_id == call.request_id));
             if calls.is_empty() || self.phase == Phase::Finished {
                 return passed;
             }
             for request in calls {
-                self.schedule.finish_one();
+                self.scheduler.finish_one();
                 if !passed
                     .iter()
                     .any(|action| matches!(action, Action::RefuseTool((id, _)) if *id == request.request_id))
@@ -66,13 +66,13 @@ impl Turn {
 
     fn refuse(&mut self, ToolRequest { request_id, call }: ToolRequest, why: String) {
         let content = json!([{ "type": "text", "text": why }]).to_string();
-        self.journal.add_returned(ToolResult { call_id: call.id, content, details: None, failed: true });
+        self.transcript.add_host_result(ToolResult { call_id: call.id, content, details: None, failed: true });
         self.actions.push(Action::RefuseTool((request_id, why)));
     }
 
     fn start_tools(&mut self) {
-        while let Some(request) = self.schedule.start_next() {
-            self.keep();
+        while let Some(request) = self.scheduler.start_next() {
+            self.commit();
             self.actions.push(Action::CallTool(request));
         }
     }
@@ -82,6 +82,6 @@ impl Turn {
     }
 }
 
-fn called(action: &Action) -> Option<&ToolRequest> {
+fn as_tool_call(action: &Action) -> Option<&ToolRequest> {
     if let Action::CallTool(request) = action { Some(request) } else { None }
 }

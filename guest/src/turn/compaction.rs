@@ -15,14 +15,14 @@ impl Turn {
     pub(super) fn on_compaction_ended(&mut self, compaction: Compaction) {
         if std::mem::take(&mut self.compacting) {
             self.alarms.retain(|_, alarm| !matches!(alarm, Alarm::Compaction));
-            self.memory.note_compaction(compaction.error.is_none());
+            self.memory.record_compaction(compaction.error.is_none());
             if let Some(error) = &compaction.error {
                 self.notify(Notice::for_user("compaction-failed", format!("automatic compaction failed: {error}")));
             } else if self.summary_is_partial {
-                self.tell_of_truncation(PARTIAL_SUMMARY);
+                self.notify_truncation(PARTIAL_SUMMARY);
             }
             self.actions.push(Action::ShowCompaction(Some(compaction)));
-            self.finish_if_settled();
+            self.finish_if_done();
         }
     }
 

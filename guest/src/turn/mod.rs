@@ -2,26 +2,26 @@
 
 mod calls;
 mod compaction;
-mod cuts;
-mod journal;
-mod meter;
-mod named;
-mod patience;
+mod cutoff;
+mod named_events;
 mod replies;
-mod schedule;
+mod retry;
+mod scheduler;
 mod stream;
 #[cfg(test)]
 mod tests;
+mod transcript_queue;
+mod usage;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use self::cuts::Cut;
-use self::journal::Journal;
-pub(crate) use self::journal::result_message;
-use self::meter::Meter;
-use self::patience::{Patience, Verdict};
-use self::schedule::Schedule;
+use self::cutoff::Cutoff;
+use self::retry::{RetryDecision, RetryPolicy};
+use self::scheduler::ToolScheduler;
 use self::stream::Stream;
+use self::transcript_queue::TranscriptQueue;
+pub(crate) use self::transcript_queue::result_message;
+use self::usage::TurnUsage;
 pub use crate::bindings::wit::turn::{
     Action, Call, CallUsage, Checkpoint, Compaction, Delta, Ending, Event, Happening, Interruption, Mirror, Outcome,
     Reply, Setup, Tokens, ToolRequest, ToolResult,
@@ -67,10 +67,10 @@ pub struct Turn {
     seen: BTreeSet<Seen>,
     calls_this_round: BTreeSet<String>,
     stream: Stream,
-    schedule: Schedule,
-    journal: Journal,
-    meter: Meter,
-    patience: Patience,
+    scheduler: ToolScheduler,
+    transcript: TranscriptQueue,
+    usage: TurnUsage,
+    retry_policy: RetryPolicy,
     memory: Memory,
     saved: Option<Checkpoint>,
     /// The event that put the prompt in the thread.
@@ -88,12 +88,12 @@ pub struct Turn {
     /// Whether the last compaction began with too much to summarize it all.
     summary_is_partial: bool,
     /// What cut the last model call short.
-    cut: Option<Cut>,
-    had_cut_call: bool,
+    cutoff: Option<Cutoff>,
+    had_cut_off_call: bool,
     /// Why the last model call failed, if it did.
     call_failure: Option<Failure>,
     window_is_too_small: bool,
-    told_of_truncation: bool,
+    truncation_notified: bool,
 }
 
 impl Turn {
@@ -106,10 +106,10 @@ impl Turn {
             seen: BTreeSet::new(),
             calls_this_round: BTreeSet::new(),
             stream: Stream::default(),
-            schedule: Schedule::default(),
-            journal: Journal::new(&setup),
-            meter: Meter::new(),
-            patience: Patience::default(),
+            scheduler: ToolScheduler::default(),
+            transcript: TranscriptQueue::new(&setup),
+            usage: TurnUsage::new(),
+            retry_policy: RetryPolicy::default(),
             memory: Memory { compaction_pause, ..setup.before.clone() },
             saved: None,
             prompt_event: None,
@@ -122,11 +122,11 @@ impl Turn {
             alarms_set: 0,
             compacting: false,
             summary_is_partial: false,
-            cut: None,
-            had_cut_call: false,
+            cutoff: None,
+            had_cut_off_call: false,
             call_failure: None,
             window_is_too_small: false,
-            told_of_truncation: false,
+            truncation_notified: false,
             setup,
         }
     }
@@ -141,7 +141,7 @@ impl Turn {
         for Event { id, what } in events {
             if self.phase != Phase::Finished && id.as_ref().is_none_or(|id| self.seen.insert(Seen::Event(id.clone()))) {
                 self.handle(id, what);
-                self.mirror_whole_groups();
+                self.write_complete_groups();
             }
         }
         std::mem::take(&mut self.actions)
@@ -150,15 +150,15 @@ impl Turn {
     fn handle(&mut self, id: Option<String>, what: Happening) {
         use Happening as H;
         if matches!(what, H::UserMessage | H::CallStarted | H::Text(_) | H::Reply(_) | H::ToolRequested(_)) {
-            self.wake();
+            self.mark_running();
         }
         match what {
             H::UserMessage => self.on_user_message(id),
             H::CallStarted => {
-                (self.cut, self.call_failure) = (None, None);
+                (self.cutoff, self.call_failure) = (None, None);
                 self.calls_this_round.clear();
                 self.stream.call_started();
-                self.journal.forget_results();
+                self.transcript.clear_old_results();
             }
             H::CallCompleted => self.stream.call_completed(),
             H::CallFailed(_) if self.phase != Phase::Running => {}
@@ -170,7 +170,7 @@ impl Turn {
             H::Usage(usage) => self.on_usage(usage),
             H::ToolRequested(request) => self.on_tool_requested(request),
             H::ToolReturned(result) => self.on_tool_returned(result),
-            H::ToolSettled(result) => self.journal.add_settled(result),
+            H::ToolSettled(result) => self.transcript.add_runtime_result(result),
             H::PermissionRequested((request_id, kind)) => {
                 if self.seen.insert(Seen::Request(request_id.clone())) {
                     self.actions
@@ -193,9 +193,9 @@ impl Turn {
     }
 
     /// The runtime is at work, so it has the prompt and any retry that we waited for has begun.
-    fn wake(&mut self) {
+    fn mark_running(&mut self) {
         if self.phase == Phase::Sent && self.setup.mirror == Mirror::All {
-            let entry = self.journal.prompt(&self.setup, self.now);
+            let entry = self.transcript.prompt(&self.setup, self.now);
             self.prompt_key = Some(entry.key.clone());
             self.actions.push(Action::Mirror(vec![entry]));
         }
@@ -208,10 +208,10 @@ impl Turn {
     fn on_user_message(&mut self, id: Option<String>) {
         if self.prompt_event.is_none() {
             self.prompt_event = id;
-            self.save(self.has_effects);
+            self.save_checkpoint(self.has_effects);
         } else if let Some(content) = self.steering.pop_front() {
-            self.journal.add_steering(&content, self.now);
-            self.keep();
+            self.transcript.add_steering(&content, self.now);
+            self.commit();
             self.alarms.retain(|_, alarm| !matches!(alarm, Alarm::Steering));
             self.phase = Phase::Running;
         }
@@ -220,10 +220,10 @@ impl Turn {
     fn on_call_failed(&mut self, complaint: &Complaint) {
         let failure = errors::classify(complaint, &self.setup.credential);
         self.call_failure = Some(failure.clone());
-        match self.patience.judge(&failure, self.setup.byok, self.now) {
-            Verdict::GiveUp => self.finish(Ending::Failed(failure)),
-            Verdict::WaitFor(ms) => self.set_alarm(Alarm::RateLimit(failure), ms),
-            Verdict::LeaveToRuntime => {}
+        match self.retry_policy.decide(&failure, self.setup.byok, self.now) {
+            RetryDecision::GiveUp => self.finish(Ending::Failed(failure)),
+            RetryDecision::WaitFor(ms) => self.set_alarm(Alarm::RateLimit(failure), ms),
+            RetryDecision::LeaveToRuntime => {}
         }
     }
 
@@ -253,7 +253,7 @@ impl Turn {
                 if !self.steering.is_empty() {
                     self.set_alarm(Alarm::Steering, STEERING_GRACE_MS);
                 }
-                self.finish_if_settled();
+                self.finish_if_done();
             }
         }
     }
@@ -279,7 +279,7 @@ impl Turn {
         });
     }
 
-    fn finish_if_settled(&mut self) {
+    fn finish_if_done(&mut self) {
         if self.phase == Phase::Idle && !self.compacting && self.steering.is_empty() {
             self.finish(Ending::Answered);
         }
@@ -288,7 +288,7 @@ impl Turn {
     fn finish(&mut self, ending: Ending) {
         let started = std::mem::replace(&mut self.phase, Phase::Finished) != Phase::Sent;
         self.cancel_compaction();
-        self.mirror_whole_groups();
+        self.write_complete_groups();
         if !self.steering.is_empty() {
             let message = "the turn ended before the model saw a message sent during it";
             self.notify(Notice::for_user("steering-dropped", message));
@@ -298,13 +298,13 @@ impl Turn {
             self.notify(Notice::for_operator("empty-reply", "the model ended its turn without a word"));
         }
         if started {
-            self.save(has_effects || !matches!(ending, Ending::Failed(_)));
+            self.save_checkpoint(has_effects || !matches!(ending, Ending::Failed(_)));
         }
         let overflowed = matches!(ending, Ending::Failed(Failure { code: ErrorCode::ContextOverflow, .. }));
         let mut parts = std::mem::take(&mut self.answers);
         parts.extend(Some(self.stream.partial().to_owned()).filter(|partial| !partial.is_empty()));
-        let Meter { tokens, context_tokens, premium_requests, .. } = self.meter;
-        let (text, model) = (parts.join("\n\n"), self.meter.model.take());
+        let TurnUsage { tokens, context_tokens, premium_requests, .. } = self.usage;
+        let (text, model) = (parts.join("\n\n"), self.usage.model.take());
         self.actions.push(Action::Finish(Outcome {
             ending,
             has_effects,
@@ -318,16 +318,16 @@ impl Turn {
     }
 
     /// From here on not even a crash may cut the turn from the thread.
-    fn keep(&mut self) {
+    fn commit(&mut self) {
         self.has_effects = true;
-        self.mirror_whole_groups();
-        self.save(true);
+        self.write_complete_groups();
+        self.save_checkpoint(true);
     }
 
     /// A turn that is not kept is cut from the thread before its next use, so a retry shows the model its prompt once.
-    fn save(&mut self, keep: bool) {
-        let (mark, cut_from, unanswered) = if keep {
-            (self.journal.mark.clone(), None, None)
+    fn save_checkpoint(&mut self, committed: bool) {
+        let (mark, cut_from, unanswered) = if committed {
+            (self.transcript.mark.clone(), None, None)
         } else {
             (self.setup.before.mark.clone(), self.prompt_event.clone(), self.prompt_key.clone())
         };
@@ -337,8 +337,8 @@ impl Turn {
         }
     }
 
-    fn mirror_whole_groups(&mut self) {
-        while let Some(group) = self.journal.next_group(self.phase == Phase::Finished, self.now) {
+    fn write_complete_groups(&mut self) {
+        while let Some(group) = self.transcript.next_group(self.phase == Phase::Finished, self.now) {
             self.actions.push(Action::Mirror(group));
         }
     }

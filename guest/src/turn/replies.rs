@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::patience::Patience;
+use super::retry::RetryPolicy;
 use super::{Action, CallUsage, Reply, Seen, Turn};
 use crate::content;
 use crate::types::Notice;
@@ -12,12 +12,12 @@ impl Turn {
         if !self.seen.insert(Seen::Reply(message_id.clone())) {
             return;
         }
-        self.patience = Patience::default();
-        if self.cut.is_some_and(|cut| self.gives_up_on(cut, &text, !calls.is_empty())) {
+        self.retry_policy = RetryPolicy::default();
+        if self.cutoff.is_some_and(|cutoff| self.fail_if_unusable(cutoff, &text, !calls.is_empty())) {
             return;
         }
         // A cut call is refused and the turn goes on, so only a cut answer is the user's concern.
-        let cut = self.cut.filter(|_| calls.is_empty());
+        let cutoff = self.cutoff.filter(|_| calls.is_empty());
         let (shown_id, text) = self.stream.complete(message_id, &text, &mut self.actions);
         for call in &mut calls {
             if let Some(tool) = self.tool(&call.name) {
@@ -41,21 +41,21 @@ impl Turn {
             "api": model.api.as_deref().unwrap_or("openai-responses"),
             "provider": model.provider,
             "model": model.id,
-            "usage": self.meter.charge(),
+            "usage": self.usage.take_for_message(),
             "stopReason": if calls.is_empty() { "stop" } else { "toolUse" },
             "timestamp": self.now,
         });
-        if let Some(cut) = cut {
-            message["stopReason"] = cut.stop_reason().into();
-            self.notify(cut.notice());
+        if let Some(cutoff) = cutoff {
+            message["stopReason"] = cutoff.stop_reason().into();
+            self.notify(cutoff.notice());
         }
         self.actions.push(Action::ShowMessage((shown_id, message.to_string())));
         if calls.is_empty() && !text.is_empty() {
             self.answers.push(text);
         }
-        self.journal.add_reply(message, calls);
+        self.transcript.add_reply(message, calls);
         // Now and not at the end, so that the binding is written while the runtime winds the turn down.
-        self.keep();
+        self.commit();
     }
 
     pub(super) fn on_usage(&mut self, usage: CallUsage) {
@@ -63,10 +63,10 @@ impl Turn {
         // A catalog may name the very model that was asked for by its release date.
         let undated = usage.model.split_once("-20").map_or(usage.model.as_str(), |(name, _)| name);
         let as_asked = ["auto", &usage.model, undated].iter().any(|name| name.eq_ignore_ascii_case(asked));
-        if !self.setup.byok && !as_asked && self.meter.model.is_none() {
+        if !self.setup.byok && !as_asked && self.usage.model.is_none() {
             let message = format!("{asked:?} is not available to this account, so Copilot chose {:?}", usage.model);
             self.notify(Notice::for_user("model-replaced", message));
         }
-        self.meter.add(usage);
+        self.usage.add(usage);
     }
 }

@@ -11,9 +11,9 @@ pub struct Stream {
     /// The id that the runtime streams under. A retry has a new one.
     source_id: String,
     /// How much of `shown` came from calls that ran into the output limit, which later ones continue.
-    settled: usize,
+    carried_len: usize,
     /// How much of `shown` is settled or has been said by that source.
-    matched: usize,
+    matched_len: usize,
     last_call_completed: bool,
     next_source_continues: bool,
 }
@@ -29,33 +29,33 @@ impl Stream {
 
     pub fn push(&mut self, Delta { message_id, text }: Delta, actions: &mut Vec<Action>) {
         if message_id == RESTART {
-            (self.settled, self.matched, self.next_source_continues) = (0, 0, false);
+            (self.carried_len, self.matched_len, self.next_source_continues) = (0, 0, false);
             return;
         }
-        self.follow(message_id);
-        let repeated = &self.shown[self.matched..];
+        self.switch_source(message_id);
+        let repeated = &self.shown[self.matched_len..];
         if repeated.starts_with(&text) {
-            self.matched += text.len();
+            self.matched_len += text.len();
         } else if let Some(new) = text.strip_prefix(repeated) {
             self.show(new, actions);
         } else {
-            let whole = format!("{}{text}", &self.shown[..self.matched]);
+            let whole = format!("{}{text}", &self.shown[..self.matched_len]);
             self.restart(&whole, actions);
         }
     }
 
     /// Makes what was shown agree with the message's last part. Gives the id that the host knows it by, and its whole text.
     pub fn complete(&mut self, message_id: String, last_part: &str, actions: &mut Vec<Action>) -> (String, String) {
-        self.follow(message_id);
-        match last_part.strip_prefix(&self.shown[self.settled..]) {
+        self.switch_source(message_id);
+        match last_part.strip_prefix(&self.shown[self.carried_len..]) {
             Some(rest) => self.show(rest, actions),
-            None => self.restart(&format!("{}{last_part}", &self.shown[..self.settled]), actions),
+            None => self.restart(&format!("{}{last_part}", &self.shown[..self.carried_len]), actions),
         }
         let Self { shown_id, shown, .. } = std::mem::take(self);
         (shown_id, shown)
     }
 
-    fn follow(&mut self, source_id: String) {
+    fn switch_source(&mut self, source_id: String) {
         if source_id == self.source_id && !self.shown.is_empty() {
             return;
         }
@@ -63,9 +63,9 @@ impl Stream {
             self.shown_id.clone_from(&source_id);
         }
         if std::mem::take(&mut self.next_source_continues) {
-            self.settled = self.shown.len();
+            self.carried_len = self.shown.len();
         }
-        (self.source_id, self.matched) = (source_id, self.settled);
+        (self.source_id, self.matched_len) = (source_id, self.carried_len);
     }
 
     /// The text of the open message.
@@ -81,7 +81,7 @@ impl Stream {
 
     fn show(&mut self, text: &str, actions: &mut Vec<Action>) {
         self.shown.push_str(text);
-        self.matched = self.shown.len();
+        self.matched_len = self.shown.len();
         match actions.last_mut() {
             _ if text.is_empty() => {}
             Some(Action::ShowText(last)) if last.message_id == self.shown_id => last.text.push_str(text),

@@ -6,7 +6,7 @@
 use serde_json::{Map, Value};
 
 /// Every written call holds one of these.
-pub const MARKS: [&str; 6] = ["[END_TOOL_REQUEST]", "[/", "[tool:", "</function>", " to=", "DSML"];
+pub const MARKERS: [&str; 6] = ["[END_TOOL_REQUEST]", "[/", "[tool:", "</function>", " to=", "DSML"];
 
 const HARMONY_CHANNELS: [&str; 3] = ["commentary", "analysis", "final"];
 const DSML_BARS: [&str; 3] = ["｜", "｜｜", "|"];
@@ -14,23 +14,25 @@ const DSML_BLOCKS: [&str; 3] = ["tool_calls", "function_calls", "tool_call"];
 
 type Arguments = Map<String, Value>;
 
-pub struct Written<'a> {
+pub struct WrittenCalls<'a> {
     /// What the reply says besides.
     pub prose: &'a str,
     /// Each call's tool and arguments. Never empty.
     pub calls: Vec<(&'a str, Arguments)>,
 }
 
-pub fn parse(text: &str) -> Option<Written<'_>> {
+pub fn parse(text: &str) -> Option<WrittenCalls<'_>> {
     let standalone = Cursor(text).all(|cursor| {
         let syntaxes = [Cursor::bracketed, Cursor::harmony, Cursor::xml];
         syntaxes.into_iter().find_map(|syntax| cursor.attempt(syntax))
     });
-    standalone.map(|calls| Written { prose: "", calls }).or_else(|| DSML_BARS.iter().find_map(|bar| dsml(text, bar)))
+    standalone
+        .map(|calls| WrittenCalls { prose: "", calls })
+        .or_else(|| DSML_BARS.iter().find_map(|bar| dsml(text, bar)))
 }
 
 /// `<｜DSML｜tool_calls><｜DSML｜invoke name="…"><｜DSML｜parameter name="…" string="true">…`
-fn dsml<'a>(text: &'a str, bar: &str) -> Option<Written<'a>> {
+fn dsml<'a>(text: &'a str, bar: &str) -> Option<WrittenCalls<'a>> {
     let open = |name: &str| format!("<{bar}DSML{bar}{name}");
     let close = |name: &str| format!("</{bar}DSML{bar}{name}>");
     let (prose, block) = DSML_BLOCKS
@@ -48,7 +50,7 @@ fn dsml<'a>(text: &'a str, bar: &str) -> Option<Written<'a>> {
         }
         cursor.take(&close("invoke")).map(|_| (name, arguments))
     })?;
-    Some(Written { prose: prose.trim_end(), calls })
+    Some(WrittenCalls { prose: prose.trim_end(), calls })
 }
 
 /// The text that is still to be read.

@@ -7,12 +7,12 @@ use serde_json::{Value, json};
 use super::{Call, Mirror, Setup, ToolResult};
 use crate::content;
 use crate::threads::Mark;
-use crate::transcript::{self, Entry, Keys};
+use crate::transcript::{self, Entry, KeyGenerator};
 
 const INTERRUPTED: &str = r#"[{"type":"text","text":"The turn ended before this call did. It may have run."}]"#;
 
-pub struct Journal {
-    keys: Keys,
+pub struct TranscriptQueue {
+    keys: KeyGenerator,
     enabled: bool,
     /// Messages in order, each with the calls whose results it waits for.
     queue: VecDeque<(Value, Vec<Call>)>,
@@ -25,15 +25,15 @@ pub struct Journal {
 #[derive(Default)]
 struct Results {
     /// The host's own, which have their images and details.
-    returned: VecDeque<ToolResult>,
+    from_host: VecDeque<ToolResult>,
     /// The runtime's accounts, which stand where the host gave none.
-    settled: VecDeque<ToolResult>,
+    from_runtime: VecDeque<ToolResult>,
 }
 
-impl Journal {
+impl TranscriptQueue {
     pub fn new(setup: &Setup) -> Self {
         Self {
-            keys: Keys::new(&setup.session_id, &setup.run_id),
+            keys: KeyGenerator::new(&setup.session_id, &setup.run_id),
             enabled: setup.mirror != Mirror::Nothing,
             queue: VecDeque::new(),
             results: BTreeMap::new(),
@@ -45,7 +45,7 @@ impl Journal {
     pub fn prompt(&mut self, setup: &Setup, now: u64) -> Entry {
         let entry = self.keys.entry(&user_message(&setup.prompt, now));
         match &setup.before.unanswered {
-            Some(key) if transcript::say_the_same(key, &entry.key) => Entry { key: key.clone(), ..entry },
+            Some(key) if transcript::same_content(key, &entry.key) => Entry { key: key.clone(), ..entry },
             _ => entry,
         }
     }
@@ -58,39 +58,43 @@ impl Journal {
         self.queue.push_back((message, calls));
     }
 
-    pub fn add_returned(&mut self, result: ToolResult) {
-        self.results.entry(result.call_id.clone()).or_default().returned.push_back(result);
+    pub fn add_host_result(&mut self, result: ToolResult) {
+        self.results.entry(result.call_id.clone()).or_default().from_host.push_back(result);
     }
 
-    pub fn add_settled(&mut self, result: ToolResult) {
-        self.results.entry(result.call_id.clone()).or_default().settled.push_back(result);
+    pub fn add_runtime_result(&mut self, result: ToolResult) {
+        self.results.entry(result.call_id.clone()).or_default().from_runtime.push_back(result);
     }
 
     /// The next group that is whole. At the turn's end every group is, with its open calls marked interrupted.
     pub fn next_group(&mut self, ending: bool, now: u64) -> Option<Vec<Entry>> {
-        let whole = |calls: &[Call]| {
+        let is_complete = |calls: &[Call]| {
             let mut needed = BTreeMap::new();
             calls.iter().all(|call| {
                 let needed = *needed.entry(&call.id).and_modify(|count| *count += 1).or_insert(1);
-                self.results.get(&call.id).is_some_and(|have| have.returned.len().max(have.settled.len()) >= needed)
+                self.results
+                    .get(&call.id)
+                    .is_some_and(|have| have.from_host.len().max(have.from_runtime.len()) >= needed)
             })
         };
-        let (message, calls) = self.queue.pop_front_if(|(_, calls)| self.enabled && (ending || whole(calls)))?;
+        let (message, calls) = self.queue.pop_front_if(|(_, calls)| self.enabled && (ending || is_complete(calls)))?;
         let mut group = vec![self.keys.entry(&message)];
         for call in calls {
-            let result =
-                self.results.get_mut(&call.id).and_then(|have| have.returned.pop_front().or(have.settled.pop_front()));
+            let result = self
+                .results
+                .get_mut(&call.id)
+                .and_then(|have| have.from_host.pop_front().or(have.from_runtime.pop_front()));
             group.push(self.keys.entry(&result_message(&call.id, &call.name, result.as_ref(), now)));
         }
         match group.last() {
-            Some(last) if message["role"] != "user" => self.mark.note_reply(&last.key),
-            _ => self.mark.note_prompt(&content::text(&message["content"])),
+            Some(last) if message["role"] != "user" => self.mark.record_reply(&last.key),
+            _ => self.mark.record_prompt(&content::text(&message["content"])),
         }
         Some(group)
     }
 
     /// Some providers number their calls from zero in every reply, so an old result must not answer a new call.
-    pub fn forget_results(&mut self) {
+    pub fn clear_old_results(&mut self) {
         if self.queue.is_empty() {
             self.results.clear();
         }

@@ -1,25 +1,25 @@
 //! Tells a streamed text's thoughts in tags from its answer, holding back only what may be the start of a tag.
 
-const THOUGHT_TAGS: [&str; 6] = ["think", "thinking", "thought", "reasoning", "internal", "antthinking"];
+const REASONING_TAGS: [&str; 6] = ["think", "thinking", "thought", "reasoning", "internal", "antthinking"];
 /// Some prompts have a model put its answer in this tag, which is dropped.
 const ANSWER_TAG: &str = "final";
 const NAMESPACES: [&str; 2] = ["antml:", "mm:"];
 const MAX_TAG_BYTES: usize = 128;
 
 #[derive(Clone, Default)]
-pub struct Splitter {
+pub struct ReasoningSplitter {
     answer: String,
-    thought: String,
+    reasoning: String,
     /// How much of each has been handed out.
-    answer_given: usize,
-    thought_given: usize,
+    answer_emitted: usize,
+    reasoning_emitted: usize,
     /// From a `<` on, while it may still become a tag.
-    held: String,
+    pending_tag: String,
     depth: u32,
-    code: Code,
-    has_closed_a_thought: bool,
+    code: CodeTracker,
+    has_closed_a_block: bool,
     /// A tag that opened in the middle of a line, and where its thought starts. If it never closes, it was prose.
-    doubtful: Option<(String, usize)>,
+    inline_tag: Option<(String, usize)>,
     retractions: u32,
 }
 
@@ -29,30 +29,30 @@ enum Tag {
     Dropped,
 }
 
-impl Splitter {
+impl ReasoningSplitter {
     /// Gives the new part of the thought and of the answer. After a retraction that is the whole answer.
     pub fn push(&mut self, text: &str) -> (String, String) {
-        text.chars().for_each(|c| self.take(c));
-        let thought = self.thought[self.thought_given..].to_owned();
-        self.thought_given = self.thought.len();
+        text.chars().for_each(|c| self.read_char(c));
+        let reasoning = self.reasoning[self.reasoning_emitted..].to_owned();
+        self.reasoning_emitted = self.reasoning.len();
         // Leading space waits, as it goes if a thought follows it.
-        if self.answer_given == 0 && self.answer.trim_end().is_empty() {
-            return (thought, String::new());
+        if self.answer_emitted == 0 && self.answer.trim_end().is_empty() {
+            return (reasoning, String::new());
         }
-        let answer = self.answer[self.answer_given..].to_owned();
-        self.answer_given = self.answer.len();
-        (thought, answer)
+        let answer = self.answer[self.answer_emitted..].to_owned();
+        self.answer_emitted = self.answer.len();
+        (reasoning, answer)
     }
 
     /// Takes the rest of the text. Gives the whole thought, and the part of the answer that was not handed out.
     pub fn finish(mut self, rest: &str) -> (String, String) {
-        rest.chars().for_each(|c| self.take(c));
-        self.release();
-        if let Some((tag, start)) = self.doubtful.take().filter(|_| self.depth > 0) {
-            self.answer.extend([tag, self.thought.split_off(start)]);
+        rest.chars().for_each(|c| self.read_char(c));
+        self.flush_pending();
+        if let Some((tag, start)) = self.inline_tag.take().filter(|_| self.depth > 0) {
+            self.answer.extend([tag, self.reasoning.split_off(start)]);
         }
-        let answer = self.answer.split_off(self.answer_given);
-        (self.thought, answer)
+        let answer = self.answer.split_off(self.answer_emitted);
+        (self.reasoning, answer)
     }
 
     /// How often text that was handed out as the answer has turned out to be a thought.
@@ -60,30 +60,30 @@ impl Splitter {
         self.retractions
     }
 
-    fn take(&mut self, c: char) {
-        let in_code = self.code.contains(c);
+    fn read_char(&mut self, c: char) {
+        let in_code = self.code.advance(c);
         if c == '<' {
-            self.release();
+            self.flush_pending();
         }
         // Inside a thought a stray backtick must not hide the closing tag.
-        if self.held.is_empty() && (c != '<' || in_code && self.depth == 0) {
+        if self.pending_tag.is_empty() && (c != '<' || in_code && self.depth == 0) {
             return self.write(c);
         }
-        self.held.push(c);
-        match (c, Tag::parse(&self.held)) {
+        self.pending_tag.push(c);
+        match (c, Tag::parse(&self.pending_tag)) {
             ('>', Some(Tag::Open)) if !in_code => self.open(),
             ('>', Some(Tag::Close)) => self.close(),
-            ('>', Some(Tag::Dropped)) => self.held.clear(),
-            ('>' | '\n', _) | (_, None) => self.release(),
+            ('>', Some(Tag::Dropped)) => self.pending_tag.clear(),
+            ('>' | '\n', _) | (_, None) => self.flush_pending(),
             _ => {}
         }
     }
 
     fn open(&mut self) {
-        let tag = std::mem::take(&mut self.held);
+        let tag = std::mem::take(&mut self.pending_tag);
         if self.depth == 0 {
             let starts_line = self.answer.trim_end_matches(' ').chars().next_back().is_none_or(|c| c == '\n');
-            self.doubtful = (!starts_line).then_some((tag, self.thought.len()));
+            self.inline_tag = (!starts_line).then_some((tag, self.reasoning.len()));
         }
         self.depth += 1;
     }
@@ -91,31 +91,31 @@ impl Splitter {
     fn close(&mut self) {
         // A closing tag alone, after a space, is a word of a sentence.
         if self.depth == 0 && self.answer.ends_with(' ') {
-            return self.release();
+            return self.flush_pending();
         }
-        self.held.clear();
-        if self.depth == 0 && !self.has_closed_a_thought {
+        self.pending_tag.clear();
+        if self.depth == 0 && !self.has_closed_a_block {
             // Some chat templates write the opening tag into the prompt, so only the closing one is in the reply.
-            self.thought.extend(self.answer.drain(..));
-            if self.answer_given > 0 {
-                (self.answer_given, self.retractions) = (0, self.retractions + 1);
+            self.reasoning.extend(self.answer.drain(..));
+            if self.answer_emitted > 0 {
+                (self.answer_emitted, self.retractions) = (0, self.retractions + 1);
             }
         }
         self.depth = self.depth.saturating_sub(1);
         if self.answer.trim_end().is_empty() {
             self.answer.clear();
         }
-        (self.has_closed_a_thought, self.code) = (true, Code::default());
+        (self.has_closed_a_block, self.code) = (true, CodeTracker::default());
     }
 
-    fn release(&mut self) {
-        std::mem::take(&mut self.held).chars().for_each(|c| self.write(c));
+    fn flush_pending(&mut self) {
+        std::mem::take(&mut self.pending_tag).chars().for_each(|c| self.write(c));
     }
 
     fn write(&mut self, c: char) {
         if self.depth > 0 {
-            self.thought.push(c);
-        } else if !(c.is_whitespace() && self.answer.is_empty() && !self.thought.is_empty()) {
+            self.reasoning.push(c);
+        } else if !(c.is_whitespace() && self.answer.is_empty() && !self.reasoning.is_empty()) {
             self.answer.push(c);
         }
     }
@@ -123,8 +123,8 @@ impl Splitter {
 
 impl Tag {
     /// What `held` is, or may become if it has no `>` yet.
-    fn parse(held: &str) -> Option<Self> {
-        let lower = held.to_ascii_lowercase();
+    fn parse(pending_tag: &str) -> Option<Self> {
+        let lower = pending_tag.to_ascii_lowercase();
         let (inner, is_whole) = lower[1..].strip_suffix('>').map_or((&lower[1..], false), |inner| (inner, true));
         let (inner, closes) = inner.strip_prefix('/').map_or((inner, false), |inner| (inner, true));
         let name = inner.split([' ', '\t', '/']).next().unwrap_or_default();
@@ -132,9 +132,9 @@ impl Tag {
         let is = |tag: &str, name: &str| if may_grow { tag.starts_with(name) } else { tag == name };
         let bare = NAMESPACES.iter().find_map(|namespace| name.strip_prefix(namespace)).unwrap_or(name);
         match () {
-            () if held.len() > MAX_TAG_BYTES => None,
+            () if pending_tag.len() > MAX_TAG_BYTES => None,
             () if is(ANSWER_TAG, name) || may_grow && NAMESPACES.iter().any(|it| is(it, name)) => Some(Self::Dropped),
-            () if !THOUGHT_TAGS.iter().any(|tag| is(tag, bare)) => None,
+            () if !REASONING_TAGS.iter().any(|tag| is(tag, bare)) => None,
             () if inner.ends_with('/') => Some(Self::Dropped),
             () => Some(if closes { Self::Close } else { Self::Open }),
         }
@@ -143,18 +143,18 @@ impl Tag {
 
 /// Follows Markdown's code spans and fences, in which a tag is only text.
 #[derive(Clone, Default)]
-struct Code {
+struct CodeTracker {
     /// The delimiter of the open span or fence, and how many of it.
     opened_by: Option<(char, usize)>,
     /// The delimiters just read.
     run: Option<(char, usize)>,
 }
 
-impl Code {
+impl CodeTracker {
     const FENCE: usize = 3;
 
     /// Reads a character, and says whether it lies in code.
-    fn contains(&mut self, c: char) -> bool {
+    fn advance(&mut self, c: char) -> bool {
         if let Some((delimiter, length)) = self.run.take_if(|(delimiter, _)| *delimiter != c) {
             self.opened_by = match self.opened_by {
                 None => (delimiter == '`' || length >= Self::FENCE).then_some((delimiter, length)),

@@ -1,6 +1,6 @@
 //! The runtime's events that reach the turn by name.
 
-use super::cuts::Cut;
+use super::cutoff::Cutoff;
 use super::{Phase, Turn};
 use crate::types::{ErrorCode, Failure, Notice};
 use crate::{content, recovery};
@@ -12,9 +12,9 @@ impl Turn {
         let text = |field: &str| data[field].as_str().unwrap_or_default();
         match (name, text("warningType")) {
             _ if self.phase == Phase::Finished => {}
-            ("user.message", _) => self.put_steering_first(text("content")),
+            ("user.message", _) => self.move_steering_to_front(text("content")),
             ("assistant.usage", _) if text("interactionType").contains("compaction") => {}
-            ("assistant.usage", _) => self.cut = Cut::of(&data),
+            ("assistant.usage", _) => self.cutoff = Cutoff::of(&data),
             ("session.warning", "compaction_static_context_blocked") => self.window_is_too_small = true,
             // It comes for every model that the runtime has no tokenizer for.
             ("session.warning", "unknown_token_count_multiplier") => {}
@@ -23,21 +23,21 @@ impl Turn {
                 let tokens = data["currentTokens"].as_u64().zip(data["tokenLimit"].as_u64());
                 self.summary_is_partial = tokens.is_some_and(|(used, limit)| recovery::summary_is_partial(used, limit));
             }
-            ("session.truncation", _) if data["messagesRemovedDuringTruncation"] != 0 => self.tell_of_truncation(
+            ("session.truncation", _) if data["messagesRemovedDuringTruncation"] != 0 => self.notify_truncation(
                 "the model's context is full, so it no longer sees the earliest messages of this chat",
             ),
             _ => {}
         }
     }
 
-    pub(super) fn tell_of_truncation(&mut self, message: &str) {
-        if !std::mem::replace(&mut self.told_of_truncation, true) {
+    pub(super) fn notify_truncation(&mut self, message: &str) {
+        if !std::mem::replace(&mut self.truncation_notified, true) {
             self.notify(Notice::for_user("history-truncated", message));
         }
     }
 
     /// Steering that the runtime has queued for later can be overtaken by steering that it slips into the running turn.
-    fn put_steering_first(&mut self, text: &str) {
+    fn move_steering_to_front(&mut self, text: &str) {
         if let Some(at) = self.steering.iter().position(|steering| content::text(&content::parse(steering)) == text) {
             self.steering.make_contiguous()[..=at].rotate_right(1);
         }

@@ -6,16 +6,16 @@ use super::{Ending, Turn};
 use crate::types::{ErrorCode, Failure, Notice};
 
 /// What the runtime puts in the place of a reply that a filter left empty.
-const RUNTIMES_STAND_IN: &str = "The model returned no content because";
+const RUNTIME_PLACEHOLDER: &str = "The model returned no content because";
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Cut {
+pub enum Cutoff {
     OutputLimit,
     Filter,
     Error,
 }
 
-impl Cut {
+impl Cutoff {
     /// From the data of `assistant.usage`.
     pub fn of(usage: &Value) -> Option<Self> {
         match usage["finishReason"].as_str() {
@@ -50,13 +50,13 @@ impl Cut {
 
 impl Turn {
     /// Ends the turn if the cut reply leaves nothing to go on with, and says whether it did.
-    pub(super) fn gives_up_on(&mut self, cut: Cut, text: &str, has_calls: bool) -> bool {
-        let is_blank = self.stream.partial().is_empty() && (text.is_empty() || text.starts_with(RUNTIMES_STAND_IN));
+    pub(super) fn fail_if_unusable(&mut self, cutoff: Cutoff, text: &str, has_calls: bool) -> bool {
+        let is_blank = self.stream.partial().is_empty() && (text.is_empty() || text.starts_with(RUNTIME_PLACEHOLDER));
         // The model may make a cut call once more. Each further try would cost a whole output limit.
-        if has_calls && std::mem::replace(&mut self.had_cut_call, true) {
-            self.finish(cut.failure("a tool call, made twice,"));
+        if has_calls && std::mem::replace(&mut self.had_cut_off_call, true) {
+            self.finish(cutoff.failure("a tool call, made twice,"));
         } else if !has_calls && is_blank {
-            self.finish(cut.failure("the whole answer"));
+            self.finish(cutoff.failure("the whole answer"));
         } else {
             return false;
         }

@@ -169,14 +169,14 @@ const CREDENTIAL: &[&str] = &[
 ];
 
 /// An error's words, ready to search.
-pub struct Wording(String);
+pub struct ErrorText(String);
 
-impl Wording {
-    pub fn of(message: &str) -> Self {
+impl ErrorText {
+    pub fn new(message: &str) -> Self {
         Self(message.to_lowercase().replace('_', " "))
     }
 
-    pub fn says(&self, phrases: &[&str]) -> bool {
+    pub fn contains_any(&self, phrases: &[&str]) -> bool {
         phrases.iter().any(|phrase| {
             phrase.split('…').try_fold(self.0.as_str(), |rest, part| Some(rest.split_once(part)?.1)).is_some()
         })
@@ -185,18 +185,18 @@ impl Wording {
     /// An error inside a stream that began well has no status.
     pub fn cause(&self, status: Option<u16>) -> Option<Cause> {
         Some(match status {
-            Some(402) if self.says(RENEWING_LIMIT) => Cause::RateLimit,
-            _ if self.says(BILLING) => Cause::Billing,
-            Some(402) if self.says(RATE_LIMIT) => Cause::RateLimit,
+            Some(402) if self.contains_any(RENEWING_LIMIT) => Cause::RateLimit,
+            _ if self.contains_any(BILLING) => Cause::Billing,
+            Some(402) if self.contains_any(RATE_LIMIT) => Cause::RateLimit,
             Some(402) => Cause::Billing,
             Some(429) => Cause::RateLimit,
-            Some(403) if self.says(MODERATION) => Cause::Moderation,
+            Some(403) if self.contains_any(MODERATION) => Cause::Moderation,
             Some(401 | 403) => Cause::Credential,
-            _ if self.says(RATE_LIMIT) => Cause::RateLimit,
+            _ if self.contains_any(RATE_LIMIT) => Cause::RateLimit,
             Some(413) => Cause::Overflow,
-            _ if self.says(OVERFLOW) && !self.says(NOT_OVERFLOW) => Cause::Overflow,
-            None | Some(400 | 422) if self.says(MODERATION) => Cause::Moderation,
-            None | Some(400 | 422) if self.says(CREDENTIAL) => Cause::Credential,
+            _ if self.contains_any(OVERFLOW) && !self.contains_any(NOT_OVERFLOW) => Cause::Overflow,
+            None | Some(400 | 422) if self.contains_any(MODERATION) => Cause::Moderation,
+            None | Some(400 | 422) if self.contains_any(CREDENTIAL) => Cause::Credential,
             _ => return None,
         })
     }

@@ -5,14 +5,14 @@ use std::collections::VecDeque;
 use super::ToolRequest;
 
 #[derive(Default)]
-pub struct Schedule {
+pub struct ToolScheduler {
     /// Each request, and whether it is sequential.
     waiting: VecDeque<(ToolRequest, bool)>,
     running: usize,
     running_alone: bool,
 }
 
-impl Schedule {
+impl ToolScheduler {
     pub fn add(&mut self, request: ToolRequest, sequential: bool) {
         self.waiting.push_back((request, sequential));
     }

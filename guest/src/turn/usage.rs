@@ -7,31 +7,31 @@ use crate::usage::total;
 
 const NO_TOKENS: Tokens = Tokens { input: 0, output: 0, cache_read: 0, cache_write: 0, reasoning: 0 };
 
-pub struct Meter {
+pub struct TurnUsage {
     pub model: Option<String>,
     pub tokens: Tokens,
     pub context_tokens: u64,
     pub premium_requests: f64,
     /// What no assistant message has been charged with yet.
-    uncharged: Tokens,
+    since_last_message: Tokens,
 }
 
-impl Meter {
+impl TurnUsage {
     pub fn new() -> Self {
-        Self { model: None, tokens: NO_TOKENS, context_tokens: 0, premium_requests: 0.0, uncharged: NO_TOKENS }
+        Self { model: None, tokens: NO_TOKENS, context_tokens: 0, premium_requests: 0.0, since_last_message: NO_TOKENS }
     }
 
     pub fn add(&mut self, usage: CallUsage) {
         self.tokens.add(&usage.tokens);
         self.premium_requests += usage.premium_requests;
-        self.uncharged.add(&usage.tokens);
+        self.since_last_message.add(&usage.tokens);
         self.context_tokens = total(&usage.tokens);
         self.model = Some(usage.model);
     }
 
     /// The `usage` field of the next assistant message.
-    pub fn charge(&mut self) -> Value {
-        let tokens = std::mem::replace(&mut self.uncharged, NO_TOKENS);
+    pub fn take_for_message(&mut self) -> Value {
+        let tokens = std::mem::replace(&mut self.since_last_message, NO_TOKENS);
         json!({
             "input": tokens.input,
             "output": tokens.output,
