@@ -6,7 +6,7 @@ use serde_json::Value;
 
 pub(crate) use self::patterns::{Cause, ErrorText};
 pub use crate::bindings::wit::errors::Complaint;
-use crate::types::{ErrorCode, Failure, Notice};
+use crate::types::{ErrorCode, Failure};
 use crate::{auth, content};
 
 const MAX_DETAIL_CHARS: usize = 1_000;
@@ -109,21 +109,4 @@ fn without_markup(text: &str) -> String {
     let elements = text[start..].split('<').filter_map(|element| element.split_once('>'));
     let shown = elements.filter(|(tag, _)| !tag.starts_with("script") && !tag.starts_with("style"));
     [&text[..start]].into_iter().chain(shown.map(|(_, text)| text)).collect::<Vec<_>>().join(" ")
-}
-
-impl Failure {
-    pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), status: None }
-    }
-}
-
-impl Notice {
-    pub fn for_operator(kind: &str, message: impl Into<String>) -> Self {
-        Self { kind: kind.to_owned(), message: message.into(), for_user: false }
-    }
-
-    /// For what changes the answers that the user gets.
-    pub fn for_user(kind: &str, message: impl Into<String>) -> Self {
-        Self { for_user: true, ..Self::for_operator(kind, message) }
-    }
 }

@@ -2,8 +2,9 @@
 
 use serde_json::json;
 
+use super::caching::CacheRetention;
 use super::edits::at;
-use super::{CacheRetention, Change, Edit, StreamRules, fields};
+use super::{Change, Edit, StreamRules, fields};
 use crate::facts::Facts;
 use crate::types::Model;
 use crate::{content, replies};

@@ -5,7 +5,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{CacheRetention, session_key};
+use super::caching::{CacheRetention, session_key};
 use crate::byok::{self, Api, Dialect, Route};
 use crate::facts::Facts;
 use crate::types::Model;

@@ -2,9 +2,10 @@
 
 use serde_json::json;
 
+use super::caching::CacheRetention;
 use super::edits::at;
 use super::fields::Fields;
-use super::{CacheRetention, Change, DEFAULT_TOOL_CHOICES, Edit, StreamRules};
+use super::{Change, DEFAULT_TOOL_CHOICES, Edit, StreamRules};
 use crate::facts::Facts;
 use crate::types::Model;
 

@@ -1,0 +1,55 @@
+//! Helps a provider to cache a chat's prompt, with session headers, cache keys and cache breakpoints.
+
+use serde_json::{Value, json};
+
+use crate::byok::Dialect;
+use crate::facts::Facts;
+
+/// Headers by which a provider sends a chat's calls to the machine that has them cached.
+pub fn session_headers(dialect: Dialect, facts: &Facts) -> Vec<(String, String)> {
+    let affinity = facts.compat("sendSessionAffinityHeaders") == true;
+    let is_openrouter = facts.compat("thinkingFormat") == "openrouter" || facts.compat("openRouterRouting").is_object();
+    let names: &[&str] = match dialect {
+        _ if CacheRetention::of(facts) == CacheRetention::None => &[],
+        Dialect::Completions if affinity && is_openrouter => &["x-session-id"],
+        Dialect::Completions if affinity => &["session_id", "x-client-request-id", "x-session-affinity"],
+        Dialect::Messages if affinity => &["x-session-affinity"],
+        Dialect::Responses if facts.compat("sendSessionIdHeader") == true => &["session_id"],
+        _ => &[],
+    };
+    let Some(session) = session_key(facts) else { return Vec::new() };
+    names.iter().map(|&name| (name.to_owned(), session.clone())).collect()
+}
+
+/// The chat's id, in a form that fits a header and OpenAI's 64 characters for a cache key.
+pub fn session_key(facts: &Facts) -> Option<String> {
+    let id = facts.get("sessionId").as_str().filter(|id| !id.is_empty())?;
+    Some(id.chars().take(64).map(|c| if c.is_ascii_graphic() { c } else { '_' }).collect())
+}
+
+/// How long the provider is asked to keep a prompt cached.
+#[derive(Clone, Copy, PartialEq)]
+pub enum CacheRetention {
+    None,
+    Short,
+    Long,
+}
+
+impl CacheRetention {
+    pub fn of(facts: &Facts) -> Self {
+        match facts.param(&["cacheRetention", "cacheControlTtl"]).and_then(Value::as_str) {
+            Some("none") => Self::None,
+            Some("long" | "1h") => Self::Long,
+            _ => Self::Short,
+        }
+    }
+
+    /// Anthropic's mark for the end of a prefix to cache.
+    pub fn cache_control(self, may_be_long: bool) -> Option<Value> {
+        match self {
+            Self::None => None,
+            Self::Long if may_be_long => Some(json!({ "cache_control": { "type": "ephemeral", "ttl": "1h" } })),
+            Self::Short | Self::Long => Some(json!({ "cache_control": { "type": "ephemeral" } })),
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! Chooses the runtime's settings for a turn, and pauses automatic compaction after it fails.
+
+use super::{Memory, Settings, Wishes};
+use crate::types::{Model, Notice};
+
+/// The longest pause of automatic compaction is 2 to this power, in turns.
+const MAX_PAUSE_DOUBLINGS: u32 = 6;
+
+impl Memory {
+    /// Each failure doubles the pause, because a compaction is a paid model call over the whole history.
+    pub(crate) fn record_compaction(&mut self, succeeded: bool) {
+        self.compaction_failures = if succeeded { 0 } else { self.compaction_failures.saturating_add(1) };
+        self.compaction_pause = if succeeded { 0 } else { 1 << self.compaction_failures.min(MAX_PAUSE_DOUBLINGS) };
+    }
+}
+
+pub fn configure(model: &Model, wishes: &Wishes, memory: &Memory) -> Settings {
+    let Memory { compaction_failures: failures, compaction_pause: pause, .. } = memory;
+    let wanted = wishes.auto_compaction.unwrap_or(true);
+    let paused = (wanted && *pause > 0).then(|| {
+        let message = format!(
+            "automatic compaction rests for {pause} more turn(s) after {failures} failure(s); /compact still works"
+        );
+        Notice::for_user("compaction-paused", message)
+    });
+    let think_level = wishes.think_level.as_ref().filter(|_| model.reasoning != Some(false));
+    Settings {
+        reasoning_effort: wishes
+            .reasoning_effort
+            .as_ref()
+            .or(think_level)
+            .and_then(|level| effort(level))
+            .map(str::to_owned),
+        auto_compaction: wanted && paused.is_none(),
+        telemetry: wishes.telemetry.unwrap_or(false),
+        notices: paused.into_iter().collect(),
+    }
+}
+
+/// `off` and `adaptive` leave the choice to the model.
+fn effort(level: &str) -> Option<&'static str> {
+    match level.trim().to_ascii_lowercase().as_str() {
+        "minimal" | "low" => Some("low"),
+        "medium" => Some("medium"),
+        "high" => Some("high"),
+        "xhigh" | "max" | "ultra" => Some("xhigh"),
+        _ => None,
+    }
+}

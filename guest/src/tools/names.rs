@@ -1,0 +1,40 @@
+//! Gives a tool a name that the runtime and every provider accept.
+
+use crate::digest;
+
+/// OpenAI's limit, the lowest among the providers.
+const MAX_NAME: usize = 64;
+const NAME_DIGITS: usize = 8;
+/// The runtime answers a tool of such a name itself, hides it, refuses it, or switches one of its own on for it.
+/// `tests/runtime/tool-names.test.mjs` finds them.
+const RESERVED_NAMES: [&str; 19] = [
+    "catalog_search",
+    "catalog_select",
+    "extensions_manage",
+    "extensions_reload",
+    "get_context_remaining",
+    "grep",
+    "invoke_canvas_action",
+    "list_canvas_capabilities",
+    "new_context",
+    "open_canvas",
+    "report_dreaming_artifact",
+    "report_progress",
+    "rg",
+    "session_artifacts",
+    "session_history",
+    "store_memory",
+    "task_complete",
+    "tool_search_tool",
+    "vote_memory",
+];
+
+/// Depends on the name alone, so a thread's earlier calls stay valid when the tool list changes.
+pub fn wire_name(name: &str) -> String {
+    let allowed = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
+    if (1..=MAX_NAME).contains(&name.len()) && name.chars().all(allowed) && !RESERVED_NAMES.contains(&name) {
+        return name.to_owned();
+    }
+    let stem = name.chars().map(|c| if allowed(c) { c } else { '_' }).take(MAX_NAME - NAME_DIGITS - 1);
+    format!("{}_{}", stem.collect::<String>(), digest::hex(name, NAME_DIGITS))
+}
