@@ -1,4 +1,4 @@
-//! Whose account a turn runs on, and where its files live.
+//! Chooses the credential and the home that a turn uses.
 
 use serde_json::json;
 
@@ -10,7 +10,7 @@ use crate::types::{ErrorCode, Failure};
 
 const TOKEN_VARIABLES: [&str; 4] = ["OPENCLAW_GITHUB_TOKEN", "COPILOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN"];
 
-/// The one variable that OpenClaw itself reads, and then hands back as the resolved key.
+/// OpenClaw reads this variable itself, and passes its value on as the resolved key.
 const HOST_VARIABLE: &str = "COPILOT_GITHUB_TOKEN";
 
 pub(crate) const LOGGED_IN_USER: &str = "the logged-in user";
@@ -50,7 +50,7 @@ pub fn resolve(request: &Request, fingerprint_of: impl Fn(&Source) -> Option<Str
     Ok(Account { sign_in, label, hidden, profile_id, profile_version, home, pool_key })
 }
 
-/// Every credential that is present, the winner first.
+/// Lists every credential that is present, highest precedence first.
 fn subscription_candidates(
     request: &Request,
     fingerprint_of: impl Fn(&Source) -> Option<String>,
@@ -64,7 +64,7 @@ fn subscription_candidates(
     }
     if let Some(fingerprint) = fingerprint_of(&Source::ExplicitToken) {
         match (non_blank(&request.profile_id), non_blank(&request.profile_version)) {
-            // The fingerprint counts too, in case the token was rotated and its version was not.
+            // The version includes the fingerprint, in case the token was rotated without a new version.
             (Some(id), Some(version)) => {
                 found.push(token(
                     Source::ExplicitToken,
@@ -114,7 +114,8 @@ fn provider_key(request: &Request, key: Option<String>) -> Candidate {
     Candidate { sign_in: SignIn::Byok(key.map(|_| Source::ResolvedKey)), label, profile: Some((id, version)) }
 }
 
-/// The id as OpenClaw normalises it. It becomes a folder's name, so a fallback would be shared between agents.
+/// Normalises the id as OpenClaw does. The id names a folder, so an invalid one is an error: with a fallback name,
+/// several agents would share that folder.
 fn agent_id(agent: &Agent) -> Result<String, Failure> {
     let id = agent.id.trim().to_ascii_lowercase();
     let usable = id.len() <= 64

@@ -1,4 +1,4 @@
-//! Generated from `wit/`.
+//! The types and traits that are generated from `wit/`.
 
 wit_bindgen::generate!({
     path: "../wit",

@@ -1,4 +1,4 @@
-//! How a custom provider's settings become requests.
+//! Maps a custom provider's settings to the URL, dialect, key header and limits of its model calls.
 
 pub use crate::bindings::wit::byok::{Dialect, KeyHeader, OutputLimit, Route};
 use crate::types::{Endpoint, ErrorCode, Failure, Model};
@@ -62,20 +62,21 @@ pub fn locate(model: &Model) -> Result<Route, Failure> {
     })
 }
 
-/// Servers refuse a prompt and an output limit that together pass the window, so the limit is set aside from it.
+/// Servers refuse a request whose prompt and output limit together exceed the window. The output limit is therefore
+/// subtracted from the window, up to half of it.
 pub(crate) fn prompt_limit(model: &Model) -> Option<u32> {
     let room = model.context_window.map(|window| window - output_limit(model).unwrap_or(0).min(window / 2));
     [model.context_tokens, room].into_iter().flatten().filter(|&tokens| tokens > 0).min()
 }
 
-/// A limit as large as the window limits nothing, and would leave no room for any prompt.
+/// An output limit as large as the window is ignored, because it would leave no room for a prompt.
 fn output_limit(model: &Model) -> Option<u32> {
     model
         .max_tokens
         .filter(|&tokens| tokens > 0 && model.context_window.is_none_or(|window| window == 0 || tokens < window))
 }
 
-/// The path of a model call. People type a base URL with any part of it already there.
+/// Builds the path of a model call. Users often include part of that path in the base URL, so it is stripped first.
 pub(crate) fn path(api: Api, endpoint: &Endpoint) -> String {
     let base = |suffixes: &[&str]| {
         let typed = endpoint.path.trim_end_matches('/');
@@ -88,7 +89,7 @@ pub(crate) fn path(api: Api, endpoint: &Endpoint) -> String {
         Api::Anthropic => format!("{}/v1/messages", base(&["/messages", "/v1"])),
         Api::Azure => {
             let root = base(&["/responses", "/v1", "/openai"]);
-            // Responses are not served under a deployment: the model's id names it.
+            // Azure does not serve the Responses API under a deployment's path. The model's id names the deployment.
             let root = root.split_once("/openai/deployments/").map_or(root, |(root, _)| root);
             let dated = endpoint.api_version.as_deref().is_some_and(|version| version.starts_with("20"));
             let version = if dated && !base(&["/responses"]).ends_with("/v1") { "" } else { "/v1" };
@@ -98,7 +99,7 @@ pub(crate) fn path(api: Api, endpoint: &Endpoint) -> String {
 }
 
 pub(crate) fn limit_field(dialect: Dialect, model: &Model) -> String {
-    // OpenAI's reasoning models reject `max_tokens`, and many compatible servers know nothing else.
+    // OpenAI's reasoning models reject `max_tokens`, but many compatible servers accept no other field.
     let origin = model.endpoint.as_ref().map_or("", |endpoint| &endpoint.origin);
     let is_openai = ["//api.openai.com", ".azure.com"].iter().any(|host| origin.ends_with(host));
     match (dialect, model.max_tokens_field.as_deref()) {

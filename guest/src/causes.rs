@@ -1,4 +1,4 @@
-//! The kinds of failure that [`ErrorCode`] has no case for.
+//! Gives a more specific code to failures that [`ErrorCode`] has no case for.
 
 use crate::errors::{Cause, ErrorText};
 use crate::types::{ErrorCode, Failure};

@@ -13,7 +13,7 @@ impl Notice {
         Self { kind: kind.to_owned(), message: message.into(), for_user: false }
     }
 
-    /// For what changes the answers that the user gets.
+    /// Creates a notice that the chat shows too. Use it for anything that affects the answers that the user gets.
     pub fn for_user(kind: &str, message: impl Into<String>) -> Self {
         Self { for_user: true, ..Self::for_operator(kind, message) }
     }

@@ -1,33 +1,33 @@
-//! Reading the content of OpenClaw's messages, which is a string or a list of blocks.
+//! Reads the content of OpenClaw's messages, which is a string or a list of blocks.
 
 use serde_json::Value;
 
-/// JSON as a value. Text that does not parse, such as a model's broken arguments, stays text.
+/// Parses JSON. Invalid JSON, such as a model's broken arguments, becomes a string value.
 pub fn parse(json: &str) -> Value {
     serde_json::from_str(json).unwrap_or_else(|_| json.into())
 }
 
-/// The items of a list, anything else counting as one item.
+/// Returns the items of a list. Any other value counts as a list of one item.
 pub fn one_or_many(value: &Value) -> &[Value] {
     value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
 }
 
-/// The strings of a list.
+/// Returns the items of a list that are strings.
 pub fn strings(list: &Value) -> Vec<&str> {
     one_or_many(list).iter().filter_map(Value::as_str).collect()
 }
 
-/// The words of a block, if it is text.
+/// Returns a block's text, if it has any.
 pub fn block_text(block: &Value) -> Option<&str> {
     block.as_str().or_else(|| block["text"].as_str())
 }
 
-/// The words of a content.
+/// Returns the text of all blocks, joined by line breaks.
 pub fn text(content: &Value) -> String {
     one_or_many(content).iter().filter_map(block_text).collect::<Vec<_>>().join("\n")
 }
 
-/// At most `limit` characters, ending in an ellipsis if some were cut.
+/// Keeps the first `limit` characters, and adds an ellipsis if there were more.
 pub fn clip(text: &str, limit: usize) -> String {
     match text.char_indices().nth(limit) {
         Some((end, _)) => format!("{}…", &text[..end]),

@@ -1,4 +1,4 @@
-//! Short, stable names for long things.
+//! Makes short, stable identifiers by hashing.
 
 use sha2::{Digest, Sha256};
 

@@ -1,4 +1,4 @@
-//! What the shim's probes mean, and the remedy for each failure.
+//! Turns the results of doctor's probes into findings, with a remedy for each failure.
 
 use crate::auth::SignIn;
 pub use crate::bindings::wit::doctor::{Finding, HomeProbe, Observation, RouteProbe, RuntimeProbe};
@@ -20,7 +20,7 @@ pub fn judge(observation: Observation) -> Vec<Finding> {
         Observation::Runtime(probe) => vec![runtime(probe)],
         Observation::Home(probe) => vec![home(probe)],
         Observation::Route(probe) => route(probe),
-        // No failure, since the plugin is to be installed before the config names it.
+        // This is not a failure, because users install the plugin before they name it in the config.
         Observation::NothingRouted => vec![note(
             "route",
             "no model runs on copilot yet".to_owned(),

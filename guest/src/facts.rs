@@ -1,11 +1,11 @@
-//! What the host says of a model and an attempt beyond the fields of [`Model`].
+//! Reads the settings of a model and an attempt that [`Model`] has no field for.
 
 use serde_json::Value;
 
 use crate::content;
 use crate::types::Model;
 
-/// Facts by name. One that the shim did not give reads as null.
+/// The settings that the shim passed by name. A missing one reads as null.
 #[derive(Clone, Debug, Default)]
 pub struct Facts(Value);
 
@@ -19,17 +19,18 @@ impl Facts {
         &self.0["compat"][key]
     }
 
-    /// One of the model's `params`, under the first of these spellings that is set.
+    /// Returns one of the model's `params`, trying each of these spellings in order.
     pub fn param(&self, spellings: &[&str]) -> Option<&Value> {
         spellings.iter().map(|key| &self.0["params"][key]).find(|value| !value.is_null())
     }
 
-    /// How hard the model is to think, as one of OpenClaw's levels. None if the host has not said.
+    /// Returns the think level, as one of OpenClaw's names. It is none if the host gave no known level, or if the model
+    /// does not reason and no `reasoningEffort` is set.
     pub fn level(&self, model: &Model) -> Option<String> {
         self.asked_level().filter(|_| model.reasoning != Some(false) || self.get("reasoningEffort").is_string())
     }
 
-    /// The level, whether or not the model is said to reason.
+    /// Returns the think level that the host asked for, even if the model does not reason.
     pub fn asked_level(&self) -> Option<String> {
         let level =
             self.get("reasoningEffort").as_str().or(self.get("thinkLevel").as_str())?.trim().to_ascii_lowercase();

@@ -1,4 +1,4 @@
-//! What the host may try after a failed turn.
+//! Advises the host on what to try after a failed turn.
 
 pub use crate::bindings::wit::failover::{Advice, Target};
 use crate::causes::BILLING;
@@ -9,7 +9,7 @@ pub fn advise(code: &str) -> Advice {
         BILLING => (Target::Model, Some("billing")),
         "RATE_LIMITED" => (Target::Model, Some("rate_limit")),
         "STALLED" => (Target::Model, Some("timeout")),
-        // These are faults of the installation, which every other model on this harness would meet too.
+        // These are faults of the installation, so every other model on this harness would fail too.
         "COPILOT_SDK_MISSING" | "HOME_UNUSABLE" | "RUNTIME_INCOMPATIBLE" => (Target::Runtime, None),
         _ => (Target::Model, None),
     };

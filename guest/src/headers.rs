@@ -1,4 +1,4 @@
-//! Which of a custom provider's configured headers are sent, and which secret is its key.
+//! Decides which of a custom provider's configured headers are sent, and which secret is its key.
 
 pub use crate::bindings::wit::headers::{Header, Origin, Selection, Value};
 

@@ -1,4 +1,4 @@
-//! The safety net under the runtime's own permission requests.
+//! Answers the runtime's own permission requests. A request is rejected unless a rule allows its kind.
 
 pub use crate::bindings::wit::permissions::Rule;
 

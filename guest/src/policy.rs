@@ -11,27 +11,27 @@ use crate::types::{Failure, Model};
 
 /// The decisions that a variant is likely to change. Each defaults to the stock one.
 pub trait Policy: 'static {
-    /// Whose account a turn runs on. An error refuses the turn.
+    /// Chooses the credential and the home of a turn. An error refuses the turn.
     fn account(request: Request) -> Result<Account, Failure> {
         auth::resolve(&request, credentials::fingerprint)
     }
 
-    /// Where a BYOK model's calls go.
+    /// Chooses the URL, dialect and limits of a BYOK model's calls.
     fn route(model: Model) -> Result<Route, Failure> {
         byok::locate(&model)
     }
 
-    /// How the proxy rewrites a BYOK model's requests, streams and errors.
+    /// Gives the rules by which the proxy rewrites a BYOK model's requests, streams and errors.
     fn shape(model: Model, route: Route, facts: Facts) -> Rules {
         shaping::shape(&model, &route, &facts)
     }
 
-    /// What the model is offered.
+    /// Chooses the tools that the model is offered.
     fn offer(_model: Model, tools: Vec<Tool>, can_ask: bool) -> Offer {
         tools::declare(tools, can_ask)
     }
 
-    /// The last word on what a step of a turn asks of the shim. A call that is taken out counts as refused.
+    /// Edits the actions of each step of a turn before the shim gets them. A tool call that this removes is refused.
     fn review(_model: &Model, actions: Vec<Action>) -> Vec<Action> {
         actions
     }

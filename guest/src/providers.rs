@@ -1,4 +1,4 @@
-//! Which providers this harness runs.
+//! Decides which providers this harness accepts.
 
 pub use crate::bindings::wit::providers::Lane;
 use crate::byok::Api;
@@ -6,7 +6,7 @@ use crate::types::{ErrorCode, Failure, Model};
 
 const SUBSCRIPTION: &str = "github-copilot";
 
-/// Owned in every OpenClaw, so declined even when the host does not say who owns them.
+/// OpenClaw's own plugins always own these providers, so they are declined even if the host does not say so.
 const NATIVE: [&str; 4] = ["openai", "anthropic", "google", "ollama"];
 
 pub fn claim(model: &Model) -> Result<Lane, Failure> {
@@ -28,7 +28,7 @@ pub fn claim(model: &Model) -> Result<Lane, Failure> {
     }
 }
 
-/// The provider's id as OpenClaw compares it.
+/// Normalises the provider's id as OpenClaw does.
 pub(crate) fn id(model: &Model) -> String {
     model.provider.trim().to_ascii_lowercase()
 }

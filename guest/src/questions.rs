@@ -1,4 +1,4 @@
-//! What a typed reply to `ask_user` means.
+//! Matches the user's typed reply to the choices of an `ask_user` question.
 
 pub use crate::bindings::wit::questions::{Answer, Question};
 
@@ -9,7 +9,7 @@ pub fn interpret(question: &Question, reply: &str) -> Option<Answer> {
     let in_any_case = || choices.iter().find(|choice| choice.trim().to_lowercase() == reply.to_lowercase());
     let by_number = || choices.get(reply.trim_end_matches(['.', ')']).parse::<usize>().ok()?.checked_sub(1)?);
 
-    // Labels come first: among the choices "4", "2" and "1", the reply "1" means the last.
+    // Labels take precedence over positions: with the choices "4", "2" and "1", the reply "1" selects the last.
     match exactly().or_else(in_any_case).or_else(by_number) {
         Some(choice) => Some(Answer { text: choice.clone(), freeform: false }),
         None if reply.is_empty() => None,
@@ -17,7 +17,8 @@ pub fn interpret(question: &Question, reply: &str) -> Option<Answer> {
     }
 }
 
-/// What the model hears when there is no answer. It must not take a stray reply for a choice.
+/// Tells the model that its question was not answered. Any reply is quoted, so that the model does not mistake it for a
+/// choice.
 pub(crate) fn unanswered(reply: Option<&str>) -> Answer {
     let text = match reply.map(str::trim) {
         None | Some("") => "(The user gave no answer.)".to_owned(),

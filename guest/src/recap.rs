@@ -1,4 +1,4 @@
-//! What a thread is told of the messages that it has not seen.
+//! Writes the recap, which quotes the messages that a thread has not seen.
 
 use serde_json::{Value, json};
 
@@ -15,7 +15,7 @@ const LEFT_OUT: &str = "olderMessagesLeftOut";
 const CLOSING: &str = "</earlier_messages>";
 
 pub fn write(model: &Model, unseen: &[Message]) -> Option<String> {
-    // A byte for each token of the window comes to about a quarter of it.
+    // A token is about four bytes, so one byte per token of the window fills about a quarter of the window.
     let budget = byok::prompt_limit(model).map_or(MAX_BYTES, |tokens| MAX_BYTES.min(tokens as usize));
     let mut room = budget;
     let mut lines = Vec::new();
@@ -42,7 +42,7 @@ fn line(message: &Message, limit: usize) -> Option<String> {
     let text = content::one_or_many(&content).iter().filter_map(describe).collect::<Vec<_>>().join("\n");
     let limit = if message.role == "toolResult" { MAX_TOOL_CHARS.min(limit) } else { limit };
     let line = json!({ "role": message.role, "text": content::clip(&text, limit) });
-    // With no raw `<` and no raw line break, nothing in a message can close the frame or pose as another message.
+    // JSON escapes line breaks and `<` is escaped here, so a message cannot close the tag or pose as another message.
     (!text.trim().is_empty()).then(|| line.to_string().replace('<', "\\u003c"))
 }
 

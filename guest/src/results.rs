@@ -1,4 +1,4 @@
-//! How a tool's result is shown to the model.
+//! Converts a tool's result into the text and images that the model gets.
 
 use serde_json::{Value, json};
 
@@ -7,7 +7,7 @@ use crate::content;
 
 const IMAGE_LEFT_OUT: &str = "[An image was left out, because this model takes none.]";
 
-/// A host that lists no input kinds is trusted to send images only to a model that takes them.
+/// If the host lists no input kinds, it is trusted to send images only to a model that accepts them.
 pub fn accepts_images(input: Option<&[String]>) -> bool {
     input.is_none_or(|kinds| kinds.iter().any(|kind| kind == "image"))
 }

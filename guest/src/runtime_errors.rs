@@ -1,4 +1,4 @@
-//! The errors of the runtime that the shim can recover from.
+//! Recognizes, by their wording, the runtime's errors that the shim can recover from.
 
 pub use crate::bindings::wit::runtime_errors::Condition;
 

@@ -1,4 +1,4 @@
-//! How a message is known in the host's transcript.
+//! Makes the keys under which messages are stored in the host's transcript.
 
 use std::collections::BTreeMap;
 
@@ -14,7 +14,7 @@ pub fn identity(role: &str, content: &Value) -> String {
     format!("{role}:{}", digest::hex(&text, 16))
 }
 
-/// Whether two keys differ in their suffix at most.
+/// Whether two keys have the same chat, role and content hash. Their run suffixes may differ.
 pub(crate) fn same_content(key: &str, other: &str) -> bool {
     key.rsplit_once(':').zip(other.rsplit_once(':')).is_some_and(|((key, _), (other, _))| key == other)
 }
@@ -31,7 +31,8 @@ impl KeyGenerator {
         Self { prefix: format!("copilot:{session_id}"), run: digest::hex(run_id, 12), occurrences: BTreeMap::new() }
     }
 
-    /// The suffix comes from the run, so a retry of it collides and the same words in another run do not.
+    /// The key ends with the run's digest. A retry of the run therefore gets the same key and is stored once, while the
+    /// same text in another run gets a new key.
     pub fn entry(&mut self, message: &Value) -> Entry {
         let identity = identity(message["role"].as_str().unwrap_or_default(), &message["content"]);
         let occurrence = self.occurrences.entry(identity.clone()).or_default();
@@ -40,7 +41,7 @@ impl KeyGenerator {
     }
 }
 
-/// `JSON.stringify`. It differs from serde_json in how it writes numbers and orders keys.
+/// Writes JSON as `JSON.stringify` does, which differs from serde_json in the format of numbers and the order of keys.
 fn stringify(value: &Value, out: &mut String) {
     match value {
         Value::Number(number) => out.push_str(ryu_js::Buffer::new().format(number.as_f64().unwrap_or_default())),
@@ -74,7 +75,8 @@ fn join<T>(
     out.push(close);
 }
 
-/// JavaScript lists such keys first, in numeric order, and the rest as they were inserted.
+/// Parses a key that is an array index. JavaScript lists those keys first, in numeric order, and the rest in order of
+/// insertion.
 fn array_index(key: &str) -> Option<u32> {
     key.parse().ok().filter(|index: &u32| index.to_string() == key)
 }

@@ -1,4 +1,4 @@
-//! What a model call counts as.
+//! Counts the tokens and premium requests of a model call.
 
 use crate::content;
 use crate::turn::{CallUsage, Tokens};

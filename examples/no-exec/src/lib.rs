@@ -6,7 +6,7 @@ use copilot_guest::types::Model;
 
 const UNTRUSTED_MODEL: &str = "llama-3.1-8b";
 
-/// `exec` and `process` are the shell. Tool search's dispatchers could reach it under another name.
+/// `exec` and `process` run shell commands. The other two belong to tool search, and could call them indirectly.
 const WITHHELD: [&str; 4] = ["exec", "process", "tool_call", "tool_search_code"];
 
 pub struct NoExec;

@@ -1,4 +1,4 @@
-//! What the runtime's and the provider's complaints mean.
+//! Classifies the errors that the runtime and the providers report.
 
 mod patterns;
 
@@ -11,12 +11,12 @@ use crate::{auth, content};
 
 const MAX_DETAIL_CHARS: usize = 1_000;
 
-/// How the runtime words a failure of GitHub or the network while it opens a thread.
+/// The runtime's wording when GitHub or the network fails while it opens a thread.
 const UNREACHABLE: &[&str] = &["failed to fetch", "network", "error sending request", "authentication failed"];
 const DISK_FULL: &[&str] = &["enospc", "edquot", "no space left on device", "disk quota exceeded"];
 const ACCESS_DENIED: &[&str] = &["eacces", "erofs", "permission denied (os error", "read-only file system"];
 const OUT_OF_DESCRIPTORS: &[&str] = &["emfile", "enfile", "too many open files"];
-/// How the runtime words a thread whose files are gone or damaged.
+/// The runtime's wording when a thread's files are missing or damaged.
 const THREAD_UNREADABLE: &[&str] = &[
     "session not found",
     "cannot be recovered",
@@ -38,9 +38,9 @@ pub fn classify(complaint: &Complaint, credential: &str) -> Failure {
         Some("context_limit") => Some(Cause::Overflow),
         _ => None,
     });
-    // A provider may speak of its own disk.
+    // An error with an HTTP status comes from the provider, so any disk that it mentions is not ours.
     let is_local = complaint.status.is_none();
-    // The WIT has no code for billing or moderation. Each takes the nearest, and `causes` names it.
+    // `ErrorCode` has no case for billing or moderation. They get the closest code here, and `causes` refines it.
     let (code, summary) = match cause {
         _ if is_local && text.contains_any(DISK_FULL) => {
             (ErrorCode::HomeUnusable, "the disk that holds copilotHome is full; free some space".to_owned())
@@ -87,7 +87,8 @@ pub fn classify(complaint: &Complaint, credential: &str) -> Failure {
     Failure { code, message: format!("{summary}{status}: {}", detail(&complaint.message)), status: complaint.status }
 }
 
-/// A fresh thread costs the chat its history, so it is for a thread that crashes the runtime or is known to be damaged.
+/// A fresh thread gets only a recap of the chat, so a thread is blamed only if it crashes the runtime or its files are
+/// known to be damaged.
 pub fn blames_thread(failure: &Failure) -> bool {
     match failure.code {
         ErrorCode::RuntimeError => ErrorText::new(&failure.message).contains_any(THREAD_UNREADABLE),
@@ -95,14 +96,14 @@ pub fn blames_thread(failure: &Failure) -> bool {
     }
 }
 
-/// The provider's words on one line. The runtime passes an error on as JSON text.
+/// Extracts the provider's message as one line. The runtime may pass the error on as JSON text.
 fn detail(message: &str) -> String {
     let body: Value = content::parse(message);
     let text = body["message"].as_str().or(body.as_str()).unwrap_or(message);
     content::clip(&without_markup(text).split_whitespace().collect::<Vec<_>>().join(" "), MAX_DETAIL_CHARS)
 }
 
-/// A gateway in front of a provider answers with a web page, of which only the text is of use.
+/// Reduces an HTML page to its text, because a proxy in front of a provider may answer with an error page.
 fn without_markup(text: &str) -> String {
     let lower = text.to_ascii_lowercase();
     let Some(start) = lower.find("<!doctype html").or_else(|| lower.find("<html")) else { return text.to_owned() };

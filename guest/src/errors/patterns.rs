@@ -1,6 +1,6 @@
-//! Tells a provider's errors apart. Providers agree on no codes, so a status and their words are all there is.
+//! Finds the cause of a provider's error from its HTTP status and its text, because providers share no error codes.
 //!
-//! Phrases are in lower case, with a space for an underscore. `…` stands for any text.
+//! Phrases are in lower case, with spaces in place of underscores. `…` matches any text.
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cause {
@@ -52,7 +52,7 @@ const OVERFLOW: &[&str] = &[
     "请压缩上下文",
 ];
 
-/// These speak of the context too, and no compaction cures them.
+/// These errors may mention the context too, but a compaction would not fix them.
 const NOT_OVERFLOW: &[&str] = &["context window…too small", "reasoning is mandatory", "reasoning is required"];
 
 const RATE_LIMIT: &[&str] = &[
@@ -108,7 +108,7 @@ const BILLING: &[&str] = &[
     "欠费",
 ];
 
-/// A 402 for a limit that lifts by itself.
+/// With one of these phrases, a 402 reports a limit that resets by itself, and not a billing problem.
 const RENEWING_LIMIT: &[&str] = &[
     "daily…usage limit",
     "weekly…usage limit",
@@ -168,7 +168,7 @@ const CREDENTIAL: &[&str] = &[
     "密钥无效",
 ];
 
-/// An error's words, ready to search.
+/// An error's message, normalised for matching against the phrases above.
 pub struct ErrorText(String);
 
 impl ErrorText {
@@ -182,7 +182,7 @@ impl ErrorText {
         })
     }
 
-    /// An error inside a stream that began well has no status.
+    /// `status` is none for an error that arrives inside a stream, after a successful HTTP status.
     pub fn cause(&self, status: Option<u16>) -> Option<Cause> {
         Some(match status {
             Some(402) if self.contains_any(RENEWING_LIMIT) => Cause::RateLimit,

@@ -1,5 +1,5 @@
-//! Counts the rounds in which a call never reached the host. The runtime would go on with those for ever, and the host's
-//! own loop detection does not see them.
+//! Stops a turn after too many rounds with a tool call that could not run. The runtime would repeat such rounds
+//! forever, and the host's own loop detection does not see them.
 
 use crate::content;
 use crate::turn::Call;

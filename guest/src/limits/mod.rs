@@ -1,4 +1,4 @@
-//! What keeps a turn inside the model's window, and brings one that goes nowhere to an end.
+//! Keeps a turn within the model's context window, and stops a model that keeps making calls that cannot run.
 
 mod loops;
 mod truncate;
@@ -11,9 +11,9 @@ use crate::content;
 use crate::turn::{Happening, ToolResult};
 use crate::types::{Failure, Model};
 
-/// What the transcript keeps of one result's text, and of its details.
+/// The most that the transcript stores of one result's text, and again of its details.
 const MAX_STORED_BYTES: usize = 1 << 20;
-/// The same for a round, whose results are held and written together.
+/// The same limit for a whole round, whose results are held in memory and written together.
 const MAX_STORED_ROUND_BYTES: usize = 4 << 20;
 
 pub struct Limiter {

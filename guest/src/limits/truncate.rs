@@ -1,4 +1,4 @@
-//! Cuts a tool's result to a size, and marks the cut.
+//! Truncates a tool's result, and marks the place where text was removed.
 
 use serde_json::{Value, json};
 
@@ -9,7 +9,7 @@ pub fn text_bytes(content: &Value) -> usize {
     one_or_many(content).iter().filter_map(block_text).map(|text| text.len() + 1).sum::<usize>().saturating_sub(1)
 }
 
-/// The content with at most `limit` bytes of text, as JSON. None if it has no more than that.
+/// Returns the content as JSON, truncated to `limit` bytes of text. It is none if the content already fits.
 pub fn content(content: &Value, limit: usize) -> Option<String> {
     (text_bytes(content) > limit).then(|| {
         let cut = json!({ "type": "text", "text": without_middle(&text(content), limit) });
@@ -18,12 +18,12 @@ pub fn content(content: &Value, limit: usize) -> Option<String> {
     })
 }
 
-/// Details have no shape that we know, so they are kept whole or not at all.
+/// Details have no known structure, so they are either kept whole or replaced by a marker.
 pub fn details(details: String, limit: usize) -> String {
     if details.len() <= limit { details } else { json!({ "truncated": true, "bytes": details.len() }).to_string() }
 }
 
-/// The end stays too, because that is where a command's error and status are.
+/// Removes the middle of the text. The end is kept because a command's error and exit status are there.
 fn without_middle(text: &str, limit: usize) -> String {
     let marker = |left_out: usize| {
         format!(

@@ -1,8 +1,8 @@
-//! How much of the model's window is left for tool results.
+//! Tracks how much of the model's context window is left for tool results.
 //!
-//! The runtime drops what does not fit: first the earlier turns, then this turn's calls together with their results. A
-//! model that no longer sees a call makes it again. The runtime counts tokens before each model call, and what has been
-//! added since is counted here in bytes, because no text has more tokens than bytes.
+//! When the window is full, the runtime drops earlier turns first, and then this turn's calls with their results. A
+//! model that no longer sees a call makes it again, so results are truncated to fit. The runtime reports a token count
+//! before each model call. Text added since then is counted in bytes, because no text has more tokens than bytes.
 
 use serde_json::Value;
 
@@ -10,13 +10,13 @@ use crate::byok;
 use crate::turn::Reply;
 use crate::types::{ErrorCode, Failure, Model};
 
-/// What the runtime assumes of a model that it does not know.
+/// The window that the runtime assumes for a model that it does not know.
 const DEFAULT_TOKENS: u32 = 128_000;
-/// Enough for the marker and a few lines.
+/// This leaves room for the truncation marker and a few lines.
 const MIN_RESULT_BYTES: u64 = 400;
-/// Every later model call pays for a result again, however large the window is.
+/// A result is billed again in every later model call, so it is capped however large the window is.
 const MAX_RESULT_BYTES: u64 = 256 << 10;
-/// What frames a call and its result.
+/// The overhead of the markup around a call and its result.
 const TOKENS_PER_CALL: u64 = 50;
 const MIN_RECAP_BYTES: u64 = 4_000;
 
@@ -24,12 +24,12 @@ pub struct ContextWindow {
     limit: u64,
     /// The size of the last model call, before the runtime dropped anything.
     used: u64,
-    /// The part of that which is neither the system prompt nor the tools.
+    /// The part of `used` that is neither the system prompt nor the tools.
     conversation: u64,
-    /// The same for the last call that was answered.
+    /// The value of `conversation` at the last model call that was answered.
     answered: Option<u64>,
     prompt_bytes: u64,
-    /// What came before the prompt.
+    /// The size of the turns before this turn's prompt.
     earlier: EarlierTurns,
     round: RoundBudget,
 }
@@ -63,19 +63,21 @@ impl ContextWindow {
         }
     }
 
-    /// From `session.usage_info`, which knows the window of whichever model `auto` stands for.
+    /// Reads a `session.usage_info` event. Its limit replaces the configured one, since the runtime knows which model
+    /// `auto` resolved to.
     pub fn record_usage(&mut self, data: &Value) {
         self.limit = data["tokenLimit"].as_u64().filter(|&limit| limit > 0).unwrap_or(self.limit);
         self.used = count(data, "currentTokens");
         self.conversation = count(data, "conversationTokens");
         if self.answered.is_none() {
-            // The other two messages are the system prompt and the user's.
+            // The system prompt and this turn's prompt are not earlier messages.
             let messages = count(data, "messagesLength").saturating_sub(2);
             self.earlier = EarlierTurns { tokens: self.conversation.saturating_sub(self.prompt_bytes), messages };
         }
     }
 
-    /// From `session.truncation`. The turn fails if the model is about to answer without seeing one of its own calls.
+    /// Reads a `session.truncation` event. The turn fails if the runtime dropped more than the earlier turns, because
+    /// the model would then miss one of its own calls and might repeat it.
     pub fn record_truncation(&mut self, data: &Value) -> Option<Failure> {
         let tokens = count(data, "tokensRemovedDuringTruncation");
         let messages = count(data, "messagesRemovedDuringTruncation");
@@ -91,7 +93,7 @@ impl ContextWindow {
         })
     }
 
-    /// A summary holds the prompt, so the runtime never drops it.
+    /// The summary includes the prompt, so the runtime never drops it. No earlier turns are left to drop.
     pub fn record_compaction(&mut self, tokens_removed: u64) {
         self.used = self.used.saturating_sub(tokens_removed);
         self.earlier = EarlierTurns::default();
@@ -104,12 +106,13 @@ impl ContextWindow {
         let used = self.used + reply_bytes as u64 + calls * TOKENS_PER_CALL;
         let free = self.limit.saturating_sub(used);
         let free_without_earlier = (self.limit + self.earlier.tokens).saturating_sub(used);
-        // Earlier turns make way only when they leave next to nothing. The margin is for models whose count the runtime
-        // scales up, by as much as a fifth.
+        // Results may push earlier turns out of the window only when little room is free. A fifth is held back, because
+        // the runtime scales up the token count of some models by that much.
         self.round = RoundBudget { bytes: free.max(free_without_earlier / 4) * 4 / 5, calls };
     }
 
-    /// How many of a result's bytes the model gets. What a short one leaves of its share goes to those after it.
+    /// Returns how many bytes of a result the model gets. Any unused part of its share goes to the round's later
+    /// results.
     pub fn allocate(&mut self, wanted: usize) -> usize {
         let share = (self.round.bytes / self.round.calls.max(1)).clamp(MIN_RESULT_BYTES, MAX_RESULT_BYTES);
         let bytes = share.min(wanted as u64);
@@ -118,7 +121,8 @@ impl ContextWindow {
         bytes as usize
     }
 
-    /// In prose, a quarter of what was too long, or half of what was last answered.
+    /// Estimates the size of a recap that fits. At about four bytes per token, it is a quarter of the conversation that
+    /// was too long, or half of the last one that was answered if that is less.
     pub fn recap_bytes(&self) -> u32 {
         let known_to_fit = self.answered.map_or(u64::MAX, |tokens| tokens * 2);
         self.conversation.min(known_to_fit).max(MIN_RECAP_BYTES).try_into().unwrap_or(u32::MAX)

@@ -1,4 +1,4 @@
-//! How a chat goes on after its provider has refused what it holds, or after a crash.
+//! Lets a chat continue after its provider has refused the conversation, or after a crash.
 
 mod notices;
 mod refusals;
@@ -14,7 +14,7 @@ use crate::{content, turn};
 
 pub fn interrupted_round(session_id: &str, run_id: &str, reply: &str) -> Vec<Entry> {
     let reply = content::parse(reply);
-    // Keys of their own, since an earlier round of the run may have said the same.
+    // These entries get their own key suffix, because an earlier round of the run may have had the same content.
     let mut keys = KeyGenerator::new(session_id, &format!("{run_id}/interrupted"));
     let calls = content::one_or_many(&reply["content"]).iter().filter(|block| block["type"] == "toolCall");
     let results = calls.map(|call| {

@@ -5,10 +5,11 @@ use crate::recap;
 use crate::types::Notice;
 
 pub const PARTIAL_SUMMARY: &str = "the model's context was so full that its summary may lack the earliest messages";
-/// The runtime's instructions for a summary take about 1,100.
+/// The runtime's instructions for writing a summary take about 1,100 tokens.
 const INSTRUCTION_TOKENS: u64 = 1_200;
 
-/// The runtime makes room for its instructions by leaving messages out of the summary's request, and no event says so.
+/// If its instructions do not fit, the runtime leaves messages out of the request for a summary, and no event reports
+/// it.
 pub fn summary_is_partial(used: u64, limit: u64) -> bool {
     limit.saturating_sub(used) < INSTRUCTION_TOKENS
 }

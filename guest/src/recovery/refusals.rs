@@ -1,5 +1,5 @@
-//! What follows from a refused turn. A provider does not say which message it objects to, so each further refusal gives
-//! up more of the chat's past.
+//! Decides how a chat continues after a refused turn. A provider does not say which message it refused, so each further
+//! refusal drops more of the chat's history.
 
 use super::withheld::{digest, identifiers};
 use super::{EndedTurn, Refusals};
@@ -7,9 +7,9 @@ use crate::content;
 use crate::errors::{Cause, ErrorText};
 use crate::types::{ErrorCode, Failure};
 
-/// The oldest are forgotten.
+/// The limit on `left_out` and on `suspects`. The oldest entries are dropped first.
 const MAX_LEFT_OUT: usize = 128;
-/// For a thread that a compaction found too long before any turn did.
+/// The recap's size if a compaction overflows before any turn has, so that no estimate exists.
 const DEFAULT_RECAP_BYTES: u32 = 8_000;
 
 const BAD_IMAGE: &[&str] = &["image", " vision", "multimodal", "multi-modal", "media type", "图片", "图像"];
@@ -19,7 +19,7 @@ enum RefusalKind {
     Size,
     Content,
     Image,
-    /// The request is bad in words that we do not know. A setting may be the cause as well as a message.
+    /// The provider rejected the request with unknown wording, so the cause may be a setting and not a message.
     Unknown,
 }
 
@@ -59,14 +59,14 @@ pub fn after_turn(mut refusals: Refusals, turn: &EndedTurn) -> Refusals {
     let prompt = content::parse(&turn.prompt);
     let is_fallback = turn.settings_changed && digest(&prompt).is_some_and(|it| refusals.suspects.contains(&it));
     refusals.streak = refusals.streak.saturating_add(u32::from(!is_fallback));
-    // A turn in which the model never replied is cut from the thread. Any other stays.
+    // A turn without a reply is removed from the thread. A turn with one stays, and so does the refused content.
     refusals.held |= turn.replied;
     add(&mut refusals.suspects, turn.unanswered.iter().flat_map(identifiers));
     if !turn.replied {
         add(&mut refusals.suspects, digest(&prompt));
     }
 
-    // One bad request proves nothing about the chat.
+    // A single refusal of unknown kind is not counted, because the chat's messages may not be its cause.
     let level = refusals.streak.saturating_sub(u32::from(kind == RefusalKind::Unknown));
     let mut needs_fresh_thread = level >= 2 || level == 1 && refusals.held;
     match kind {
@@ -81,7 +81,7 @@ pub fn after_turn(mut refusals: Refusals, turn: &EndedTurn) -> Refusals {
         RefusalKind::Content | RefusalKind::Unknown => add(&mut refusals.left_out, refusals.suspects.iter().cloned()),
     }
     match (kind, level) {
-        // The provider has seen the model's last reply only in requests that it refused.
+        // The model's last reply is a suspect too, because every request that included it was refused.
         (RefusalKind::Content, 2) => add(&mut refusals.left_out, turn.earlier_reply.clone()),
         (RefusalKind::Content, 3..) => refusals.recap_bytes = Some(0),
         _ => {}
@@ -89,9 +89,9 @@ pub fn after_turn(mut refusals: Refusals, turn: &EndedTurn) -> Refusals {
     Refusals { fresh_thread: needs_fresh_thread.then(|| kind.reason()), ..refusals }
 }
 
-/// The error is none if there was nothing to compact.
+/// `outcome` is `Err(None)` if there was nothing to compact.
 pub fn after_compaction(refusals: Refusals, outcome: Result<(), Option<Failure>>) -> Refusals {
-    // After an overflow, a smaller recap is the one thing left that makes the chat shorter.
+    // If a compaction does not help after an overflow, only a fresh thread with a smaller recap can shorten the chat.
     let after_overflow = refusals.recap_bytes.map(|_| RefusalKind::Size);
     let kind = match outcome.map_err(|failure| failure.as_ref().map(RefusalKind::of)) {
         Ok(()) => return Refusals { held: false, fresh_thread: None, ..refusals },

@@ -6,9 +6,10 @@ use super::Refusals;
 use crate::types::Message;
 use crate::{content, digest};
 
-/// A refused call keeps its name, so that the model knows that it ran.
+/// Replaces the content of refused messages. A tool call keeps its name, so that the model knows that it ran.
 pub fn withhold(refusals: &Refusals, mut unseen: Vec<Message>) -> Option<Vec<Message>> {
-    // The host may have stored a refused prompt in other words than it gave us.
+    // The host may have stored a refused prompt with different text. Until the model replies again, all user messages
+    // at the end are therefore withheld.
     let is_unresolved = refusals.suspects.last().is_some_and(|suspect| refusals.left_out.contains(suspect));
     let unanswered = unseen.iter().rev().take_while(|message| is_unresolved && message.role == "user").count();
     let first_unanswered = unseen.len() - unanswered;
@@ -23,12 +24,12 @@ pub fn withhold(refusals: &Refusals, mut unseen: Vec<Message>) -> Option<Vec<Mes
     withheld.then_some(unseen)
 }
 
-/// A host may change a message's words or drop its key, so it is known by either.
+/// Returns a message's key and digest. Either identifies it, since a host may change the text or drop the key.
 pub fn identifiers(message: &Message) -> impl Iterator<Item = String> + use<> {
     message.key.clone().into_iter().chain(digest(&content::parse(&message.content)))
 }
 
-/// Over the words and the calls. None if it has neither.
+/// Hashes the content's text and tool calls. It is none if the content has neither.
 pub fn digest(content: &Value) -> Option<String> {
     let mut text = content::text(content).trim().to_owned();
     text.extend(calls(content).map(|call| format!("{}{}", call["name"], call["arguments"])));

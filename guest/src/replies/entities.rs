@@ -1,4 +1,4 @@
-//! Some models write a call's arguments as if for HTML, so that `a && b` arrives as `a &amp;&amp; b`.
+//! Decodes HTML entities in a call's arguments, because some models send `a && b` as `a &amp;&amp; b`.
 
 use serde_json::Value;
 

@@ -1,4 +1,4 @@
-//! What the model meant, where it wrote something else: thoughts in tags, calls as text, arguments in entities.
+//! Normalises a model's reply: reasoning inside tags, tool calls written as text, and HTML entities in arguments.
 
 mod entities;
 mod reasoning;
@@ -16,10 +16,12 @@ use self::written_calls::WrittenCalls;
 use crate::facts::Facts;
 use crate::turn::{Delta, Event, Happening, Reply};
 
-/// The id of an empty delta which says that all text so far was a thought, that of continued calls too.
+/// An empty delta with this id tells the turn that all text so far was reasoning, including any that was carried over
+/// from earlier model calls.
 pub(crate) const RESTART: &str = "restart";
 
-/// The name and the arguments of each call that a reply's text stands for. None unless every name is among `tools`.
+/// Returns the name and arguments of each tool call that a reply wrote as text. The list is empty unless every name is
+/// in `tools`.
 pub fn written_calls(text: &str, tools: &[String]) -> Vec<(String, String)> {
     let (_, answer) = ReasoningSplitter::default().finish(text);
     let calls = written_calls::parse(&answer).map(|written| written.calls).unwrap_or_default();
@@ -32,11 +34,11 @@ pub fn written_calls(text: &str, tools: &[String]) -> Vec<(String, String)> {
 #[derive(Default)]
 pub struct Reader {
     decodes_entities: bool,
-    /// The text events and the whole messages that were read, since the runtime can repeat one.
+    /// The ids of the text events and complete messages already read, because the runtime can repeat them.
     seen: BTreeSet<String>,
-    /// What came from calls that ran into the output limit, which the next call continues.
+    /// The splitter's state after model calls that hit the output limit. The next call continues from it.
     carried: ReasoningSplitter,
-    /// The message that is being streamed, under the runtime's id for it.
+    /// The runtime's id for the message that is being streamed, and that message's splitter.
     open: Option<(String, ReasoningSplitter)>,
     last_call_completed: bool,
 }
@@ -74,7 +76,7 @@ impl Reader {
     }
 
     fn split(&mut self, Delta { message_id, text }: &Delta) -> impl Iterator<Item = Happening> + use<> {
-        // A new id within one call is the runtime's retry of a broken stream.
+        // A new message id within one model call means that the runtime is retrying a broken stream.
         self.open.take_if(|(open_id, _)| open_id != message_id);
         let (_, splitter) = self.open.get_or_insert_with(|| (message_id.clone(), self.carried.clone()));
         let retractions = splitter.retractions();
@@ -83,7 +85,7 @@ impl Reader {
             .then(|| Happening::Text(Delta { message_id: RESTART.to_owned(), text: String::new() }));
         let delta = |message_id, text: String| (!text.is_empty()).then_some(Delta { message_id, text });
         let reasoning = delta(format!("{message_id}:thought"), reasoning).map(Happening::Reasoning);
-        // Text under a new id makes the turn take back what it has shown.
+        // A new message id makes the turn retract the text that it has shown.
         let answer = match splitter.retractions() {
             0 => delta(message_id.clone(), answer),
             count => delta(format!("{message_id}:{count}"), answer),
@@ -91,11 +93,11 @@ impl Reader {
         reasoning.into_iter().chain(restart).chain(answer.map(Happening::Text))
     }
 
-    /// The reply's text is that of its last call alone, and so is the answer that it is left with.
+    /// Normalises a complete reply. Its text covers only the last model call, both before and after.
     fn complete(&mut self, reply: &mut Reply) {
         self.open = None;
         let (reasoning, answer) = std::mem::take(&mut self.carried).finish(&reply.text);
-        // The proxy has made real calls of written ones, and their text is not for the user.
+        // If the proxy has turned written calls into real ones, their text is hidden from the user.
         let were_converted = |written: &WrittenCalls| {
             written.calls.iter().map(|call| call.0).eq(reply.calls.iter().map(|call| &call.name))
         };

@@ -1,7 +1,8 @@
-//! Tells a streamed text's thoughts in tags from its answer, holding back only what may be the start of a tag.
+//! Separates reasoning in tags such as `<think>` from the answer in streamed text. Only text that may be the start of a
+//! tag is held back.
 
 const REASONING_TAGS: [&str; 6] = ["think", "thinking", "thought", "reasoning", "internal", "antthinking"];
-/// Some prompts have a model put its answer in this tag, which is dropped.
+/// Some prompts make a model wrap its answer in this tag. The tag is dropped and its content is kept.
 const ANSWER_TAG: &str = "final";
 const NAMESPACES: [&str; 2] = ["antml:", "mm:"];
 const MAX_TAG_BYTES: usize = 128;
@@ -10,15 +11,16 @@ const MAX_TAG_BYTES: usize = 128;
 pub struct ReasoningSplitter {
     answer: String,
     reasoning: String,
-    /// How much of each has been handed out.
+    /// How many bytes of the answer and of the reasoning `push` has returned.
     answer_emitted: usize,
     reasoning_emitted: usize,
-    /// From a `<` on, while it may still become a tag.
+    /// The text since a `<`, for as long as it may still become a tag.
     pending_tag: String,
     depth: u32,
     code: CodeTracker,
     has_closed_a_block: bool,
-    /// A tag that opened in the middle of a line, and where its thought starts. If it never closes, it was prose.
+    /// A tag that opened in the middle of a line, and the offset at which its reasoning starts. If the tag never
+    /// closes, it was ordinary text.
     inline_tag: Option<(String, usize)>,
     retractions: u32,
 }
@@ -30,12 +32,13 @@ enum Tag {
 }
 
 impl ReasoningSplitter {
-    /// Gives the new part of the thought and of the answer. After a retraction that is the whole answer.
+    /// Reads more text, and returns the new reasoning and the new part of the answer. After a retraction, that part is
+    /// the whole answer.
     pub fn push(&mut self, text: &str) -> (String, String) {
         text.chars().for_each(|c| self.read_char(c));
         let reasoning = self.reasoning[self.reasoning_emitted..].to_owned();
         self.reasoning_emitted = self.reasoning.len();
-        // Leading space waits, as it goes if a thought follows it.
+        // Leading whitespace is held back, because it is dropped if reasoning follows it.
         if self.answer_emitted == 0 && self.answer.trim_end().is_empty() {
             return (reasoning, String::new());
         }
@@ -44,7 +47,8 @@ impl ReasoningSplitter {
         (reasoning, answer)
     }
 
-    /// Takes the rest of the text. Gives the whole thought, and the part of the answer that was not handed out.
+    /// Reads the rest of the text. Returns all of the reasoning, and the part of the answer that `push` has not
+    /// returned.
     pub fn finish(mut self, rest: &str) -> (String, String) {
         rest.chars().for_each(|c| self.read_char(c));
         self.flush_pending();
@@ -55,7 +59,7 @@ impl ReasoningSplitter {
         (self.reasoning, answer)
     }
 
-    /// How often text that was handed out as the answer has turned out to be a thought.
+    /// Counts the times that text already returned as the answer turned out to be reasoning.
     pub fn retractions(&self) -> u32 {
         self.retractions
     }
@@ -65,7 +69,7 @@ impl ReasoningSplitter {
         if c == '<' {
             self.flush_pending();
         }
-        // Inside a thought a stray backtick must not hide the closing tag.
+        // Tags in code are ignored, except inside reasoning, where a stray backtick must not hide the closing tag.
         if self.pending_tag.is_empty() && (c != '<' || in_code && self.depth == 0) {
             return self.write(c);
         }
@@ -89,7 +93,7 @@ impl ReasoningSplitter {
     }
 
     fn close(&mut self) {
-        // A closing tag alone, after a space, is a word of a sentence.
+        // An unmatched closing tag after a space is part of a sentence, as in "It ends with </think>."
         if self.depth == 0 && self.answer.ends_with(' ') {
             return self.flush_pending();
         }
@@ -122,7 +126,7 @@ impl ReasoningSplitter {
 }
 
 impl Tag {
-    /// What `held` is, or may become if it has no `>` yet.
+    /// Returns the kind of tag that the text is or, if it has no `>` yet, may still become.
     fn parse(pending_tag: &str) -> Option<Self> {
         let lower = pending_tag.to_ascii_lowercase();
         let (inner, is_whole) = lower[1..].strip_suffix('>').map_or((&lower[1..], false), |inner| (inner, true));
@@ -141,19 +145,19 @@ impl Tag {
     }
 }
 
-/// Follows Markdown's code spans and fences, in which a tag is only text.
+/// Tracks Markdown's code spans and fences, inside which a tag is ordinary text.
 #[derive(Clone, Default)]
 struct CodeTracker {
-    /// The delimiter of the open span or fence, and how many of it.
+    /// The delimiter that opened the current span or fence, and how many times it was repeated.
     opened_by: Option<(char, usize)>,
-    /// The delimiters just read.
+    /// The run of delimiters that is being read, and its length so far.
     run: Option<(char, usize)>,
 }
 
 impl CodeTracker {
     const FENCE: usize = 3;
 
-    /// Reads a character, and says whether it lies in code.
+    /// Reads a character, and returns whether it is inside code.
     fn advance(&mut self, c: char) -> bool {
         if let Some((delimiter, length)) = self.run.take_if(|(delimiter, _)| *delimiter != c) {
             self.opened_by = match self.opened_by {

@@ -1,4 +1,4 @@
-//! However a text is cut into deltas, it splits the same way.
+//! Checks that reasoning is separated from the answer in the same way however the text is divided into deltas.
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -10,7 +10,7 @@ fn text(parts: &'static [&'static str]) -> impl Strategy<Value = Vec<&'static st
 }
 
 #[test]
-fn a_thought_is_told_from_the_answer() {
+fn reasoning_is_separated_from_the_answer() {
     for (text, reasoning, answer) in [
         ("<think>a</think>\n\nb", "a", "b"),
         ("<THINKING id=1>a<think>b</think>c</THINKING>d", "abc", "d"),

@@ -1,11 +1,11 @@
-//! Tool calls that a model wrote as text, because its server did not parse them.
+//! Parses tool calls that a model wrote as text, because its server did not parse them.
 //!
-//! Prose that only quotes a call must never run, so the calls have to be all that the reply says. DeepSeek's markup is
-//! made of special tokens, and may follow some words.
+//! A call that is merely quoted in prose must never run, so the reply must consist of calls alone. DeepSeek's markup is
+//! the exception: it is made of special tokens, so it may follow prose.
 
 use serde_json::{Map, Value};
 
-/// Every written call holds one of these.
+/// Every written call contains one of these strings.
 pub const MARKERS: [&str; 6] = ["[END_TOOL_REQUEST]", "[/", "[tool:", "</function>", " to=", "DSML"];
 
 const HARMONY_CHANNELS: [&str; 3] = ["commentary", "analysis", "final"];
@@ -15,9 +15,9 @@ const DSML_BLOCKS: [&str; 3] = ["tool_calls", "function_calls", "tool_call"];
 type Arguments = Map<String, Value>;
 
 pub struct WrittenCalls<'a> {
-    /// What the reply says besides.
+    /// The text before the calls.
     pub prose: &'a str,
-    /// Each call's tool and arguments. Never empty.
+    /// Each call's tool name and arguments. The list is never empty.
     pub calls: Vec<(&'a str, Arguments)>,
 }
 
@@ -58,7 +58,7 @@ fn dsml<'a>(text: &'a str, bar: &str) -> Option<WrittenCalls<'a>> {
 struct Cursor<'a>(&'a str);
 
 impl<'a> Cursor<'a> {
-    /// `[name]`, a JSON object and a closing mark. After `[tool:name]` the mark may be missing.
+    /// Reads `[name]`, the arguments and a closing marker. After `[tool:name]` the marker is optional.
     fn bracketed(&mut self) -> Option<(&'a str, Arguments)> {
         let is_explicit = self.take("[")?.take("tool:").is_some();
         let name = self.until("]")?;
@@ -66,7 +66,7 @@ impl<'a> Cursor<'a> {
         (self.closing(name) || is_explicit).then_some((name, arguments))
     }
 
-    /// `<|channel|>commentary to=name code<|message|>{…}<|call|>`, where a server may have dropped the tokens.
+    /// Reads `<|channel|>commentary to=name code<|message|>{…}<|call|>`. A server may have dropped the special tokens.
     fn harmony(&mut self) -> Option<(&'a str, Arguments)> {
         self.take("<|channel|>");
         HARMONY_CHANNELS.iter().find(|channel| self.take(channel).is_some())?;
@@ -87,7 +87,7 @@ impl<'a> Cursor<'a> {
         let mut arguments = Arguments::new();
         while self.take("<parameter=").is_some() {
             let (name, value) = (self.until(">")?, self.until("</parameter>")?);
-            // A value on lines of its own does not hold the line breaks around it.
+            // If a value is on its own lines, the line breaks around it are not part of it.
             let value = value.strip_prefix('\n').map_or(value, |value| value.strip_suffix('\n').unwrap_or(value));
             arguments.insert(name.to_owned(), value.into());
         }
@@ -107,7 +107,7 @@ impl<'a> Cursor<'a> {
         Some(object)
     }
 
-    /// Reads one item or more, if they make up all of the text.
+    /// Reads one or more items, and fails unless they make up the whole text.
     fn all<T>(mut self, mut item: impl FnMut(&mut Self) -> Option<T>) -> Option<Vec<T>> {
         let mut items = vec![item(&mut self)?];
         while !self.0.trim_start().is_empty() {
@@ -116,19 +116,19 @@ impl<'a> Cursor<'a> {
         Some(items)
     }
 
-    /// Moves on only if `read` succeeds.
+    /// Runs `read`, and advances only if it succeeds.
     fn attempt<T>(&mut self, read: fn(&mut Self) -> Option<T>) -> Option<T> {
         let mut ahead = *self;
         read(&mut ahead).inspect(|_| *self = ahead)
     }
 
-    /// Passes `literal`, and any space before it.
+    /// Consumes `literal` and any whitespace before it.
     fn take(&mut self, literal: &str) -> Option<&mut Self> {
         self.0 = self.0.trim_start().strip_prefix(literal)?;
         Some(self)
     }
 
-    /// Passes `end`, and gives what came before it.
+    /// Consumes the text up to and including `end`, and returns what came before `end`.
     fn until(&mut self, end: &str) -> Option<&'a str> {
         let (before, after) = self.0.split_once(end)?;
         self.0 = after;

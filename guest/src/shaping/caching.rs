@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::byok::Dialect;
 use crate::facts::Facts;
 
-/// Headers by which a provider sends a chat's calls to the machine that has them cached.
+/// Returns the headers that let a provider route a chat's calls to the machine that has them cached.
 pub fn session_headers(dialect: Dialect, facts: &Facts) -> Vec<(String, String)> {
     let affinity = facts.compat("sendSessionAffinityHeaders") == true;
     let is_openrouter = facts.compat("thinkingFormat") == "openrouter" || facts.compat("openRouterRouting").is_object();
@@ -21,7 +21,7 @@ pub fn session_headers(dialect: Dialect, facts: &Facts) -> Vec<(String, String)>
     names.iter().map(|&name| (name.to_owned(), session.clone())).collect()
 }
 
-/// The chat's id, in a form that fits a header and OpenAI's 64 characters for a cache key.
+/// Returns the chat's id in a form that is valid in a header and within OpenAI's 64 characters for a cache key.
 pub fn session_key(facts: &Facts) -> Option<String> {
     let id = facts.get("sessionId").as_str().filter(|id| !id.is_empty())?;
     Some(id.chars().take(64).map(|c| if c.is_ascii_graphic() { c } else { '_' }).collect())
@@ -44,7 +44,7 @@ impl CacheRetention {
         }
     }
 
-    /// Anthropic's mark for the end of a prefix to cache.
+    /// Returns Anthropic's `cache_control` field, which marks the end of a prefix to cache.
     pub fn cache_control(self, may_be_long: bool) -> Option<Value> {
         match self {
             Self::None => None,

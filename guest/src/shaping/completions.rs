@@ -1,4 +1,4 @@
-//! The conversation and the stream of OpenAI's chat completions, which every provider speaks a little differently.
+//! The request and stream rules for OpenAI's chat completions, which every provider implements a little differently.
 
 use serde_json::json;
 
@@ -9,7 +9,7 @@ use crate::facts::Facts;
 use crate::types::Model;
 use crate::{content, replies};
 
-/// What Google's documentation gives for a call whose signature is not at hand.
+/// The placeholder that Google documents for a tool call whose thought signature is not available.
 const NO_SIGNATURE: &str = "skip_thought_signature_validator";
 
 pub fn request(model: &Model, facts: &Facts) -> Vec<Edit> {
@@ -21,7 +21,7 @@ pub fn request(model: &Model, facts: &Facts) -> Vec<Edit> {
         at("tools.*").keep(&["type", "function"]),
         function.keep(&["name", "description", "parameters"]),
         messages.then("content.*").remove(&["cache_control", "copilot_cache_control"]),
-        // `extra_content` is Google's own, and comes back only from a provider that sent it.
+        // `extra_content` is specific to Google. It is safe to keep, since it is present only if the provider sent it.
         messages.then("tool_calls.*").keep(&["id", "type", "function", "extra_content"]),
     ];
     edits.extend(function.then("parameters").without_keywords(facts.compat("unsupportedToolSchemaKeywords")));
@@ -58,7 +58,7 @@ pub fn request(model: &Model, facts: &Facts) -> Vec<Edit> {
     edits
 }
 
-/// Leaves each message its dialect's fields, and its reasoning in the form that the provider takes back.
+/// Keeps only the dialect's fields in each message, and puts earlier reasoning in the form that the provider accepts.
 fn earlier_reasoning(model: &Model, facts: &Facts) -> Vec<Edit> {
     let (messages, format) = (at("messages.*"), facts.compat("thinkingFormat"));
     let replies = messages.having("role", &["assistant"]);
@@ -125,7 +125,7 @@ pub fn stream(facts: &Facts) -> StreamRules {
         at("usage")
             .lacking("prompt_tokens_details")
             .transfer(at("prompt_cache_hit_tokens"), "prompt_tokens_details.cached_tokens"),
-        // Content as one block or a list of them. Mistral nests a list of text blocks in each thinking block.
+        // Content may be one block or a list of blocks. Mistral nests a list of text blocks in each thinking block.
         delta.then("content").holding("type").change(Change::AsList),
         delta.then("content.*.thinking").change(Change::AsText),
         delta.transfer(reasoning_blocks.then("thinking"), "reasoning_content"),
@@ -140,7 +140,7 @@ pub fn stream(facts: &Facts) -> StreamRules {
         ending(&["tool_call", "function_call", "tool_use"], "tool_calls"),
         ending(&["max_tokens", "model_length", "MAX_TOKENS"], "length"),
         ending(&["sensitive", "SAFETY", "RECITATION"], "content_filter"),
-        // Any other reason is a failure of the provider's.
+        // Any other finish reason means that the provider failed.
         choice
             .having("finish_reason", &["stop", "tool_calls", "length", "content_filter"])
             .assign(json!({ "known": true })),

@@ -1,15 +1,15 @@
-//! A short way to write the paths and edits of `wit/shaping.wit`.
+//! A builder for the paths and edits of `wit/shaping.wit`.
 
 use serde_json::Value;
 
 use super::{Change, Edit, Separator, Step, Transfer};
 use crate::content;
 
-/// A path, from the whole document or from where an edit applies.
+/// A path that starts at the document's root, or at the value that an edit applies to.
 #[derive(Clone, Default)]
 pub struct Path(Vec<Step>);
 
-/// Field names with dots between them, where `*` stands for each item of a list. `at("")` is the starting place.
+/// Parses field names separated by dots, where `*` selects each item of a list. `at("")` selects the starting value.
 pub fn at(dotted: &str) -> Path {
     Path::default().then(dotted)
 }
@@ -59,7 +59,7 @@ impl Path {
         self.change(Change::Assign(fields.into().to_string()))
     }
 
-    /// Both `source` and the dotted `target` start from this place.
+    /// Both `source` and the dotted `target` are relative to this path.
     pub fn transfer(&self, source: Self, target: &str) -> Edit {
         let target = target.split('.').map(str::to_owned).collect();
         self.change(Change::Transfer(Transfer { source: source.0, target }))
@@ -73,7 +73,7 @@ impl Path {
         Edit { at: self.0.clone(), change }
     }
 
-    /// Takes the keywords that `unsupported` lists out of the JSON Schemas here.
+    /// Removes the keywords listed in `unsupported` from the JSON Schemas at this path.
     pub(super) fn without_keywords(&self, unsupported: &Value) -> Option<Edit> {
         let keywords = content::strings(unsupported);
         (!keywords.is_empty()).then(|| self.subschemas().remove(&keywords))

@@ -4,7 +4,8 @@ use super::ErrorRules;
 use super::edits::at;
 use crate::byok::Dialect;
 
-/// Where providers put their words. OpenRouter's own are vague, and those of the provider behind it are in `raw`.
+/// The places where providers put an error's message. OpenRouter's own message is vague, and it passes on that of the
+/// underlying provider in `raw`.
 const ERROR_MESSAGES: [&str; 13] = [
     "error",
     "error.message",

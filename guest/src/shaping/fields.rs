@@ -1,7 +1,7 @@
-//! The fields of a request besides its conversation: sampling, limits, thinking and caching.
+//! Builds the fields of a request other than its conversation: sampling, limits, thinking and caching.
 //!
-//! OpenClaw knows every provider's defaults, so its adapter has it build these fields, as `requestFields`. For any
-//! other host they follow from `params` and `compat` alone.
+//! OpenClaw knows every provider's defaults, so the adapter has it build these fields and passes them as
+//! `requestFields`. For any other host they are derived from `params` and `compat`.
 
 use serde_json::{Map, Value, json};
 
@@ -15,7 +15,8 @@ pub type Fields = Map<String, Value>;
 pub const MAX_TOKENS: [&str; 4] = ["maxTokens", "max_completion_tokens", "max_tokens", "num_predict"];
 pub const LIMIT_FIELDS: [&str; 3] = ["max_tokens", "max_completion_tokens", "max_output_tokens"];
 
-/// A param's spellings, and its field in completions, responses and messages. Empty where a dialect has none.
+/// Each param's spellings, and its field name in the completions, responses and messages dialects. The name is empty if
+/// the dialect has no such field.
 pub const SAMPLING: [(&[&str], [&str; 3]); 7] = [
     (&["temperature"], ["temperature", "temperature", "temperature"]),
     (&["topP", "top_p"], ["top_p", "top_p", ""]),
@@ -55,7 +56,7 @@ pub fn of(model: &Model, route: &Route, facts: &Facts) -> Fields {
     fields
 }
 
-/// Which of the three names in [`SAMPLING`] is this dialect's.
+/// Returns the position of this dialect's field name in [`SAMPLING`].
 pub fn dialect_index(dialect: Dialect) -> usize {
     match dialect {
         Dialect::Completions => 0,
@@ -64,7 +65,7 @@ pub fn dialect_index(dialect: Dialect) -> usize {
     }
 }
 
-/// These families think unless a `thinking` field says otherwise, on whichever host serves them.
+/// Whether the model belongs to a family that reasons unless a `thinking` field turns it off, whoever serves it.
 pub fn has_thinking_switch(model: &Model, facts: &Facts) -> bool {
     let id = model.id.to_ascii_lowercase();
     let name = id.split(':').next().and_then(|name| name.rsplit('/').next()).unwrap_or_default();
@@ -84,7 +85,8 @@ fn switch_thinking(fields: &mut Fields, level: Option<&str>) {
     }
 }
 
-/// The route has the last word where it differs from the stock one, or where the model's limit is its whole window.
+/// Replaces the output limit with the route's in two cases: a variant has changed the route's limit, or the model's
+/// limit is its whole window, which leaves no room for a prompt.
 fn apply_route_limit(fields: &mut Fields, model: &Model, route: &Route, facts: &Facts) {
     let is_stock = byok::locate(model).is_ok_and(|stock| stock.output_limit == route.output_limit);
     let fills_window = route.output_limit.is_none() && model.max_tokens.is_some() && facts.param(&MAX_TOKENS).is_none();
@@ -118,7 +120,7 @@ fn derive(model: &Model, route: &Route, facts: &Facts) -> Fields {
         Dialect::Completions => derive_completions(&mut fields, model, facts),
         Dialect::Responses => derive_responses(&mut fields, model, facts),
         Dialect::Messages if facts.level(model).is_some_and(|level| level != "off") => {
-            // Anthropic takes no temperature from a model that thinks.
+            // Anthropic rejects a temperature when thinking is on.
             fields.shift_remove("temperature");
         }
         Dialect::Messages => {}
@@ -156,7 +158,7 @@ fn derive_completions(fields: &mut Fields, model: &Model, facts: &Facts) {
         set(fields, "tool_stream", true);
     }
 
-    // Ollama thinks unless it is told not to, whatever the config says of the model.
+    // Ollama thinks by default, so a model configured not to reason needs an explicit `off`.
     let is_ollama = Api::of(model) == Ok(Api::Ollama);
     let unasked = (is_ollama && model.reasoning == Some(false)).then(|| "off".to_owned());
     let Some(level) = facts.level(model).or(unasked) else { return };
@@ -184,12 +186,13 @@ fn derive_responses(fields: &mut Fields, model: &Model, facts: &Facts) {
     }
     if let Some(effort) = facts.level(model).and_then(|level| effort(&level, facts)) {
         set(fields, "reasoning", json!({ "effort": effort, "summary": "auto" }));
-        // Nothing is stored at the provider, so the model's thoughts must come back with each call.
+        // The provider stores nothing, so the model's reasoning must be sent back with each call.
         set(fields, "include", json!(["reasoning.encrypted_content"]));
     }
 }
 
-/// The provider's word for a level: the user's own, else the nearest that the model lists.
+/// Maps a think level to the provider's effort: by the user's mapping if there is one, or else to the nearest effort
+/// that the model supports.
 fn effort(level: &str, facts: &Facts) -> Option<String> {
     const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
     const USUAL: [&str; 4] = ["low", "medium", "high", "xhigh"];

@@ -1,4 +1,4 @@
-//! The conversation and the stream of Anthropic's Messages.
+//! The request and stream rules for Anthropic's Messages API.
 
 use serde_json::json;
 
@@ -9,7 +9,7 @@ use super::{Change, DEFAULT_TOOL_CHOICES, Edit, StreamRules};
 use crate::facts::Facts;
 use crate::types::Model;
 
-/// The least that Anthropic accepts.
+/// The smallest thinking budget that Anthropic accepts.
 const MIN_THINKING_TOKENS: u64 = 1024;
 /// The lowest output limit that the runtime sends when it is given none.
 const RUNTIME_MAX_TOKENS: u64 = 8192;
@@ -20,18 +20,18 @@ pub fn request(model: &Model, facts: &Facts, fields: &Fields) -> Vec<Edit> {
     let level = facts.level(model).filter(|_| facts.get("requestFields").is_null());
     let budget = level.and_then(|level| thinking_budget(&level, limit));
 
-    // The API demands an output limit, so the runtime's stands where the user has set none.
+    // The API requires an output limit, so the runtime's is kept in case the user has set none.
     let mut kept = vec!["model", "system", "messages", "tools", "tool_choice", "stream", "max_tokens"];
     kept.extend(budget.iter().flat_map(|_| ["thinking", "output_config"]));
     let mut edits = vec![
-        // Of the runtime's choices only the `none` of a compaction is needed.
+        // The runtime's default `tool_choice` is dropped. Only its `none`, sent for a compaction, is needed.
         root.transfer(at("tool_choice").having("type", &DEFAULT_TOOL_CHOICES), "unwanted"),
         root.lacking("tool_choice").remove(&["tool_choice"]),
         root.keep(&kept),
         tools.keep(&["name", "description", "input_schema"]),
     ];
     if let Some(budget) = budget {
-        // The runtime knows which models choose their own budget, and gives those none.
+        // The runtime omits the budget for models that choose their own, so only an existing budget is replaced.
         edits.push(at("thinking").holding("budget_tokens").assign(json!({ "budget_tokens": budget })));
         edits.push(
             root.lacking("thinking").assign(json!({ "thinking": { "type": "enabled", "budget_tokens": budget } })),
@@ -57,7 +57,8 @@ pub fn request(model: &Model, facts: &Facts, fields: &Fields) -> Vec<Edit> {
     edits
 }
 
-/// Anthropic refuses a budget that is not below the output limit. Half is then left for the answer, or thinking goes.
+/// Anthropic requires the budget to be below the output limit. A budget that is not is lowered to half of the limit,
+/// and thinking is turned off if that half is below the minimum.
 fn thinking_budget(level: &str, limit: u64) -> Option<u64> {
     let wanted = match level {
         "off" => return None,

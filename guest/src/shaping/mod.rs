@@ -1,6 +1,6 @@
-//! How the proxy rewrites a BYOK model call and its answer.
+//! Builds the rules by which the proxy rewrites a BYOK model call and its answer.
 //!
-//! Of the runtime's request only the conversation is kept. Every other field is one that the user asked for.
+//! Only the conversation is kept from the runtime's request. Every other field comes from the user's settings.
 
 mod caching;
 mod completions;
@@ -23,11 +23,13 @@ use crate::byok::{Dialect, Route};
 use crate::facts::Facts;
 use crate::types::Model;
 
-/// Gateways in front of Copilot bill by `x-initiator`, so it is the one header of the runtime's own that goes out.
+/// The headers of the runtime's request that are forwarded. `x-initiator` is the only Copilot-specific one, and is kept
+/// because proxies in front of Copilot bill by it.
 const KEPT_HEADERS: [&str; 6] =
     ["content-type", "accept", "user-agent", "anthropic-version", "anthropic-beta", "x-initiator"];
 
-/// The runtime's own defaults. It has `validated` for Gemini, which only GitHub's service knows.
+/// The values of `tool_choice` that the runtime sends by default. It uses `validated` for Gemini, and only GitHub's
+/// service accepts that.
 const DEFAULT_TOOL_CHOICES: [&str; 2] = ["auto", "validated"];
 
 pub fn shape(model: &Model, route: &Route, facts: &Facts) -> Rules {
@@ -41,7 +43,7 @@ pub fn shape(model: &Model, route: &Route, facts: &Facts) -> Rules {
         edits.push(at("").remove(&["tools"]));
     }
     edits.push(at("").having("tool_choice", &DEFAULT_TOOL_CHOICES).remove(&["tool_choice"]));
-    // Providers refuse a choice among no tools, as in a call for a title.
+    // Providers refuse these fields in a request without tools, such as the one that asks for a title.
     let (for_tools, fields): (serde_json::Map<_, _>, serde_json::Map<_, _>) =
         fields.into_iter().partition(|(name, _)| matches!(name.as_str(), "tool_choice" | "parallel_tool_calls"));
     for (name, value) in for_tools {
@@ -65,8 +67,8 @@ pub fn shape(model: &Model, route: &Route, facts: &Facts) -> Rules {
     }
 }
 
-/// Compatible servers refuse a prompt and an output limit that together pass the window. The prompt limit leaves at
-/// most half of it free, so a larger limit has to shrink as the prompt grows.
+/// OpenAI-compatible servers refuse a request whose prompt and output limit together exceed the window. The prompt
+/// limit reserves at most half of the window, so a larger output limit must shrink as the prompt grows.
 fn fit_to_window(model: &Model, route: &Route, fields: &fields::Fields) -> Option<Edit> {
     let window = model.context_window.filter(|_| route.dialect == Dialect::Completions)?;
     let least = window.saturating_sub(route.prompt_limit?);

@@ -1,4 +1,4 @@
-//! The conversation and the stream of OpenAI's Responses.
+//! The request and stream rules for OpenAI's Responses API.
 
 use serde_json::json;
 
@@ -14,7 +14,8 @@ pub fn request(facts: &Facts) -> Vec<Edit> {
     let mut edits = vec![
         root.keep(&["model", "instructions", "input", "tools", "tool_choice", "stream"]),
         tools.keep(&["type", "name", "description", "parameters", "strict"]),
-        // With its id, OpenAI takes an item only beside the reasoning that led to it, which a resumed thread has lost.
+        // OpenAI accepts an item with an id only together with the reasoning that led to it. A resumed thread has lost
+        // that reasoning, so ids are removed.
         at("input.*").having("type", &["reasoning"]).remove(&["id"]),
         replies.keep(&["type", "role", "content", "phase"]),
         replies.then("content.*").transfer(at("refusal"), "text"),
@@ -46,7 +47,7 @@ pub fn stream() -> StreamRules {
         edits: vec![event(&["response.done"]).assign(json!({ "type": "response.completed" }))],
         calls: None,
         call_marks: Vec::new(),
-        // The runtime reads the reply from the last event alone, where some servers leave it out.
+        // The runtime reads the reply only from the last event, and some servers leave the output out of that event.
         recollect: Some(Recollection {
             item: event(&["response.output_item.done"]).then("item").into(),
             holder: event(&ENDINGS).then("response").into(),

@@ -1,4 +1,4 @@
-//! The settings that have no effect here, so that doctor and the log can name them.
+//! Finds the user's settings that have no effect on this harness, so that doctor and the log can name them.
 
 use super::UnmetSetting;
 use super::fields::{self, EXTRA_BODY, MAX_TOKENS, PARALLEL_CALLS, SAMPLING, TEMPLATE_ARGUMENTS};
@@ -7,7 +7,7 @@ use crate::facts::Facts;
 use crate::providers::{self, Lane};
 use crate::types::Model;
 
-/// OpenClaw acts on these before any runtime is chosen.
+/// OpenClaw applies these params itself, before it chooses a runtime.
 const HOST_PARAMS: [&str; 1] = ["thinking"];
 const CACHE_PARAMS: [&str; 2] = ["cacheRetention", "cacheControlTtl"];
 
@@ -60,7 +60,7 @@ pub fn unmet(model: &Model, facts: &Facts) -> Vec<UnmetSetting> {
     unmet
 }
 
-/// `api` is none on a subscription.
+/// Whether the param `key` has an effect. `api` is none on a subscription.
 fn applies(key: &str, api: Option<Api>) -> bool {
     let on_route = |api: Api| {
         let dialect = api.dialect();
@@ -72,7 +72,7 @@ fn applies(key: &str, api: Option<Api>) -> bool {
             || CACHE_PARAMS.contains(&key)
             || PARALLEL_CALLS.contains(&key) && dialect != Dialect::Messages
             || [EXTRA_BODY, TEMPLATE_ARGUMENTS].as_flattened().contains(&key) && dialect == Dialect::Completions
-            // It has a line of its own.
+            // `unmet` reports `num_ctx` separately, with its own advice.
             || key == "num_ctx" && api == Api::Ollama
     };
     HOST_PARAMS.contains(&key) || api.is_some_and(on_route)

@@ -5,7 +5,8 @@ use crate::types::Message;
 use crate::{content, digest};
 
 impl Mark {
-    /// Where the messages that the thread has not seen begin. None if it has seen some that are now gone.
+    /// Returns the index of the first message that the thread has not seen. It is none if the history lacks messages
+    /// that the thread has seen, as after a rewind.
     pub(super) fn first_unseen(&self, history: &[Message], lags: bool) -> Option<usize> {
         if self.prompts == 0 && self.reply_key.is_none() {
             return Some(0);
@@ -23,7 +24,8 @@ impl Mark {
             let reply_is_gone = self.prompts_since_reply == 0 && end_of_turn(turn) == prompts[turn] + 1 && !lags;
             !reply_is_gone && text_digest(&history[prompts[turn]]) == self.last_prompt
         };
-        // In a whole history an earlier turn that says the same is not ours, and taking it for ours would hide a rewind.
+        // The last reply's key was not found, so the last prompt is looked up by its text. In a full history, earlier
+        // prompts with the same text are skipped, because matching one would hide a rewind.
         let is_full_history = text_digest(&history[*prompts.first()?]) == self.first_prompt;
         let earliest = self.prompts.saturating_sub(1) as usize;
         if is_full_history {

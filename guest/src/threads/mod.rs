@@ -1,4 +1,4 @@
-//! Which Copilot thread a chat continues, and with what settings.
+//! Decides whether a chat continues its thread, and which messages that thread has not seen.
 
 mod mark;
 mod settings;
@@ -44,7 +44,7 @@ pub fn choose(chat: &Chat) -> Plan {
             }
         }
         Stored::Bound(binding) => {
-            // This may be the same prompt, falling back on another model.
+            // The host may be retrying a failed prompt on another model, and that prompt must keep its key.
             memory.unanswered.clone_from(&binding.memory.unanswered);
             Some("settings-changed: the provider, model, endpoint, workspace or credential is another".into())
         }
@@ -69,7 +69,8 @@ fn plan(chat: &Chat, before: Memory, history: &[Message], from: usize) -> Plan {
     Plan { fresh: false, reason: None, unseen_from: from as u32, unseen_to: history.len() as u32, before, after }
 }
 
-/// A host that retries a prompt may have stored it each time. The model is to see it once.
+/// Drops copies of the prompt from the end of `unseen`. A host may store the prompt on each retry, and the model should
+/// see it only once.
 fn without_retried_prompt<'a>(unseen: &'a [Message], prompt: &str) -> &'a [Message] {
     let prompt = prompt_digest(prompt);
     let retries = unseen.iter().rev().take_while(|message| message.role == "user" && text_digest(message) == prompt);

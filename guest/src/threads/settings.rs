@@ -3,7 +3,7 @@
 use super::{Memory, Settings, Wishes};
 use crate::types::{Model, Notice};
 
-/// The longest pause of automatic compaction is 2 to this power, in turns.
+/// Automatic compaction pauses for at most 2 to this power turns.
 const MAX_PAUSE_DOUBLINGS: u32 = 6;
 
 impl Memory {
@@ -37,7 +37,8 @@ pub fn configure(model: &Model, wishes: &Wishes, memory: &Memory) -> Settings {
     }
 }
 
-/// `off` and `adaptive` leave the choice to the model.
+/// Maps a think level to the runtime's reasoning effort. `off` and `adaptive` map to none, which leaves it to the
+/// model.
 fn effort(level: &str) -> Option<&'static str> {
     match level.trim().to_ascii_lowercase().as_str() {
         "minimal" | "low" => Some("low"),

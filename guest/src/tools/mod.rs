@@ -1,4 +1,4 @@
-//! What the model is offered.
+//! Decides which tools the model is offered, and under what names.
 
 mod names;
 mod schema;

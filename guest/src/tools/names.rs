@@ -2,11 +2,11 @@
 
 use crate::digest;
 
-/// OpenAI's limit, the lowest among the providers.
+/// OpenAI's limit on a name's length, which is the lowest among the providers.
 const MAX_NAME: usize = 64;
 const NAME_DIGITS: usize = 8;
-/// The runtime answers a tool of such a name itself, hides it, refuses it, or switches one of its own on for it.
-/// `tests/runtime/tool-names.test.mjs` finds them.
+/// The runtime treats a tool with one of these names specially: it answers the call itself, hides or refuses the tool,
+/// or enables a built-in one. `tests/runtime/tool-names.test.mjs` finds these names.
 const RESERVED_NAMES: [&str; 19] = [
     "catalog_search",
     "catalog_select",
@@ -29,7 +29,7 @@ const RESERVED_NAMES: [&str; 19] = [
     "vote_memory",
 ];
 
-/// Depends on the name alone, so a thread's earlier calls stay valid when the tool list changes.
+/// The result depends only on the name, so a thread's earlier calls stay valid when the list of tools changes.
 pub fn wire_name(name: &str) -> String {
     let allowed = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
     if (1..=MAX_NAME).contains(&name.len()) && name.chars().all(allowed) && !RESERVED_NAMES.contains(&name) {

@@ -6,7 +6,7 @@ use crate::content;
 
 const SCHEMA_TYPES: [&str; 7] = ["object", "array", "string", "number", "integer", "boolean", "null"];
 
-/// One bad schema makes a provider reject the whole request, so each is checked, and mended where its meaning is plain.
+/// One bad schema makes a provider reject the whole request, so each is checked, and repaired if its intent is clear.
 pub fn usable_schema(parameters: Option<String>) -> Result<String, &'static str> {
     let text = parameters.unwrap_or_else(|| "{}".to_owned());
     let mut schema: Map<String, Value> = serde_json::from_str(&text).map_err(|_| "its schema is not a JSON object")?;
@@ -19,7 +19,7 @@ pub fn usable_schema(parameters: Option<String>) -> Result<String, &'static str>
     Ok(if repaired { Value::Object(schema).to_string() } else { text })
 }
 
-/// Whether the keyword was missing.
+/// Sets the keyword if it is missing, and returns whether it was.
 fn insert_default(schema: &mut Map<String, Value>, keyword: &str, default: Value) -> bool {
     !schema.contains_key(keyword) && schema.insert(keyword.to_owned(), default).is_none()
 }

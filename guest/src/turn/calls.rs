@@ -1,4 +1,4 @@
-//! The turn's part in a tool call: which requests run, and when.
+//! Decides which of the runtime's tool requests run, and when.
 
 use serde_json::json;
 
@@ -15,11 +15,11 @@ impl Turn {
             let why = format!("There is no tool named {:?} in this turn.", request.call.name);
             return self.refuse(request, why);
         };
-        // The runtime would run it with whatever it can make of half its arguments.
+        // A call that was cut off has incomplete arguments, and the runtime would run it anyway.
         if let Some(cutoff) = self.cutoff {
             return self.refuse(request, format!("{}, and was not run.", cutoff.describe("This call")));
         }
-        // The runtime gives every call under one id the arguments of the first, which would then run twice.
+        // The runtime gives all calls that share an id the arguments of the first, so that call would run twice.
         if !self.calls_this_round.insert(request.call.id.clone()) {
             return self
                 .refuse(request, "This call shared its id with another and was not run. Make it again.".to_owned());
@@ -35,8 +35,8 @@ impl Turn {
         self.start_tools();
     }
 
-    /// Has `review` pass on the actions, and on those that follow when it takes a call out. That call never returns,
-    /// and both the runtime and the calls behind it would wait for it.
+    /// Passes the actions through `review`, and refuses any tool call that it removes. Otherwise the runtime and the
+    /// queued calls would wait for that call forever. The actions that follow from a refusal are reviewed too.
     pub fn reviewed(
         &mut self,
         mut actions: Vec<Action>,

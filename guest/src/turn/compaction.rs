@@ -1,4 +1,4 @@
-//! The turn's part in an automatic compaction: it is shown, and waited for only so long.
+//! Reports an automatic compaction to the host, and limits how long the turn waits for it.
 
 use super::{Action, Alarm, Compaction, Turn};
 use crate::recovery::PARTIAL_SUMMARY;
@@ -33,7 +33,8 @@ impl Turn {
         }
     }
 
-    /// The end of its turn says nothing against a compaction, so the next turn may try again.
+    /// Cancels a compaction because the turn has ended. That does not count as a failure, so the next turn may try
+    /// again.
     pub(super) fn cancel_compaction(&mut self) {
         if std::mem::take(&mut self.compacting) {
             self.actions.push(Action::CancelCompaction);

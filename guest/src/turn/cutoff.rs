@@ -1,11 +1,11 @@
-//! A reply that ended before the model had finished it. Only the runtime's named events tell of that.
+//! Handles a reply that was cut off before the model finished it. Only the runtime's named events report that.
 
 use serde_json::Value;
 
 use super::{Ending, Turn};
 use crate::types::{ErrorCode, Failure, Notice};
 
-/// What the runtime puts in the place of a reply that a filter left empty.
+/// The start of the text that the runtime substitutes for a reply that a content filter left empty.
 const RUNTIME_PLACEHOLDER: &str = "The model returned no content because";
 
 #[derive(Clone, Copy, PartialEq)]
@@ -16,7 +16,7 @@ pub enum Cutoff {
 }
 
 impl Cutoff {
-    /// From the data of `assistant.usage`.
+    /// Reads the reason from the data of an `assistant.usage` event.
     pub fn of(usage: &Value) -> Option<Self> {
         match usage["finishReason"].as_str() {
             _ if usage["contentFilterTriggered"] == true => Some(Self::Filter),
@@ -49,10 +49,10 @@ impl Cutoff {
 }
 
 impl Turn {
-    /// Ends the turn if the cut reply leaves nothing to go on with, and says whether it did.
+    /// Fails the turn if it cannot continue from the cut-off reply, and returns whether it did.
     pub(super) fn fail_if_unusable(&mut self, cutoff: Cutoff, text: &str, has_calls: bool) -> bool {
         let is_blank = self.stream.partial().is_empty() && (text.is_empty() || text.starts_with(RUNTIME_PLACEHOLDER));
-        // The model may make a cut call once more. Each further try would cost a whole output limit.
+        // The model may retry a cut-off call only once, because each try can cost a whole output limit.
         if has_calls && std::mem::replace(&mut self.had_cut_off_call, true) {
             self.finish(cutoff.failure("a tool call, made twice,"));
         } else if !has_calls && is_blank {

@@ -32,10 +32,11 @@ use crate::questions::{self, Question};
 use crate::threads::Memory;
 use crate::types::{ErrorCode, Failure, Model, Notice};
 
-/// How long an idle runtime has to take up steering that crossed with its idle event.
+/// How long the turn waits for the runtime to start on steering that was sent just as the runtime went idle.
 const STEERING_GRACE_MS: u32 = 5_000;
 
-/// What the runtime has said before, since it can say a thing twice under one event id or under two.
+/// Identifies something that was already handled. The runtime can repeat an event, under the same event id or a new
+/// one.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Seen {
     Event(String),
@@ -51,7 +52,7 @@ enum Alarm {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Phase {
-    /// The prompt is sent, and the runtime has shown no sign of it.
+    /// The prompt has been sent, and no event shows yet that the runtime has it.
     Sent,
     Running,
     /// The model is done, but a compaction or steering is outstanding.
@@ -73,11 +74,11 @@ pub struct Turn {
     retry_policy: RetryPolicy,
     memory: Memory,
     saved: Option<Checkpoint>,
-    /// The event that put the prompt in the thread.
+    /// The id of the event that added the prompt to the thread.
     prompt_event: Option<String>,
-    /// The key under which the prompt was mirrored.
+    /// The prompt's key in the transcript.
     prompt_key: Option<String>,
-    /// Whether the turn has done more than take the prompt: called a tool, answered, or taken steering.
+    /// Whether the turn has called a tool, replied or accepted steering, and so is no longer safe to replay.
     has_effects: bool,
     answers: Vec<String>,
     questions: BTreeMap<u32, Question>,
@@ -85,9 +86,9 @@ pub struct Turn {
     alarms: BTreeMap<u32, Alarm>,
     alarms_set: u32,
     compacting: bool,
-    /// Whether the last compaction began with too much to summarize it all.
+    /// Whether the window was so full at the last compaction that its summary may omit messages.
     summary_is_partial: bool,
-    /// What cut the last model call short.
+    /// Why the last model call was cut off, if it was.
     cutoff: Option<Cutoff>,
     had_cut_off_call: bool,
     /// Why the last model call failed, if it did.
@@ -192,7 +193,7 @@ impl Turn {
         }
     }
 
-    /// The runtime is at work, so it has the prompt and any retry that we waited for has begun.
+    /// Records that the runtime is working. That proves that it has the prompt, and that any awaited retry has begun.
     fn mark_running(&mut self) {
         if self.phase == Phase::Sent && self.setup.mirror == Mirror::All {
             let entry = self.transcript.prompt(&self.setup, self.now);
@@ -228,7 +229,7 @@ impl Turn {
     }
 
     fn on_error(&mut self, complaint: &Complaint) {
-        // For some statuses the runtime puts words of its own in the place of the provider's.
+        // For some HTTP statuses the runtime replaces the provider's message, so the failed call's error is preferred.
         let of_call =
             self.call_failure.take().filter(|failure| failure.status.is_some() && failure.status == complaint.status);
         let failure = self.window_failure().or(of_call);
@@ -244,7 +245,7 @@ impl Turn {
 
     fn on_idle(&mut self, aborted: bool) {
         match self.phase {
-            // Left over from whatever the thread did last.
+            // An idle event at this point does not belong to this turn.
             Phase::Sent | Phase::Finished => {}
             _ if aborted => self
                 .finish(Ending::Failed(Failure::new(ErrorCode::RuntimeError, "the Copilot runtime aborted the turn"))),
@@ -273,7 +274,7 @@ impl Turn {
         }
         self.finish(match interruption {
             Interruption::Abort => Ending::Aborted,
-            // The answer is in hand, and only the tidying after it was lost.
+            // The answer is complete, so a failure while waiting for a compaction or steering does not fail the turn.
             Interruption::Failure(_) if self.phase == Phase::Idle => Ending::Answered,
             Interruption::Failure(failure) => Ending::Failed(failure),
         });
@@ -317,14 +318,15 @@ impl Turn {
         }));
     }
 
-    /// From here on not even a crash may cut the turn from the thread.
+    /// Records that the turn has effects, so that it stays in the thread even after a crash.
     fn commit(&mut self) {
         self.has_effects = true;
         self.write_complete_groups();
         self.save_checkpoint(true);
     }
 
-    /// A turn that is not kept is cut from the thread before its next use, so a retry shows the model its prompt once.
+    /// Updates the binding. An uncommitted turn is removed from the thread before the thread's next use, so that a
+    /// retry does not show the model the prompt twice.
     fn save_checkpoint(&mut self, committed: bool) {
         let (mark, cut_from, unanswered) = if committed {
             (self.transcript.mark.clone(), None, None)

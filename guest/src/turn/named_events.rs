@@ -1,4 +1,4 @@
-//! The runtime's events that reach the turn by name.
+//! Handles the runtime's events that have no typed case in the WIT and are passed by name.
 
 use super::cutoff::Cutoff;
 use super::{Phase, Turn};
@@ -6,7 +6,7 @@ use crate::types::{ErrorCode, Failure, Notice};
 use crate::{content, recovery};
 
 impl Turn {
-    /// The next step gives any actions that follow.
+    /// Handles one event. The next `step` returns any actions that result from it.
     pub fn tell(&mut self, name: &str, data: &str) {
         let data = content::parse(data);
         let text = |field: &str| data[field].as_str().unwrap_or_default();
@@ -16,7 +16,7 @@ impl Turn {
             ("assistant.usage", _) if text("interactionType").contains("compaction") => {}
             ("assistant.usage", _) => self.cutoff = Cutoff::of(&data),
             ("session.warning", "compaction_static_context_blocked") => self.window_is_too_small = true,
-            // It comes for every model that the runtime has no tokenizer for.
+            // The runtime sends this for every model that it has no tokenizer for, so it is not worth a notice.
             ("session.warning", "unknown_token_count_multiplier") => {}
             ("session.warning", _) => self.notify(Notice::for_operator("runtime-warning", text("message"))),
             ("session.compaction_start", _) => {
@@ -36,14 +36,15 @@ impl Turn {
         }
     }
 
-    /// Steering that the runtime has queued for later can be overtaken by steering that it slips into the running turn.
+    /// The runtime may deliver steering out of order, when it defers one message and inserts a later one into the
+    /// running turn. The message with this text is therefore moved to the front of the queue.
     fn move_steering_to_front(&mut self, text: &str) {
         if let Some(at) = self.steering.iter().position(|steering| content::text(&content::parse(steering)) == text) {
             self.steering.make_contiguous()[..=at].rotate_right(1);
         }
     }
 
-    /// The runtime's own error says only that no response was returned.
+    /// Explains a window that is too small, because the runtime's own error says only that no response was returned.
     pub(super) fn window_failure(&self) -> Option<Failure> {
         self.window_is_too_small.then(|| {
             let message = "the system prompt and the tools alone fill the model's window; raise its contextWindow \

@@ -1,4 +1,4 @@
-//! What the model said and used, as OpenClaw's assistant messages.
+//! Converts the model's replies and usage into OpenClaw's assistant messages.
 
 use serde_json::json;
 
@@ -16,7 +16,7 @@ impl Turn {
         if self.cutoff.is_some_and(|cutoff| self.fail_if_unusable(cutoff, &text, !calls.is_empty())) {
             return;
         }
-        // A cut call is refused and the turn goes on, so only a cut answer is the user's concern.
+        // A cut-off tool call is refused and the turn continues, so the user is told only about a cut-off answer.
         let cutoff = self.cutoff.filter(|_| calls.is_empty());
         let (shown_id, text) = self.stream.complete(message_id, &text, &mut self.actions);
         for call in &mut calls {
@@ -54,13 +54,13 @@ impl Turn {
             self.answers.push(text);
         }
         self.transcript.add_reply(message, calls);
-        // Now and not at the end, so that the binding is written while the runtime winds the turn down.
+        // Committing now lets the shim write the binding while the runtime is still finishing the turn.
         self.commit();
     }
 
     pub(super) fn on_usage(&mut self, usage: CallUsage) {
         let asked = &self.setup.model.id;
-        // A catalog may name the very model that was asked for by its release date.
+        // The runtime may report the requested model with its release date appended, which is not a replacement.
         let undated = usage.model.split_once("-20").map_or(usage.model.as_str(), |(name, _)| name);
         let as_asked = ["auto", &usage.model, undated].iter().any(|name| name.eq_ignore_ascii_case(asked));
         if !self.setup.byok && !as_asked && self.usage.model.is_none() {

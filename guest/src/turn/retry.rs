@@ -1,12 +1,12 @@
-//! How long the runtime may go on retrying a failing model call.
+//! Limits how long the runtime may retry a failing model call.
 //!
-//! Left alone it retries a 429 for a minute and meets an overflow by dropping history unseen, while OpenClaw could
-//! have switched profile, fallen back or compacted.
+//! By default the runtime retries a 429 for a minute, and handles an overflow by silently dropping history. Failing
+//! early lets OpenClaw switch profile, fall back to another model or compact instead.
 
 use crate::causes;
 use crate::types::{ErrorCode, Failure};
 
-/// Room for a `Retry-After` of three seconds, and less than the runtime's own first wait.
+/// This allows a `Retry-After` of three seconds, but is shorter than the runtime's default first wait.
 const MAX_RATE_LIMIT_WAIT_MS: u64 = 4_000;
 
 pub enum RetryDecision {
@@ -26,7 +26,7 @@ impl RetryPolicy {
     pub fn decide(&mut self, failure: &Failure, byok: bool, now: u64) -> RetryDecision {
         match failure.code {
             ErrorCode::ContextOverflow => RetryDecision::GiveUp,
-            // No wait fills an account, and the runtime takes any 413 for an overflow.
+            // Retrying does not fix billing or a content filter, and the runtime treats every 413 as an overflow.
             _ if causes::name(failure).is_some() || failure.status == Some(413) => RetryDecision::GiveUp,
             // On a subscription the first 401 may only mean that the runtime must renew its session token.
             ErrorCode::AuthRejected if byok || std::mem::replace(&mut self.auth_failed_once, true) => {

@@ -1,4 +1,4 @@
-//! When a tool call may start: a sequential one runs alone, the rest together.
+//! Decides when a tool call may start. A sequential call runs alone, and the others run in parallel.
 
 use std::collections::VecDeque;
 
@@ -21,7 +21,7 @@ impl ToolScheduler {
         self.running = self.running.saturating_sub(1);
     }
 
-    /// Starts the next call, if its time has come.
+    /// Returns the next call and counts it as running, if it may start now.
     pub fn start_next(&mut self) -> Option<ToolRequest> {
         let may_start = |sequential: bool| self.running == 0 || !(sequential || self.running_alone);
         let (request, sequential) = self.waiting.pop_front_if(|(_, sequential)| may_start(*sequential))?;

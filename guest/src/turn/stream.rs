@@ -1,18 +1,18 @@
-//! What the user sees of a streamed message: each word once, even when the runtime retries a cut stream.
+//! Streams a message to the host without repeating text, even when the runtime retries a broken stream.
 
 use super::{Action, Delta};
 use crate::replies::RESTART;
 
 #[derive(Default)]
 pub struct Stream {
-    /// The id that the host knows the open message by.
+    /// The id under which the host knows the current message.
     shown_id: String,
     shown: String,
-    /// The id that the runtime streams under. A retry has a new one.
+    /// The id under which the runtime streams the message. A retry has a new id.
     source_id: String,
-    /// How much of `shown` came from calls that ran into the output limit, which later ones continue.
+    /// How many bytes of `shown` came from model calls that hit the output limit. Later calls continue that text.
     carried_len: usize,
-    /// How much of `shown` is settled or has been said by that source.
+    /// How many bytes of `shown` were carried over or have been sent under `source_id`.
     matched_len: usize,
     last_call_completed: bool,
     next_source_continues: bool,
@@ -44,7 +44,8 @@ impl Stream {
         }
     }
 
-    /// Makes what was shown agree with the message's last part. Gives the id that the host knows it by, and its whole text.
+    /// Corrects the streamed text to match the final text of the last model call. Returns the host's id for the
+    /// message, and its whole text.
     pub fn complete(&mut self, message_id: String, last_part: &str, actions: &mut Vec<Action>) -> (String, String) {
         self.switch_source(message_id);
         match last_part.strip_prefix(&self.shown[self.carried_len..]) {
@@ -68,7 +69,7 @@ impl Stream {
         (self.source_id, self.matched_len) = (source_id, self.carried_len);
     }
 
-    /// The text of the open message.
+    /// The text streamed so far for the current message.
     pub fn partial(&self) -> &str {
         &self.shown
     }

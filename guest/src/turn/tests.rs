@@ -1,4 +1,4 @@
-//! Properties of the state machine over repeated and reordered events. Its tables are in `tests/cases`.
+//! Property tests of the state machine, with repeated and reordered events. Its example cases are in `tests/cases`.
 
 use std::collections::BTreeSet;
 
@@ -46,7 +46,8 @@ fn pieces() -> impl Strategy<Value = Vec<String>> {
     prop::collection::vec("[abé]{1,2}", 0..4)
 }
 
-/// The runtime's events for a whole turn: rounds of tool calls, then an answer, each perhaps after a cut stream.
+/// Generates the runtime's events for a whole turn: rounds of tool calls and then an answer. Each may follow a broken
+/// stream.
 fn turn_events() -> impl Strategy<Value = Vec<Event>> {
     prop::collection::vec((pieces(), pieces(), prop::collection::vec(any::<bool>(), 1..4)), 1..4).prop_map(|rounds| {
         let mut all = vec![Happening::UserMessage];
@@ -82,7 +83,8 @@ fn turn_events() -> impl Strategy<Value = Vec<Event>> {
     })
 }
 
-/// Plays the shim, whose tools return just before the next model call. Ends with an abort, which a finished turn ignores.
+/// Acts as the shim, with tools that return just before the next model call. It ends with an abort, which a finished
+/// turn ignores.
 fn play(events: Vec<Event>) -> Vec<Action> {
     let (mut turn, mut actions, mut running) = (Turn::new(setup()), Vec::new(), VecDeque::<Call>::new());
     let mut step = |event, running: &mut VecDeque<Call>| {
@@ -106,7 +108,7 @@ fn play(events: Vec<Event>) -> Vec<Action> {
     actions
 }
 
-/// What a host that follows the protocol is left showing.
+/// Returns the text that a host displays after these actions.
 fn shown(actions: &[Action]) -> String {
     let mut deltas: Vec<&Delta> = Vec::new();
     for action in actions {
@@ -119,7 +121,7 @@ fn shown(actions: &[Action]) -> String {
     deltas.iter().map(|delta| delta.text.as_str()).collect()
 }
 
-/// Says some events again, later. A tool request comes back under a new event id, as the runtime's do.
+/// Repeats some events at later positions. A repeated tool request gets a new event id, as it does in the runtime.
 fn with_repeats(mut events: Vec<Event>, repeats: &[(Index, Index)]) -> Vec<Event> {
     for (which, when) in repeats {
         let from = which.index(events.len());

@@ -1,4 +1,4 @@
-//! The turn's messages on their way to the host's transcript, a tool call together with its results.
+//! Queues the turn's messages for the host's transcript, so that a reply is written together with its tool results.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -14,19 +14,19 @@ const INTERRUPTED: &str = r#"[{"type":"text","text":"The turn ended before this 
 pub struct TranscriptQueue {
     keys: KeyGenerator,
     enabled: bool,
-    /// Messages in order, each with the calls whose results it waits for.
+    /// The messages in order, each with the tool calls whose results it is waiting for.
     queue: VecDeque<(Value, Vec<Call>)>,
-    /// By call id, which a provider may give to several calls.
+    /// The results by call id. A provider may give the same id to several calls.
     results: BTreeMap<String, Results>,
-    /// The thread's place in the transcript, after what has left the queue.
+    /// How much of the transcript the thread has seen, counting the messages that have left the queue.
     pub mark: Mark,
 }
 
 #[derive(Default)]
 struct Results {
-    /// The host's own, which have their images and details.
+    /// The host's results are preferred, because they have the images and details.
     from_host: VecDeque<ToolResult>,
-    /// The runtime's accounts, which stand where the host gave none.
+    /// The runtime's results are used for calls that the host gave no result for.
     from_runtime: VecDeque<ToolResult>,
 }
 
@@ -41,7 +41,8 @@ impl TranscriptQueue {
         }
     }
 
-    /// The mark counts the prompt from the start, so it skips the queue. A retry keeps its key, whatever its run.
+    /// Makes the prompt's entry. It bypasses the queue, because the mark already counts it. A retried prompt keeps its
+    /// original key, even under a new run id.
     pub fn prompt(&mut self, setup: &Setup, now: u64) -> Entry {
         let entry = self.keys.entry(&user_message(&setup.prompt, now));
         match &setup.before.unanswered {
@@ -66,7 +67,8 @@ impl TranscriptQueue {
         self.results.entry(result.call_id.clone()).or_default().from_runtime.push_back(result);
     }
 
-    /// The next group that is whole. At the turn's end every group is, with its open calls marked interrupted.
+    /// Returns the next message with its results, once it has all of them. If the turn is `ending`, calls without a
+    /// result are marked as interrupted.
     pub fn next_group(&mut self, ending: bool, now: u64) -> Option<Vec<Entry>> {
         let is_complete = |calls: &[Call]| {
             let mut needed = BTreeMap::new();
@@ -93,7 +95,7 @@ impl TranscriptQueue {
         Some(group)
     }
 
-    /// Some providers number their calls from zero in every reply, so an old result must not answer a new call.
+    /// Some providers reuse call ids in every reply, so old results are dropped before they can match a new call.
     pub fn clear_old_results(&mut self) {
         if self.queue.is_empty() {
             self.results.clear();
@@ -105,7 +107,7 @@ fn user_message(content: &str, now: u64) -> Value {
     json!({ "role": "user", "content": content::parse(content), "timestamp": now })
 }
 
-/// With no result, the call counts as interrupted.
+/// Builds a `toolResult` message. Without a result, it says that the call was interrupted.
 pub fn result_message(call_id: &str, tool: &str, result: Option<&ToolResult>, now: u64) -> Value {
     let mut message = json!({
         "role": "toolResult",

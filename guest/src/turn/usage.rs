@@ -1,4 +1,4 @@
-//! What a turn's model calls used.
+//! Adds up the usage of a turn's model calls.
 
 use serde_json::{Value, json};
 
@@ -12,7 +12,7 @@ pub struct TurnUsage {
     pub tokens: Tokens,
     pub context_tokens: u64,
     pub premium_requests: f64,
-    /// What no assistant message has been charged with yet.
+    /// The tokens that no assistant message has reported yet.
     since_last_message: Tokens,
 }
 
@@ -29,7 +29,7 @@ impl TurnUsage {
         self.model = Some(usage.model);
     }
 
-    /// The `usage` field of the next assistant message.
+    /// Returns the `usage` field for the next assistant message, and starts a new count.
     pub fn take_for_message(&mut self) -> Value {
         let tokens = std::mem::replace(&mut self.since_last_message, NO_TOKENS);
         json!({
