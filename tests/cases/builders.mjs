@@ -26,6 +26,28 @@ export const copilot = (rest) => model({ provider: "github-copilot", id: "auto",
 export const mark = (rest) => ({ promptsSinceReply: 0, prompts: 0, firstPrompt: "", lastPrompt: "", ...rest });
 export const memory = (rest) => ({ mark: mark(), compactionFailures: 0, compactionPause: 0, ...rest });
 
+/** Every case of `error-code` in wit/types.wit. */
+export const errorCodes = [
+  "copilot-sdk-missing",
+  "auth-rejected",
+  "rate-limited",
+  "context-overflow",
+  "provider-error",
+  "endpoint-refused",
+  "stalled",
+  "runtime-exited",
+  "component-fault",
+  "invalid-request",
+  "unsupported-provider",
+  "home-unusable",
+  "runtime-incompatible",
+  "runtime-error",
+  "limit-exceeded",
+  "timed-out",
+  "thread-busy",
+  "compaction-failed",
+];
+
 /** Rows of `[name, args, expect, fingerprints?]` for one exported function. */
 export const table = (call, rows) =>
   rows.map(([name, args, expect, fingerprints]) => ({ call, name, args, expect, fingerprints }));

@@ -44,6 +44,8 @@ function project(actual, expected) {
     return expected.$has?.every(holds) && !expected.$lacks?.some(holds) ? expected : actual;
   }
   if (Array.isArray(actual)) return actual.map((item, at) => project(item, expected[at]));
+  // jco gives a list of numbers as a typed array.
+  if (ArrayBuffer.isView(actual)) return [...actual];
   return Object.fromEntries(Object.keys(expected).map((key) => [key, project(actual[key], expected[key])]));
 }
 
