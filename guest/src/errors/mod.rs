@@ -38,7 +38,7 @@ pub fn classify(complaint: &Complaint, credential: &str) -> Failure {
         Some("context_limit") => Some(Cause::Overflow),
         _ => None,
     });
-    // An error with an HTTP status comes from the provider, so any disk that it mentions is not ours.
+    // An error with an HTTP status comes from the provider, so it is not about the local disk.
     let is_local = complaint.status.is_none();
     // `ErrorCode` has no case for billing or moderation. They get the closest code here, and `causes` refines it.
     let (code, summary) = match cause {
