@@ -1,0 +1,203 @@
+//! The pool's bookkeeping: its processes, the attempts that wait for one, and recent crashes. Nothing here waits.
+
+use std::collections::{HashMap, VecDeque};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::Tenant;
+use super::process::Process;
+use crate::failure::Result;
+use crate::runtime::launch::{Credential, Launch};
+
+/// After this wait, an attempt may skip the queue if its process is running a turn that began before the first
+/// waiting attempt arrived. That turn may be waiting for this attempt, as a parent waits for its subagent.
+pub const SKIP_QUEUE_AFTER: Duration = Duration::from_secs(5);
+const FIRST_BACKOFF: Duration = Duration::from_millis(250);
+const MAX_BACKOFF: Duration = Duration::from_secs(10);
+/// Crashes that are further apart than this do not count as consecutive.
+const CRASH_WINDOW: Duration = Duration::from_secs(60);
+
+pub struct State<P> {
+    pub entries: Vec<Entry<P>>,
+    /// The attempts that want a lease, in order of arrival.
+    queue: VecDeque<Ticket>,
+    tickets_issued: u64,
+    /// Keyed by the launch's digest.
+    crashes: HashMap<String, Crashes>,
+}
+
+/// One process of the pool.
+pub struct Entry<P> {
+    pub process: Arc<P>,
+    launch_digest: String,
+    pub home: PathBuf,
+    pub auth_mode: &'static str,
+    pub tenant: Tenant,
+    /// When each current lease was granted.
+    pub leases: Vec<Instant>,
+    pub idle_since: Instant,
+    /// A retiring process gets no new lease, and is stopped when its last one ends.
+    pub is_retiring: bool,
+}
+
+/// Identifies an attempt in the queue.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Ticket {
+    number: u64,
+    pub issued_at: Instant,
+}
+
+/// What an attempt leaves the queue with.
+pub enum Grant<P> {
+    Lease {
+        process: Arc<P>,
+        granted_at: Instant,
+        /// Whether another attempt is using the process too.
+        is_shared: bool,
+    },
+    /// The launch keeps crashing, so the attempt must queue again at this time.
+    BackOffUntil(Instant),
+}
+
+/// The consecutive crashes of one launch.
+struct Crashes {
+    count: u32,
+    last: Instant,
+}
+
+impl<P: Process> State<P> {
+    pub fn new() -> Self {
+        Self { entries: Vec::new(), queue: VecDeque::new(), tickets_issued: 0, crashes: HashMap::new() }
+    }
+
+    pub fn enqueue(&mut self) -> Ticket {
+        self.tickets_issued += 1;
+        let ticket = Ticket { number: self.tickets_issued, issued_at: Instant::now() };
+        self.queue.push_back(ticket);
+        ticket
+    }
+
+    pub fn dequeue(&mut self, ticket: Ticket) {
+        self.queue.retain(|&other| other != ticket);
+    }
+
+    /// Leases a matching process, or starts one if there is room. Returns None if the attempt has to wait.
+    pub fn try_grant(
+        &mut self,
+        ticket: Ticket,
+        launch: &Launch,
+        tenant: &Tenant,
+        max_processes: usize,
+    ) -> Result<Option<Grant<P>>> {
+        self.remove_crashed();
+        let digest = launch.digest();
+        let ahead = self.queue.front().copied().filter(|&first| first != ticket);
+
+        if let Some(entry) = self.entries.iter_mut().find(|entry| entry.accepts(&digest, tenant)) {
+            let may_skip = |first: Ticket| {
+                ticket.issued_at.elapsed() >= SKIP_QUEUE_AFTER
+                    && entry.leases.iter().any(|&granted_at| granted_at < first.issued_at)
+            };
+            return Ok(ahead.is_none_or(may_skip).then(|| entry.lease(tenant)));
+        }
+        if ahead.is_some() {
+            return Ok(None);
+        }
+        if let Some(time) = self.crashes.get(&digest).and_then(Crashes::back_off_until) {
+            return Ok(Some(Grant::BackOffUntil(time)));
+        }
+        if self.entries.len() >= max_processes && !self.evict_least_recently_used() {
+            return Ok(None);
+        }
+        let entry = Entry::spawn(launch, digest, tenant)?;
+        Ok(Some(self.entries.push_mut(entry).lease(tenant)))
+    }
+
+    /// Returns None if the process has left the pool.
+    pub fn entry_of(&mut self, process: &Arc<P>) -> Option<&mut Entry<P>> {
+        self.entries.iter_mut().find(|entry| Arc::ptr_eq(&entry.process, process))
+    }
+
+    /// The pool removes each process that it stops, so a dead one that is still listed has crashed.
+    pub fn remove_crashed(&mut self) {
+        self.crashes.retain(|_, crashes| crashes.last.elapsed() < CRASH_WINDOW);
+        for crashed in self.entries.extract_if(.., |entry| !entry.process.is_alive()) {
+            let earlier = self.crashes.get(&crashed.launch_digest).map_or(0, |crashes| crashes.count);
+            self.crashes.insert(crashed.launch_digest, Crashes { count: earlier + 1, last: Instant::now() });
+        }
+    }
+
+    pub fn forget_crashes(&mut self, process: &Arc<P>) {
+        if let Some(digest) = self.entry_of(process).map(|entry| entry.launch_digest.clone()) {
+            self.crashes.remove(&digest);
+        }
+    }
+
+    /// Stops and removes the processes that have no lease and that `should_stop` selects.
+    pub fn stop_idle(&mut self, should_stop: impl Fn(&Entry<P>) -> bool) {
+        for entry in self.entries.extract_if(.., |entry| entry.leases.is_empty() && should_stop(entry)) {
+            entry.process.stop();
+        }
+    }
+
+    /// Returns false if every process is leased.
+    fn evict_least_recently_used(&mut self) -> bool {
+        let idle = self.entries.iter().enumerate().filter(|(_, entry)| entry.leases.is_empty());
+        let Some((oldest, _)) = idle.min_by_key(|(_, entry)| entry.idle_since) else { return false };
+        self.entries.remove(oldest).process.stop();
+        true
+    }
+}
+
+impl<P: Process> Entry<P> {
+    fn spawn(launch: &Launch, launch_digest: String, tenant: &Tenant) -> Result<Self> {
+        let process = P::spawn(launch)?;
+        tracing::info!("runtime {} started for agent {:?}", process.pid(), tenant.agent_id);
+        Ok(Self {
+            process,
+            launch_digest,
+            home: launch.home.path().to_owned(),
+            auth_mode: match launch.credential {
+                Credential::Login => "useLoggedInUser",
+                Credential::Token(_) => "gitHubToken",
+                Credential::Offline => "byok",
+            },
+            tenant: tenant.clone(),
+            leases: Vec::new(),
+            idle_since: Instant::now(),
+            is_retiring: false,
+        })
+    }
+
+    fn accepts(&self, launch_digest: &str, tenant: &Tenant) -> bool {
+        let keys_agree = self.tenant.key.is_none() || tenant.key.is_none() || self.tenant.key == tenant.key;
+        self.launch_digest == launch_digest && keys_agree && !self.is_retiring
+    }
+
+    fn lease(&mut self, tenant: &Tenant) -> Grant<P> {
+        if tenant.key.is_some() {
+            self.tenant = tenant.clone();
+        }
+        let granted_at = *self.leases.push_mut(Instant::now());
+        Grant::Lease { process: self.process.clone(), granted_at, is_shared: self.leases.len() > 1 }
+    }
+
+    pub fn release(&mut self, granted_at: Instant) {
+        if let Some(index) = self.leases.iter().position(|&other| other == granted_at) {
+            self.leases.remove(index);
+        }
+        self.idle_since = Instant::now();
+    }
+}
+
+impl Crashes {
+    /// Returns None if a process may start now. Waiting begins at the second crash, and each further one doubles it.
+    fn back_off_until(&self) -> Option<Instant> {
+        let doublings = self.count.checked_sub(2)?;
+        let wait = FIRST_BACKOFF.saturating_mul(2u32.saturating_pow(doublings)).min(MAX_BACKOFF);
+        Some(self.last + wait).filter(|&time| time > Instant::now())
+    }
+}
