@@ -16,15 +16,21 @@ const WIT_VERSIONS: &[(&str, &str)] = &[
     ("1.3.0", "79cafeb74e1122dbb08e0f4be27283469f95662b3993e6041c8bd852e76ef280"),
 ];
 
+/// A loader that leaves the user's compile cache alone.
+fn loader() -> anyhow::Result<Loader> {
+    Ok(Loader::new(None)?.with_cache_dir(None))
+}
+
 #[test]
 fn the_component_can_call_a_clock_a_fingerprint_and_a_log_and_nothing_else() -> wasmtime::Result<()> {
     let engine = Engine::default();
     let shape = Component::from_binary(&engine, EMBEDDED)?.component_type();
-    let mut functions = Vec::new();
+    let (mut interfaces, mut functions) = (Vec::new(), Vec::new());
     for (interface, item) in shape.imports(&engine) {
         let ComponentItem::ComponentInstance(instance) = item.ty else { panic!("{interface} is not an interface") };
         let callable = instance.exports(&engine).filter(|(_, item)| matches!(item.ty, ComponentItem::ComponentFunc(_)));
         functions.extend(callable.map(|(name, _)| format!("{interface}#{name}")));
+        interfaces.extend(interface.split('@').next());
     }
     functions.sort();
     assert_eq!(
@@ -35,10 +41,42 @@ fn the_component_can_call_a_clock_a_fingerprint_and_a_log_and_nothing_else() -> 
             "wasi:clocks/wall-clock@0.2.0#now"
         ]
     );
-    assert_eq!(
-        IMPORTS,
-        ["wasi:clocks/wall-clock", "copilot:harness/types", "copilot:harness/credentials", "copilot:harness/log"]
-    );
+    let unused: Vec<_> = IMPORTS.iter().filter(|allowed| !interfaces.contains(allowed)).collect();
+    assert!(unused.is_empty(), "the loader allows {unused:?}, which the component does not need");
+    Ok(())
+}
+
+#[test]
+fn the_loader_accepts_four_imports_and_refuses_the_rest_of_wasi() -> anyhow::Result<()> {
+    let loader = loader()?;
+    // This component exports nothing, so it is always refused. The reason shows whether its import was accepted.
+    let refusal = |import: &str| {
+        let wasm = wat::parse_str(format!(r#"(component (import "{import}" (instance)))"#)).unwrap();
+        loader.load(&wasm).err().unwrap().to_string()
+    };
+    for import in [
+        "wasi:clocks/wall-clock@0.2.0",
+        "copilot:harness/types@1.0.0",
+        "copilot:harness/credentials@1.0.0",
+        "copilot:harness/log@1.0.0",
+    ] {
+        assert_eq!(refusal(import), "it exports nothing of the copilot:harness world", "{import}");
+    }
+    for import in [
+        "wasi:cli/environment@0.2.0",
+        "wasi:cli/stdout@0.2.0",
+        "wasi:clocks/monotonic-clock@0.2.0",
+        "wasi:filesystem/preopens@0.2.0",
+        "wasi:http/outgoing-handler@0.2.0",
+        "wasi:io/streams@0.2.0",
+        "wasi:random/random@0.2.0",
+        "wasi:sockets/tcp@0.2.0",
+        "copilot:harness/log-files@1.0.0",
+        "someone:else/log@1.0.0",
+    ] {
+        let reason = refusal(import);
+        assert!(reason.starts_with(&format!("it imports {import}, and a component may import only")), "{reason}");
+    }
     Ok(())
 }
 
@@ -46,13 +84,9 @@ fn the_component_can_call_a_clock_a_fingerprint_and_a_log_and_nothing_else() -> 
 fn a_component_that_wants_more_or_gives_less_is_refused_with_the_reason() -> anyhow::Result<()> {
     let exporting = |name: &str| format!(r#"(instance $empty) (export "{name}" (instance $empty))"#);
     let ours = exporting("copilot:harness/turn@1.0.0");
-    let loader = Loader::new(None)?;
+    let loader = loader()?;
     for (body, reason) in [
         (format!(r#"(import "wasi:sockets/tcp@0.2.0" (instance)) {ours}"#), "it imports wasi:sockets/tcp@0.2.0"),
-        (
-            format!(r#"(import "wasi:cli/environment@0.2.0" (instance)) {ours}"#),
-            "it imports wasi:cli/environment@0.2.0",
-        ),
         (
             format!(r#"(import "copilot:harness/credentials@1.0.0" (instance (export "reveal" (func)))) {ours}"#),
             "reveal",

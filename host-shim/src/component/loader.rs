@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -42,6 +42,7 @@ impl Component {
 pub struct Loader {
     linker: Linker<State>,
     pin: Option<String>,
+    cache_dir: Option<PathBuf>,
     /// The embedded component. It is compiled only once a loaded component lacks an interface.
     stock: OnceLock<InstancePre<State>>,
 }
@@ -61,7 +62,12 @@ impl Loader {
                 std::thread::sleep(TICK);
             }
         })?;
-        Ok(Self { linker: instance::linker(&engine)?, pin, stock: OnceLock::new() })
+        Ok(Self { linker: instance::linker(&engine)?, pin, cache_dir: cache::default_dir(), stock: OnceLock::new() })
+    }
+
+    /// Caches compiled components in `dir` instead of the user's cache folder. None turns the cache off.
+    pub fn with_cache_dir(self, dir: Option<PathBuf>) -> Self {
+        Self { cache_dir: dir, ..self }
     }
 
     pub fn load_file(&self, path: &Path) -> Result<Component> {
@@ -86,7 +92,7 @@ impl Loader {
             "it is a core module, not a component; wrap it with `./dev component`"
         );
         let engine = self.linker.engine();
-        let compiled = cache::compile(engine, bytes)
+        let compiled = cache::compile(engine, bytes, self.cache_dir.as_deref())
             .map_err(|error| anyhow!("it is not a whole, valid component (half written?): {}", error.root_cause()))?;
 
         let shape = compiled.component_type();
@@ -119,7 +125,7 @@ impl Loader {
         if let Some(stock) = self.stock.get() {
             return Ok(stock.clone());
         }
-        let compiled = cache::compile(self.linker.engine(), EMBEDDED)?;
+        let compiled = cache::compile(self.linker.engine(), EMBEDDED, self.cache_dir.as_deref())?;
         let stock = self.linker.instantiate_pre(&compiled)?;
         Ok(self.stock.get_or_init(|| stock).clone())
     }

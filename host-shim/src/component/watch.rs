@@ -9,25 +9,38 @@ use tokio::sync::Notify;
 
 use super::slot::Slot;
 
-/// Long enough for a copy to finish. A slower one is refused as half written, then taken when it ends.
-const SETTLE: Duration = Duration::from_millis(100);
+/// Gives a copy of the file time to finish. A slower copy is refused as half written, and is loaded when it ends.
+const DEBOUNCE: Duration = Duration::from_millis(100);
 
-pub struct Watched {
+pub struct FileWatcher {
     path: PathBuf,
-    stamp: Option<Stamp>,
+    version: Option<FileVersion>,
     changed: Arc<Notify>,
     _watcher: RecommendedWatcher,
 }
 
-/// Where the path leads, its length, and when it was made and changed.
-type Stamp = (PathBuf, u64, Option<SystemTime>, Option<SystemTime>);
-
-fn stamp(path: &Path) -> Option<Stamp> {
-    let metadata = path.metadata().ok()?;
-    Some((path.canonicalize().ok()?, metadata.len(), metadata.created().ok(), metadata.modified().ok()))
+/// Tells one version of a file from another without reading it.
+#[derive(PartialEq)]
+struct FileVersion {
+    target: PathBuf,
+    length: u64,
+    created: Option<SystemTime>,
+    modified: Option<SystemTime>,
 }
 
-impl Watched {
+impl FileVersion {
+    fn of(path: &Path) -> Option<Self> {
+        let (target, metadata) = (path.canonicalize().ok()?, path.metadata().ok()?);
+        Some(Self {
+            target,
+            length: metadata.len(),
+            created: metadata.created().ok(),
+            modified: metadata.modified().ok(),
+        })
+    }
+}
+
+impl FileWatcher {
     /// Watches folders, not the file, since a rename or a new symlink gives the path another inode.
     pub fn new(path: &Path) -> notify::Result<Self> {
         let changed = Arc::new(Notify::new());
@@ -36,17 +49,17 @@ impl Watched {
         for folder in [path, &path.canonicalize()?].into_iter().filter_map(Path::parent) {
             watcher.watch(folder, RecursiveMode::NonRecursive)?;
         }
-        Ok(Self { path: path.to_owned(), stamp: stamp(path), changed, _watcher: watcher })
+        Ok(Self { path: path.to_owned(), version: FileVersion::of(path), changed, _watcher: watcher })
     }
 
     pub async fn swap_on_change(mut self, slot: Weak<Slot>) {
         loop {
             self.changed.notified().await;
-            tokio::time::sleep(SETTLE).await;
+            tokio::time::sleep(DEBOUNCE).await;
             let Some(slot) = slot.upgrade() else { return };
-            let now = stamp(&self.path);
-            if now.is_some() && now != self.stamp {
-                self.stamp = now;
+            let version = FileVersion::of(&self.path);
+            if version.is_some() && version != self.version {
+                self.version = version;
                 // The slot logs a refusal and keeps it for `status`.
                 let _ = slot.swap(&self.path).await;
             }

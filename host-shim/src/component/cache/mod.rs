@@ -1,9 +1,12 @@
 //! Compiled components on disk. They are native code that runs unchecked, so each file begins with its own digest.
 
+#[cfg(test)]
+mod tests;
+
 use std::fs;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use sha2::{Digest, Sha256};
@@ -16,18 +19,20 @@ use crate::secrets::sha256_hex;
 const MAX_FILES: usize = 16;
 const EXTENSION: &str = "cwasm";
 
+pub fn default_dir() -> Option<PathBuf> {
+    dirs::cache_dir().map(|cache| cache.join("copilot-harness"))
+}
+
 /// Without a usable cache folder the shim still works, and only starts more slowly.
-pub fn compile(engine: &Engine, wasm: &[u8]) -> wasmtime::Result<Component> {
-    let Some(folder) = dirs::cache_dir().map(|cache| cache.join("copilot-harness")) else {
-        return Component::from_binary(engine, wasm);
-    };
+pub fn compile(engine: &Engine, wasm: &[u8], folder: Option<&Path>) -> wasmtime::Result<Component> {
+    let Some(folder) = folder else { return Component::from_binary(engine, wasm) };
     let compiler = BuildHasherDefault::<DefaultHasher>::default().hash_one(engine.precompile_compatibility_hash());
     let file = folder.join(format!("{}-{compiler:016x}.{EXTENSION}", sha256_hex(wasm)));
     if let Some(component) = load(engine, &file) {
         return Ok(component);
     }
     let component = Component::from_binary(engine, wasm)?;
-    if let Err(error) = store(&folder, &file, &component.serialize()?) {
+    if let Err(error) = store(folder, &file, &component.serialize()?) {
         tracing::debug!("a compiled component could not be cached: {error}");
     }
     Ok(component)
@@ -35,11 +40,12 @@ pub fn compile(engine: &Engine, wasm: &[u8]) -> wasmtime::Result<Component> {
 
 fn load(engine: &Engine, file: &Path) -> Option<Component> {
     let bytes = fs::read(file).ok()?;
-    let whole = bytes.split_first_chunk::<32>().filter(|(digest, code)| Sha256::digest(code)[..] == digest[..]);
-    let Some((_, code)) = whole else {
+    let intact = bytes.split_first_chunk::<32>().filter(|(digest, code)| Sha256::digest(code)[..] == digest[..]);
+    let Some((_, code)) = intact else {
         tracing::warn!("the compile cache's {file:?} is damaged, so the component is compiled again");
         return None;
     };
+    // Eviction goes by modification time, so this marks the file as recently used.
     let _ = fs::File::open(file).and_then(|file| file.set_modified(SystemTime::now()));
     // SAFETY: the digest shows that these are the bytes that `serialize` gave, and only this user can write the folder.
     unsafe { Component::deserialize(engine, code) }.ok()

@@ -1,5 +1,8 @@
 //! Which component serves new attempts: swapping it, and rolling back one that has never worked.
 
+#[cfg(test)]
+mod tests;
+
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 use std::time::Instant;
@@ -9,7 +12,7 @@ use parking_lot::Mutex;
 use tokio::task::block_in_place;
 
 use super::loader::{Component, EMBEDDED, Loader};
-use super::watch;
+use super::watch::FileWatcher;
 use crate::protocol::{Identity, RefusedSwap, Rollback, SlotStatus, Swapped};
 
 const FAULTS_BEFORE_ROLLBACK: u32 = 3;
@@ -18,34 +21,38 @@ pub struct Slot {
     loader: Loader,
     configured: Option<PathBuf>,
     state: Mutex<State>,
-    /// Swaps take turns, so the last one asked for is the one that stays.
+    /// Held for a whole swap, so that swaps take effect in the order in which they were requested.
     swapping: tokio::sync::Mutex<()>,
 }
 
-struct Published {
+/// A loaded component and its record in attempts.
+struct Entry {
     component: Arc<Component>,
-    /// None for the embedded one.
+    /// None for the embedded component.
     file: Option<PathBuf>,
     has_finished_a_turn: bool,
-    faults_in_a_row: u32,
+    consecutive_faults: u32,
 }
 
-impl Published {
+impl Entry {
     fn new(component: Component, file: Option<PathBuf>) -> Self {
-        Self { component: Arc::new(component), file, has_finished_a_turn: false, faults_in_a_row: 0 }
+        Self { component: Arc::new(component), file, has_finished_a_turn: false, consecutive_faults: 0 }
     }
 }
 
 struct State {
-    current: Published,
-    last_good: Option<Published>,
+    current: Entry,
+    /// The component that a rollback returns to.
+    last_good: Option<Entry>,
+    /// Replaced components, which running turns may still use.
     retired: Vec<Weak<Component>>,
     last_refusal: Option<RefusedSwap>,
     last_rollback: Option<Rollback>,
 }
 
 impl State {
-    fn publish(&mut self, next: Published) -> Published {
+    /// Makes `next` the current component, and returns the previous one.
+    fn publish(&mut self, next: Entry) -> Entry {
         self.retired.retain(|old| old.strong_count() > 0 && old.as_ptr() != Arc::as_ptr(&next.component));
         self.retired.push(Arc::downgrade(&self.current.component));
         std::mem::replace(&mut self.current, next)
@@ -53,19 +60,22 @@ impl State {
 }
 
 impl Slot {
-    /// A configured file that cannot be loaded is an error: the stock policy must not stand in for it unseen.
+    /// Fails if the configured file cannot be loaded, because the embedded component would silently drop its rules.
     pub fn open(configured: Option<PathBuf>, pin: Option<&str>) -> Result<Arc<Self>> {
-        let loader = Loader::new(pin)?;
-        let watched = configured.as_deref().map(watch::Watched::new);
+        Self::with_loader(Loader::new(pin)?, configured)
+    }
+
+    fn with_loader(loader: Loader, configured: Option<PathBuf>) -> Result<Arc<Self>> {
+        let watcher = configured.as_deref().map(FileWatcher::new);
         let component = block_in_place(|| match &configured {
             Some(path) => loader.load_file(path).with_context(|| format!("component: {} was refused", path.display())),
             None => loader.load(EMBEDDED),
         })?;
-        let current = Published::new(component, configured.clone());
+        let current = Entry::new(component, configured.clone());
         let state = State { current, last_good: None, retired: Vec::new(), last_refusal: None, last_rollback: None };
         let slot = Arc::new(Self { loader, configured, state: Mutex::new(state), swapping: Default::default() });
-        if let Some(watched) = watched {
-            tokio::spawn(watched.context("component: cannot watch the file")?.swap_on_change(Arc::downgrade(&slot)));
+        if let Some(watcher) = watcher {
+            tokio::spawn(watcher.context("component: cannot watch the file")?.swap_on_change(Arc::downgrade(&slot)));
         }
         Ok(slot)
     }
@@ -74,11 +84,11 @@ impl Slot {
         self.state.lock().current.component.clone()
     }
 
-    /// Prepares everything, then replaces one pointer.
+    /// Loads and checks the file first, so that new attempts are held up only while one pointer is replaced.
     pub async fn swap(&self, path: &Path) -> Result<Swapped> {
-        let _turn = self.swapping.lock().await;
+        let _swapping = self.swapping.lock().await;
         let started = Instant::now();
-        // On one thread, so that compiling leaves the other cores to running turns.
+        // Compiling uses one thread, which leaves the other cores to running turns.
         let load = || rayon::ThreadPoolBuilder::new().num_threads(1).build()?.install(|| self.loader.load_file(path));
         let component = block_in_place(load)
             .inspect_err(|error| {
@@ -88,11 +98,11 @@ impl Slot {
             })
             .with_context(|| format!("{} was refused", path.display()))?;
         let identity = component.identity.clone();
-        let mut next = Published::new(component, Some(path.to_owned()));
+        let mut next = Entry::new(component, Some(path.to_owned()));
 
         let prepared = Instant::now();
         let mut state = self.state.lock();
-        let is_proven = |known: &Published| known.has_finished_a_turn && known.component.identity == identity;
+        let is_proven = |known: &Entry| known.has_finished_a_turn && known.component.identity == identity;
         next.has_finished_a_turn = is_proven(&state.current) || state.last_good.as_ref().is_some_and(is_proven);
         let old = state.publish(next);
         let was_good = state.last_good.is_none() || old.has_finished_a_turn;
@@ -102,7 +112,7 @@ impl Slot {
         let pause = prepared.elapsed();
 
         tracing::info!("component {} now serves, from {path:?}", identity.sha256);
-        let advice = self.how_to_keep(path, &identity);
+        let advice = self.persistence_advice(path, &identity);
         Ok(Swapped {
             component: identity.clone(),
             identity,
@@ -113,8 +123,8 @@ impl Slot {
         })
     }
 
-    /// None if a restart would load these same bytes.
-    fn how_to_keep(&self, path: &Path, swapped: &Identity) -> Option<String> {
+    /// Says how to keep the component across a restart. Returns None if a restart would load the same bytes anyway.
+    fn persistence_advice(&self, path: &Path, swapped: &Identity) -> Option<String> {
         let after_restart =
             self.configured.as_ref().map_or_else(|| EMBEDDED.to_vec(), |file| std::fs::read(file).unwrap_or_default());
         (crate::secrets::sha256_hex(after_restart) != swapped.sha256).then(|| match &self.configured {
@@ -133,13 +143,13 @@ impl Slot {
             return;
         }
         let Some(fault) = fault else {
-            (current.has_finished_a_turn, current.faults_in_a_row) = (true, 0);
+            (current.has_finished_a_turn, current.consecutive_faults) = (true, 0);
             return;
         };
-        current.faults_in_a_row += 1;
-        // One that has finished a turn may be enforcing a rule, which a few odd inputs must not be able to lift.
+        current.consecutive_faults += 1;
+        // A component that has finished a turn may be enforcing a rule, and a few odd inputs must not remove it.
         if !current.has_finished_a_turn
-            && current.faults_in_a_row >= FAULTS_BEFORE_ROLLBACK
+            && current.consecutive_faults >= FAULTS_BEFORE_ROLLBACK
             && let Some(good) = state.last_good.take()
         {
             let (from, to) = (component.identity.sha256.clone(), good.component.identity.sha256.clone());
