@@ -1,4 +1,4 @@
-//! The stored form of a chat's tie to its Copilot thread.
+//! The binding as it is stored: which thread a chat uses, and how much of the transcript that thread has seen.
 
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -14,23 +14,24 @@ pub struct Binding {
     pub key: String,
     #[serde(with = "StoredMemory")]
     pub memory: Memory,
-    /// The user messages of the last turn that the thread keeps, by event id. Any after them belong to a turn that crashed.
+    /// The event ids of the user messages of the last turn that was kept. Any later user message in the thread belongs
+    /// to a turn that crashed.
     pub last_kept: Vec<String>,
     /// The first event of a failed turn, from which the thread is cut before its next use.
     pub cut_from: Option<String>,
-    /// The chat's earlier threads, oldest first, a damaged one among them.
+    /// The chat's earlier threads, oldest first. Damaged threads are listed too.
     pub retired: Vec<Uuid>,
-    /// The event of the last kept turn's last message. A thread that lacks it has lost its end.
+    /// The event id of the last kept turn's final message. A thread that lacks this event has been truncated.
     #[serde(default)]
     pub last_event: Option<String>,
-    /// Whether that turn broke off where the thread and the transcript may disagree.
+    /// Whether the last kept turn was interrupted, so that the thread and the transcript may disagree.
     #[serde(default)]
     pub unsettled: bool,
     #[serde(default)]
     pub rollback: Option<Rollback>,
     #[serde(default, with = "StoredRefusals")]
     pub refusals: Refusals,
-    /// Turns in a row that failed because the thread would not resume, for no known reason.
+    /// How many consecutive turns failed because the thread could not be resumed, for an unknown reason.
     #[serde(default)]
     pub failed_resumes: u32,
     /// Whether the next turn must say that a requested compaction had no room for the whole thread.
@@ -38,7 +39,7 @@ pub struct Binding {
     pub partial_summary: bool,
 }
 
-/// What undoes the last kept turn: its first event, and the binding's fields as they were before it.
+/// What is needed to undo the last kept turn: its first event, and the binding's fields as they were before it.
 #[derive(Clone, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Rollback {
@@ -50,7 +51,7 @@ pub struct Rollback {
 }
 
 impl Binding {
-    /// For a thread that has had no turn.
+    /// Creates the binding of a thread that has had no turn.
     pub fn new(thread: Uuid, key: String, memory: Memory) -> Self {
         Self {
             thread,
@@ -68,7 +69,7 @@ impl Binding {
         }
     }
 
-    /// The binding without its last kept turn. None if that was undone already, or not recorded.
+    /// Returns the binding as it was before the last kept turn, or None if that turn cannot be undone.
     pub fn rolled_back(&self) -> Option<Self> {
         let Rollback { cut_from, mark, last_kept, last_event } = self.rollback.clone()?;
         let (memory, cut_from) = (Memory { mark, ..self.memory.clone() }, Some(cut_from));
@@ -96,7 +97,7 @@ impl Default for Refusals {
     }
 }
 
-// Spelled out, so that an edit of the WIT cannot change the format unseen.
+// These copy the generated types, so that a change to the WIT cannot silently change the file format.
 #[derive(Deserialize, Serialize)]
 #[serde(remote = "Memory", rename_all = "camelCase")]
 struct StoredMemory {

@@ -1,4 +1,4 @@
-//! Where a chat's files are, and the empty marker files that say which threads and which session key are its own.
+//! The paths of a chat's files, and the empty marker files that record its threads and its session key.
 
 use std::fs;
 use std::io;
@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use uuid::Uuid;
 
-use super::{Home, names_in, removed};
+use super::{Home, ignore_not_found, names_in};
 use crate::platform;
 use crate::secrets::sha256_hex;
 
@@ -21,13 +21,13 @@ pub struct ChatDir {
 
 impl ChatDir {
     pub fn new(home: &Home, session_id: &str) -> Self {
-        // The id is the host's text, so it never becomes part of a path.
+        // The host may send any text as the id, so only its digest is safe in a path.
         Self { home: home.clone(), name: sha256_hex(session_id) }
     }
 
     /// Every chat that has a folder or a lock in this home.
     pub fn all(home: &Home) -> io::Result<Vec<Self>> {
-        let mut names = [names_in(&home.ours("chats"))?, names_in(&home.ours("locks"))?].concat();
+        let mut names = [names_in(&home.harness_dir("chats"))?, names_in(&home.harness_dir("locks"))?].concat();
         names.retain(|name| name.len() == 64 && name.bytes().all(|byte| byte.is_ascii_hexdigit()));
         names.sort_unstable();
         names.dedup();
@@ -35,7 +35,7 @@ impl ChatDir {
     }
 
     pub(super) fn folder(&self) -> PathBuf {
-        self.home.ours("chats").join(&self.name)
+        self.home.harness_dir("chats").join(&self.name)
     }
 
     pub(super) fn binding_path(&self) -> PathBuf {
@@ -43,16 +43,16 @@ impl ChatDir {
     }
 
     pub(super) fn lock_path(&self) -> PathBuf {
-        self.home.ours("locks").join(&self.name)
+        self.home.harness_dir("locks").join(&self.name)
     }
 
-    /// How long ago its last turn was.
+    /// The time since the chat's last turn.
     pub fn idle_for(&self) -> Duration {
         [self.binding_path(), self.folder(), self.lock_path()].iter().find_map(|path| age(path)).unwrap_or_default()
     }
 
-    /// Records that the thread is this chat's, and in use now. A home may hold threads that we did not make, so no
-    /// thread is erased without such a record.
+    /// Records that the thread belongs to this chat and was used just now. A home may hold threads that the plugin did
+    /// not create, so no thread is erased without such a record.
     pub fn claim_thread(&self, thread: Uuid) -> io::Result<()> {
         self.touch(&self.thread_marker(thread))
     }
@@ -66,7 +66,7 @@ impl ChatDir {
         Ok(threads)
     }
 
-    /// The threads that what is left of a damaged binding still names.
+    /// The existing threads whose ids can still be found in a damaged binding file.
     pub(super) fn salvaged_threads(&self) -> Vec<Uuid> {
         let bytes = fs::read(self.binding_path().with_added_extension("damaged")).unwrap_or_default();
         let ids = bytes.split(|&byte| byte == b'"').filter_map(|text| Uuid::try_parse_ascii(text).ok());
@@ -75,10 +75,10 @@ impl ChatDir {
 
     pub fn erase_thread(&self, thread: Uuid) -> io::Result<()> {
         self.home.erase_thread(thread)?;
-        removed(fs::remove_file(self.thread_marker(thread)))
+        ignore_not_found(fs::remove_file(self.thread_marker(thread)))
     }
 
-    /// Records that the host knows this chat by `key`. Gives the chats that it knew by that key before.
+    /// Records that the host knows this chat by `key`. Returns the chats that had this key before.
     pub fn claim_key(&self, key: &str) -> io::Result<Vec<Self>> {
         let name = format!("key-{}", sha256_hex(key));
         let has_key = |chat: &Self| chat.folder().join(&name).exists();

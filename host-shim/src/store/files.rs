@@ -1,5 +1,5 @@
-//! A chat's JSON files. Each has a version and mode 0600, is replaced in one step, and waits in memory while the disk
-//! will not take it.
+//! A chat's JSON files. Each has a version and mode 0600, and is replaced atomically. A file that cannot be written
+//! is kept in memory until it can be.
 
 use std::collections::{BTreeMap, HashSet};
 use std::fs;
@@ -11,33 +11,34 @@ use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{ChatDir, names_in, removed};
+use super::{ChatDir, ignore_not_found, names_in};
 
 const VERSION: u32 = 1;
-const MAX_UNWRITTEN_BYTES: usize = 64 << 20;
+const MAX_PENDING_BYTES: usize = 64 << 20;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Survives {
-    /// The end of the shim, however it comes.
-    Crash,
-    PowerLoss,
+pub enum Durability {
+    /// The write survives a crash of the shim.
+    Buffered,
+    /// The write is flushed to the disk, so that it also survives a loss of power.
+    Synced,
 }
 
-pub enum Found<T> {
-    Nothing,
-    Whole(T),
-    /// Why it cannot be read. The file now ends in `.damaged`.
+pub enum Contents<T> {
+    Missing,
+    Valid(T),
+    /// Holds the reason why the file cannot be read. The file has been renamed to end in `.damaged`.
     Damaged(String),
 }
 
-/// The files, of every chat, that the disk has refused.
+/// The files of all chats that could not be written to disk.
 #[derive(Clone, Default)]
 pub struct PendingWrites(Arc<Mutex<BTreeMap<PathBuf, Pending>>>);
 
 struct Pending {
     chat: ChatDir,
     bytes: Vec<u8>,
-    /// What the disk held instead. If that changes, another shim has written something newer.
+    /// The file's contents when the write failed. If they change, another shim has written a newer version.
     replaces: Option<Vec<u8>>,
 }
 
@@ -46,15 +47,15 @@ impl PendingWrites {
         self.0.lock().values().map(|pending| pending.chat.clone()).collect()
     }
 
-    /// Whether so much of this home's waits that no turn should add to it.
+    /// Whether this home's pending writes are over their limit, so that no turn should add to them.
     pub fn is_full(&self, home: &super::Home) -> bool {
         let files = self.0.lock();
         let sizes = files.values().filter(|pending| pending.chat.home == *home).map(|pending| pending.bytes.len());
-        sizes.sum::<usize>() > MAX_UNWRITTEN_BYTES
+        sizes.sum::<usize>() > MAX_PENDING_BYTES
     }
 }
 
-/// For the holder of the chat's lock.
+/// Reads and writes one chat's files. Only the holder of the chat's lock may use it.
 #[derive(Clone)]
 pub struct Files {
     pub chat: ChatDir,
@@ -62,18 +63,18 @@ pub struct Files {
 }
 
 impl Files {
-    /// After an error, the value is in memory, and reads as if it had been written.
-    pub fn write(&self, path: &Path, value: &impl Serialize, survives: Survives) -> io::Result<()> {
+    /// If this fails, the value is kept in memory, and [`Self::read`] returns it as if it had been written.
+    pub fn write(&self, path: &Path, value: &impl Serialize, durability: Durability) -> io::Result<()> {
         #[derive(Serialize)]
         struct Versioned<T> {
             version: u32,
             #[serde(flatten)]
             value: T,
         }
-        self.write_bytes(path, serde_json::to_vec(&Versioned { version: VERSION, value })?, survives)
+        self.write_bytes(path, serde_json::to_vec(&Versioned { version: VERSION, value })?, durability)
     }
 
-    pub fn read<T: DeserializeOwned>(&self, path: &Path) -> io::Result<Found<T>> {
+    pub fn read<T: DeserializeOwned>(&self, path: &Path) -> io::Result<Contents<T>> {
         #[derive(Deserialize)]
         struct Header {
             version: u32,
@@ -81,7 +82,7 @@ impl Files {
 
         let pending = self.pending_writes.0.lock().get(path).map(|pending| pending.bytes.clone());
         let bytes = match pending.map_or_else(|| fs::read(path), Ok) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Found::Nothing),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Contents::Missing),
             read => read?,
         };
         let text = String::from_utf8_lossy(&bytes);
@@ -89,20 +90,20 @@ impl Files {
             VERSION => crate::json::parse(&text),
             other => Err(format!("it has format version {other}, and this release reads {VERSION}")),
         });
-        parsed.map(Found::Whole).or_else(|why| {
+        parsed.map(Contents::Valid).or_else(|why| {
             let kept = path.with_added_extension("damaged");
             fs::rename(path, &kept)?;
             tracing::warn!("{path:?} cannot be read and is kept as {kept:?}: {why}");
-            Ok(Found::Damaged(why))
+            Ok(Contents::Damaged(why))
         })
     }
 
     pub fn remove(&self, path: &Path) -> io::Result<()> {
         let was_pending = self.pending_writes.0.lock().remove(path).is_some();
-        removed(fs::remove_file(path)).or_else(|error| if was_pending { Ok(()) } else { Err(error) })
+        ignore_not_found(fs::remove_file(path)).or_else(|error| if was_pending { Ok(()) } else { Err(error) })
     }
 
-    /// A name comes twice if the disk has an older version of a file that waits.
+    /// Lists a folder, pending files included. A pending file that has an older version on disk is listed twice.
     pub fn names_in(&self, folder: &Path) -> io::Result<Vec<String>> {
         let mut names = names_in(folder)?;
         let pending_writes = self.pending_writes.0.lock();
@@ -112,11 +113,11 @@ impl Files {
         Ok(names)
     }
 
-    /// Offers the disk what it refused before.
-    pub fn retry(&self) {
+    /// Tries the chat's pending writes again, except those that another shim has superseded.
+    pub fn retry_pending(&self) {
         for (path, Pending { bytes, replaces, .. }) in self.take_pending() {
             if fs::read(&path).ok().is_none_or(|on_disk| Some(on_disk) == replaces) {
-                let _ = self.write_bytes(&path, bytes, Survives::PowerLoss);
+                let _ = self.write_bytes(&path, bytes, Durability::Synced);
             }
         }
     }
@@ -129,8 +130,8 @@ impl Files {
         self.pending_writes.0.lock().extract_if(.., |_, pending| pending.chat == self.chat).collect()
     }
 
-    fn write_bytes(&self, path: &Path, bytes: Vec<u8>, survives: Survives) -> io::Result<()> {
-        let written = replace(path, &bytes, survives);
+    fn write_bytes(&self, path: &Path, bytes: Vec<u8>, durability: Durability) -> io::Result<()> {
+        let written = replace_atomically(path, &bytes, durability);
         if written.is_ok() {
             self.pending_writes.0.lock().remove(path);
         } else {
@@ -141,12 +142,12 @@ impl Files {
     }
 }
 
-fn replace(path: &Path, bytes: &[u8], survives: Survives) -> io::Result<()> {
+fn replace_atomically(path: &Path, bytes: &[u8], durability: Durability) -> io::Result<()> {
     let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
     crate::platform::create_private_dir(folder)?;
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     file.write_all(bytes)?;
-    if survives == Survives::PowerLoss {
+    if durability == Durability::Synced {
         file.as_file().sync_data()?;
     }
     file.persist(path).map(drop).map_err(|failed| failed.error)

@@ -1,4 +1,4 @@
-//! One `copilotHome`: the runtime's files, and ours under `harness/`.
+//! One `copilotHome`: the runtime's files, and the shim's under `harness/`.
 
 use std::fs::{self, File};
 use std::io;
@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use uuid::Uuid;
 
-use super::{names_in, removed};
+use super::{ignore_not_found, names_in};
 use crate::failure::{ErrorCode, Failure, Result};
 use crate::platform;
 
@@ -22,7 +22,7 @@ impl Home {
         &self.0
     }
 
-    pub(super) fn ours(&self, folder: &str) -> PathBuf {
+    pub(super) fn harness_dir(&self, folder: &str) -> PathBuf {
         self.0.join("harness").join(folder)
     }
 
@@ -38,7 +38,7 @@ impl Home {
         })
     }
 
-    /// Makes sure that a runtime can safely run here.
+    /// Creates the home, and checks that a runtime can safely run in it.
     pub fn prepare(&self) -> Result<()> {
         platform::create_private_dir(&self.0).map_err(|error| self.unusable(error))?;
         if self.has_hooks().map_err(|error| self.unusable(error))? {
@@ -65,13 +65,13 @@ impl Home {
 
     pub(super) fn erase_thread(&self, thread: Uuid) -> io::Result<()> {
         let threads = self.0.join("session-state");
-        removed(fs::remove_dir_all(threads.join(thread.to_string())))?;
-        removed(fs::remove_file(threads.join(format!(".session-operation-locks/{thread}.lock"))))
+        ignore_not_found(fs::remove_dir_all(threads.join(thread.to_string())))?;
+        ignore_not_found(fs::remove_file(threads.join(format!(".session-operation-locks/{thread}.lock"))))
     }
 
-    /// Erases the threads of incognito turns whose shim was killed before it could.
+    /// Erases the threads of incognito turns whose shim was killed before it could erase them.
     pub fn erase_abandoned_threads(&self) {
-        for marker in fs::read_dir(self.ours("scratch")).into_iter().flatten().flatten() {
+        for marker in fs::read_dir(self.harness_dir("scratch")).into_iter().flatten().flatten() {
             let thread = marker.file_name().to_str().and_then(|name| name.parse().ok());
             if let (Some(thread), Ok(file)) = (thread, File::open(marker.path()))
                 && file.try_lock().is_ok()
@@ -82,7 +82,8 @@ impl Home {
     }
 }
 
-/// A thread whose files go when this is dropped. A locked marker tells a live one from an abandoned one.
+/// A thread whose files are erased when this is dropped. Its marker file stays locked until then, so an unlocked marker
+/// shows that the thread was abandoned.
 pub struct ScratchThread {
     home: Home,
     pub id: Uuid,
@@ -91,7 +92,7 @@ pub struct ScratchThread {
 
 impl ScratchThread {
     pub fn new(home: &Home) -> io::Result<Self> {
-        let (id, folder) = (Uuid::new_v4(), home.ours("scratch"));
+        let (id, folder) = (Uuid::new_v4(), home.harness_dir("scratch"));
         platform::create_private_dir(&folder)?;
         let marker = tempfile::NamedTempFile::new_in(&folder)?;
         marker.as_file().lock()?;
@@ -101,7 +102,7 @@ impl ScratchThread {
 
 impl Drop for ScratchThread {
     fn drop(&mut self) {
-        let marker = self.home.ours("scratch").join(self.id.to_string());
+        let marker = self.home.harness_dir("scratch").join(self.id.to_string());
         if let Err(error) = self.home.erase_thread(self.id).and_then(|()| fs::remove_file(marker)) {
             tracing::warn!("cannot erase thread {}: {error}", self.id);
         }

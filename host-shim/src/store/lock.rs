@@ -1,4 +1,4 @@
-//! The lock through which a chat's binding and outbox are reached. It also keeps other shims off the chat's thread.
+//! The lock that guards a chat's binding and outbox. It also stops other shims from using the chat's thread.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Read, Seek, Write};
@@ -8,47 +8,47 @@ use futures_util::future::BoxFuture;
 use tokio::task::block_in_place;
 use uuid::Uuid;
 
-use super::files::{Files, Found, Survives};
-use super::{Binding, ChatDir, Outbox, PendingWrites, removed};
+use super::files::{Contents, Durability, Files};
+use super::{Binding, ChatDir, Outbox, PendingWrites, ignore_not_found};
 use crate::failure::{ErrorCode, Failure, Result};
 use crate::platform;
 use crate::wit::threads::Stored;
 
-const LOCK_POLL: Duration = Duration::from_millis(25);
+const POLL_INTERVAL: Duration = Duration::from_millis(25);
 
 pub struct ChatLock {
     files: Files,
-    /// Holds the id of the runtime process that last had the thread.
+    /// The locked file. It contains the id of the runtime process that last had the thread.
     lock: File,
 }
 
 impl ChatLock {
-    pub async fn acquire(chat: &ChatDir, pending_writes: &PendingWrites, patience: Duration) -> Result<Self> {
+    pub async fn acquire(chat: &ChatDir, pending_writes: &PendingWrites, timeout: Duration) -> Result<Self> {
         let started = Instant::now();
         loop {
             if let Some(lock) = Self::try_acquire(chat, pending_writes)? {
                 return Ok(lock);
             }
-            if started.elapsed() >= patience {
+            if started.elapsed() >= timeout {
                 return Err(ErrorCode::ThreadBusy.because(format_args!(
-                    "another process has held this chat for {patience:?} (lockTimeoutMs); let its turn end, or stop it"
+                    "another process has held this chat for {timeout:?} (lockTimeoutMs); let its turn end, or stop it"
                 )));
             }
-            tokio::time::sleep(LOCK_POLL).await;
+            tokio::time::sleep(POLL_INTERVAL).await;
         }
     }
 
-    /// None if the chat is in use. Taking the lock also writes what the disk refused earlier, if it now can.
+    /// Returns None if the chat is in use. Taking the lock also retries the chat's pending writes.
     pub fn try_acquire(chat: &ChatDir, pending_writes: &PendingWrites) -> Result<Option<Self>> {
         let try_lock = || {
-            platform::create_private_dir(&chat.home.ours("locks"))?;
+            platform::create_private_dir(&chat.home.harness_dir("locks"))?;
             let lock = platform::open_private_file(&chat.lock_path())?;
             match lock.try_lock() {
                 // A reset may have removed the file since it was opened.
                 Ok(()) if platform::is_deleted(&lock)? => Ok(None),
                 Ok(()) => {
                     let files = Files { chat: chat.clone(), pending_writes: pending_writes.clone() };
-                    files.retry();
+                    files.retry_pending();
                     Ok(Some(Self { files, lock }))
                 }
                 Err(TryLockError::WouldBlock) => Ok(None),
@@ -62,21 +62,21 @@ impl ChatLock {
         &self.files.chat
     }
 
-    /// The binding, and the same as the guest is told of it.
+    /// Reads the binding, and returns it together with the guest's view of it.
     pub fn binding(&self) -> Result<(Option<Binding>, Stored)> {
         let path = self.chat().binding_path();
         Ok(match block_in_place(|| self.files.read::<Binding>(&path)).map_err(|error| self.unusable(error))? {
-            Found::Nothing => (None, Stored::Nothing),
-            Found::Damaged(why) => (None, Stored::Damaged(format!("the chat's binding file cannot be read: {why}"))),
-            Found::Whole(binding) => (Some(binding.clone()), binding.into()),
+            Contents::Missing => (None, Stored::Nothing),
+            Contents::Damaged(why) => (None, Stored::Damaged(format!("the chat's binding file cannot be read: {why}"))),
+            Contents::Valid(binding) => (Some(binding.clone()), binding.into()),
         })
     }
 
-    /// Starts writing at once, and goes on whether or not the outcome is awaited. After a failure, this shim has the
-    /// binding in memory.
+    /// The write starts at once, and continues even if the future is dropped. If it fails, this shim keeps the binding
+    /// in memory.
     pub fn write_binding(&self, binding: Binding) -> BoxFuture<'static, Result<()>> {
         let (files, home) = (self.files.clone(), self.chat().home.clone());
-        let write = move || files.write(&files.chat.binding_path(), &binding, Survives::PowerLoss);
+        let write = move || files.write(&files.chat.binding_path(), &binding, Durability::Synced);
         let written = tokio::task::spawn_blocking(write);
         Box::pin(async move { written.await.map_err(io::Error::other).flatten().map_err(|error| home.unusable(error)) })
     }
@@ -84,7 +84,7 @@ impl ChatLock {
     /// Every thread that the chat has had and that is not erased, oldest first.
     pub fn threads(&self, binding: Option<&Binding>) -> Result<Vec<Uuid>> {
         let claimed = self.chat().claimed_threads().map_err(|error| self.unusable(error))?;
-        // A binding of the first release is the only record of its threads.
+        // The first release wrote no markers, so its bindings are the only record of their threads.
         let bound = binding.into_iter().flat_map(|binding| binding.retired.iter().chain([&binding.thread]).copied());
         let mut threads = Vec::new();
         for thread in self.chat().salvaged_threads().into_iter().chain(bound).chain(claimed.iter().map(|&(id, _)| id)) {
@@ -95,7 +95,8 @@ impl ChatLock {
         Ok(threads)
     }
 
-    /// Records that `runtime` has the thread now. False if another had it last, and has seen turns that this one has not.
+    /// Records that `runtime` has the thread now. Returns false if another process had it last, in which case this
+    /// one's copy of the thread may lack turns.
     pub fn record_holder(&self, runtime: Uuid, thread: Uuid) -> Result<bool> {
         let record = |mut lock: &File| {
             self.chat().claim_thread(thread)?;
@@ -117,7 +118,7 @@ impl ChatLock {
         Outbox::new(self.files.clone())
     }
 
-    /// Removes the binding alone.
+    /// Removes the binding, and keeps the chat's other files.
     pub fn remove_binding(&self) -> Result<()> {
         self.files.remove(&self.chat().binding_path()).map_err(|error| self.unusable(error))
     }
@@ -125,7 +126,7 @@ impl ChatLock {
     /// Removes the binding, the unsent entries and the lock itself.
     pub fn erase(self) -> Result<()> {
         self.files.forget_pending();
-        removed(fs::remove_dir_all(self.chat().folder()))
+        ignore_not_found(fs::remove_dir_all(self.chat().folder()))
             .and_then(|()| fs::remove_file(self.chat().lock_path()))
             .map_err(|error| self.unusable(error))
     }

@@ -6,6 +6,8 @@ mod files;
 mod home;
 mod lock;
 mod outbox;
+#[cfg(test)]
+mod tests;
 
 use std::io;
 
@@ -16,12 +18,12 @@ pub use self::home::{Home, ScratchThread};
 pub use self::lock::ChatLock;
 pub use self::outbox::Outbox;
 
-/// What is gone already needs no removing.
-fn removed(result: io::Result<()>) -> io::Result<()> {
+/// Treats the removal of something that does not exist as a success.
+fn ignore_not_found(result: io::Result<()>) -> io::Result<()> {
     result.or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
 }
 
-/// The names in a folder. One that does not exist has none.
+/// Lists the names in a folder. A missing folder counts as empty.
 fn names_in(folder: &std::path::Path) -> io::Result<Vec<String>> {
     match std::fs::read_dir(folder) {
         Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(Vec::new()),

@@ -8,7 +8,7 @@ use std::time::UNIX_EPOCH;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::files::{Files, Found, Survives};
+use super::files::{Contents, Durability, Files};
 
 #[derive(Clone)]
 pub struct Outbox {
@@ -21,7 +21,7 @@ impl Outbox {
         Self { folder: files.chat.folder().join("unsent"), files }
     }
 
-    /// The numbers of the writes that wait, oldest first.
+    /// The numbers of the unconfirmed writes, oldest first.
     pub fn waiting(&self) -> io::Result<Vec<u64>> {
         let names = self.files.names_in(&self.folder)?;
         let mut numbers: Vec<u64> = names.iter().filter_map(|name| name.strip_suffix(".json")?.parse().ok()).collect();
@@ -30,15 +30,16 @@ impl Outbox {
         Ok(numbers)
     }
 
-    /// It follows the clock, so that no other shim takes the number of a write that is only in this one's memory.
+    /// Picks the next write's number. Numbers follow the clock, so that another shim cannot reuse the number of a write
+    /// that exists only in this shim's memory.
     pub fn number_after(last: Option<u64>) -> u64 {
         let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64;
         last.map_or(now, |last| now.max(last.saturating_add(1)))
     }
 
-    /// Most writes are confirmed within a millisecond, so only those that [`Self::sync`] is called on reach the platter.
+    /// Does not flush the file, because the host confirms most writes within a millisecond. [`Self::sync`] flushes it.
     pub fn put(&self, number: u64, write: &impl Serialize) {
-        if let Err(error) = self.files.write(&self.path(number), write, Survives::Crash) {
+        if let Err(error) = self.files.write(&self.path(number), write, Durability::Buffered) {
             tracing::warn!("a transcript write waits in memory, because the disk refused it: {error}");
         }
     }
@@ -47,11 +48,11 @@ impl Outbox {
         File::open(self.path(number))?.sync_data()
     }
 
-    /// None if the file is damaged, in which case it has been set aside.
+    /// Returns None if the file is missing or damaged. A damaged file is renamed, so it leaves the outbox.
     pub fn read<T: DeserializeOwned>(&self, number: u64) -> io::Result<Option<T>> {
         Ok(match self.files.read(&self.path(number))? {
-            Found::Whole(write) => Some(write),
-            Found::Nothing | Found::Damaged(_) => None,
+            Contents::Valid(write) => Some(write),
+            Contents::Missing | Contents::Damaged(_) => None,
         })
     }
 
