@@ -4,7 +4,7 @@
 use serde_json::{Map, Value};
 use uuid::Uuid;
 
-/// The calls of one reply, in order. A call's place here is its index.
+/// The calls of one reply, in order. A call's position in this list is the index that the runtime sees.
 #[derive(Default)]
 pub struct Calls(Vec<Call>);
 
@@ -19,7 +19,7 @@ struct Call {
 /// Follows JSON text that arrives in pieces, to tell where an object ends.
 #[derive(Default)]
 struct Nesting {
-    /// None before the first brace.
+    /// How many objects are open. None before the first brace.
     depth: Option<usize>,
     in_string: bool,
     after_backslash: bool,

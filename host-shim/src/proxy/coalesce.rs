@@ -9,18 +9,18 @@ use memchr::memmem;
 use serde_json::Value;
 
 /// Fields that differ from delta to delta and that the runtime does not read.
-const INCIDENTAL: [&str; 3] = ["sequence_number", "obfuscation", "created"];
+const IGNORED_FIELDS: [&str; 3] = ["sequence_number", "obfuscation", "created"];
 
 /// A run of deltas that differ in nothing but their text.
 struct Run<'a> {
-    /// The first one as it came, to pass on untouched if it stays alone.
+    /// The first event's bytes, which are passed on unchanged if no other delta joins it.
     event: &'a [u8],
-    /// Its lines before `data:`.
+    /// The first event's lines before `data:`.
     fields: &'a [u8],
-    /// Its data, with the text taken out.
+    /// The first event's data, with the text taken out.
     shape: Value,
     pointer: &'static str,
-    /// Its bytes before and after the text, if that can be found in them.
+    /// The first event's bytes before and after the text, if the text can be located in them.
     frame: OnceCell<Option<(&'a [u8], &'a [u8])>>,
     text: String,
     joined: bool,
@@ -69,7 +69,7 @@ impl<'a> Run<'a> {
         let mut shape: Value = serde_json::from_slice(data.strip_prefix(b"data:")?).ok()?;
         let pointer = text_pointer(&shape)?;
         let Value::String(text) = shape.pointer_mut(pointer)?.take() else { return None };
-        for field in INCIDENTAL {
+        for field in IGNORED_FIELDS {
             if let Some(value) = shape.get_mut(field) {
                 *value = if value.is_string() { "".into() } else { 0.into() };
             }
@@ -101,7 +101,7 @@ impl<'a> Run<'a> {
     }
 }
 
-/// The bytes around the string at `pointer`. None if its key is written twice, as either could be the one.
+/// The bytes around the string at `pointer`. Returns None if its key appears twice, because that is ambiguous.
 fn frame<'a>(event: &'a [u8], pointer: &str) -> Option<(&'a [u8], &'a [u8])> {
     let key = format!("\"{}\":", pointer.rsplit('/').next()?);
     let [at] = memmem::find_iter(event, &key).collect::<Vec<_>>()[..] else { return None };
@@ -111,7 +111,7 @@ fn frame<'a>(event: &'a [u8], pointer: &str) -> Option<(&'a [u8], &'a [u8])> {
     Some((before, &rest[values.byte_offset()..]))
 }
 
-/// Where the text is, if the event carries text and nothing else that adds up.
+/// Returns the JSON pointer to the event's text, unless the event has other content that joining would lose.
 fn text_pointer(data: &Value) -> Option<&'static str> {
     let blank = |value: &Value| value.is_null() || value.as_array().is_some_and(Vec::is_empty);
     match data["type"].as_str() {

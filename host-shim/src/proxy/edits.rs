@@ -7,13 +7,13 @@ use serde_json::{Map, Value, json};
 use crate::failure::{Failure, Result, violation};
 use crate::wit::shaping::{self as wit, Step};
 
-/// For the edits of a list, and for the names in one of them.
+/// The limit on the edits in a list, and on the names in one edit.
 const MAX_ITEMS: usize = 256;
 const MAX_STEPS: usize = 16;
 const MAX_TARGET_FIELDS: usize = 4;
-/// What the edits may add to one document.
+/// How much the edits may add to one document.
 const MAX_GROWTH_BYTES: usize = 64 << 20;
-/// Stands for the brackets and names around a value that moves.
+/// An estimate of the brackets and field names that an edit puts around a value.
 const WRAPPER_BYTES: usize = 32;
 const BYTES_PER_TOKEN: u64 = 3;
 
@@ -34,7 +34,7 @@ const SCHEMA_HOLDERS: [&str; 14] = [
     "then",
     "else",
 ];
-/// The keywords that hold schemas by name. A property may well be called as a keyword is.
+/// The keywords that hold schemas by name. Those names are not keywords, even if they look like one.
 const SCHEMA_MAPS: [&str; 5] = ["properties", "patternProperties", "dependentSchemas", "$defs", "definitions"];
 
 pub struct Path(Vec<Step>);
@@ -89,7 +89,7 @@ struct Edit {
     at: Path,
     in_subschemas: bool,
     change: Change,
-    /// What the change adds to a document each time.
+    /// How many bytes the change adds to a document each time that it is applied.
     growth: usize,
 }
 
@@ -216,7 +216,7 @@ fn transfer(object: &mut Value, source: &Path, target: &[String]) {
     *place = join(taken, place.take());
 }
 
-/// Two strings or two lists become one. Of anything else the first is kept.
+/// Concatenates two strings or two lists. For any other pair, returns the first value.
 fn join(mut first: Value, second: Value) -> Value {
     match (&mut first, second) {
         (Value::String(text), Value::String(more)) => text.push_str(&more),

@@ -1,5 +1,5 @@
-//! A provider's error, whatever its shape, as its words. Providers quote a bad key back, and the runtime writes what it
-//! is told into the thread's file, so the secrets are taken out.
+//! Extracts the message from a provider's error, whatever its format. Secrets are redacted, because providers quote a
+//! rejected key and the runtime writes error messages to the thread's file.
 
 use serde_json::Value;
 
@@ -9,21 +9,22 @@ use crate::secrets::Redactor;
 use crate::wit::shaping::{self as wit, Step};
 
 const MAX_PATHS: usize = 64;
-/// Room for a gateway's web page, whose text may come after its styles.
-const MAX_WORDS_BYTES: usize = 64 * 1024;
+/// This leaves room for an HTML error page, whose text may come after its styles.
+const MAX_MESSAGE_BYTES: usize = 64 * 1024;
 
 pub struct ErrorRules {
-    signs: Vec<Path>,
-    words: Vec<Path>,
+    /// A body is an error if any of these paths selects something.
+    indicators: Vec<Path>,
+    messages: Vec<Path>,
     codes: Vec<Path>,
     pub end_turn: bool,
 }
 
 impl Default for ErrorRules {
-    /// Enough to find an error, so that it is redacted.
+    /// Recognizes the usual `error` field, so that its message is redacted.
     fn default() -> Self {
-        let signs = Path::try_from(vec![Step::Holding("error".to_owned())]).into_iter().collect();
-        Self { signs, words: Vec::new(), codes: Vec::new(), end_turn: false }
+        let indicators = Path::try_from(vec![Step::Holding("error".to_owned())]).into_iter().collect();
+        Self { indicators, messages: Vec::new(), codes: Vec::new(), end_turn: false }
     }
 }
 
@@ -32,29 +33,29 @@ impl TryFrom<wit::ErrorRules> for ErrorRules {
 
     fn try_from(wit::ErrorRules { signs, words, codes, end_turn }: wit::ErrorRules) -> Result<Self> {
         let paths = |paths| at_most(MAX_PATHS, "paths", paths)?.into_iter().map(Path::try_from).collect::<Result<_>>();
-        // A floor: no rule can let a provider's usual error pass with a secret in it.
-        let mut all_signs = Self::default().signs;
-        all_signs.extend::<Vec<_>>(paths(signs)?);
-        Ok(Self { signs: all_signs, words: paths(words)?, codes: paths(codes)?, end_turn })
+        // The shim always keeps the default, so that no rule can let the usual error pass with a secret in it.
+        let mut indicators = Self::default().indicators;
+        indicators.extend::<Vec<_>>(paths(signs)?);
+        Ok(Self { indicators, messages: paths(words)?, codes: paths(codes)?, end_turn })
     }
 }
 
 impl ErrorRules {
     pub fn is_error(&self, data: &mut Value) -> bool {
-        self.signs.iter().any(|sign| sign.matches(data))
+        self.indicators.iter().any(|path| path.matches(data))
     }
 
-    /// `data` is `body` as JSON, or null.
-    pub fn words(&self, body: &str, data: &mut Value, redactor: &Redactor) -> String {
-        let (words, codes) = (texts(&self.words, data), texts(&self.codes, data));
-        let said = if words.is_empty() {
+    /// Returns the redacted message. `data` is `body` parsed as JSON, or null if it is not JSON.
+    pub fn message(&self, body: &str, data: &mut Value, redactor: &Redactor) -> String {
+        let (parts, codes) = (texts(&self.messages, data), texts(&self.codes, data));
+        let message = if parts.is_empty() {
             body.trim().to_owned()
         } else {
-            codes.iter().fold(words.join(": "), |said, code| format!("{said} [{code}]"))
+            codes.iter().fold(parts.join(": "), |message, code| format!("{message} [{code}]"))
         };
-        let mut said = redactor.redact(&said);
-        said.truncate(said.floor_char_boundary(MAX_WORDS_BYTES));
-        said
+        let mut message = redactor.redact(&message);
+        message.truncate(message.floor_char_boundary(MAX_MESSAGE_BYTES));
+        message
     }
 }
 

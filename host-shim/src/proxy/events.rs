@@ -18,17 +18,18 @@ const MAX_WRITTEN_CALLS_BYTES: usize = 1 << 20;
 pub struct Rewriter {
     pub call: Call,
     tool_calls: Calls,
-    /// The reply so far, while it may still turn out to be written calls.
-    said: Option<String>,
-    recollected: Vec<Value>,
+    /// The reply's text so far. It is kept only while it may turn out to contain tool calls that are written as text.
+    reply_text: Option<String>,
+    /// The items that a later event must repeat as a list.
+    collected_items: Vec<Value>,
     is_complete: bool,
 }
 
 impl Rewriter {
     pub fn new(call: Call) -> Self {
         let is_complete = call.rules.events.complete.is_none();
-        let said = (call.has_tools && !call.rules.events.call_marks.is_empty()).then(String::new);
-        Self { call, tool_calls: Calls::default(), said, recollected: Vec::new(), is_complete }
+        let reply_text = (call.has_tools && !call.rules.events.call_marks.is_empty()).then(String::new);
+        Self { call, tool_calls: Calls::default(), reply_text, collected_items: Vec::new(), is_complete }
     }
 
     /// Whether the reply has come to its end, or to an error that the runtime was told of.
@@ -36,7 +37,7 @@ impl Rewriter {
         self.is_complete
     }
 
-    /// Takes whole events. The last of a stream may lack its blank line.
+    /// Rewrites a batch of complete events. The last event of a stream may lack its blank line.
     pub fn rewrite(&mut self, batch: Bytes) -> Result<String, Stop> {
         let batch = coalesce::join_deltas(batch);
         let (mut out, mut start) = (String::with_capacity(batch.len()), 0);
@@ -60,7 +61,7 @@ impl Rewriter {
         Ok(out)
     }
 
-    /// Takes an answer that came whole, though a stream was asked for.
+    /// Turns a plain JSON answer into the stream that the runtime asked for.
     pub fn rewrite_whole(&mut self, text: &str, data: Value) -> Result<String, Stop> {
         let mut out = String::new();
         self.write(None, text, data, &mut out)?;
@@ -69,7 +70,7 @@ impl Rewriter {
     }
 
     fn write(&mut self, name: Option<&str>, text: &str, mut data: Value, out: &mut String) -> Result<(), Stop> {
-        // Only errors are redacted: a model's own words may well equal a header's value.
+        // Only errors are redacted, because a model's text may happen to contain a header's value.
         if name == Some("error") || self.call.rules.errors.is_error(&mut data) {
             return self.fail(text, data, out);
         }
@@ -80,34 +81,35 @@ impl Rewriter {
             pieces.for_each(|piece| self.tool_calls.repair(piece));
         }
         if let Some(Recollection { item, holder, field }) = &rules.recollect {
-            self.recollected.extend(item.select(&mut data).into_iter().map(|item| item.clone()));
+            self.collected_items.extend(item.select(&mut data).into_iter().map(|item| item.clone()));
             for holder in holder.select(&mut data).into_iter().filter_map(Value::as_object_mut) {
                 if holder.get(field).is_none_or(is_blank) {
-                    holder.insert(field.clone(), std::mem::take(&mut self.recollected).into());
+                    holder.insert(field.clone(), std::mem::take(&mut self.collected_items).into());
                 }
             }
         }
-        if let Some(said) = &mut self.said {
-            said.push_str(data["choices"][0]["delta"]["content"].as_str().unwrap_or_default());
+        if let Some(reply_text) = &mut self.reply_text {
+            reply_text.push_str(data["choices"][0]["delta"]["content"].as_str().unwrap_or_default());
         }
-        self.said.take_if(|said| said.len() > MAX_WRITTEN_CALLS_BYTES || !self.tool_calls.is_empty());
+        self.reply_text.take_if(|text| text.len() > MAX_WRITTEN_CALLS_BYTES || !self.tool_calls.is_empty());
         if rules.complete.as_ref().is_some_and(|complete| complete.matches(&mut data)) {
             self.is_complete = true;
             self.add_written_calls(out)?;
         }
-        frame(name, &data, out);
+        write_event(name, &data, out);
         Ok(())
     }
 
-    /// The text has gone on already, and the guest takes it back from the user when the calls arrive.
+    /// Adds the tool calls that the reply wrote as text. That text has been streamed already, and the guest retracts it
+    /// when the calls arrive.
     fn add_written_calls(&mut self, out: &mut String) -> Result<(), Stop> {
         let rules = &self.call.rules.events;
-        let said = self.said.take().filter(|said| rules.call_marks.iter().any(|mark| said.contains(mark)));
-        let Some((said, find)) = said.zip(rules.call_finder.as_ref()) else { return Ok(()) };
-        for (index, (name, arguments)) in find(&said).map_err(Stop::Failure)?.into_iter().enumerate() {
+        let text = self.reply_text.take().filter(|text| rules.call_marks.iter().any(|mark| text.contains(mark)));
+        let Some((text, find)) = text.zip(rules.call_finder.as_ref()) else { return Ok(()) };
+        for (index, (name, arguments)) in find(&text).map_err(Stop::Failure)?.into_iter().enumerate() {
             let function = json!({ "name": name, "arguments": arguments });
             let call = json!({ "index": index, "id": calls::new_id(), "type": "function", "function": function });
-            frame(None, &json!({ "choices": [{ "index": 0, "delta": { "tool_calls": [call] } }] }), out);
+            write_event(None, &json!({ "choices": [{ "index": 0, "delta": { "tool_calls": [call] } }] }), out);
         }
         Ok(())
     }
@@ -124,20 +126,20 @@ impl Rewriter {
 
     fn fail(&mut self, text: &str, mut data: Value, out: &mut String) -> Result<(), Stop> {
         let Call { rules, redactor, .. } = &self.call;
-        let message = rules.errors.words(text, &mut data, redactor);
+        let message = rules.errors.message(text, &mut data, redactor);
         if rules.errors.end_turn {
             return Err(Stop::Complaint(Complaint::of_provider(message)));
         }
         // The runtime decides by the error's type whether to try again.
         let kind = redactor.redact(data["error"]["type"].as_str().unwrap_or("api_error"));
-        frame(None, &json!({ "type": "error", "error": { "type": kind, "message": message } }), out);
+        write_event(None, &json!({ "type": "error", "error": { "type": kind, "message": message } }), out);
         self.is_complete = true;
         Ok(())
     }
 }
 
 /// The runtime tells Anthropic's events apart by their `event:` line alone, which some servers leave out.
-fn frame(name: Option<&str>, data: &Value, out: &mut String) {
+fn write_event(name: Option<&str>, data: &Value, out: &mut String) {
     let name = data["type"].as_str().or(name).filter(|name| !name.contains(char::is_control));
     out.extend(name.into_iter().flat_map(|name| ["event: ", name, "\n"]));
     let _infallible = write!(out, "data: {data}\n\n");

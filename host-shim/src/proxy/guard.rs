@@ -1,4 +1,4 @@
-//! Which endpoints a provider's key may be sent to. Pure: nothing here resolves or dials.
+//! Which endpoints a provider's key may be sent to. Nothing here resolves a name or opens a connection.
 
 use std::fmt;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
@@ -35,7 +35,7 @@ impl fmt::Display for Reach {
     }
 }
 
-/// The first match counts.
+/// An address belongs to the first range that contains it.
 static RANGES: LazyLock<Vec<(IpNet, Reach)>> = LazyLock::new(|| {
     let ranges = [
         (
@@ -64,7 +64,7 @@ const METADATA_NAMES: [&str; 3] = ["metadata.google.internal", "metadata.goog", 
 pub fn reach(address: IpAddr) -> Reach {
     let own = RANGES.iter().find(|(range, _)| range.contains(&address)).map_or(Reach::Reserved, |&(_, reach)| reach);
     let IpAddr::V6(v6) = address else { return own };
-    match carried_ipv4(v6).map(|(inner, routable)| (reach(inner.into()), routable)) {
+    match embedded_ipv4(v6).map(|(inner, routable)| (reach(inner.into()), routable)) {
         Some((Reach::Public, true)) => Reach::Public,
         Some((Reach::Public, false)) | None => own,
         Some(_) if matches!(own, Reach::Loopback | Reach::LinkLocal | Reach::Metadata) => own,
@@ -73,7 +73,7 @@ pub fn reach(address: IpAddr) -> Reach {
 }
 
 /// The IPv4 address inside an IPv6 one, and whether that form is an ordinary way to reach a public host.
-fn carried_ipv4(address: Ipv6Addr) -> Option<(Ipv4Addr, bool)> {
+fn embedded_ipv4(address: Ipv6Addr) -> Option<(Ipv4Addr, bool)> {
     let bits = address.to_bits();
     let (inner, routable) = match address.segments() {
         // Mapped, and NAT64.
@@ -125,7 +125,7 @@ pub fn check(url: &Url, resolved: &[IpAddr], allowed: &[Origin]) -> Result<(), R
     }
 }
 
-/// What the host is before any lookup.
+/// Classifies the URL's host without resolving it.
 pub fn host_reach(url: &Url) -> Reach {
     match url.host() {
         Some(Host::Ipv4(address)) => reach(address.into()),

@@ -9,6 +9,8 @@ mod errors;
 mod events;
 pub mod guard;
 mod rules;
+#[cfg(test)]
+mod tests;
 mod upstream;
 
 use std::collections::HashMap;
@@ -41,10 +43,10 @@ use crate::failure::Failure;
 use crate::secrets::{Secret, sha256_hex};
 
 const MAX_REQUEST_BYTES: usize = 256 << 20;
-/// Longer than the runtime keeps an idle connection, so it never writes into one that we are closing.
-const IDLE_CONNECTION: Duration = Duration::from_secs(600);
+/// This is longer than the runtime keeps an idle connection, so it never writes to one that the proxy is closing.
+const IDLE_CONNECTION_TIMEOUT: Duration = Duration::from_secs(600);
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
-/// So many in a row show that descriptors are not just briefly short.
+/// After this many consecutive failures, a shortage of file descriptors no longer counts as brief.
 const MAX_FAILED_ACCEPTS: u32 = 20;
 
 /// A whole chat completion, for the turn that warms a runtime up.
@@ -55,7 +57,7 @@ const WARM_UP_REPLY: &str = concat!(
 
 type Body = UnsyncBoxBody<Bytes, io::Error>;
 
-/// Who answers a thread's model calls.
+/// What answers a thread's model calls.
 #[derive(Clone)]
 pub enum Backend {
     Provider(Arc<Upstream>),
@@ -69,7 +71,7 @@ pub struct Proxy {
     routes: Mutex<HashMap<Uuid, (Backend, CancellationToken)>>,
 }
 
-/// A thread's way through the proxy. Dropping it closes the route and every call on it.
+/// A thread's route through the proxy. Dropping it closes the route and every call on it.
 pub struct OpenRoute {
     proxy: Arc<Proxy>,
     thread: Uuid,
@@ -107,7 +109,8 @@ impl Proxy {
         OpenRoute { proxy: self.clone(), thread }
     }
 
-    /// Nothing says whose connection is waiting, and without this its turn would wait until it stalled.
+    /// Fails every turn that has a route. The proxy cannot tell whose connection it failed to accept, and that turn
+    /// would otherwise wait until it stalled.
     fn fail_routes(&self, failure: &Failure) {
         for (backend, _) in self.routes.lock().values() {
             if let Backend::Provider(upstream) = backend {
@@ -120,7 +123,7 @@ impl Proxy {
         Secret::new(&sha256_hex([self.root_secret.into_bytes(), thread.into_bytes()].concat()))
     }
 
-    fn admits(&self, thread: Uuid, headers: &HeaderMap) -> bool {
+    fn is_authorized(&self, thread: Uuid, headers: &HeaderMap) -> bool {
         let secret = self.secret(thread);
         let offered =
             ["authorization", "x-api-key"].into_iter().filter_map(|name| headers.get(name)).map(HeaderValue::as_bytes);
@@ -131,19 +134,19 @@ impl Proxy {
 
     async fn answer(&self, request: Request<Incoming>) -> Response<Body> {
         let thread = request.uri().path().split('/').nth(1).and_then(|id| id.parse().ok());
-        let Some(thread) = thread.filter(|&thread| self.admits(thread, request.headers())) else {
-            return complain(StatusCode::UNAUTHORIZED, "this route needs its thread's secret", false);
+        let Some(thread) = thread.filter(|&thread| self.is_authorized(thread, request.headers())) else {
+            return error_response(StatusCode::UNAUTHORIZED, "this route needs its thread's secret", false);
         };
         let route = self.routes.lock().get(&thread).cloned();
-        let shut =
-            || complain(StatusCode::NOT_FOUND, "this route takes model calls, and only during an attempt", false);
-        let Some((backend, closed)) = route.filter(|_| request.method() == Method::POST) else { return shut() };
+        let not_found =
+            || error_response(StatusCode::NOT_FOUND, "this route takes model calls, and only during an attempt", false);
+        let Some((backend, closed)) = route.filter(|_| request.method() == Method::POST) else { return not_found() };
 
         let (head, body) = request.into_parts();
         let answered = closed.run_until_cancelled(async {
             match (Limited::new(body, MAX_REQUEST_BYTES).collect().await, backend) {
                 (Err(error), _) => {
-                    complain(StatusCode::PAYLOAD_TOO_LARGE, &format!("cannot read the request: {error}"), false)
+                    error_response(StatusCode::PAYLOAD_TOO_LARGE, &format!("cannot read the request: {error}"), false)
                 }
                 (Ok(body), Backend::Provider(upstream)) => {
                     upstream.forward(head.headers, body.to_bytes(), closed.clone()).await
@@ -151,7 +154,7 @@ impl Proxy {
                 (Ok(_), Backend::WarmUp) => respond(StatusCode::OK, "text/event-stream", WARM_UP_REPLY),
             }
         });
-        answered.await.unwrap_or_else(shut)
+        answered.await.unwrap_or_else(not_found)
     }
 }
 
@@ -168,7 +171,7 @@ async fn accept(listener: TcpListener, proxy: Weak<Proxy>) {
                     async move { Ok::<_, Infallible>(proxy.answer(request).await) }
                 });
                 let mut server = http1::Builder::new();
-                server.timer(TokioTimer::new()).header_read_timeout(IDLE_CONNECTION);
+                server.timer(TokioTimer::new()).header_read_timeout(IDLE_CONNECTION_TIMEOUT);
                 tokio::spawn(server.serve_connection(TokioIo::new(socket), service));
             }
             Err(error) => {
@@ -183,19 +186,19 @@ async fn accept(listener: TcpListener, proxy: Weak<Proxy>) {
     }
 }
 
-fn whole(bytes: impl Into<Bytes>) -> Body {
+fn full_body(bytes: impl Into<Bytes>) -> Body {
     Full::new(bytes.into()).map_err(|never| match never {}).boxed_unsync()
 }
 
 fn respond(status: StatusCode, content_type: &'static str, body: impl Into<Bytes>) -> Response<Body> {
-    let mut response = Response::new(whole(body));
+    let mut response = Response::new(full_body(body));
     *response.status_mut() = status;
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
     response
 }
 
-/// An error of the proxy's own, in the shape that a provider would give it.
-fn complain(status: StatusCode, message: &str, retry: bool) -> Response<Body> {
+/// Reports one of the proxy's own errors in the format that a provider would use.
+fn error_response(status: StatusCode, message: &str, retry: bool) -> Response<Body> {
     let mut response = respond(status, "application/json", json!({ "error": { "message": message } }).to_string());
     response.headers_mut().insert("x-should-retry", HeaderValue::from_static(if retry { "true" } else { "false" }));
     response

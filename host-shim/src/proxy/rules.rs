@@ -14,13 +14,13 @@ use crate::wit::shaping::{self as wit, Change, Edit};
 const MAX_HEADERS: usize = 64;
 const MAX_MARKS: usize = 64;
 
-/// From a reply's text to the name and the arguments of each call that is written in it.
+/// Finds the tool calls that are written in a reply's text, and returns the name and arguments of each.
 type CallFinder = dyn Fn(&str) -> Result<Vec<(String, String)>> + Send + Sync;
 
 #[derive(Default)]
 pub struct Rules {
     pub(super) request: Edits,
-    /// None keeps every one.
+    /// The names of the runtime's headers to forward. None forwards all of them.
     kept_headers: Option<Vec<String>>,
     added_headers: HeaderMap,
     pub(super) events: StreamRules,
@@ -35,7 +35,7 @@ pub struct StreamRules {
     pub call_marks: Vec<String>,
     pub call_finder: Option<Box<CallFinder>>,
     pub recollect: Option<Recollection>,
-    /// None takes any stream for complete.
+    /// Matches the event that completes a reply. With None, every stream counts as complete.
     pub complete: Option<Path>,
     pub closing: Option<Value>,
 }
@@ -65,10 +65,10 @@ impl Rules {
         self
     }
 
-    pub(super) fn headers(&self, runtimes: HeaderMap) -> HeaderMap {
+    pub(super) fn headers(&self, from_runtime: HeaderMap) -> HeaderMap {
         let is_kept =
             |name: &HeaderName| self.kept_headers.as_ref().is_none_or(|kept| kept.iter().any(|it| name == it.as_str()));
-        let kept = runtimes.iter().filter(|(name, _)| is_kept(name));
+        let kept = from_runtime.iter().filter(|(name, _)| is_kept(name));
         let mut headers: HeaderMap = kept.map(|(name, value)| (name.clone(), value.clone())).collect();
         headers.extend(self.added_headers.clone());
         headers

@@ -1,4 +1,4 @@
-//! One provider endpoint: the credential goes on here.
+//! Forwards model calls to one provider's endpoint, and adds the credential to them.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -14,14 +14,14 @@ use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use super::answer::Call;
-use super::{Body, Rules, complain};
+use super::{Body, Rules, error_response};
 use crate::failure::{ErrorCode, Failure, Result};
 use crate::json;
 use crate::secrets::{Redactor, Secret};
 use crate::wit::byok::{KeyHeader, Route};
 use crate::wit::errors::Complaint;
 
-/// Shaping a larger one takes long enough to be worth moving this thread's other tasks away.
+/// A larger request is rewritten in `block_in_place`, because it takes long enough to delay other tasks.
 const LARGE_REQUEST_BYTES: usize = 256 * 1024;
 
 /// Headers that belong to one hop, and the ones that carry the thread's secret.
@@ -54,7 +54,7 @@ pub struct Upstream {
     stop: Arc<SetOnce<Stop>>,
 }
 
-/// Why a turn must end, where the runtime would try again or take the answer for a success.
+/// Why the proxy ends a turn. Left to itself, the runtime would retry the call or take the answer for a success.
 #[derive(Clone)]
 pub enum Stop {
     Failure(Failure),
@@ -97,7 +97,7 @@ impl Upstream {
         Ok(Self { client, url, headers, withheld, rules, redactor, refusal: SetOnce::new(), stop: Arc::default() })
     }
 
-    /// Without rules, a call is only given its route's output limit.
+    /// Replaces the default rules, which only apply the route's output limit.
     pub fn shaped_by(self, rules: Rules) -> Self {
         Self { rules: Arc::new(rules), ..self }
     }
@@ -119,7 +119,7 @@ impl Upstream {
         }
     }
 
-    /// Dropping the future or the body closes the connection upstream, and so does `closed`.
+    /// The connection to the provider closes when the future or the response's body is dropped, or `closed` fires.
     pub async fn forward(&self, headers: HeaderMap, body: Bytes, closed: CancellationToken) -> Response<Body> {
         // A compaction that fails leaves the turn running.
         let kind = headers.get("x-interaction-type").and_then(|kind| kind.to_str().ok());
@@ -135,21 +135,21 @@ impl Upstream {
         let shape = || self.shape_body(body, &mut call);
         let body = match if is_large { block_in_place(shape) } else { shape() } {
             Ok(body) => body,
-            Err(failure) => return call.give_up(Stop::Failure(failure)),
+            Err(failure) => return call.abort(Stop::Failure(failure)),
         };
         let request = self.client.post(self.url.clone()).headers(self.shape_headers(headers)).body(body);
         let origin = || self.url.origin().ascii_serialization();
-        let Some(sent) = call.in_time(request.send()).await else { return call.give_up(call.silence()) };
+        let Some(sent) = call.with_timeout(request.send()).await else { return call.abort(call.timeout_failure()) };
         let response = match sent {
             Ok(response) => Response::from(response),
             Err(error) => {
                 if let Some(failure) = Failure::of_exhaustion(&error) {
-                    return call.give_up(Stop::Failure(failure));
+                    return call.abort(Stop::Failure(failure));
                 }
                 // A refused connection or certificate will be refused again, and the host may have a fallback.
                 let retry = !error.is_connect();
                 let why = format!("cannot reach {}: {:#}", origin(), anyhow::Error::new(error.without_url()));
-                return complain(StatusCode::BAD_GATEWAY, &self.redactor.redact(&why), retry);
+                return error_response(StatusCode::BAD_GATEWAY, &self.redactor.redact(&why), retry);
             }
         };
         let (mut head, body) = response.into_parts();
@@ -163,13 +163,13 @@ impl Upstream {
                 head.status
             );
             let _ = self.refusal.set(ErrorCode::EndpointRefused.because(&why));
-            complain(StatusCode::BAD_GATEWAY, &why, false)
+            error_response(StatusCode::BAD_GATEWAY, &why, false)
         } else {
             call.relay(head, body, closed).await
         }
     }
 
-    /// Gives the body to send, and notes in `call` what it asks for.
+    /// Returns the body to send, and records in `call` whether it asks for a stream and offers tools.
     fn shape_body(&self, body: Bytes, call: &mut Call) -> Result<Vec<u8>> {
         let unreadable = |error| ErrorCode::RuntimeError.because(format_args!("cannot read a model call: {error}"));
         let mut text = Vec::from(body);
@@ -183,8 +183,8 @@ impl Upstream {
         Ok(text)
     }
 
-    fn shape_headers(&self, runtimes: HeaderMap) -> HeaderMap {
-        let mut headers = end_to_end(self.rules.headers(runtimes));
+    fn shape_headers(&self, from_runtime: HeaderMap) -> HeaderMap {
+        let mut headers = end_to_end(self.rules.headers(from_runtime));
         for name in &self.withheld {
             headers.remove(name);
         }

@@ -1,5 +1,8 @@
 //! HTTP clients that can dial only addresses which passed the guard.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::HashMap;
 use std::io;
 use std::net::{IpAddr, SocketAddr};
@@ -24,7 +27,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 pub struct Dialer {
     allowed: Vec<Origin>,
     authorities: Vec<Certificate>,
-    /// By origin, so that turns reuse connections.
+    /// One client for each origin, so that turns reuse connections.
     pinned: Mutex<HashMap<String, Pinned>>,
 }
 
@@ -32,12 +35,12 @@ pub struct Dialer {
 struct Pinned {
     client: Client,
     addresses: Vec<IpAddr>,
-    checked: Instant,
+    checked_at: Instant,
 }
 
 impl Dialer {
     pub fn new(allowed: Vec<Origin>, ca_file: Option<&Path>) -> anyhow::Result<Self> {
-        // An error means that it is installed already.
+        // Installing the provider fails only if one is installed already.
         #[expect(
             deprecated,
             reason = "ring lacks post-quantum key exchange, but its successor adds minutes to a build"
@@ -60,10 +63,19 @@ impl Dialer {
     }
 
     pub async fn client(&self, url: &Url) -> Result<Client> {
+        self.client_with(url, Instant::now, resolve).await
+    }
+
+    async fn client_with(
+        &self,
+        url: &Url,
+        now: impl Fn() -> Instant,
+        resolve: impl AsyncFnOnce(String) -> io::Result<Vec<IpAddr>>,
+    ) -> Result<Client> {
         let origin = url.origin().ascii_serialization();
         guard::check(url, &[], &self.allowed).map_err(|refusal| ErrorCode::EndpointRefused.because(refusal))?;
         let known = self.pinned.lock().get(&origin).cloned();
-        if let Some(known) = known.as_ref().filter(|known| known.checked.elapsed() < RECHECK_AFTER) {
+        if let Some(known) = known.as_ref().filter(|known| now() - known.checked_at < RECHECK_AFTER) {
             return Ok(known.client.clone());
         }
 
@@ -75,8 +87,8 @@ impl Dialer {
             })?,
         };
         let mut pinned = self.pinned.lock();
-        pinned.retain(|_, pinned| pinned.checked.elapsed() < FORGET_AFTER);
-        pinned.insert(origin, Pinned { client: client.clone(), addresses, checked: Instant::now() });
+        pinned.retain(|_, pinned| now() - pinned.checked_at < FORGET_AFTER);
+        pinned.insert(origin, Pinned { client: client.clone(), addresses, checked_at: now() });
         Ok(client)
     }
 
@@ -94,7 +106,7 @@ impl Dialer {
     }
 }
 
-/// Resolves the URL's name once, and gives its addresses if every one passes.
+/// Resolves the URL's name once, and returns its addresses if all of them pass the guard.
 pub async fn vet(
     url: &Url,
     allowed: &[Origin],

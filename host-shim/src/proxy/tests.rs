@@ -1,0 +1,324 @@
+//! The proxy between an HTTP client, which plays the runtime, and a provider on loopback that each test scripts.
+
+use std::collections::BTreeMap;
+use std::convert::Infallible;
+use std::net::Ipv4Addr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::{FutureExt, stream};
+use http_body_util::StreamBody;
+use hyper::body::Frame;
+use hyper::header::HeaderMap;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper::{Method, Request, StatusCode};
+use hyper_util::rt::TokioIo;
+use reqwest::Response;
+use serde_json::{Value, json};
+use tokio::net::TcpListener;
+use tokio::sync::{mpsc, oneshot};
+use tokio::task::{JoinHandle, spawn_blocking};
+use tokio::time;
+use url::Url;
+use uuid::Uuid;
+
+use super::dialer::Dialer;
+use super::{Backend, OpenRoute, Proxy, Rules, Stop, Upstream};
+use crate::config::Origin;
+use crate::failure::{ErrorCode, Failure};
+use crate::secrets::Secret;
+use crate::wit::byok::{Dialect, KeyHeader, Route};
+
+const KEY: &str = "sk-provider-key";
+const EVENT: &str = "data: {}\n\n";
+const PROVIDER_TIMEOUT: Duration = Duration::from_secs(300);
+/// The clock runs between the jumps that a test makes, so a silence within the timeout leaves a margin.
+const SHORT_SILENCE: Duration = Duration::from_secs(270);
+const LONG_SILENCE: Duration = Duration::from_secs(301);
+
+/// A request that has reached the provider and awaits its answer.
+struct ProviderCall {
+    headers: HeaderMap,
+    response: oneshot::Sender<hyper::Response<mpsc::UnboundedReceiver<Bytes>>>,
+}
+
+impl ProviderCall {
+    /// Sends the head and the start of the body. The body ends when the returned sender is dropped.
+    fn respond(self, status: StatusCode, start: impl Into<Bytes>) -> mpsc::UnboundedSender<Bytes> {
+        let (chunks, body) = mpsc::unbounded_channel();
+        chunks.send(start.into()).unwrap();
+        // A client that followed this redirect would come back to the same provider.
+        let response = hyper::Response::builder().status(status).header("location", "/moved");
+        self.response.send(response.body(body).unwrap()).unwrap();
+        chunks
+    }
+}
+
+async fn start_provider() -> (Url, mpsc::UnboundedReceiver<ProviderCall>) {
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.unwrap();
+    let url = format!("http://{}/chat", listener.local_addr().unwrap()).parse().unwrap();
+    let (calls, received) = mpsc::unbounded_channel();
+    let service = service_fn(move |request: Request<_>| {
+        let (response, responded) = oneshot::channel();
+        calls.send(ProviderCall { headers: request.headers().clone(), response }).unwrap();
+        let frames = |mut chunks: mpsc::UnboundedReceiver<Bytes>| {
+            let frame = |chunk| Ok::<_, Infallible>(Frame::data(chunk));
+            StreamBody::new(stream::poll_fn(move |context| chunks.poll_recv(context).map(|next| next.map(frame))))
+        };
+        async move { responded.await.map(|response| response.map(frames)) }
+    });
+    tokio::spawn(async move {
+        while let Ok((socket, _)) = listener.accept().await {
+            tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(socket), service.clone()));
+        }
+    });
+    (url, received)
+}
+
+/// Gets the dialer's client on a blocking thread. Only a current-thread runtime can pause its clock, and the dialer's
+/// `block_in_place` panics on that runtime's own thread. The URL has no name to resolve, so the dialer never waits.
+async fn client_for(url: &Url) -> reqwest::Client {
+    let url = url.clone();
+    let dialer = Dialer::new(vec![Origin(url.origin().ascii_serialization())], None).unwrap();
+    spawn_blocking(move || dialer.client(&url).now_or_never().unwrap().unwrap()).await.unwrap()
+}
+
+struct Fixture {
+    proxy: Arc<Proxy>,
+    upstream: Arc<Upstream>,
+    provider_calls: mpsc::UnboundedReceiver<ProviderCall>,
+    client: reqwest::Client,
+}
+
+impl Fixture {
+    async fn new() -> Self {
+        let (url, provider_calls) = start_provider().await;
+        let client = client_for(&url).await;
+        let route = Route {
+            dialect: Dialect::Completions,
+            url: url.to_string(),
+            key_header: KeyHeader::Bearer,
+            prompt_limit: None,
+            output_limit: None,
+        };
+        let key = Secret::new(KEY);
+        let redactor = [&key].into_iter().collect();
+        let upstream = Upstream::new(client.clone(), url, &route, Some(&key), &BTreeMap::new(), redactor).unwrap();
+        let mut rules = Rules::default();
+        rules.timeout = Some(PROVIDER_TIMEOUT);
+        let upstream = Arc::new(upstream.shaped_by(rules));
+        Self { proxy: Proxy::start().await.unwrap(), upstream, provider_calls, client }
+    }
+
+    fn open(&self) -> OpenRoute {
+        self.proxy.open(Uuid::new_v4(), Backend::Provider(self.upstream.clone()))
+    }
+
+    fn request(&self, method: Method, route: &OpenRoute) -> reqwest::RequestBuilder {
+        self.client.request(method, format!("{}/chat/completions", route.base_url())).body("{}")
+    }
+
+    fn model_call(&self, route: &OpenRoute) -> reqwest::RequestBuilder {
+        self.request(Method::POST, route).bearer_auth(route.secret().expose())
+    }
+
+    /// Sends the request, and returns once it has reached the provider.
+    async fn forward(&mut self, request: reqwest::RequestBuilder) -> (ProviderCall, JoinHandle<Response>) {
+        let response = tokio::spawn(request.send().map(Result::unwrap));
+        (promptly(self.provider_calls.recv()).await.unwrap(), response)
+    }
+
+    /// Makes a model call that the provider answers at once.
+    async fn exchange(&mut self, route: &OpenRoute, status: StatusCode, body: impl Into<Bytes>) -> Response {
+        let (call, response) = self.forward(self.model_call(route)).await;
+        call.respond(status, body);
+        response.await.unwrap()
+    }
+
+    /// Starts a streamed answer, and reads its first event.
+    async fn start_stream(&mut self, route: &OpenRoute) -> (mpsc::UnboundedSender<Bytes>, Response) {
+        let (call, response) = self.forward(self.model_call(route)).await;
+        let events = call.respond(StatusCode::OK, EVENT);
+        let mut response = response.await.unwrap();
+        assert_eq!(response.chunk().await.unwrap().unwrap(), EVENT);
+        (events, response)
+    }
+
+    /// The failure with which the proxy has ended the turn, if it has.
+    fn failure(&self) -> Option<Failure> {
+        self.upstream.stopped().now_or_never().map(|stop| match stop {
+            Stop::Failure(failure) => failure,
+            Stop::Complaint(error) => panic!("the provider's error ended the turn: {}", error.message),
+        })
+    }
+}
+
+/// Fails the test, instead of hanging it, if something that should happen at once does not.
+async fn promptly<T>(future: impl Future<Output = T>) -> T {
+    time::timeout(Duration::from_secs(20), future).await.expect("it happens at once")
+}
+
+/// Moves the clock forward. It cannot stay paused, because it would then skip ahead whenever a socket is awaited.
+async fn skip(duration: Duration) {
+    time::pause();
+    time::advance(duration).await;
+    time::resume();
+}
+
+fn stalled() -> Failure {
+    ErrorCode::Stalled.because("the provider was silent for 300s (timeoutSeconds)")
+}
+
+#[tokio::test]
+async fn a_route_refuses_every_secret_but_its_own() {
+    let fixture = Fixture::new().await;
+    let (route, other) = (fixture.open(), fixture.open());
+    let (own, others) = (route.secret(), other.secret());
+    let request = || fixture.request(Method::POST, &route);
+    let wrong = ["", KEY, others.expose(), &own.expose()[..63]].map(|secret| request().bearer_auth(secret));
+    for request in wrong.into_iter().chain([request()]) {
+        assert_eq!(promptly(request.send()).await.unwrap().status(), StatusCode::UNAUTHORIZED);
+    }
+    assert!(fixture.provider_calls.is_empty());
+}
+
+#[tokio::test]
+async fn the_provider_gets_its_key_in_place_of_the_routes_secret() {
+    let mut fixture = Fixture::new().await;
+    let route = fixture.open();
+    let secret = route.secret().expose().to_owned();
+    for (name, value) in [("authorization", format!("Bearer {secret}")), ("x-api-key", secret.clone())] {
+        let (call, response) = fixture.forward(fixture.request(Method::POST, &route).header(name, value)).await;
+        assert_eq!(call.headers["authorization"], format!("Bearer {KEY}"));
+        assert!(!call.headers.values().any(|value| value.to_str().unwrap().contains(&secret)));
+        call.respond(StatusCode::OK, "{}");
+        assert_eq!(response.await.unwrap().status(), StatusCode::OK);
+    }
+}
+
+#[tokio::test]
+async fn a_route_takes_only_posts_and_only_while_it_is_open() {
+    let fixture = Fixture::new().await;
+    let route = fixture.open();
+    let get = fixture.request(Method::GET, &route).bearer_auth(route.secret().expose());
+    assert_eq!(promptly(get.send()).await.unwrap().status(), StatusCode::NOT_FOUND);
+
+    let late = fixture.model_call(&route);
+    drop(route);
+    assert_eq!(promptly(late.send()).await.unwrap().status(), StatusCode::NOT_FOUND);
+    assert!(fixture.provider_calls.is_empty());
+}
+
+#[tokio::test]
+async fn closing_a_route_ends_its_calls_at_both_ends_and_leaves_other_routes_open() {
+    let mut fixture = Fixture::new().await;
+    let (route, other) = (fixture.open(), fixture.open());
+    let (mut unanswered, waiting) = fixture.forward(fixture.model_call(&route)).await;
+    let (events, mut streaming) = fixture.start_stream(&route).await;
+    let (other_events, mut other_streaming) = fixture.start_stream(&other).await;
+
+    drop(route);
+    assert_eq!(promptly(waiting).await.unwrap().status(), StatusCode::NOT_FOUND);
+    assert_eq!(promptly(streaming.chunk()).await.unwrap(), None);
+    promptly(unanswered.response.closed()).await;
+    promptly(events.closed()).await;
+
+    other_events.send(EVENT.into()).unwrap();
+    assert_eq!(other_streaming.chunk().await.unwrap().unwrap(), EVENT);
+}
+
+#[tokio::test]
+async fn a_provider_must_start_its_answer_within_the_timeout() {
+    let mut fixture = Fixture::new().await;
+    let route = fixture.open();
+    let (call, response) = fixture.forward(fixture.model_call(&route)).await;
+    skip(SHORT_SILENCE).await;
+    call.respond(StatusCode::OK, "{}");
+    assert_eq!((response.await.unwrap().status(), fixture.failure()), (StatusCode::OK, None));
+
+    let (_unanswered, response) = fixture.forward(fixture.model_call(&route)).await;
+    skip(LONG_SILENCE).await;
+    let response = promptly(response).await.unwrap();
+    assert_eq!((response.status(), fixture.failure()), (StatusCode::BAD_GATEWAY, Some(stalled())));
+    assert_eq!(response.headers()["x-should-retry"], "false");
+}
+
+#[tokio::test]
+async fn the_timeout_limits_each_silence_in_a_stream_and_not_its_length() {
+    let mut fixture = Fixture::new().await;
+    let route = fixture.open();
+    let (events, mut response) = fixture.start_stream(&route).await;
+    for _ in 0..3 {
+        skip(SHORT_SILENCE).await;
+        events.send(EVENT.into()).unwrap();
+        assert_eq!(response.chunk().await.unwrap().unwrap(), EVENT);
+    }
+    assert_eq!(fixture.failure(), None);
+
+    skip(LONG_SILENCE).await;
+    promptly(response.chunk()).await.unwrap_err();
+    assert_eq!(fixture.failure(), Some(stalled()));
+}
+
+#[tokio::test]
+async fn a_compaction_that_times_out_leaves_the_turn_running() {
+    let mut fixture = Fixture::new().await;
+    let route = fixture.open();
+    let compaction = fixture.model_call(&route).header("x-interaction-type", "conversation-compaction");
+    let (_unanswered, response) = fixture.forward(compaction).await;
+    skip(LONG_SILENCE).await;
+    assert_eq!((response.await.unwrap().status(), fixture.failure()), (StatusCode::BAD_GATEWAY, None));
+}
+
+#[tokio::test]
+async fn a_redirect_is_not_followed_and_ends_the_turn() {
+    for status in [StatusCode::FOUND, StatusCode::TEMPORARY_REDIRECT, StatusCode::PERMANENT_REDIRECT] {
+        let mut fixture = Fixture::new().await;
+        let route = fixture.open();
+        let response = promptly(fixture.exchange(&route, status, "moved")).await;
+        assert_eq!((response.status(), response.headers().get("location")), (StatusCode::BAD_GATEWAY, None));
+        assert_eq!(fixture.failure().unwrap().code, ErrorCode::EndpointRefused);
+        assert!(fixture.provider_calls.is_empty());
+    }
+}
+
+#[tokio::test]
+async fn a_providers_error_keeps_its_status_and_loses_the_key_and_all_past_64_kib() {
+    let mut fixture = Fixture::new().await;
+    let route = fixture.open();
+    let longest = "x".repeat(64 << 10);
+    for (sent, passed_on) in [
+        (format!("bad key {KEY}"), "bad key [redacted]"),
+        (longest.clone(), &longest),
+        (format!("{longest}y"), &longest),
+    ] {
+        let response = fixture.exchange(&route, StatusCode::UNAUTHORIZED, sent).await;
+        assert_eq!(response.status(), StatusCode::UNAUTHORIZED);
+        let body: Value = serde_json::from_slice(&response.bytes().await.unwrap()).unwrap();
+        assert!(body == json!({ "error": { "message": passed_on } }));
+    }
+}
+
+#[tokio::test]
+async fn an_answer_may_have_32_mib_in_one_piece() {
+    let too_large = ErrorCode::ProviderError.because("the provider sent over 32 MiB in one piece");
+    for (bytes, status, failure) in
+        [(32 << 20, StatusCode::OK, None), ((32 << 20) + 1, StatusCode::BAD_GATEWAY, Some(too_large))]
+    {
+        let mut fixture = Fixture::new().await;
+        let route = fixture.open();
+        let response = fixture.exchange(&route, StatusCode::OK, format!("{{{}}}", " ".repeat(bytes - 2))).await;
+        assert_eq!((response.status(), fixture.failure()), (status, failure));
+    }
+}
+
+#[tokio::test]
+async fn a_request_may_have_256_mib() {
+    let fixture = Fixture::new().await;
+    let route = fixture.proxy.open(Uuid::new_v4(), Backend::WarmUp);
+    for (bytes, status) in [(256 << 20, StatusCode::OK), ((256 << 20) + 1, StatusCode::PAYLOAD_TOO_LARGE)] {
+        assert_eq!(fixture.model_call(&route).body(vec![0; bytes]).send().await.unwrap().status(), status);
+    }
+}
