@@ -1,4 +1,4 @@
-//! The two ways that messages are told apart on a pipe: lines for the host, `Content-Length` for the runtime.
+//! The two ways to delimit messages on a pipe: lines for the host, `Content-Length` for the runtime.
 
 use std::io;
 
@@ -6,7 +6,7 @@ use bytes::{Buf, BytesMut};
 use memchr::memmem;
 use tokio_util::codec::Decoder;
 
-/// How much of a message is looked at to tell what it is.
+/// How many bytes at the start of a message are read to identify it.
 const HEAD_BYTES: usize = 256;
 const MAX_HEADER_BYTES: usize = 8 * 1024;
 
@@ -70,18 +70,18 @@ impl Decoder for Lines {
 }
 
 impl Framing for Lines {
-    /// Leaves nothing that any reader takes for the end of a line. Node's `readline` splits at U+2028 too.
+    /// Replaces every character that a reader could take for the end of a line. Node's `readline` splits at U+2028 too.
     fn encode(message: &[u8], out: &mut Vec<u8>) {
         let mut copied = 0;
         for at in memchr::memchr3_iter(b'\n', b'\r', 0xE2, message) {
-            let (length, stand_in): (_, &[u8]) = match message[at..] {
+            let (length, replacement): (_, &[u8]) = match message[at..] {
                 [b'\n' | b'\r', ..] => (1, b" "),
                 [0xE2, 0x80, 0xA8, ..] => (3, b"\\u2028"),
                 [0xE2, 0x80, 0xA9, ..] => (3, b"\\u2029"),
                 _ => continue,
             };
             out.extend_from_slice(&message[copied..at]);
-            out.extend_from_slice(stand_in);
+            out.extend_from_slice(replacement);
             copied = at + length;
         }
         out.extend_from_slice(&message[copied..]);
@@ -91,8 +91,8 @@ impl Framing for Lines {
 
 pub struct ContentLength {
     limit: usize,
-    /// Tells from its start whether a message can be dropped unread.
-    unwanted: fn(&[u8]) -> bool,
+    /// Decides from a message's first bytes whether to drop it unparsed.
+    should_skip: fn(&[u8]) -> bool,
     state: State,
 }
 
@@ -105,8 +105,8 @@ enum State {
 }
 
 impl ContentLength {
-    pub fn new(limit: usize, unwanted: fn(&[u8]) -> bool) -> Self {
-        Self { limit, unwanted, state: State::Header }
+    pub fn new(limit: usize, should_skip: fn(&[u8]) -> bool) -> Self {
+        Self { limit, should_skip, state: State::Header }
     }
 }
 
@@ -125,7 +125,7 @@ impl Decoder for ContentLength {
                 },
                 State::Head(length) => match buffer.get(..length.min(HEAD_BYTES)) {
                     None => return Ok(None),
-                    Some(head) if (self.unwanted)(head) => State::Dropping(length),
+                    Some(head) if (self.should_skip)(head) => State::Dropping(length),
                     Some(head) if length > self.limit => {
                         self.state = State::Dropping(length);
                         return Ok(Some(Frame::TooLong { head: head.into(), limit: self.limit }));

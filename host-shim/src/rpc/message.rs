@@ -1,4 +1,4 @@
-//! JSON-RPC's messages, and what to make of a frame that is not one.
+//! JSON-RPC's messages, and the errors for frames that are not valid messages.
 
 use memchr::memmem;
 use serde::{Deserialize, Serialize};
@@ -48,7 +48,7 @@ impl Request {
     }
 }
 
-/// A frame that cannot be served, and the id to say so under.
+/// A frame that is not a valid request, with the id under which to send the error.
 #[derive(Debug)]
 pub struct Malformed {
     pub id: Value,
@@ -74,7 +74,7 @@ struct Envelope {
     error: Option<RpcError>,
 }
 
-/// Keeps `"result": null` apart from no result at all.
+/// Distinguishes `"result": null` from a missing result.
 fn present<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Box<RawValue>>, D::Error> {
     Deserialize::deserialize(deserializer).map(Some)
 }
@@ -115,7 +115,7 @@ fn malformed(id: Option<Value>, error: RpcError) -> Message {
     Message::Malformed(Malformed { id: id.unwrap_or_default(), error })
 }
 
-/// Finds the id before the payload, so that the one call concerned fails instead of waiting for ever.
+/// Looks for an id at the start of an unreadable message, so that its call fails instead of waiting for ever.
 fn unreadable(head: &[u8], error: RpcError) -> Message {
     let find = |key: &str| memmem::find(head, key.as_bytes()).unwrap_or(head.len());
     let (params, outcome) = (find("\"params\""), find("\"result\"").min(find("\"error\"")));

@@ -39,13 +39,13 @@ type Answer = Result<Box<RawValue>, RpcError>;
 
 struct Calls {
     next_id: AtomicU64,
-    /// None once no answer can come.
-    waiting: Mutex<Option<HashMap<u64, oneshot::Sender<Answer>>>>,
+    /// The calls that await an answer, by id. None once the inbox has been dropped.
+    pending: Mutex<Option<HashMap<u64, oneshot::Sender<Answer>>>>,
 }
 
 impl Calls {
     fn take(&self, id: u64) -> Option<oneshot::Sender<Answer>> {
-        self.waiting.lock().as_mut()?.remove(&id)
+        self.pending.lock().as_mut()?.remove(&id)
     }
 }
 
@@ -74,7 +74,7 @@ pub fn connect<R: AsyncRead, F: Framing + 'static>(
 ) -> (Peer, Inbox<R, F>) {
     let (outgoing, queue) = mpsc::channel(QUEUED_MESSAGES);
     tokio::spawn(write_queue(queue, writer, F::encode));
-    let calls = Arc::new(Calls { next_id: AtomicU64::new(1), waiting: Mutex::new(Some(HashMap::new())) });
+    let calls = Arc::new(Calls { next_id: AtomicU64::new(1), pending: Mutex::new(Some(HashMap::new())) });
     (
         Peer { outgoing, calls: calls.clone() },
         Inbox { frames: FramedRead::with_capacity(reader, framing, READ_BYTES), calls },
@@ -119,8 +119,8 @@ enum Body<'a, T> {
 
 impl Peer {
     pub async fn call<T: DeserializeOwned>(&self, method: &str, params: impl Serialize) -> Result<T, CallError> {
-        struct Forget<'a>(&'a Calls, u64);
-        impl Drop for Forget<'_> {
+        struct RemoveOnDrop<'a>(&'a Calls, u64);
+        impl Drop for RemoveOnDrop<'_> {
             fn drop(&mut self) {
                 self.0.take(self.1);
             }
@@ -128,14 +128,14 @@ impl Peer {
 
         let id = self.calls.next_id.fetch_add(1, Ordering::Relaxed);
         let (sender, answer) = oneshot::channel();
-        self.calls.waiting.lock().as_mut().ok_or(CallError::Closed)?.insert(id, sender);
-        let _forget = Forget(&self.calls, id);
+        self.calls.pending.lock().as_mut().ok_or(CallError::Closed)?.insert(id, sender);
+        let _guard = RemoveOnDrop(&self.calls, id);
         self.send(Some(id.into()), Body::Call { method, params }).await?;
         let answer = answer.await.map_err(|_| CallError::Closed)?.map_err(CallError::Refused)?;
         json::parse(answer.get()).map_err(CallError::Unexpected)
     }
 
-    /// A closed connection is no error here: the inbox reports it.
+    /// Ignores a closed connection, because the inbox reports that.
     pub async fn notify(&self, method: &str, params: impl Serialize) {
         let _ = self.send(None, Body::Call { method, params }).await;
     }
@@ -170,8 +170,8 @@ impl<R: AsyncRead + Unpin, F: Framing> Inbox<R, F> {
             match frame.into() {
                 Message::Request(request) => return Some(Ok(request)),
                 Message::Malformed(malformed) => return Some(Err(malformed)),
-                Message::Response(id, answer) => _ = self.answer(&id, answer),
-                Message::Bare(id) if self.answer(&id, Ok(RawValue::NULL.to_owned())) => {}
+                Message::Response(id, answer) => _ = self.deliver(&id, answer),
+                Message::Bare(id) if self.deliver(&id, Ok(RawValue::NULL.to_owned())) => {}
                 Message::Bare(id) => {
                     let error = RpcError::new(RpcError::BAD_REQUEST, "not a JSON-RPC request: it has no method");
                     return Some(Err(Malformed { id, error }));
@@ -180,14 +180,14 @@ impl<R: AsyncRead + Unpin, F: Framing> Inbox<R, F> {
         }
     }
 
-    /// False if no call of ours waits under this id.
-    fn answer(&self, id: &Value, answer: Answer) -> bool {
+    /// Passes an answer to its caller. Returns false if no pending call has this id.
+    fn deliver(&self, id: &Value, answer: Answer) -> bool {
         id.as_u64().and_then(|id| self.calls.take(id)).map(|caller| caller.send(answer)).is_some()
     }
 }
 
 impl<R, F> Drop for Inbox<R, F> {
     fn drop(&mut self) {
-        self.calls.waiting.lock().take();
+        self.calls.pending.lock().take();
     }
 }

@@ -1,4 +1,4 @@
-//! How a runtime process is started. Its environment is an allowlist, so it cannot find a token that we did not choose.
+//! How a runtime process is started. Its environment is an allowlist, so it sees no token but the chosen one.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -19,10 +19,10 @@ const GH_VARIABLES: [&str; 4] = ["GH_CONFIG_DIR", "XDG_CONFIG_HOME", "XDG_RUNTIM
 
 #[derive(Clone)]
 pub enum Credential {
-    /// The login stored under the home, else `gh`'s.
+    /// The login that is stored in the home or, failing that, `gh`'s login.
     Login,
     Token(Secret),
-    /// None: the process serves BYOK turns and never contacts GitHub.
+    /// No credential. The process serves BYOK turns and never contacts GitHub.
     Offline,
 }
 
@@ -58,7 +58,7 @@ impl Launch {
         set("NO_PROXY", &no_proxy);
         set("no_proxy", &no_proxy);
         set("COPILOT_HOME", &home.path().to_string_lossy());
-        // The system's keyring is one for all agents.
+        // All agents would share the system's keyring, and with it one login.
         set("COPILOT_DISABLE_KEYTAR", "1");
         if let Some(file) = optional_path(&config.ca_file) {
             set("NODE_EXTRA_CA_CERTS", &file.to_string_lossy());
@@ -71,7 +71,7 @@ impl Launch {
         }
         if let Credential::Offline = credential {
             set("COPILOT_OFFLINE", "true");
-            // The full binary will not start offline without these. Each session names its own.
+            // The full binary will not start offline without these. Each thread sets its own model and provider.
             set("COPILOT_MODEL", "unused");
             set("COPILOT_PROVIDER_BASE_URL", "http://provider.invalid");
         } else if let Some(host) = &config.github_host {
@@ -81,7 +81,7 @@ impl Launch {
         Self { program, home, credential, variables }
     }
 
-    /// The program in its environment, with no arguments yet.
+    /// Returns a command with the program and its environment, but no arguments.
     pub fn command(&self) -> Command {
         let mut command = Command::new(&self.program);
         let variables = self.variables.iter().map(|(name, value)| (name, value.expose()));
@@ -98,13 +98,14 @@ impl Launch {
         [&["--headless", "--no-auto-update", "--stdio"], sign_in].concat()
     }
 
-    /// Equal for launches that make the same process. No component has a say in it.
+    /// Is equal for launches that start identical processes. The guest has no part in it, so it cannot make two
+    /// credentials share a process.
     pub fn digest(&self) -> String {
         let variables: Vec<_> = self.variables.iter().map(|(name, value)| (name, value.expose())).collect();
         sha256_hex(format!("{:?}", (&self.program, self.server_arguments(), variables)))
     }
 
-    /// For what the process writes to stderr. A proxy's URL counts as a secret when it holds a password.
+    /// Returns a redactor for the process's stderr. A proxy's URL counts as a secret when it holds a password.
     pub fn redactor(&self) -> Redactor {
         let is_secret = |name: &str, value: &Secret| {
             value.expose().contains('@')

@@ -1,4 +1,4 @@
-//! Where the runtime is looked for.
+//! Finds the runtime's executable.
 
 use std::env::consts::EXE_SUFFIX;
 use std::path::{Path, PathBuf};
@@ -9,7 +9,7 @@ use crate::platform;
 
 const REMEDY: &str = "run `openclaw copilot install` (or `copilot-harness install`)";
 
-/// Where `install` puts it.
+/// The folder into which `install` puts the runtime.
 pub fn install_dir(environment: &Environment) -> PathBuf {
     environment.state_dir().join("npm-runtime/copilot")
 }
@@ -31,7 +31,7 @@ pub fn locate(configured: Option<PathBuf>, plugin_root: Option<&Path>, environme
     }
 }
 
-/// The full `copilot` binary, which alone has a command line.
+/// Finds the full `copilot` binary. Unlike the bundled runtime, it has a command line.
 pub fn locate_full(plugin_root: Option<&Path>, environment: &Environment) -> Option<PathBuf> {
     search(&[full_binary()], plugin_root, environment)
 }
