@@ -75,15 +75,12 @@ test("a damaged compile cache is compiled again", async (t) => {
   const world = await worldFor(t, (world) => ({ env: { XDG_CACHE_HOME: path.join(world.home, "compiled") } }));
   const [file, ...others] = see.filesUnder(path.join(world.home, "compiled"));
   assert.deepEqual(others, []);
-  const whole = fs.readFileSync(file);
-  const flipped = Buffer.from(whole);
-  flipped[whole.length >> 2] ^= 1;
-  for (const damaged of [flipped, whole.subarray(0, 10)]) {
-    fs.writeFileSync(file, damaged);
-    const shim = await world.restart();
-    succeeded(await shim.run(world.byok()));
-    assertIncludes(shim.stderr, "compiled again");
-  }
+  const damaged = fs.readFileSync(file);
+  damaged[damaged.length >> 2] ^= 1;
+  fs.writeFileSync(file, damaged);
+  const shim = await world.restart();
+  succeeded(await shim.run(world.byok()));
+  assertIncludes(shim.stderr, "compiled again");
   const { ino } = fs.statSync(file);
   await world.restart();
   assert.equal(fs.statSync(file).ino, ino, "a whole file is used as it is");

@@ -142,29 +142,3 @@ test("an abort during automatic compaction is no failure of it", async (t) => {
   const { notices } = succeeded(await chat.say("four"));
   assert.deepEqual([notices.filter(({ forUser }) => forUser), compactions()], [[], 2]);
 });
-
-test("an agent whose turns always overlap does not keep another out of a full pool", async (t) => {
-  const world = await worldFor(t, { config: { pool: { maxRuntimes: 1 } } });
-  const order = [];
-  const say = async (agentId, sessionId, steps) => {
-    succeeded(await new Chat(world, { agentId, sessionId }).say("go", steps));
-    order.push(sessionId);
-  };
-  const waiting = (attempts) => until(async () => (await world.shim.call("status")).attempts === attempts);
-  const call = hold(world.shim, "tool/call");
-  const turns = [say("a", "a1", [calling("t")])];
-  await call.reached();
-  for (const [agentId, sessionId] of [
-    ["b", "b1"],
-    ["a", "a2"],
-    ["c", "c1"],
-  ]) {
-    turns.push(say(agentId, sessionId));
-    await waiting(turns.length);
-    // An attempt is counted a moment before it reaches the pool.
-    await sleep(300);
-  }
-  call.release(textResult("done"));
-  await Promise.all(turns);
-  assert.deepEqual(order, ["a1", "b1", "a2", "c1"]);
-});

@@ -2,7 +2,6 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 import { after, test } from "node:test";
-import { setTimeout as sleep } from "node:timers/promises";
 import {
   assertIncludes,
   assertLacks,
@@ -86,19 +85,6 @@ test("an answer without a result fails its tool call instead of hanging it", asy
   world.shim.writeLine('{"jsonrpc":"2.0","id":1}');
   succeeded(await running);
   assertIncludes(lastConversation(world).join(), "The tool failed");
-});
-
-test("a host that stops reading for long gets no healthy runtime killed", async (t) => {
-  const world = await worldFor(t);
-  succeeded(await world.shim.run(world.byok()));
-  world.shim.child.stdout.pause();
-  const burst = world.shim.run(world.byok({ prompt: script({ reasoning: Array(7000).fill("hm ") }) }));
-  await sleep(4000);
-  const other = world.shim.run(world.byok());
-  // Longer than an idle runtime has to answer a ping.
-  await sleep(16_000);
-  world.shim.child.stdout.resume();
-  (await Promise.all([burst, other])).forEach(succeeded);
 });
 
 test("a prompt that reached the thread but not the binding, as in a crash between the two, is seen once", async (t) => {

@@ -1,3 +1,4 @@
+// The pool with real runtimes. Its order and its time limits are tested in host-shim/src/runtime/pool/tests.rs.
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import * as see from "../support/inspect.mjs";
@@ -9,9 +10,9 @@ const pooled = (t, pool) => worldFor(t, { config: { pool } });
 const say = async (world, sessionId, fields) => succeeded(await world.shim.run(world.byok({ sessionId, ...fields })));
 const toolTurn = () => ({ tools: [tool("t")], prompt: script({ tools: [{ name: "t" }] }) });
 
-async function assertResumes(world, sessionId, { thread }, fields) {
+async function assertResumes(world, sessionId, { thread }, { earlier = ["user: hello"], ...fields } = {}) {
   assert.deepEqual((await say(world, sessionId, fields)).thread, { id: thread.id, how: "resumed" });
-  assert.ok(see.lastConversation(world).length >= 3);
+  assert.deepEqual(see.lastConversation(world), [...earlier, "assistant: ok", "user: hello"]);
 }
 
 test("past maxRuntimes the process that was used longest ago goes", async (t) => {
@@ -33,11 +34,12 @@ test("with every process busy, an attempt waits for one", async (t) => {
   await call.reached();
   const waiting = say(world, "b", { agentId: "b" });
   await until(async () => (await world.shim.call("status")).attempts === 2);
-  await say(world, "a2", { agentId: "a" });
   assert.partialDeepStrictEqual(await runtimesOf(world.shim), [{ agentId: "a", busy: 1 }]);
   assert.equal((await runtimesOf(world.shim)).length, 1);
   call.release(textResult("done"));
   await Promise.all([busy, waiting]);
+  const agents = (await runtimesOf(world.shim)).map(({ agentId }) => agentId);
+  assert.deepEqual(agents, ["b"]);
 });
 
 test("past maxThreads the thread that was used longest ago is detached", async (t) => {
@@ -74,6 +76,6 @@ for (const [name, pool] of [
     call.release(textResult("done"));
     const first = await busy;
     await until(() => !isAlive(pid));
-    await assertResumes(world, "s", first);
+    await assertResumes(world, "s", first, { earlier: ["user: ", "assistant: <t>", "tool: done"] });
   });
 }
