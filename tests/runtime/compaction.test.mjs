@@ -28,8 +28,9 @@ for (const [kind, restart] of [
     if (restart) await world.restart();
     const written = world.shim.transcript.length;
     const outcome = await compact(world, { instructions: "KEEP-NAMES" }, kind);
-    assert.partialDeepStrictEqual(outcome, { compacted: true, summary: "THE-SUMMARY" });
-    assert.ok(outcome.tokensRemoved > 0 && outcome.messagesRemoved > 0 && outcome.tokensAfter > 0);
+    assert.partialDeepStrictEqual(outcome, { compacted: true, summary: "THE-SUMMARY", messagesRemoved: 3 });
+    // Each of the two replies has 500 words.
+    assert.ok(Math.abs(outcome.tokensRemoved - 1000) < 200 && outcome.tokensAfter > 0, JSON.stringify(outcome));
     assert.equal(compactions(world).length, 1);
     assertIncludes(lastConversation(world).join(), "KEEP-NAMES");
     assert.deepEqual([see.filesUnder(world.workspaceDir), world.shim.transcript.length], [[], written]);
@@ -108,15 +109,14 @@ test("automatic compaction is reported, works after a restart and can be turned 
   assertLacks(JSON.stringify([shim.transcript, shim.events.filter(({ type }) => type === "text")]), "THE-SUMMARY");
 });
 
-test("automatic compaction that keeps failing is shown each time and then paused", async (t) => {
+test("automatic compaction that keeps failing is shown each time and paused for twice as long", async (t) => {
   const world = await worldFor(t, { config: { infiniteSessionConfig: eager } });
   onCompaction(world, { status: 400 });
   const kinds = (await crowd(world, 12)).flatMap(see.noticeKinds);
   const failures = compactionEvents(world.shim).filter(({ success }) => success === false);
-  assert.ok(failures.length > 0);
-  assert.equal(kinds.filter((kind) => kind === "compaction-failed").length, failures.length);
-  assert.ok(kinds.includes("compaction-paused"), kinds.join());
-  assert.ok(compactions(world).length <= 5, `${compactions(world).length} tries in 12 turns`);
+  const failureAndPause = (turns) => ["compaction-failed", ...Array(turns).fill("compaction-paused")];
+  assert.deepEqual(kinds, [...failureAndPause(2), ...failureAndPause(4)]);
+  assert.deepEqual([failures.length, compactions(world).length], [2, 2]);
 });
 
 test("automatic compaction that never ends holds no turn for ever", { timeout: 90_000 }, async (t) => {

@@ -11,6 +11,9 @@ import { fakeRuntime, worldWith } from "../support/stand-ins.mjs";
 const chat = (world, fields) => world.byok({ sessionId: "s", tools: [tool("t")], ...fields });
 const gone = (pid) => until(() => !isAlive(pid), 5000);
 
+/** The turn after a lost one. It brings the transcript, because a killed runtime may not have saved the lost turn. */
+const nextTurn = (world, shim) => chat(world, { prompt: script(), history: see.asHistory(shim.transcript) });
+
 /** After one whole turn, starts another and leaves it waiting in its stream or in a tool. */
 async function park(world, where) {
   const { shim } = world;
@@ -43,9 +46,9 @@ test("a runtime killed mid-tool does not run the tool again", async (t) => {
   process.kill(pid, "SIGKILL");
   assert.equal(failed(await result, "RUNTIME_EXITED").replaySafe, false);
   call.release(textResult("late"));
-  assert.equal(succeeded(await world.shim.run(chat(world, { prompt: script() }))).thread.id, thread.id);
+  assert.equal(succeeded(await world.shim.run(nextTurn(world, world.shim))).thread.id, thread.id);
   assert.equal(world.shim.callsOf("tool/call").length, 1);
-  assert.ok(occurrences(lastConversation(world).join(), "PARKED") <= 1);
+  assert.equal(occurrences(lastConversation(world).join(), "PARKED"), 1);
 });
 
 test("a runtime killed between turns costs no turn", async (t) => {
@@ -79,13 +82,14 @@ for (const where of ["mid-stream", "mid-tool"]) {
   test(`a shim killed ${where} leaves no runtime, and the next one continues the thread`, async (t) => {
     const world = await worldFor(t);
     const { thread, attempt, pid } = await park(world, where);
-    await world.shim.kill();
+    const killed = world.shim;
+    await killed.kill();
     await gone(pid);
     const shim = await world.restart();
-    const next = succeeded(await shim.run(where === "mid-stream" ? attempt : chat(world, { prompt: script() })));
-    assert.deepEqual(next.thread, { id: thread.id, how: "resumed" });
+    const next = succeeded(await shim.run(where === "mid-stream" ? attempt : nextTurn(world, killed)));
+    assert.partialDeepStrictEqual(next.thread, { id: thread.id, how: "resumed" });
     assert.deepEqual(lastConversation(world).slice(0, 2), ["user: before", "assistant: ok"]);
-    assert.ok(occurrences(lastConversation(world).join(), "PARKED") <= 1, lastConversation(world).join("\n"));
+    assert.equal(occurrences(lastConversation(world).join(), "PARKED"), 1, lastConversation(world).join("\n"));
     assert.deepEqual(shim.callsOf("tool/call"), []);
   });
 }

@@ -82,5 +82,6 @@ test("a slow reader loses nothing, is no stall, and does not swell the shim", as
   shim.child.stdout.resume();
   assertSaid(shim, "r", await running, counted(50_000).join(""));
   const grown = (await shim.call("status")).rssBytes - before;
-  assert.ok(grown < 64 << 20, `grew by ${grown} bytes`);
+  // The shim grows by about 3 MiB. The events that it would otherwise queue come to 16 MB.
+  assert.ok(grown < 8 << 20, `grew by ${grown} bytes`);
 });

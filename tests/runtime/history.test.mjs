@@ -29,13 +29,17 @@ test("a chat with a past gets a recap, once, and the transcript does not", async
   assert.deepEqual(lastConversation(world).slice(1), ["assistant: ok", "user: Thanks."]);
 });
 
-test("a recap is bounded and keeps the newest messages", async () => {
+test("a recap holds the newest messages that fit in 48,000 bytes", async () => {
   const history = Array.from({ length: 2000 }, (_, n) => exchange(`ask ${n}.`, "word ".repeat(200))).flat();
   await say("long", "next", { history });
   const [recap] = lastConversation(world);
-  assert.ok(recap.length < 200_000, `${recap.length} characters`);
-  assertIncludes(recap, "ask 1999.");
-  assertLacks(recap, "ask 1000.");
+  const lines = recap.split("\n").filter((line) => line.startsWith("{"));
+  const [{ olderMessagesLeftOut }, ...quoted] = lines.map((line) => JSON.parse(line));
+  assert.equal(olderMessagesLeftOut + quoted.length, history.length);
+  assert.equal(quoted.at(-2).text, "ask 1999.");
+  // The message that did not fit is no longer than the last one.
+  const bytes = Buffer.byteLength(`${lines.slice(1).join("\n")}\n`);
+  assert.ok(bytes <= 48_000 && bytes + lines.at(-1).length >= 48_000, `${bytes} bytes`);
 });
 
 test("a message cannot close the recap's frame", async () => {

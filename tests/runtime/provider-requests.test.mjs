@@ -169,7 +169,9 @@ test("an output limit that is most of the window shrinks as the prompt grows", a
     (await sent({ contextWindow: 32_768, maxTokens: 30_000 }, { systemPrompt })).body.max_tokens;
   assert.equal(await limitFor("short"), 30_000);
   const limit = await limitFor("word ".repeat(6000));
-  assert.ok(limit > 16_384 && limit < 32_768 - 6000, String(limit));
+  // The proxy counts three bytes as a token, and may edit a few fields after it has counted.
+  const room = 32_768 - JSON.stringify(lastCall(world).body).length / 3;
+  assert.ok(Math.abs(limit - room) < 50, `a limit of ${limit} for room of ${room}`);
 });
 
 test("a model that takes no tools is offered none", async () => {

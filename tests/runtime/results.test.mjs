@@ -54,7 +54,8 @@ for (const [kind, text] of Object.entries(TEXTS)) {
       assert.equal(shown.length, calls);
       for (const line of shown)
         assert.match(line, /^tool: \(did (\w+)\) .*output truncated: \d+ of \d+ bytes.* END-\1$/s);
-      assert.ok(Buffer.byteLength(shown.join()) > window / 2, "the room is used");
+      const bytes = Buffer.byteLength(shown.join());
+      assert.ok(bytes > window * 0.7 && bytes <= window * 0.8, `${bytes} bytes`);
       if (calls <= 5) see.assertLacks(JSON.stringify(shim.transcriptOf(attempt.sessionId)), "output truncated");
     });
   }
@@ -69,7 +70,7 @@ test("the window of auto is that of the model that Copilot chose", async (t) => 
   model.routes["/auto"] = () => ({ ...routes["/auto"](), selected_model: small });
   const { result, ran, shown } = await play(world.subscription(), [["a"]], TEXTS.base64(60_000));
   assert.deepEqual([succeeded(result).text, ran], ["end", ["a"]]);
-  assert.ok(shown[0].length < 12_000, `${shown[0].length} characters`);
+  assert.ok(shown[0].length > 12_000 * 0.7 && shown[0].length <= 12_000 * 0.8, `${shown[0].length} characters`);
 });
 
 test("a long turn of large results goes on through its compactions", async () => {
@@ -124,8 +125,7 @@ for (const [contextWindow, isWhole] of [
     const chat = new Chat(world, { model: world.byokModel({ contextWindow }) });
     let [replies, summarized, result] = [0];
     world.model.intercept = (body) => {
-      if (!JSON.stringify(body).includes("create a detailed summary"))
-        return { text: `REPLY-${replies++}${" word".repeat(1030)}` };
+      if (!isCompaction(body)) return { text: `REPLY-${replies++}${" word".repeat(1030)}` };
       summarized = JSON.stringify(body);
       return { text: "a summary" };
     };
@@ -154,7 +154,7 @@ test("the turn after a requested compaction says once that its summary had no ro
   for (let n = 0; n < 5; n++) succeeded(await chat.say("go on", [{ deltas: 1, perDelta: 1000 }]));
   await world.restart();
   assert.equal((await chat.compact()).compacted, true);
-  assert.ok(see.occurrences(chat.seen, "tok ") < 5000);
+  assert.equal(see.occurrences(chat.seen, "tok "), 4000, "one of the five replies is left out");
   assert.deepEqual(noticeKinds(await chat.say("next")), ["history-truncated"]);
   assert.deepEqual(noticeKinds(await chat.say("and next")), []);
 });
