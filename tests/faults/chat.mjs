@@ -94,7 +94,7 @@ export class Chat {
     // A process that was killed may have sent its request and not yet its notice.
     // So may a turn that was aborted as its window filled. Either way the next turn must show the message or say so.
     const cutShort = ["shim-killed", "RUNTIME_EXITED", this.window.contextWindow && "aborted"];
-    const wasCutShort = cutShort.includes(result.error?.code ?? result.status);
+    const wasCutShort = cutShort.includes(see.outcomeOf(result));
     for (const tag of missing) {
       if (turns.has(turnOf(tag))) this.#excused.add(tag);
       else this.#check(wasCutShort, `${id} hid ${tag} from the model, with the notices [${kinds}]`);

@@ -1,6 +1,6 @@
 // The run's model. Like a real one it knows only its request, so it makes again any call that it is not shown.
 import { BAD_IMAGE, FILTERED, OVERFLOWS } from "../support/chat.mjs";
-import { PNG } from "../support/inspect.mjs";
+import { isCompaction, PNG } from "../support/inspect.mjs";
 import { tagsIn } from "./chat.mjs";
 import { FAULTS } from "./plan.mjs";
 
@@ -43,14 +43,14 @@ function reply(turn, tags) {
 export function answer(chats, body) {
   const [text, tags] = [JSON.stringify(body), tagsOf(body)];
   const chat = chats.get(/chat-\d+-\d+/.exec(text)?.[0]);
-  const isCompaction = text.includes("create a detailed summary");
+  const wantsSummary = isCompaction(body);
   // A request of a turn that was aborted can arrive after the next one has begun.
   const isCurrent = tags.some(
     (tag) => tag === `{prompt ${chat?.turn.id}}` || tag.startsWith(`{steer ${chat?.turn.id}.`),
   );
-  if (!chat || !(isCompaction || isCurrent)) return { text: "too late" };
-  if (!isCompaction) chat.noteRequest(tags);
+  if (!chat || !(wantsSummary || isCurrent)) return { text: "too late" };
+  if (!wantsSummary) chat.noteRequest(tags);
   const error = refusal(chat, text);
   if (error) return { status: 400, body: error };
-  return isCompaction ? { text: [...new Set(tags)].join(" ") } : reply(chat.turn, tags);
+  return wantsSummary ? { text: [...new Set(tags)].join(" ") } : reply(chat.turn, tags);
 }

@@ -1,7 +1,7 @@
 // Plays many chats at once under random faults, as OpenClaw would play them, and checks how each turn ends.
 import { setTimeout as sleep } from "node:timers/promises";
 import { withDisk } from "../support/full-disk.mjs";
-import { PNG } from "../support/inspect.mjs";
+import { outcomeOf, PNG } from "../support/inspect.mjs";
 import * as host from "../support/shim.mjs";
 import { Chat } from "./chat.mjs";
 import { Machine } from "./machine.mjs";
@@ -19,7 +19,6 @@ const BIG_RESULT = "lorem ipsum 0123456789 ".repeat(8000);
 const REFUSALS = ["CONTEXT_OVERFLOW", "CONTENT_FILTERED", "PROVIDER_ERROR"];
 
 const count = (counts, name) => (counts[name] = (counts[name] ?? 0) + 1);
-const outcomeOf = (result) => result.error?.code ?? result.status;
 
 class FaultRun {
   violations = new Set();

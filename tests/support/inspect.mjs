@@ -27,6 +27,8 @@ export function assertLacks(text, ...parts) {
 }
 
 export const occurrences = (text, part) => text.split(part).length - 1;
+/** The code of a failed result, or the status of any other. */
+export const outcomeOf = (result) => result.error?.code ?? result.status;
 export const noticeKinds = (result) => result.notices.map(({ kind }) => kind);
 
 /** The text of a message's content, without scripts and the notes that the runtime puts in front of a prompt. */
@@ -47,7 +49,8 @@ export const conversation = (call) =>
 export const lastCall = (world) => world.model.calls().at(-1);
 export const lastConversation = (world) => conversation(lastCall(world));
 export const offeredTools = (call) => (call.body.tools ?? []).map((tool) => tool.function?.name ?? tool.name).sort();
-export const isCompaction = (body) => textOf(body.messages.at(-1).content).includes("create a detailed summary");
+export const isCompaction = (body) =>
+  textOf((body.messages ?? body.input).at(-1).content).includes("create a detailed summary");
 
 /** The distinct tokens that reached the mock GitHub. */
 export const tokensSeen = (log) => [
