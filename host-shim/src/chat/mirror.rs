@@ -153,3 +153,25 @@ impl Sender {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::value::RawValue;
+    use tokio::time::Instant;
+
+    use super::{Entry, Interrupts, Mirror};
+    use crate::host::tests::SilentHost;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_host_that_lets_one_write_time_out_is_not_waited_for_again() {
+        let (mut silent, start) = (SilentHost::new(), Instant::now());
+        let (mut mirror, _) = Mirror::start(silent.host.clone(), "chat", None, None).await.unwrap();
+        for key in ["first", "second", "third"] {
+            mirror.add(vec![Entry { key: key.to_owned(), message: RawValue::NULL.to_owned() }]);
+        }
+        mirror.finish(&Interrupts::new(None)).await;
+
+        assert_eq!(start.elapsed().as_secs(), 20);
+        assert_eq!(silent.calls(), ["transcript/append"]);
+    }
+}

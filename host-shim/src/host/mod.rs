@@ -1,5 +1,8 @@
 //! The shim's calls to the host, on behalf of one attempt.
 
+#[cfg(test)]
+pub mod tests;
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
