@@ -15,3 +15,20 @@ export const jco = (cwd, ...args) =>
   execFileSync(process.execPath, [fs.realpathSync(path.join(root, "node_modules/.bin/jco")), ...args], { cwd });
 
 export const save = (world, name, bytes) => writeFile(path.join(world.home, name), bytes);
+
+/** The stock component with each string replaced by another of the same length. */
+export function replaced(strings) {
+  const text = Object.entries(strings).reduce(
+    (text, [from, to]) => text.replaceAll(from, to),
+    stock.toString("latin1"),
+  );
+  return Buffer.from(text, "latin1");
+}
+
+/** The stock component after an edit of its text format. */
+export function edited(world, edit) {
+  const read = (name, encoding) => fs.readFileSync(path.join(world.home, name), encoding);
+  jco(world.home, "print", save(world, "stock.wasm", stock), "-o", "stock.wat");
+  jco(world.home, "parse", save(world, "edited.wat", edit(read("stock.wat", "utf8"))), "-o", "edited.wasm");
+  return read("edited.wasm");
+}

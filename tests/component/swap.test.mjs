@@ -4,11 +4,10 @@ import path from "node:path";
 import { test } from "node:test";
 import { script } from "../support/model.mjs";
 import { sha256, textResult, tool, until, worldFor } from "../support/shim.mjs";
-import { jco, noExecPath, roguePath, save, stock, tagged } from "./fixtures.mjs";
+import { edited, noExecPath, replaced, roguePath, save, stock, tagged } from "./fixtures.mjs";
 
 const swap = (world, file) => world.shim.call("component/swap", { path: file });
 const serving = async (world) => (await world.shim.call("status")).component.sha256;
-const replaced = (from, to) => Buffer.from(stock.toString("latin1").replaceAll(from, to), "latin1");
 
 test("a running turn finishes on the old component, and the next uses the new on the same thread", async (t) => {
   const held = Promise.withResolvers();
@@ -60,24 +59,14 @@ test("the configured file is swapped in however it is replaced, and serves after
 
 test("a bad file is refused with the reason, and the old component keeps serving", async (t) => {
   const world = await worldFor(t);
-  jco(world.home, "print", save(world, "stock.wasm", stock), "-o", "stock.wat");
-  const text = fs.readFileSync(path.join(world.home, "stock.wat"), "utf8");
-  jco(
-    world.home,
-    "parse",
-    save(world, "big.wat", text.replace(/\(memory \(;0;\) \d+/, "(memory 5000")),
-    "-o",
-    "big.wasm",
-  );
-
   for (const [bytes, reason] of [
     [stock.subarray(0, stock.length / 2), /not a whole, valid component/],
     [Buffer.alloc(0), /not a WebAssembly component/],
     [Buffer.from("\0asm\x01\0\0\0"), /core module/],
-    [replaced("@1.3.0", "@2.0.0"), /WIT version 2\.0\.0/],
-    [replaced("copilot:harness/log@", "copilot:harness/net@"), /imports copilot:harness\/net/],
+    [replaced({ "@1.3.0": "@2.0.0" }), /WIT version 2\.0\.0/],
+    [replaced({ "copilot:harness/log@": "copilot:harness/net@" }), /imports copilot:harness\/net/],
     [Buffer.concat([stock, Buffer.alloc(16 << 20)]), /size limit of 16 MiB/],
-    [fs.readFileSync(path.join(world.home, "big.wasm")), /smoke call/],
+    [edited(world, (wat) => wat.replace(/\(memory \(;0;\) \d+/, "(memory 5000")), /smoke call/],
   ]) {
     await assert.rejects(swap(world, save(world, "bad.wasm", bytes)), reason);
   }

@@ -26,8 +26,10 @@ struct Configured<'a> {
 pub fn select(guest: &mut Guest, model: &Model) -> Result<SelectedHeaders> {
     let configured = configured(model);
     let masked: Vec<_> = configured.iter().map(Configured::masked).collect();
-    let Selection { key, remove, send } = guest.select_headers(&masked)?;
+    apply(guest.select_headers(&masked)?, &configured)
+}
 
+fn apply(Selection { key, remove, send }: Selection, configured: &[Configured]) -> Result<SelectedHeaders> {
     let chosen = |index: u32| {
         let header = configured.get(index as usize).and_then(|header| Some((header, header.secret?)));
         header.ok_or_else(|| violation("chose a header that has no value"))
@@ -73,5 +75,23 @@ impl Configured<'_> {
             Some(_) => Value::Present,
         };
         Header { origin: self.origin, name: self.name(), value }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Model, Selection, apply, configured};
+    use crate::failure::ErrorCode;
+
+    #[test]
+    fn a_component_can_choose_only_a_configured_header_that_has_a_value() {
+        let model: Model =
+            serde_json::from_str(r#"{"provider": "p", "id": "m", "headers": {"a": "set", "b": null}}"#).unwrap();
+        let refusal = |key, send| apply(Selection { key, remove: Vec::new(), send }, &configured(&model)).err();
+
+        assert_eq!(refusal(Some(0), vec![0]), None);
+        for (key, send) in [(Some(1), vec![]), (Some(2), vec![]), (None, vec![1]), (None, vec![0, u32::MAX])] {
+            assert_eq!(refusal(key, send).map(|failure| failure.code), Some(ErrorCode::ComponentFault));
+        }
     }
 }
