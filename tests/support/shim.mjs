@@ -11,6 +11,7 @@ import os from "node:os";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { startModel } from "./model.mjs";
+import { assertFitsSchema } from "./protocol.mjs";
 
 export const root = path.resolve(import.meta.dirname, "../..");
 export const shimPath = path.resolve(process.env.COPILOT_HARNESS_BIN ?? path.join(root, "dist/copilot-harness"));
@@ -89,7 +90,8 @@ export class Shim {
 
   /**
    * Starts the process and does not initialize it. `handlers` maps a method of the shim to a function of its params,
-   * and may be changed at any time. An "attempt/event" handler sees events. `record: false` keeps nothing but stderr.
+   * and may be changed at any time. An "attempt/event" handler sees events. All that the shim writes is checked
+   * against the protocol's schema. `record: false` checks nothing, and keeps nothing but stderr.
    */
   constructor({ home, env, handlers, record = true }) {
     this.handlers = { ...defaultHandlers, ...handlers };
@@ -119,7 +121,7 @@ export class Shim {
     if (this.gone) return Promise.reject(this.gone);
     const id = this.#nextId++;
     this.#send({ id, method, params });
-    return new Promise((resolve, reject) => this.#pending.set(id, { resolve, reject }));
+    return new Promise((resolve, reject) => this.#pending.set(id, { method, resolve, reject }));
   }
 
   run(attempt) {
@@ -170,7 +172,14 @@ export class Shim {
     this.writeLine(JSON.stringify({ jsonrpc: "2.0", ...message }));
   }
 
+  #check({ id, method, params, result }) {
+    if (method) assertFitsSchema(id === undefined ? "notifications" : "callsFromShim", method, "params", params);
+    else if (result && this.#pending.has(id))
+      assertFitsSchema("callsFromHost", this.#pending.get(id).method, "result", result);
+  }
+
   #receive(message) {
+    if (this.record) this.#check(message);
     if (message.method && "id" in message) return void this.#answer(message);
     if (message.method) {
       if (this.record) this.events.push(message.params);

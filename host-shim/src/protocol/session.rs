@@ -52,9 +52,11 @@ pub struct CompactResult {
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Summary {
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub summary: Option<String>,
     pub tokens_removed: i64,
     pub messages_removed: i64,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub tokens_after: Option<u64>,
 }
 

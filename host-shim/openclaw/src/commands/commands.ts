@@ -5,7 +5,7 @@ import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
 import { errorText } from "../common/log.ts";
 import type { Config } from "../common/types.ts";
 import { locateShim } from "../platform.ts";
-import type { ModelList, Status, Swap } from "../shim/protocol.ts";
+import type { ModelList, Status, SwapResult } from "../shim/protocol.ts";
 import { METHODS } from "./gateway-methods.ts";
 import { resolveLiveRoutes } from "./live-routes.ts";
 import { formatModels, formatStatus, formatSwap } from "./status-text.ts";
@@ -71,7 +71,7 @@ export function registerCommands(api: OpenClawPluginApi, pluginRoot: string): vo
         callGateway<Status>("copilot.status", {}, options, formatStatus),
       );
       remote("swap <file>", "Make the running gateway use another component").action((file, options) =>
-        callGateway<Swap>("copilot.swap", { path: path.resolve(file) }, options, formatSwap),
+        callGateway<SwapResult>("copilot.swap", { path: path.resolve(file) }, options, formatSwap),
       );
       remote("models", "List the models that an agent's GitHub account may use")
         .option("--agent <id>", "The agent, if not the default one")

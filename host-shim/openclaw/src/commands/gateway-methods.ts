@@ -25,7 +25,8 @@ export const METHODS = {
   "copilot.models": { scope: "operator.read", handle: listModels },
   "copilot.swap": {
     scope: "operator.admin",
-    handle: (shim: Shim, { path }: Params) => shim.swap(path),
+    // The shim checks the type of the path, and its error names the field.
+    handle: (shim: Shim, { path }: Params) => shim.swap(path as string),
   },
 } as const;
 

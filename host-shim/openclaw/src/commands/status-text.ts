@@ -1,7 +1,7 @@
 // Formats the output of `openclaw copilot status`, `models` and `swap` as text.
-import type { Component, ModelList, Status, Swap } from "../shim/protocol.ts";
+import type { Component, ModelList, Status, SwapResult } from "../shim/protocol.ts";
 
-const megabytes = (bytes?: number) => (bytes ? `${Math.round(bytes / 1e6)} MB` : "memory unknown");
+const megabytes = (bytes: number | null) => (bytes ? `${Math.round(bytes / 1e6)} MB` : "memory unknown");
 const component = ({ version, sha256 }: Component) => `${version} sha256:${sha256}`;
 const count = (n: number, noun: string) => `${n} ${noun}${n === 1 ? "" : "s"}`;
 // An error may quote a provider, so control characters are removed before they reach the terminal.
@@ -13,7 +13,7 @@ export function formatStatus(status: Status): string {
   const { lastRefusal: refusal, lastRollback: rollback } = status;
   const runtimes = status.runtimes.map(
     (runtime) =>
-      `${runtime.agentId}: pid ${runtime.pid}, version ${runtime.version}, ${megabytes(runtime.rssBytes)}, ` +
+      `${runtime.agentId}: pid ${runtime.pid}, version ${runtime.version ?? "unknown"}, ${megabytes(runtime.rssBytes)}, ` +
       `${runtime.profileId ?? runtime.authMode}, ${count(runtime.threads.length, "thread")} attached, ${runtime.busy} busy`,
   );
   const usage = Object.entries(status.usage).map(
@@ -50,7 +50,7 @@ export function formatModels({ models }: ModelList): string {
   return list("Models", rows).join("\n");
 }
 
-export function formatSwap(swap: Swap): string {
+export function formatSwap(swap: SwapResult): string {
   const lifetime = swap.persistent ? "It will outlast a restart." : "It will not outlast a restart.";
   return [`New turns use ${component(swap.component)}.`, lifetime, swap.advice].filter(Boolean).join("\n");
 }

@@ -49,6 +49,6 @@ export async function resolveCall(given: Call): Promise<Route> {
     return { ...route, model: { ...model, maxTokens: undefined, params: { ...call.model?.params, ...params } } };
   }
   const defaults = call.model && (await dryRun(call.model, params, call.thinkLevel));
-  const compat = { ...model.compat, ...defaults?.compat };
+  const compat = { ...(model.compat as object), ...defaults?.compat };
   return { ...route, model: { ...model, params, compat, requestFields: defaults?.fields } };
 }

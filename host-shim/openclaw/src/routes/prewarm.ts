@@ -25,7 +25,7 @@ async function warmRuntimes(config: Config, shim: Shim, stopped: AbortSignal) {
       if (resolveEffectiveAgentRuntime({ cfg: config, provider, modelId, agentId }) !== HARNESS_ID) return;
       const route = await resolveRoute({ config, agentId, provider, modelId });
       if (stopped.aborted) return;
-      const { warmed, reason } = await shim.call<{ warmed: boolean; reason?: string }>("runtime/warm", route);
+      const { warmed, reason } = await shim.call("runtime/warm", route);
       log.info(warmed ? `warmed a runtime for agent ${agentId}` : `no runtime warmed for agent ${agentId}: ${reason}`);
     });
   }

@@ -38,6 +38,7 @@ function describeModel({ config, provider, modelId, model: resolved }: ModelSele
   const listed = endpoint?.models?.find(({ id }) => id === modelId);
   const details = resolved ?? listed;
   const headers = endpoint ? { ...inLowerCase(endpoint.headers), ...inLowerCase(listed?.headers) } : resolved?.headers;
+  const request = endpoint?.request && { headers: endpoint.request.headers, auth: endpoint.request.auth };
   return {
     provider,
     id: modelId,
@@ -45,7 +46,7 @@ function describeModel({ config, provider, modelId, model: resolved }: ModelSele
     baseUrl: listed?.baseUrl ?? endpoint?.baseUrl ?? resolved?.baseUrl,
     // The running config holds secret references already resolved to strings.
     headers: headers as Model["headers"],
-    request: endpoint?.request && { headers: endpoint.request.headers, auth: endpoint.request.auth },
+    request: request as Model["request"],
     authHeader: endpoint?.authHeader,
     contextWindow: details?.contextWindow,
     contextTokens: details?.contextTokens,

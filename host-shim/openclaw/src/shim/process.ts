@@ -3,7 +3,7 @@ import { spawn, type ChildProcessWithoutNullStreams } from "node:child_process";
 import type { Socket } from "node:net";
 import type { Readable } from "node:stream";
 import { errorText, log } from "../common/log.ts";
-import { MAX_LINE_BYTES } from "./protocol.ts";
+import { MAX_LINE_BYTES, type Method, type Params, type Result } from "./protocol.ts";
 
 const METHOD_NOT_FOUND = -32601;
 const CALL_FAILED = -32000;
@@ -78,7 +78,7 @@ export class ShimProcess {
   }
 
   /** Sends a request. It is written to the pipe before this returns. */
-  request<Result>(method: string, params: object): Promise<Result> {
+  request<M extends Method>(method: M, params: Params<M>): Promise<Result<M>> {
     const id = this.#nextId++;
     const reply = Promise.withResolvers<unknown>();
     try {
@@ -89,7 +89,7 @@ export class ShimProcess {
     } catch (error) {
       reply.reject(error);
     }
-    return reply.promise as Promise<Result>;
+    return reply.promise as Promise<Result<M>>;
   }
 
   /** Lets the requests in flight finish, then ends the process. */

@@ -9,7 +9,8 @@ import { log } from "../common/log.ts";
 import { locateShim } from "../platform.ts";
 import { resolvePluginConfigObject } from "../sdk.ts";
 import { ShimError, ShimProcess } from "./process.ts";
-import { PROTOCOL_VERSION, type Handlers, type Swap, type TranscriptAppend, type TurnResult } from "./protocol.ts";
+import { PROTOCOL_VERSION } from "./protocol.ts";
+import type { Config, Handlers, Image, Method, Params, Result, SwapResult, TranscriptAppend } from "./protocol.ts";
 
 const FIRST_BACKOFF_MS = 500;
 const MAX_BACKOFF_MS = 30_000;
@@ -20,11 +21,6 @@ type AsyncContext = ReturnType<typeof AsyncLocalStorage.snapshot>;
 
 /** Stores transcript entries that no running turn handles, such as those that an earlier turn failed to write. */
 type TranscriptWriter = (append: TranscriptAppend) => Promise<void>;
-
-/** The part of the plugin's config that the adapter reads. The shim reads the rest. */
-interface PluginConfig {
-  pool?: { prewarm?: boolean };
-}
 
 interface Run {
   sessionId: string;
@@ -45,13 +41,13 @@ export class Shim {
   /** The process is started in this context, so that its pipes do not inherit the context of a run. */
   readonly #idleContext = AsyncLocalStorage.snapshot();
   readonly #runs = new Map<string, Run>();
-  #config: PluginConfig = {};
+  #config: Config = {};
   #current?: Promise<ShimProcess>;
   /**
    * A swapped-in component that a new process would not load by itself. It is swapped in again after a crash, so that
    * its rules stay in force.
    */
-  #swapped?: { path: unknown; sha256: string };
+  #swapped?: { path: string; sha256: string };
   #crashes = 0;
   #notBefore = 0;
 
@@ -61,7 +57,7 @@ export class Shim {
   }
 
   /** Returns the plugin's current config, and retires the process if it was started with a different one. */
-  followConfig(): PluginConfig {
+  followConfig(): Config {
     const config = resolvePluginConfigObject(getRuntimeConfig(), HARNESS_ID) ?? {};
     if (!isDeepStrictEqual(config, this.#config)) {
       this.retire();
@@ -72,17 +68,17 @@ export class Shim {
     return this.#config;
   }
 
-  async call<Result>(method: string, params: object): Promise<Result> {
+  async call<M extends Method>(method: M, params: Params<M>): Promise<Result<M>> {
     return (await this.#connect()).request(method, params);
   }
 
-  async swap(path: unknown): Promise<Swap> {
+  async swap(path: string): Promise<SwapResult> {
     const last = this.#swapped;
     // A new process does not restore the last swap here: if its file is gone, a new swap must still be possible.
     const startsWithoutLast = !this.#current;
     if (startsWithoutLast) this.#swapped = undefined;
     try {
-      const swap = await this.call<Swap>("component/swap", { path });
+      const swap = await this.call("component/swap", { path });
       this.#swapped = swap.persistent ? undefined : { path, sha256: swap.component.sha256 };
       return swap;
     } catch (error) {
@@ -95,12 +91,12 @@ export class Shim {
   }
 
   /** Makes a request during which the shim may call back, and which `signal` aborts. */
-  async run<Result>(
-    method: "attempt/run" | "session/compact",
-    params: { runId: string; sessionId: string },
+  async run<M extends "attempt/run" | "session/compact">(
+    method: M,
+    params: Params<M> & { runId: string },
     handlers: Handlers,
     signal?: AbortSignal,
-  ): Promise<Result> {
+  ): Promise<Result<M>> {
     const { runId, sessionId } = params;
     const child = await this.#connect();
     signal?.throwIfAborted();
@@ -109,9 +105,9 @@ export class Shim {
     signal?.addEventListener("abort", abort);
     const swapped = this.#swapped;
     try {
-      const result = await child.request<Result>(method, params);
+      const result = await child.request(method, params);
       // If another component served the turn, the swap was rolled back or the configured file has replaced it.
-      const served = (result as TurnResult).component?.sha256;
+      const served = "component" in result && result.component.sha256;
       if (served && swapped === this.#swapped && served !== swapped?.sha256) this.#swapped = undefined;
       return result;
     } finally {
@@ -121,10 +117,10 @@ export class Shim {
   }
 
   /** Sends the message before any `await`, so that the caller's last permission check is still valid. */
-  async steer(runId: string, text: string, images?: object[]): Promise<boolean> {
+  async steer(runId: string, text: string, images?: Image[]): Promise<boolean> {
     const child = this.#runs.get(runId)?.child;
     if (!child) return false;
-    return (await child.request<{ accepted: boolean }>("attempt/steer", { runId, text, images })).accepted;
+    return (await child.request("attempt/steer", { runId, text, images })).accepted;
   }
 
   /** Ends the process once its running turns have finished. */
@@ -176,8 +172,8 @@ export class Shim {
   async #restoreSwap(child: ShimProcess) {
     if (!this.#swapped) return;
     const { path, sha256 } = this.#swapped;
-    const problem = await child.request<Swap>("component/swap", { path }).then(
-      ({ component }) => component.sha256 !== sha256 && `${String(path)} has changed`,
+    const problem = await child.request("component/swap", { path }).then(
+      ({ component }) => component.sha256 !== sha256 && `${path} has changed`,
       (error: ShimError) => (error.code === "SHIM_EXITED" ? Promise.reject(error) : error.message),
     );
     if (!problem) return;

@@ -1,5 +1,5 @@
 // Trims history and tool results to the protocol's limit for one line.
-import { MAX_LINE_BYTES } from "./protocol.ts";
+import { MAX_LINE_BYTES, type Message } from "./protocol.ts";
 
 /** The line limit, less room for the JSON-RPC envelope. */
 const MAX_BYTES = MAX_LINE_BYTES - 4096;
@@ -15,11 +15,6 @@ interface Block {
   type?: string;
   text?: string;
   arguments?: unknown;
-}
-
-interface HistoryMessage {
-  role: string;
-  content: unknown;
 }
 
 const bytesOf = (value: unknown) => Buffer.byteLength(JSON.stringify(value) ?? "");
@@ -40,8 +35,8 @@ function trimHistoryBlock(block: Block, role: string): Block[] {
 }
 
 /** The newest messages that fit, without image bytes or anything else that no recap would show. */
-export function fitHistory(messages: HistoryMessage[]): HistoryMessage[] {
-  const kept: HistoryMessage[] = [];
+export function fitHistory(messages: Message[]): Message[] {
+  const kept: Message[] = [];
   let bytesLeft = MAX_HISTORY_BYTES;
   for (const message of messages.toReversed()) {
     const { role, content } = message;

@@ -17,7 +17,7 @@ import { emitEvent } from "../common/events.ts";
 import { bestEffort, errorText } from "../common/log.ts";
 import type { Attempt, AttemptResult, Tool, ToolOptions, ToolResult } from "../common/types.ts";
 import { acknowledgeInternalToolResult, consumeTrustedToolNoStartError, validateToolArguments } from "../sdk.ts";
-import type { ToolCall } from "../shim/protocol.ts";
+import type { ToolCall, ToolOutput } from "../shim/protocol.ts";
 import { fitResult } from "../shim/sizes.ts";
 import { Deliveries } from "./deliveries.ts";
 
@@ -60,7 +60,7 @@ export class ToolRunner {
   };
 
   /** Answers the shim's `tool/call`. */
-  async run({ callId, name, args }: ToolCall): Promise<object> {
+  async run({ callId, name, args }: ToolCall): Promise<ToolOutput> {
     const tool = this.tools.find((offered) => offered.name === name);
     if (!tool) throw new Error(`no tool named ${name} was offered`);
     let invalidArguments = false;

@@ -13,6 +13,7 @@ import { isRawRun, needsExplicitTarget, type AttemptContext } from "../common/at
 import { bestEffort } from "../common/log.ts";
 import type { Attempt, Tool, ToolOptions } from "../common/types.ts";
 import { createAgentHarnessToolSurfaceRuntime } from "../sdk.ts";
+import type { Tool as ToolDeclaration } from "../shim/protocol.ts";
 import type { ToolRunner } from "./runner.ts";
 
 /** After a crash OpenClaw resumes a turn with only the tools that are harmless to run twice. */
@@ -180,7 +181,7 @@ export function createToolSurface(
   };
 }
 
-export const declareTool = ({ name, description, parameters, executionMode }: Tool): object => ({
+export const declareTool = ({ name, description, parameters, executionMode }: Tool): ToolDeclaration => ({
   name,
   description,
   parameters,

@@ -2,52 +2,49 @@
 import { AgentHarnessPreflightError } from "openclaw/plugin-sdk/agent-harness-runtime";
 import { errorText } from "../common/log.ts";
 import type { AssistantMessage, AttemptResult } from "../common/types.ts";
-import type { Model, TurnError, TurnResult, Usage } from "../shim/protocol.ts";
+import type { AttemptError, Failover, Model, RunResult, Usage } from "../shim/protocol.ts";
 
-/** OpenClaw's reasons for trying another profile or model. It classifies any other error by status and wording. */
-const FAILOVER_REASONS: Record<string, string> = {
-  AUTH_REJECTED: "auth",
-  BILLING: "billing",
-  RATE_LIMITED: "rate_limit",
-  STALLED: "timeout",
-};
+type TurnError = Omit<AttemptError, "promptAccepted">;
 
-/** Faults of the installation, which any other model on this harness would meet too. */
-const SETUP_FAULTS = [
-  "COPILOT_SDK_MISSING",
-  "HOME_UNUSABLE",
-  "INVALID_CONFIG",
-  "RUNTIME_INCOMPATIBLE",
-  "WRONG_PLATFORM",
-];
+/** The shim's result, or the smaller one that the adapter makes for a turn that the shim did not answer. */
+export interface TurnResult
+  extends Pick<RunResult, "status" | "text">, Partial<Pick<RunResult, "stopReason" | "usage" | "notices">> {
+  error?: TurnError;
+}
+
+/** The adapter's own errors that any other model on this harness would meet too. */
+const SETUP_FAULTS = ["INVALID_CONFIG", "WRONG_PLATFORM"];
 
 /**
- * Throws for a fault of the installation, or a turn that is not safe to replay. OpenClaw hides any error that is not a
- * provider's from the user, unless it is a preflight error. One without a scope also stops the model fallback, which
- * would replay the turn.
+ * Throws for an error after which OpenClaw must not simply try its next model. A preflight error with the scope
+ * "harness" makes it skip this harness's models, and one without a scope stops the fallback. It is also the only kind
+ * of error, other than a provider's, that OpenClaw shows to the user.
  */
 export function throwIfHarnessError({ error }: TurnResult): void {
-  if (!error || error.code === "TIMED_OUT") return;
-  const setup = SETUP_FAULTS.includes(error.code);
-  if (!setup && error.replaySafe) return;
+  const target = error?.failover?.target;
+  if (!error || error.code === "TIMED_OUT" || target === "model") return;
   const caution = error.replaySafe ? "" : " Some of the turn's work may have been done.";
   // Later lines quote the runtime's stderr, which is for the operator.
   const userMessage = `⚠️ Copilot: ${error.message.split("\n")[0]} (${error.code}).${caution}`;
-  const scope = error.replaySafe ? "harness" : undefined;
+  const scope = target === "runtime" ? "harness" : undefined;
   throw new AgentHarnessPreflightError(toHostError(error).message, { userMessage, scope });
 }
 
-export function toHostError({ code, message, status }: TurnError): Error {
-  const reason = FAILOVER_REASONS[code];
+/** Without a failover reason, OpenClaw classifies the error by its status and wording. */
+export function toHostError({ code, message, status, failover }: TurnError): Error {
+  const reason = failover?.reason;
   // OpenClaw recognises a context overflow only by the wording of the message.
   const text = code === "CONTEXT_OVERFLOW" ? `Context overflow: ${message}` : message;
   return Object.assign(new Error(`${text} (${code})`), { code, status }, reason && { name: "FailoverError", reason });
 }
 
-/** The result of a turn that the shim never answered. */
+/** The result of a turn that the shim never answered. No component is there to advise on failover. */
 export function toFailedTurn(cause: unknown, replaySafe: boolean): TurnResult {
   const code = (cause as { code?: string }).code ?? "HOST_ERROR";
-  return { status: "error", text: "", error: { code, message: errorText(cause), replaySafe } };
+  const replayTarget = SETUP_FAULTS.includes(code) ? "runtime" : "model";
+  const failover: Failover = { target: replaySafe ? replayTarget : "none" };
+  const error = { code, message: errorText(cause), replaySafe, compactAndRetry: false, failover };
+  return { status: "error", text: "", error };
 }
 
 export function toTerminal({ status, error }: TurnResult): AttemptResult["terminal"] {

@@ -2,7 +2,7 @@
 import { runAgentHarnessGatewayQuestion } from "openclaw/plugin-sdk/agent-harness-runtime";
 import type { AttemptContext } from "../common/attempt.ts";
 import type { Attempt } from "../common/types.ts";
-import type { Question } from "../shim/protocol.ts";
+import type { Answer, Question } from "../shim/protocol.ts";
 
 const ANSWER_TIMEOUT_MS = 15 * 60_000;
 /** OpenClaw shows this many choices as buttons, and refuses a question with any other number. */
@@ -13,7 +13,7 @@ export async function askQuestion(
   context: AttemptContext,
   request: Question,
   signal: AbortSignal,
-): Promise<{ text: string }> {
+): Promise<Answer> {
   const { question, choices, allowFreeform } = request;
   const asButtons = choices.length >= BUTTONS.min && choices.length <= BUTTONS.max;
   const listed = asButtons ? [] : choices.map((choice, index) => `${index + 1}. ${choice}`);

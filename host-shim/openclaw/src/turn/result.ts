@@ -3,9 +3,9 @@ import { classifyAgentHarnessTerminalOutcome } from "openclaw/plugin-sdk/agent-h
 import { isSilentReplyText } from "openclaw/plugin-sdk/reply-runtime";
 import { emitEvent } from "../common/events.ts";
 import type { AssistantMessage, Attempt, AttemptResult } from "../common/types.ts";
-import type { Model, TurnResult } from "../shim/protocol.ts";
+import type { Model } from "../shim/protocol.ts";
 import type { ToolRunner } from "../tools/runner.ts";
-import { toAssistant, toHostError, toHostUsage, toTerminal } from "./outcome.ts";
+import { toAssistant, toHostError, toHostUsage, toTerminal, type TurnResult } from "./outcome.ts";
 import type { Transcript } from "./transcript.ts";
 
 /** What the adapter collected while the turn ran. */

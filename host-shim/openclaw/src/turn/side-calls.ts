@@ -4,10 +4,10 @@ import { resolveUserPath } from "openclaw/plugin-sdk/agent-harness-runtime";
 import { resolveAgentId, resolveAttemptContext } from "../common/attempt.ts";
 import type { ParamsOf } from "../common/types.ts";
 import { resolveCall } from "../routes/call-settings.ts";
-import type { CompactResult, Handlers, TurnResult } from "../shim/protocol.ts";
+import type { Handlers, RunParams } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
 import { reportCompaction } from "./hooks.ts";
-import { toAssistant, toHostError, toHostUsage } from "./outcome.ts";
+import { toAssistant, toHostError, toHostUsage, type TurnResult } from "./outcome.ts";
 import { ReplyStream } from "./reply-stream.ts";
 import { prepareSystemPrompt } from "./system-prompt.ts";
 import { Transcript } from "./transcript.ts";
@@ -23,9 +23,12 @@ export async function compact(params: ParamsOf<"compact">, shim: Shim) {
   const agentId = resolveAgentId(params);
   const workspaceDir = resolveUserPath(params.workspaceDir);
   const route = await resolveCall({ ...params, agentId, provider, modelId, model: params.runtimeModel });
-  const call = { runId: randomUUID(), sessionId, workspaceDir, thinkLevel, instructions: params.customInstructions };
-  const request = { ...route, ...call };
-  const outcome = await shim.run<CompactResult>("session/compact", request, {}, params.abortSignal);
+  const outcome = await shim.run(
+    "session/compact",
+    { ...route, runId: randomUUID(), sessionId, workspaceDir, thinkLevel, instructions: params.customInstructions },
+    {},
+    params.abortSignal,
+  );
 
   const { compacted, reason, error, summary, tokensAfter, tokensRemoved = 0 } = outcome;
   if (error)
@@ -50,9 +53,9 @@ export async function completeInIsolation(params: ParamsOf<"runIsolatedCompletio
   });
   const id = randomUUID();
   const call = { runId: id, sessionId: id, workspaceDir, prompt, systemPrompt, thinkLevel, timeoutMs };
-  const request = { ...route, ...call, ephemeral: true, mirror: "none", askUser: false };
+  const request: RunParams = { ...route, ...call, ephemeral: true, mirror: "none", askUser: false };
   params.assertCurrent?.();
-  const outcome = requireSuccess(await shim.run<TurnResult>("attempt/run", request, {}, params.abortSignal));
+  const outcome = requireSuccess(await shim.run("attempt/run", request, {}, params.abortSignal));
   return { assistant: toAssistant(outcome, route.model) };
 }
 
@@ -65,7 +68,7 @@ export async function finalizeSettledTurn({ attempt }: ParamsOf<"finalizeSettled
   const route = await resolveCall({ ...attempt, agentId: context.agentId });
   const systemPrompt = (await prepareSystemPrompt(attempt, context))({ tools: [], callableToolNames: [] });
   const call = { runId, sessionId, workspaceDir: context.agentWorkspace, prompt, systemPrompt, thinkLevel, timeoutMs };
-  const request = { ...route, ...call, ...transcript.storageParams, askUser: false };
+  const request: RunParams = { ...route, ...call, ...transcript.storageParams, askUser: false };
 
   const stream = new ReplyStream(attempt);
   const threadLost = new AbortController();
@@ -79,7 +82,7 @@ export async function finalizeSettledTurn({ attempt }: ParamsOf<"finalizeSettled
     },
   };
   const signal = AbortSignal.any([threadLost.signal, ...(abortSignal ? [abortSignal] : [])]);
-  const outcome = await shim.run<TurnResult>("attempt/run", request, handlers, signal);
+  const outcome = await shim.run("attempt/run", request, handlers, signal);
   await stream.settle();
   if (threadLost.signal.aborted) throw new Error("the turn's thread is gone");
   return {

@@ -9,7 +9,7 @@ import {
   publishSessionTranscriptUpdateByIdentity,
   SessionManager,
 } from "../sdk.ts";
-import type { TranscriptAppend } from "../shim/protocol.ts";
+import type { History, Message as HistoryMessage, RunParams, TranscriptAppend } from "../shim/protocol.ts";
 import { fitHistory } from "../shim/sizes.ts";
 
 const RECENT_MESSAGES = 20;
@@ -17,7 +17,8 @@ const MAX_CACHED_CHATS = 128;
 /** The key prefix of the marker that is stored after a prompt which a plugin blocked. */
 const BLOCKED_KEY_PREFIX = "copilot-veto:";
 
-type Entry = TranscriptAppend["entries"][number];
+/** The protocol does not look inside a message, but the component writes OpenClaw's. */
+type Entry = TranscriptAppend["entries"][number] & { message: Message };
 type WriteOptions = Partial<
   Pick<BaseAttempt, "sessionTarget" | "config" | "runId" | "prepareAssistantTranscriptMessage">
 >;
@@ -31,9 +32,9 @@ const recentCache = new Map<string, { entryId: string; key: string; messages: Me
 export const clearRecentCache = (sessionId: string): void => void recentCache.delete(sessionId);
 
 /** Splits entries so that a message that calls tools stays with its results. */
-function groupToolResults(entries: Entry[]): Entry[][] {
+function groupToolResults(entries: TranscriptAppend["entries"]): Entry[][] {
   const groups: Entry[][] = [];
-  for (const entry of entries) {
+  for (const entry of entries as Entry[]) {
     const open = entry.message.role === "toolResult" && groups.at(-1);
     if (open) open.push(entry);
     else groups.push([entry]);
@@ -71,16 +72,19 @@ async function store(
 /** Writes entries that an earlier turn could not. */
 export async function appendUnsent({ sessionId, target, entries }: TranscriptAppend): Promise<void> {
   clearRecentCache(sessionId);
-  for (const group of groupToolResults(entries))
-    await store(group, { sessionTarget: target, config: getRuntimeConfig() });
+  const sessionTarget = target as WriteOptions["sessionTarget"];
+  for (const group of groupToolResults(entries)) await store(group, { sessionTarget, config: getRuntimeConfig() });
 }
 
 const isBlockedMarker = (message?: object) =>
   (message as { idempotencyKey?: string } | undefined)?.idempotencyKey?.startsWith(BLOCKED_KEY_PREFIX) === true;
 
 /** Converts a message for the protocol's `history`. Returns nothing for a message that no model should see. */
-function toHistoryEntry(message: Message): { role: string; content: unknown; idempotencyKey?: unknown }[] {
-  const { role, content, idempotencyKey, summary, provider } = message as unknown as Record<string, unknown>;
+function toHistoryEntry(message: Message): HistoryMessage[] {
+  const { role, content, idempotencyKey, summary, provider } = message as HistoryMessage & {
+    summary?: unknown;
+    provider?: unknown;
+  };
   if (typeof summary === "string")
     return [{ role: "user", content: `Summary of the earlier conversation:\n${summary}` }];
   // OpenClaw's own delivery records repeat the model's replies, so they are left out.
@@ -122,7 +126,7 @@ export class Transcript {
   }
 
   /** The fields of `attempt/run` that say how this chat is stored. */
-  get storageParams() {
+  get storageParams(): Pick<RunParams, "target" | "sessionKey" | "ephemeral" | "mirror"> {
     const { agentId, sessionId, sessionKey, storePath } = this.#attempt.sessionTarget ?? {};
     return {
       target: { agentId, sessionId, sessionKey, storePath },
@@ -151,7 +155,7 @@ export class Transcript {
     return recent;
   }
 
-  async history(): Promise<{ messages: object[] }> {
+  async history(): Promise<History> {
     const messages = await this.#read();
     const allowed = messages.filter(
       (message, index) => !isBlockedMarker(message) && !isBlockedMarker(messages[index + 1]),

@@ -5,13 +5,13 @@ import { bestEffort, errorText, log } from "../common/log.ts";
 import type { AssistantMessage, Attempt, AttemptResult } from "../common/types.ts";
 import { resolveCall } from "../routes/call-settings.ts";
 import { appendSessionYieldContext } from "../sdk.ts";
-import type { CompactResult, Handlers, Route, TurnEvent, TurnResult } from "../shim/protocol.ts";
+import type { CompactResult, EventParams, Handlers, Route, RunParams } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
 import { ToolRunner } from "../tools/runner.ts";
 import { createToolSurface, declareTool } from "../tools/surface.ts";
 import { ActiveRun } from "./active-run.ts";
-import { TurnHooks } from "./hooks.ts";
-import { toFailedTurn, throwIfHarnessError, toAssistant } from "./outcome.ts";
+import { TurnHooks, UNKNOWN_COUNT } from "./hooks.ts";
+import { toFailedTurn, throwIfHarnessError, toAssistant, type TurnResult } from "./outcome.ts";
 import { askQuestion } from "./question.ts";
 import { ReplyStream } from "./reply-stream.ts";
 import { showNotices, toAttemptResult } from "./result.ts";
@@ -111,11 +111,11 @@ class Turn {
   }
 
   async #runOnShim(
-    content: { prompt: string; systemPrompt: string; tools: object[]; askUser: boolean },
+    content: Pick<RunParams, "prompt" | "systemPrompt" | "tools" | "askUser">,
     active: ActiveRun,
-  ) {
+  ): Promise<TurnResult> {
     const { attempt, context, shim, transcript, route, unloaded } = this.#deps;
-    const request = {
+    const request: RunParams = {
       ...route,
       ...content,
       ...transcript.storageParams,
@@ -140,10 +140,10 @@ class Turn {
       "transcript/append": (append) => transcript.append(append),
       "history/read": () => transcript.history(),
     };
-    const send = () => shim.run<TurnResult>("attempt/run", withTimeLeft(), handlers, this.#signal);
+    const send = () => shim.run("attempt/run", withTimeLeft(), handlers, this.#signal);
 
     try {
-      let outcome = await send();
+      let outcome: TurnResult = await send();
       // OpenClaw recovers from a context overflow only in its built-in runtime, so a harness must compact and retry.
       if (outcome.error?.compactAndRetry) {
         active.streaming = false;
@@ -155,23 +155,24 @@ class Turn {
       if (outcome.status === "aborted") unloaded.throwIfAborted();
       return outcome;
     } catch (error) {
-      if (this.#signal.aborted && !unloaded.aborted) return { status: "aborted", text: "" } as const;
+      if (this.#signal.aborted && !unloaded.aborted) return { status: "aborted", text: "" };
       log.warn(`the turn got no result: ${errorText(error)} (runId=${attempt.runId})`);
       // Without a result it is unknown whether the thread kept the prompt, so only an unstarted turn is safe to replay.
       return toFailedTurn(error, !active.streaming && this.#tools.started === 0);
     }
   }
 
-  async #compact(request: { runId: string; sessionId: string }, active: ActiveRun): Promise<CompactResult> {
-    this.#onEvent({ type: "compaction", phase: "start" }, active);
+  async #compact(request: RunParams, active: ActiveRun): Promise<CompactResult> {
+    const event = { runId: request.runId, type: "compaction" } as const;
+    this.#onEvent({ ...event, phase: "start" }, active);
     const params = { ...request, prompt: undefined, images: undefined };
-    const result = await this.#deps.shim.run<CompactResult>("session/compact", params, {}, this.#signal);
-    const { compacted: success, messagesRemoved } = result;
-    this.#onEvent({ type: "compaction", phase: "end", success, messagesRemoved }, active);
+    const result = await this.#deps.shim.run("session/compact", params, {}, this.#signal);
+    const { compacted: success, tokensRemoved = UNKNOWN_COUNT, messagesRemoved = UNKNOWN_COUNT } = result;
+    this.#onEvent({ ...event, phase: "end", success, tokensRemoved, messagesRemoved }, active);
     return result;
   }
 
-  #onEvent(event: TurnEvent, active: ActiveRun) {
+  #onEvent(event: EventParams, active: ActiveRun) {
     const { attempt, hooks } = this.#deps;
     const { runId, provider, modelId } = attempt;
     attempt.onRunProgress?.({ reason: `copilot:${event.type}`, provider, model: modelId });
@@ -189,13 +190,16 @@ class Turn {
         return this.#stream.add(event.type, event.messageId, event.delta);
       case "retract":
         return this.#stream.retract(event.messageId);
-      case "message":
-        this.#replies.push(event.message);
-        return attempt.hostCapabilities.reportOutputTokens?.(event.message.usage?.output ?? 0);
+      case "message": {
+        const message = event.message as AssistantMessage;
+        this.#replies.push(message);
+        return attempt.hostCapabilities.reportOutputTokens?.(message.usage?.output ?? 0);
+      }
       case "compaction":
         active.compacting = event.phase === "start";
+        if (event.phase === "start") return emitEvent(attempt, "compaction", { phase: "start" });
         if (event.success) this.#compactions.push(hooks.reportCompaction(event.messagesRemoved));
-        return emitEvent(attempt, "compaction", { phase: event.phase, completed: event.success });
+        return emitEvent(attempt, "compaction", { phase: "end", completed: event.success });
     }
   }
 

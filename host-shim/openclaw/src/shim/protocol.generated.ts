@@ -1,0 +1,1085 @@
+// Generated from host-shim/src/protocol/ by `./dev generate`. Do not edit.
+
+export type GitHubHost = string;
+export type Origin = string;
+export type PermissionPolicy =
+  | Verdict
+  | {
+      hook?: Verdict;
+      mcp?: Verdict;
+      memory?: Verdict;
+      read?: Verdict;
+      shell?: Verdict;
+      url?: Verdict;
+      write?: Verdict;
+    };
+export type Verdict = "allow" | "reject";
+export type Share = number;
+export type RequestAuth =
+  | {
+      mode: "provider-default";
+    }
+  | {
+      mode: "authorization-bearer";
+      token: string;
+    }
+  | {
+      mode: "header";
+      headerName: string;
+      prefix?: string | null;
+      value: string;
+    };
+/**
+ * Which messages the shim writes to the transcript: `all` by default, or `replies` if the host has stored the prompt.
+ */
+export type Mirror = "all" | "replies" | "none";
+export type RunStatus = "ok" | "error" | "aborted";
+/**
+ * The host's next auth profile or `model`, only a model on another `runtime` than this harness, or `none`.
+ */
+export type FailoverTarget = "model" | "runtime" | "none";
+/**
+ * Whether the thread was `created`, was still `attached` to the runtime, or was `resumed`.
+ */
+export type ThreadOrigin = "created" | "attached" | "resumed";
+export type SkipReason = "missing_thread_binding" | "stale_thread_binding" | "nothing_to_compact";
+export type HookOutput = unknown;
+export type EventParams = {
+  runId: string;
+} & EventParams1;
+export type EventParams1 =
+  /**
+   * The runtime took the prompt.
+   */
+  | {
+      type: "accepted";
+      thread: Thread;
+    }
+  /**
+   * More text of a message.
+   */
+  | {
+      type: "text";
+      messageId: string;
+      delta: string;
+    }
+  /**
+   * More reasoning of a message.
+   */
+  | {
+      type: "reasoning";
+      messageId: string;
+      delta: string;
+    }
+  /**
+   * The host should drop the text that it has shown of this message.
+   */
+  | {
+      type: "retract";
+      messageId: string;
+    }
+  /**
+   * An assistant message is complete.
+   */
+  | {
+      type: "message";
+      messageId: string;
+      message: unknown;
+    }
+  | (CompactionPhase & {
+      type: "compaction";
+    })
+  | (Notice & {
+      type: "notice";
+    });
+export type CompactionPhase =
+  | {
+      phase: "start";
+    }
+  | {
+      phase: "end";
+      success: boolean;
+      error?: string;
+      tokensRemoved: number;
+      messagesRemoved: number;
+    };
+
+export interface Protocol {
+  version: 1;
+  maxLineBytes: 33554432;
+  callsFromHost: {
+    initialize: {
+      params: InitializeParams;
+      result: InitializeResult;
+    };
+    "attempt/run": {
+      params: RunParams;
+      result: RunResult;
+    };
+    "attempt/abort": {
+      params: AbortParams;
+      result: AbortResult;
+    };
+    "attempt/steer": {
+      params: SteerParams;
+      result: SteerResult;
+    };
+    "session/compact": {
+      params: CompactParams;
+      result: CompactResult;
+    };
+    "session/reset": {
+      params: ResetParams;
+      result: ResetResult;
+    };
+    "runtime/warm": {
+      params: Route;
+      result: WarmResult;
+    };
+    "models/list": {
+      params: Route;
+      result: ModelList;
+    };
+    "component/swap": {
+      params: SwapParams;
+      result: SwapResult;
+    };
+    status: {
+      params: NoParams;
+      result: Status;
+    };
+  };
+  callsFromShim: {
+    "tool/call": {
+      params: ToolCall;
+      result: ToolOutput;
+    };
+    "question/ask": {
+      params: Question;
+      result: Answer;
+    };
+    "transcript/append": {
+      params: TranscriptAppend;
+      result: unknown;
+    };
+    "history/read": {
+      params: HistoryRequest;
+      result: History;
+    };
+    "hook/call": {
+      params: HookCall;
+      result: HookOutput;
+    };
+  };
+  notifications: {
+    "attempt/event": {
+      params: EventParams;
+    };
+  };
+}
+export interface InitializeParams {
+  protocolVersion: number;
+  config?: Config | null;
+  /**
+   * A folder whose `node_modules`, or an ancestor's, may hold the runtime.
+   */
+  pluginRoot?: string | null;
+}
+export interface Config {
+  /**
+   * A component file to use in place of the embedded one. Replacing the file swaps it in.
+   */
+  component?: string | null;
+  /**
+   * The SHA-256 of the only component file that may be loaded.
+   */
+  componentSha256?: string | null;
+  /**
+   * The Copilot runtime.
+   */
+  runtime?: RuntimeConfig;
+  /**
+   * A GitHub credential that outranks OpenClaw's auth profiles.
+   */
+  auth?: Auth | null;
+  /**
+   * Where the runtime keeps its threads and login. By default each agent has its own.
+   */
+  copilotHome?: string | null;
+  /**
+   * A GitHub Enterprise tenant, such as example.ghe.com.
+   */
+  githubHost?: GitHubHost | null;
+  /**
+   * A PEM file of certificate authorities to trust besides the system's.
+   */
+  caFile?: string | null;
+  /**
+   * Custom providers.
+   */
+  byok?: Byok;
+  /**
+   * Answers the runtime's own permission requests, all at once or by kind. It enables no tool.
+   */
+  permissionPolicy?: PermissionPolicy | null;
+  /**
+   * Automatic compaction.
+   */
+  infiniteSessionConfig?: InfiniteSessions | null;
+  /**
+   * Whether the runtime sends GitHub telemetry. Off by default.
+   */
+  enableSessionTelemetry?: boolean | null;
+  /**
+   * Exports the runtime's traces to your own collector.
+   */
+  openTelemetry?: OpenTelemetry | null;
+  /**
+   * How long the runtime may be silent before a turn fails. 10 minutes by default.
+   */
+  stallTimeoutMs?: number | null;
+  /**
+   * How long a compaction may take. 3 minutes by default.
+   */
+  compactionTimeoutMs?: number | null;
+  /**
+   * How long to wait for a chat that another process holds. 10 minutes by default.
+   */
+  lockTimeoutMs?: number | null;
+  /**
+   * How many days a thread is kept after its last use. 90 by default, and 0 for no limit.
+   */
+  threadRetentionDays?: number | null;
+  /**
+   * Bounds on runtime processes.
+   */
+  pool?: PoolConfig;
+}
+export interface RuntimeConfig {
+  /**
+   * The bundled runtime or the full copilot binary. By default it is looked for.
+   */
+  path?: string | null;
+  /**
+   * Variables to add to the runtime's allowlisted environment. GitHub tokens are left out.
+   */
+  env?: {
+    [k: string]: string;
+  };
+}
+export interface Auth {
+  /**
+   * Use the login stored under the agent's home, whatever tokens exist.
+   */
+  useLoggedInUser?: boolean | null;
+  /**
+   * A GitHub token. It needs profileId and profileVersion.
+   */
+  gitHubToken?: string | null;
+  /**
+   * A name for that token.
+   */
+  profileId?: string | null;
+  /**
+   * Its version.
+   */
+  profileVersion?: string | null;
+}
+export interface Byok {
+  /**
+   * Exact origins, such as `http://localhost:11434`, that need not be public HTTPS.
+   */
+  allowOrigins?: Origin[];
+}
+export interface InfiniteSessions {
+  /**
+   * Whether the runtime compacts by itself. On by default.
+   */
+  enabled?: boolean | null;
+  /**
+   * The share of the context window at which it starts to, in the background.
+   */
+  backgroundCompactionThreshold?: Share | null;
+  /**
+   * The share at which a turn waits for it.
+   */
+  bufferExhaustionThreshold?: Share | null;
+}
+export interface OpenTelemetry {
+  /**
+   * The collector's URL.
+   */
+  otlpEndpoint?: string | null;
+  /**
+   * http/json or http/protobuf.
+   */
+  otlpProtocol?: string | null;
+  /**
+   * A file to write traces to.
+   */
+  filePath?: string | null;
+  /**
+   * otlp-http or file.
+   */
+  exporterType?: string | null;
+  /**
+   * The instrumentation scope's name.
+   */
+  sourceName?: string | null;
+  /**
+   * Whether traces hold prompts and replies.
+   */
+  captureContent?: boolean | null;
+}
+export interface PoolConfig {
+  /**
+   * How long an unused runtime or attached thread is kept.
+   */
+  idleTtlMs?: number;
+  /**
+   * Runtime processes at once.
+   */
+  maxRuntimes?: number;
+  /**
+   * Threads that stay attached in one runtime.
+   */
+  maxThreads?: number;
+  /**
+   * A runtime that holds more memory than this is replaced between turns.
+   */
+  maxMemoryMb?: number;
+  /**
+   * Attempts running or waiting at once.
+   */
+  maxAttempts?: number;
+  /**
+   * Whether a gateway starts a runtime for each agent before its first turn.
+   */
+  prewarm?: boolean;
+}
+export interface InitializeResult {
+  protocolVersion: number;
+  component: Component;
+}
+/**
+ * Identifies a component.
+ */
+export interface Component {
+  /**
+   * The version of the WIT package that it was built against.
+   */
+  version: string;
+  /**
+   * The digest of its file.
+   */
+  sha256: string;
+}
+/**
+ * An agent, a model and the credential that the host chose.
+ */
+export interface RunParams {
+  agentId: string;
+  /**
+   * The agent's state folder.
+   */
+  agentDir?: string | null;
+  /**
+   * Overrides the config.
+   */
+  copilotHome?: string | null;
+  /**
+   * `provider/id`, or the model with its endpoint.
+   */
+  model: string | Model;
+  /**
+   * True when another plugin owns the provider id.
+   */
+  providerOwned?: boolean | null;
+  /**
+   * A GitHub token or the provider's key, depending on the model's provider.
+   */
+  resolvedApiKey?: string | null;
+  /**
+   * The GitHub host that issued `resolvedApiKey`. The key is refused if `githubHost` names another.
+   */
+  resolvedApiKeyHost?: GitHubHost | null;
+  /**
+   * The auth profile that `resolvedApiKey` came from.
+   */
+  authProfileId?: string | null;
+  /**
+   * Overrides the config.
+   */
+  auth?: Auth | null;
+  /**
+   * The chat. The attempts of one chat run in the order in which they arrived.
+   */
+  sessionId: string;
+  workspaceDir: string;
+  /**
+   * Replaces the runtime's own system prompt.
+   */
+  systemPrompt?: string | null;
+  tools?: Tool[] | null;
+  /**
+   * False withholds the runtime's `ask_user` tool.
+   */
+  askUser?: boolean | null;
+  /**
+   * The runtime's hooks that the host answers through `hook/call`.
+   */
+  hooksConfig?: string[] | null;
+  /**
+   * `low`, `medium`, `high` or `xhigh`. It outranks `thinkLevel`.
+   */
+  reasoningEffort?: string | null;
+  /**
+   * OpenClaw's think level.
+   */
+  thinkLevel?: string | null;
+  /**
+   * Overrides the config.
+   */
+  infiniteSessionConfig?: InfiniteSessions | null;
+  /**
+   * Overrides the config.
+   */
+  enableSessionTelemetry?: boolean | null;
+  /**
+   * Unique among the attempts in flight.
+   */
+  runId: string;
+  /**
+   * What the model gets.
+   */
+  prompt: string;
+  /**
+   * The user's message as the transcript holds it, where that differs from `prompt`.
+   */
+  transcriptPrompt?: string | null;
+  images?: Image[] | null;
+  /**
+   * The chat before this prompt, or its last turns.
+   */
+  history?: Message[] | null;
+  /**
+   * In place of `history`: the key of the last message before this prompt, or "" if it has none.
+   */
+  historyCursor?: string | null;
+  /**
+   * A name that outlives sessions. When it comes with a new `sessionId`, the earlier session's threads are erased.
+   */
+  sessionKey?: string | null;
+  /**
+   * The host's address of the transcript. The shim passes it back unread.
+   */
+  target?: unknown;
+  mirror?: Mirror | null;
+  /**
+   * Runs the turn on a thread that is erased afterwards, and stores nothing.
+   */
+  ephemeral?: boolean | null;
+  /**
+   * Ends the turn with `TIMED_OUT`. 0 means no limit.
+   */
+  timeoutMs?: number | null;
+  /**
+   * Overrides the config.
+   */
+  permissionPolicy?: PermissionPolicy | null;
+}
+/**
+ * A model and its endpoint. The fields mean what they do in OpenClaw's config.
+ */
+export interface Model {
+  provider: string;
+  id: string;
+  /**
+   * `openai-responses` by default.
+   */
+  api?: string | null;
+  baseUrl?: string | null;
+  headers?: {
+    [k: string]: string | null;
+  } | null;
+  request?: RequestSettings | null;
+  authHeader?: boolean | null;
+  contextWindow?: number | null;
+  contextTokens?: number | null;
+  maxTokens?: number | null;
+  input?: string[] | null;
+  reasoning?: boolean | null;
+  /**
+   * Any value says that the provider has a local service.
+   */
+  localService?: unknown;
+  compat?: unknown;
+  params?: unknown;
+  thinkingLevelMap?: unknown;
+  timeoutSeconds?: unknown;
+  /**
+   * Request fields that the host built. They replace those that `params`, `compat` and the think level would give.
+   */
+  requestFields?: unknown;
+}
+/**
+ * A provider's `request` block.
+ */
+export interface RequestSettings {
+  headers?: {
+    [k: string]: string | null;
+  } | null;
+  auth?: RequestAuth | null;
+}
+export interface Tool {
+  name: string;
+  description?: string | null;
+  /**
+   * The JSON Schema of its arguments.
+   */
+  parameters?: unknown;
+  /**
+   * Whether it must run alone.
+   */
+  sequential?: boolean | null;
+}
+export interface Image {
+  /**
+   * In base64.
+   */
+  data: string;
+  mimeType: string;
+}
+/**
+ * A message of the host's transcript.
+ */
+export interface Message {
+  role: string;
+  content?: unknown;
+  /**
+   * The key under which `transcript/append` gave it.
+   */
+  idempotencyKey?: string | null;
+}
+export interface RunResult {
+  status: RunStatus;
+  /**
+   * What the model said without calling a tool. After an abort, what it had said so far.
+   */
+  text: string;
+  /**
+   * That of the last assistant message, or `error` or `aborted` for a turn that is not `ok`.
+   */
+  stopReason: string;
+  error?: AttemptError;
+  /**
+   * Null if no thread was opened.
+   */
+  thread: Thread | null;
+  usage: Usage;
+  /**
+   * The model that answered.
+   */
+  model?: string;
+  /**
+   * The turn's transcript entries.
+   */
+  entries: EntryKey[];
+  /**
+   * How many transcript writes of this chat are kept for its next turn.
+   */
+  unsent: number;
+  notices: Notice[];
+  /**
+   * The component that decided this turn.
+   */
+  component: Component;
+}
+export interface AttemptError {
+  code: string;
+  message: string;
+  promptAccepted: boolean;
+  /**
+   * False once the model has called a tool or answered, or steering has reached it.
+   */
+  replaySafe: boolean;
+  /**
+   * Asks the host to call `session/compact` and, if that compacts, to run the attempt once more.
+   */
+  compactAndRetry: boolean;
+  /**
+   * The provider's HTTP status.
+   */
+  status?: number;
+  /**
+   * Absent from the error of a compaction.
+   */
+  failover?: Failover;
+}
+/**
+ * What the host may try after a failed turn.
+ */
+export interface Failover {
+  target: FailoverTarget;
+  /**
+   * One of OpenClaw's failover reasons, such as `rate_limit`.
+   */
+  reason?: string;
+}
+export interface Thread {
+  id: string;
+  how: ThreadOrigin;
+  /**
+   * Why a chat with a past got a fresh thread, or why its thread was repaired.
+   */
+  reason?: string;
+}
+/**
+ * Sums over a turn's model calls.
+ */
+export interface Usage {
+  /**
+   * Cached tokens are not included.
+   */
+  input: number;
+  output: number;
+  cacheRead: number;
+  cacheWrite: number;
+  /**
+   * The part of `output` that was spent on reasoning.
+   */
+  reasoning: number;
+  total: number;
+  premiumRequests: number;
+  /**
+   * The size of the last call. It is not a sum.
+   */
+  contextTokens: number;
+}
+export interface EntryKey {
+  key: string;
+  role: string;
+}
+/**
+ * Something that the user or the operator should know, though the turn goes on.
+ */
+export interface Notice {
+  kind: string;
+  message: string;
+  /**
+   * Asks the host to show it in the chat.
+   */
+  forUser: boolean;
+}
+export interface AbortParams {
+  runId: string;
+}
+export interface AbortResult {
+  found: boolean;
+}
+export interface SteerParams {
+  runId: string;
+  text: string;
+  images?: Image[] | null;
+}
+export interface SteerResult {
+  /**
+   * If false, the turn was over, and the host must queue the text itself.
+   */
+  accepted: boolean;
+}
+/**
+ * An agent, a model and the credential that the host chose.
+ */
+export interface CompactParams {
+  agentId: string;
+  /**
+   * The agent's state folder.
+   */
+  agentDir?: string | null;
+  /**
+   * Overrides the config.
+   */
+  copilotHome?: string | null;
+  /**
+   * `provider/id`, or the model with its endpoint.
+   */
+  model: string | Model;
+  /**
+   * True when another plugin owns the provider id.
+   */
+  providerOwned?: boolean | null;
+  /**
+   * A GitHub token or the provider's key, depending on the model's provider.
+   */
+  resolvedApiKey?: string | null;
+  /**
+   * The GitHub host that issued `resolvedApiKey`. The key is refused if `githubHost` names another.
+   */
+  resolvedApiKeyHost?: GitHubHost | null;
+  /**
+   * The auth profile that `resolvedApiKey` came from.
+   */
+  authProfileId?: string | null;
+  /**
+   * Overrides the config.
+   */
+  auth?: Auth | null;
+  /**
+   * The chat. The attempts of one chat run in the order in which they arrived.
+   */
+  sessionId: string;
+  workspaceDir: string;
+  /**
+   * Replaces the runtime's own system prompt.
+   */
+  systemPrompt?: string | null;
+  tools?: Tool[] | null;
+  /**
+   * False withholds the runtime's `ask_user` tool.
+   */
+  askUser?: boolean | null;
+  /**
+   * The runtime's hooks that the host answers through `hook/call`.
+   */
+  hooksConfig?: string[] | null;
+  /**
+   * `low`, `medium`, `high` or `xhigh`. It outranks `thinkLevel`.
+   */
+  reasoningEffort?: string | null;
+  /**
+   * OpenClaw's think level.
+   */
+  thinkLevel?: string | null;
+  /**
+   * Overrides the config.
+   */
+  infiniteSessionConfig?: InfiniteSessions | null;
+  /**
+   * Overrides the config.
+   */
+  enableSessionTelemetry?: boolean | null;
+  /**
+   * Lets `attempt/abort` end the compaction.
+   */
+  runId?: string | null;
+  /**
+   * Ends the compaction with `TIMED_OUT`. 0 means no limit.
+   */
+  timeoutMs?: number | null;
+  /**
+   * What the summary should concentrate on.
+   */
+  instructions?: string | null;
+}
+export interface CompactResult {
+  compacted: boolean;
+  summary?: string;
+  tokensRemoved?: number;
+  messagesRemoved?: number;
+  tokensAfter?: number;
+  /**
+   * Why the next turn gets a fresh thread with a recap, in place of a summary.
+   */
+  freshThread?: string;
+  /**
+   * Why there was nothing to do.
+   */
+  reason?: SkipReason;
+  error?: AttemptError;
+}
+export interface ResetParams {
+  agentId: string;
+  /**
+   * The agent's state folder.
+   */
+  agentDir?: string | null;
+  /**
+   * Overrides the config.
+   */
+  copilotHome?: string | null;
+  sessionId: string;
+}
+export interface ResetResult {
+  /**
+   * Always false.
+   */
+  compacted: boolean;
+}
+/**
+ * An agent, a model and the credential that the host chose.
+ */
+export interface Route {
+  agentId: string;
+  /**
+   * The agent's state folder.
+   */
+  agentDir?: string | null;
+  /**
+   * Overrides the config.
+   */
+  copilotHome?: string | null;
+  /**
+   * `provider/id`, or the model with its endpoint.
+   */
+  model: string | Model;
+  /**
+   * True when another plugin owns the provider id.
+   */
+  providerOwned?: boolean | null;
+  /**
+   * A GitHub token or the provider's key, depending on the model's provider.
+   */
+  resolvedApiKey?: string | null;
+  /**
+   * The GitHub host that issued `resolvedApiKey`. The key is refused if `githubHost` names another.
+   */
+  resolvedApiKeyHost?: GitHubHost | null;
+  /**
+   * The auth profile that `resolvedApiKey` came from.
+   */
+  authProfileId?: string | null;
+  /**
+   * Overrides the config.
+   */
+  auth?: Auth | null;
+}
+export interface WarmResult {
+  warmed: boolean;
+  /**
+   * Why no runtime was warmed.
+   */
+  reason?: string;
+}
+export interface ModelList {
+  models: ListedModel[];
+}
+export interface ListedModel {
+  id: string;
+  name: string;
+  /**
+   * How many premium requests a prompt counts as.
+   */
+  multiplier?: number;
+  /**
+   * False if the account's policy forbids the model.
+   */
+  enabled: boolean;
+}
+export interface SwapParams {
+  /**
+   * The component's file.
+   */
+  path: string;
+}
+/**
+ * Identifies a component.
+ */
+export interface SwapResult {
+  component: Component;
+  /**
+   * The version of the WIT package that it was built against.
+   */
+  version: string;
+  /**
+   * The digest of its file.
+   */
+  sha256: string;
+  /**
+   * Whether a restart would load the same bytes.
+   */
+  persistent: boolean;
+  /**
+   * How to keep a component that is not persistent.
+   */
+  advice?: string;
+  /**
+   * How long it took to check and compile the file.
+   */
+  prepareMs: number;
+  /**
+   * How long new attempts were held up.
+   */
+  pauseMicros: number;
+}
+export interface NoParams {
+  [k: string]: never;
+}
+export interface Status {
+  pid: number;
+  /**
+   * The shim's version.
+   */
+  version: string;
+  /**
+   * Null on a system that does not report it.
+   */
+  rssBytes: number | null;
+  /**
+   * How many attempts are running or waiting.
+   */
+  attempts: number;
+  /**
+   * The component that serves new attempts.
+   */
+  component: Component;
+  /**
+   * `embedded`, or the path of its file.
+   */
+  componentSource: string;
+  /**
+   * Components that were swapped out and are still running a turn.
+   */
+  draining: Component[];
+  lastRefusal: RefusedSwap | null;
+  lastRollback: Rollback | null;
+  runtimes: RuntimeStatus[];
+  /**
+   * Oldest first.
+   */
+  recentErrors: RecentError[];
+  /**
+   * By agent, since the shim started.
+   */
+  usage: {
+    [k: string]: AgentUsage;
+  };
+}
+export interface RefusedSwap {
+  path: string;
+  reason: string;
+}
+/**
+ * A return to an earlier component. Both are given by their digests.
+ */
+export interface Rollback {
+  from: string;
+  to: string;
+  reason: string;
+}
+export interface RuntimeStatus {
+  pid: number;
+  /**
+   * Null until the runtime has answered the handshake.
+   */
+  version: string | null;
+  agentId: string;
+  home: string;
+  /**
+   * `useLoggedInUser`, `gitHubToken` or `byok`.
+   */
+  authMode: string;
+  profileId: string | null;
+  rssBytes: number | null;
+  /**
+   * The threads that are attached to it.
+   */
+  threads: string[];
+  /**
+   * How many attempts are using it.
+   */
+  busy: number;
+}
+export interface RecentError {
+  /**
+   * In milliseconds since the Unix epoch.
+   */
+  at: number;
+  runId: string;
+  agentId: string;
+  code: string;
+  message: string;
+}
+/**
+ * Sums over a turn's model calls.
+ */
+export interface AgentUsage {
+  turns: number;
+  /**
+   * Cached tokens are not included.
+   */
+  input: number;
+  output: number;
+  cacheRead: number;
+  cacheWrite: number;
+  /**
+   * The part of `output` that was spent on reasoning.
+   */
+  reasoning: number;
+  total: number;
+  premiumRequests: number;
+  /**
+   * The size of the last call. It is not a sum.
+   */
+  contextTokens: number;
+}
+export interface ToolCall {
+  runId: string;
+  callId: string;
+  name: string;
+  args: unknown;
+}
+export interface ToolOutput {
+  /**
+   * A list of `{type: "text", text}` and `{type: "image", data, mimeType}`.
+   */
+  content?: unknown;
+  isError?: boolean | null;
+  /**
+   * Goes to the transcript, and not to the model.
+   */
+  details?: unknown;
+  /**
+   * Ends the turn after this round of tools, with no further model call.
+   */
+  terminate?: boolean | null;
+  /**
+   * Says that the host refused the arguments and ran nothing.
+   */
+  invalidArguments?: boolean | null;
+}
+export interface Question {
+  runId: string;
+  question: string;
+  choices: string[];
+  allowFreeform: boolean;
+}
+export interface Answer {
+  /**
+   * The reply as the user typed it. The component matches it to a choice.
+   */
+  text?: string | null;
+}
+export interface TranscriptAppend {
+  sessionId: string;
+  /**
+   * As the attempt gave it.
+   */
+  target?: unknown;
+  /**
+   * Absent when the entries are left over from an earlier turn.
+   */
+  runId?: string;
+  entries: Entry[];
+}
+export interface Entry {
+  /**
+   * The same each time that the entry is sent.
+   */
+  key: string;
+  /**
+   * An OpenClaw message: `user`, `assistant` or `toolResult`.
+   */
+  message: unknown;
+}
+export interface HistoryRequest {
+  runId: string;
+}
+export interface History {
+  messages: Message[];
+}
+export interface HookCall {
+  runId: string;
+  name: string;
+  input: unknown;
+}
