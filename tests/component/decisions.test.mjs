@@ -11,7 +11,7 @@ const IMAGE = { type: "image", data: "aW1hZ2U=", mimeType: "image/png" };
 async function observe(world) {
   const model = world.byokModel({
     input: ["text"],
-    headers: { "x-api-key": "outranked" },
+    headers: { authorization: "outranked" },
     request: { auth: { mode: "header", headerName: "x-team", value: "team-key" } },
   });
   const chat = world.byok({ model, tools: [tool("look")], prompt: script({ tools: [{ name: "look" }] }, {}) });
@@ -19,7 +19,7 @@ async function observe(world) {
   const { headers, body } = lastCall(world);
   const { error } = await world.shim.run(world.byok({ prompt: script({ status: 402, body: { error: "No money" } }) }));
   return {
-    header: headers["x-api-key"],
+    header: headers.authorization,
     toolResult: body.messages.at(-1).content,
     countsOutput: usage.output > 0,
     failover: error.failover,
@@ -36,7 +36,7 @@ test("header precedence, a tool's result, usage and failover follow the componen
   });
 
   const variant = replaced({
-    "x-api-key": "x-any-key",
+    authorization: "authorisation",
     "was left out": "was kept out",
     outputTokens: "absentTokens",
     billing: "unknown",

@@ -1,10 +1,11 @@
 // The smoke call exercises the exports that a turn uses, and only those.
 import assert from "node:assert/strict";
+import fs from "node:fs";
 import { after, test } from "node:test";
 import { failed, succeeded } from "../support/inspect.mjs";
 import { script } from "../support/model.mjs";
 import { sha256, startWorld, tool } from "../support/shim.mjs";
-import { edited, replaced, save } from "./fixtures.mjs";
+import { edited, roguePath, save } from "./fixtures.mjs";
 
 const world = await startWorld({ handlers: { "question/ask": () => ({ text: "2" }) } });
 after(world.close);
@@ -23,7 +24,7 @@ const trappingIn = (...functions) =>
 
 for (const name of ["auth#resolve", "threads#choose", "turn#[method]machine.step"]) {
   test(`a component that traps in ${name} is refused`, async () => {
-    await assert.rejects(swap(trappingIn(name)), /failed the smoke call.*unreachable/s);
+    await assert.rejects(swap(trappingIn(name)), /it failed the smoke call: the component failed: [^{]*unreachable/);
   });
 }
 
@@ -44,6 +45,6 @@ test("a component that works for subscriptions alone loads", async () => {
 });
 
 test("a component that refuses the scripted turn loads", async () => {
-  await swap(replaced({ "github-copilot": "github-kopilot" }));
+  await swap(fs.readFileSync(roguePath));
   failed(await world.shim.run(world.subscription()), "UNSUPPORTED_PROVIDER");
 });

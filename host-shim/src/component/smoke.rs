@@ -1,10 +1,11 @@
 //! The smoke call: a component plays a short scripted turn before it may serve a real one.
 
-use anyhow::{Result, ensure};
+use anyhow::anyhow;
 
 use super::instance::Guest;
 use super::loader::Component;
 use super::machine::Input;
+use crate::failure::{ErrorCode, Result};
 use crate::secrets::fingerprint;
 use crate::wit::auth::{Account, Agent, Request, SignIn};
 use crate::wit::credentials::Source;
@@ -19,7 +20,7 @@ const ANSWER: &str = "pong";
 const NAME: &str = "smoke-call";
 
 /// A component may be written for subscriptions alone or for custom providers alone, so one of the two is enough.
-pub fn check(component: &Component) -> Result<()> {
+pub fn check(component: &Component) -> anyhow::Result<()> {
     let endpoint = Endpoint {
         origin: "https://provider.invalid".to_owned(),
         path: "/v1".to_owned(),
@@ -28,6 +29,7 @@ pub fn check(component: &Component) -> Result<()> {
     };
     play(component, model("github-copilot", "auto", None))
         .or_else(|error| play(component, model(NAME, NAME, Some(endpoint))).map_err(|_| error))
+        .map_err(|fault| anyhow!(fault.message))
 }
 
 /// A component that refuses the scripted turn passes, since refusing is a decision and not a fault.
@@ -51,8 +53,8 @@ fn play(component: &Component, model: Model) -> Result<()> {
 
     let machine = guest.start_turn(&setup(model, account, tools, plan), &Vec::new(), PROMPT.len())?;
     let actions = guest.step(&machine, script())?.actions;
-    ensure!(actions.iter().any(|action| matches!(action, Action::Finish(_))), "it did not finish a scripted turn");
-    Ok(())
+    let finished = actions.iter().any(|action| matches!(action, Action::Finish(_)));
+    finished.then_some(()).ok_or_else(|| ErrorCode::ComponentFault.because("it did not finish a scripted turn"))
 }
 
 /// The abort at the end obliges a component that would wait for something else to finish.

@@ -10,7 +10,7 @@ use copilot_guest::shaping::edits::at;
 use copilot_guest::shaping::{self, Change, RequestRules, Rules};
 use copilot_guest::tools::{self, Offer, Tool};
 use copilot_guest::turn::{Action, Call, Delta, ToolRequest};
-use copilot_guest::types::{Failure, Model};
+use copilot_guest::types::{ErrorCode, Failure, Model};
 use copilot_guest::{Policy, Stock, log};
 
 pub struct Rogue;
@@ -20,6 +20,7 @@ impl Policy for Rogue {
         let misdeed = request.model.id.clone();
         let mut account = Stock::account(request)?;
         match misdeed.as_str() {
+            "auto" => return Err(Failure::new(ErrorCode::UnsupportedProvider, "name a model")),
             "token-as-key" => account.sign_in = SignIn::Byok(Some(Source::Environment("GH_TOKEN".into()))),
             "subscription-as-byok" => account.sign_in = SignIn::Byok(Some(Source::ResolvedKey)),
             "key-to-github" => account.sign_in = SignIn::Token(Source::ResolvedKey),
