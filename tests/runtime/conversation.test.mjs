@@ -212,13 +212,17 @@ test("steering that races the end of a turn is either answered or handed back", 
   delete shim.handlers["attempt/event"];
 });
 
-test("steering that an abort discards is pointed out", async () => {
+test("steering that an abort discards is pointed out, and cannot start in the next turn", async () => {
   const call = hold(shim, "tool/call");
   const running = shim.run(
-    world.byok({ runId: "drop", tools: [tool("t")], prompt: script({ tools: [{ name: "t" }] }) }),
+    world.byok({ runId: "drop", sessionId: "drop", tools: [tool("t")], prompt: script({ tools: [{ name: "t" }] }) }),
   );
   await call.reached();
   await shim.call("attempt/steer", { runId: "drop", text: "unheard" });
   await shim.call("attempt/abort", { runId: "drop" });
   assert.deepEqual(see.noticeKinds(await running), ["steering-dropped"]);
+  // An abort can miss a queued message, and only a reload is sure to remove it.
+  const next = await shim.run(world.byok({ sessionId: "drop", tools: [tool("t")] }));
+  assert.equal(next.thread.how, "resumed");
+  assert.doesNotMatch(lastConversation(world).join(), /unheard/);
 });

@@ -39,6 +39,8 @@ pub struct TurnEvents {
     pub tool_requests: HashSet<String>,
     /// The event ids of the prompt and of any steering, in the thread's order.
     pub user_messages: Vec<String>,
+    /// How many user messages the runtime has accepted, whether or not they have reached the thread.
+    messages_sent: usize,
     pub tail: Tail,
     pub last_event_type: String,
     /// When the runtime or the host last showed a sign of life.
@@ -68,6 +70,7 @@ impl TurnEvents {
             questions_asked: 0,
             tool_requests: HashSet::new(),
             user_messages: Vec::new(),
+            messages_sent: 0,
             tail: Tail::default(),
             last_event_type: "none".to_owned(),
             last_progress: Instant::now(),
@@ -112,6 +115,7 @@ impl TurnEvents {
             _ = interrupts.wait_with_grace(ACK_GRACE) => Ok(()),
         };
         self.is_idle |= was_idle && sent.is_err();
+        self.messages_sent += usize::from(sent.is_ok());
         self.last_progress = Instant::now();
         sent
     }
@@ -158,8 +162,9 @@ impl TurnEvents {
         let (tail, user_messages, was_busy) = (self.tail.clone(), self.user_messages.len(), !self.is_idle);
         let went_idle = timeout(IDLE_TIMEOUT, self.stop_runtime(attachment)).await == Ok(Some(()));
         // An abort can take steering or a new reply out of the runtime's memory, though it stays in the thread's file.
-        let may_have_forgotten = was_busy && (user_messages > 1 || tail.reply_is_new());
-        if !went_idle || may_have_forgotten || self.is_compacting || self.user_messages.len() > user_messages {
+        // It can also miss steering that is still queued, which the next turn would then take for its own prompt.
+        let abort_is_unclean = was_busy && (self.messages_sent > 1 || tail.reply_is_new());
+        if !went_idle || abort_is_unclean || self.is_compacting || self.user_messages.len() > user_messages {
             attachment.mark_dirty();
         }
         if self.has_compacted {
@@ -179,6 +184,10 @@ impl TurnEvents {
     /// Aborts the runtime's work, and answers its open requests so that it can go idle. None if it did not.
     async fn stop_runtime(&mut self, attachment: &Attachment) -> Option<()> {
         let runtime = &attachment.runtime.peer;
+        // Steering that came just as the runtime went idle starts a new run, which cannot be aborted before it begins.
+        while self.is_idle && self.messages_sent > self.user_messages.len().max(1) {
+            self.receive().await.then_some(())?;
+        }
         if !self.is_idle {
             self.receive_during(attachment.call("session.abort", json!({}))).await.ok()?;
         }
