@@ -2,7 +2,15 @@
 // OpenClaw is upgraded, so they are kept in one file.
 
 // OpenClaw has deprecated these subpaths.
-export { listAgentIds, resolveDefaultModelForAgent, resolveThinkingDefault } from "openclaw/plugin-sdk/agent-runtime";
+export {
+  buildModelAliasIndex,
+  listAgentIds,
+  loadAuthProfileStoreForRuntime,
+  resolveAgentEffectiveModelPrimary,
+  resolveDefaultModelForAgent,
+  resolveModelRefFromString,
+  resolveThinkingDefault,
+} from "openclaw/plugin-sdk/agent-runtime";
 export { resolvePluginConfigObject } from "openclaw/plugin-sdk/plugin-config-runtime";
 
 // OpenClaw ships these without types, and calls most of them private. untyped-sdk.d.ts declares what the adapter uses.

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
-use super::openclaw::OpenClawConfig;
+use super::settings::Settings;
 use crate::protocol;
 use crate::rpc::framing::Lines;
 use crate::rpc::{self, Peer, RpcError};
@@ -26,15 +26,15 @@ pub struct Client {
 }
 
 impl Client {
-    pub async fn start(config: &OpenClawConfig) -> Result<Self> {
-        Self::with_tool_result(config, None).await
+    pub async fn start(settings: &Settings) -> Result<Self> {
+        Self::with_tool_result(settings, None).await
     }
 
     /// Answers every `tool/call` with `tool_result`, if there is one.
-    pub async fn with_tool_result(config: &OpenClawConfig, tool_result: Option<Value>) -> Result<Self> {
+    pub async fn with_tool_result(settings: &Settings, tool_result: Option<Value>) -> Result<Self> {
         let (ours, theirs) = tokio::io::duplex(PIPE_BYTES);
         let ((input, output), (reader, writer)) = (tokio::io::split(theirs), tokio::io::split(ours));
-        let server = tokio::spawn(server::serve(input, output, config.environment.clone(), std::future::pending()));
+        let server = tokio::spawn(server::serve(input, output, settings.environment.clone(), std::future::pending()));
         let (peer, mut inbox) = rpc::connect(reader, writer, Lines::new(MAX_LINE_BYTES));
         let (event_sender, events) = mpsc::channel(QUEUED_EVENTS);
         let responder = peer.clone();
@@ -50,12 +50,12 @@ impl Client {
                 }
             }
         });
-        let params = json!({ "protocolVersion": protocol::VERSION, "config": config.plugin()?, "pluginRoot": config.plugin_root });
+        let params = json!({ "protocolVersion": protocol::VERSION, "config": settings.plugin_config, "pluginRoot": settings.plugin_root });
         peer.call::<Value>("initialize", params).await?;
         Ok(Self { peer, events, server })
     }
 
-    /// Runs an attempt, which `stop` aborts, and gives its result.
+    /// Runs an attempt and returns its result. The attempt is aborted when `stop` completes.
     pub async fn run(
         &mut self,
         params: Value,

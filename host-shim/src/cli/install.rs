@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use clap::Args;
 use tokio::process::Command;
 
-use super::{Exit, complain};
+use super::{Exit, fail};
 use crate::environment::Environment;
 use crate::{platform, runtime};
 
@@ -26,7 +26,7 @@ impl Install {
         let package = format!("{name}-{}@{version}", platform::npm_platform());
         platform::create_private_dir(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
         let Ok(npm) = which::which("npm") else {
-            return Ok(complain("npm is not on PATH; install Node.js, which OpenClaw needs too", Exit::Failed));
+            return Ok(fail("npm is not on PATH; install Node.js, which OpenClaw needs too", Exit::Failed));
         };
         eprintln!("Fetching {package} into {}", folder.display());
         let mut command = Command::new(npm);
@@ -34,7 +34,7 @@ impl Install {
         command.arg("--prefix").arg(&folder).arg(&package).current_dir(&folder);
         let status = command.status().await.context("cannot run npm")?;
         if !status.success() {
-            return Ok(complain(format_args!("npm could not install {package} ({status})"), Exit::Failed));
+            return Ok(fail(format_args!("npm could not install {package} ({status})"), Exit::Failed));
         }
         eprintln!("Installed {package}.");
         Ok(Exit::Success)

@@ -17,7 +17,7 @@ pub fn start(environment: &Environment, serving: bool) {
     // A command prints its own errors, so it logs nothing unless asked.
     let default = if serving { LevelFilter::INFO } else { LevelFilter::OFF };
     let level = environment.get("COPILOT_HARNESS_LOG").and_then(|level| level.parse().ok()).unwrap_or(default);
-    // Ours alone: a library's debug lines can hold a URL or a header.
+    // Only this crate logs, because a library's debug lines can hold a URL or a header.
     let registry = tracing_subscriber::registry().with(Targets::new().with_target("copilot_harness", level));
     let layer = tracing_subscriber::fmt::layer().with_writer(io::stderr).log_internal_errors(false);
     if serving && !io::stderr().is_terminal() {

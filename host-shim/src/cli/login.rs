@@ -6,8 +6,8 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use clap::Args;
 
-use super::openclaw::{OpenClawConfig, SUBSCRIPTION_MODEL, peek};
-use super::{Exit, complain};
+use super::openclaw::{ModelRef, OpenClawConfig, read_or_null};
+use super::{Exit, fail};
 use crate::runtime::{self, Credential, Launch};
 use crate::turn;
 
@@ -24,14 +24,14 @@ pub struct Login {
 impl Login {
     pub async fn execute(self, config: OpenClawConfig) -> Result<Exit> {
         let agent = config.agent(self.agent.as_deref())?;
-        let services = config.services()?;
-        let home = turn::home(&services, &serde_json::from_value(config.attempt(&agent, SUBSCRIPTION_MODEL)?)?)?;
+        let services = config.settings()?.services()?;
+        let home = turn::home(&services, &serde_json::from_value(config.attempt(&agent, &ModelRef::subscription())?)?)?;
         let configured =
             services.runtime_path().ok().filter(|path| path.file_stem().is_some_and(|name| name != "copilot-runtime"));
         let Some(program) =
             configured.or_else(|| runtime::locate_full(config.plugin_root.as_deref(), &config.environment))
         else {
-            return Ok(complain(
+            return Ok(fail(
                 "signing in needs the full copilot binary; run `openclaw copilot install --full` (or `copilot-harness install --full`)",
                 Exit::Failed,
             ));
@@ -59,15 +59,16 @@ impl Login {
         Ok(if status.success() {
             Exit::Success
         } else {
-            complain(format_args!("the sign-in did not finish ({status})"), Exit::Failed)
+            fail(format_args!("the sign-in did not finish ({status})"), Exit::Failed)
         })
     }
 }
 
-/// The system's keyring is off, since all agents would share it, and `copilot` then needs leave to use a file.
+/// The system's keyring is turned off, because all agents would share it. Without a keyring, `copilot` stores a token
+/// only if this setting allows it.
 fn allow_plain_text_token(home: &Path) -> io::Result<()> {
     let path = home.join("settings.json");
-    let mut settings = peek(&path).as_object().cloned().unwrap_or_default();
+    let mut settings = read_or_null(&path).as_object().cloned().unwrap_or_default();
     settings.insert("storeTokenPlaintext".to_owned(), true.into());
     std::fs::write(path, serde_json::to_vec_pretty(&settings)?)
 }

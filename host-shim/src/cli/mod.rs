@@ -8,6 +8,8 @@ mod login;
 mod models;
 mod openclaw;
 mod run;
+mod settings;
+mod value;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -34,13 +36,13 @@ const EXIT_CODES: &str = "Exit codes: 0 success, 1 a turn or check failed, 2 bad
 #[command(name = "copilot-harness", version, after_help = EXIT_CODES)]
 struct Cli {
     #[command(flatten)]
-    places: Places,
+    paths: Paths,
     #[command(subcommand)]
     command: Command,
 }
 
 #[derive(Args)]
-struct Places {
+struct Paths {
     /// OpenClaw's config file [default: openclaw.json in its state folder]
     #[arg(long, global = true, value_name = "FILE", env = "OPENCLAW_CONFIG_PATH")]
     config: Option<PathBuf>,
@@ -95,14 +97,14 @@ pub fn main() -> ExitCode {
         exit
     });
     let exit = exit.unwrap_or_else(|error| match error.downcast_ref::<io::Error>() {
-        // Whoever read our output has seen enough, as `head` does.
+        // A reader such as `head` closed the pipe early, which is not a failure.
         Some(error) if error.kind() == io::ErrorKind::BrokenPipe => Exit::Success,
-        _ => complain(format_args!("{error:#}"), Exit::Misused),
+        _ => fail(format_args!("{error:#}"), Exit::Misused),
     });
     ExitCode::from(exit as u8)
 }
 
-fn complain(message: impl std::fmt::Display, exit: Exit) -> Exit {
+fn fail(message: impl std::fmt::Display, exit: Exit) -> Exit {
     anstream::eprintln!("{BAD}error:{BAD:#} {message}");
     exit
 }
@@ -113,10 +115,10 @@ fn note(message: &str) -> io::Result<()> {
 
 impl Cli {
     async fn execute(self, environment: Environment) -> Result<Exit> {
-        let config = || OpenClawConfig::load(&self.places, environment.clone());
+        let config = || OpenClawConfig::load(&self.paths, environment.clone());
         let output = match self.command {
             Command::Run(run) => return run.execute(config()?).await,
-            Command::Doctor(doctor) => return doctor.execute(config(), &self.places, environment.clone()).await,
+            Command::Doctor(doctor) => return doctor.execute(&self.paths, environment).await,
             Command::Install(install) => return install.execute(&environment).await,
             Command::Login(login) => return login.execute(config()?).await,
             Command::Models(models) => return models.execute(config()?).await,

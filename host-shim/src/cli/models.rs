@@ -7,8 +7,9 @@ use clap::Args;
 use serde_json::Value;
 
 use super::client::Client;
-use super::openclaw::{OpenClawConfig, SUBSCRIPTION_MODEL, items, text};
-use super::{Exit, complain};
+use super::openclaw::{ModelRef, OpenClawConfig};
+use super::value::{items, text};
+use super::{Exit, fail};
 
 #[derive(Args)]
 pub struct Models {
@@ -22,14 +23,15 @@ pub struct Models {
 
 impl Models {
     pub async fn execute(self, config: OpenClawConfig) -> Result<Exit> {
-        let params = config.attempt(&config.agent(self.agent.as_deref())?, SUBSCRIPTION_MODEL)?;
-        config.note_unreadable_profile(&params)?;
-        let client = Client::start(&config).await?;
+        let model = ModelRef::subscription();
+        let params = config.attempt(&config.agent(self.agent.as_deref())?, &model)?;
+        config.note_unreadable_profile(&model)?;
+        let client = Client::start(&config.settings()?).await?;
         let listed = client.peer.call::<Value>("models/list", params).await;
         client.stop().await?;
         let listed = match listed {
             Ok(listed) => listed,
-            Err(error) => return Ok(complain(error, Exit::Failed)),
+            Err(error) => return Ok(fail(error, Exit::Failed)),
         };
         if self.json {
             writeln!(io::stdout(), "{listed:#}")?;

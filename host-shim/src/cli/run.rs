@@ -7,8 +7,9 @@ use clap::Args;
 use serde_json::{Value, json};
 
 use super::client::Client;
-use super::openclaw::{OpenClawConfig, text};
-use super::{Exit, complain, note};
+use super::openclaw::OpenClawConfig;
+use super::value::text;
+use super::{Exit, fail, note};
 use crate::platform;
 
 #[derive(Args)]
@@ -32,8 +33,9 @@ pub struct Run {
 impl Run {
     pub async fn execute(self, config: OpenClawConfig) -> Result<Exit> {
         let agent = config.agent(self.agent.as_deref())?;
-        let mut params = config.attempt(&agent, &self.model.clone().unwrap_or_else(|| config.model_of(&agent)))?;
-        config.note_unreadable_profile(&params)?;
+        let model = config.choose_model(&agent, self.model.as_deref());
+        let mut params = config.attempt(&agent, &model)?;
+        config.note_unreadable_profile(&model)?;
         let run_id = uuid::Uuid::new_v4();
         params["runId"] = json!(run_id);
         params["sessionId"] = format!("run:{}", self.session.clone().unwrap_or_else(|| run_id.to_string())).into();
@@ -43,7 +45,7 @@ impl Run {
         params["prompt"] = self.read_prompt()?.into();
 
         let stop = platform::stop_signal()?;
-        let mut client = Client::start(&config).await?;
+        let mut client = Client::start(&config.settings()?).await?;
         let mut line_is_open = false;
         let on_event = |event: &Value| if self.json { Ok(()) } else { show(event, &mut line_is_open) };
         let result = client.run(params, stop, on_event).await;
@@ -58,7 +60,7 @@ impl Run {
         Ok(match (result["status"].as_str(), &result["error"]) {
             (Some("ok"), _) => Exit::Success,
             (Some("aborted"), _) => Exit::Interrupted,
-            (_, error) => complain(format_args!("{}: {}", text(&error["code"]), text(&error["message"])), Exit::Failed),
+            (_, error) => fail(format_args!("{}: {}", text(&error["code"]), text(&error["message"])), Exit::Failed),
         })
     }
 

@@ -1,14 +1,18 @@
 // `openclaw copilot …`: some commands ask the running gateway, and the others run the shim.
 import { spawnSync } from "node:child_process";
 import path from "node:path";
+import { parseArgs } from "node:util";
+import { listAgentIds } from "openclaw/plugin-sdk/agent-scope-runtime";
 import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
+import { getRuntimeConfig } from "openclaw/plugin-sdk/runtime-config-snapshot";
 import { errorText } from "../common/log.ts";
-import type { Config } from "../common/types.ts";
 import { locateShim } from "../platform.ts";
 import type { ModelList, Status, SwapResult } from "../shim/protocol.ts";
 import { METHODS } from "./gateway-methods.ts";
-import { resolveLiveRoutes } from "./live-routes.ts";
 import { formatModels, formatStatus, formatSwap } from "./status-text.ts";
+import { takeSurvey } from "./survey.ts";
+
+const BAD_USAGE = 2;
 
 const SHIM_COMMANDS = {
   doctor: "Check the runtime, the credentials and each agent's route [--agent ID] [--json] [--live]",
@@ -41,21 +45,35 @@ function callGateway<Result>(
   });
 }
 
-async function runShim(pluginRoot: string, typed: string[], config: Config) {
-  const [shim, args] = [locateShim(pluginRoot), [...typed, "--plugin-root", pluginRoot]];
-  let input: string | undefined;
-  // Only OpenClaw can read an auth profile, so the routes of a live check are resolved here.
-  if (typed[0] === "doctor" && typed.includes("--live")) {
-    const { status, stdout } = spawnSync(shim, [...args, "--list-routes"], { encoding: "utf8" });
-    // If the listing failed, the run below prints the help or the error.
-    if (status === 0 && stdout.startsWith("[")) {
-      input = JSON.stringify(await resolveLiveRoutes(config, JSON.parse(stdout)));
-      args.push("--routes-from-stdin");
-    }
-  }
-  const { status, error } = spawnSync(shim, args, { input, stdio: [input ? "pipe" : "inherit", "inherit", "inherit"] });
-  if (error) throw error;
+function runShim(pluginRoot: string, args: string[], input?: string) {
+  const { status, error } = spawnSync(locateShim(pluginRoot), [...args, "--plugin-root", pluginRoot], {
+    input,
+    stdio: [input ? "pipe" : "inherit", "inherit", "inherit"],
+  });
+  // A shim that refuses its options exits without reading the input, and has then said why.
+  if (error && !status) throw error;
   process.exitCode = status ?? 1;
+}
+
+async function runDoctor(pluginRoot: string, args: string[]) {
+  // The shim checks the options. These are the ones that decide what to survey.
+  const options = {
+    agent: { type: "string" },
+    config: { type: "string" },
+    help: { type: "boolean", short: "h" },
+  } as const;
+  const { agent, config, help } = parseArgs({ args, options, strict: false }).values;
+  // OpenClaw has not loaded a file that --config names, so the shim reads that one itself.
+  if (help || config || agent === true) return runShim(pluginRoot, args);
+
+  const known = listAgentIds(getRuntimeConfig());
+  const agentIds = known.filter((id) => typeof agent !== "string" || id === agent.trim().toLowerCase());
+  if (agentIds.length === 0) {
+    console.error(`error: the config has no agent ${JSON.stringify(agent)}; it has ${known.join(", ")}`);
+    process.exitCode = BAD_USAGE;
+    return;
+  }
+  runShim(pluginRoot, [...args, "--survey-from-stdin"], JSON.stringify(await takeSurvey(agentIds)));
 }
 
 export function registerCommands(api: OpenClawPluginApi, pluginRoot: string): void {
@@ -79,12 +97,13 @@ export function registerCommands(api: OpenClawPluginApi, pluginRoot: string): vo
           callGateway<ModelList>("copilot.models", { agentId: options.agent }, options, formatModels),
         );
       for (const [name, summary] of Object.entries(SHIM_COMMANDS)) {
+        const run = name === "doctor" ? runDoctor : runShim;
         copilot
           .command(`${name} [options...]`)
           .description(summary)
           .helpOption(false)
           .allowUnknownOption()
-          .action((options: string[]) => reportErrors(() => runShim(pluginRoot, [name, ...options], api.config)));
+          .action((options: string[]) => reportErrors(() => run(pluginRoot, [name, ...options])));
       }
     },
     {

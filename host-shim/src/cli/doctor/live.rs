@@ -1,4 +1,4 @@
-//! `doctor --live`: a real tool turn and a real resume, which only the user's own account can show.
+//! `doctor --live`: runs a tool turn and a resumed turn on the user's real account or provider.
 
 use std::io;
 
@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use crate::cli::client::Client;
-use crate::cli::openclaw::{OpenClawConfig, text};
+use crate::cli::settings::Settings;
+use crate::cli::value::text;
 use crate::wit::doctor::Finding;
 
 const TOOL: &str = "read_code";
@@ -17,7 +18,7 @@ const TURN_TIMEOUT_MS: u64 = 300_000;
 
 /// One model's check, in a chat of its own that is erased afterwards.
 pub struct Check<'a, Stop: Future> {
-    config: &'a OpenClawConfig,
+    settings: &'a Settings,
     stop: Shared<Stop>,
     subject: String,
     params: Value,
@@ -26,8 +27,8 @@ pub struct Check<'a, Stop: Future> {
 }
 
 impl<'a, Stop: Future<Output = ()>> Check<'a, Stop> {
-    /// `params` are those that the config gives an attempt.
-    pub fn new(config: &'a OpenClawConfig, mut params: Value, stop: Shared<Stop>) -> Self {
+    /// `params` are the part of an attempt's params that comes from the config.
+    pub fn new(settings: &'a Settings, mut params: Value, stop: Shared<Stop>) -> Self {
         let id = Uuid::new_v4();
         params["sessionId"] = format!("doctor:{id}").into();
         params["mirror"] = "none".into();
@@ -36,7 +37,7 @@ impl<'a, Stop: Future<Output = ()>> Check<'a, Stop> {
         params["tools"] = json!([{ "name": TOOL, "description": "Returns the code." }]);
         let model = &params["model"];
         let subject = format!("{}: {}/{}", text(&params["agentId"]), text(&model["provider"]), text(&model["id"]));
-        Self { config, stop, subject, params, code: (100_000 + id.as_u128() % 900_000).to_string() }
+        Self { settings, stop, subject, params, code: (100_000 + id.as_u128() % 900_000).to_string() }
     }
 
     pub async fn run(self, mut report: impl FnMut(Finding) -> io::Result<()>) -> Result<()> {
@@ -56,7 +57,8 @@ impl<'a, Stop: Future<Output = ()>> Check<'a, Stop> {
     }
 
     async fn connect(&self) -> Result<Client> {
-        Client::with_tool_result(self.config, Some(json!({ "content": [{ "type": "text", "text": self.code }] }))).await
+        Client::with_tool_result(self.settings, Some(json!({ "content": [{ "type": "text", "text": self.code }] })))
+            .await
     }
 
     async fn tool_turn(&self, client: &mut Client) -> Result<Finding> {

@@ -1,21 +1,28 @@
-//! `doctor`: probes, the guest's verdicts on them, and the report.
+//! `doctor`: takes a survey of the config, probes what it names, and reports the guest's verdicts.
 
 mod live;
+mod plugins;
 mod probes;
+mod report;
+mod standalone;
+mod survey;
 
-use std::io::{self, Write};
+use std::io;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::Args;
 use futures_util::FutureExt;
-use serde_json::{Value, json};
 
-use super::openclaw::OpenClawConfig;
-use super::{BAD, DIM, Exit, GOOD, NOTE, Places, note};
-use crate::component::Guest;
+use self::probes::Probes;
+use self::report::Report;
+use self::survey::Survey;
+use super::openclaw::{OpenClawConfig, Unset};
+use super::settings::{PLUGIN_KEY, Settings};
+use super::{Exit, Paths, note};
+use crate::component::{Guest, Slot};
 use crate::environment::Environment;
 use crate::platform;
-use crate::wit::doctor::{Finding, Observation};
+use crate::wit::doctor::Observation;
 
 #[derive(Args)]
 pub struct Doctor {
@@ -28,116 +35,74 @@ pub struct Doctor {
     /// Also run a tool turn and a resumed turn on each routed model, which costs three requests for each
     #[arg(long)]
     live: bool,
-    /// Print the models that --live would call. `openclaw copilot doctor` uses this and the next
+    /// Check the survey that `openclaw copilot doctor` writes to stdin, and read no config
     #[arg(long, hide = true)]
-    list_routes: bool,
-    /// Read those models from stdin, as OpenClaw resolved them
-    #[arg(long, hide = true, requires = "live")]
-    routes_from_stdin: bool,
+    survey_from_stdin: bool,
 }
 
 impl Doctor {
-    pub async fn execute(
-        self,
-        config: Result<OpenClawConfig>,
-        places: &Places,
-        environment: Environment,
-    ) -> Result<Exit> {
-        if self.list_routes {
-            let routed = config.and_then(|config| config.routed_models(self.agent.as_deref()))?;
-            let routed: Vec<_> =
-                routed.iter().map(|(agent, name)| json!({ "agentId": agent.id, "name": name })).collect();
-            writeln!(io::stdout(), "{}", json!(routed))?;
-            return Ok(Exit::Success);
-        }
+    pub async fn execute(self, paths: &Paths, environment: Environment) -> Result<Exit> {
         if self.live {
             note("--live calls each routed model for real, which costs three requests on its account or key")?;
         }
-        let mut findings = Vec::new();
-        let mut report = |finding: Finding| {
-            if !self.json {
-                print(&finding)?;
+        let (mut probes, mut report) = (Probes::default(), Report::new(self.json));
+        let (survey, environment) = if self.survey_from_stdin {
+            (Survey::read(io::stdin())?, environment)
+        } else {
+            match OpenClawConfig::load(paths, environment) {
+                Ok(config) => (standalone::survey(&config, self.agent.as_deref())?, config.environment),
+                Err(error) => return stop_at(&error, probes, report),
             }
-            findings.push(finding);
-            Ok(())
         };
-        let (judged, config) = self.probe(config, places, environment).await?;
-        judged.into_iter().try_for_each(&mut report)?;
-        if let Some(config) = config.filter(|_| self.live) {
+        let plugin_config = survey.plugin_config.clone();
+        let settings = Settings { plugin_config, environment, plugin_root: paths.plugin_root.clone() };
+        probes.observations = config_observations(&survey, &settings);
+        let checked = Unset::forbid_in(PLUGIN_KEY, &survey.unset).map_err(anyhow::Error::from);
+        let services = match checked.and_then(|()| settings.services()) {
+            Ok(services) => services,
+            Err(error) => return stop_at(&error, probes, report),
+        };
+        probes.run(&services, &survey).await?;
+        judge(&services.components, probes, &mut report)?;
+
+        if self.live {
             let stop = platform::stop_signal()?.shared();
-            for params in self.live_routes(&config)? {
-                live::Check::new(&config, params, stop.clone()).run(&mut report).await?;
+            for params in survey.live_params() {
+                live::Check::new(&settings, params.clone(), stop.clone()).run(|finding| report.add(finding)).await?;
                 if stop.clone().now_or_never().is_some() {
                     return Ok(Exit::Interrupted);
                 }
             }
         }
-
-        let ok = findings.iter().all(|finding| finding.problem.is_none());
-        if self.json {
-            let findings: Vec<_> = findings.iter().map(as_json).collect();
-            writeln!(io::stdout(), "{:#}", json!({ "ok": ok, "findings": findings }))?;
-        }
-        Ok(if ok { Exit::Success } else { Exit::Failed })
-    }
-
-    /// The checks that call no model, and the config if it can be used.
-    async fn probe(
-        &self,
-        config: Result<OpenClawConfig>,
-        places: &Places,
-        environment: Environment,
-    ) -> Result<(Vec<Finding>, Option<OpenClawConfig>)> {
-        let mut seen: Vec<_> = config.iter().flat_map(probes::slips).collect();
-        let mut notes = Vec::new();
-        let (services, config) = match config.and_then(|config| Ok((config.services()?, config))) {
-            Ok((services, config)) => {
-                seen.push(Observation::Runtime(probes::runtime(&services).await?));
-                seen.extend(probes::routes(&services, &config, self.agent.as_deref(), &mut notes).await?);
-                (services, Some(config))
-            }
-            // Every probe depends on the config, so a broken one is all there is to report. The stock guest words it.
-            Err(error) => {
-                seen.extend(probes::bad_config(&error));
-                (OpenClawConfig::of(Value::Null, places, environment).services()?, None)
-            }
-        };
-
-        let mut guest = Guest::new(&services.components.current(), Vec::new())?;
-        let mut findings = Vec::new();
-        for observation in &seen {
-            findings.extend(guest.judge(observation)?);
-        }
-        findings.extend(notes);
-        Ok((findings, config))
-    }
-
-    /// The params of an attempt on each routed model.
-    fn live_routes(&self, config: &OpenClawConfig) -> Result<Vec<Value>> {
-        if self.routes_from_stdin {
-            let routes: Vec<serde_json::Map<_, _>> =
-                serde_json::from_reader(io::stdin().lock()).ok().context("stdin holds no list of routes")?;
-            return Ok(routes.into_iter().map(Value::Object).collect());
-        }
-        // A route whose settings cannot be read is among the failed checks already.
-        let routed = config.routed_models(self.agent.as_deref())?;
-        let routes: Vec<_> = routed.iter().filter_map(|(agent, name)| config.attempt(agent, name).ok()).collect();
-        routes.iter().try_for_each(|params| config.note_unreadable_profile(params))?;
-        Ok(routes)
+        Ok(report.finish()?)
     }
 }
 
-fn as_json(Finding { check, problem, message, remedy, raw_error }: &Finding) -> Value {
-    let details = raw_error.as_ref().map(|error| json!({ "rawError": error }));
-    json!({ "check": check, "ok": problem.is_none(), "code": problem, "message": message, "remedy": remedy, "details": details })
+/// What can be observed without starting anything.
+fn config_observations(survey: &Survey, settings: &Settings) -> Vec<Observation> {
+    let unset = survey.unset.iter().cloned().map(|Unset { key, variable }| Observation::UnsetVariable((key, variable)));
+    let folders = plugins::folders(&settings.environment, settings.plugin_root.as_deref(), &survey.plugin_paths);
+    let official = folders.iter().filter(|folder| plugins::is_official(folder));
+    unset
+        .chain(survey.allowed_plugins.clone().map(Observation::AllowList))
+        .chain(official.map(|folder| Observation::OfficialPlugin(folder.display().to_string())))
+        .chain([Observation::McpServers(survey.mcp_servers.clone())])
+        .collect()
 }
 
-fn print(Finding { check, problem, message, remedy, raw_error }: &Finding) -> io::Result<()> {
-    let mut out = anstream::stdout();
-    match problem {
-        None if remedy.is_some() => writeln!(out, "{NOTE}note{NOTE:#}  {check:<9} {message}")?,
-        None => writeln!(out, "{GOOD}ok{GOOD:#}    {check:<9} {message}")?,
-        Some(code) => writeln!(out, "{BAD}FAIL{BAD:#}  {check:<9} {message} {DIM}[{code}]{DIM:#}")?,
+/// Ends the report at a config that no further probe can run on. The embedded component judges, because the
+/// `component` key of a broken config cannot be relied on.
+fn stop_at(error: &anyhow::Error, mut probes: Probes, mut report: Report) -> Result<Exit> {
+    probes.config_error(error);
+    let embedded = Slot::open(None, None)?;
+    judge(&embedded, probes, &mut report)?;
+    Ok(report.finish()?)
+}
+
+fn judge(components: &Slot, probes: Probes, report: &mut Report) -> Result<()> {
+    let mut guest = Guest::new(&components.current(), Vec::new())?;
+    for observation in &probes.observations {
+        guest.judge(observation)?.into_iter().try_for_each(|finding| report.add(finding))?;
     }
-    raw_error.iter().chain(remedy).try_for_each(|line| writeln!(out, "{:16}{line}", ""))
+    Ok(probes.findings.into_iter().try_for_each(|finding| report.add(finding))?)
 }

@@ -1,27 +1,22 @@
-//! OpenClaw's config file as one JSON value: JSON5, with its includes merged and its variables filled in.
+//! OpenClaw's config file as one JSON value: JSON5, with its includes merged.
 
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::{Map, Value};
 
-use crate::environment::Environment;
-
 /// OpenClaw's own limit.
 const MAX_INCLUDE_DEPTH: usize = 10;
 const MAX_FILE_BYTES: u64 = 16 << 20;
 const MAX_NESTING: usize = 100;
 
-/// A `${VAR}` without a value.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{key} uses ${{{variable}}}, which is not set")]
-pub struct Unset {
-    pub key: String,
-    pub variable: String,
-}
-
 pub fn read(path: &Path) -> Result<Value> {
     read_at_depth(path, 0)
+}
+
+/// For a file that another program owns, where one that is absent or damaged is no error of ours.
+pub fn read_or_null(path: &Path) -> Value {
+    read(path).unwrap_or_default()
 }
 
 fn read_at_depth(path: &Path, depth: usize) -> Result<Value> {
@@ -64,51 +59,10 @@ fn merge(base: &mut Value, over: Value) {
     }
 }
 
-fn children(value: &mut Value) -> Box<dyn Iterator<Item = (String, &mut Value)> + '_> {
+pub fn children(value: &mut Value) -> Box<dyn Iterator<Item = (String, &mut Value)> + '_> {
     match value {
         Value::Object(fields) => Box::new(fields.iter_mut().map(|(key, child)| (key.clone(), child))),
         Value::Array(items) => Box::new(items.iter_mut().enumerate().map(|(index, child)| (index.to_string(), child))),
         _ => Box::new(std::iter::empty()),
     }
-}
-
-/// Fills in `${VAR}` and environment secret references under `key`, and notes those that have no value.
-pub fn fill(value: &mut Value, key: &str, environment: &Environment, unset: &mut Vec<Unset>) {
-    let mut look_up = |variable: &str| {
-        let found = environment.get(variable).map(str::to_owned);
-        unset.extend(found.is_none().then(|| Unset { key: key.to_owned(), variable: variable.to_owned() }));
-        found.unwrap_or_else(|| format!("${{{variable}}}"))
-    };
-    if let Some(text) = value.as_str() {
-        *value = substitute(text, look_up).into();
-    } else if let Some(whole) = value.as_f64().filter(|number| number.fract() == 0.0 && value.is_f64()) {
-        // To JavaScript, `3e5` is as much an integer as `300000`.
-        *value = (whole as i64).into();
-    } else if let (Some("env"), Some(variable)) = (value["source"].as_str(), value["id"].as_str()) {
-        *value = look_up(variable).into();
-    } else {
-        for (name, child) in children(value) {
-            fill(child, format!("{key}.{name}").trim_start_matches('.'), environment, unset);
-        }
-    }
-}
-
-/// Only upper-case names count, and `$${VAR}` stands for itself less one `$`.
-fn substitute(text: &str, mut look_up: impl FnMut(&str) -> String) -> String {
-    let is_name = |name: &str| {
-        name.starts_with(|c: char| !c.is_ascii_digit())
-            && name.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_')
-    };
-    let mut parts = text.split("${");
-    let mut filled = parts.next().unwrap_or_default().to_owned();
-    let mut escaped = filled.ends_with('$');
-    for part in parts {
-        match part.split_once('}').filter(|(name, _)| is_name(name)) {
-            Some(_) if escaped => filled.extend(["{", part]),
-            Some((name, rest)) => filled.extend([&look_up(name), rest]),
-            None => filled.extend(["${", part]),
-        }
-        escaped = part.ends_with('$');
-    }
-    filled
 }

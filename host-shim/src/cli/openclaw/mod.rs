@@ -1,71 +1,66 @@
-//! What the commands need from the user's OpenClaw config, for when no gateway is there to say.
+//! The stand-alone reader of OpenClaw's config: as much of it as one turn needs when OpenClaw is not there to ask.
 
+mod dotenv;
 mod file;
 mod model;
+mod model_ref;
+mod variables;
 
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-pub use self::file::Unset;
-use super::Places;
+pub use self::file::read_or_null;
+pub use self::model::listed;
+pub use self::model_ref::ModelRef;
+pub use self::variables::Unset;
+use super::Paths;
+use super::settings::{PLUGIN_KEY, Settings};
+use super::value::{entry, fields, items, strings, text};
 use crate::environment::{Environment, absolute};
-use crate::protocol::Model;
-use crate::turn::Services;
-
-pub const RUNTIME_ID: &str = "copilot";
-pub const SUBSCRIPTION_MODEL: &str = "github-copilot/auto";
-const PLUGIN_KEY: &str = "plugins.entries.copilot.config";
 
 pub struct OpenClawConfig {
     /// Null when there is no file.
     pub root: Value,
     pub unset: Vec<Unset>,
-    /// The process's variables, then OpenClaw's `.env` file, then the config's `env` block.
+    /// The process's variables, then OpenClaw's `.env` files, then the config's `env` block.
     pub environment: Environment,
     pub plugin_root: Option<PathBuf>,
 }
 
-#[derive(Clone)]
 pub struct Agent {
     pub id: String,
     entry: Value,
 }
 
+/// The key of a secret that this reader cannot resolve. The config may well be correct.
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "{0} is a secret that only a gateway can resolve, so this config needs OpenClaw; \
+     `openclaw copilot doctor` checks it"
+)]
+pub struct NeedsOpenClaw(String);
+
 impl OpenClawConfig {
-    pub fn load(places: &Places, environment: Environment) -> Result<Self> {
+    pub fn load(paths: &Paths, mut environment: Environment) -> Result<Self> {
         let default = environment.state_dir().join("openclaw.json");
-        let path = places.config.as_ref().or(default.exists().then_some(&default));
+        let path = paths.config.as_ref().or(default.exists().then_some(&default));
         let root = path.map(|path| file::read(path)).transpose()?;
         ensure!(root.as_ref().is_none_or(Value::is_object), "OpenClaw's config must be one JSON5 object");
-        Ok(Self::of(root.unwrap_or_default(), places, environment))
+        let mut root = root.unwrap_or_default();
+        let unset = variables::resolve(&mut root, &mut environment)?;
+        Ok(Self { root, unset, environment, plugin_root: paths.plugin_root.clone() })
     }
 
-    pub fn of(mut root: Value, places: &Places, mut environment: Environment) -> Self {
-        let dotenv = std::fs::read_to_string(environment.state_dir().join(".env")).unwrap_or_default();
-        let dotenv = dotenvy::from_read_iter(dotenv.trim_start_matches('\u{feff}').as_bytes()).flatten();
-        let block = fields(&root["env"]["vars"]).chain(fields(&root["env"]));
-        for (name, value) in
-            dotenv.chain(block.filter_map(|(name, value)| Some((name.clone(), value.as_str()?.to_owned()))))
-        {
-            environment.set_if_absent(name, value);
-        }
-        let mut unset = Vec::new();
-        file::fill(&mut root, "", &environment, &mut unset);
-        Self { root, unset, environment, plugin_root: places.plugin_root.clone() }
+    pub fn plugin_config(&self) -> Value {
+        self.root["plugins"]["entries"]["copilot"]["config"].clone()
     }
 
-    pub fn plugin(&self) -> Result<&Value> {
-        self.require_variables(PLUGIN_KEY)?;
-        Ok(&self.root["plugins"]["entries"]["copilot"]["config"])
-    }
-
-    pub fn services(&self) -> Result<Services> {
-        let config: Option<_> =
-            crate::json::parse(&self.plugin()?.to_string()).map_err(|why| anyhow!("{PLUGIN_KEY}.{why}"))?;
-        Services::start(config.unwrap_or_default(), self.environment.clone(), self.plugin_root.clone())
+    pub fn settings(&self) -> Result<Settings> {
+        Unset::forbid_in(PLUGIN_KEY, &self.unset)?;
+        let (environment, plugin_root) = (self.environment.clone(), self.plugin_root.clone());
+        Ok(Settings { plugin_config: self.plugin_config(), environment, plugin_root })
     }
 
     /// The default agent comes first.
@@ -88,78 +83,12 @@ impl OpenClawConfig {
         found.with_context(|| format!("the config has no agent {:?}; it has {known}", id.unwrap_or_default()))
     }
 
-    pub fn one_or_all_agents(&self, only: Option<&str>) -> Result<Vec<Agent>> {
-        Ok(if only.is_some() { vec![self.agent(only)?] } else { self.agents() })
-    }
-
-    /// Each model that runs on this plugin, with the first agent that uses it.
-    pub fn routed_models(&self, only: Option<&str>) -> Result<Vec<(Agent, String)>> {
-        let mut routed: Vec<(Agent, String)> = Vec::new();
-        for agent in self.one_or_all_agents(only)? {
-            for name in self.models_of(&agent) {
-                let is_ours = !name.ends_with("/*") && self.runtime_of(&agent, &name).as_deref() == Some(RUNTIME_ID);
-                if is_ours && !routed.iter().any(|(_, listed)| listed.eq_ignore_ascii_case(&name)) {
-                    routed.push((agent.clone(), name));
-                }
-            }
-        }
-        Ok(routed)
-    }
-
-    pub fn model_of(&self, agent: &Agent) -> String {
-        let primary = self
-            .scopes(agent)
-            .into_iter()
-            .find_map(|scope| scope["model"].as_str().or(scope["model"]["primary"].as_str()));
-        self.without_alias(agent, primary.unwrap_or(SUBSCRIPTION_MODEL))
-    }
-
-    /// The agent's model, its fallbacks, and every model with settings of its own.
-    pub fn models_of(&self, agent: &Agent) -> BTreeSet<String> {
-        let named = self.scopes(agent).into_iter().flat_map(|scope| {
-            items(&scope["model"]["fallbacks"])
-                .filter_map(Value::as_str)
-                .chain(fields(&scope["models"]).map(|(name, _)| name.as_str()))
-        });
-        named.map(|name| self.without_alias(agent, name)).chain([self.model_of(agent)]).collect()
-    }
-
-    /// The `agentRuntime.id` in force: an exact model's, then a wildcard's, then the provider's.
-    pub fn runtime_of(&self, agent: &Agent, name: &str) -> Option<String> {
-        let Model { provider, id, .. } = Model::named(name);
-        let (_, settings) = self.provider(&provider);
-        let named = |name: &str| self.scopes(agent).map(|scope| entry(&scope["models"], name).1);
-        let ([own, shared], wildcards) = (named(name), named(&format!("{provider}/*")));
-        let mut places = [own, shared, model::listed(settings, &id)].into_iter().chain(wildcards).chain([settings]);
-        places.find_map(|place| place["agentRuntime"]["id"].as_str()).map(|id| id.trim().to_ascii_lowercase())
-    }
-
-    /// The ids of the provider's auth profiles, in OpenClaw's order.
-    pub fn profiles_of(&self, provider: &str) -> Vec<String> {
-        let auth = &self.root["auth"];
-        let ordered: Vec<_> =
-            items(entry(&auth["order"], provider).1).filter_map(Value::as_str).map(str::to_owned).collect();
-        let declared =
-            fields(&auth["profiles"]).filter(|(_, profile)| profile["provider"] == provider).map(|(id, _)| id.clone());
-        if ordered.is_empty() { declared.collect() } else { ordered }
-    }
-
     /// The part of `attempt/run`'s params that comes from the config.
-    pub fn attempt(&self, agent: &Agent, name: &str) -> Result<Value> {
-        let Model { provider, id, .. } = Model::named(&self.without_alias(agent, name));
-        let (key, settings) = self.provider(&provider);
-        self.require_variables(&format!("models.providers.{key}"))?;
-        ensure!(
-            !settings["apiKey"].is_object(),
-            "models.providers.{key}.apiKey is a secret that only a gateway can resolve"
-        );
-        ensure!(
-            settings["request"]["proxy"].is_null() && settings["request"]["tls"].is_null(),
-            "models.providers.{key} sets request.proxy or request.tls; use HTTPS_PROXY or the plugin's caFile"
-        );
+    pub fn attempt(&self, agent: &Agent, name: &ModelRef) -> Result<Value> {
+        let settings = self.usable_provider(&name.provider)?;
         let [own, shared] = self.scopes(agent);
-        let model = model::describe(&provider, &id, settings, own, shared);
-        // OpenClaw takes a configured model not to reason unless the config says that it does.
+        let model = model::describe(name, settings, own, shared);
+        // OpenClaw assumes that a configured model does not reason, unless the config says so.
         let reasons = model["reasoning"] == true || settings.is_null();
         let think_levels = [&own["thinkingDefault"], &model["params"]["thinking"], &shared["thinkingDefault"]];
         let think_level = think_levels.into_iter().find_map(Value::as_str).filter(|_| reasons);
@@ -173,84 +102,68 @@ impl OpenClawConfig {
             .into_iter()
             .find_map(|scope| scope["workspace"].as_str())
             .map_or(state.join("workspace"), absolute);
-        // The runtime reads nothing in it, but wants it to exist.
+        // The runtime reads nothing in the workspace, but requires it to exist.
         let workspace = if workspace.is_dir() { workspace } else { std::env::temp_dir() };
-        Ok(
-            json!({ "agentId": agent.id, "agentDir": agent_dir, "workspaceDir": workspace, "model": model, "thinkLevel": think_level, "resolvedApiKey": settings["apiKey"] }),
-        )
+        Ok(json!({
+            "agentId": agent.id,
+            "agentDir": agent_dir,
+            "workspaceDir": workspace,
+            "model": model,
+            "thinkLevel": think_level,
+            "resolvedApiKey": settings["apiKey"],
+        }))
     }
 
-    /// OpenClaw keeps a profile's secret in its own store, so a command may be on another account than the gateway.
-    pub fn note_unreadable_profile(&self, params: &Value) -> std::io::Result<()> {
-        let profiles = self.profiles_of(text(&params["model"]["provider"]));
+    /// The ids of the auth profiles that the config names for a model, in OpenClaw's order.
+    pub fn profiles_of(&self, ModelRef { provider, profile, .. }: &ModelRef) -> Vec<String> {
+        let auth = &self.root["auth"];
+        let ordered: Vec<_> = strings(entry(&auth["order"], provider).1).map(str::to_owned).collect();
+        let declared = fields(&auth["profiles"]).filter(|(_, profile)| profile["provider"] == *provider);
+        match profile {
+            Some(profile) => vec![profile.clone()],
+            None if ordered.is_empty() => declared.map(|(id, _)| id.clone()).collect(),
+            None => ordered,
+        }
+    }
+
+    /// OpenClaw keeps a profile's secret in its own store, so a command may use another account than the gateway.
+    pub fn note_unreadable_profile(&self, model: &ModelRef) -> std::io::Result<()> {
+        let profiles = self.profiles_of(model);
         let Some(profile) = profiles.first() else { return Ok(()) };
         super::note(&format!(
-            "only OpenClaw can read auth profile {profile:?}, so this uses the config, a token variable or the login"
+            "only OpenClaw can read auth profile {profile:?}, so this uses the config, a token variable or the login; \
+             `openclaw copilot doctor --live` tries the profile"
         ))
     }
 
-    /// The folders of installed plugins, and of the ones that come with OpenClaw.
-    pub fn plugin_folders(&self) -> Vec<PathBuf> {
-        let within =
-            |folder: PathBuf| std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-        let state = self.environment.state_dir();
-        let npm_roots = within(state.join("npm/projects"))
-            .chain([state.join("npm")])
-            .map(|root| root.join("node_modules/@openclaw"));
-        let on_path =
-            which::which("openclaw").ok().and_then(|program| Some(program.canonicalize().ok()?.parent()?.to_owned()));
-        let linked = self.plugin_root.as_ref().map(|root| root.join("node_modules/openclaw"));
-        let bundled = linked.into_iter().chain(on_path).map(|openclaw| openclaw.join("dist/extensions"));
-        let loaded = items(&self.root["plugins"]["load"]["paths"]).filter_map(Value::as_str).map(absolute);
-        npm_roots.chain(bundled).chain([state.join("extensions")]).flat_map(within).chain(loaded).collect()
-    }
-
-    fn scopes<'a>(&'a self, agent: &'a Agent) -> [&'a Value; 2] {
+    /// The agent's entry, then `agents.defaults`.
+    pub fn scopes<'a>(&'a self, agent: &'a Agent) -> [&'a Value; 2] {
         [&agent.entry, &self.root["agents"]["defaults"]]
     }
 
-    fn provider(&self, id: &str) -> (&str, &Value) {
+    /// The provider's key as spelled, and its settings.
+    pub fn provider(&self, id: &str) -> (&str, &Value) {
         entry(&self.root["models"]["providers"], id)
     }
 
-    fn without_alias(&self, agent: &Agent, name: &str) -> String {
-        let name = name.trim();
-        let mut models = self.scopes(agent).into_iter().flat_map(|scope| fields(&scope["models"]));
-        let aliased = models
-            .find(|(_, model)| model["alias"].as_str().is_some_and(|alias| alias.trim().eq_ignore_ascii_case(name)));
-        aliased.map_or(name, |(full, _)| full).to_owned()
-    }
-
-    /// A literal `${VAR}` must not go out as a key.
-    fn require_variables(&self, section: &str) -> Result<()> {
-        match self.unset.iter().find(|unset| unset.key.strip_prefix(section).is_some_and(|rest| rest.starts_with('.')))
-        {
-            Some(unset) => Err(unset.clone().into()),
-            None => Ok(()),
+    /// The provider's settings, unless a request made from them would differ from the one that they ask for.
+    fn usable_provider(&self, id: &str) -> Result<&Value> {
+        let (key, settings) = self.provider(id);
+        let section = format!("models.providers.{key}");
+        Unset::forbid_in(&section, &self.unset)?;
+        if let Some(field) = variables::unresolved_secret(settings, &[]) {
+            return Err(NeedsOpenClaw(format!("{section}.{field}")).into());
         }
+        // In place of a key, OpenClaw also takes the id of a profile, or the bare name of a variable that it knows.
+        let api_key = text(&settings["apiKey"]).trim();
+        let names_variable = api_key.ends_with("_API_KEY") && self.environment.get(api_key).is_some();
+        if names_variable || self.root["auth"]["profiles"].get(api_key).is_some() {
+            return Err(NeedsOpenClaw(format!("{section}.apiKey")).into());
+        }
+        ensure!(
+            settings["request"]["proxy"].is_null() && settings["request"]["tls"].is_null(),
+            "{section} sets request.proxy or request.tls; use HTTPS_PROXY or the plugin's caFile"
+        );
+        Ok(settings)
     }
-}
-
-/// A JSON file of OpenClaw's or the runtime's. One that cannot be read says nothing.
-pub fn peek(path: &Path) -> Value {
-    file::read(path).unwrap_or_default()
-}
-
-pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-pub fn items(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().into_iter().flatten()
-}
-
-pub fn fields(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
-    value.as_object().into_iter().flatten()
-}
-
-/// The key as it is spelled and its value, whatever the letter case.
-fn entry<'a>(object: &'a Value, key: &str) -> (&'a str, &'a Value) {
-    fields(object)
-        .find(|(name, _)| name.trim().eq_ignore_ascii_case(key.trim()))
-        .map_or(("", &Value::Null), |(name, value)| (name, value))
 }

@@ -1,0 +1,57 @@
+// OpenClaw's config with the providers' secrets filled in. A gateway does this as it starts, but a command has to ask.
+import {
+  getRuntimeConfig,
+  getRuntimeConfigSourceSnapshot,
+  setRuntimeConfigSnapshot,
+} from "openclaw/plugin-sdk/runtime-config-snapshot";
+import type { Config } from "../common/types.ts";
+
+/** The secrets that reach the shim with a route, by their ids in OpenClaw's registry of secret fields. */
+const PROVIDER_SECRETS = ["apiKey", "headers.*", "request.headers.*", "request.auth.token", "request.auth.value"].map(
+  (field) => `models.providers.*.${field}`,
+);
+/** OpenClaw names an unset variable only in prose: in one wording for `${VAR}`, and in another for a secret. */
+const UNSET_VARIABLE = /(?:Missing env var|Environment variable) "(\w+)"(?: -| is missing)/;
+
+/** A key of the config that OpenClaw could not give a value. */
+export interface Unresolved {
+  key: string;
+  reason: string;
+  /** The variable that is not set, if that is the reason. */
+  variable?: string;
+}
+
+export interface ResolvedConfig {
+  config: Config;
+  unresolved: Unresolved[];
+}
+
+/** Takes each secret from the running gateway, or else from its variable, file or program. */
+export async function resolveConfig(): Promise<ResolvedConfig> {
+  // These are loaded on demand, because only doctor needs them.
+  const { readConfigFileSnapshot } = await import("openclaw/plugin-sdk/health");
+  const { resolveCommandSecretRefsViaGateway } = await import("openclaw/plugin-sdk/runtime");
+
+  const loaded = getRuntimeConfig();
+  const { resolvedConfig, targetStatesByPath, diagnostics } = await resolveCommandSecretRefsViaGateway({
+    config: loaded,
+    commandName: "copilot doctor",
+    targetIds: new Set(PROVIDER_SECRETS),
+    mode: "read_only_operational",
+  });
+  // OpenClaw looks for a provider's resolved key in the snapshot, whichever config it is given.
+  setRuntimeConfigSnapshot(resolvedConfig, getRuntimeConfigSourceSnapshot() ?? loaded);
+
+  const secrets = Object.keys(targetStatesByPath)
+    .filter((key) => targetStatesByPath[key] === "unresolved")
+    .map((key) => explain(key, diagnostics.find((line) => line.includes(` ${key} `)) ?? `${key} has no value`));
+  // A secret written `${VAR}` is in both lists, and is reported once.
+  const variables = (await readConfigFileSnapshot()).warnings
+    .map(({ path, message }) => explain(path, message))
+    .filter(({ key, variable }) => variable && !(key in targetStatesByPath));
+  return { config: resolvedConfig, unresolved: [...secrets, ...variables] };
+}
+
+function explain(key: string, reason: string): Unresolved {
+  return { key, reason, variable: UNSET_VARIABLE.exec(reason)?.[1] };
+}

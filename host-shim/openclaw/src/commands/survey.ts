@@ -1,0 +1,106 @@
+// Everything that the shim's doctor checks, as OpenClaw resolved it. host-shim/src/cli/doctor/survey.rs reads it.
+import os from "node:os";
+import { tryResolveDefaultAgentId } from "openclaw/plugin-sdk/agent-scope-runtime";
+import { resolveEffectiveAgentRuntime } from "openclaw/plugin-sdk/command-auth-native";
+import { findNormalizedProviderValue, resolveAuthProfileOrder } from "openclaw/plugin-sdk/provider-auth";
+import { HARNESS_ID, SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
+import { errorText } from "../common/log.ts";
+import type { Config } from "../common/types.ts";
+import { resolveCall } from "../routes/call-settings.ts";
+import { supports } from "../routes/claims.ts";
+import { loadAuthProfileStoreForRuntime, resolvePluginConfigObject, resolveThinkingDefault } from "../sdk.ts";
+import type { Route } from "../shim/protocol.ts";
+import { listAgentModels, nameOf, type AgentModel } from "./agent-models.ts";
+import { resolveConfig, type ResolvedConfig } from "./resolved-config.ts";
+
+/** It holds credentials, so it must reach the shim through a pipe. */
+export interface Survey {
+  pluginConfig?: object;
+  allowedPlugins?: string[];
+  pluginPaths: string[];
+  mcpServers: string[];
+  unset: { key: string; variable: string }[];
+  routes: SurveyedRoute[];
+  /** If no route runs on this plugin, the one that a first subscription would take. */
+  prospective?: SurveyedRoute;
+}
+
+interface SurveyedRoute {
+  agentId: string;
+  model: string;
+  runtime: string;
+  resolution: Resolution;
+}
+
+type Resolution =
+  | { resolved: { params: Route & { thinkLevel: string; workspaceDir: string }; profiles: string[] } }
+  | { declined: string }
+  | { failed: string }
+  | "skipped";
+
+export async function takeSurvey(agentIds: string[]): Promise<Survey> {
+  const resolved = await resolveConfig();
+  const { config, unresolved } = resolved;
+  const routes: SurveyedRoute[] = [];
+  for (const model of agentIds.flatMap((id) => listAgentModels(config, id))) {
+    routes.push(await surveyRoute(resolved, model, resolveEffectiveAgentRuntime({ cfg: config, ...model })));
+  }
+  const agentId = agentIds.find((id) => id === tryResolveDefaultAgentId(config)) ?? agentIds[0]!;
+  const subscription = { agentId, provider: SUBSCRIPTION_PROVIDER, modelId: "auto" };
+  const isRouted = routes.some(({ runtime }) => runtime === HARNESS_ID);
+  return {
+    pluginConfig: resolvePluginConfigObject(config, HARNESS_ID),
+    allowedPlugins: config.plugins?.allow,
+    pluginPaths: config.plugins?.load?.paths ?? [],
+    mcpServers: Object.entries(config.mcp?.servers ?? {}).flatMap(([name, { enabled }]) =>
+      enabled === false ? [] : [name],
+    ),
+    unset: unresolved.flatMap(({ key, variable }) => (variable ? [{ key, variable }] : [])),
+    routes,
+    prospective: isRouted ? undefined : await surveyRoute(resolved, subscription, HARNESS_ID),
+  };
+}
+
+async function surveyRoute(resolved: ResolvedConfig, model: AgentModel, runtime: string): Promise<SurveyedRoute> {
+  const route = { agentId: model.agentId, model: nameOf(model), runtime };
+  if (runtime !== HARNESS_ID) return { ...route, resolution: "skipped" };
+  return { ...route, resolution: await resolve(resolved, model).catch((error) => ({ failed: errorText(error) })) };
+}
+
+async function resolve({ config, unresolved }: ResolvedConfig, model: AgentModel): Promise<Resolution> {
+  const { agentId, provider, modelId } = model;
+  const missing = unresolved.find(({ key }) => isKeyOfProvider(key, provider));
+  // An unset variable has a finding of its own.
+  if (missing) return missing.variable ? "skipped" : { failed: missing.reason };
+
+  const thinkLevel = resolveThinkingDefault({ cfg: config, provider, model: modelId, agentId });
+  const route = await resolveCall({ config, ...model, thinkLevel });
+  const declined = await reasonToDecline(config, route);
+  if (declined) return { declined };
+  const profiles = route.authProfileId && !model.authProfileId ? profileRotation(config, route) : [];
+  return { resolved: { params: { ...route, thinkLevel, workspaceDir: os.tmpdir() }, profiles } };
+}
+
+/** OpenClaw puts a provider's id in brackets if it is not a plain word. */
+function isKeyOfProvider(key: string, provider: string): boolean {
+  const sections = [`models.providers.${provider}.`, `models.providers[${JSON.stringify(provider)}].`];
+  return sections.some((section) => key.toLowerCase().startsWith(section));
+}
+
+/** Asks the harness what OpenClaw asks it before a turn. */
+async function reasonToDecline(config: Config, { model }: Route): Promise<string | undefined> {
+  const { resolveOwningPluginIdsForProvider } = await import("openclaw/plugin-sdk/provider-catalog-runtime");
+  const { provider, baseUrl, api } = model;
+  const support = supports({
+    provider,
+    requestedRuntime: HARNESS_ID,
+    providerOwnerStatus: resolveOwningPluginIdsForProvider({ provider, config })?.length ? "owned" : "unowned",
+    modelProvider: { baseUrl, api, request: findNormalizedProviderValue(config.models?.providers, provider)?.request },
+  });
+  return support.supported ? undefined : support.reason;
+}
+
+function profileRotation(cfg: Config, { agentDir, model }: Route): string[] {
+  const store = loadAuthProfileStoreForRuntime(agentDir, { readOnly: true });
+  return resolveAuthProfileOrder({ cfg, store, provider: model.provider });
+}

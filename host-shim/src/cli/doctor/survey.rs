@@ -1,0 +1,91 @@
+//! All that doctor knows of OpenClaw's config. The adapter takes this survey with OpenClaw's own functions, in
+//! `commands/survey.ts`. Without OpenClaw, [`super::standalone`] approximates it.
+
+use std::collections::BTreeSet;
+use std::io::{self, Read};
+
+use anyhow::{Context, Result, anyhow};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::cli::openclaw::Unset;
+
+pub const RUNTIME_ID: &str = "copilot";
+
+/// It has no `Debug`, because its untyped parts hold credentials.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Survey {
+    #[serde(default)]
+    pub plugin_config: Value,
+    /// `plugins.allow`, if it is set.
+    pub allowed_plugins: Option<Vec<String>>,
+    /// `plugins.load.paths`.
+    pub plugin_paths: Vec<String>,
+    /// The names of the enabled servers.
+    pub mcp_servers: Vec<String>,
+    pub unset: Vec<Unset>,
+    pub routes: Vec<SurveyedRoute>,
+    /// If no route runs on this plugin, the one that a first subscription would take.
+    pub prospective: Option<SurveyedRoute>,
+}
+
+/// One agent's use of one model.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct SurveyedRoute {
+    pub agent_id: String,
+    /// `provider/id`, or `provider/*` for all of a provider's models.
+    pub model: String,
+    /// The id of the runtime that runs it, or none for OpenClaw's default.
+    pub runtime: Option<String>,
+    pub resolution: Resolution,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub enum Resolution {
+    Resolved {
+        /// The part of `attempt/run`'s params that comes from the config.
+        params: Value,
+        /// The auth profiles that OpenClaw would try, in order.
+        profiles: Vec<String>,
+    },
+    /// The adapter would decline the route, for this reason.
+    Declined(String),
+    /// OpenClaw could not resolve the route, with this error.
+    Failed(String),
+    /// The stand-alone reader could not resolve the route.
+    #[serde(skip)]
+    Unreadable(anyhow::Error),
+    /// Another runtime runs the model, or the route needs a variable that [`Survey::unset`] lists.
+    Skipped,
+}
+
+impl Survey {
+    pub fn read(input: impl Read) -> Result<Self> {
+        let json = io::read_to_string(input).context("cannot read the survey")?;
+        crate::json::parse(&json).map_err(|why| anyhow!("the survey is malformed: {why}"))
+    }
+
+    /// The params for each model that `--live` can call, with the first agent that uses it.
+    pub fn live_params(&self) -> impl Iterator<Item = &Value> {
+        let mut seen = BTreeSet::new();
+        self.routes.iter().filter_map(move |route| match &route.resolution {
+            Resolution::Resolved { params, .. } if !route.model.ends_with("/*") => {
+                seen.insert(route.model.to_ascii_lowercase()).then_some(params)
+            }
+            _ => None,
+        })
+    }
+}
+
+impl SurveyedRoute {
+    pub fn is_ours(&self) -> bool {
+        self.runtime.as_deref() == Some(RUNTIME_ID)
+    }
+
+    pub fn subject(&self) -> String {
+        format!("{}: {}", self.agent_id, self.model)
+    }
+}
