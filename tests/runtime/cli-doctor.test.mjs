@@ -213,6 +213,37 @@ test("doctor catches an unset variable and names its key", async (t) => {
   assert.deepEqual((await desk.doctor()).problems, []);
 });
 
+test("doctor points to OpenClaw for a secret or an auth profile that it cannot read", async (t) => {
+  const desk = await deskFor(t);
+  const cases = [
+    [desk.byok({}, { apiKey: { source: "file", id: "/acme" } }), ["bad-config"], "models.providers.acme.apiKey"],
+    [{ ...desk.byok(), agents: { defaults: { model: "acme/acme-1@acme:work" } } }, [], 'auth profile "acme:work"'],
+  ];
+  for (const [config, codes, cause] of cases) {
+    desk.configure(config);
+    const { problems, findings } = await desk.doctor();
+    const { message, remedy } = findings.find(({ check }) => check === "config");
+    assert.deepEqual(problems, codes);
+    assertIncludes(message, "main: acme/acme-1", cause);
+    assertIncludes(remedy, "openclaw copilot doctor");
+  }
+});
+
+test("given a survey, doctor opens no config, and does not quote a survey that it refuses", async (t) => {
+  const desk = await deskFor(t);
+  desk.configure("{ not JSON5");
+  const route = { agentId: "main", model: "acme/m1", runtime: "copilot", resolution: { failed: "no such profile" } };
+  const pluginConfig = desk.plugins().entries.copilot.config;
+  const survey = { pluginConfig, pluginPaths: [], mcpServers: [], unset: [], routes: [route] };
+  const { problems, said } = await desk.doctor(["--survey-from-stdin"], { input: JSON.stringify(survey) });
+  assert.deepEqual([problems, said("route")], [["bad-route"], ["main: acme/m1: no such profile"]]);
+
+  const input = JSON.stringify({ ...survey, routes: BYOK_KEY });
+  const { stderr } = exited(await desk.cli(["doctor", "--survey-from-stdin"], { input }), 2);
+  assertIncludes(stderr, "the survey is malformed: routes");
+  assertLacks(stderr, BYOK_KEY);
+});
+
 test("doctor catches the official plugin installed beside this one", async (t) => {
   const desk = await deskFor(t);
   desk.configure(desk.byok());

@@ -104,6 +104,15 @@ test("a variable comes from the process, else from .env, else from the config's 
   assert.equal(await keyWith({ ACME_KEY: "from-process" }), "Bearer from-process");
 });
 
+test("a key written $VAR comes from a .env that a shell would misread, or else from gateway.env", async (t) => {
+  const desk = await byokDesk(t, undefined, { apiKey: "$ACME_KEY" });
+  see.writeFile(path.join(desk.home, ".config/openclaw/gateway.env"), "ACME_KEY=from-gateway");
+  exited(await desk.cli(["run", "hello"]), 0);
+  desk.configure("OWNER=O'Brien\nACME_KEY=ab$cd\n", ".env");
+  exited(await desk.cli(["run", "hello"]), 0);
+  assert.deepEqual(see.tokensSeen(desk.model.log), ["from-gateway", "ab$cd"]);
+});
+
 test("$include merges files relative to the one that names them", async (t) => {
   const desk = await deskFor(t);
   const { models, ...rest } = desk.byok({}, { apiKey: { source: "env", provider: "default", id: "ACME_KEY" } });
@@ -136,6 +145,36 @@ test("--model takes another model, by name or by alias", async (t) => {
     desk.model.calls().map(({ body }) => body.model),
     ["acme-2", "org/acme-3"],
   );
+});
+
+test("a model may be a bare id, or name an auth profile, which run says that it cannot read", async (t) => {
+  const desk = await deskFor(t);
+  desk.configure({ ...desk.byok(), agents: { defaults: { model: "acme-1" } } });
+  assert.equal(exited(await desk.cli(["run", "hello"]), 0).stderr, "");
+  exited(await desk.cli(["run", "--model", "unlisted", "hello"]), 0);
+  const { stderr } = exited(await desk.cli(["run", "--model", "acme/acme-1@acme:work", "hello"]), 0);
+  see.assertIncludes(stderr, 'only OpenClaw can read auth profile "acme:work"', "openclaw copilot doctor");
+  assert.deepEqual(
+    desk.model.calls().map(({ body }) => body.model),
+    ["acme-1", "unlisted", "acme-1"],
+  );
+});
+
+test("run refuses a secret that needs OpenClaw rather than send the reference", async (t) => {
+  const desk = await deskFor(t);
+  const program = { source: "exec", provider: "vault", id: "acme" };
+  const cases = [
+    [{ headers: { "X-Key": program } }, "headers.X-Key"],
+    [{ request: { auth: { mode: "authorization-bearer", token: program } } }, "request.auth.token"],
+    [{ apiKey: "acme:work" }, "apiKey"],
+    [{ apiKey: "OPENROUTER_API_KEY" }, "apiKey"],
+  ];
+  for (const [provider, field] of cases) {
+    desk.configure({ ...desk.byok({}, provider), auth: { profiles: { "acme:work": { provider: "acme" } } } });
+    const { stderr } = exited(await desk.cli(["run", "hello"], { env: { OPENROUTER_API_KEY: BYOK_KEY } }), 2);
+    see.assertIncludes(stderr, `models.providers.acme.${field} is`, "needs OpenClaw", "openclaw copilot doctor");
+  }
+  assert.deepEqual(desk.model.log, []);
 });
 
 test("the prompt comes from stdin when it is absent or -", async (t) => {
@@ -195,6 +234,7 @@ test("bad usage or a bad config exits 2, names the cause and calls no model", as
     [desk.byok({ stallTimeout: 5 }), ["run", "hello"], "stallTimeout"],
     [desk.byok({ pool: { maxRuntimes: 0 } }), ["run", "hello"], "pool.maxRuntimes"],
     [desk.byok({}, { apiKey: "${ACME_KEY}" }), ["run", "hello"], "acme.apiKey uses ${ACME_KEY}, which is not set"],
+    [desk.byok({}, { apiKey: "$ACME_KEY" }), ["run", "hello"], "acme.apiKey uses ${ACME_KEY}, which is not set"],
     [desk.byok({}, { apiKey: { source: "file", id: "/acme" } }), ["run", "hello"], "only a gateway can resolve"],
   ];
   for (const [config, args, cause] of cases) {
