@@ -19,13 +19,15 @@ impl Environment {
         self.0.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
     }
 
-    /// Sets those of `variables` that have no value yet.
-    pub fn set_absent(&mut self, variables: impl IntoIterator<Item = (String, String)>) {
-        for (name, value) in variables {
-            if self.get(&name).is_none() {
-                self.0.insert(name, value);
-            }
+    pub fn set_if_absent(&mut self, name: String, value: String) {
+        if self.get(&name).is_none() {
+            self.0.insert(name, value);
         }
+    }
+
+    /// Sets those of `variables` that have no value yet.
+    pub fn add_missing(&mut self, variables: impl IntoIterator<Item = (String, String)>) {
+        variables.into_iter().for_each(|(name, value)| self.set_if_absent(name, value));
     }
 
     /// OpenClaw's state folder.

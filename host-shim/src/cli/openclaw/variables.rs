@@ -31,16 +31,16 @@ impl Unset {
 pub fn resolve(root: &mut Value, environment: &mut Environment) -> Result<Vec<Unset>> {
     for path in environment.dotenv_files() {
         match std::fs::read(&path) {
-            Ok(bytes) => environment.set_absent(dotenv::parse(&String::from_utf8_lossy(&bytes))),
+            Ok(bytes) => environment.add_missing(dotenv::parse(&String::from_utf8_lossy(&bytes))),
             Err(error) if error.kind() == ErrorKind::NotFound => {}
             Err(error) => note(&format!("cannot read {}: {error}", path.display()))?,
         }
     }
-    environment.set_absent(env_block(root));
+    environment.add_missing(env_block(root));
     let mut unset = Vec::new();
     fill(root, &[], environment, &mut unset);
     // An entry that refers to another variable has a value only now.
-    environment.set_absent(env_block(root));
+    environment.add_missing(env_block(root));
     Ok(unset)
 }
 
