@@ -90,12 +90,13 @@ function isKeyOfProvider(key: string, provider: string): boolean {
 /** Asks the harness what OpenClaw asks it before a turn. */
 async function reasonToDecline(config: Config, { model }: Route): Promise<string | undefined> {
   const { resolveOwningPluginIdsForProvider } = await import("openclaw/plugin-sdk/provider-catalog-runtime");
-  const { provider, baseUrl, api } = model;
+  const { provider } = model;
+  const request = findNormalizedProviderValue(config.models?.providers, provider)?.request;
   const support = supports({
     provider,
     requestedRuntime: HARNESS_ID,
     providerOwnerStatus: resolveOwningPluginIdsForProvider({ provider, config })?.length ? "owned" : "unowned",
-    modelProvider: { baseUrl, api, request: findNormalizedProviderValue(config.models?.providers, provider)?.request },
+    modelProvider: { baseUrl: model.baseUrl ?? undefined, api: model.api ?? undefined, request },
   });
   return support.supported ? undefined : support.reason;
 }
