@@ -21,15 +21,8 @@ import type { Route } from "../shim/protocol.ts";
 type HookContext = Parameters<typeof runAgentHarnessLlmInputHook>[0]["ctx"];
 type Prompts = { prompt: string; systemPrompt: string };
 
-/** What OpenClaw's compaction hooks get for a count that is not known. */
-export const UNKNOWN_COUNT = -1;
-
 /** Fires both hooks after the compaction, so that plugins never hear of one that then fails. */
-export async function reportCompaction(
-  ctx: HookContext,
-  sessionFile: string,
-  compactedCount = UNKNOWN_COUNT,
-): Promise<void> {
+export async function reportCompaction(ctx: HookContext, sessionFile: string, compactedCount = -1): Promise<void> {
   await runAgentHarnessBeforeCompactionHook({ ctx, sessionFile });
   await runAgentHarnessAfterCompactionHook({ ctx, sessionFile, compactedCount });
 }
@@ -105,7 +98,7 @@ export class TurnHooks {
     runAgentHarnessLlmInputHook({ event, ctx: this.#ctx });
   }
 
-  reportCompaction(messagesRemoved: number): Promise<void> {
+  reportCompaction(messagesRemoved?: number): Promise<void> {
     return reportCompaction(this.#ctx, this.#attempt.sessionFile, messagesRemoved);
   }
 

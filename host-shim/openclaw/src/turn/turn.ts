@@ -10,7 +10,7 @@ import type { Shim } from "../shim/shim.ts";
 import { ToolRunner } from "../tools/runner.ts";
 import { createToolSurface, declareTool } from "../tools/surface.ts";
 import { ActiveRun } from "./active-run.ts";
-import { TurnHooks, UNKNOWN_COUNT } from "./hooks.ts";
+import { TurnHooks } from "./hooks.ts";
 import { toFailedTurn, throwIfHarnessError, toAssistant, type TurnResult } from "./outcome.ts";
 import { askQuestion } from "./question.ts";
 import { ReplyStream } from "./reply-stream.ts";
@@ -41,6 +41,11 @@ interface TurnDeps {
   systemPrompt: SystemPromptBuilder;
   hooks: TurnHooks;
 }
+
+/** The start or end of a compaction that the adapter asked for. The shim sends events only for automatic ones. */
+type OwnCompaction = { type: "compaction" } & (
+  { phase: "start" } | { phase: "end"; success: boolean; messagesRemoved?: number }
+);
 
 class Turn {
   readonly #deps: TurnDeps;
@@ -163,16 +168,15 @@ class Turn {
   }
 
   async #compact(request: RunParams, active: ActiveRun): Promise<CompactResult> {
-    const event = { runId: request.runId, type: "compaction" } as const;
-    this.#onEvent({ ...event, phase: "start" }, active);
+    this.#onEvent({ type: "compaction", phase: "start" }, active);
     const params = { ...request, prompt: undefined, images: undefined };
     const result = await this.#deps.shim.run("session/compact", params, {}, this.#signal);
-    const { compacted: success, tokensRemoved = UNKNOWN_COUNT, messagesRemoved = UNKNOWN_COUNT } = result;
-    this.#onEvent({ ...event, phase: "end", success, tokensRemoved, messagesRemoved }, active);
+    const { compacted: success, messagesRemoved } = result;
+    this.#onEvent({ type: "compaction", phase: "end", success, messagesRemoved }, active);
     return result;
   }
 
-  #onEvent(event: EventParams, active: ActiveRun) {
+  #onEvent(event: EventParams | OwnCompaction, active: ActiveRun) {
     const { attempt, hooks } = this.#deps;
     const { runId, provider, modelId } = attempt;
     attempt.onRunProgress?.({ reason: `copilot:${event.type}`, provider, model: modelId });
