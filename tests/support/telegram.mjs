@@ -1,0 +1,90 @@
+// A mock of Telegram's Bot API on loopback. A bot's token is "<botId>:x".
+import { once } from "node:events";
+import http from "node:http";
+
+const SET_UP_METHODS = /Commands|Webhook|Menu/;
+const MESSAGE_METHODS = /^(send(?!ChatAction)|editMessage)/;
+
+const chatOf = (id) => ({ id: Number(id), type: id < 0 ? "supergroup" : "private" });
+const now = () => Math.floor(Date.now() / 1000);
+export const usernameOf = (bot) => `claw${bot}_bot`;
+
+/** An upload comes as a form, of which only the text fields are kept. */
+function bodyOf(request, raw) {
+  if (!request.headers["content-type"]?.startsWith("multipart/")) return raw.length ? JSON.parse(raw) : {};
+  const fields = raw.toString().matchAll(/name="?(\w+)"?\r\n\r\n([^\r]*)/g);
+  return Object.fromEntries(fields.map(([, name, value]) => [name, value]));
+}
+
+/** Telegram marks a command or a mention at the start of a message. */
+function entitiesOf(text = "") {
+  const type = { "/": "bot_command", "@": "mention" }[text[0]];
+  return type && [{ type, offset: 0, length: text.split(" ")[0].length }];
+}
+
+/** `log` holds what the bots sent, as `{bot, method, body, id}`. `files` holds what they may download, by file id. */
+export async function startTelegram() {
+  const log = [];
+  const files = new Map();
+  const inboxes = new Map();
+  const inboxOf = (bot) => inboxes.get(bot) ?? inboxes.set(bot, { updates: [] }).get(bot);
+  let serial = 1000;
+
+  async function getUpdates(bot, { offset = 0, timeout }) {
+    const inbox = inboxOf(bot);
+    inbox.updates = inbox.updates.filter(({ update_id }) => update_id >= offset);
+    if (timeout && inbox.updates.length === 0) {
+      await new Promise((wake) => {
+        inbox.wake = wake;
+        setTimeout(wake, 20_000).unref();
+      });
+    }
+    return inbox.updates;
+  }
+
+  function call(bot, method, body) {
+    const me = { id: bot, is_bot: true, first_name: "Claw", username: usernameOf(bot) };
+    if (method === "getUpdates") return getUpdates(bot, body);
+    if (method === "getMe") return { ...me, can_read_all_group_messages: true };
+    if (method === "getWebhookInfo") return { url: "" };
+    if (method === "getChat") return chatOf(body.chat_id);
+    if (method === "getFile") return { file_id: body.file_id, file_path: `files/${body.file_id}` };
+    if (SET_UP_METHODS.test(method)) return true;
+    const id = MESSAGE_METHODS.test(method) ? Number(body.message_id ?? serial++) : undefined;
+    log.push({ bot, method, body, id });
+    return id ? { message_id: id, date: now(), from: me, chat: chatOf(body.chat_id), text: body.text } : true;
+  }
+
+  const server = http.createServer(async (request, response) => {
+    const raw = Buffer.concat(await request.toArray().catch(() => []));
+    if (request.url.startsWith("/file/")) return response.end(files.get(request.url.split("/").at(-1)));
+    const [, bot, method] = /^\/bot(\d+)[^/]*\/(\w+)/.exec(request.url);
+    const result = await call(Number(bot), method, bodyOf(request, raw));
+    response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify({ ok: true, result }));
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+
+  function push(bot, update) {
+    const inbox = inboxOf(bot);
+    inbox.updates.push({ update_id: serial++, ...update });
+    inbox.wake?.();
+  }
+
+  return {
+    url: `http://127.0.0.1:${server.address().port}`,
+    log,
+    files,
+    /** Gives the bot any update, such as a `callback_query`. */
+    push,
+    /** Gives the bot a message. `fields` are those of Telegram's Message, with at least `from` and `chat`. */
+    send(bot, fields) {
+      const message = { message_id: serial++, date: now(), entities: entitiesOf(fields.text), ...fields };
+      push(bot, { message });
+      return message;
+    },
+    close() {
+      server.closeAllConnections();
+      server.close();
+    },
+  };
+}
