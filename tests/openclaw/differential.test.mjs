@@ -11,12 +11,17 @@ const all = fs
 const names = process.env.COPILOT_TEST_TOPICS?.split(",") ?? all;
 const topics = await Promise.all(names.map(loadTopic));
 
+const jobs = topics.flatMap((topic, at) =>
+  Object.entries(topic.jobs).map(([name, job], place) => ({ ...job, name: `${names[at]}: ${name}`, place })),
+);
+const testJob = (job) => test(job.name, async () => compare(job, await play(job)));
+
 describe("the same job on OpenClaw's own runtime and on this one", () => {
   before(() => stage.start(topics));
   after(() => stage.close());
-  topics.forEach(({ jobs }, at) =>
-    describe(names[at], () => {
-      for (const [name, job] of Object.entries(jobs)) test(name, async () => compare(job, await play(job)));
-    }),
-  );
+  // OpenClaw makes one call to Telegram each second in a chat, so a job mostly waits. The topics take turns, because
+  // the jobs of one topic often need the same assistant.
+  const together = jobs.filter(({ alone }) => !alone).sort((a, b) => a.place - b.place);
+  describe("side by side", { concurrency: 8 }, () => together.forEach(testJob));
+  describe("alone", { concurrency: 1 }, () => jobs.filter(({ alone }) => alone).forEach(testJob));
 });

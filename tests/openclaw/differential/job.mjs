@@ -1,5 +1,6 @@
 // Plays a job on both runtimes, and compares what the user saw and what the model got. A job has:
-//   assistant   the name of the assistant, by default "plain"
+//   assistant   the name of the assistant, by default a plain one
+//   alone       true if no other job may run meanwhile, for example because this one edits the config
 //   play        async (chat) => value, called for both runtimes at once
 //   expect      a part of the record (see `recordOf`), so that two runtimes that fail alike do not pass
 //   mask        patterns for text that differs by chance, such as a process id
@@ -8,9 +9,11 @@
 import assert from "node:assert/strict";
 import { textOf } from "../gateway.mjs";
 import { Chat } from "./chat.mjs";
-import { OWNERS, RUNTIMES, stage } from "./stage.mjs";
+import { OWNERS, PLAIN_ASSISTANTS, RUNTIMES, stage } from "./stage.mjs";
 
 let played = 0;
+/** The last job queued for each assistant. The model tells chats apart by their assistant alone. */
+const queues = new Map();
 
 /** The step in which the model calls one tool. */
 export const call = (name, args) => ({ tools: [{ name, args }] });
@@ -41,10 +44,11 @@ function recordOf(chat, value, masks = []) {
 }
 
 /** Gives `{chat, record}` for each runtime, or `{chat, error}`. */
-export async function play(job) {
+export function play(job) {
   const userId = OWNERS[played++ % OWNERS.length];
+  const assistant = job.assistant ?? PLAIN_ASSISTANTS[played % PLAIN_ASSISTANTS.length];
   const playOn = async (runtime) => {
-    const chat = new Chat(runtime, stage.assistants[job.assistant ?? "plain"][runtime], userId);
+    const chat = new Chat(runtime, stage.assistants[assistant][runtime], userId);
     stage.playing.set(chat.provider, chat);
     try {
       return { chat, record: recordOf(chat, await job.play(chat), job.mask) };
@@ -53,7 +57,9 @@ export async function play(job) {
       return { chat, error: new Error(`on the runtime ${runtime}, ${state}: ${cause.message}`, { cause }) };
     }
   };
-  return Promise.all(RUNTIMES.map(playOn));
+  const outcomes = Promise.resolve(queues.get(assistant)).then(() => Promise.all(RUNTIMES.map(playOn)));
+  queues.set(assistant, outcomes);
+  return outcomes;
 }
 
 export function compare({ expect, differs = {}, check }, outcomes) {

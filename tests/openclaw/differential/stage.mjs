@@ -16,6 +16,8 @@ import { installOpenClaw, PROVIDER_KEY } from "../gateway.mjs";
 export const RUNTIMES = ["openclaw", "copilot"];
 /** The Telegram users who own the assistants. Each job takes the next one, and so starts with an empty chat. */
 export const OWNERS = Array.from({ length: 300 }, (_, at) => 5000 + at);
+/** The assistants without settings of their own. There are several, since an assistant plays one job at a time. */
+export const PLAIN_ASSISTANTS = ["plain", "plain2", "plain3", "plain4"];
 
 const FILES = { "SOUL.md": "You are Quillon, a lighthouse keeper.\n", "note.txt": "the tide turns at six\n" };
 const MODEL = { input: ["text", "image"], contextWindow: 200_000 };
@@ -35,7 +37,8 @@ class Stage {
     this.model.extensions = ["reasoning_content"];
     this.model.intercept = (body, request) => this.playing.get(request.url.split("/")[1])?.answer(body, request);
     const config = this.#baseConfig();
-    const assistants = Object.assign({ plain: {} }, ...topics.map((topic) => topic.assistants));
+    const assistants = Object.fromEntries(PLAIN_ASSISTANTS.map((name) => [name, {}]));
+    Object.assign(assistants, ...topics.map((topic) => topic.assistants));
     for (const [name, assistant] of Object.entries(assistants)) {
       for (const runtime of RUNTIMES) this.#addAssistant(config, name, runtime, assistant);
     }
@@ -58,8 +61,9 @@ class Stage {
     const plugin = config.plugins.entries.copilot.config;
     plugin.runtime.env = { COPILOT_DEBUG_GITHUB_API_URL: this.model.url };
     plugin.byok = { allowOrigins: [this.model.url] };
-    plugin.pool = { prewarm: false };
+    plugin.pool = { prewarm: false, maxRuntimes: 24 };
     Object.assign(config.agents, { ownership: "explicit", entries: {} });
+    config.agents.defaults.maxConcurrent = 32;
     config.gateway.http = { endpoints: { chatCompletions: { enabled: true }, responses: { enabled: true } } };
     const telegram = {
       enabled: true,
@@ -79,8 +83,13 @@ class Stage {
       channels: { telegram },
       commands: { ownerAllowFrom: owners.map((id) => `telegram:${id}`) },
       session: { dmScope: "per-channel-peer" },
-      // The last status reaction is the channel's only sign that it has finished with a message.
-      messages: { ackReaction: "👀", ackReactionScope: "all", statusReactions: { enabled: true } },
+      messages: {
+        inbound: { debounceMs: 0 },
+        // The last status reaction is the channel's only sign that it has finished with a message.
+        statusReactions: { enabled: true },
+        ackReaction: "👀",
+        ackReactionScope: "all",
+      },
     };
   }
 
