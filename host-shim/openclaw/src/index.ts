@@ -40,7 +40,7 @@ export default definePluginEntry({
     api.registerService({
       id: "copilot-prewarm",
       reload: { configPrefixes: OWN_CONFIG },
-      ...createPrewarmService(shim),
+      ...createPrewarmService(api.runtime, shim),
     });
   },
 });

@@ -1,12 +1,7 @@
 // The models that the config names for an agent, as OpenClaw reads their names.
 import { resolveAgentConfig } from "openclaw/plugin-sdk/agent-scope-runtime";
-import type { Config } from "../common/types.ts";
-import {
-  buildModelAliasIndex,
-  resolveAgentEffectiveModelPrimary,
-  resolveDefaultModelForAgent,
-  resolveModelRefFromString,
-} from "../sdk.ts";
+import type { Config, PluginRuntime } from "../common/types.ts";
+import { buildModelAliasIndex, resolveAgentEffectiveModelPrimary, resolveModelRefFromString } from "../sdk.ts";
 
 export interface AgentModel {
   agentId: string;
@@ -19,8 +14,8 @@ export interface AgentModel {
 export const nameOf = ({ provider, modelId }: AgentModel): string => `${provider}/${modelId}`;
 
 /** The agent's model, its fallbacks and every model with settings of its own: each once, sorted by name. */
-export function listAgentModels(cfg: Config, agentId: string): AgentModel[] {
-  const { provider: defaultProvider, model: modelId } = resolveDefaultModelForAgent({ cfg, agentId });
+export function listAgentModels({ modelConfig }: PluginRuntime, cfg: Config, agentId: string): AgentModel[] {
+  const { provider: defaultProvider, model: modelId } = modelConfig.resolveDefaultModelForAgent({ cfg, agentId });
   const authProfileId = profileSuffix(resolveAgentEffectiveModelPrimary(cfg, agentId) ?? "");
   const primary = { agentId, provider: defaultProvider, modelId, authProfileId };
 

@@ -6,6 +6,7 @@ import { listAgentIds } from "openclaw/plugin-sdk/agent-scope-runtime";
 import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
 import { getRuntimeConfig } from "openclaw/plugin-sdk/runtime-config-snapshot";
 import { errorText } from "../common/log.ts";
+import type { PluginRuntime } from "../common/types.ts";
 import { locateShim } from "../platform.ts";
 import type { ModelList, Status, SwapResult } from "../shim/protocol.ts";
 import { METHODS } from "./gateway-methods.ts";
@@ -55,7 +56,7 @@ function runShim(pluginRoot: string, args: string[], input?: string) {
   process.exitCode = status ?? 1;
 }
 
-async function runDoctor(pluginRoot: string, args: string[]) {
+async function runDoctor(runtime: PluginRuntime, pluginRoot: string, args: string[]) {
   // The shim checks the options. These are the ones that decide what to survey.
   const options = {
     agent: { type: "string" },
@@ -73,7 +74,7 @@ async function runDoctor(pluginRoot: string, args: string[]) {
     process.exitCode = BAD_USAGE;
     return;
   }
-  runShim(pluginRoot, [...args, "--survey-from-stdin"], JSON.stringify(await takeSurvey(agentIds)));
+  runShim(pluginRoot, [...args, "--survey-from-stdin"], JSON.stringify(await takeSurvey(runtime, agentIds)));
 }
 
 export function registerCommands(api: OpenClawPluginApi, pluginRoot: string): void {
@@ -97,13 +98,14 @@ export function registerCommands(api: OpenClawPluginApi, pluginRoot: string): vo
           callGateway<ModelList>("copilot.models", { agentId: options.agent }, options, formatModels),
         );
       for (const [name, summary] of Object.entries(SHIM_COMMANDS)) {
-        const run = name === "doctor" ? runDoctor : runShim;
+        const run = (args: string[]) =>
+          name === "doctor" ? runDoctor(api.runtime, pluginRoot, args) : runShim(pluginRoot, args);
         copilot
           .command(`${name} [options...]`)
           .description(summary)
           .helpOption(false)
           .allowUnknownOption()
-          .action((options: string[]) => reportErrors(() => run(pluginRoot, [name, ...options])));
+          .action((options: string[]) => reportErrors(() => run([name, ...options])));
       }
     },
     {

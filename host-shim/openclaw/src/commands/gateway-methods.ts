@@ -1,7 +1,8 @@
 // The gateway methods through which a client reaches the running shim.
-import { listAgentIds, resolveDefaultAgentId } from "openclaw/plugin-sdk/agent-scope-runtime";
+import { listAgentIds } from "openclaw/plugin-sdk/agent-scope-runtime";
 import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
 import { getRuntimeConfig } from "openclaw/plugin-sdk/runtime-config-snapshot";
+import { resolveAgentId } from "../common/attempt.ts";
 import { SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import { errorText } from "../common/log.ts";
 import { resolveRoute } from "../routes/route.ts";
@@ -12,7 +13,7 @@ type Params = Record<string, unknown>;
 /** Lists an agent's models. Unlike the shim's own command, this can use the agent's auth profile. */
 async function listModels(shim: Shim, params: Params) {
   const config = getRuntimeConfig();
-  const agentId = String(params.agentId ?? resolveDefaultAgentId(config));
+  const agentId = String(params.agentId ?? resolveAgentId({ config }));
   if (!listAgentIds(config).includes(agentId)) throw new Error(`there is no agent ${JSON.stringify(agentId)}`);
   return shim.call(
     "models/list",

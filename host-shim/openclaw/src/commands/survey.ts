@@ -1,14 +1,18 @@
 // Everything that the shim's doctor checks, as OpenClaw resolved it. host-shim/src/cli/doctor/survey.rs reads it.
 import os from "node:os";
-import { tryResolveDefaultAgentId } from "openclaw/plugin-sdk/agent-scope-runtime";
 import { resolveEffectiveAgentRuntime } from "openclaw/plugin-sdk/command-auth-native";
-import { findNormalizedProviderValue, resolveAuthProfileOrder } from "openclaw/plugin-sdk/provider-auth";
+import {
+  ensureAuthProfileStore,
+  findNormalizedProviderValue,
+  resolveAuthProfileOrder,
+} from "openclaw/plugin-sdk/provider-auth";
 import { HARNESS_ID, SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import { errorText } from "../common/log.ts";
-import type { Config } from "../common/types.ts";
+import { pluginConfigOf } from "../common/plugin-config.ts";
+import type { Config, PluginRuntime } from "../common/types.ts";
 import { resolveCall } from "../routes/call-settings.ts";
 import { supports } from "../routes/claims.ts";
-import { loadAuthProfileStoreForRuntime, resolvePluginConfigObject, resolveThinkingDefault } from "../sdk.ts";
+import { tryResolveDefaultAgentId } from "../sdk.ts";
 import type { Route } from "../shim/protocol.ts";
 import { listAgentModels, nameOf, type AgentModel } from "./agent-models.ts";
 import { resolveConfig, type ResolvedConfig } from "./resolved-config.ts";
@@ -25,6 +29,11 @@ export interface Survey {
   prospective?: SurveyedRoute;
 }
 
+/** What is surveyed. */
+interface Subject extends ResolvedConfig {
+  openclaw: PluginRuntime;
+}
+
 interface SurveyedRoute {
   agentId: string;
   model: string;
@@ -38,18 +47,18 @@ type Resolution =
   | { failed: string }
   | "skipped";
 
-export async function takeSurvey(agentIds: string[]): Promise<Survey> {
-  const resolved = await resolveConfig();
-  const { config, unresolved } = resolved;
+export async function takeSurvey(openclaw: PluginRuntime, agentIds: string[]): Promise<Survey> {
+  const subject = { openclaw, ...(await resolveConfig()) };
+  const { config, unresolved } = subject;
   const routes: SurveyedRoute[] = [];
-  for (const model of agentIds.flatMap((id) => listAgentModels(config, id))) {
-    routes.push(await surveyRoute(resolved, model, resolveEffectiveAgentRuntime({ cfg: config, ...model })));
+  for (const model of agentIds.flatMap((id) => listAgentModels(openclaw, config, id))) {
+    routes.push(await surveyRoute(subject, model, resolveEffectiveAgentRuntime({ cfg: config, ...model })));
   }
   const agentId = agentIds.find((id) => id === tryResolveDefaultAgentId(config)) ?? agentIds[0]!;
   const subscription = { agentId, provider: SUBSCRIPTION_PROVIDER, modelId: "auto" };
   const isRouted = routes.some(({ runtime }) => runtime === HARNESS_ID);
   return {
-    pluginConfig: resolvePluginConfigObject(config, HARNESS_ID),
+    pluginConfig: pluginConfigOf(config),
     allowedPlugins: config.plugins?.allow,
     pluginPaths: config.plugins?.load?.paths ?? [],
     mcpServers: Object.entries(config.mcp?.servers ?? {}).flatMap(([name, { enabled }]) =>
@@ -57,23 +66,25 @@ export async function takeSurvey(agentIds: string[]): Promise<Survey> {
     ),
     unset: unresolved.flatMap(({ key, variable }) => (variable ? [{ key, variable }] : [])),
     routes,
-    prospective: isRouted ? undefined : await surveyRoute(resolved, subscription, HARNESS_ID),
+    prospective: isRouted ? undefined : await surveyRoute(subject, subscription, HARNESS_ID),
   };
 }
 
-async function surveyRoute(resolved: ResolvedConfig, model: AgentModel, runtime: string): Promise<SurveyedRoute> {
+async function surveyRoute(subject: Subject, model: AgentModel, runtime: string): Promise<SurveyedRoute> {
   const route = { agentId: model.agentId, model: nameOf(model), runtime };
   if (runtime !== HARNESS_ID) return { ...route, resolution: "skipped" };
-  return { ...route, resolution: await resolve(resolved, model).catch((error) => ({ failed: errorText(error) })) };
+  return { ...route, resolution: await resolve(subject, model).catch((error) => ({ failed: errorText(error) })) };
 }
 
-async function resolve({ config, unresolved }: ResolvedConfig, model: AgentModel): Promise<Resolution> {
+async function resolve({ openclaw, config, unresolved }: Subject, model: AgentModel): Promise<Resolution> {
   const { agentId, provider, modelId } = model;
   const missing = unresolved.find(({ key }) => isKeyOfProvider(key, provider));
   // An unset variable has a finding of its own.
   if (missing) return missing.variable ? "skipped" : { failed: missing.reason };
 
-  const thinkLevel = resolveThinkingDefault({ cfg: config, provider, model: modelId, agentId });
+  // The function reads `agentId`, though its type leaves that out.
+  const choice = { cfg: config, provider, model: modelId, agentId };
+  const thinkLevel = openclaw.agent.resolveThinkingDefault(choice);
   const route = await resolveCall({ config, ...model, thinkLevel });
   const declined = await reasonToDecline(config, route);
   if (declined) return { declined };
@@ -102,6 +113,6 @@ async function reasonToDecline(config: Config, { model }: Route): Promise<string
 }
 
 function profileRotation(cfg: Config, { agentDir, model }: Route): string[] {
-  const store = loadAuthProfileStoreForRuntime(agentDir, { readOnly: true });
+  const store = ensureAuthProfileStore(agentDir, { readOnly: true, allowKeychainPrompt: false });
   return resolveAuthProfileOrder({ cfg, store, provider: model.provider });
 }

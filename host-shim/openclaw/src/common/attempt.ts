@@ -1,9 +1,6 @@
 // Values that are derived from an attempt and that both the tools and the turn need.
-import {
-  isSubagentSessionKey,
-  resolveSessionAgentIds,
-  resolveUserPath,
-} from "openclaw/plugin-sdk/agent-harness-runtime";
+import { isSubagentSessionKey, resolveUserPath } from "openclaw/plugin-sdk/agent-harness-runtime";
+import { resolveSessionAgentIdStrict } from "openclaw/plugin-sdk/agent-scope-runtime";
 import type { BaseAttempt } from "./types.ts";
 
 export interface AttemptContext {
@@ -23,7 +20,7 @@ export const resolveAgentId = ({
   sessionKey,
   agentId,
 }: Pick<BaseAttempt, "config" | "sessionKey" | "agentId">): string =>
-  resolveSessionAgentIds({ config, sessionKey, agentId }).sessionAgentId;
+  resolveSessionAgentIdStrict({ config, sessionKey, agentId });
 
 export function resolveAttemptContext(attempt: BaseAttempt): AttemptContext {
   const sandbox = attempt.sandbox?.enabled ? attempt.sandbox : undefined;

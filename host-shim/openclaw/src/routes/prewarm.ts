@@ -1,27 +1,27 @@
 // Starts a runtime for each agent whose default model runs on Copilot, so that its first turn finds one ready.
+import { listAgentIds } from "openclaw/plugin-sdk/agent-scope-runtime";
 import { resolveEffectiveAgentRuntime } from "openclaw/plugin-sdk/command-auth-native";
 import { HARNESS_ID } from "../common/ids.ts";
 import { bestEffort, log } from "../common/log.ts";
-import type { Config } from "../common/types.ts";
-import { listAgentIds, resolveDefaultModelForAgent } from "../sdk.ts";
+import type { Config, PluginRuntime } from "../common/types.ts";
 import type { Shim } from "../shim/shim.ts";
 import { resolveRoute } from "./route.ts";
 
-export function createPrewarmService(shim: Shim) {
+export function createPrewarmService(runtime: PluginRuntime, shim: Shim) {
   let stopped: AbortController | undefined;
   return {
     start({ config }: { config: Config }) {
       stopped = new AbortController();
-      if (shim.followConfig().pool?.prewarm !== false) void warmRuntimes(config, shim, stopped.signal);
+      if (shim.followConfig().pool?.prewarm !== false) void warmRuntimes(runtime, config, shim, stopped.signal);
     },
     stop: () => stopped?.abort(),
   };
 }
 
-async function warmRuntimes(config: Config, shim: Shim, stopped: AbortSignal) {
+async function warmRuntimes({ modelConfig }: PluginRuntime, config: Config, shim: Shim, stopped: AbortSignal) {
   for (const agentId of listAgentIds(config)) {
     await bestEffort(`warming a runtime for agent ${agentId}`, async () => {
-      const { provider, model: modelId } = resolveDefaultModelForAgent({ cfg: config, agentId });
+      const { provider, model: modelId } = modelConfig.resolveDefaultModelForAgent({ cfg: config, agentId });
       if (resolveEffectiveAgentRuntime({ cfg: config, provider, modelId, agentId }) !== HARNESS_ID) return;
       const route = await resolveRoute({ config, agentId, provider, modelId });
       if (stopped.aborted) return;

@@ -4,10 +4,9 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import { getRuntimeConfig } from "openclaw/plugin-sdk/runtime-config-snapshot";
-import { HARNESS_ID } from "../common/ids.ts";
 import { log } from "../common/log.ts";
+import { pluginConfigOf } from "../common/plugin-config.ts";
 import { locateShim } from "../platform.ts";
-import { resolvePluginConfigObject } from "../sdk.ts";
 import { ShimError, ShimProcess } from "./process.ts";
 import { PROTOCOL_VERSION } from "./protocol.ts";
 import type { Config, Handlers, Image, Method, Params, Result, SwapResult, TranscriptAppend } from "./protocol.ts";
@@ -58,7 +57,7 @@ export class Shim {
 
   /** Returns the plugin's current config, and retires the process if it was started with a different one. */
   followConfig(): Config {
-    const config = resolvePluginConfigObject(getRuntimeConfig(), HARNESS_ID) ?? {};
+    const config = pluginConfigOf(getRuntimeConfig()) ?? {};
     if (!isDeepStrictEqual(config, this.#config)) {
       this.retire();
       // The edit may fix a crash loop, so the backoff is reset.

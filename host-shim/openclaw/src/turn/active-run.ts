@@ -12,6 +12,24 @@ type Handle = Parameters<typeof setActiveEmbeddedRun>[1];
 type Injection = Required<NonNullable<Handle["messageInjectionV2"]>>;
 type Options = Parameters<Injection["queueMessage"]>[1];
 
+/**
+ * A tool's permissions are fixed when it is built. To change them, the attempt ends, and OpenClaw continues the turn in
+ * another one, which confirms the change.
+ */
+function permissionControls({ permissionChange, permissionMode }: Attempt, stop: AbortController): Partial<Handle> {
+  if (!permissionChange) return {};
+  return {
+    permissionChangeOwner: permissionChange.owner,
+    async applyPermissionMode(mode, revokeApprovals) {
+      if (mode === (permissionMode ?? null) && !stop.signal.aborted) return true;
+      const confirmed = permissionChange.request(mode);
+      revokeApprovals();
+      stop.abort();
+      return confirmed;
+    },
+  };
+}
+
 export class ActiveRun {
   /** True once the runtime has the prompt. */
   streaming = false;
@@ -27,10 +45,17 @@ export class ActiveRun {
     this.#attempt = attempt;
     this.#shim = shim;
     const sessionKey = attempt.sessionKey ?? attempt.sessionId;
-    const cancel = () => stop.abort();
+    const { replyOperation } = attempt;
+    const cancel: Handle["cancel"] = (reason) => {
+      if (stop.signal.aborted) return;
+      attempt.onDeferredLifecycleAbort?.(reason);
+      attempt.onAttemptAbort?.();
+      stop.abort();
+    };
     this.#handle = {
       kind: "embedded",
       runId: attempt.runId,
+      startedAtMs: attempt.startedAtMs,
       toolAuthorityFingerprint: attempt.toolAuthorityFingerprint,
       sourceReplyDeliveryMode: attempt.sourceReplyDeliveryMode,
       taskSuggestionDeliveryMode: attempt.taskSuggestionDeliveryMode,
@@ -42,6 +67,9 @@ export class ActiveRun {
       isAborted: () => stop.signal.aborted,
       abort: cancel,
       cancel,
+      // A heartbeat gives way to a user's message.
+      preemptByVisibleTurn: replyOperation?.turnKind === "heartbeat" ? () => replyOperation.supersede() : undefined,
+      ...permissionControls(attempt, stop),
       queueMessage: (text, options) => this.#queue(text, options, () => {}, "run"),
       messageInjectionV2: {
         version: 2,
@@ -52,7 +80,8 @@ export class ActiveRun {
           cancelPendingAgentQuestionForSession({ sessionKey, resolvedBy, authority: { kind, assertCurrent } }),
       },
     };
-    attempt.replyOperation?.attachBackend({ ...this.#handle, kind: "embedded", cancel });
+    attempt.registerPluginRuntimeRefreshConsumer?.(() => this.streaming && !stop.signal.aborted);
+    replyOperation?.attachBackend({ ...this.#handle, kind: "embedded", cancel });
     setActiveEmbeddedRun(attempt.sessionId, this.#handle, attempt.sessionKey, attempt.sessionFile, agentId);
   }
 

@@ -5,7 +5,7 @@ import { bestEffort, errorText, log } from "../common/log.ts";
 import type { AssistantMessage, Attempt, AttemptResult } from "../common/types.ts";
 import { resolveCall } from "../routes/call-settings.ts";
 import { appendSessionYieldContext } from "../sdk.ts";
-import type { CompactResult, EventParams, Handlers, Route, RunParams } from "../shim/protocol.ts";
+import type { CompactResult, EventParams, Handlers, Route, RunParams, ToolCall, ToolOutput } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
 import { ToolRunner } from "../tools/runner.ts";
 import { createToolSurface, declareTool } from "../tools/surface.ts";
@@ -75,6 +75,8 @@ class Turn {
     transcript.storeSteering = () => active.storeSteering();
     let closeReason = "error";
     try {
+      // A later change of permissions has overtaken this attempt, so OpenClaw will start another.
+      if (attempt.permissionChange?.applied() === false) return this.#toResult({ status: "aborted", text: "" });
       let callable: string[] = [];
       const prompts = await hooks.buildPrompts(
         (toolsAllow) => {
@@ -140,7 +142,7 @@ class Turn {
     });
     const handlers: Handlers = {
       "attempt/event": (event) => this.#onEvent(event, active),
-      "tool/call": async (call) => this.#stream.settle().then(() => this.#tools.run(call)),
+      "tool/call": (call) => this.#callTool(call),
       "question/ask": (question) => askQuestion(attempt, context, question, this.#signal),
       "transcript/append": (append) => transcript.append(append),
       "history/read": () => transcript.history(),
@@ -165,6 +167,13 @@ class Turn {
       // Without a result it is unknown whether the thread kept the prompt, so only an unstarted turn is safe to replay.
       return toFailedTurn(error, !active.streaming && this.#tools.started === 0);
     }
+  }
+
+  async #callTool(call: ToolCall): Promise<ToolOutput> {
+    await this.#stream.settle();
+    const output = await this.#tools.run(call);
+    // If the tool changed OpenClaw's plugins, OpenClaw continues the turn in another attempt, with their new tools.
+    return this.#deps.attempt.pluginRuntimeRefreshPending?.() ? { ...output, terminate: true } : output;
   }
 
   async #compact(request: RunParams, active: ActiveRun): Promise<CompactResult> {
