@@ -183,11 +183,12 @@ test("doctor catches the package's name in plugins.allow, and a list without the
   }
 });
 
-test("doctor notes the MCP servers whose tools a turn will not get", async (t) => {
+test("doctor notes a runtime that is not the pinned one", async (t) => {
   const desk = await deskFor(t);
-  desk.configure({ ...desk.byok(), mcp: { servers: { files: { command: "x" }, off: { enabled: false } } } });
+  desk.configure(desk.byok({ runtime: { path: fakeRuntime(desk.home, {}).path } }));
   const { problems, said } = await desk.doctor();
-  assert.deepEqual([problems, said("tools")], [[], ["turns on copilot do not get the tools of mcp.servers: files"]]);
+  assert.deepEqual(problems, []);
+  assert.equal(said("runtime")[1], "this plugin is tested with Copilot runtime 1.0.89 and 1.0.102, not 0.0.1");
 });
 
 test("doctor catches an owned provider id used for BYOK", async (t) => {
@@ -234,7 +235,7 @@ test("given a survey, doctor opens no config, and does not quote a survey that i
   desk.configure("{ not JSON5");
   const route = { agentId: "main", model: "acme/m1", runtime: "copilot", resolution: { failed: "no such profile" } };
   const pluginConfig = desk.plugins().entries.copilot.config;
-  const survey = { pluginConfig, pluginPaths: [], mcpServers: [], unset: [], routes: [route] };
+  const survey = { pluginConfig, pluginPaths: [], notes: [], unset: [], routes: [route] };
   const { problems, said } = await desk.doctor(["--survey-from-stdin"], { input: JSON.stringify(survey) });
   assert.deepEqual([problems, said("route")], [["bad-route"], ["main: acme/m1: no such profile"]]);
 

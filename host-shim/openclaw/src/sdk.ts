@@ -67,7 +67,7 @@ export const loadSimpleCompletion = onFirstUse("simple-completion-runtime", PROV
 
 // These are deprecated.
 export const { tryResolveDefaultAgentId } = loadOptional("agent-scope-runtime", "Choosing the default agent");
-export const { buildModelAliasIndex, resolveAgentEffectiveModelPrimary, resolveModelRefFromString } = load(
+export const { buildModelAliasIndex, resolveAgentEffectiveModelPrimary, resolveModelRefFromString } = loadOptional(
   "agent-runtime",
-  "Doctor's check of each agent's models",
+  "Doctor's check of fallback models and aliases",
 );

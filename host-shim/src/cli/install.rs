@@ -8,9 +8,16 @@ use super::{Exit, fail};
 use crate::environment::Environment;
 use crate::{platform, runtime};
 
-/// The versions that the tests run.
-const BUNDLED: (&str, &str) = ("@github/copilot-sdk", "1.0.15");
-const FULL: (&str, &str) = ("@github/copilot", "1.0.102");
+/// An npm package that holds a runtime, at the version that the tests run.
+pub struct Package {
+    name: &'static str,
+    version: &'static str,
+    /// The version that its runtime reports.
+    pub runtime_version: &'static str,
+}
+
+pub const BUNDLED: Package = Package { name: "@github/copilot-sdk", version: "1.0.15", runtime_version: "1.0.89" };
+pub const FULL: Package = Package { name: "@github/copilot", version: "1.0.102", runtime_version: "1.0.102" };
 
 #[derive(Args)]
 pub struct Install {
@@ -22,7 +29,7 @@ pub struct Install {
 impl Install {
     pub async fn execute(self, environment: &Environment) -> Result<Exit> {
         let folder = runtime::install_dir(environment);
-        let (name, version) = if self.full { FULL } else { BUNDLED };
+        let Package { name, version, .. } = if self.full { FULL } else { BUNDLED };
         let package = format!("{name}-{}@{version}", platform::npm_platform());
         platform::create_private_dir(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
         let Ok(npm) = which::which("npm") else {

@@ -6,6 +6,7 @@ import {
   findNormalizedProviderValue,
   resolveAuthProfileOrder,
 } from "openclaw/plugin-sdk/provider-auth";
+import { getRuntimeConfigSourceSnapshot } from "openclaw/plugin-sdk/runtime-config-snapshot";
 import { HARNESS_ID, SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import { errorText } from "../common/log.ts";
 import { pluginConfigOf } from "../common/plugin-config.ts";
@@ -15,6 +16,7 @@ import { supports } from "../routes/claims.ts";
 import { tryResolveDefaultAgentId } from "../sdk.ts";
 import type { Route } from "../shim/protocol.ts";
 import { listAgentModels, nameOf, type AgentModel } from "./agent-models.ts";
+import { openClawNotes, settingsNotes, type Note } from "./notes.ts";
 import { resolveConfig, type ResolvedConfig } from "./resolved-config.ts";
 
 /** It holds credentials, so it must reach the shim through a pipe. */
@@ -22,7 +24,7 @@ export interface Survey {
   pluginConfig?: object;
   allowedPlugins?: string[];
   pluginPaths: string[];
-  mcpServers: string[];
+  notes: Note[];
   unset: { key: string; variable: string }[];
   routes: SurveyedRoute[];
   /** If no route runs on this plugin, the one that a first subscription would take. */
@@ -61,12 +63,11 @@ export async function takeSurvey(openclaw: PluginRuntime, agentIds: string[]): P
     pluginConfig: pluginConfigOf(config),
     allowedPlugins: config.plugins?.allow,
     pluginPaths: config.plugins?.load?.paths ?? [],
-    mcpServers: Object.entries(config.mcp?.servers ?? {}).flatMap(([name, { enabled }]) =>
-      enabled === false ? [] : [name],
-    ),
     unset: unresolved.flatMap(({ key, variable }) => (variable ? [{ key, variable }] : [])),
     routes,
     prospective: isRouted ? undefined : await surveyRoute(subject, subscription, HARNESS_ID),
+    // Resolving the routes loads the exports that are needed only on first use, so this comes last.
+    notes: [...openClawNotes(), ...(isRouted ? settingsNotes(getRuntimeConfigSourceSnapshot() ?? config) : [])],
   };
 }
 

@@ -86,7 +86,6 @@ fn config_observations(survey: &Survey, settings: &Settings) -> Vec<Observation>
     unset
         .chain(survey.allowed_plugins.clone().map(Observation::AllowList))
         .chain(official.map(|folder| Observation::OfficialPlugin(folder.display().to_string())))
-        .chain([Observation::McpServers(survey.mcp_servers.clone())])
         .collect()
 }
 

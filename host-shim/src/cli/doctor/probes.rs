@@ -8,7 +8,8 @@ use serde_json::Value;
 use tokio::process::Command;
 use tokio::time::timeout;
 
-use super::survey::{RUNTIME_ID, Resolution, Survey, SurveyedRoute};
+use super::survey::{Note, RUNTIME_ID, Resolution, Survey, SurveyedRoute};
+use crate::cli::install;
 use crate::cli::openclaw::{NeedsOpenClaw, Unset, read_or_null};
 use crate::cli::value::items;
 use crate::failure::{ErrorCode, Failure};
@@ -46,7 +47,9 @@ impl Probes {
 
     /// Probes the runtime, every route, and the home of each agent that has a route on this plugin.
     pub async fn run(&mut self, services: &Services, survey: &Survey) -> Result<()> {
-        self.observations.push(Observation::Runtime(runtime(services).await?));
+        let runtime = runtime(services).await?;
+        self.findings.extend(untested_version(&runtime));
+        self.observations.push(Observation::Runtime(runtime));
         self.observations.extend(survey.prospective.as_ref().map(|_| Observation::NothingRouted));
         for route in &survey.routes {
             self.route(services, route, route.subject()).await?;
@@ -55,6 +58,9 @@ impl Probes {
             self.route(services, route, format!("{}, once routed,", route.subject())).await?;
         }
         self.observations.extend(self.homes.iter().map(home));
+        for Note { check, message, advice } in &survey.notes {
+            self.findings.push(note(check, message.clone(), advice.clone()));
+        }
         Ok(())
     }
 
@@ -171,6 +177,15 @@ async fn runtime(services: &Services) -> Result<RuntimeProbe> {
     };
     runtime.stopped().await;
     Ok(probe)
+}
+
+fn untested_version(probe: &RuntimeProbe) -> Option<Finding> {
+    let RuntimeProbe::Answered((_, version)) = probe else { return None };
+    let pinned = [install::BUNDLED, install::FULL].map(|package| package.runtime_version);
+    (!version.trim().is_empty() && !pinned.contains(&version.as_str())).then(|| {
+        let message = format!("this plugin is tested with Copilot runtime {}, not {version}", pinned.join(" and "));
+        note("runtime", message, "Run `openclaw copilot install`, and unset runtime.path if it is set.".to_owned())
+    })
 }
 
 fn home(home: &Home) -> Observation {

@@ -37,12 +37,11 @@ pub fn survey(config: &OpenClawConfig, only_agent: Option<&str>) -> Result<Surve
         }
         route
     });
-    let enabled_servers = fields(&root["mcp"]["servers"]).filter(|(_, server)| server["enabled"] != false);
     Ok(Survey {
         plugin_config: config.plugin_config(),
         allowed_plugins: root["plugins"].get("allow").filter(|allow| allow.is_array()).map(list),
         plugin_paths,
-        mcp_servers: enabled_servers.map(|(name, _)| name.clone()).collect(),
+        notes: Vec::new(),
         unset: config.unset.clone(),
         routes,
         prospective,

@@ -22,12 +22,20 @@ pub struct Survey {
     pub allowed_plugins: Option<Vec<String>>,
     /// `plugins.load.paths`.
     pub plugin_paths: Vec<String>,
-    /// The names of the enabled servers.
-    pub mcp_servers: Vec<String>,
+    /// What only the adapter can foresee, such as a setting that it declines.
+    pub notes: Vec<Note>,
     pub unset: Vec<Unset>,
     pub routes: Vec<SurveyedRoute>,
     /// If no route runs on this plugin, the one that a first subscription would take.
     pub prospective: Option<SurveyedRoute>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Note {
+    pub check: String,
+    pub message: String,
+    pub advice: String,
 }
 
 /// One agent's use of one model.

@@ -1,0 +1,58 @@
+// Finds the settings that steer the inside of OpenClaw's own agent loop, and so cannot apply to Copilot's.
+import type { Config } from "../common/types.ts";
+
+export interface BuiltinOnlySetting {
+  key: string;
+  /** What happens on Copilot instead. */
+  instead: string;
+}
+
+interface HistoryLimits {
+  historyLimit?: number;
+  dmHistoryLimit?: number;
+  dms?: Record<string, HistoryLimits>;
+  accounts?: Record<string, HistoryLimits>;
+}
+
+const SUMMARY_SETTINGS = [
+  "provider",
+  "model",
+  "thinkingLevel",
+  "keepRecentTokens",
+  "recentTurnsPreserve",
+  "identifierPolicy",
+  "qualityGuard",
+  "midTurnPrecheck",
+] as const;
+
+function historyLimits(path: string, { historyLimit, dmHistoryLimit, dms, accounts }: HistoryLimits = {}): string[] {
+  const own = Object.entries({ historyLimit, dmHistoryLimit }).flatMap(([name, turns]) => (turns ? [name] : []));
+  const nested = Object.entries({ dms, accounts }).flatMap(([group, members]) =>
+    Object.entries(members ?? {}).flatMap(([id, limits]) => historyLimits(`${path}.${group}.${id}`, limits)),
+  );
+  return [...own.map((name) => `${path}.${name}`), ...nested];
+}
+
+/** `config` is the config as it was written, because OpenClaw gives some of these keys a default. */
+export function builtinOnlySettings({ agents, channels = {}, diagnostics }: Config): BuiltinOnlySetting[] {
+  const { compaction = {}, contextPruning } = agents?.defaults ?? {};
+  const summaryKeys = SUMMARY_SETTINGS.filter((name) => compaction[name] !== undefined);
+  const groups: [instead: string, keys: (string | false | undefined)[]][] = [
+    [
+      "The thread keeps every turn until it is compacted.",
+      Object.entries(channels).flatMap(([id, limits]) => historyLimits(`channels.${id}`, limits as HistoryLimits)),
+    ],
+    [
+      "The thread keeps tool results until it is compacted.",
+      [contextPruning?.mode === "cache-ttl" && "agents.defaults.contextPruning"],
+    ],
+    [
+      "Copilot's runtime compacts the thread with the chat's model. The plugin's infiniteSessionConfig says when.",
+      [...summaryKeys, ...(compaction.mode === "safeguard" ? ["mode"] : []), ...(compaction.enabled === false ? ["enabled"] : [])].map(
+        (name) => `agents.defaults.compaction.${name}`,
+      ),
+    ],
+    ["No trace of the prompt cache is written.", [diagnostics?.cacheTrace?.enabled && "diagnostics.cacheTrace"]],
+  ];
+  return groups.flatMap(([instead, keys]) => keys.flatMap((key) => (key ? [{ key, instead }] : [])));
+}
