@@ -1,13 +1,143 @@
-// Questions, files and commands in a direct chat.
-import { call } from "../job.mjs";
+// Questions, files, commands and chat commands in a direct chat.
+import assert from "node:assert/strict";
+import fs from "node:fs";
+import path from "node:path";
+import { until } from "../../gateway.mjs";
+import { call, conversationOf } from "../job.mjs";
+import { stage } from "../stage.mjs";
+
+const lastConversation = (chat) => conversationOf(chat.requests.at(-1));
+const workspaceFile = (chat, name) => fs.readFileSync(path.join(chat.workspace, name), "utf8");
 
 export const jobs = {
-  "a question is answered": {
-    play: (chat) => chat.say("When does the tide turn?", { text: "At six." }),
-    expect: { seen: ["At six."], calls: 1 },
+  "a question is answered, and the next one knows of it": {
+    async play(chat) {
+      await chat.say("When does the tide turn?", { text: "At six." });
+      await chat.say("And tomorrow?", { text: "At **seven**." });
+    },
+    expect: { seen: ["At six.", "At <b>seven</b>."], replies: ["At six."] },
   },
-  "a file is read": {
-    play: (chat) => chat.say("What does my note say?", call("read", { path: "note.txt" }), { text: "Six." }),
-    expect: { seen: ["Six."], results: ["the tide turns at six\n"] },
+  "a long answer is split into messages": {
+    play: (chat) => chat.say("Tell me all.", { text: Array(3).fill("wave ".repeat(500).trim()).join("\n\n") }),
+    check: ({ seen }) => seen.length > 1 || assert.fail("one message"),
+  },
+  "two files are read at once, and one is missing": {
+    play: (chat) =>
+      chat.say(
+        "Read my notes.",
+        { tools: ["note.txt", "gone.txt"].map((file) => ({ name: "read", args: { path: file } })) },
+        { text: "Six." },
+      ),
+    check: ({ results }) =>
+      assert.deepEqual([results[0], /gone\.txt/.test(results[1])], ["the tide turns at six\n", true]),
+  },
+  "a file is written and then edited": {
+    async play(chat) {
+      const edit = call("edit", { path: "list.txt", edits: [{ oldText: "oil", newText: "wicks" }] });
+      await chat.say("Start a list.", call("write", { path: "list.txt", content: "oil\n" }), edit, { text: "Done." });
+      return workspaceFile(chat, "list.txt");
+    },
+    expect: { seen: ["Done."], value: "wicks\n" },
+  },
+  "a command runs, and another fails": {
+    play: (chat) =>
+      chat.say("Check.", call("exec", { command: "echo lit" }), call("exec", { command: "echo dark; exit 3" }), {
+        text: "One lamp is out.",
+      }),
+    check: ({ results }) => assert.match(results.join(), /lit.*dark.*3/s),
+  },
+  "a tool is found by search and called": {
+    play: (chat) =>
+      chat.say(
+        "Who else is there?",
+        call("tool_describe", { id: "sessions_history" }),
+        call("tool_call", { id: "sessions_history", args: { sessionKey: "agent:nobody:x" } }),
+        { text: "Nobody." },
+      ),
+    expect: { seen: ["Nobody."], calls: 3 },
+  },
+  "a tool's arguments are wrong, and the model is told": {
+    play: (chat) => chat.say("Read.", call("read", {}), { text: "Which file?" }),
+    check: ({ results }) => assert.match(results[0], /path/),
+  },
+  "/new starts an empty chat": {
+    async play(chat) {
+      await chat.say("My boat is the Petrel.", { text: "Noted." });
+      await chat.command("/new");
+      await chat.say("What is my boat?", { text: "I do not know." });
+    },
+    expect: { replies: [] },
+  },
+  "/stop ends a turn that is running a command": {
+    async play(chat) {
+      chat.send("Wait.", call("exec", { command: "touch waiting; sleep 50", yieldMs: 60_000 }));
+      await until(() => fs.existsSync(path.join(chat.workspace, "waiting")));
+      await chat.command("/stop");
+      await chat.say("Still there?", { text: "Yes." });
+    },
+    check: ({ seen }) => assert.match(seen.join("|"), /aborted.*\|Yes\.$/),
+  },
+  "a second message steers the turn": {
+    async play(chat) {
+      const command = "touch steering; until [ -e steered ]; do sleep 0.1; done";
+      const first = chat.send("Go north.", call("exec", { command, yieldMs: 60_000 }), { text: "South it is." });
+      await until(() => fs.existsSync(path.join(chat.workspace, "steering")));
+      const second = chat.send("No, south.");
+      await until(() =>
+        chat.calls.some(({ body }) => body.message_id === second.message_id && body.reaction?.[0].emoji === "🤔"),
+      );
+      fs.writeFileSync(path.join(chat.workspace, "steered"), "");
+      await chat.finished(first);
+      return lastConversation(chat).includes("No, south.");
+    },
+    expect: { seen: ["South it is."], calls: 2, value: true },
+  },
+  "the model answers a quoted message": {
+    async play(chat) {
+      const reply_to_message = { message_id: 7, date: 1, chat: chat.room, from: chat.user, text: "Buy lamp oil." };
+      await chat.say({ text: "Did I do this?", reply_to_message }, { text: "[[reply_to_current]] Not yet." });
+      return lastConversation(chat).includes("Buy lamp oil.");
+    },
+    expect: { seen: [{ text: "Not yet.", isReply: true }], value: true },
+  },
+  "the message tool sends buttons": {
+    play(chat) {
+      const buttons = ["Yes", "No"].map((label) => ({ label, value: label }));
+      const args = { action: "send", message: "Light it?", presentation: { blocks: [{ type: "buttons", buttons }] } };
+      return chat.say("Ask me.", call("tool_call", { id: "message", args }), { text: "NO_REPLY" });
+    },
+    mask: [/messageId\W+\d+/gi],
+    expect: { seen: [{ text: "Light it?", buttons: ["Yes", "No"] }] },
+  },
+  "a question to the user is answered by the next message": {
+    async play(chat) {
+      const questions = [
+        { id: "lamp", header: "Lamp", question: "Which lamp?", options: [{ label: "Red" }, { label: "Green" }] },
+      ];
+      const asked = chat.send("Light one.", call("tool_call", { id: "ask_user", args: { questions } }), {
+        text: "Lit.",
+      });
+      await chat.waitFor(/Which lamp/);
+      chat.send("2");
+      await chat.finished(asked);
+    },
+    check: ({ results }) => assert.match(results[0], /Green/),
+  },
+  "a permission mode that is changed during a turn binds the rest of it": {
+    async play(chat) {
+      const change = async () => {
+        void stage.gateway
+          .request("sessions.patch", { key: chat.sessionKey, permissionMode: "read-only" })
+          .then(changed.resolve, changed.reject);
+        await Promise.race([changed.promise]);
+        return { text: "Too late." };
+      };
+      const changed = Promise.withResolvers();
+      await chat.say("Log the weather.", change, call("write", { path: "weather.txt", content: "fog" }), {
+        text: "I may not.",
+      });
+      return fs.existsSync(path.join(chat.workspace, "weather.txt"));
+    },
+    expect: { seen: ["I may not."], value: false },
   },
 };

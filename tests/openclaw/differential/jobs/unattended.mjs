@@ -1,0 +1,62 @@
+// Turns that no user starts: heartbeats, scheduled jobs and sub-agents.
+import assert from "node:assert/strict";
+import { until } from "../../gateway.mjs";
+import { call, conversationOf } from "../job.mjs";
+import { stage } from "../stage.mjs";
+
+export const assistants = { keeper: { agent: { heartbeat: { every: "24h", target: "last" } } }, clerk: {} };
+
+async function heartbeat(chat, ...steps) {
+  chat.steps.push(...steps);
+  const { sessionKey, agentId } = chat;
+  await stage.gateway.request("wake", { mode: "now", text: "Check the lamp.", sessionKey, agentId });
+  await until(() => chat.steps.length === 0);
+}
+
+export const jobs = {
+  "a heartbeat with nothing to say is silent, and one with news is delivered": {
+    assistant: "keeper",
+    async play(chat) {
+      await chat.say("Keep watch.", { text: "Aye." });
+      await heartbeat(chat, { text: "NO_REPLY" });
+      await heartbeat(chat, { text: "The lamp is out." });
+      await chat.waitFor(/lamp is out/);
+      return conversationOf(chat.requests.at(-1)).includes("Check the lamp.");
+    },
+    expect: { value: true },
+  },
+  "a scheduled job reports to the chat": {
+    assistant: "clerk",
+    async play(chat) {
+      chat.steps.push(call("read", { path: "note.txt" }), { text: "High water at six." });
+      const { id } = await stage.gateway.request("cron.add", {
+        name: "tides",
+        agentId: chat.agentId,
+        schedule: { kind: "every", everyMs: 86_400_000 },
+        sessionTarget: "isolated",
+        payload: { kind: "agentTurn", message: "Report the tide." },
+        delivery: { mode: "announce", channel: "telegram", accountId: chat.accountId, to: String(chat.room.id) },
+      });
+      await stage.gateway.request("cron.run", { id, mode: "force" });
+      await chat.waitFor(/High water/);
+    },
+    expect: { seen: ["High water at six."], results: ["the tide turns at six\n"] },
+  },
+  "a sub-agent does a task, and its result is passed on": {
+    assistant: "clerk",
+    async play(chat) {
+      const parentAnswered = Promise.withResolvers();
+      const isChild = (body) =>
+        !conversationOf(body).includes("Delegate it.") && conversationOf(body).includes("Count the gulls");
+      chat.intercept = (body) => (isChild(body) ? parentAnswered.promise : undefined);
+      const spawn = call("tool_call", { id: "sessions_spawn", args: { task: "Count the gulls." } });
+      await chat.say("Delegate it.", spawn, { text: "Asked." });
+      chat.steps.push({ text: "There are twelve." });
+      parentAnswered.resolve({ text: "GULLS=12" });
+      await chat.waitFor(/twelve/);
+      return conversationOf(chat.requests.at(-1)).includes("GULLS=12");
+    },
+    mask: [/[0-9a-f]{8}-[0-9a-f-]{27}/g],
+    check: ({ seen, value }) => assert.deepEqual([seen, value], [["Asked.", "There are twelve."], true]),
+  },
+};
