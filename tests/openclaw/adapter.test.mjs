@@ -6,6 +6,9 @@ import { loadModelCatalog } from "../../host-shim/openclaw/src/routes/catalog.ts
 import { supports } from "../../host-shim/openclaw/src/routes/claims.ts";
 import * as doctor from "../../host-shim/openclaw/src/doctor-contract-api.ts";
 import { dryRun } from "../../host-shim/openclaw/src/routes/dry-run.ts";
+import { forecastRoute } from "../../host-shim/openclaw/src/routes/forecast.ts";
+import { ClientTools } from "../../host-shim/openclaw/src/tools/client-tools.ts";
+import { checkAttempt } from "../../host-shim/openclaw/src/turn/refusals.ts";
 
 const readJson = (file) => JSON.parse(fs.readFileSync(new URL(file, import.meta.url), "utf8"));
 const endpoint = { api: "openai-completions", baseUrl: "https://llm.example.com/v1" };
@@ -37,9 +40,94 @@ test("auto is listed as Copilot's own only for an agent that has it routed here"
   assert.deepEqual(await loadModelCatalog({ config, agentId: "plain" }), []);
 });
 
-test("an endpoint with a proxy of its own is declined rather than reached without it", () => {
-  const modelProvider = { ...endpoint, request: { proxy: { mode: "explicit-proxy" } } };
-  assert.match(supports({ requestedRuntime: "copilot", provider: "mine", modelProvider }).reason, /HTTPS_PROXY/);
+const forecast = (config, ref, surroundings) => {
+  const [provider, modelId] = ref.split("/");
+  return forecastRoute(config, { agentId: "main", provider, modelId }, surroundings ?? {});
+};
+
+for (const [name, provider, providerOwned, outcome, reason] of [
+  ["a proxy of its own", { request: { proxy: { mode: "env-proxy" } } }, false, "handed-over", /HTTPS_PROXY/],
+  ["an api that the runtime lacks", { api: "google-generative-ai" }, false, "handed-over", /google-generative-ai/],
+  ["no baseUrl", { baseUrl: "" }, false, "refused", /no baseUrl/],
+  ["another plugin's id", { request: { proxy: { mode: "env-proxy" } } }, true, "refused", /another plugin owns/],
+]) {
+  test(`a provider with ${name} is ${outcome}`, () => {
+    const config = { models: { providers: { mine: { ...endpoint, ...provider } } } };
+    const foreseen = forecast(config, "mine/m1", { providerOwned });
+    assert.equal(foreseen.outcome, outcome);
+    assert.match(foreseen.reason, reason);
+  });
+}
+
+test("a subscription with request parameters is handed over only if that keeps its account", () => {
+  const withPlugin = (config) => ({
+    agents: { entries: { main: { params: { temperature: 0.2 } } } },
+    plugins: { entries: { copilot: { config } } },
+  });
+  const profile = { hasAuthProfile: true };
+  const { outcome, reason } = forecast(withPlugin({}), "github-copilot/gpt-5", profile);
+  assert.equal(outcome, "handed-over");
+  assert.match(reason, /params\.temperature/);
+
+  const stays = { outcome: "runs", unmet: ["params.temperature"] };
+  assert.deepEqual(forecast(withPlugin({}), "github-copilot/gpt-5"), stays);
+  assert.deepEqual(forecast(withPlugin({}), "github-copilot/auto", profile), stays);
+  for (const own of [
+    { auth: { useLoggedInUser: true } },
+    { auth: { gitHubToken: "t" } },
+    { githubHost: "a.ghe.com" },
+  ]) {
+    assert.deepEqual(forecast(withPlugin(own), "github-copilot/gpt-5", profile), stays);
+  }
+});
+
+test("a subscription stays for settings that are not part of a request", () => {
+  const config = {
+    agents: { defaults: { models: { "github-copilot/gpt-5": { params: { thinking: "high", fastMode: true } } } } },
+    models: { providers: { "github-copilot": { models: [{ id: "gpt-5", contextTokens: 50_000 }] } } },
+  };
+  const foreseen = forecast(config, "github-copilot/gpt-5", { hasAuthProfile: true });
+  assert.deepEqual(foreseen, { outcome: "runs", unmet: ["contextTokens"] });
+});
+
+const subscriptionAttempt = { runId: "helper-1", provider: "github-copilot", modelId: "auto", model: {} };
+
+for (const field of [
+  "providerReviewAcknowledgment",
+  "expectedRuntimeArtifact",
+  "expectedSessionRuntimeOwnership",
+  "scheduledRuntimeAuthority",
+]) {
+  test(`an attempt with ${field} is refused, with a reason for the user`, () => {
+    assert.throws(() => checkAttempt({ ...subscriptionAttempt, [field]: {} }, "main"), {
+      name: "AgentHarnessPreflightError",
+      userMessage: /this turn cannot run here: it/,
+    });
+  });
+}
+
+test("a subscription refuses an HTTP client's sampling, but takes a helper run's as a hint", () => {
+  const attempt = { ...subscriptionAttempt, streamParams: { maxTokens: 9, topP: 0.5, seed: 0, presencePenalty: 0 } };
+  assert.doesNotThrow(() => checkAttempt(attempt, "main"));
+  assert.throws(() => checkAttempt({ ...attempt, runId: "resp_1" }, "main"), {
+    status: 400,
+    message: /does not take top_p, seed, because/,
+  });
+});
+
+test("a client's tools are refused for a model that takes none", () => {
+  const model = { compat: { supportsTools: false } };
+  const attempt = { ...subscriptionAttempt, model, clientTools: [{ function: { name: "get_tide" } }] };
+  assert.throws(() => checkAttempt(attempt, "main"), { status: 400, message: /does not take tools/ });
+});
+
+test("without a catalog a client's tools are offered directly, as far as a prompt hook allows", () => {
+  const clientTools = ["get_tide", "get_time"].map((name) => ({ type: "function", function: { name } }));
+  const tools = new ClientTools({ clientTools, hostCapabilities: { bindToolSurface: (bound) => bound } });
+  const offered = { tools: [{ name: "read" }], callableToolNames: ["read"] };
+  const namesFor = (toolsAllow) => tools.addTo(offered, { hostTools: [], toolsAllow }).tools.map(({ name }) => name);
+  assert.deepEqual(namesFor(undefined), ["read", "get_tide", "get_time"]);
+  assert.deepEqual(namesFor(["read", "get_time"]), ["read", "get_time"]);
 });
 
 // No test can reach these hosts, and OpenClaw knows each by name. For this dialect a dry run is a pure function.

@@ -6,18 +6,23 @@ import type { Attempt } from "../common/types.ts";
 import { loadSimpleCompletion } from "../sdk.ts";
 import type { Route } from "../shim/protocol.ts";
 import { dryRun } from "./dry-run.ts";
+import type { StreamParams } from "./http-request.ts";
 import { resolveRoute, type ModelSelection } from "./route.ts";
 
 export interface Call extends ModelSelection, Partial<Pick<Attempt, "thinkLevel" | "runtimePlan" | "workspaceDir">> {
   /** The caller's own values, which outrank the config's `params`. */
-  streamParams?: object;
+  streamParams?: StreamParams;
 }
 
 function resolveParams({ config, provider, modelId, agentId, model, ...call }: Call, agentDir: string) {
   const { workspaceDir, thinkLevel } = call;
   const thinkingLevel = thinkLevel === "ultra" ? "max" : thinkLevel;
   const plan = call.runtimePlan ?? buildAgentRuntimePlan({ config, provider, modelId, model, agentDir, workspaceDir });
-  return plan.transport.resolveExtraParams({ extraParamsOverride: { ...call.streamParams }, thinkingLevel, agentId });
+  const extraParamsOverride = { ...call.streamParams };
+  const params = plan.transport.resolveExtraParams({ extraParamsOverride, thinkingLevel, agentId });
+  // OpenClaw leaves these two of the caller's out of its answer, and adds them to each request later.
+  const { stop, responseFormat } = extraParamsOverride;
+  return { ...params, ...(stop && { stop }), ...(responseFormat && { response_format: responseFormat }) };
 }
 
 /** OpenClaw never frees a model that it has prepared, so each is cached by config and agent. */

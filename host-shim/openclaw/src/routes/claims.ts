@@ -1,28 +1,69 @@
-// OpenClaw asks synchronously which routes the harness supports, so the adapter repeats this one decision of the
-// component. tests/cases/claims.json checks that both give the same answers.
+// Decides whether a route runs here, is handed over to OpenClaw's built-in runtime, or is refused.
+//
+// OpenClaw asks synchronously, so the adapter repeats the component's rule for which providers it accepts.
+// tests/cases/claims.json checks that both give the same answers.
 import type { AgentHarnessV2 } from "openclaw/plugin-sdk/agent-harness";
+import { getRuntimeConfig } from "openclaw/plugin-sdk/runtime-config-snapshot";
 import { HARNESS_ID, SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
+import { pluginConfigOf } from "../common/plugin-config.ts";
+import type { Config, ParamsOf } from "../common/types.ts";
+import type { Config as PluginConfig } from "../shim/protocol.ts";
+import { warnOnce } from "./warn-once.ts";
+
+type RouteFacts = ParamsOf<"supports">;
+type Support = ReturnType<AgentHarnessV2["supports"]>;
 
 const NATIVE_PROVIDERS = ["openai", "anthropic", "google", "ollama"];
 const BYOK_APIS = ["openai-responses", "openai-completions", "ollama", "azure-openai-responses", "anthropic-messages"];
 
-const decline = (reason: string) => ({ supported: false as const, reason });
+const refuse = (reason: string): Support => ({ supported: false, reason });
+const handOver = (reason: string): Support => ({ supported: false, reason, fallbackRuntime: "openclaw" });
 
-export const supports: AgentHarnessV2["supports"] = (route) => {
-  if (route.requestedRuntime !== HARNESS_ID) return decline(`only a model with agentRuntime.id "copilot" uses it`);
-  const provider = route.provider.trim().toLowerCase();
-  if (provider === SUBSCRIPTION_PROVIDER) return { supported: true };
-  if (!provider) return decline("the model names no provider");
-  if (NATIVE_PROVIDERS.includes(provider) || (route.providerOwnerStatus ?? "unowned") !== "unowned") {
-    return decline(`another plugin owns provider "${provider}"; give the endpoint a provider id of its own`);
+/** Whether the built-in runtime could run this subscription's turn, and would do so on the same account. */
+function builtInSharesAccount({ modelId, modelProvider }: RouteFacts, readConfig: () => Config): boolean {
+  // Only the Copilot runtime can choose the model behind `auto`.
+  if (modelId?.trim().toLowerCase() === "auto" || modelProvider?.preparedAuth?.source !== "profile") return false;
+  // The plugin's own credentials outrank OpenClaw's profile, and only the plugin reads githubHost.
+  const { auth, githubHost } = (pluginConfigOf(readConfig()) ?? {}) as PluginConfig;
+  return !(auth?.useLoggedInUser || auth?.gitHubToken || githubHost);
+}
+
+function judgeSubscription(route: RouteFacts, readConfig: () => Config): Support {
+  const hasOverrides = route.modelProvider?.requestTransportOverrides === "present";
+  if (!hasOverrides || !builtInSharesAccount(route, readConfig)) return { supported: true };
+  return handOver("the config or the caller sets request parameters, which the Copilot runtime cannot send to GitHub");
+}
+
+function judgeOwnProvider({ providerOwnerStatus = "unowned", modelProvider }: RouteFacts, provider: string): Support {
+  // These are mistakes in the config. Running such a model elsewhere would hide them.
+  if (!provider) return refuse("the model names no provider");
+  if (NATIVE_PROVIDERS.includes(provider) || providerOwnerStatus !== "unowned") {
+    return refuse(`another plugin owns provider "${provider}"; give the endpoint a provider id of its own`);
   }
-  const { baseUrl, api, request } = route.modelProvider ?? {};
-  if (!baseUrl?.trim()) return decline(`provider "${provider}" has no baseUrl`);
+  const { baseUrl, api, request } = modelProvider ?? {};
+  if (!baseUrl?.trim()) return refuse(`provider "${provider}" has no baseUrl`);
+
+  // The built-in runtime calls the same endpoint with the same key.
   if (api !== undefined && !BYOK_APIS.includes(api))
-    return decline(`api "${api}" is not among ${BYOK_APIS.join(", ")}`);
+    return handOver(`api "${api}" is not among ${BYOK_APIS.join(", ")}`);
   // The protocol cannot pass proxy or TLS settings to the shim, and a request must not be sent without them.
   if (request?.proxy || request?.tls) {
-    return decline(`provider "${provider}" sets request.proxy or request.tls; use HTTPS_PROXY or the plugin's caFile`);
+    return handOver(`provider "${provider}" sets request.proxy or request.tls; use HTTPS_PROXY or the plugin's caFile`);
   }
   return { supported: true };
-};
+}
+
+/** `readConfig` is rarely called, as OpenClaw asks many times for each turn. */
+export function judgeRoute(route: RouteFacts, readConfig: () => Config): Support {
+  if (route.requestedRuntime !== HARNESS_ID) return refuse(`only a model with agentRuntime.id "copilot" uses it`);
+  const provider = route.provider.trim().toLowerCase();
+  return provider === SUBSCRIPTION_PROVIDER ? judgeSubscription(route, readConfig) : judgeOwnProvider(route, provider);
+}
+
+export function supports(route: RouteFacts): Support {
+  const support = judgeRoute(route, getRuntimeConfig);
+  if (!support.supported && support.fallbackRuntime) {
+    warnOnce(`${route.provider}/${route.modelId} is handed over to OpenClaw's built-in runtime: ${support.reason}`);
+  }
+  return support;
+}

@@ -1,0 +1,88 @@
+// Foresees from the config alone what will become of a model's turns.
+import { resolveAgentConfig } from "openclaw/plugin-sdk/agent-scope-runtime";
+import { findNormalizedProviderValue } from "openclaw/plugin-sdk/provider-auth";
+import { HARNESS_ID, SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
+import type { Config } from "../common/types.ts";
+import { judgeRoute } from "./claims.ts";
+
+interface AgentModel {
+  agentId: string;
+  provider: string;
+  modelId: string;
+}
+
+/** What the config does not show. */
+interface Surroundings {
+  /** Another plugin owns the provider's id. */
+  providerOwned: boolean;
+  /** OpenClaw has an auth profile for the provider. */
+  hasAuthProfile: boolean;
+}
+
+export type Forecast =
+  /** `unmet` names the settings that a subscription's turns go without. */
+  { outcome: "runs"; unmet: string[] } | { outcome: "handed-over" | "refused"; reason: string };
+
+/** A model's params that OpenClaw applies itself, before it chooses a runtime. */
+const HOST_PARAMS = /^(thinking|fastMode|fast_mode|fast_?(auto_?on_?)?seconds)$/i;
+
+const isSet = (value: unknown) =>
+  value !== undefined && value !== null && (typeof value !== "object" || Object.keys(value).length > 0);
+const keysSet = (section: object = {}) =>
+  Object.entries(section).flatMap(([key, value]) => (isSet(value) ? [key] : []));
+
+function findEntries(config: Config, { provider, modelId }: AgentModel) {
+  const endpoint = findNormalizedProviderValue(config.models?.providers, provider);
+  return { endpoint, listed: endpoint?.models?.find(({ id }) => id === modelId) };
+}
+
+/** The settings for which OpenClaw tells `supports()` that a route has request overrides. */
+function listRequestOverrides(config: Config, model: AgentModel): string[] {
+  const { endpoint, listed } = findEntries(config, model);
+  const scopes = [config.agents?.defaults, resolveAgentConfig(config, model.agentId)];
+  const ofModel = scopes.flatMap((scope) => keysSet(scope?.models?.[`${model.provider}/${model.modelId}`]?.params));
+  const params = [
+    ...[...scopes, endpoint, listed].flatMap((scope) => keysSet(scope?.params)),
+    ...ofModel.filter((key) => !HOST_PARAMS.test(key)),
+  ];
+  const { headers, request, authHeader, timeoutSeconds, localService } = endpoint ?? {};
+  const settings = [
+    ...params.map((key) => `params.${key}`),
+    ...keysSet({ headers, authHeader, timeoutSeconds, localService }),
+    ...keysSet({ headers: listed?.headers, compat: listed?.compat }),
+    ...keysSet(request).map((key) => `request.${key}`),
+  ];
+  return [...new Set(settings)];
+}
+
+/** The settings that have no effect on a subscription's turn, since the Copilot runtime makes its requests. */
+export function listUnmetSettings(config: Config, model: AgentModel): string[] {
+  // This one names an enterprise's tenant for OpenClaw's login, as githubHost does for the plugin.
+  const overrides = listRequestOverrides(config, model).filter((setting) => setting !== "params.githubDomain");
+  return [...overrides, ...keysSet({ contextTokens: findEntries(config, model).listed?.contextTokens })];
+}
+
+/** For a model that the config routes to this plugin. */
+export function forecastRoute(config: Config, model: AgentModel, surroundings: Surroundings): Forecast {
+  const { endpoint, listed } = findEntries(config, model);
+  const isSubscription = model.provider === SUBSCRIPTION_PROVIDER;
+  const overrides = listRequestOverrides(config, model);
+  const support = judgeRoute(
+    {
+      ...model,
+      requestedRuntime: HARNESS_ID,
+      providerOwnerStatus: surroundings.providerOwned ? "owned" : "unowned",
+      modelProvider: {
+        api: listed?.api ?? endpoint?.api,
+        baseUrl: listed?.baseUrl ?? endpoint?.baseUrl,
+        request: endpoint?.request,
+        requestTransportOverrides: overrides.length > 0 ? "present" : "none",
+        preparedAuth: { source: surroundings.hasAuthProfile ? "profile" : "none" },
+      },
+    },
+    () => config,
+  );
+  if (support.supported) return { outcome: "runs", unmet: isSubscription ? listUnmetSettings(config, model) : [] };
+  const reason = isSubscription ? `${support.reason} (${overrides.join(", ")})` : support.reason!;
+  return { outcome: support.fallbackRuntime ? "handed-over" : "refused", reason };
+}
