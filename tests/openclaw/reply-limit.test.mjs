@@ -47,7 +47,10 @@ const TWENTY = "x".repeat(20);
 
 test("a reply may fill max_tokens, and is cut between two characters beyond that", async () => {
   assert.equal((await play({ maxTokens: 4 }, reply("m", [TWENTY]))).cut, undefined);
-  assert.deepEqual((await play({ maxTokens: 4 }, reply("m", [TWENTY.slice(1), "🌊"]))).cut, [TWENTY.slice(1), "length"]);
+  assert.deepEqual((await play({ maxTokens: 4 }, reply("m", [TWENTY.slice(1), "🌊"]))).cut, [
+    TWENTY.slice(1),
+    "length",
+  ]);
 });
 
 test("one token has room for a word", async () => {
@@ -74,4 +77,12 @@ test("a round ends the turn with its last result, if every result asks for that"
   assert.deepEqual(finishAll(true, false), [false, false]);
   assert.deepEqual(finishAll(false, true), [false, false]);
   assert.deepEqual(finishAll(true, true), [false, true]);
+});
+
+test("a call through tool search stands where the model made it, whenever it arrives", () => {
+  const round = new Round();
+  round.open({ content: ["a", "b"].map((id) => ({ type: "toolCall", id })) });
+  round.nest("in-b", "b");
+  round.nest("in-a", "a");
+  assert.deepEqual([round.placeOf("in-a"), round.placeOf("in-b")], [0, 1]);
 });

@@ -25,6 +25,8 @@ export type Forecast =
 
 /** A model's params that OpenClaw applies itself, before it chooses a runtime. */
 const HOST_PARAMS = /^(thinking|fastMode|fast_mode|fast_?(auto_?on_?)?seconds)$/i;
+/** These tell OpenClaw which think levels a model has. */
+const EFFORT_COMPAT = ["supportsReasoningEffort", "supportedReasoningEfforts"];
 
 const isSet = (value: unknown) =>
   value !== undefined && value !== null && (typeof value !== "object" || Object.keys(value).length > 0);
@@ -49,7 +51,8 @@ function listRequestOverrides(config: Config, model: AgentModel): string[] {
   const settings = [
     ...params.map((key) => `params.${key}`),
     ...keysSet({ headers, authHeader, timeoutSeconds, localService }),
-    ...keysSet({ headers: listed?.headers, compat: listed?.compat }),
+    ...keysSet({ headers: listed?.headers }),
+    ...keysSet(listed?.compat).flatMap((key) => (EFFORT_COMPAT.includes(key) ? [] : [`compat.${key}`])),
     ...keysSet(request).map((key) => `request.${key}`),
   ];
   return [...new Set(settings)];

@@ -2,9 +2,11 @@
 import { log } from "../common/log.ts";
 
 const MAX_REMEMBERED = 256;
-const logged = new Set<string>();
+/** OpenClaw loads several copies of the plugin, so they share this through a global. */
+const LOGGED = Symbol.for("copilot-harness.warnings");
 
 export function warnOnce(message: string): void {
+  const logged = ((globalThis as { [LOGGED]?: Set<string> })[LOGGED] ??= new Set());
   if (logged.has(message)) return;
   if (logged.size >= MAX_REMEMBERED) logged.clear();
   logged.add(message);

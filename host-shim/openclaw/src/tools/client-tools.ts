@@ -1,5 +1,5 @@
 // The tools that a client of OpenClaw's HTTP API declares. The client runs them itself, so a call is only recorded
-// here, and OpenClaw returns it in the response. The results come back as text in the prompt of the client's next request.
+// here, and OpenClaw returns it in the response. The results come back as text in the next request's prompt.
 import {
   applyEmbeddedAttemptToolsAllow,
   getPluginToolMeta,
@@ -8,6 +8,7 @@ import {
 import { isRawRun } from "../common/attempt.ts";
 import type { Attempt, AttemptResult, Tool, ToolOptions, ToolResult } from "../common/types.ts";
 import type { OfferedTools } from "../sdk.ts";
+import type { Round } from "./round.ts";
 
 type Definition = NonNullable<Attempt["clientTools"]>[number]["function"];
 type Call = NonNullable<AttemptResult["clientToolCalls"]>[number];
@@ -55,16 +56,19 @@ function toCatalogEntry(tool: Tool) {
 
 export class ClientTools {
   readonly #attempt: Attempt;
-  /** By call id, in the order in which the model made the calls. A call that a hook has not let through is undefined. */
+  readonly #round: Round;
+  /** By call id. A call that a hook has not let through is undefined. */
   readonly #calls = new Map<string | undefined, Call | undefined>();
 
-  constructor(attempt: Attempt) {
+  constructor(attempt: Attempt, round: Round) {
     this.#attempt = attempt;
+    this.#round = round;
   }
 
   /** Undefined rather than empty, because OpenClaw takes any list to mean that the turn waits for the client. */
   get calls(): Call[] | undefined {
-    const calls = [...this.#calls.values()].filter((call) => call !== undefined);
+    const ordered = [...this.#calls].sort(([a], [b]) => this.#round.placeOf(a) - this.#round.placeOf(b));
+    const calls = ordered.flatMap(([, call]) => call ?? []);
     return calls.length > 0 ? calls : undefined;
   }
 
@@ -107,7 +111,7 @@ export class ClientTools {
       label: name,
       description,
       parameters,
-      // Hooks may let calls through in any order, so each takes its place before they run.
+      // Hooks may let a script's calls through in any order, so each is listed before they run.
       prepareBeforeToolCallParams: (args, { toolCallId }) => {
         this.#calls.set(toolCallId, undefined);
         return args;

@@ -1,5 +1,5 @@
-// Ends a subscription's reply where an HTTP client's `max_tokens` or `stop` says. The Copilot runtime cannot send either
-// to GitHub, so the text is cut here.
+// Ends a subscription's reply where an HTTP client's `max_tokens` or `stop` says. The Copilot runtime cannot send
+// either to GitHub, so the text is cut here.
 import { SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import type { BaseAttempt } from "../common/types.ts";
 import { isHttpRequest, type StreamParams } from "../routes/http-request.ts";

@@ -171,7 +171,8 @@ export const jobs = {
       const withheld = await complete(chat, { tools, tool_choice: "none" }, askTide("Hull"), { text: "I cannot." });
       return [obeyed.calls, disobeyed.status, withheld];
     },
-    expect: { value: [[tideCall("Hull")], 502, { text: "I cannot.", finish: "stop" }] },
+    mask: [/^[^]*Unknown tool id: get_tide[^]*/g],
+    expect: { results: ["…"], value: [[tideCall("Hull")], 502, { text: "I cannot.", finish: "stop" }] },
   },
   ...streamedOrNot("the Responses API returns a call and takes its output", (stream) => ({
     async play(chat) {
@@ -231,7 +232,8 @@ export const jobs = {
     alone: true,
     async play(chat) {
       // The provider of the built-in runtime is told the limits, and applies them.
-      const reply = (cut) => (chat.runtime === "copilot" ? { pieces: ["The tide", " turns at six. E", "ND of it"] } : cut);
+      const reply = (cut) =>
+        chat.runtime === "copilot" ? { pieces: ["The tide", " turns at six. E", "ND of it"] } : cut;
       return [
         await complete(chat, { max_tokens: 4 }, reply({ text: "The tide turns at si", finish: "length" })),
         await complete(chat, { stop: " END", stream: true }, reply({ text: "The tide turns at six." })),
