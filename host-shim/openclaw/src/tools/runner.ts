@@ -19,7 +19,9 @@ import type { Attempt, AttemptResult, Tool, ToolOptions, ToolResult } from "../c
 import { acknowledgeInternalToolResult, consumeTrustedToolNoStartError, validateToolArguments } from "../sdk.ts";
 import type { ToolCall, ToolOutput } from "../shim/protocol.ts";
 import { fitResult } from "../shim/sizes.ts";
+import { ClientTools } from "./client-tools.ts";
 import { Deliveries } from "./deliveries.ts";
+import { Round } from "./round.ts";
 
 interface Invocation {
   tool: Tool;
@@ -40,6 +42,8 @@ export class ToolRunner {
   yielded?: { message: string; acknowledgment?: string };
   hadSideEffects = false;
   started = 0;
+  readonly round = new Round();
+  readonly clientTools: ClientTools;
 
   readonly #attempt: Attempt;
   readonly #context: AttemptContext;
@@ -53,6 +57,7 @@ export class ToolRunner {
     this.#context = context;
     this.#signal = signal;
     this.#deliveries = new Deliveries(attempt);
+    this.clientTools = new ClientTools(attempt, this.round);
   }
 
   readonly onYield = (message: string, acknowledgment?: string) => {
@@ -78,8 +83,9 @@ export class ToolRunner {
       },
     });
     acknowledgeInternalToolResult(result);
-    const terminate = result.terminate === true || this.yielded !== undefined || this.#deliveries.endsTurn;
-    if (terminate) this.#metas.findLast((meta) => meta.toolCallId === callId)!.terminate = true;
+    const endsRound = this.round.finish(callId, result.terminate === true);
+    const terminate = endsRound || this.yielded !== undefined || this.#deliveries.endsTurn;
+    if (terminate || result.terminate) this.#metas.findLast((meta) => meta.toolCallId === callId)!.terminate = true;
     return { ...fitResult(result.content ?? [], details), isError, terminate, invalidArguments };
   }
 
@@ -87,6 +93,7 @@ export class ToolRunner {
   readonly runFromCatalog: ToolOptions["toolSearchCatalogExecutor"] = async (call) => {
     const { toolCallId, parentToolCallId, input, signal = this.#signal, onUpdate } = call;
     const tool = call.tool as Tool;
+    this.round.nest(toolCallId, parentToolCallId);
     const { result, thrown } = await this.#invoke({
       tool,
       toolCallId,
@@ -107,6 +114,7 @@ export class ToolRunner {
     return {
       ...this.#deliveries.report,
       toolMetas: this.#metas,
+      clientToolCalls: this.clientTools.calls,
       lastToolError: this.#lastToolError,
       yieldDetected: this.yielded !== undefined,
       yieldAcknowledgment: this.yielded?.acknowledgment,

@@ -173,7 +173,10 @@ export function createToolSurface(
     codeModeEngaged: catalog.codeModeControlsEnabled,
     /** The tools that remain when a prompt hook narrows them to `toolsAllow`. */
     offer: (toolsAllow?: string[]) =>
-      promptToolPolicy.apply({ toolsAllow, forceToolNames: forceMessageTool ? ["message"] : [] }),
+      runner.clientTools.addTo(
+        promptToolPolicy.apply({ toolsAllow, forceToolNames: forceMessageTool ? ["message"] : [] }),
+        { hostTools: allowed, catalogRef: catalog.toolSearchCatalogRef, toolsAllow },
+      ),
     async close(reason: string): Promise<void> {
       catalog.cleanup();
       await Promise.all(cleanups.map((cleanup) => bestEffort("a tool's cleanup", () => cleanup(reason))));

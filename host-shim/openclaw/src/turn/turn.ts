@@ -13,6 +13,8 @@ import { ActiveRun } from "./active-run.ts";
 import { TurnHooks } from "./hooks.ts";
 import { toFailedTurn, throwIfHarnessError, toAssistant, type TurnResult } from "./outcome.ts";
 import { askQuestion } from "./question.ts";
+import { checkAttempt } from "./refusals.ts";
+import { sendWithinLimits } from "./reply-limit.ts";
 import { ReplyStream } from "./reply-stream.ts";
 import { showNotices, toAttemptResult } from "./result.ts";
 import { prepareSystemPrompt, type SystemPromptBuilder } from "./system-prompt.ts";
@@ -21,6 +23,7 @@ import { Transcript } from "./transcript.ts";
 /** `unloaded` fires when OpenClaw retires this copy of the plugin. */
 export async function runAttempt(attempt: Attempt, shim: Shim, unloaded: AbortSignal): Promise<AttemptResult> {
   const context = resolveAttemptContext(attempt);
+  checkAttempt(attempt, context.agentId);
   const transcript = new Transcript(attempt);
   const [route, systemPrompt, history] = await Promise.all([
     resolveCall({ ...attempt, agentId: context.agentId }),
@@ -103,7 +106,7 @@ class Turn {
       await this.#finish(outcome);
 
       const result = { ...this.#toResult(outcome), codeModeEngaged: surface.codeModeEngaged };
-      result.beforeAgentFinalizeRevisionReason = await hooks.revisionReason(result);
+      if (!result.clientToolCalls) result.beforeAgentFinalizeRevisionReason = await hooks.revisionReason(result);
       if (result.beforeAgentFinalizeRevisionReason) this.#stream.retractLast();
       await hooks.end(result, route);
       throwIfHarnessError(outcome);
@@ -147,7 +150,8 @@ class Turn {
       "transcript/append": (append) => transcript.append(append),
       "history/read": () => transcript.history(),
     };
-    const send = () => shim.run("attempt/run", withTimeLeft(), handlers, this.#signal);
+    const send = () =>
+      sendWithinLimits(attempt, handlers, this.#signal, (...rest) => shim.run("attempt/run", withTimeLeft(), ...rest));
 
     try {
       let outcome: TurnResult = await send();
@@ -206,6 +210,7 @@ class Turn {
       case "message": {
         const message = event.message as AssistantMessage;
         this.#replies.push(message);
+        this.#tools.round.open(message);
         return attempt.hostCapabilities.reportOutputTokens?.(message.usage?.output ?? 0);
       }
       case "compaction":
