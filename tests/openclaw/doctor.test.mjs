@@ -231,6 +231,8 @@ test("each route that OpenClaw cannot use is a finding, and the others are still
     providers: { vault: { source: "file", path: path.join(claw.root, "absent.json"), mode: "json" } },
   };
   config.agents.defaults.model = "lost/m1@lost:gone";
+  config.agents.defaults.compaction = { keepRecentTokens: 9000, notifyUser: true };
+  config.channels = { telegram: { enabled: false, dms: { 42: { historyLimit: 5 } } } };
   claw.writeConfig(config);
 
   const report = await inOpenClaw("--live");
@@ -241,11 +243,37 @@ test("each route that OpenClaw cannot use is a finding, and the others are still
     /^unset-variable: models\.providers\.templated\.baseUrl uses \$\{ABSENT_PATH\}/,
     /^provider-declined: main: litellm\/m1: another plugin owns/,
     /^bad-route: main: lost\/m1: .*"lost:gone"/,
-    /^provider-declined: main: proxied\/m1: .*request\.proxy/,
     /^bad-route: main: unfiled\/m1: .*models\.providers\.unfiled\.apiKey/,
   ];
   assert.equal(report.failures.length, expected.length, report.failures.join("\n"));
   expected.forEach((pattern, at) => assert.match(report.failures[at], pattern));
+  assert.match(report.said("route").at(-1), /^main: proxied\/m1 is handed over .*request\.proxy/);
+  assert.deepEqual(
+    report.said("settings").map((note) => note.split(" ")[0]),
+    ["channels.telegram.dms.42.historyLimit", "agents.defaults.compaction.keepRecentTokens"],
+  );
+});
+
+test("in an OpenClaw that has dropped exports, their features say so and a turn still runs a tool", async () => {
+  const config = configWith({ acme: {} });
+  claw.writeConfig(config);
+  writeFile(path.join(claw.workspace, "note.txt"), "the tide turns at six");
+  const env = {
+    NODE_OPTIONS: `${claw.env.NODE_OPTIONS} --import=${import.meta.resolve("./dropped-subpaths.mjs")}`,
+    DROPPED_SUBPATHS: "agent-runtime agent-sessions agent-harness-tool-runtime provider-http",
+  };
+  const { failures, said } = await reportOf(() => claw.run(["copilot", "doctor", "--json"], { env, check: false }));
+  assert.deepEqual([failures, said("route")], [[], ["main: acme/m1 runs on copilot"]]);
+  for (const note of said("openclaw")) assert.match(note, /OpenClaw 2026\.9\.6 .* built for OpenClaw 2026\.9\.6$/);
+  assertIncludes(said("openclaw").join(), "Tool search", "a chat's history", "defaults for a provider", "aliases");
+
+  const steps = [{ tools: [{ name: "read", args: { path: "note.txt" } }] }, { text: "at six" }];
+  model.intercept = () => steps.shift();
+  const { stdout } = await claw.run(["agent", "--local", "--agent", "main", "--json", "-m", "When?"], { env });
+  model.intercept = liveCheckStep;
+  assert.match(JSON.parse(stdout).payloads[0].text, /^at six/);
+  assert.equal(model.calls().at(-1).body.messages.at(-1).content, "the tide turns at six");
+  assertIncludes(claw.log(), "Tool search is unavailable");
 });
 
 test("with nothing routed, doctor checks the subscription, and it takes the shim's options", async () => {

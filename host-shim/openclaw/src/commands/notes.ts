@@ -1,6 +1,7 @@
 // Doctor's notes on what would differ from OpenClaw's own runtime, as far as the config tells.
 import { unavailableFeatures } from "../common/missing-exports.ts";
 import type { Config } from "../common/types.ts";
+import type { Forecast } from "../routes/forecast.ts";
 import { builtinOnlySettings } from "./builtin-only.ts";
 
 export interface Note {
@@ -20,4 +21,16 @@ export function settingsNotes(authored: Config): Note[] {
     message: `${key} does not shape what a model on copilot reads`,
     advice: instead,
   }));
+}
+
+export function routeNotes(route: string, forecast: Forecast): Note[] {
+  if (forecast.outcome !== "runs") {
+    const message = `${route} is handed over to OpenClaw's built-in runtime: ${forecast.reason}`;
+    return [{ check: "route", message, advice: "To run it on copilot, remove that setting." }];
+  }
+  // The component reports the params and the timeout.
+  const unmet = forecast.unmet.filter((setting) => !/^(params\.|timeoutSeconds$)/.test(setting));
+  const message = `${route}: ${unmet.join(", ")}: not applied on a subscription`;
+  const advice = "To control a request, run the model on a key of your own.";
+  return unmet.length > 0 ? [{ check: "settings", message, advice }] : [];
 }

@@ -3,7 +3,6 @@ import os from "node:os";
 import { resolveEffectiveAgentRuntime } from "openclaw/plugin-sdk/command-auth-native";
 import {
   ensureAuthProfileStore,
-  findNormalizedProviderValue,
   resolveAuthProfileOrder,
 } from "openclaw/plugin-sdk/provider-auth";
 import { getRuntimeConfigSourceSnapshot } from "openclaw/plugin-sdk/runtime-config-snapshot";
@@ -12,11 +11,11 @@ import { errorText } from "../common/log.ts";
 import { pluginConfigOf } from "../common/plugin-config.ts";
 import type { Config, PluginRuntime } from "../common/types.ts";
 import { resolveCall } from "../routes/call-settings.ts";
-import { supports } from "../routes/claims.ts";
+import { forecastRoute, type Forecast } from "../routes/forecast.ts";
 import { tryResolveDefaultAgentId } from "../sdk.ts";
 import type { Route } from "../shim/protocol.ts";
 import { listAgentModels, nameOf, type AgentModel } from "./agent-models.ts";
-import { openClawNotes, settingsNotes, type Note } from "./notes.ts";
+import { openClawNotes, routeNotes, settingsNotes, type Note } from "./notes.ts";
 import { resolveConfig, type ResolvedConfig } from "./resolved-config.ts";
 
 /** It holds credentials, so it must reach the shim through a pipe. */
@@ -31,9 +30,10 @@ export interface Survey {
   prospective?: SurveyedRoute;
 }
 
-/** What is surveyed. */
+/** What is surveyed, and the notes that its routes have given so far. */
 interface Subject extends ResolvedConfig {
   openclaw: PluginRuntime;
+  notes: Note[];
 }
 
 interface SurveyedRoute {
@@ -50,7 +50,7 @@ type Resolution =
   | "skipped";
 
 export async function takeSurvey(openclaw: PluginRuntime, agentIds: string[]): Promise<Survey> {
-  const subject = { openclaw, ...(await resolveConfig()) };
+  const subject: Subject = { openclaw, notes: [], ...(await resolveConfig()) };
   const { config, unresolved } = subject;
   const routes: SurveyedRoute[] = [];
   for (const model of agentIds.flatMap((id) => listAgentModels(openclaw, config, id))) {
@@ -67,7 +67,7 @@ export async function takeSurvey(openclaw: PluginRuntime, agentIds: string[]): P
     routes,
     prospective: isRouted ? undefined : await surveyRoute(subject, subscription, HARNESS_ID),
     // Resolving the routes loads the exports that are needed only on first use, so this comes last.
-    notes: [...openClawNotes(), ...(isRouted ? settingsNotes(getRuntimeConfigSourceSnapshot() ?? config) : [])],
+    notes: [...subject.notes, ...openClawNotes(), ...(isRouted ? settingsNotes(getRuntimeConfigSourceSnapshot() ?? config) : [])],
   };
 }
 
@@ -77,7 +77,7 @@ async function surveyRoute(subject: Subject, model: AgentModel, runtime: string)
   return { ...route, resolution: await resolve(subject, model).catch((error) => ({ failed: errorText(error) })) };
 }
 
-async function resolve({ openclaw, config, unresolved }: Subject, model: AgentModel): Promise<Resolution> {
+async function resolve({ openclaw, config, unresolved, notes }: Subject, model: AgentModel): Promise<Resolution> {
   const { agentId, provider, modelId } = model;
   const missing = unresolved.find(({ key }) => isKeyOfProvider(key, provider));
   // An unset variable has a finding of its own.
@@ -87,8 +87,10 @@ async function resolve({ openclaw, config, unresolved }: Subject, model: AgentMo
   const choice = { cfg: config, provider, model: modelId, agentId };
   const thinkLevel = openclaw.agent.resolveThinkingDefault(choice);
   const route = await resolveCall({ config, ...model, thinkLevel });
-  const declined = await reasonToDecline(config, route);
-  if (declined) return { declined };
+  const foreseen = await forecast(config, model, route);
+  if (foreseen.outcome === "refused") return { declined: foreseen.reason };
+  notes.push(...routeNotes(`${agentId}: ${nameOf(model)}`, foreseen));
+  if (foreseen.outcome === "handed-over") return "skipped";
   const profiles = route.authProfileId && !model.authProfileId ? profileRotation(config, route) : [];
   return { resolved: { params: { ...route, thinkLevel, workspaceDir: os.tmpdir() }, profiles } };
 }
@@ -99,18 +101,10 @@ function isKeyOfProvider(key: string, provider: string): boolean {
   return sections.some((section) => key.toLowerCase().startsWith(section));
 }
 
-/** Asks the harness what OpenClaw asks it before a turn. */
-async function reasonToDecline(config: Config, { model }: Route): Promise<string | undefined> {
+async function forecast(config: Config, model: AgentModel, { authProfileId }: Route): Promise<Forecast> {
   const { resolveOwningPluginIdsForProvider } = await import("openclaw/plugin-sdk/provider-catalog-runtime");
-  const { provider } = model;
-  const request = findNormalizedProviderValue(config.models?.providers, provider)?.request;
-  const support = supports({
-    provider,
-    requestedRuntime: HARNESS_ID,
-    providerOwnerStatus: resolveOwningPluginIdsForProvider({ provider, config })?.length ? "owned" : "unowned",
-    modelProvider: { baseUrl: model.baseUrl ?? undefined, api: model.api ?? undefined, request },
-  });
-  return support.supported ? undefined : support.reason;
+  const providerOwned = Boolean(resolveOwningPluginIdsForProvider({ provider: model.provider, config })?.length);
+  return forecastRoute(config, model, { providerOwned, hasAuthProfile: Boolean(authProfileId) });
 }
 
 function profileRotation(cfg: Config, { agentDir, model }: Route): string[] {
