@@ -29,6 +29,7 @@ pub mod runtime_errors;
 pub mod shaping;
 pub mod staleness;
 pub mod threads;
+mod tokens;
 pub mod tools;
 pub mod transcript;
 pub mod turn;

@@ -246,6 +246,12 @@ impl InfiniteSessions {
 #[schemars(extend("minimum" = 0, "maximum" = 1))]
 pub struct Share(f64);
 
+impl From<Share> for f64 {
+    fn from(Share(share): Share) -> Self {
+        share
+    }
+}
+
 impl TryFrom<f64> for Share {
     type Error = &'static str;
 

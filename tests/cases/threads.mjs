@@ -142,7 +142,7 @@ export default [
     [
       "the oldest go first",
       [model({ contextWindow: 2000 }), Array.from({ length: 50 }, (_, at) => user(`#${at}# ${"x".repeat(5000)}`))],
-      { $has: ["#49#", "olderMessagesLeftOut"], $lacks: ["#40#", "x".repeat(251)] },
+      { $has: ["#49#", "olderMessagesLeftOut"], $lacks: ["#40#", "x".repeat(1000)] },
     ],
   ]),
 

@@ -211,7 +211,7 @@ test("the user is told of a history that cannot be read, and of one that a recap
   const world = await worldFor(t, { handlers: { "history/read": () => Promise.reject(new Error("locked")) } });
   const unread = await world.shim.run(world.byok({ historyCursor: "k" }));
   assert.partialDeepStrictEqual(succeeded(unread).notices, [{ kind: "history-missing", forUser: true }]);
-  const history = Array.from({ length: 100 }, () => ({ role: "user", content: "word ".repeat(200) }));
+  const history = Array.from({ length: 1000 }, () => ({ role: "user", content: "word ".repeat(200) }));
   const long = await world.shim.run(world.byok({ history }));
   assert.partialDeepStrictEqual(succeeded(long).notices, [{ kind: "recap-shortened", forUser: true }]);
 });

@@ -29,19 +29,6 @@ test("a chat with a past gets a recap, once, and the transcript does not", async
   assert.deepEqual(lastConversation(world).slice(1), ["assistant: ok", "user: Thanks."]);
 });
 
-test("a recap holds the newest messages that fit in 48,000 bytes", async () => {
-  const history = Array.from({ length: 2000 }, (_, n) => exchange(`ask ${n}.`, "word ".repeat(200))).flat();
-  await say("long", "next", { history });
-  const [recap] = lastConversation(world);
-  const lines = recap.split("\n").filter((line) => line.startsWith("{"));
-  const [{ olderMessagesLeftOut }, ...quoted] = lines.map((line) => JSON.parse(line));
-  assert.equal(olderMessagesLeftOut + quoted.length, history.length);
-  assert.equal(quoted.at(-2).text, "ask 1999.");
-  // The message that did not fit is no longer than the last one.
-  const bytes = Buffer.byteLength(`${lines.slice(1).join("\n")}\n`);
-  assert.ok(bytes <= 48_000 && bytes + lines.at(-1).length >= 48_000, `${bytes} bytes`);
-});
-
 test("a message cannot close the recap's frame", async () => {
   await say("frame", "PROMPT", { history: exchange("question", "LAST") });
   const ending = lastConversation(world)[0].split("LAST")[1].replace("PROMPT", "");

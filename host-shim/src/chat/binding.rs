@@ -48,6 +48,12 @@ impl BindingWriter {
         Self { lock, before, saved: None, expired, writing: None, failure: None }
     }
 
+    /// Records which of the host's projections the thread holds from this turn on.
+    pub(super) fn with_projection(mut self, id: Option<String>) -> Self {
+        self.before.projection = id;
+        self
+    }
+
     /// Starts writing a checkpoint, and does not wait for the disk. The first one replaces the chat's old thread.
     ///
     /// `user_messages` are the event ids of the prompt and any steering. `answer` is the event id of the reply that the

@@ -9,8 +9,8 @@ use crate::wit::recovery::Refusals;
 use crate::wit::types::Message;
 
 const MAX_CHATS: usize = 64;
-/// This is more than a recap can use.
-const MAX_BYTES_PER_CHAT: usize = 256 * 1024;
+/// This is about what a recap can use in a window of 300,000 tokens.
+const MAX_BYTES_PER_CHAT: usize = 1 << 20;
 
 #[derive(Default, PartialEq)]
 pub struct Remembered {

@@ -7,6 +7,7 @@ mod housekeeping;
 mod incognito;
 mod mirror;
 mod open;
+mod projection;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -9,6 +9,7 @@ use super::binding::BindingWriter;
 use super::history::{self, History};
 use super::incognito::Remembered;
 use super::mirror::Mirror;
+use super::projection::Projection;
 use super::{ChatId, Chats};
 use crate::failure::{ErrorCode, Result};
 use crate::host::Host;
@@ -33,6 +34,7 @@ pub struct Chat {
     /// What the provider has refused in this chat.
     pub refusals: Refusals,
     pub history: History,
+    pub projection: Projection,
     mirror: Mirror,
     /// The id for a new thread, should the turn need one.
     pub fresh_thread: Uuid,
@@ -53,8 +55,8 @@ enum Storage {
 }
 
 impl Chats {
-    /// Locks the chat, reads its binding, and sends the transcript writes that earlier turns left. The history is moved
-    /// out of `input`.
+    /// Locks the chat, reads its binding, and sends the transcript writes that earlier turns left. The history and the
+    /// projection are moved out of `input`.
     pub async fn open(self: &Arc<Self>, id: ChatId, home: &Home, input: &mut TurnInput, host: &Host) -> Result<Chat> {
         let (lock, scratch) = if input.is_ephemeral() {
             (None, Some(ScratchThread::new(home).map_err(|error| home.unusable(error))?))
@@ -66,6 +68,7 @@ impl Chats {
         let (mirror, unsent) = Mirror::start(host.clone(), &id.session, input.target.clone(), lock.as_ref()).await?;
 
         let mut refusals = binding.as_ref().map(|binding| binding.refusals.clone()).unwrap_or_default();
+        let projection = Projection::take(input);
         let mut history = input.history.take().map(history::for_guest);
         let storage = match lock {
             Some(lock) => Storage::Disk { lock: Arc::new(lock), session_key: input.session_key.clone() },
@@ -89,6 +92,7 @@ impl Chats {
             stored,
             binding_writer: None,
             history: History::new(history, unsent),
+            projection,
             mirror,
             fresh_thread: scratch.as_ref().map_or_else(Uuid::new_v4, |scratch| scratch.id),
             _scratch: scratch,
@@ -146,8 +150,11 @@ impl Chat {
 
     /// Starts recording a turn that runs on `thread`. `memory` is the thread's, without this turn.
     pub fn begin_turn(&mut self, thread: Uuid, key: &str, memory: &Memory) {
-        let writer =
-            |lock: &Arc<ChatLock>| BindingWriter::new(lock.clone(), thread, key, memory, self.binding.as_ref());
+        let old = self.binding.as_ref();
+        let held = old.filter(|old| old.thread == thread).and_then(|old| old.projection.as_ref());
+        let writer = |lock: &Arc<ChatLock>| {
+            BindingWriter::new(lock.clone(), thread, key, memory, old).with_projection(self.projection.id_after(held))
+        };
         self.binding_writer = self.storage.lock().map(writer);
     }
 

@@ -6,7 +6,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::{Params, Route, require};
-use crate::config::{InfiniteSessions, PermissionPolicy};
+use crate::config::{InfiniteSessions, PermissionPolicy, Share};
 use crate::wit::turn;
 
 #[derive(JsonSchema)]
@@ -74,6 +74,10 @@ pub struct TurnInput {
     pub history: Option<Vec<Message>>,
     /// In place of `history`: the key of the last message before this prompt, or "" if it has none.
     pub history_cursor: Option<String>,
+    /// What the model reads in place of the history, for a host that chooses or rewrites the earlier messages.
+    pub projection: Option<Projection>,
+    /// The share of the window's free tokens that a recap may take. 0.7 by default.
+    pub recap_share: Option<Share>,
     /// A name that outlives sessions. When it comes with a new `sessionId`, the earlier session's threads are erased.
     pub session_key: Option<String>,
     /// The host's address of the transcript. The shim passes it back unread.
@@ -109,6 +113,18 @@ impl TurnInput {
     pub fn transcript_prompt(&self) -> &str {
         self.transcript_prompt.as_deref().unwrap_or(&self.prompt)
     }
+}
+
+/// The host's own version of the chat's earlier messages.
+#[derive(Deserialize, JsonSchema)]
+pub struct Projection {
+    /// Stored with the thread. The thread goes on only if the next turn's projection names it.
+    pub id: String,
+    /// Earlier ids whose threads may go on, because this projection only adds later turns to theirs.
+    #[serde(default)]
+    pub continues: Vec<String>,
+    /// What a fresh thread gets as its recap.
+    pub messages: Vec<Message>,
 }
 
 /// Which messages the shim writes to the transcript: `all` by default, or `replies` if the host has stored the prompt.

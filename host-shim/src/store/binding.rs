@@ -37,6 +37,9 @@ pub struct Binding {
     /// Whether the next turn must say that a requested compaction had no room for the whole thread.
     #[serde(default)]
     pub partial_summary: bool,
+    /// The id of the host's projection that the thread holds in place of the transcript's earlier messages.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub projection: Option<String>,
 }
 
 /// What is needed to undo the last kept turn: its first event, and the binding's fields as they were before it.
@@ -66,6 +69,7 @@ impl Binding {
             refusals: Refusals::default(),
             failed_resumes: 0,
             partial_summary: false,
+            projection: None,
         }
     }
 

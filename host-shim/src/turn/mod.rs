@@ -4,6 +4,7 @@ mod admit;
 mod compact;
 mod drive;
 mod open;
+mod recap_room;
 mod report;
 mod services;
 mod spec;

@@ -1,7 +1,7 @@
 //! The second step of a turn: gets a thread that matches the chat's transcript, and sends it the prompt.
 
-use super::Turn;
 use super::thread::{Reconciled, Thread};
+use super::{Turn, recap_room};
 use crate::chat::Chat;
 use crate::failure::{Failure, Result, violation};
 use crate::interrupt::Interruption;
@@ -16,6 +16,9 @@ use crate::wit::threads::{self, Plan, Settings, Stored};
 use crate::wit::types::{Message, Model, Notice};
 
 const BEHIND: &str = "thread-behind: the thread lacked part of what the transcript holds";
+const REPROJECTED: &str = "context-changed: the host now gives the model other earlier messages than the thread holds";
+/// The guest limits a recap after an overflow in bytes, and assumes this many for a token.
+const BYTES_PER_TOKEN: u32 = 4;
 
 /// A thread that has accepted the prompt.
 pub struct Opened {
@@ -71,9 +74,12 @@ impl Turn<'_> {
 impl Opener<'_, '_> {
     async fn prepare(&mut self) -> Result<Prepared> {
         if !self.settings_changed {
-            if let Some(reason) = self.turn.chat.refusals.fresh_thread.clone() {
+            let chat = &self.turn.chat;
+            if let Some(reason) = chat.refusals.fresh_thread.clone() {
                 self.replace_thread(reason);
-            } else if self.turn.chat.binding().is_some_and(|binding| binding.unsettled) {
+            } else if chat.binding().is_some_and(|binding| !chat.projection.allows(binding.projection.as_ref())) {
+                self.replace_thread(REPROJECTED.to_owned());
+            } else if chat.binding().is_some_and(|binding| binding.unsettled) {
                 self.roll_back().await;
             }
         }
@@ -95,7 +101,7 @@ impl Opener<'_, '_> {
             };
             if let Some(origin) = origin {
                 plan.reason = self.reason.clone().or(plan.reason);
-                let recap = self.recap(&plan, &mut notices)?;
+                let recap = self.recap(&thread, &plan, &mut notices).await?;
                 return Ok(Prepared { thread, origin, plan, recap, notices });
             }
         }
@@ -247,21 +253,27 @@ impl Opener<'_, '_> {
     }
 
     /// The text that tells the thread of the messages that it has not seen.
-    fn recap(&mut self, plan: &Plan, notices: &mut Vec<Notice>) -> Result<Option<String>> {
+    async fn recap(&mut self, thread: &Thread, plan: &Plan, notices: &mut Vec<Notice>) -> Result<Option<String>> {
+        let mut listed_limit = None;
+        if self.turn.admission.byok.is_none() && recap_room::is_large(unseen(&self.turn.chat, plan)) {
+            listed_limit = recap_room::listed_limit(&thread.lease, &self.turn.admission.model.id).await;
+        }
+        let room = self.turn.recap_room(listed_limit);
         let Turn { admission, chat, .. } = &mut *self.turn;
         let (guest, model, unseen) = (&mut admission.guest, &admission.model, unseen(chat, plan));
         let withheld = guest.withhold(&chat.refusals, unseen)?;
-        // `recap.write` has no size argument. It allows a byte for each token of the window, so a smaller recap is asked
-        // for by giving it a smaller window.
         let limit = chat.refusals.recap_bytes.filter(|&bytes| bytes == 0 || !self.settings_changed);
-        let context_tokens = [limit, model.context_tokens].into_iter().flatten().min();
+        // `recap.write` has no size argument, so it is given the room as the model's prompt limit.
+        let context_tokens = Some(limit.map_or(room, |bytes| room.min(bytes.div_ceil(BYTES_PER_TOKEN))));
         let recap = match limit {
             Some(0) => None,
             _ => guest.recap(&Model { context_tokens, ..model.clone() }, withheld.as_deref().unwrap_or(unseen))?,
         };
+        let replies = unseen.iter().filter(|message| message.role == "assistant").count();
         let opening = Opening {
             reason: plan.reason.clone(),
-            unseen_replies: unseen.iter().filter(|message| message.role == "assistant").count() as u32,
+            // A chat's first thread has missed nothing, although the host may project replies into it.
+            unseen_replies: if plan.fresh && plan.reason.is_none() { 0 } else { replies as u32 },
             recap,
             withheld: withheld.is_some(),
             history_missing: chat.history.is_missing,
@@ -273,6 +285,11 @@ impl Opener<'_, '_> {
 }
 
 fn unseen<'c>(chat: &'c Chat, plan: &Plan) -> &'c [Message] {
+    // A thread whose first turn was cut is as empty as a fresh one.
+    let is_empty = plan.fresh || plan.before.mark.prompts == 0 && plan.before.mark.reply_key.is_none();
+    if let Some(projected) = chat.projection.messages().filter(|_| is_empty) {
+        return projected;
+    }
     let all = chat.history.messages.as_deref().unwrap_or_default();
     all.get(plan.unseen_from as usize..plan.unseen_to as usize).unwrap_or_default()
 }

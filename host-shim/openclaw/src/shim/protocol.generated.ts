@@ -467,6 +467,14 @@ export interface RunParams {
    */
   historyCursor?: string | null;
   /**
+   * What the model reads in place of the history, for a host that chooses or rewrites the earlier messages.
+   */
+  projection?: Projection | null;
+  /**
+   * The share of the window's free tokens that a recap may take. 0.7 by default.
+   */
+  recapShare?: Share | null;
+  /**
    * A name that outlives sessions. When it comes with a new `sessionId`, the earlier session's threads are erased.
    */
   sessionKey?: string | null;
@@ -560,6 +568,23 @@ export interface Message {
    * The key under which `transcript/append` gave it.
    */
   idempotencyKey?: string | null;
+}
+/**
+ * The host's own version of the chat's earlier messages.
+ */
+export interface Projection {
+  /**
+   * Stored with the thread. The thread goes on only if the next turn's projection names it.
+   */
+  id: string;
+  /**
+   * Earlier ids whose threads may go on, because this projection only adds later turns to theirs.
+   */
+  continues?: string[];
+  /**
+   * What a fresh thread gets as its recap.
+   */
+  messages: Message[];
 }
 export interface RunResult {
   status: RunStatus;
