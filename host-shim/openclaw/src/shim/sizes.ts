@@ -30,8 +30,7 @@ function truncateMiddle(text: string, limit: number): string {
 function trimHistoryBlock(block: Block, role: string, toolChars: number): Block[] {
   if (block.type === "thinking") return [];
   if (block.type === "image") return [{ type: "image" }];
-  if (block.text && role === "toolResult")
-    return [{ ...block, text: truncateMiddle(block.text, toolChars) }];
+  if (block.text && role === "toolResult") return [{ ...block, text: truncateMiddle(block.text, toolChars) }];
   if (block.type !== "toolCall" || bytesOf(block.arguments) <= toolChars) return [block];
   return [{ ...block, arguments: truncateMiddle(JSON.stringify(block.arguments), toolChars) }];
 }

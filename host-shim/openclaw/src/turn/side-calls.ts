@@ -7,6 +7,7 @@ import { resolveCall } from "../routes/call-settings.ts";
 import type { Handlers, RunParams } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
 import { reportCompaction } from "./hooks.ts";
+import { windowParams } from "./model-context.ts";
 import { toAssistant, toHostError, toHostUsage, type TurnResult } from "./outcome.ts";
 import { ReplyStream } from "./reply-stream.ts";
 import { prepareSystemPrompt } from "./system-prompt.ts";
@@ -68,7 +69,13 @@ export async function finalizeSettledTurn({ attempt }: ParamsOf<"finalizeSettled
   const route = await resolveCall({ ...attempt, agentId: context.agentId });
   const systemPrompt = (await prepareSystemPrompt(attempt, context))({ tools: [], callableToolNames: [] });
   const call = { runId, sessionId, workspaceDir: context.agentWorkspace, prompt, systemPrompt, thinkLevel, timeoutMs };
-  const request: RunParams = { ...route, ...call, ...transcript.storageParams, askUser: false };
+  const request: RunParams = {
+    ...route,
+    ...windowParams(attempt, route),
+    ...call,
+    ...transcript.storageParams,
+    askUser: false,
+  };
 
   const stream = new ReplyStream(attempt);
   const threadLost = new AbortController();

@@ -92,12 +92,20 @@ function toHistoryEntry(message: Message): HistoryMessage[] {
   return role === "user" || role === "assistant" || role === "toolResult" ? [{ role, content, idempotencyKey }] : [];
 }
 
+/** As `toHistoryEntry`, but a context engine may also give the model text under a role of its own. */
+export function toProjectedEntry(message: Message): HistoryMessage[] {
+  const { role, content } = message as HistoryMessage;
+  return role === "custom" || role === "system" ? [{ role, content }] : toHistoryEntry(message);
+}
+
 /** One attempt's view of the transcript. */
 export class Transcript {
   /** The prompt, then what the turn has added. */
   readonly turn: Message[];
   /** Returns true if OpenClaw stores this steering message itself. */
   storeSteering?: () => Promise<boolean>;
+  /** Where the last message that this turn stored is in the transcript. */
+  lastAnchor?: object;
 
   readonly #attempt: BaseAttempt;
   readonly #detached: boolean;
@@ -155,12 +163,19 @@ export class Transcript {
     return recent;
   }
 
-  async history(): Promise<History> {
+  /** All messages before the prompt that a model may see. */
+  async messages(): Promise<Message[]> {
     const messages = await this.#read();
-    const allowed = messages.filter(
-      (message, index) => !isBlockedMarker(message) && !isBlockedMarker(messages[index + 1]),
-    );
-    return { messages: fitHistory(allowed.flatMap(toHistoryEntry)) };
+    return messages.filter((message, index) => !isBlockedMarker(message) && !isBlockedMarker(messages[index + 1]));
+  }
+
+  async history(): Promise<History> {
+    return { messages: fitHistory((await this.messages()).flatMap(toHistoryEntry)) };
+  }
+
+  /** Drops what has been read, after someone else may have rewritten the transcript. */
+  forget(): void {
+    this.#history = undefined;
   }
 
   /** OpenClaw stores a prompt before a plugin can block it. This marker keeps the prompt out of later recaps. */
@@ -179,6 +194,7 @@ export class Transcript {
       if (isPrompt) this.#promptPending = false;
       const stored = await store(group, this.#attempt);
       this.#recentMessages = [...this.#recentMessages, ...stored.map((entry) => entry.message)];
+      this.lastAnchor = stored.at(-1)?.anchor ?? this.lastAnchor;
       this.#updateCache(stored.at(-1)?.messageId, group.at(-1)!.key);
     }
   }

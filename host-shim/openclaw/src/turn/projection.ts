@@ -1,0 +1,55 @@
+// Names what a context engine assembled, so that the shim can tell whether the chat's thread still holds it.
+import { createHash } from "node:crypto";
+import type { Message, Projection } from "../shim/protocol.ts";
+
+/** A thread that has missed more turns than this is replaced instead of caught up. */
+const MAX_MISSED_TURNS = 16;
+
+interface Block {
+  type?: string;
+  text?: string;
+  name?: string;
+  arguments?: unknown;
+}
+
+/** What a recap shows of a message. Engines that rebuild messages from their own store change everything else. */
+function essenceOf({ role, content }: Message): string {
+  const blocks: Block[] = Array.isArray(content) ? content : [{ text: String(content ?? "") }];
+  const shown = blocks.filter(({ type }) => type !== "thinking");
+  return JSON.stringify([role, ...shown.map((block) => block.text ?? [block.type, block.name, block.arguments])]);
+}
+
+/** For an engine that wants its context given once, and the thread kept until it names another epoch. */
+export function projectOnce(assembled: Message[], engineId: string, epoch: string): Projection {
+  const id = createHash("sha256")
+    .update(JSON.stringify([engineId, epoch]))
+    .digest("hex");
+  return { id, messages: assembled };
+}
+
+/**
+ * For an engine that decides anew in every turn. A thread can only be added to, so it is kept if the assembled
+ * messages are those of an earlier turn, followed by all that the transcript has gained since. An id therefore stands
+ * for some messages together with the transcript's length at the time.
+ */
+export function projectEachTurn(assembled: Message[], transcript: Message[]): Projection {
+  const essences = assembled.map(essenceOf);
+  const offset = transcript.length - assembled.length;
+  const lastChanged = essences.findLastIndex((essence, at) => {
+    const stored = transcript[at + offset];
+    return !stored || essenceOf(stored) !== essence;
+  });
+
+  const hash = createHash("sha256");
+  const idBefore = (at: number) =>
+    hash
+      .copy()
+      .update(String(at + offset))
+      .digest("hex");
+  const continues = [];
+  for (const [at, essence] of essences.entries()) {
+    if (at > lastChanged && assembled[at]!.role === "user") continues.push(idBefore(at));
+    hash.update(essence);
+  }
+  return { id: idBefore(assembled.length), continues: continues.slice(-MAX_MISSED_TURNS), messages: assembled };
+}
