@@ -9,6 +9,7 @@ import type { ParamsOf } from "./common/types.ts";
 import { loadModelCatalog } from "./routes/catalog.ts";
 import { supports } from "./routes/claims.ts";
 import type { Shim } from "./shim/shim.ts";
+import { CONTEXT_ENGINE_CAPABILITIES } from "./turn/context-engine.ts";
 import { compact, completeInIsolation, finalizeSettledTurn } from "./turn/side-calls.ts";
 import { clearRecentCache } from "./turn/transcript.ts";
 import { runAttempt } from "./turn/turn.ts";
@@ -44,6 +45,7 @@ export function createHarness(shim: Shim, unloaded: AbortSignal): AgentHarnessV2
     authBootstrap: "harness",
     // The model can reach no tool but OpenClaw's, which OpenClaw has already filtered.
     conversationToolPolicySupport: "exact",
+    contextEngineHostCapabilities: CONTEXT_ENGINE_CAPABILITIES,
     supports,
     loadModelCatalog,
     runAttempt: (attempt) => runAttempt(attempt, shim, unloaded),

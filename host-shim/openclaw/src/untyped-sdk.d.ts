@@ -9,7 +9,7 @@ declare module "openclaw/plugin-sdk/session-transcript-runtime" {
       config?: import("./common/types.ts").Config;
       messages: { message: Message & { idempotencyKey: string }; idempotencyLookup: "scan" }[];
     },
-  ): Promise<{ appended: boolean; messageId: string; message: Message }[]>;
+  ): Promise<{ appended: boolean; messageId: string; message: Message; anchor?: object }[]>;
   export function publishSessionTranscriptUpdateByIdentity(
     params: Target & { update: { message: Message; messageId: string; runId?: string } },
   ): Promise<void>;

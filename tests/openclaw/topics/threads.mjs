@@ -193,4 +193,13 @@ export default function () {
     assert.equal(timesSeen(await nextRequest(key), "an incognito confession"), 1);
     assert.deepEqual(filesHolding("an incognito confession"), []);
   });
+
+  test("an incognito chat that overflows is tried again with a shorter recap", async (t) => {
+    const { key } = await gateway.request("sessions.create", { agentId: "main", incognito: true });
+    await say(key, "word ".repeat(30_000));
+    const overflow = { status: 400, body: { error: { code: "context_length_exceeded", message: "too long" } } };
+    model.intercept = (body) => JSON.stringify(body).includes("word ".repeat(30_000)) && overflow;
+    t.after(() => (model.intercept = undefined));
+    assert.match(await say(key, script({ text: "it fits" })), /^it fits/);
+  });
 }

@@ -85,7 +85,9 @@ function toolGuidance(attempt: BaseAttempt, context: AttemptContext, offered: Of
     callable.has("skill_workshop") && buildSkillWorkshopPromptSection().join("\n"),
     callable.has("read") &&
       section("Skills", "When one clearly fits the task, read its file first and follow it.", skills(attempt, context)),
+    // A context engine gives its own guidance on memory.
     !minimal &&
+      !attempt.contextEngine &&
       buildMemorySystemPromptAddition({
         availableTools: callable,
         citationsMode: config?.memory?.citations,

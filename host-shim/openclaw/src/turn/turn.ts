@@ -11,6 +11,7 @@ import { ToolRunner } from "../tools/runner.ts";
 import { createToolSurface, declareTool } from "../tools/surface.ts";
 import { ActiveRun } from "./active-run.ts";
 import { TurnHooks } from "./hooks.ts";
+import { ModelContext } from "./model-context.ts";
 import { toFailedTurn, throwIfHarnessError, toAssistant, type TurnResult } from "./outcome.ts";
 import { askQuestion } from "./question.ts";
 import { checkAttempt } from "./refusals.ts";
@@ -56,6 +57,7 @@ class Turn {
   readonly #signal: AbortSignal;
   readonly #stream: ReplyStream;
   readonly #tools: ToolRunner;
+  readonly #modelContext: ModelContext;
   readonly #replies: AssistantMessage[] = [];
   readonly #compactions: Promise<void>[] = [];
 
@@ -69,6 +71,7 @@ class Turn {
     ]);
     this.#stream = new ReplyStream(attempt);
     this.#tools = new ToolRunner(attempt, context, this.#signal);
+    this.#modelContext = new ModelContext(deps);
   }
 
   async run(): Promise<AttemptResult> {
@@ -98,7 +101,7 @@ class Turn {
       }
 
       const tools = this.#tools.tools.map(declareTool);
-      hooks.llmInput(prompts, tools);
+      hooks.llmInput(await this.#modelContext.prepare(prompts, tools, callable), tools);
       // The runtime's ask_user replaces OpenClaw's when tool search hides it, so one tool policy governs both.
       const askUser = callable.includes("ask_user") && !attempt.oneShotCliRun;
       const outcome = await this.#runOnShim({ ...prompts, tools, askUser }, active);
@@ -108,6 +111,7 @@ class Turn {
       const result = { ...this.#toResult(outcome), codeModeEngaged: surface.codeModeEngaged };
       if (!result.clientToolCalls) result.beforeAgentFinalizeRevisionReason = await hooks.revisionReason(result);
       if (result.beforeAgentFinalizeRevisionReason) this.#stream.retractLast();
+      await this.#modelContext.commit(result);
       await hooks.end(result, route);
       throwIfHarnessError(outcome);
       showNotices(attempt, outcome, result);
@@ -141,6 +145,7 @@ class Turn {
     const deadline = Date.now() + attempt.timeoutMs;
     const withTimeLeft = () => ({
       ...request,
+      ...this.#modelContext.params,
       timeoutMs: attempt.timeoutMs > 0 ? Math.max(deadline - Date.now(), 1) : 0,
     });
     const handlers: Handlers = {
@@ -155,6 +160,7 @@ class Turn {
 
     try {
       let outcome: TurnResult = await send();
+      while (outcome.error?.compactAndRetry && this.#modelContext.shrinkRecap()) outcome = await send();
       // OpenClaw recovers from a context overflow only in its built-in runtime, so a harness must compact and retry.
       if (outcome.error?.compactAndRetry) {
         active.streaming = false;
@@ -182,8 +188,10 @@ class Turn {
 
   async #compact(request: RunParams, active: ActiveRun): Promise<CompactResult> {
     this.#onEvent({ type: "compaction", phase: "start" }, active);
-    const params = { ...request, prompt: undefined, images: undefined };
-    const result = await this.#deps.shim.run("session/compact", params, {}, this.#signal);
+    const params = { ...request, prompt: undefined, images: undefined, projection: undefined };
+    const result =
+      (await this.#modelContext.compact(this.#signal)) ??
+      (await this.#deps.shim.run("session/compact", params, {}, this.#signal));
     const { compacted: success, messagesRemoved } = result;
     this.#onEvent({ type: "compaction", phase: "end", success, messagesRemoved }, active);
     return result;
