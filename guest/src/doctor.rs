@@ -26,12 +26,7 @@ pub fn judge(observation: Observation) -> Vec<Finding> {
             "no model runs on copilot yet".to_owned(),
             r#"Give a model `agentRuntime: { id: "copilot" }` under agents.defaults.models."#,
         )],
-        Observation::McpServers(names) if names.is_empty() => Vec::new(),
-        Observation::McpServers(names) => vec![note(
-            "tools",
-            format!("turns on copilot do not get the tools of mcp.servers: {}", names.join(", ")),
-            "OpenClaw keeps them from third-party runtimes. Leave an agent that needs them on its built-in one.",
-        )],
+        Observation::McpServers(_) => Vec::new(),
         Observation::AllowList(allowed) => vec![allow_list(&allowed)],
         Observation::UnsetVariable((key, name)) => vec![fail(
             "config",

@@ -70,6 +70,8 @@ pub struct TurnInput {
     /// The user's message as the transcript holds it, where that differs from `prompt`.
     transcript_prompt: Option<String>,
     pub images: Option<Vec<Image>>,
+    /// Has the provider make the answer fit a JSON Schema.
+    pub response_schema: Option<ResponseSchema>,
     /// The chat before this prompt, or its last turns.
     pub history: Option<Vec<Message>>,
     /// In place of `history`: the key of the last message before this prompt, or "" if it has none.
@@ -89,6 +91,17 @@ pub struct TurnInput {
     pub timeout_ms: Option<u64>,
     /// Overrides the config.
     pub permission_policy: Option<PermissionPolicy>,
+}
+
+/// OpenAI's `json_schema` object.
+#[derive(Deserialize, Serialize, JsonSchema)]
+pub struct ResponseSchema {
+    name: String,
+    schema: Value,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    description: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    strict: Option<bool>,
 }
 
 impl TurnInput {

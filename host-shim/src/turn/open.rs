@@ -1,5 +1,7 @@
 //! The second step of a turn: gets a thread that matches the chat's transcript, and sends it the prompt.
 
+use serde_json::json;
+
 use super::thread::{Reconciled, Thread};
 use super::{Turn, recap_room};
 use crate::chat::Chat;
@@ -118,8 +120,12 @@ impl Opener<'_, '_> {
         report.thread = Some(described.clone());
 
         let text = recap.unwrap_or_default() + &input.prompt;
+        let mut message = user_message(&text, input.images());
+        if let Some(schema) = &input.response_schema {
+            message["responseFormat"] = json!({ "type": "json_schema", "jsonSchema": schema });
+        }
         let mut events = TurnEvents::listen(&mut thread.attachment, admission.redactor.clone());
-        let sent = events.send(&thread.attachment, user_message(&text, input.images()), &caller.interrupts).await;
+        let sent = events.send(&thread.attachment, message, &caller.interrupts).await;
         if let Err(error) = sent
             && !events.has_prompt()
         {

@@ -1,9 +1,11 @@
 // Runs one OpenClaw attempt: prepares the prompt and the tools, calls the shim and answers its callbacks.
 import { resolveAttemptContext, type AttemptContext } from "../common/attempt.ts";
 import { emitEvent } from "../common/events.ts";
+import { SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import { bestEffort, errorText, log } from "../common/log.ts";
 import type { AssistantMessage, Attempt, AttemptResult } from "../common/types.ts";
 import { resolveCall } from "../routes/call-settings.ts";
+import { responseSchemaOf } from "../routes/http-request.ts";
 import { appendSessionYieldContext } from "../sdk.ts";
 import type { CompactResult, EventParams, Handlers, Route, RunParams, ToolCall, ToolOutput } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
@@ -140,6 +142,8 @@ class Turn {
       images: attempt.images,
       historyCursor: transcript.cursor,
       thinkLevel: attempt.thinkLevel,
+      // On a key of the user's own, the format is among the request's fields already.
+      responseSchema: attempt.provider === SUBSCRIPTION_PROVIDER ? responseSchemaOf(attempt.streamParams) : undefined,
     };
     // A compaction and a retry get the turn's remaining time, but at least 1 ms, because 0 means no limit.
     const deadline = Date.now() + attempt.timeoutMs;

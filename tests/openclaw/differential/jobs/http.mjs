@@ -100,6 +100,8 @@ const waitsFor = (...calls) => ({ text: "", calls, finish: "tool_calls" });
 /** The same job, with a whole response and with a stream. */
 const streamedOrNot = (name, jobFor) => ({ [name]: jobFor(false), [`${name}, in a stream`]: jobFor(true) });
 
+const TIDE_SCHEMA = { name: "tide", strict: true, schema: { type: "object", properties: {} } };
+
 export const jobs = {
   ...streamedOrNot("several calls of a client's tools are returned in order", (stream) => ({
     play: (chat) =>
@@ -247,6 +249,16 @@ export const jobs = {
         { text: "The tide turns at six.", finish: "stop" },
       ],
     },
+  },
+  "a subscription is sent a response's JSON Schema": {
+    assistant: "http-subscription",
+    alone: true,
+    async play(chat) {
+      const response_format = { type: "json_schema", json_schema: TIDE_SCHEMA };
+      await complete(chat, { response_format }, { text: "{}" });
+      return chat.requests[0].response_format;
+    },
+    expect: { value: { type: "json_schema", json_schema: TIDE_SCHEMA } },
   },
   "a subscription refuses sampling and response_format, and names them": {
     assistant: "http-subscription",
