@@ -14,18 +14,48 @@ if (!binary || !archive) {
 }
 
 const here = import.meta.dirname;
+const MCP_CLIENT = "mcp-client";
+
+/** Keeps the MCP client out of index.js, which OpenClaw reads several times whether or not a server is configured. */
+const mcpClientApart = {
+  name: "mcp-client-apart",
+  setup: ({ onResolve }) =>
+    onResolve({ filter: /^\.\/connection\.ts$/ }, () => ({ path: `./${MCP_CLIENT}.js`, external: true })),
+};
+
+/** The licence of each package that has code in the bundles. */
+function thirdPartyNotices(metafile) {
+  const inputs = Object.values(metafile.outputs).flatMap((output) => Object.keys(output.inputs));
+  const roots = new Set(inputs.flatMap((input) => input.match(/^.*node_modules\/(@[^/]+\/)?[^/]+/)?.[0] ?? []));
+  const notices = [...roots].map((root) => {
+    const read = (name) => fs.readFileSync(path.resolve(here, root, name), "utf8");
+    const { name, version } = JSON.parse(read("package.json"));
+    const licence = fs.readdirSync(path.resolve(here, root)).find((file) => /^licen[cs]e/i.test(file));
+    if (!licence) throw new Error(`${name} is bundled, but has no licence file`);
+    return `${name} ${version}\n\n${read(licence).trim()}\n`;
+  });
+  return notices.sort().join(`\n${"-".repeat(80)}\n\n`);
+}
+
 const staging = fs.mkdtempSync(path.join(os.tmpdir(), "copilot-pack-"));
 const folder = path.join(staging, "package");
 try {
-  await build({
-    entryPoints: ["index", "doctor-contract-api"].map((name) => path.join(here, "src", `${name}.ts`)),
+  const { metafile } = await build({
+    entryPoints: {
+      index: "src/index.ts",
+      "doctor-contract-api": "src/doctor-contract-api.ts",
+      [MCP_CLIENT]: "src/mcp/connection.ts",
+    },
     absWorkingDir: here,
     outdir: folder,
     bundle: true,
     format: "esm",
     platform: "node",
     external: ["openclaw"],
+    plugins: [mcpClientApart],
+    metafile: true,
   });
+  fs.writeFileSync(path.join(folder, "THIRD-PARTY-NOTICES"), thirdPartyNotices(metafile));
   for (const name of ["package.json", "openclaw.plugin.json"])
     fs.cpSync(path.join(here, name), path.join(folder, name));
 

@@ -1,0 +1,276 @@
+// MCP servers that misbehave, and the lifetime of their processes. No gateway is needed.
+import assert from "node:assert/strict";
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import fs from "node:fs";
+import os from "node:os";
+import path from "node:path";
+import { after, describe, test } from "node:test";
+import * as guard from "openclaw/plugin-sdk/ssrf-runtime";
+import { Connection } from "../../host-shim/openclaw/src/mcp/connection.ts";
+import { createGuardedFetch } from "../../host-shim/openclaw/src/mcp/guarded-fetch.ts";
+import { MAX_CHATS, McpPool } from "../../host-shim/openclaw/src/mcp/pool.ts";
+import { declinedMcpSettings, MAX_MESSAGE_BYTES, readSettings } from "../../host-shim/openclaw/src/mcp/settings.ts";
+import { buildTools } from "../../host-shim/openclaw/src/mcp/tools.ts";
+import { stagedMediaPaths } from "../../host-shim/openclaw/src/tools/staged-media.ts";
+import { isAlive } from "../support/inspect.mjs";
+import { MCP_SERVER, startMcpServer } from "../support/mcp-server.mjs";
+import { until } from "./gateway.mjs";
+
+const STDIO = { command: process.execPath, args: [MCP_SERVER], connectionTimeoutMs: 60_000 };
+const STUBBORN = { ...STDIO, args: [MCP_SERVER, "stubborn"] };
+const folder = fs.mkdtempSync(path.join(os.tmpdir(), "mcp-"));
+after(() => fs.rmSync(folder, { recursive: true }));
+
+const createConnection = (settings, hooks) =>
+  new Connection(settings, { ...hooks, createFetch: (endpoint) => createGuardedFetch(guard, endpoint) });
+
+const isGone = (pid) => !isAlive(pid);
+
+/** A pool for these servers. `turn()` leases them, and gives the tools' names and a way to call them. */
+function setUp(t, servers) {
+  const config = { mcp: { servers } };
+  const warnings = [];
+  const pool = new McpPool(
+    () => config,
+    (message) => warnings.push(message),
+  );
+  const leases = [];
+  t.after(() => Promise.all([pool.stopAll(), ...leases.map((release) => release())]));
+
+  async function turn({ sessionId = "chat", oneShot = false, signal = new AbortController().signal } = {}) {
+    const wanted = Object.entries(config.mcp.servers).map(([name, entry]) => readSettings(name, entry));
+    const lease = await pool.lease({ sessionId, wanted, oneShot, signal, createConnection });
+    const sources = lease.servers.map((server) => ({ server, safeName: server.settings.name, denied: [] }));
+    const tools = new Map(buildTools(sources, []).map(({ tool }) => [tool.name, tool]));
+    let released;
+    const end = () => (released ??= lease.release());
+    leases.push(end);
+    const call = async (name, args, signal) => (await tools.get(name).execute("id", args, signal)).content[0].text;
+    const pids = async () => [JSON.parse(await call("s__surroundings")).pid, await call("s__fork")];
+    return { names: [...tools.keys()], call, pids, end };
+  }
+  return { pool, config, warnings, turn };
+}
+
+async function httpServer(t, options) {
+  const server = await startMcpServer(options);
+  t.after(server.close);
+  return server;
+}
+
+const TRANSPORTS = {
+  stdio: () => STDIO,
+  sse: async (t) => ({ url: `${(await httpServer(t)).url}/sse` }),
+  "streamable HTTP": async (t) => ({ url: `${(await httpServer(t)).url}/mcp`, transport: "streamable-http" }),
+};
+
+for (const [transport, entryOf] of Object.entries(TRANSPORTS)) {
+  test(`on ${transport}, a server that dies, floods or is cancelled costs only that call`, async (t) => {
+    const { turn } = setUp(t, { s: await entryOf(t) });
+    const { call } = await turn();
+    assert.equal(await call("s__count"), "1");
+    await assert.rejects(call("s__hang", {}, AbortSignal.timeout(20)), { name: "TimeoutError" });
+    assert.equal(await call("s__count"), "2");
+
+    await assert.rejects(
+      call("s__die"),
+      /MCP server "s" failed: (it exited with code 3|the connection was lost|.*fetch)/,
+    );
+    await until(() => call("s__count").catch(() => {}));
+
+    // Two answers just below the limit show that it applies to each message, not to the stream.
+    const bytes = MAX_MESSAGE_BYTES - 1_000;
+    for (let round = 0; round < 2; round++) assert.equal((await call("s__flood", { bytes })).length, bytes);
+    await assert.rejects(call("s__flood", { bytes: MAX_MESSAGE_BYTES }), /over the limit of 10 MiB/);
+    assert.equal(await call("s__count"), "1");
+  });
+}
+
+describe("a slow server", () => {
+  test("times out, and is started afresh after three timeouts in a row", async (t) => {
+    const { turn } = setUp(t, { s: await TRANSPORTS.sse(t) });
+    const { call } = await turn();
+    assert.equal(await call("s__count"), "1");
+    t.mock.timers.enable({ apis: ["setTimeout"] });
+    for (let round = 0; round < 3; round++) {
+      const hanging = call("s__hang");
+      await new Promise(setImmediate);
+      t.mock.timers.tick(60_000);
+      await assert.rejects(hanging, /timed out after 60000 ms/);
+    }
+    t.mock.timers.reset();
+    assert.equal(await call("s__count"), "1");
+  });
+
+  test("that never starts delays one turn, and no other server", async (t) => {
+    const mute = { command: "sleep", args: ["600"] };
+    const { turn, warnings, pool } = setUp(t, { mute, s: await TRANSPORTS.sse(t) });
+    t.mock.timers.enable({ apis: ["setTimeout"] });
+    const waitFor = async (sessionId, ms) => {
+      const waiting = turn({ sessionId });
+      while (!pool.running(sessionId)[1].catalog) await new Promise(setImmediate);
+      t.mock.timers.tick(ms);
+      return waiting;
+    };
+    assert.ok((await waitFor("chat", 10_000)).names.includes("s__count"));
+    assert.match(warnings[0], /"mute" was not ready in 10000 ms/);
+    // Time stands still, so these would never end if they waited longer.
+    await turn();
+    await waitFor("another chat", 1_500);
+    t.mock.timers.reset();
+  });
+
+  test("does not hold up a turn that is aborted", async (t) => {
+    const { turn, warnings } = setUp(t, { mute: { command: "sleep", args: ["600"] } });
+    assert.deepEqual((await turn({ signal: AbortSignal.timeout(20) })).names, []);
+    assert.deepEqual(warnings, []);
+  });
+});
+
+test("a changed list of tools is used from the next turn", async (t) => {
+  const { turn } = setUp(t, { s: await TRANSPORTS.sse(t) });
+  const first = await turn();
+  await first.call("s__learn");
+  assert.ok(!first.names.includes("s__learned"));
+  await until(async () => (await turn()).names.includes("s__learned"));
+});
+
+test("a plugin's server, whose transport is unknown, is reached over either", async (t) => {
+  const { url, sessions } = await httpServer(t);
+  const { turn } = setUp(t, {
+    a: { url: `${url}/mcp`, transport: "either" },
+    b: { url: `${url}/sse`, transport: "either" },
+  });
+  const { call, end } = await turn({ oneShot: true });
+  assert.deepEqual([await call("a__count"), await call("b__count")], ["1", "1"]);
+  await end();
+  await until(() => sessions.size === 0);
+});
+
+test("TLS settings apply", async (t) => {
+  const [clientKey, clientCert] = ["key.pem", "cert.pem"].map((name) => path.join(folder, name));
+  const request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -subj /CN=test".split(" ");
+  execFileSync("openssl", [...request, "-keyout", clientKey, "-out", clientCert], { stdio: "ignore" });
+  const [key, cert] = [clientKey, clientCert].map((file) => fs.readFileSync(file));
+  const { url } = await httpServer(t, { tls: { key, cert, ca: cert, requestCert: true } });
+  const entry = { url: `${url}/mcp`, transport: "streamable-http" };
+  const { turn } = setUp(t, {
+    verifying: { ...entry, clientCert, clientKey },
+    anonymous: { ...entry, sslVerify: false },
+    s: { ...entry, sslVerify: false, clientCert, clientKey },
+  });
+  const counters = (await turn()).names.filter((name) => name.endsWith("count"));
+  assert.deepEqual(counters, ["s__count"]);
+});
+
+test("no warning holds a server's credentials", async (t) => {
+  const { url } = await httpServer(t);
+  const { turn, warnings } = setUp(t, {
+    web: {
+      url: `${url}/locked?key=planted-1`,
+      transport: "streamable-http",
+      headers: { Authorization: "Bearer planted-2" },
+    },
+    shell: { command: "sh", args: ["-c", "echo bad key $KEY >&2"], env: { KEY: "planted-3" } },
+  });
+  await turn();
+  assert.match(warnings.join("\n"), /HTTP 401/);
+  assert.match(warnings.join("\n"), /bad key \[redacted\]/);
+  assert.doesNotMatch(warnings.join("\n"), /planted/);
+});
+
+describe("a server that ignores SIGTERM ends, with its children,", { concurrency: true }, () => {
+  const causes = {
+    "on a reset": ({ pool }) => pool.stop("chat"),
+    "when its config changes"({ pool, config }) {
+      config.mcp.servers = { s: STDIO };
+      pool.sweep();
+    },
+    async "when it has been idle for mcp.sessionIdleTtlMs"({ pool, config }) {
+      config.mcp.sessionIdleTtlMs = 1;
+      await until(() => (pool.sweep(), pool.running("chat").length === 0));
+    },
+  };
+  for (const [cause, act] of Object.entries(causes)) {
+    test(cause, async (t) => {
+      const setup = setUp(t, { s: STUBBORN });
+      const { pids, end } = await setup.turn();
+      const started = await pids();
+      await end();
+      setup.pool.sweep();
+      assert.equal(setup.pool.running("chat").length, 1);
+      await act(setup);
+      await until(() => started.every(isGone));
+    });
+  }
+
+  test("when the plugin is unloaded, though not before the running turn ends", async (t) => {
+    const { pool, turn } = setUp(t, { s: STUBBORN });
+    const { pids, call, end } = await turn();
+    const started = await pids();
+    await pool.stopAll();
+    assert.equal(await call("s__count"), "1");
+    await end();
+    await until(() => started.every(isGone));
+  });
+
+  test("after a one-shot run", async (t) => {
+    const { pids, end } = await setUp(t, { s: STUBBORN }).turn({ oneShot: true });
+    const started = await pids();
+    await end();
+    await until(() => started.every(isGone));
+  });
+
+  test("when the gateway is killed", async () => {
+    const script = `
+      import { Connection } from "${import.meta.resolve("../../host-shim/openclaw/src/mcp/connection.ts")}";
+      const connection = new Connection(${JSON.stringify(readSettings("s", STUBBORN))}, {});
+      await connection.open();
+      const call = async (name) => (await connection.callTool({ name }, {})).content[0].text;
+      console.log(JSON.parse(await call("surroundings")).pid + " " + (await call("fork")));`;
+    const gateway = spawn(process.execPath, ["--input-type=module", "-e", script], { stdio: ["ignore", "pipe", 2] });
+    const started = String(await once(gateway.stdout, "data"))
+      .trim()
+      .split(" ");
+    assert.deepEqual(started.map(isGone), [false, false]);
+    gateway.kill("SIGKILL");
+    await until(() => started.every(isGone));
+  });
+});
+
+test("a chat beyond the limit is refused, until another ends", async () => {
+  const pool = new McpPool(() => ({}), assert.fail);
+  const idle = { open: async () => {}, close: async () => {}, catalog: async () => ({ tools: [] }) };
+  const request = {
+    wanted: [readSettings("s", STDIO)],
+    signal: new AbortController().signal,
+    createConnection: () => idle,
+  };
+  for (let chat = 0; chat < MAX_CHATS; chat++) await pool.lease({ ...request, sessionId: `${chat}` });
+  await assert.rejects(pool.lease({ ...request, sessionId: "more" }), /256 chats already have MCP servers/);
+  await pool.stop("0");
+  await pool.lease({ ...request, sessionId: "more" });
+});
+
+test("the declined settings are named", () => {
+  const url = "https://mcp.example/";
+  const servers = {
+    plain: { url },
+    off: { url, auth: "oauth", enabled: false },
+    personal: { url, auth: "oauth", oauth: { identity: "per-requester" } },
+    shared: { url, auth: "oauth" },
+    profile: { url, oauth: { authProfileId: "a:b" } },
+    empty: {},
+  };
+  const subjects = declinedMcpSettings({ mcp: { servers, apps: { enabled: true } } }).map((line) => line.split(" ")[0]);
+  assert.deepEqual(subjects, ["mcp.servers.shared", "mcp.servers.profile", "mcp.servers.empty", "mcp.apps"]);
+  assert.deepEqual(declinedMcpSettings({}), []);
+});
+
+test("a staged upload has short names, unless another shares them", () => {
+  const staged = (name) => `media/inbound/openclaw-staged-${"a".repeat(64)}/input-${name}`;
+  const media = ["file_1.png", "file_1.pdf", "photo.png"].map((name) => ({ staged: true, path: staged(name) }));
+  const expected = { "file_1.png": staged("file_1.png"), "file_1.pdf": staged("file_1.pdf") };
+  assert.deepEqual(Object.fromEntries(stagedMediaPaths([...media, { path: staged("file_2.png") }])), expected);
+});
