@@ -12,9 +12,14 @@ import {
 import { isRawRun, needsExplicitTarget, type AttemptContext } from "../common/attempt.ts";
 import { bestEffort } from "../common/log.ts";
 import type { Attempt, Tool, ToolOptions } from "../common/types.ts";
+import { gatherMcpTools } from "../mcp/attempt-tools.ts";
+import { forCodeMode, labelCatalog, MCP_PLUGIN_ID, narrowMcpTools } from "../mcp/offer.ts";
 import { createAgentHarnessToolSurfaceRuntime } from "../sdk.ts";
 import type { Tool as ToolDeclaration } from "../shim/protocol.ts";
 import type { ToolRunner } from "./runner.ts";
+import { stagedMediaPaths } from "./staged-media.ts";
+
+const nameOf = ({ name }: { name: string }) => name;
 
 /** After a crash OpenClaw resumes a turn with only the tools that are harmless to run twice. */
 function isRestartSafe(tool: Tool): boolean {
@@ -32,7 +37,7 @@ function sessionOptions(attempt: Attempt, context: AttemptContext): ToolOptions 
     policyAgentId: attempt.sandboxAgentId,
     agentDir: attempt.agentDir,
     sessionKey: context.policySessionKey,
-    runSessionKey: attempt.sessionKey,
+    runSessionKey: attempt.sessionKey?.trim() || attempt.sessionId,
     sessionId: attempt.sessionId,
     runId: attempt.runId,
     oneShotCliRun: attempt.oneShotCliRun,
@@ -42,6 +47,7 @@ function sessionOptions(attempt: Attempt, context: AttemptContext): ToolOptions 
     workspaceDir: context.workspace,
     cwd: context.cwd,
     spawnWorkspaceDir: context.agentWorkspace,
+    stagedMediaPaths: stagedMediaPaths(attempt.media),
     requireWorkspaceOnly: attempt.requireWorkspaceOnly,
     sessionPermissionPolicy: permissionMode && { mode: permissionMode, root: permissionRoot ?? context.agentWorkspace },
     exec: { ...attempt.execOverrides, config: attempt.config, elevated: attempt.bashElevated },
@@ -96,7 +102,7 @@ function modelOptions(attempt: Attempt, context: AttemptContext): ToolOptions {
   };
 }
 
-export function createToolSurface(
+export async function createToolSurface(
   attempt: Attempt,
   context: AttemptContext,
   runner: ToolRunner,
@@ -137,6 +143,9 @@ export function createToolSurface(
   });
 
   const cleanups: ((reason: string) => Promise<void>)[] = [];
+  // OpenClaw fills these with the tools that a sub-agent or an automation inherits from this turn.
+  const forSubagents: string[] = [];
+  const forAutomations: ToolOptions["cronCreatorToolAllowlistRef"] = [];
   const options: ToolOptions = {
     ...runContext,
     ...sessionOptions(attempt, context),
@@ -148,6 +157,8 @@ export function createToolSurface(
     toolConstructionPlan: plan.codingToolConstructionPlan,
     runtimeToolAllowlist: catalog.runtimeToolAllowlist,
     inheritRuntimeToolAllowlist: true,
+    inheritedToolAllowlistRef: forSubagents,
+    cronCreatorToolAllowlistRef: forAutomations,
     includeToolSearchControls: catalog.includeToolSearchControls,
     toolSearchCatalogRef: catalog.toolSearchCatalogRef,
     toolSearchCatalogExecutor: catalog.toolSearchCatalogExecutor,
@@ -158,30 +169,62 @@ export function createToolSurface(
   const allowed = applyEmbeddedAttemptToolsAllow(built ?? [], catalog.runtimeToolAllowlist, {
     toolMeta: getPluginToolMeta,
   }).filter((tool) => !attempt.forceRestartSafeTools || isRestartSafe(tool));
-  const { promptToolPolicy } = catalog.compactTools(allowed, {
-    hookContext: {
-      ...identity,
-      cwd: context.cwd,
-      channelId: attempt.currentChannelId,
-      approvalReviewerDeviceId: attempt.approvalReviewerDeviceId,
-      onToolOutcome: attempt.onToolOutcome,
-      allocateToolOutcomeOrdinal: attempt.allocateToolOutcomeOrdinal,
-    },
-  });
-
-  return {
-    codeModeEngaged: catalog.codeModeControlsEnabled,
-    /** The tools that remain when a prompt hook narrows them to `toolsAllow`. */
-    offer: (toolsAllow?: string[]) =>
-      runner.clientTools.addTo(
-        promptToolPolicy.apply({ toolsAllow, forceToolNames: forceMessageTool ? ["message"] : [] }),
-        { hostTools: allowed, catalogRef: catalog.toolSearchCatalogRef, toolsAllow },
-      ),
-    async close(reason: string): Promise<void> {
-      catalog.cleanup();
-      await Promise.all(cleanups.map((cleanup) => bestEffort("a tool's cleanup", () => cleanup(reason))));
-    },
+  const close = async (reason: string) => {
+    catalog.cleanup();
+    await Promise.all(cleanups.map((cleanup) => bestEffort("a tool's cleanup", () => cleanup(reason))));
   };
+
+  try {
+    const hasTools = toolsEnabled && !disableTools && !isRawModelRun && attempt.toolsAllow?.length !== 0;
+    const mcp =
+      hasTools && !attempt.forceRestartSafeTools
+        ? await gatherMcpTools({
+            attempt,
+            context,
+            reservedNames: [...allowed, ...(attempt.clientTools ?? []).map((tool) => tool.function)].map(nameOf),
+            signal: abortSignal,
+            addCleanup: (cleanup) => cleanups.push(cleanup),
+          })
+        : { own: [], perSender: [] };
+    const ownTools = mcp.own.map(({ tool }) => (catalog.codeModeControlsEnabled ? forCodeMode(tool) : tool));
+    const unbound = narrowMcpTools([...ownTools, ...mcp.perSender], attempt.toolsAllow);
+    // Binding puts a tool under OpenClaw's hooks, approvals and loop detection.
+    const mcpTools = unbound.length > 0 ? attempt.hostCapabilities.bindToolSurface(unbound, { cwd: context.cwd }) : [];
+    const mcpNames = mcpTools.map(({ name }) => name.toLowerCase());
+    // An empty list means that sub-agents are not limited.
+    if (forSubagents.length > 0) forSubagents.push(...mcpNames);
+    forAutomations.push(...mcpNames.map((name) => ({ name, pluginId: MCP_PLUGIN_ID })));
+
+    const { promptToolPolicy } = catalog.compactTools([...allowed, ...mcpTools], {
+      hookContext: {
+        ...identity,
+        cwd: context.cwd,
+        channelId: attempt.currentChannelId,
+        approvalReviewerDeviceId: attempt.approvalReviewerDeviceId,
+        onToolOutcome: attempt.onToolOutcome,
+        allocateToolOutcomeOrdinal: attempt.allocateToolOutcomeOrdinal,
+      },
+    });
+    labelCatalog(catalog.toolSearchCatalogRef, mcp.own, catalog.codeModeControlsEnabled);
+
+    return {
+      codeModeEngaged: catalog.codeModeControlsEnabled,
+      /** The tools that remain when a prompt hook narrows them to `toolsAllow`. */
+      offer(toolsAllow?: string[]) {
+        const forceToolNames = narrowMcpTools(mcpTools, toolsAllow).map(nameOf);
+        if (forceMessageTool) forceToolNames.push("message");
+        return runner.clientTools.addTo(promptToolPolicy.apply({ toolsAllow, forceToolNames }), {
+          hostTools: allowed,
+          catalogRef: catalog.toolSearchCatalogRef,
+          toolsAllow,
+        });
+      },
+      close,
+    };
+  } catch (error) {
+    await close("error");
+    throw error;
+  }
 }
 
 export const declareTool = ({ name, description, parameters, executionMode }: Tool): ToolDeclaration => ({

@@ -1,0 +1,130 @@
+// Gathers the MCP tools that an attempt may use. No failure here fails the turn: it runs without those tools.
+import {
+  assignMcpCatalogSafeServerNames,
+  materializeRequesterScopedMcpToolsForHarnessRun,
+} from "openclaw/plugin-sdk/agent-harness-runtime";
+import { parseAgentSessionKey } from "openclaw/plugin-sdk/routing";
+import type { AttemptContext } from "../common/attempt.ts";
+import { bestEffort, errorText, log } from "../common/log.ts";
+import type { Attempt, Config, Tool } from "../common/types.ts";
+import { createGuardedFetch } from "./guarded-fetch.ts";
+import { manifestsOf, takeInventory, type Inventory } from "./inventory.ts";
+import { createMcpPolicy, type Inheritance } from "./policy.ts";
+import type { ServerDeps } from "./server.ts";
+import { readSettings, type ServerSettings } from "./settings.ts";
+import { mcpPool } from "./shared-pool.ts";
+import { buildTools, type McpTool } from "./tools.ts";
+
+/** Only chats of these kinds can have been spawned by another. */
+const SPAWNABLE = /(^|:)(subagent|acp|dashboard):/i;
+
+export interface McpTools {
+  /** The tools of servers that the plugin connects to. */
+  own: McpTool[];
+  /** The tools of servers that OpenClaw connects to for the turn's sender. */
+  perSender: Tool[];
+}
+
+interface McpRequest {
+  attempt: Attempt;
+  context: AttemptContext;
+  reservedNames: string[];
+  signal: AbortSignal;
+  /** Takes what must be done when the attempt ends. */
+  addCleanup(cleanup: () => Promise<void>): void;
+}
+
+async function readInheritance(config?: Config, sessionKey?: string): Promise<Inheritance | undefined> {
+  if (!sessionKey || !SPAWNABLE.test(sessionKey)) return undefined;
+  const { getSessionEntry, resolveStorePath } = await import("openclaw/plugin-sdk/session-store-runtime");
+  const agentId = parseAgentSessionKey(sessionKey)?.agentId;
+  return getSessionEntry({ agentId, sessionKey, storePath: resolveStorePath(config?.session?.store, { agentId }) });
+}
+
+async function loadClient(): Promise<ServerDeps["createConnection"]> {
+  const [{ Connection }, guard] = await Promise.all([
+    import("./connection.ts"),
+    import("openclaw/plugin-sdk/ssrf-runtime"),
+  ]);
+  return (settings, hooks) =>
+    new Connection(settings, { ...hooks, createFetch: (endpoint) => createGuardedFetch(guard, endpoint) });
+}
+
+function usableSettings({ entries }: Inventory, name: string): ServerSettings[] {
+  try {
+    return [readSettings(name, entries.get(name)!)];
+  } catch (error) {
+    log.warn(`MCP server "${name}" offers no tools: ${errorText(error)}`);
+    return [];
+  }
+}
+
+async function ownTools(request: McpRequest, inventory: Inventory): Promise<McpTool[]> {
+  const { attempt, context, signal } = request;
+  const { config, sessionId } = attempt;
+  if (inventory.shared.length === 0) return [];
+  const policy = createMcpPolicy(attempt, context, {
+    own: await readInheritance(config, context.policySessionKey),
+    child: await readInheritance(config, attempt.trustedInternalHandoff?.sourceSessionKey),
+  });
+  const safeNames = assignMcpCatalogSafeServerNames(inventory.entries.keys());
+  const wanted = inventory.shared
+    .filter((name) => policy.allowsServer(safeNames.get(name)!))
+    .flatMap((name) => usableSettings(inventory, name));
+  if (wanted.length === 0) return [];
+
+  const createConnection = await loadClient();
+  if (signal.aborted) return [];
+  const oneShot = Boolean(attempt.cleanupBundleMcpOnRunEnd || attempt.oneShotCliRun);
+  const lease = await mcpPool.lease({ sessionId, wanted, oneShot, signal, createConnection });
+  request.addCleanup(lease.release);
+  const denials = new Map(Object.entries(attempt.toolOverrides?.mcpToolsDeny ?? {}));
+  const sources = lease.servers.map((server) => {
+    const { name } = server.settings;
+    return { server, safeName: safeNames.get(name)!, denied: denials.get(name) ?? [] };
+  });
+  return buildTools(sources, request.reservedNames).filter(({ tool }) => policy.allowsTool(tool.name));
+}
+
+async function perSenderTools({ attempt, context, reservedNames, addCleanup }: McpRequest): Promise<Tool[]> {
+  const { config, sessionId, sessionKey, agentDir, agentAccountId, toolOverrides, toolsAllow } = attempt;
+  const scoped = await materializeRequesterScopedMcpToolsForHarnessRun({
+    ...{ sessionId, sessionKey, agentDir, agentAccountId, toolOverrides, toolsAllow },
+    cfg: config,
+    agentId: context.agentId,
+    workspaceDir: context.workspace,
+    manifestRegistry: manifestsOf(attempt),
+    requesterSenderId: attempt.senderId,
+    messageChannel: attempt.messageChannel ?? attempt.messageProvider,
+    reservedToolNames: reservedNames,
+    policyContext: {
+      ...attempt,
+      agentId: attempt.sandboxAgentId ?? context.agentId,
+      sessionKey: context.policySessionKey,
+      runSessionKey: sessionKey,
+      modelProvider: attempt.provider,
+      messageProvider: attempt.messageProvider ?? attempt.messageChannel,
+      sandboxToolPolicy: context.sandbox?.tools,
+      pluginMetadataSnapshot: attempt.preparedModelRuntime?.metadataSnapshot,
+    },
+    warn: (message) => log.warn(message),
+  });
+  if (scoped) addCleanup(scoped.dispose);
+  return scoped?.tools ?? [];
+}
+
+export async function gatherMcpTools(request: McpRequest): Promise<McpTools> {
+  const { attempt, context } = request;
+  const tools: McpTools = { own: [], perSender: [] };
+  await bestEffort("finding the MCP servers", async () => {
+    const inventory = await takeInventory(attempt, context.workspace);
+    void mcpPool.stop(attempt.sessionId, inventory.shared);
+    await Promise.all([
+      bestEffort("offering MCP tools", async () => (tools.own = await ownTools(request, inventory))),
+      bestEffort("offering the sender's MCP tools", async () => {
+        if (inventory.perSender) tools.perSender = await perSenderTools(request);
+      }),
+    ]);
+  });
+  return tools;
+}

@@ -1,0 +1,21 @@
+// The one pool of MCP servers that all copies of the plugin in a process use.
+import { getRuntimeConfig } from "openclaw/plugin-sdk/runtime-config-snapshot";
+import { log } from "../common/log.ts";
+import { McpPool } from "./pool.ts";
+
+// OpenClaw evaluates this module several times in one process, and retires copies on any config edit.
+const SHARED = Symbol.for("copilot-harness.mcp");
+const shared = ((globalThis as { [SHARED]?: { pool: McpPool; holders: number } })[SHARED] ??= {
+  pool: new McpPool(getRuntimeConfig, (message) => log.warn(message)),
+  holders: 0,
+});
+
+export const mcpPool = shared.pool;
+
+/** Keeps the servers running. They are stopped when the last copy of the plugin calls the returned function. */
+export function holdMcpServers(): () => void {
+  shared.holders++;
+  return () => {
+    if (--shared.holders === 0) void mcpPool.stopAll();
+  };
+}

@@ -1,0 +1,107 @@
+// Which MCP servers a chat has, and which of their tools each layer of OpenClaw's tool policy leaves it.
+import assert from "node:assert/strict";
+import fs from "node:fs";
+import os from "node:os";
+import path from "node:path";
+import { test } from "node:test";
+import { takeInventory } from "../../host-shim/openclaw/src/mcp/inventory.ts";
+import { createMcpPolicy } from "../../host-shim/openclaw/src/mcp/policy.ts";
+import { writeFile } from "../support/inspect.mjs";
+
+const TOOLS = ["home__lights", "home__Locks", "shop__buy"];
+const [LIGHTS, LOCKS, BUY] = TOOLS;
+const GROUP = "agent:main:irc:group:harbour";
+const CHILD = "agent:main:subagent:1";
+const spawned = (lists) => ({ spawnedBy: GROUP, inheritedToolPolicyVersion: 1, ...lists });
+const inGroup = (rules) => ({ irc: { groups: { harbour: rules } } });
+const DENY_ALL = { deny: ["*"] };
+
+const cases = {
+  "no policy": [{}, TOOLS],
+  "the coding profile": [{ tools: { profile: "coding" } }, TOOLS],
+  "the messaging profile": [{ tools: { profile: "messaging" } }, TOOLS],
+  "the minimal profile": [{ tools: { profile: "minimal" } }, []],
+  "an unknown profile": [{ tools: { profile: "novel" } }, []],
+  "a profile and alsoAllow": [{ tools: { profile: "minimal", alsoAllow: ["shop__*"] } }, [BUY]],
+  "alsoAllow alone": [{ tools: { alsoAllow: ["read"] } }, TOOLS],
+  "an allowlist of other tools": [{ tools: { allow: ["read", "web_search", "group:web"] } }, []],
+  "a denial of other tools": [{ tools: { deny: ["web_search", "group:web", "group:openclaw"] } }, TOOLS],
+  "bundle-mcp allowed, one tool denied": [{ tools: { allow: ["bundle-mcp"], deny: ["HOME__locks"] } }, [LIGHTS, BUY]],
+  "group:plugins denied": [{ tools: { deny: ["group:plugins"] } }, []],
+  "a glob across servers": [{ tools: { allow: ["*__l*"] } }, [LIGHTS, LOCKS]],
+  "the agent's list within the global one": [
+    { tools: { allow: ["home__*"] }, agents: { entries: { main: { tools: { allow: [LIGHTS, BUY] } } } } },
+    [LIGHTS],
+  ],
+  "the model's list, not its provider's": [
+    { tools: { byProvider: { acme: DENY_ALL, "acme/m1": { deny: [BUY] } } } },
+    [LIGHTS, LOCKS],
+  ],
+  "the provider's profile": [{ tools: { byProvider: { acme: { profile: "minimal" } } } }, []],
+  "the sender's list": [
+    { tools: { toolsBySender: { "id:7": { allow: [BUY] }, "*": DENY_ALL } }, attempt: { senderId: "7" } },
+    [BUY],
+  ],
+  "any other sender": [{ tools: { toolsBySender: { "id:7": { allow: [BUY] }, "*": DENY_ALL } } }, []],
+  "the owner in the web chat": [
+    { tools: { toolsBySender: { "*": DENY_ALL } }, attempt: { senderIsOwner: true, messageChannel: "webchat" } },
+    TOOLS,
+  ],
+  "the group's list": [{ key: GROUP, channels: inGroup({ tools: { deny: ["home__*"] } }) }, [BUY]],
+  "the channel's list in place of the group's": [
+    { key: GROUP, channels: inGroup({ tools: DENY_ALL }), attempt: { conversationToolPolicy: { deny: [BUY] } } },
+    [LIGHTS, LOCKS],
+  ],
+  "a sandbox": [{ sandbox: { tools: { allow: ["exec", "shop__*"] } } }, [BUY]],
+  "the run's allowlist": [{ attempt: { toolsAllow: ["read", LIGHTS] } }, [LIGHTS]],
+  "the list for sub-agents": [{ key: CHILD, tools: { subagents: { tools: { deny: [BUY] } } } }, [LIGHTS, LOCKS]],
+  "what a sub-agent inherits, in place of the sender's list": [
+    {
+      key: CHILD,
+      tools: { toolsBySender: { "*": DENY_ALL } },
+      stored: { own: spawned({ inheritedToolAllow: [LIGHTS, BUY], inheritedToolDeny: ["shop__*"] }) },
+    },
+    [LIGHTS],
+  ],
+  "a sender who writes to a sub-agent of a group": [
+    {
+      key: CHILD,
+      channels: inGroup({ tools: { allow: [BUY] } }),
+      attempt: { senderId: "7", spawnedBy: GROUP },
+      stored: { own: spawned({ inheritedToolDeny: ["gateway"] }) },
+    },
+    [BUY],
+  ],
+  "the report of a sub-agent": [{ stored: { child: spawned({ inheritedToolAllow: [BUY] }) } }, [BUY]],
+};
+
+for (const [name, [{ key = "agent:main:main", attempt, sandbox, stored = {}, ...config }, allowed]] of Object.entries(
+  cases,
+)) {
+  test(name, () => {
+    const context = { agentId: "main", policySessionKey: key, sandbox };
+    const policy = createMcpPolicy({ config, provider: "acme", modelId: "m1", ...attempt }, context, stored);
+    assert.deepEqual(TOOLS.filter(policy.allowsTool), allowed);
+    for (const tool of allowed) assert.ok(policy.allowsServer(tool.split("__")[0]));
+    if (allowed.length === 0) assert.deepEqual(["home", "shop"].filter(policy.allowsServer), []);
+  });
+}
+
+test("a bundle's servers come first, and yield to the config and to the chat's switches", async (t) => {
+  const rootDir = fs.realpathSync(fs.mkdtempSync(path.join(os.tmpdir(), "bundle-")));
+  t.after(() => fs.rmSync(rootDir, { recursive: true }));
+  const own = { command: "${CLAUDE_PLUGIN_ROOT}/serve" };
+  const mcpServers = { own, replaced: own, disabled: own, switched: own };
+  writeFile(path.join(rootDir, ".claude-plugin/plugin.json"), JSON.stringify({ name: "kit" }));
+  writeFile(path.join(rootDir, ".mcp.json"), JSON.stringify({ mcpServers }));
+  const plugins = [{ id: "kit", format: "bundle", bundleFormat: "claude", origin: "config", channels: [], rootDir }];
+  const servers = { home: { command: "home" }, replaced: { command: "mine" }, disabled: { enabled: false } };
+  const attempt = {
+    config: { plugins: { entries: { kit: { enabled: true } } }, mcp: { servers } },
+    toolOverrides: { mcpServers: { switched: false } },
+    preparedModelRuntime: { metadataSnapshot: { manifestRegistry: { plugins } } },
+  };
+  const { entries } = await takeInventory(attempt, rootDir);
+  const commands = [...entries].map(([name, { command }]) => `${name}: ${command}`);
+  assert.deepEqual(commands, [`own: ${rootDir}/serve`, "replaced: mine", "home: home"]);
+});
