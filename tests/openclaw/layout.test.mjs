@@ -13,6 +13,7 @@ const ORDER = [
   "platform.ts",
   "shim",
   "routes",
+  "mcp",
   "tools",
   "turn",
   "commands",

@@ -6,6 +6,8 @@ import { resolveAgentId } from "./common/attempt.ts";
 import { HARNESS_ID } from "./common/ids.ts";
 import { bestEffort } from "./common/log.ts";
 import type { ParamsOf } from "./common/types.ts";
+import { loadMcpToolCatalog } from "./mcp/catalog.ts";
+import { mcpPool } from "./mcp/shared-pool.ts";
 import { loadModelCatalog } from "./routes/catalog.ts";
 import { supports } from "./routes/claims.ts";
 import type { Shim } from "./shim/shim.ts";
@@ -19,6 +21,7 @@ export async function eraseChat(
   { sessionId, sessionKey, agentId: requested }: ParamsOf<"reset">,
 ): Promise<void> {
   if (!sessionId) return;
+  void mcpPool.stop(sessionId);
   const config = getRuntimeConfig();
   const agentId = resolveAgentId({ config, sessionKey, agentId: requested });
   clearRecentCache(sessionId);
@@ -48,6 +51,7 @@ export function createHarness(shim: Shim, unloaded: AbortSignal): AgentHarnessV2
     contextEngineHostCapabilities: CONTEXT_ENGINE_CAPABILITIES,
     supports,
     loadModelCatalog,
+    loadMcpToolCatalog,
     runAttempt: (attempt) => runAttempt(attempt, shim, unloaded),
     compact: (params) => compact(params, shim),
     runIsolatedCompletionV2: (params) => completeInIsolation(params, shim),

@@ -4,6 +4,7 @@ import { registerCommands } from "./commands/commands.ts";
 import { registerGatewayMethods } from "./commands/gateway-methods.ts";
 import { HARNESS_ID } from "./common/ids.ts";
 import { createHarness, eraseChat } from "./harness.ts";
+import { holdMcpServers, mcpPool } from "./mcp/shared-pool.ts";
 import { createPrewarmService } from "./routes/prewarm.ts";
 import { acquireShim, pluginUnloaded } from "./shim/shim.ts";
 import { appendUnsent } from "./turn/transcript.ts";
@@ -23,16 +24,19 @@ export default definePluginEntry({
     if (api.registrationMode === "cli-metadata") return;
 
     const { shim, release } = acquireShim(pluginRoot, appendUnsent);
+    const releaseMcpServers = holdMcpServers();
     const unload = new AbortController();
     api.lifecycle.onDispose?.(() => {
       unload.abort(pluginUnloaded());
       release();
+      releaseMcpServers();
     });
     api.registerAgentHarness(createHarness(shim, unload.signal));
     if (api.registrationMode !== "full") return;
 
     // OpenClaw tells a harness of a deletion only if the chat's last turn ran on it.
     api.on("session_end", async ({ reason, sessionId, sessionKey }, { agentId }) => {
+      void mcpPool.stop(sessionId);
       if (reason === "deleted") await eraseChat(shim, { sessionId, sessionKey, agentId });
     });
     registerGatewayMethods(api, shim);

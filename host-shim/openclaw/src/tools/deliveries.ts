@@ -51,6 +51,9 @@ export class Deliveries {
       report.toolAudioAsVoice ||= media?.audioAsVoice;
       report.toolTrustedLocalMedia ||= media?.trustedLocalMedia;
     }
+    // Only OpenClaw's own sign-in tool sets this. A server's answer cannot add a key to `details`.
+    const { mcpConnect } = (result.details ?? {}) as { mcpConnect?: AttemptResult["latestMcpConnectAction"] };
+    if (mcpConnect) report.latestMcpConnectAction = mcpConnect;
     const spawn = toolName === "sessions_spawn" && normalizeAcceptedSessionSpawnResult(result);
     if (spawn) (report.acceptedSessionSpawns ??= []).push(spawn);
     if ((toolName === "automations" || toolName === "cron") && args.action === "add") {

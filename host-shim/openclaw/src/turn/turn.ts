@@ -78,7 +78,7 @@ class Turn {
 
   async run(): Promise<AttemptResult> {
     const { attempt, context, shim, transcript, hooks, systemPrompt, route } = this.#deps;
-    const surface = createToolSurface(attempt, context, this.#tools, this.#signal);
+    const surface = await createToolSurface(attempt, context, this.#tools, this.#signal);
     const active = new ActiveRun(attempt, context.agentId, shim, this.#stop);
     transcript.storeSteering = () => active.storeSteering();
     let closeReason = "error";
