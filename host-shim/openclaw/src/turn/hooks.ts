@@ -12,10 +12,12 @@ import {
   runAgentHarnessLlmInputHook,
   runAgentHarnessLlmOutputHook,
 } from "openclaw/plugin-sdk/agent-harness-runtime";
-import type { AttemptContext } from "../common/attempt.ts";
+import { isRawRun, type AttemptContext } from "../common/attempt.ts";
 import { HARNESS_ID } from "../common/ids.ts";
 import { errorText } from "../common/log.ts";
 import type { Attempt, AttemptResult, Message } from "../common/types.ts";
+import { readLiveFacts } from "../prompt/live-facts.ts";
+import { withTurnContext } from "../prompt/turn-context.ts";
 import type { Route } from "../shim/protocol.ts";
 
 type HookContext = Parameters<typeof runAgentHarnessLlmInputHook>[0]["ctx"];
@@ -29,6 +31,7 @@ export async function reportCompaction(ctx: HookContext, sessionFile: string, co
 
 export class TurnHooks {
   readonly #attempt: Attempt;
+  readonly #context: AttemptContext;
   readonly #history: Message[];
   readonly #ctx: HookContext;
   readonly #run;
@@ -37,6 +40,7 @@ export class TurnHooks {
   constructor(attempt: Attempt, context: AttemptContext, history: Message[]) {
     const { runId, sessionId, sessionKey, provider, modelId } = attempt;
     this.#attempt = attempt;
+    this.#context = context;
     this.#history = history;
     this.#run = { runId, sessionId, provider, model: modelId };
     this.#ctx = {
@@ -57,9 +61,10 @@ export class TurnHooks {
     };
   }
 
-  /** `build` makes the system prompt for the tools that the hooks allow. */
+  /** Adds the hooks' text and this turn's context. `build` makes the system prompt for the tools that the hooks allow. */
   async buildPrompts(build: (toolsAllow?: string[]) => string, toolNames: () => string[]): Promise<Prompts> {
     const { prompt, currentInboundContext, toolAuthorityFingerprint, hostCapabilities } = this.#attempt;
+    if (isRawRun(this.#attempt)) return { prompt, systemPrompt: build() };
     const built = await resolveAgentHarnessBeforePromptBuildResult({
       prompt,
       currentInboundContext,
@@ -72,7 +77,8 @@ export class TurnHooks {
       },
       ctx: this.#ctx,
     });
-    return { prompt: built.prompt, systemPrompt: built.developerInstructions };
+    const facts = await readLiveFacts(this.#attempt, this.#context, toolNames());
+    return { prompt: withTurnContext(built.prompt, this.#attempt, facts), systemPrompt: built.developerInstructions };
   }
 
   /** Runs `before_agent_run`. Returns the message for the user if a plugin blocks the turn or the hook fails. */
@@ -92,8 +98,8 @@ export class TurnHooks {
     }
   }
 
-  llmInput(prompts: Prompts, tools: object[]): void {
-    const imagesCount = this.#attempt.images?.length ?? 0;
+  llmInput(prompts: Prompts, tools: object[], images = this.#attempt.images): void {
+    const imagesCount = images?.length ?? 0;
     const event = { ...this.#run, ...prompts, tools, imagesCount, historyMessages: this.#history };
     runAgentHarnessLlmInputHook({ event, ctx: this.#ctx });
   }

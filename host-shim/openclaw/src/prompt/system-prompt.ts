@@ -1,0 +1,189 @@
+// Builds the system prompt. OpenClaw does not export its own builder, so this joins the sections that its SDK offers
+// with the adapter's own. Nothing here may vary from turn to turn, because a changed prompt makes the shim reconfigure
+// the thread and costs the provider's cache. What varies belongs in turn-context.ts.
+import {
+  buildSkillWorkshopPromptSection,
+  buildTemporalContextText,
+  buildUiPresentationPrompt,
+  buildWatchedSessionsHarnessContext,
+  isSubagentSessionKey,
+} from "openclaw/plugin-sdk/agent-harness-runtime";
+import { buildMemorySystemPromptAddition } from "openclaw/plugin-sdk/core";
+import { isAcpSessionKey, isCronSessionKey } from "openclaw/plugin-sdk/routing";
+import { isRawRun, type AttemptContext } from "../common/attempt.ts";
+import { bestEffort } from "../common/log.ts";
+import type { BaseAttempt, Tool } from "../common/types.ts";
+import { formatSkillsForPrompt, listRegisteredPluginAgentPromptGuidance, loadTts, type OfferedTools } from "../sdk.ts";
+import { describeChannel } from "./channel.ts";
+import * as conduct from "./conduct.ts";
+import type { PromptFacts } from "./facts.ts";
+import { messaging, replies } from "./replies.ts";
+import * as surroundings from "./surroundings.ts";
+import { paragraphs, section, type Part } from "./text.ts";
+import { readWorkspaceFiles, type WorkspaceFiles } from "./workspace-files.ts";
+
+export interface SystemPrompt {
+  workspace?: WorkspaceFiles;
+  /** `definitions` holds the tools behind tool search too. */
+  build(offered: OfferedTools, definitions?: Tool[]): string;
+}
+
+const IDENTITY = "You are a personal assistant running inside OpenClaw.";
+
+const limitsTools = ({ toolsAllow = [] }: BaseAttempt) => toolsAllow.length > 0 && !toolsAllow.includes("*");
+
+function isMinimal(attempt: BaseAttempt): boolean {
+  const { promptMode, sessionKey } = attempt;
+  if (limitsTools(attempt)) return true;
+  return promptMode ? promptMode === "minimal" : isSubagentSessionKey(sessionKey) || isCronSessionKey(sessionKey);
+}
+
+function skillList({ attempt: { skillsSnapshot }, context: { sandbox } }: PromptFacts): string | undefined {
+  // A sandboxed agent can read only the sandbox's copies of the skills. OpenClaw has rewritten the list to name those,
+  // unless the sandbox has extra mounts.
+  if (!sandbox?.readOnlyResourceMounts?.length) return skillsSnapshot?.prompt;
+  const copies = new Map(sandbox.skillUsagePaths?.map(({ skillName, readPath }) => [skillName, readPath]));
+  const readable = skillsSnapshot?.resolvedSkills?.filter(({ name }) => copies.has(name)) ?? [];
+  return formatSkillsForPrompt(readable.map((skill) => ({ ...skill, filePath: copies.get(skill.name) })));
+}
+
+function skills(facts: PromptFacts): string {
+  const { attempt, callable } = facts;
+  const canRead = callable.has("read") && attempt.toolExecutionAllow?.includes("read") !== false;
+  const list = canRead && !limitsTools(attempt) && skillList(facts)?.trim();
+  const lead = `When a skill clearly fits the task, first read the file of the one that fits best, and follow it. \
+Batch writes to outside services, and wait when they ask you to.`;
+  return paragraphs(
+    section("Skills", list && lead, list),
+    callable.has("skill_workshop") && buildSkillWorkshopPromptSection().join("\n"),
+  );
+}
+
+function memory({ attempt, context, callable, minimal }: PromptFacts): string {
+  const { config, sessionKey, contextEngine, preparedModelRuntime } = attempt;
+  // Any other context engine brings its own guidance on memory.
+  const usesMemoryPlugin = !minimal && (contextEngine?.info.id ?? "legacy") === "legacy";
+  const project = preparedModelRuntime?.projectKey;
+  return paragraphs(
+    usesMemoryPlugin &&
+      buildMemorySystemPromptAddition({
+        availableTools: callable,
+        citationsMode: config?.memory?.citations,
+        agentId: context.agentId,
+        agentSessionKey: sessionKey,
+        sandboxed: context.sandbox !== undefined,
+      }),
+    section(
+      "Project memory",
+      !!project &&
+        !/[\r\n<>]/.test(project) &&
+        `End a memory's line with <!-- project: ${project} --> if, and only if, it concerns this repository alone.`,
+    ),
+  );
+}
+
+function uiGuidance({ callable, minimal, tool }: PromptFacts): Part {
+  const named = (name: string) => (callable.has(name) ? name : undefined);
+  return (
+    !minimal &&
+    buildUiPresentationPrompt({
+      messageTool: tool("message"),
+      screenToolName: named("screen"),
+      showWidgetToolName: named("show_widget"),
+      dashboardToolName: named("dashboard"),
+      portalToolName: named("portal"),
+    })
+  );
+}
+
+function watchedSessions({ attempt: { config, sessionKey }, context, callable, minimal }: PromptFacts): Part {
+  const sandboxed = context.sandbox !== undefined;
+  return !minimal && buildWatchedSessionsHarnessContext({ config, sessionKey, sandboxed, toolNames: callable });
+}
+
+/** What other plugins want the model to know, and OpenClaw's own hint about speech. */
+async function readHints(attempt: BaseAttempt, context: AttemptContext, minimal: boolean) {
+  const { config, sessionKey, sourceReplyDeliveryMode } = attempt;
+  const hints: { commands?: string; speech?: string } = {};
+  await bestEffort("reading the guidance of plugins' commands", () => {
+    const surface = isAcpSessionKey(sessionKey)
+      ? "acp_backend"
+      : isSubagentSessionKey(sessionKey)
+        ? "subagent"
+        : "openclaw_main";
+    hints.commands = listRegisteredPluginAgentPromptGuidance({ surface })?.join("\n");
+  });
+  if (minimal || !config) return hints;
+  await bestEffort("reading the guidance on speech", async () => {
+    const messageToolOnly = sourceReplyDeliveryMode === "message_tool_only";
+    hints.speech = (await loadTts()).buildTtsSystemPromptHint(config, context.agentId, { messageToolOnly });
+  });
+  return hints;
+}
+
+/** Reads the workspace files. Returns a builder, because the tool list is not known until the hooks have run. */
+export async function prepareSystemPrompt(attempt: BaseAttempt, context: AttemptContext): Promise<SystemPrompt> {
+  if (isRawRun(attempt)) return { build: () => IDENTITY };
+  const { config, agentDir, provider, modelId, trigger, runtimePlan } = attempt;
+  const minimal = isMinimal(attempt);
+  const [workspace, channel, hints] = await Promise.all([
+    readWorkspaceFiles(attempt, context),
+    describeChannel(attempt),
+    readHints(attempt, context, minimal),
+  ]);
+  const forProvider = {
+    ...{ config, agentDir, provider, modelId, trigger },
+    agentId: context.agentId,
+    workspaceDir: context.workspace,
+    promptMode: minimal ? ("minimal" as const) : ("full" as const),
+    runtimeChannel: channel?.id,
+    runtimeCapabilities: channel?.capabilities,
+  };
+  const fromProvider = runtimePlan?.prompt.resolveSystemPromptContribution(forProvider);
+  const overrides = fromProvider?.sectionOverrides;
+
+  function build(offered: OfferedTools, definitions = offered.tools): string {
+    const callable = new Set(offered.callableToolNames);
+    const tool = (name: string) => definitions.find((defined) => defined.name === name && callable.has(name));
+    const facts: PromptFacts = { attempt, context, channel, minimal, callable, tool };
+    const systemPrompt = paragraphs(
+      IDENTITY,
+      conduct.tools(facts, offered.toolSchemaDirectoryPrompt),
+      hints.commands,
+      overrides?.interaction_style,
+      overrides?.tool_call_style || conduct.toolCallStyle(facts),
+      overrides?.execution_bias || conduct.initiative(facts),
+      conduct.FOLLOW_THROUGH,
+      fromProvider?.stablePrefix,
+      conduct.safety(facts),
+      conduct.TURN_CONTEXT,
+      conduct.administration(facts),
+      skills(facts),
+      memory(facts),
+      surroundings.modelAliases(facts),
+      surroundings.workspace(facts),
+      surroundings.sandbox(facts),
+      surroundings.documentation(facts),
+      workspace.notices,
+      workspace.text,
+      // An agent's chats share the text above, so a provider can serve it from its cache. The rest differs by chat.
+      conduct.delegation(facts),
+      conduct.approvals(facts),
+      replies(facts),
+      messaging(facts),
+      uiGuidance(facts),
+      section("Speech", hints.speech),
+      surroundings.senders(facts),
+      section("This conversation", attempt.extraSystemPrompt),
+      fromProvider?.dynamicSuffix,
+      watchedSessions(facts),
+      buildTemporalContextText({
+        configuredTimezone: config?.agents?.defaults?.userTimezone,
+        sessionStatusAvailable: callable.has("session_status"),
+      }),
+      surroundings.runtime(facts),
+    );
+    return runtimePlan?.prompt.transformSystemPrompt({ ...forProvider, systemPrompt }) ?? systemPrompt;
+  }
+  return { workspace, build };
+}
