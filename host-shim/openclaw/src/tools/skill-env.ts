@@ -1,0 +1,72 @@
+// Gives the keys and variables of a run's skills to that run's commands.
+//
+// The built-in runtime puts them in process.env, where every concurrent run sees them. Here they go through exec's
+// `resolve_exec_env` hook, so they are in no tool's arguments, and exec itself removes the names that could take over a
+// process, such as LD_PRELOAD and PATH.
+import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
+import { getRuntimeConfigSnapshot } from "openclaw/plugin-sdk/runtime-config-snapshot";
+import { log } from "../common/log.ts";
+import type { Attempt } from "../common/types.ts";
+import { loadSandbox } from "../sdk.ts";
+
+type Env = Record<string, string>;
+type Skill = NonNullable<Attempt["skillsSnapshot"]>["skills"][number];
+type Run = { agentId: string; resolveEnv(): Promise<Env> };
+
+// The hook may be called on another copy of this module than the one that runs the turn.
+const SHARED = Symbol.for("copilot-harness.skill-env");
+const runsBySession = ((globalThis as { [SHARED]?: Map<string, Run> })[SHARED] ??= new Map<string, Run>());
+
+async function envOfSkill(
+  { name, skillKey = name, primaryEnv, requiredEnv = [] }: Skill,
+  attempt: Attempt,
+): Promise<Env> {
+  // A gateway's snapshot has the secret references resolved. A one-shot command resolves them in the attempt's config.
+  const entries = [getRuntimeConfigSnapshot(), attempt.config].flatMap((config) =>
+    config ? [config.skills?.entries?.[skillKey]] : [],
+  );
+  const entry = entries.find((candidate) => typeof candidate?.apiKey !== "object");
+  if (!entry && entries.some(Boolean)) log.warn(`skill ${skillKey} gets no variables: its apiKey is not available`);
+  if (!entry || entry.enabled === false) return {};
+
+  const wanted: Env = {};
+  if (primaryEnv && typeof entry.apiKey === "string") wanted[primaryEnv] = entry.apiKey.trim();
+  for (const [variable, value] of Object.entries(entry.env ?? {})) if (value) wanted[variable.trim()] = value;
+  if (Object.keys(wanted).length === 0) return {};
+
+  // A name that looks like a credential's is allowed only if the skill declares that it needs it.
+  const { blocked } = (await loadSandbox()).sanitizeEnvVars(wanted);
+  const declared = [primaryEnv, ...requiredEnv];
+  const refused = blocked.filter((variable) => !declared.includes(variable) || wanted[variable]?.includes("\0"));
+  if (refused.length > 0) log.warn(`skill ${skillKey} may not set ${refused.join(", ")}`);
+  return Object.fromEntries(Object.entries(wanted).filter(([variable, value]) => value && !refused.includes(variable)));
+}
+
+async function envOfRun(attempt: Attempt): Promise<Env> {
+  const env: Env = {};
+  // As in OpenClaw, the first skill to set a variable wins, and the gateway's own environment wins over all.
+  for (const skill of attempt.skillsSnapshot?.skills ?? [])
+    for (const [variable, value] of Object.entries(await envOfSkill(skill, attempt)))
+      if ((process.env[variable] ?? value) === value) env[variable] ??= value;
+  return env;
+}
+
+/** Offers the variables to the attempt's commands until `signal` fires. Nothing is read until a command runs. */
+export function provideSkillEnv(attempt: Attempt, agentId: string, signal: AbortSignal): void {
+  const { sessionId, toolExecutionAllow } = attempt;
+  // A run that may not read its skills does not get their keys either.
+  if (signal.aborted || toolExecutionAllow?.includes("read") === false) return;
+  let env: Promise<Env> | undefined;
+  const run: Run = { agentId, resolveEnv: () => (env ??= envOfRun(attempt)) };
+  runsBySession.set(sessionId, run);
+  const withdraw = () => runsBySession.get(sessionId) === run && runsBySession.delete(sessionId);
+  signal.addEventListener("abort", withdraw, { once: true });
+}
+
+export function registerSkillEnv(api: OpenClawPluginApi): void {
+  api.on("resolve_exec_env", async ({ host }, { sessionId = "", agentId }) => {
+    const run = runsBySession.get(sessionId);
+    // The built-in runtime's variables reach neither a sandbox nor a node.
+    return host === "gateway" && run && run.agentId === agentId ? run.resolveEnv() : undefined;
+  });
+}
