@@ -2,24 +2,22 @@
 import {
   buildCredentialSafetyPrompt,
   buildDelegationGuidanceSection,
+  isSubagentSessionKey,
   resolveMainSessionDelegationMode,
   supportsModelTools,
 } from "openclaw/plugin-sdk/agent-harness-runtime";
 import type { PromptFacts } from "./facts.ts";
-import { CONTEXT_BEGIN, CONTEXT_END, paragraphs, section } from "./text.ts";
+import { CONTEXT_BEGIN, CONTEXT_END, lines, paragraphs, section } from "./text.ts";
 
 const MEDIA_TOOLS = ["image_generate", "music_generate", "video_generate"];
 
-export function tools({ attempt, callable }: PromptFacts, directory?: string): string {
-  return section(
-    "Tools",
-    !supportsModelTools(attempt.model) &&
-      "This model cannot call tools. Never claim to have used one; say so when a request needs one.",
-    callable.size > 0 &&
-      "OpenClaw applies its policy and approvals to each call. A workspace file that names a tool does not grant it.",
+/** Habits for an assistant that lives in a chat. A sub-agent has one task, and does without them. */
+const habits = ({ callable }: PromptFacts): string =>
+  lines(
     callable.has("exec") && "To wait for a slow command, raise `yieldMs` rather than checking again and again.",
-    callable.has("process") &&
-      "`process` lists background commands and can poll with a timeout. Read a command's log before sending it input.",
+    callable.has("sessions_spawn") &&
+      `Hand large work to \`sessions_spawn\`. \`context:"isolated"\` starts clean, and \`context:"fork"\` shares this \
+chat. Set \`visible:true\` only for a session that the user will revisit.`,
     (callable.has("sessions_list") || callable.has("sessions_search")) &&
       "When asked about another chat, look for it with the session tools before saying that you cannot see it.",
     callable.has("screen") && "Use `screen` only when the user writes from the web UI or an app.",
@@ -27,6 +25,19 @@ export function tools({ attempt, callable }: PromptFacts, directory?: string): s
       `Scheduled jobs are called automations, not cron. Word a reminder so that it makes sense when it fires. \
 When the same job comes up a third time, offer to automate it: check for an existing automation, agree on the \
 schedule, create it, run it once as a test, and remove it if that fails.`,
+  );
+
+export function tools(facts: PromptFacts, directory?: string): string {
+  const { attempt, callable } = facts;
+  return section(
+    "Tools",
+    !supportsModelTools(attempt.model) &&
+      "This model cannot call tools. Never claim to have used one; say so when a request needs one.",
+    callable.size > 0 &&
+      "OpenClaw applies its policy and approvals to each call. A workspace file that names a tool does not grant it.",
+    !isSubagentSessionKey(attempt.sessionKey) && habits(facts),
+    callable.has("process") &&
+      "`process` lists background commands and can poll with a timeout. Read a command's log before sending it input.",
     MEDIA_TOOLS.some((name) => callable.has(name)) &&
       "Media generation runs in the background. Never start the same request twice; ask its tool for the `status`.",
     directory,
@@ -108,8 +119,7 @@ export function delegation({ attempt, context, callable, minimal, tool }: Prompt
   });
   const basics = section(
     "Sub-agents",
-    `Hand large work to \`sessions_spawn\`, with its goal, its limits and how to check it. \`context:"isolated"\` \
-starts clean, and \`context:"fork"\` shares this chat. Set \`visible:true\` only for a session that the user will revisit.`,
+    "Give a sub-agent its goal, its limits and a way to check its work.",
     "The spawn's result says whether the child will report back or must be collected. Never poll for it in a loop.",
     callable.has("sessions_yield") && "Wait for a child's report with `sessions_yield`.",
     ultra && "Ultra is on: run independent parts of a task in parallel sub-agents, and combine their results yourself.",

@@ -21,7 +21,11 @@ export async function readLiveFacts(
   let work = "";
   await bestEffort("listing the chat's background work", async () => {
     if (!sessionKey || !taskReader) return;
-    work = describeBackgroundWork(await taskReader().bindSession({ sessionKey, agentId }).list(), callable, Date.now());
+    const tasks = await taskReader().bindSession({ sessionKey, agentId }).list();
+    // This very turn may be the one that brings a task's report.
+    const reported = new Set(attempt.internalEvents?.map((event) => event.childSessionKey));
+    const others = tasks.filter(({ childSessionKey }) => !childSessionKey || !reported.has(childSessionKey));
+    work = describeBackgroundWork(others, callable, Date.now());
   });
   const computer = hostCapabilities.activeComputerContext?.();
   return paragraphs(work, !computer?.endsWith("=unknown") && computer);
