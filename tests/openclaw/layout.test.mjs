@@ -15,6 +15,7 @@ const ORDER = [
   "routes",
   "mcp",
   "tools",
+  "prompt",
   "turn",
   "commands",
   "harness.ts",

@@ -5,8 +5,10 @@ import { registerGatewayMethods } from "./commands/gateway-methods.ts";
 import { HARNESS_ID } from "./common/ids.ts";
 import { createHarness, eraseChat } from "./harness.ts";
 import { holdMcpServers, mcpPool } from "./mcp/shared-pool.ts";
+import { setTaskReader } from "./prompt/live-facts.ts";
 import { createPrewarmService } from "./routes/prewarm.ts";
 import { acquireShim, pluginUnloaded } from "./shim/shim.ts";
+import { registerSkillEnv } from "./tools/skill-env.ts";
 import { appendUnsent } from "./turn/transcript.ts";
 
 const OWN_CONFIG = [`plugins.entries.${HARNESS_ID}.config`];
@@ -32,6 +34,8 @@ export default definePluginEntry({
       releaseMcpServers();
     });
     api.registerAgentHarness(createHarness(shim, unload.signal));
+    registerSkillEnv(api);
+    setTaskReader(() => api.runtime.tasks.async.runs);
     if (api.registrationMode !== "full") return;
 
     // OpenClaw tells a harness of a deletion only if the chat's last turn ran on it.

@@ -10,12 +10,16 @@ interface Subpaths {
   "agent-scope-runtime": typeof import("openclaw/plugin-sdk/agent-scope-runtime");
   "agent-sessions": typeof import("openclaw/plugin-sdk/agent-sessions");
   llm: typeof import("openclaw/plugin-sdk/llm");
+  "memory-core-host-engine-storage": typeof import("openclaw/plugin-sdk/memory-core-host-engine-storage");
+  "plugin-runtime": typeof import("openclaw/plugin-sdk/plugin-runtime");
   "provider-auth-runtime": typeof import("openclaw/plugin-sdk/provider-auth-runtime");
   "provider-http": typeof import("openclaw/plugin-sdk/provider-http");
   "provider-stream": typeof import("openclaw/plugin-sdk/provider-stream");
   "provider-transport-runtime": typeof import("openclaw/plugin-sdk/provider-transport-runtime");
+  sandbox: typeof import("openclaw/plugin-sdk/sandbox");
   "session-transcript-runtime": typeof import("openclaw/plugin-sdk/session-transcript-runtime");
   "simple-completion-runtime": typeof import("openclaw/plugin-sdk/simple-completion-runtime");
+  "tts-runtime": typeof import("openclaw/plugin-sdk/tts-runtime");
 }
 
 const require = createRequire(import.meta.url);
@@ -65,7 +69,15 @@ export const loadProviderStream = onFirstUse("provider-stream", PROVIDER_DEFAULT
 export const loadProviderTransport = onFirstUse("provider-transport-runtime", PROVIDER_DEFAULTS);
 export const loadSimpleCompletion = onFirstUse("simple-completion-runtime", PROVIDER_DEFAULTS);
 
+export const loadCuratedMemory = onFirstUse("memory-core-host-engine-storage", "Keeping projects' memories apart");
+export const loadSandbox = onFirstUse("sandbox", "Giving skills their keys");
+export const loadTts = onFirstUse("tts-runtime", "Telling the model about speech");
+
 // These are deprecated.
+export const { getPluginRuntimeGatewayRequestScope, listRegisteredPluginAgentPromptGuidance } = loadOptional(
+  "plugin-runtime",
+  "Passing on the guidance of channels and plugins",
+);
 export const { tryResolveDefaultAgentId } = loadOptional("agent-scope-runtime", "Choosing the default agent");
 export const { buildModelAliasIndex, resolveAgentEffectiveModelPrimary, resolveModelRefFromString } = loadOptional(
   "agent-runtime",

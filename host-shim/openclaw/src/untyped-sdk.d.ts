@@ -117,3 +117,20 @@ declare module "openclaw/plugin-sdk/simple-completion-runtime" {
     modelRef: string;
   }): Promise<{ model?: Model }>;
 }
+
+declare module "openclaw/plugin-sdk/memory-core-host-engine-storage" {
+  export function splitCuratedMarkdownEntries(content: string): { text: string }[];
+  export function extractProjectKeysFromCuratedEntry(text: string): { valid: boolean; keys: string[] };
+}
+
+declare module "openclaw/plugin-sdk/sandbox" {
+  export function sanitizeEnvVars(env: Record<string, string>): { blocked: string[] };
+}
+
+declare module "openclaw/plugin-sdk/tts-runtime" {
+  export function buildTtsSystemPromptHint(
+    config: import("./common/types.ts").Config,
+    agentId: string,
+    options: { messageToolOnly: boolean },
+  ): string | undefined;
+}

@@ -209,6 +209,8 @@ export async function createToolSurface(
 
     return {
       codeModeEngaged: catalog.codeModeControlsEnabled,
+      /** Every tool of the attempt, including those behind tool search or code mode. */
+      definitions: allowed,
       /** The tools that remain when a prompt hook narrows them to `toolsAllow`. */
       offer(toolsAllow?: string[]) {
         const forceToolNames = narrowMcpTools(mcpTools, toolsAllow).map(nameOf);

@@ -3,6 +3,7 @@ import { randomUUID } from "node:crypto";
 import { resolveUserPath } from "openclaw/plugin-sdk/agent-harness-runtime";
 import { resolveAgentId, resolveAttemptContext } from "../common/attempt.ts";
 import type { ParamsOf } from "../common/types.ts";
+import { prepareSystemPrompt } from "../prompt/system-prompt.ts";
 import { resolveCall } from "../routes/call-settings.ts";
 import type { Handlers, RunParams } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
@@ -10,7 +11,6 @@ import { reportCompaction } from "./hooks.ts";
 import { windowParams } from "./model-context.ts";
 import { toAssistant, toHostError, toHostUsage, type TurnResult } from "./outcome.ts";
 import { ReplyStream } from "./reply-stream.ts";
-import { prepareSystemPrompt } from "./system-prompt.ts";
 import { Transcript } from "./transcript.ts";
 
 function requireSuccess(outcome: TurnResult): TurnResult {
@@ -67,7 +67,7 @@ export async function finalizeSettledTurn({ attempt }: ParamsOf<"finalizeSettled
   const transcript = new Transcript(attempt);
   if (transcript.storageParams.ephemeral) throw new Error("the turn's thread was not kept");
   const route = await resolveCall({ ...attempt, agentId: context.agentId });
-  const systemPrompt = (await prepareSystemPrompt(attempt, context))({ tools: [], callableToolNames: [] });
+  const systemPrompt = (await prepareSystemPrompt(attempt, context)).build({ tools: [], callableToolNames: [] });
   const call = { runId, sessionId, workspaceDir: context.agentWorkspace, prompt, systemPrompt, thinkLevel, timeoutMs };
   const request: RunParams = {
     ...route,

@@ -4,12 +4,16 @@ import { emitEvent } from "../common/events.ts";
 import { SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import { bestEffort, errorText, log } from "../common/log.ts";
 import type { AssistantMessage, Attempt, AttemptResult } from "../common/types.ts";
+import { loadPromptImages } from "../prompt/images.ts";
+import { reportPrompt } from "../prompt/report.ts";
+import { prepareSystemPrompt, type SystemPrompt } from "../prompt/system-prompt.ts";
 import { resolveCall } from "../routes/call-settings.ts";
 import { responseSchemaOf } from "../routes/http-request.ts";
 import { appendSessionYieldContext } from "../sdk.ts";
 import type { CompactResult, EventParams, Handlers, Route, RunParams, ToolCall, ToolOutput } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
 import { ToolRunner } from "../tools/runner.ts";
+import { provideSkillEnv } from "../tools/skill-env.ts";
 import { createToolSurface, declareTool } from "../tools/surface.ts";
 import { ActiveRun } from "./active-run.ts";
 import { TurnHooks } from "./hooks.ts";
@@ -20,7 +24,6 @@ import { checkAttempt } from "./refusals.ts";
 import { sendWithinLimits } from "./reply-limit.ts";
 import { ReplyStream } from "./reply-stream.ts";
 import { showNotices, toAttemptResult } from "./result.ts";
-import { prepareSystemPrompt, type SystemPromptBuilder } from "./system-prompt.ts";
 import { Transcript } from "./transcript.ts";
 
 /** `unloaded` fires when OpenClaw retires this copy of the plugin. */
@@ -44,7 +47,7 @@ interface TurnDeps {
   context: AttemptContext;
   transcript: Transcript;
   route: Route;
-  systemPrompt: SystemPromptBuilder;
+  systemPrompt: SystemPrompt;
   hooks: TurnHooks;
 }
 
@@ -85,13 +88,14 @@ class Turn {
     try {
       // A later change of permissions has overtaken this attempt, so OpenClaw will start another.
       if (attempt.permissionChange?.applied() === false) return this.#toResult({ status: "aborted", text: "" });
+      provideSkillEnv(attempt, context.agentId, this.#signal);
       let callable: string[] = [];
       const prompts = await hooks.buildPrompts(
         (toolsAllow) => {
           const offered = surface.offer(toolsAllow);
           this.#tools.tools = offered.tools;
           callable = offered.callableToolNames;
-          return systemPrompt(offered);
+          return systemPrompt.build(offered, surface.definitions);
         },
         () => callable,
       );
@@ -103,14 +107,16 @@ class Turn {
       }
 
       const tools = this.#tools.tools.map(declareTool);
-      hooks.llmInput(await this.#modelContext.prepare(prompts, tools, callable), tools);
+      const images = await loadPromptImages(attempt, context);
+      hooks.llmInput(await this.#modelContext.prepare(prompts, tools, callable), tools, images);
       // The runtime's ask_user replaces OpenClaw's when tool search hides it, so one tool policy governs both.
       const askUser = callable.includes("ask_user") && !attempt.oneShotCliRun;
-      const outcome = await this.#runOnShim({ ...prompts, tools, askUser }, active);
+      const outcome = await this.#runOnShim({ ...prompts, tools, images, askUser }, active);
       active.streaming = false;
       await this.#finish(outcome);
 
       const result = { ...this.#toResult(outcome), codeModeEngaged: surface.codeModeEngaged };
+      Object.assign(result, reportPrompt(attempt, context, { ...prompts, tools, workspace: systemPrompt.workspace }));
       if (!result.clientToolCalls) result.beforeAgentFinalizeRevisionReason = await hooks.revisionReason(result);
       if (result.beforeAgentFinalizeRevisionReason) this.#stream.retractLast();
       await this.#modelContext.commit(result);
@@ -127,7 +133,7 @@ class Turn {
   }
 
   async #runOnShim(
-    content: Pick<RunParams, "prompt" | "systemPrompt" | "tools" | "askUser">,
+    content: Pick<RunParams, "prompt" | "systemPrompt" | "tools" | "images" | "askUser">,
     active: ActiveRun,
   ): Promise<TurnResult> {
     const { attempt, context, shim, transcript, route, unloaded } = this.#deps;
@@ -139,7 +145,6 @@ class Turn {
       sessionId: attempt.sessionId,
       workspaceDir: context.agentWorkspace,
       transcriptPrompt: attempt.transcriptPrompt ?? attempt.prompt,
-      images: attempt.images,
       historyCursor: transcript.cursor,
       thinkLevel: attempt.thinkLevel,
       // On a key of the user's own, the format is among the request's fields already.
