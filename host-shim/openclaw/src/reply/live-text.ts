@@ -1,0 +1,149 @@
+// Decides how much of a reply may be shown while it is still being written. An HTTP stream cannot take text back, so
+// the filter only ever appends. It drops the markers whose meaning is certain, and stops at any other until the reply
+// is complete and parse.ts can judge it. It reads one character at a time, so the split into deltas makes no difference.
+import { CodeTracker } from "./code-tracker.ts";
+
+/** A marker's text so far is compared in lower case and without spaces. */
+const DIRECTIVES = ["[[reply_to_current]]", "[[audio_as_voice]]"];
+const REPLY_TO_ID = /^\[\[reply_to:[^\]]*(\]\]?)?$/;
+/** The beginnings of reasoning, written tool calls, model tokens and OpenClaw's internal context. */
+const HIDDEN_MARKUP = [
+  ...["think", "thought", "reasoning", "internal", "final", "antthinking", "antml:", "mm:", "relevant"],
+  ...["tool_", "function", "invoke", "minimax:"],
+]
+  .flatMap((name) => [`<${name}`, `</${name}`])
+  .concat("<|", "<｜", "[tool_call", "[tool_result", "[toolcall", "[toolresult");
+const CONTEXT_MARKERS = ["<<<begin_openclaw", "<<<end_openclaw"];
+const SILENT_TOKEN = "NO_REPLY";
+/** The words of a silent reply, which a model may wrap in quotes, emphasis or JSON. */
+const SILENT_OPENINGS = [SILENT_TOKEN, `ACTION${SILENT_TOKEN}`];
+const MAX_SILENT_OPENING = 40;
+const MEDIA_PREFIX = "media:";
+const PLAIN_MEDIA_LINE = /^media:[ \t]*(~?\/|\.\/|https:\/\/)\S+\s*$/i;
+/** Room for the longest message id that OpenClaw accepts in a reply tag. */
+const MAX_MARKER = 300;
+
+/** Characters that may still become a marker, and where they began. */
+interface Marker {
+  text: string;
+  startsLine: boolean;
+  inCode: boolean;
+}
+
+type Verdict = "text" | "undecided" | "directive" | "media" | "hidden";
+
+export class LiveText {
+  readonly #code = new CodeTracker();
+  #marker?: Marker;
+  #mediaLine?: string;
+  /** Whitespace is held back until text follows it. */
+  #gap = "";
+  #afterDirective = false;
+  #startsLine = true;
+  /** The start of the reply, for as long as it may be a silent one. */
+  #opening?: string = "";
+  #stopped = false;
+  #released = "";
+
+  /** Reads more of the reply, and returns the text that may now be appended to what the user sees. */
+  push(delta: string): string {
+    for (const char of delta) this.#read(char, this.#code.advance(char));
+    const released = this.#released;
+    this.#released = "";
+    return released;
+  }
+
+  #read(char: string, inCode: boolean): void {
+    if (this.#stopped) return;
+    if (this.#mediaLine !== undefined) return this.#readMediaLine(char);
+    if (!this.#marker && !"[<NMm".includes(char)) return this.#write(char);
+    const marker = (this.#marker ??= { text: "", startsLine: this.#startsLine, inCode });
+    marker.text += char;
+    const verdict = judge(marker);
+    if (verdict === "undecided") return;
+    this.#marker = undefined;
+    if (verdict === "hidden") this.#stopped = true;
+    else if (verdict === "media") this.#mediaLine = marker.text;
+    else if (verdict === "directive") this.#afterDirective = true;
+    else {
+      // Another marker may begin inside the one that failed, as in "[[[audio_as_voice]]".
+      const [first, ...rest] = marker.text;
+      this.#write(first!);
+      rest.forEach((next, index) => this.#read(next, index === rest.length - 1 ? inCode : marker.inCode));
+    }
+  }
+
+  #readMediaLine(char: string) {
+    if (char !== "\n") return void (this.#mediaLine += char);
+    // Any other line may be prose, such as "Media: the press was there".
+    this.#stopped = !PLAIN_MEDIA_LINE.test(this.#mediaLine!);
+    this.#mediaLine = undefined;
+  }
+
+  #write(char: string) {
+    if (/\s/.test(char)) {
+      if (char === "\n") [this.#startsLine, this.#afterDirective] = [true, false];
+      if (!this.#afterDirective) this.#gap += char;
+      return;
+    }
+    const text = (this.#gap || (this.#afterDirective ? " " : "")) + char;
+    [this.#gap, this.#startsLine, this.#afterDirective] = ["", false, false];
+    if (this.#opening === undefined) this.#released += text;
+    else this.#writeOpening(this.#opening ? this.#opening + text : withoutBlankStart(text));
+  }
+
+  #writeOpening(opening: string) {
+    const words = opening.replace(/[\s\p{P}](?<!_)/gu, "").toUpperCase();
+    this.#opening = opening;
+    if (SILENT_OPENINGS.includes(words)) this.#stopped = true;
+    else if (opening.length > MAX_SILENT_OPENING || !SILENT_OPENINGS.some((silent) => silent.startsWith(words))) {
+      [this.#released, this.#opening] = [opening, undefined];
+    }
+  }
+}
+
+function judge({ text, startsLine, inCode }: Marker): Verdict {
+  const lower = text.toLowerCase();
+  const compact = lower.replace(/[ \t]/g, "");
+  const match = (markers: string[], seen: string, verdict: Verdict) => {
+    if (markers.includes(seen)) return verdict;
+    return text.length < MAX_MARKER && markers.some((marker) => marker.startsWith(seen)) ? "undecided" : undefined;
+  };
+  // OpenClaw removes its internal context even from code.
+  const context = match(CONTEXT_MARKERS, lower, "hidden");
+  if (context || inCode) return context ?? "text";
+  if (REPLY_TO_ID.test(compact) && !text.endsWith("\n") && text.length < MAX_MARKER) {
+    return compact.endsWith("]]") ? "directive" : "undecided";
+  }
+  return (
+    match(DIRECTIVES, compact, "directive") ??
+    match(HIDDEN_MARKUP, compact, "hidden") ??
+    match([SILENT_TOKEN], text, "hidden") ??
+    match(startsLine ? [MEDIA_PREFIX] : [], lower, "media") ??
+    // OpenClaw also removes some reply tags that are malformed.
+    (compact.startsWith("[[reply_to") ? "hidden" : "text")
+  );
+}
+
+/** Keeps an indentation that makes the first line a block of code. */
+function withoutBlankStart(text: string): string {
+  const line = text.slice(text.lastIndexOf("\n") + 1);
+  return /^( {4}|\t)/.test(line) ? line : line.trimStart();
+}
+
+/**
+ * Returns what `whole` adds to `shown`, or nothing if it does not continue it. Whitespace is ignored, because OpenClaw
+ * tidies that of a whole reply when it removes a marker.
+ */
+export function continuation(shown: string, whole: string): string | undefined {
+  if (whole.startsWith(shown)) return whole.slice(shown.length);
+  const spaces = /\s*/y;
+  let end = 0;
+  for (const char of shown.replace(/\s+/g, "")) {
+    spaces.lastIndex = end;
+    spaces.test(whole);
+    if (!whole.startsWith(char, spaces.lastIndex)) return undefined;
+    end = spaces.lastIndex + char.length;
+  }
+  return whole.slice(end);
+}
