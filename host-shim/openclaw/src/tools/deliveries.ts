@@ -5,6 +5,7 @@ import {
   extractMessagingToolSourceReplyPayload,
   extractToolResultMediaArtifact,
   filterToolResultMediaUrls,
+  getPluginToolMeta,
   HEARTBEAT_RESPONSE_TOOL_NAME,
   isDeliveredMessageToolOnlySourceReplyResult,
   isDeliveredMessagingToolResult,
@@ -12,10 +13,16 @@ import {
   normalizeHeartbeatToolResponse,
   readEmbeddedMessageDeliveryFact,
 } from "openclaw/plugin-sdk/agent-harness-runtime";
-import type { Attempt, AttemptResult, ToolResult } from "../common/types.ts";
+import type { Attempt, AttemptResult, Tool, ToolResult } from "../common/types.ts";
+import { parseReply } from "../reply/parse.ts";
 import { normalizeAcceptedSessionSpawnResult } from "../sdk.ts";
 
 type Args = Record<string, unknown>;
+
+/** The background tasks whose files OpenClaw made itself, and may therefore send from outside the workspace. */
+const MEDIA_TASKS = ["image_generation", "video_generation", "music_generation"];
+const CRON_ADD_COMMAND =
+  /^(?:\S+\s+){0,4}?(?:\S*\/)?openclaw(?:@\S+)?\s+(?:\S+\s+){0,4}?(?:cron|automations)\s+(?:add|create)\s/;
 
 const strings = (...values: unknown[]) =>
   values.flat().filter((value): value is string => typeof value === "string" && value !== "");
@@ -32,37 +39,74 @@ export class Deliveries {
   /** True once a tool has given the turn's final answer. */
   endsTurn = false;
   readonly #attempt: Attempt;
+  /** The files that go with the reply, and whether each is trusted. */
+  readonly #media = new Map<string, boolean>();
+  #answeredByTool = false;
 
   constructor(attempt: Attempt) {
     this.#attempt = attempt;
+    // A turn that announces a finished background task delivers that task's files.
+    for (const { source, mediaUrls = [], attachments = [] } of attempt.internalEvents ?? []) {
+      const attached = attachments.map((file) => file.path ?? file.url ?? file.mediaUrl ?? file.filePath);
+      this.#addMedia(strings(mediaUrls, attached), MEDIA_TASKS.includes(source));
+    }
   }
 
+  get replacesReply(): boolean {
+    return this.report.didSendDeterministicApprovalPrompt === true || this.#answeredByTool;
+  }
+
+  get sentTexts(): string[] {
+    return this.report.messagingToolSentTexts;
+  }
+
+  /** A steering message gets an answer, whatever the tools have told the user before it. */
+  expectNewReply(): void {
+    this.report.didSendDeterministicApprovalPrompt = this.#answeredByTool = false;
+  }
+
+  /** The result's fields for the tools' files. In a chat, a reply that names attachments has chosen among them. */
+  mediaFor(reply: string): Pick<AttemptResult, "toolMediaUrls" | "toolTrustedLocalMedia"> {
+    if (this.#media.size === 0) return {};
+    const chosen = this.#attempt.onBlockReply ? parseReply(reply).mediaUrls : [];
+    const urls = [...this.#media.keys()].filter((url) => chosen.length === 0 || chosen.includes(url));
+    const trusted = urls.length > 0 && [...urls, ...chosen].every((url) => this.#media.get(url));
+    return { toolMediaUrls: urls, toolTrustedLocalMedia: trusted || undefined };
+  }
+
+  /** Takes the result that the model gets, because a plugin's middleware may have removed or replaced a file. */
+  recordMedia(tool: Tool, result: ToolResult): void {
+    const media = extractToolResultMediaArtifact(result);
+    if (!media) return;
+    // A plugin's tool may name local files only if its manifest says so, even under the name of a core tool.
+    const plugin = getPluginToolMeta(tool);
+    const trustedTools = plugin && new Set(plugin.trustedLocalMedia ? [tool.name] : []);
+    const urls = filterToolResultMediaUrls(tool.name, media.mediaUrls, result, trustedTools);
+    this.#addMedia(urls, media.trustedLocalMedia === true);
+    if (urls.length > 0) this.report.toolAudioAsVoice ||= media.audioAsVoice;
+  }
+
+  /** Takes the tool's own result, because middleware cannot change what was sent or started. */
   record(toolName: string, args: Args, result: ToolResult, isError: boolean): void {
     const { report } = this;
     // Part of a message may have been sent even if the tool reports an error.
     if (isMessagingTool(toolName)) this.#recordMessage(toolName, args, result, isError);
     if (isError) return;
 
-    const media = extractToolResultMediaArtifact(result);
-    const urls = media ? filterToolResultMediaUrls(toolName, media.mediaUrls, result) : [];
-    // An image that `read` shows to the model is not an attachment for the user.
-    if (urls.length > 0 && (result.details as Args | undefined)?.media) {
-      report.toolMediaUrls = [...new Set([...(report.toolMediaUrls ?? []), ...urls])];
-      report.toolAudioAsVoice ||= media?.audioAsVoice;
-      report.toolTrustedLocalMedia ||= media?.trustedLocalMedia;
-    }
     // Only OpenClaw's own sign-in tool sets this. A server's answer cannot add a key to `details`.
     const { mcpConnect } = (result.details ?? {}) as { mcpConnect?: AttemptResult["latestMcpConnectAction"] };
     if (mcpConnect) report.latestMcpConnectAction = mcpConnect;
     const spawn = toolName === "sessions_spawn" && normalizeAcceptedSessionSpawnResult(result);
     if (spawn) (report.acceptedSessionSpawns ??= []).push(spawn);
-    if ((toolName === "automations" || toolName === "cron") && args.action === "add") {
-      report.successfulCronAdds = (report.successfulCronAdds ?? 0) + 1;
-    }
+    if (addsCronJob(toolName, args, result)) report.successfulCronAdds = (report.successfulCronAdds ?? 0) + 1;
     if (toolName === HEARTBEAT_RESPONSE_TOOL_NAME) {
       report.heartbeatToolResponse = normalizeHeartbeatToolResponse(result.details);
       this.endsTurn ||= report.heartbeatToolResponse !== undefined;
     }
+  }
+
+  #addMedia(urls: string[], trusted: boolean) {
+    for (const url of urls) this.#media.set(url, trusted || this.#media.get(url) === true);
   }
 
   #recordMessage(toolName: string, args: Args, result: ToolResult, isError: boolean) {
@@ -82,6 +126,7 @@ export class Deliveries {
     report.didSendViaMessagingTool = true;
     report.didDeliverSourceReplyViaMessageTool ||= answersSource;
     report.sourceReplyDelivered ??= fact?.sourceReplyDelivered;
+    this.#answeredByTool ||= ownsReply;
     this.endsTurn ||= sourceReplyFinal === true;
     if (inlineReply)
       return void (report.messagingToolSourceReplyPayloads ??= []).push({ ...inlineReply, sourceReplyFinal });
@@ -99,4 +144,12 @@ export class Deliveries {
     const target = extractMessagingToolSendResult(send, result);
     report.messagingToolSentTargets.push({ ...target, text, mediaUrls, sourceReplyFinal });
   }
+}
+
+/** Without such a call, OpenClaw adds a warning to a reply that promises a reminder. */
+function addsCronJob(toolName: string, args: Args, { details }: ToolResult): boolean {
+  if (toolName === "automations" || toolName === "cron") return args.action === "add";
+  return (
+    toolName === "exec" && (details as Args | undefined)?.exitCode === 0 && CRON_ADD_COMMAND.test(String(args.command))
+  );
 }

@@ -1,26 +1,24 @@
 // Runs the model's tool calls and reports each outcome to OpenClaw.
 import {
   consumePreExecutionBlockedToolCall,
+  createAgentToolResultMiddlewareRunner,
   extractToolErrorMessage,
   finalizeToolTerminalPresentation,
-  formatToolAggregate,
   getPluginToolSideEffectOwnerKey,
-  inferToolMetaFromArgs,
   isToolResultError,
-  projectAgentToolActivity,
   runAgentHarnessAfterToolCallHook,
-  sanitizeToolArgs,
   sanitizeToolResult,
 } from "openclaw/plugin-sdk/agent-harness-runtime";
 import type { AttemptContext } from "../common/attempt.ts";
-import { emitEvent } from "../common/events.ts";
 import { bestEffort, errorText } from "../common/log.ts";
 import type { Attempt, AttemptResult, Tool, ToolOptions, ToolResult } from "../common/types.ts";
 import { acknowledgeInternalToolResult, consumeTrustedToolNoStartError, validateToolArguments } from "../sdk.ts";
 import type { ToolCall, ToolOutput } from "../shim/protocol.ts";
 import { fitResult } from "../shim/sizes.ts";
+import { sendApprovalNotice } from "./approval-notice.ts";
 import { ClientTools } from "./client-tools.ts";
 import { Deliveries } from "./deliveries.ts";
+import { detailsOf, ToolProgress } from "./progress.ts";
 import { Round } from "./round.ts";
 
 interface Invocation {
@@ -29,7 +27,9 @@ interface Invocation {
   parentToolCallId?: string;
   args: unknown;
   /** Runs the tool, and calls `started` just before it does. */
-  execute(started: () => void): Promise<ToolResult>;
+  execute(started: () => void, onUpdate: (partial: ToolResult) => void): Promise<ToolResult>;
+  /** Changes the result before the model, the transcript or the user gets it. */
+  transform?(result: ToolResult): Promise<ToolResult>;
 }
 
 const failure = (error: unknown): ToolResult => ({
@@ -44,11 +44,12 @@ export class ToolRunner {
   started = 0;
   readonly round = new Round();
   readonly clientTools: ClientTools;
+  readonly deliveries: Deliveries;
 
   readonly #attempt: Attempt;
   readonly #context: AttemptContext;
   readonly #signal: AbortSignal;
-  readonly #deliveries: Deliveries;
+  readonly #middleware;
   readonly #metas: AttemptResult["toolMetas"] = [];
   #lastToolError: AttemptResult["lastToolError"];
 
@@ -56,8 +57,12 @@ export class ToolRunner {
     this.#attempt = attempt;
     this.#context = context;
     this.#signal = signal;
-    this.#deliveries = new Deliveries(attempt);
     this.clientTools = new ClientTools(attempt, this.round);
+    this.deliveries = new Deliveries(attempt);
+    // Plugins can register middleware only for OpenClaw's runtime and Codex. These are the former's tools and results.
+    const { runId, sessionId, sessionKey } = attempt;
+    const run = { agentId: context.agentId, runId, sessionId, sessionKey };
+    this.#middleware = createAgentToolResultMiddlewareRunner({ runtime: "openclaw", ...run });
   }
 
   readonly onYield = (message: string, acknowledgment?: string) => {
@@ -69,23 +74,36 @@ export class ToolRunner {
     const tool = this.tools.find((offered) => offered.name === name);
     if (!tool) throw new Error(`no tool named ${name} was offered`);
     let invalidArguments = false;
-    const { result, isError, details } = await this.#invoke({
+    const { original, result, isError, details } = await this.#invoke({
       tool,
       toolCallId: callId,
       args,
-      execute: (started) => {
+      execute: (started, onUpdate) => {
         // OpenClaw detects loops inside the tool, so it misses calls with invalid arguments. The shim counts those.
         invalidArguments = true;
         const valid = validateToolArguments(tool, { name, arguments: tool.prepareArguments?.(args) ?? args });
         invalidArguments = false;
         started();
-        return tool.execute(callId, valid, this.#signal);
+        return tool.execute(callId, valid, this.#signal, onUpdate);
       },
+      transform: (result) =>
+        this.#middleware
+          .applyToolResultMiddleware({
+            toolCallId: callId,
+            toolName: name,
+            args: args as Record<string, unknown>,
+            cwd: this.#context.cwd,
+            isError: isToolResultError(result),
+            result,
+          })
+          // The middleware may be there to redact, so the model does not get a result that it could not see.
+          .catch(failure),
     });
-    acknowledgeInternalToolResult(result);
-    const endsRound = this.round.finish(callId, result.terminate === true);
-    const terminate = endsRound || this.yielded !== undefined || this.#deliveries.endsTurn;
-    if (terminate || result.terminate) this.#metas.findLast((meta) => meta.toolCallId === callId)!.terminate = true;
+    acknowledgeInternalToolResult(original);
+    const asksToEnd = (result.terminate ?? original.terminate) === true;
+    const endsRound = this.round.finish(callId, asksToEnd);
+    const terminate = endsRound || this.yielded !== undefined || this.deliveries.endsTurn;
+    if (terminate || asksToEnd) this.#metas.findLast((meta) => meta.toolCallId === callId)!.terminate = true;
     return { ...fitResult(result.content ?? [], details), isError, terminate, invalidArguments };
   }
 
@@ -99,9 +117,13 @@ export class ToolRunner {
       toolCallId,
       parentToolCallId,
       args: input,
-      execute: async (started) => {
+      execute: async (started, showUpdate) => {
         started();
-        return call.acceptResultBeforeProjection(await tool.execute(toolCallId, input, signal, onUpdate));
+        const result = await tool.execute(toolCallId, input, signal, (partial) => {
+          showUpdate(partial);
+          onUpdate?.(partial);
+        });
+        return call.acceptResultBeforeProjection(result);
       },
     });
     if (thrown) throw thrown;
@@ -112,7 +134,7 @@ export class ToolRunner {
   get report() {
     const completedCount = this.#metas.length;
     return {
-      ...this.#deliveries.report,
+      ...this.deliveries.report,
       toolMetas: this.#metas,
       clientToolCalls: this.clientTools.calls,
       lastToolError: this.#lastToolError,
@@ -122,54 +144,71 @@ export class ToolRunner {
     };
   }
 
-  async #invoke({ tool, toolCallId, parentToolCallId, args, execute }: Invocation) {
+  async #invoke({ tool, toolCallId, parentToolCallId, args, execute, transform }: Invocation) {
     const attempt = this.#attempt;
     const { runId, toolExecutionAllow } = attempt;
     const toolName = tool.name;
-    const meta = inferToolMetaFromArgs(toolName, args, { detailMode: attempt.toolProgressDetail });
-    const shown = { name: toolName, toolCallId, parentToolCallId, meta, args: sanitizeToolArgs(args) };
-    const startedAt = Date.now();
+    const progress = new ToolProgress(attempt, tool, { toolCallId, parentToolCallId, args });
+    const { meta, startedAt } = progress;
     this.started++;
-    this.#show(tool, { ...shown, phase: "start" });
+    progress.start();
 
     let executionStarted = false;
-    let result: ToolResult;
+    let original: ToolResult;
     let thrown: unknown;
     try {
       if (toolExecutionAllow?.includes(toolName) === false) throw new Error(`${toolName} may not run in this turn`);
-      result = await execute(() => (executionStarted = true));
+      original = await execute(() => (executionStarted = true), progress.update);
     } catch (error) {
       if (consumeTrustedToolNoStartError(error)) executionStarted = false;
       thrown = error;
-      result = failure(error);
+      original = failure(error);
     }
 
-    const isError = isToolResultError(result);
-    const error = isError ? extractToolErrorMessage(result) : undefined;
+    const result = transform ? await transform(original) : original;
+    const sanitized = sanitizeToolResult(result) as ToolResult;
+    const details = detailsOf(sanitized);
+    const isError = isToolResultError(original) || isToolResultError(result);
+    // A command that nobody can approve gets a notice of its own, so OpenClaw need not also warn of a failed tool.
+    const failed = isError && details.status !== "approval-unavailable";
+    const error = failed ? extractToolErrorMessage(sanitized) : undefined;
     const ownerKey = getPluginToolSideEffectOwnerKey(tool);
     const outcome = attempt.observeToolTerminal?.({
       toolCallId,
       toolName,
       arguments: args,
-      result: thrown ?? result,
+      result: thrown ?? original,
       meta,
       executionStarted,
-      outcome: isError ? "failure" : "success",
-      failure: isError ? { error } : undefined,
+      outcome: failed ? "failure" : "success",
+      failure: failed ? describeFailure(error, details) : undefined,
       ownerMutation: ownerKey ? { ownerKey } : undefined,
     });
     consumePreExecutionBlockedToolCall(toolCallId, runId);
     finalizeToolTerminalPresentation({ toolCallId, runId, toolName, result, isError });
     const sideEffects = outcome?.sideEffectEvidence ?? executionStarted;
     const executedArgs = outcome?.executedArguments ?? (args as Record<string, unknown>);
-    const asyncStarted = (result.details as { async?: unknown } | undefined)?.async === true;
-    this.hadSideEffects ||= sideEffects;
+    const asyncStarted = detailsOf(original).async === true;
+    const codeModeSuspended = toolName === "exec" && details.status === "waiting";
+    this.hadSideEffects ||= sideEffects || asyncStarted;
     this.#lastToolError = outcome?.lastToolError;
-    this.#metas.push({ toolName, toolCallId, meta, isError, asyncStarted, replaySafe: !sideEffects });
-    this.#deliveries.record(toolName, executedArgs, result, isError);
+    this.#metas.push({
+      toolName,
+      toolCallId,
+      meta,
+      isError,
+      asyncStarted,
+      codeModeSuspended,
+      replaySafe: !sideEffects,
+    });
+    this.deliveries.record(toolName, executedArgs, original, isToolResultError(original));
+    if (!isError) this.deliveries.recordMedia(tool, result);
 
-    const sanitized = sanitizeToolResult(result);
-    this.#show(tool, { ...shown, phase: "result", isError, result: sanitized });
+    const status = !failed ? "completed" : (outcome?.executionStarted ?? executionStarted) ? "failed" : "blocked";
+    progress.end({ result: sanitized, args: executedArgs, status, error });
+    const asked = await sendApprovalNotice(attempt, detailsOf(result));
+    this.deliveries.report.didSendDeterministicApprovalPrompt ||= asked;
+    await bestEffort("onToolStreamBoundary", () => attempt.onToolStreamBoundary?.());
     void bestEffort("onAgentToolResult", () => attempt.onAgentToolResult?.({ toolName, result: sanitized, isError }));
     void runAgentHarnessAfterToolCallHook({
       toolName,
@@ -184,16 +223,17 @@ export class ToolRunner {
       error,
       startedAt,
     });
-    return { result, isError, thrown, details: (sanitized as ToolResult).details };
+    return { original, result, isError, thrown, details: sanitized.details };
   }
+}
 
-  #show({ hideFromChannelProgress }: Tool, activity: Parameters<typeof projectAgentToolActivity>[0]) {
-    const attempt = this.#attempt;
-    const { name, meta, phase } = activity;
-    emitEvent(attempt, "tool", { ...activity, hideFromChannelProgress });
-    emitEvent(attempt, "item", projectAgentToolActivity({ ...activity, hideFromChannelProgress }));
-    if (phase !== "start" || hideFromChannelProgress || !attempt.shouldEmitToolResult?.()) return;
-    const text = formatToolAggregate(name, meta ? [meta] : [], { markdown: attempt.toolResultFormat === "markdown" });
-    void bestEffort("showing a tool call", () => attempt.onToolResult?.({ text }));
-  }
+/** OpenClaw words its warning about a failed tool by these, and fails a scheduled job whose command was denied. */
+function describeFailure(error: string | undefined, details: Record<string, unknown>) {
+  const denial = error?.match(/^(SYSTEM_RUN_DENIED|INVALID_REQUEST)\b/)?.[1];
+  return {
+    error,
+    errorCode: denial ?? (typeof details.code === "string" ? details.code : undefined),
+    timedOut: details.timedOut === true || details.status === "timeout" || undefined,
+    middlewareError: details.middlewareError === true || undefined,
+  };
 }

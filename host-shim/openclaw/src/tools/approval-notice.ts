@@ -1,0 +1,35 @@
+// Tells the user that a command waits for an approval, and how to give it.
+import { buildTypedExecApprovalPendingReplyPayload } from "openclaw/plugin-sdk/approval-reply-runtime";
+import { errorText, log } from "../common/log.ts";
+import type { Attempt } from "../common/types.ts";
+import { loadApprovalReplies } from "../sdk.ts";
+
+type Pending = Parameters<typeof buildTypedExecApprovalPendingReplyPayload>[0];
+type Unavailable = Parameters<
+  Awaited<ReturnType<typeof loadApprovalReplies>>["buildExecApprovalUnavailableReplyPayload"]
+>[0];
+
+/**
+ * `details` are those of a tool's result. Returns true if the user was asked for an approval. That request is the
+ * turn's reply, so that the model cannot pass on a wrong id or command. If it fails, the model's reply is shown.
+ */
+export async function sendApprovalNotice(
+  { onToolResult }: Attempt,
+  details: Record<string, unknown>,
+): Promise<boolean> {
+  if (!onToolResult) return false;
+  const { status, approvalId, approvalSlug, command, host, reason } = details;
+  try {
+    if (status === "approval-pending" && approvalId && approvalSlug && command && host) {
+      await onToolResult(buildTypedExecApprovalPendingReplyPayload(details as Pending));
+      return true;
+    }
+    if (status === "approval-unavailable" && reason) {
+      const { buildExecApprovalUnavailableReplyPayload } = await loadApprovalReplies();
+      await onToolResult(buildExecApprovalUnavailableReplyPayload(details as Unavailable));
+    }
+  } catch (error) {
+    log.warn(`telling the user of an approval failed: ${errorText(error)}`);
+  }
+  return false;
+}
