@@ -1,94 +1,230 @@
-// Shows text and reasoning to the user as they arrive.
+// Shows the model's messages to the user: previews and reasoning as they arrive, and blocks once they are complete.
 import { emitEvent } from "../common/events.ts";
-import { bestEffort } from "../common/log.ts";
-import type { BaseAttempt } from "../common/types.ts";
+import type { AssistantMessage, BaseAttempt } from "../common/types.ts";
+import { Blocks, withoutSpaces } from "../reply/blocks.ts";
+import { ChannelQueue } from "../reply/channel-queue.ts";
+import { continuation, LiveText } from "../reply/live-text.ts";
+import { textOf, thinkingOf } from "../reply/message.ts";
+import { parseReply, withoutSilentToken, type Reply } from "../reply/parse.ts";
+
+/** What the turn's tools have already told the user. */
+export interface ToolMessages {
+  /** True if a tool's message stands in for anything else that the model says. */
+  readonly replacesReply: boolean;
+  readonly sentTexts: string[];
+}
 
 interface Draft {
-  kind: "text" | "reasoning";
   messageId: string;
-  text: string;
-  /** How much of `text` has been shown. */
-  shown: number;
+  shown: string;
+  /** Text that may be shown, and waits for the deltas that were read with it. */
+  ready: string;
+}
+
+interface Answer extends Draft {
+  filter: LiveText;
+  /** How much of `shown` the channel has been given. */
+  previewed: number;
 }
 
 export class ReplyStream {
   reasoning = "";
   readonly #attempt: BaseAttempt;
-  #draft?: Draft;
-  #answer?: Draft;
-  /** Channel callbacks are asynchronous and must be called in order. */
-  #delivered = Promise.resolve();
+  readonly #tools: ToolMessages;
+  readonly #channel = new ChannelQueue();
+  readonly #blocks: Blocks;
+  #skippedBlocks = false;
+  #messageOpen = false;
+  #thought?: Draft;
+  #answer?: Answer;
+  /** A complete answer. A block cannot be retracted, so it waits until no hook or retry can replace the answer. */
+  #unsent?: Reply;
 
-  constructor(attempt: BaseAttempt) {
+  constructor(attempt: BaseAttempt, tools: ToolMessages = { replacesReply: false, sentTexts: [] }) {
     this.#attempt = attempt;
+    this.#tools = tools;
+    this.#blocks = new Blocks(attempt);
   }
 
-  add(kind: Draft["kind"], messageId: string, delta: string): void {
-    let draft = this.#draft;
-    if (draft?.kind !== kind || draft.messageId !== messageId) draft = this.#open(kind, messageId);
-    // Each update costs OpenClaw a pass over the whole text, so deltas that were read together are shown together.
-    if (draft.shown === draft.text.length) queueMicrotask(() => this.#flush());
-    draft.text += delta;
+  /** The text that went out as blocks, or nothing if an answer was left to the final reply. */
+  get blockText(): string {
+    return this.#skippedBlocks ? "" : this.#blocks.text;
+  }
+
+  add(kind: "text" | "reasoning", messageId: string, delta: string): void {
+    this.#openMessage();
+    const draft = kind === "text" ? this.#openAnswer(messageId) : this.#openThought(messageId);
     if (kind === "reasoning") this.reasoning += delta;
+    if (this.#muted) return;
+    // Each update costs OpenClaw a pass over the whole text, so deltas that were read together are shown together.
+    if (!draft.ready) queueMicrotask(() => this.#flush());
+    if (kind === "reasoning") draft.ready += delta;
+    else if (this.#previews) draft.ready += this.#answer!.filter.push(delta);
+  }
+
+  /** Shows the rest of a complete message. */
+  complete(messageId: string, message: AssistantMessage): void {
+    this.#openMessage();
+    this.#openAnswer(messageId);
+    this.#flush();
+    this.#messageOpen = false;
+    if (this.#muted) return;
+    const reply = parseReply(textOf(message));
+    const callsTools = message.content.some(({ type }) => type === "toolCall");
+    this.#sendReasoning(thinkingOf(message).trim());
+    if (!callsTools || this.#previews) this.#showWhole(reply);
+    if (callsTools) this.#showHeadline(messageId, reply);
+    else this.#unsent = reply;
   }
 
   retract(messageId: string): void {
-    if (this.#answer?.messageId !== messageId) return;
-    if (this.#draft === this.#answer) this.#draft = undefined;
-    this.#answer = undefined;
-    if (!this.#muted) emitEvent(this.#attempt, "assistant", { itemId: messageId, text: "", delta: "", replace: true });
+    const answer = this.#answer;
+    if (answer?.messageId !== messageId) return;
+    this.#answer = this.#unsent = undefined;
+    if (answer.shown) emitEvent(this.#attempt, "assistant", { itemId: messageId, text: "", delta: "", replace: true });
   }
 
-  /** Retracts the partial answer of a failed attempt, before OpenClaw tries again. */
+  /** Retracts the last answer, before OpenClaw tries again. */
   retractLast(): void {
     if (this.#answer) this.retract(this.#answer.messageId);
   }
 
   /** Resolves when everything so far has reached the channel. */
   settle(): Promise<void> {
-    this.#close();
-    return this.#delivered;
+    this.#closeThought();
+    this.#flush();
+    return this.#channel.done;
+  }
+
+  /** Delivers what came before a tool's call, so that the tool's own messages follow it. */
+  beforeTool(): Promise<void> {
+    // The index is of no use to a harness, whose blocks carry none.
+    this.#channel.add(() => this.#attempt.onBlockReplyFlush?.({ reason: "tool_start", assistantMessageIndex: 0 }));
+    return this.settle();
+  }
+
+  /** Sends the blocks of the turn's last answer, and then a note of the plugin's own if there is one. */
+  finish(note?: string): Promise<void> {
+    const attempt = this.#attempt;
+    this.#sendBlocks();
+    if (note) emitEvent(attempt, "assistant", { itemId: `notices:${attempt.runId}`, text: note, delta: note });
+    if (note && this.blockText) this.#sendBlocks(parseReply(note));
+    this.#channel.add(() => attempt.onBlockReplyFlush?.({ reason: "terminal" }));
+    return this.settle();
   }
 
   get #muted() {
-    return this.#attempt.silentExpected === true || this.#attempt.suppressLiveStreamOutput === true;
+    return this.#attempt.silentExpected === true || this.#tools.replacesReply;
   }
 
-  #open(kind: Draft["kind"], messageId: string): Draft {
-    this.#close();
-    if (kind === "reasoning") return (this.#draft = { kind, messageId, text: "", shown: 0 });
-    if (this.#answer?.messageId !== messageId) {
-      this.#answer = { kind, messageId, text: "", shown: 0 };
-      this.#deliver(() => this.#attempt.onAssistantMessageStart?.());
-    }
-    return (this.#draft = this.#answer);
+  /** The component removes `<final>` tags, so where only their content may be previewed, nothing is. */
+  get #previews() {
+    return !this.#attempt.suppressLiveStreamOutput && !this.#attempt.enforceFinalTag;
   }
 
-  #close() {
+  #openMessage() {
+    if (this.#messageOpen) return;
+    this.#messageOpen = true;
+    this.#sendBlocks();
+    if (!this.#muted) this.#channel.add(() => this.#attempt.onAssistantMessageStart?.());
+  }
+
+  #openAnswer(messageId: string): Answer {
+    this.#closeThought();
+    if (this.#answer?.messageId === messageId) return this.#answer;
     this.#flush();
-    if (this.#draft?.kind === "reasoning") this.#deliver(() => this.#attempt.onReasoningEnd?.());
-    this.#draft = undefined;
+    return (this.#answer = { messageId, shown: "", ready: "", filter: new LiveText(), previewed: 0 });
+  }
+
+  #openThought(messageId: string): Draft {
+    if (this.#thought?.messageId === messageId) return this.#thought;
+    this.#closeThought();
+    this.#flush();
+    return (this.#thought = { messageId, shown: "", ready: "" });
+  }
+
+  #closeThought() {
+    if (!this.#thought) return;
+    this.#flush();
+    this.#thought = undefined;
+    if (!this.#muted) this.#channel.add(() => this.#attempt.onReasoningEnd?.());
   }
 
   #flush() {
-    const attempt = this.#attempt;
-    const draft = this.#draft;
-    if (!draft || draft.shown === draft.text.length) return;
-    const { text, messageId } = draft;
-    const delta = text.slice(draft.shown);
-    draft.shown = text.length;
-    if (this.#muted) return;
-    if (draft.kind === "text") {
-      emitEvent(attempt, "assistant", { itemId: messageId, text, delta });
-      return this.#deliver(() => attempt.onPartialReply?.({ text, delta }));
-    }
-    emitEvent(attempt, "thinking", { text, delta });
-    const asked = attempt.reasoningLevel === "stream";
-    if (!asked && !attempt.streamReasoningInNonStreamModes) return;
-    this.#deliver(() => attempt.onReasoningStream?.({ text, requiresReasoningProgressOptIn: !asked }));
+    if (this.#thought?.ready) this.#showThought(this.#thought);
+    const answer = this.#answer;
+    if (!answer?.ready) return;
+    emitEvent(this.#attempt, "assistant", { itemId: answer.messageId, ...takeReady(answer) });
+    this.#preview();
   }
 
-  #deliver(callback: () => unknown) {
-    if (!this.#muted) this.#delivered = this.#delivered.then(() => bestEffort("streaming to the channel", callback));
+  #preview() {
+    const answer = this.#answer!;
+    const text = answer.shown;
+    this.#channel.update(answer.messageId, () => {
+      const delta = text.slice(answer.previewed);
+      answer.previewed = text.length;
+      return this.#attempt.onPartialReply?.({ text, delta });
+    });
   }
+
+  #showThought(thought: Draft) {
+    const { reasoningLevel, thinkLevel, streamReasoningInNonStreamModes, onReasoningStream } = this.#attempt;
+    const { text, delta } = takeReady(thought);
+    emitEvent(this.#attempt, "thinking", { text, delta });
+    const asked = reasoningLevel === "stream";
+    if (thinkLevel === "off" || reasoningLevel === "on" || !(asked || streamReasoningInNonStreamModes)) return;
+    this.#channel.update("reasoning", () =>
+      onReasoningStream?.({ text: text.trim(), requiresReasoningProgressOptIn: !asked }),
+    );
+  }
+
+  #showWhole({ text: written, mediaUrls }: Reply) {
+    const answer = this.#answer!;
+    const text = withoutSilentToken(written);
+    const rest = continuation(answer.shown, text);
+    if (rest === "" && mediaUrls.length === 0) return;
+    answer.shown = rest === undefined ? text : answer.shown + rest;
+    emitEvent(this.#attempt, "assistant", {
+      itemId: answer.messageId,
+      text: answer.shown,
+      delta: rest ?? "",
+      ...(rest === undefined && { replace: true }),
+      ...(mediaUrls.length > 0 && { mediaUrls }),
+    });
+    if (rest && this.#previews) this.#preview();
+  }
+
+  /** What the model says before it calls tools is no answer. Channels show it above the tools' progress. */
+  #showHeadline(itemId: string, { text }: Reply) {
+    const progressText = withoutSilentToken(text).replace(/\s+/g, " ").trim();
+    if (!progressText) return;
+    const item = { itemId, kind: "preamble", title: "Preamble", phase: "end", progressText };
+    this.#channel.add(() => emitEvent(this.#attempt, "item", item));
+  }
+
+  #sendReasoning(text: string) {
+    const { reasoningLevel, thinkLevel, onBlockReply } = this.#attempt;
+    if (!text || reasoningLevel !== "on" || thinkLevel === "off") return;
+    this.#channel.add(() => onBlockReply?.({ text, isReasoning: true }));
+  }
+
+  #sendBlocks(reply = this.#unsent) {
+    this.#unsent = undefined;
+    if (!reply || !this.#blocks.enabled) return;
+    // OpenClaw drops an answer that repeats a tool's message, but only when it comes as the final reply.
+    const text = withoutSpaces(reply.text).toLowerCase();
+    const sent = this.#tools.sentTexts.map((sentText) => withoutSpaces(sentText).toLowerCase());
+    if (text && sent.some((sentText) => sentText.includes(text) || text.includes(sentText))) {
+      return void (this.#skippedBlocks = true);
+    }
+    for (const payload of this.#blocks.split(reply)) this.#channel.add(() => this.#attempt.onBlockReply?.(payload));
+  }
+}
+
+function takeReady(draft: Draft) {
+  const delta = draft.ready;
+  draft.shown += delta;
+  draft.ready = "";
+  return { text: draft.shown, delta };
 }

@@ -1,16 +1,19 @@
 // Builds the result that OpenClaw expects of an attempt.
 import { classifyAgentHarnessTerminalOutcome } from "openclaw/plugin-sdk/agent-harness-runtime";
 import { isSilentReplyText } from "openclaw/plugin-sdk/reply-runtime";
-import { emitEvent } from "../common/events.ts";
 import type { AssistantMessage, Attempt, AttemptResult } from "../common/types.ts";
+import { withoutSpaces } from "../reply/blocks.ts";
+import { prepareMessage, price } from "../reply/message.ts";
+import { parseReply } from "../reply/parse.ts";
 import type { Model } from "../shim/protocol.ts";
 import type { ToolRunner } from "../tools/runner.ts";
 import { toAssistant, toHostError, toHostUsage, toTerminal, type TurnResult } from "./outcome.ts";
+import type { ReplyStream } from "./reply-stream.ts";
 import type { Transcript } from "./transcript.ts";
 
 /** What the adapter collected while the turn ran. */
 interface TurnRecord {
-  sessionId: string;
+  attempt: Attempt;
   model: Model;
   transcript: Transcript;
   tools: ToolRunner;
@@ -20,26 +23,30 @@ interface TurnRecord {
 }
 
 export function toAttemptResult(outcome: TurnResult, turn: TurnRecord): AttemptResult {
-  const { transcript, tools } = turn;
+  const { attempt, transcript, tools } = turn;
   const { status, text, error } = outcome;
   const assistantTexts = text && (status !== "error" || error?.code === "TIMED_OUT") ? [text] : [];
-  const assistant = finalAssistantMessage(outcome, turn);
+  const final = finalAssistantMessage(outcome, turn);
+  const assistant = final && prepareMessage(final, attempt.model);
   const replay = {
     hadPotentialSideEffects: tools.hadSideEffects,
     replaySafe: error ? error.replaySafe && tools.started === 0 : !tools.hadSideEffects,
   };
   return {
     ...tools.report,
+    ...tools.deliveries.mediaFor(text),
     terminal: toTerminal(outcome),
-    sessionIdUsed: turn.sessionId,
+    sessionIdUsed: attempt.sessionId,
     assistantTexts,
     lastAssistant: assistant,
     currentAttemptAssistant: assistant,
     currentAttemptCompletedAssistant: assistant,
-    messagesSnapshot: transcript.turn,
+    messagesSnapshot: transcript.turn.map((message) => prepareMessage(message, attempt.model)),
     ...transcript.ownership,
     assistantTurns: turn.replies.length,
-    attemptUsage: toHostUsage(outcome.usage),
+    modelIterations: turn.replies.length,
+    hasSuccessfulModelResponse: turn.replies.length > 0,
+    attemptUsage: pricedUsage(outcome, turn),
     compactionCount: turn.compactionCount,
     replayMetadata: replay,
     currentAttemptReplayMetadata: replay,
@@ -55,27 +62,71 @@ export function toAttemptResult(outcome: TurnResult, turn: TurnRecord): AttemptR
   };
 }
 
+/** Prices each model call apart, because a rate can depend on the size of the call's prompt. */
+function pricedUsage({ usage }: TurnResult, { attempt, replies }: TurnRecord): AttemptResult["attemptUsage"] {
+  if (!usage) return undefined;
+  const calls = replies.flatMap((reply) => reply.usage ?? []);
+  // Some calls, such as a compaction's, leave no message.
+  const rest = (kind: "input" | "output" | "cacheRead" | "cacheWrite") =>
+    Math.max(usage[kind] - sum(calls.map((call) => call[kind])), 0);
+  const others = {
+    input: rest("input"),
+    output: rest("output"),
+    cacheRead: rest("cacheRead"),
+    cacheWrite: rest("cacheWrite"),
+  };
+  const total = sum([...calls, others].map((call) => price(call, attempt.model).total));
+  // Without a cost, OpenClaw looks for rates of its own.
+  return { ...toHostUsage(usage), ...(total > 0 && { cost: { total } }) };
+}
+
+const sum = (numbers: number[]) => numbers.reduce((total, number) => total + number, 0);
+
 /** The assistant message from which OpenClaw makes the reply. */
 function finalAssistantMessage(outcome: TurnResult, { model, replies }: TurnRecord): AssistantMessage | undefined {
   const { status, text, error } = outcome;
   const answer = toAssistant(outcome, model);
   const last = replies.at(-1);
-  if (status === "ok")
-    return !text && last?.stopReason === "toolUse" ? last : { ...answer, usage: (last ?? answer).usage };
+  if (status === "ok") {
+    if (!last) return answer;
+    if (!text && last.stopReason === "toolUse") return last;
+    const thinking = last.content.filter(({ type }) => type === "thinking");
+    return { ...answer, content: [...thinking, ...answer.content], usage: last.usage ?? answer.usage };
+  }
   // For a turn that it may not replay, OpenClaw shows the error only if it comes as a failed assistant message.
   if (!error || error.replaySafe || error.code === "TIMED_OUT") return undefined;
   return { ...answer, content: [], stopReason: "error", errorMessage: toHostError(error).message };
 }
 
-/** Adds the shim's notices for the user to the reply, both in the live stream and in `result`. */
-export function showNotices(attempt: Attempt, { notices = [] }: TurnResult, result: AttemptResult): void {
+/** Ends the live stream, and makes the reply in `result` agree with what the user has seen. */
+export async function finishReply(
+  attempt: Attempt,
+  outcome: TurnResult,
+  result: AttemptResult,
+  stream: ReplyStream,
+): Promise<void> {
   const [reply] = result.assistantTexts;
+  const note = noticesForUser(attempt, outcome, reply);
+  await stream.finish(note);
+  if (!reply) return;
+  if (note) replaceReply(result, `${reply}\n\n${note}`);
+  if (!stream.blockText || outcome.status !== "ok") return;
+  // OpenClaw sends a final reply again unless its blocks add up to it, which they do not if a code fence was split.
+  const { text, mediaUrls } = parseReply(result.assistantTexts[0]!);
+  if (withoutSpaces(text) !== withoutSpaces(stream.blockText)) {
+    replaceReply(result, [stream.blockText, ...mediaUrls.map((url) => `MEDIA:${url}`)].join("\n"));
+  }
+}
+
+function noticesForUser({ trigger }: Attempt, { notices = [] }: TurnResult, reply?: string): string | undefined {
   const lines = notices.filter(({ forUser }) => forUser).map(({ message }) => `⚠️ ${message}`);
   // Notices are only appended to a reply to a user, so that a silent or scheduled turn stays silent.
-  if (lines.length === 0 || attempt.trigger !== "user" || !reply || isSilentReplyText(reply)) return;
-  const note = [...new Set(lines)].join("\n");
-  const text = `${reply}\n\n${note}`;
-  emitEvent(attempt, "assistant", { itemId: `notices:${attempt.runId}`, text: note, delta: note });
+  if (lines.length === 0 || trigger !== "user" || !reply || isSilentReplyText(reply)) return undefined;
+  return [...new Set(lines)].join("\n");
+}
+
+function replaceReply(result: AttemptResult, text: string) {
+  const message = result.lastAssistant;
   result.assistantTexts = [text];
-  if (result.lastAssistant) result.lastAssistant.content = [{ type: "text", text }];
+  if (message) message.content = [...message.content.filter(({ type }) => type !== "text"), { type: "text", text }];
 }

@@ -1,0 +1,46 @@
+// Gives an assistant message the form in which OpenClaw stores and delivers its own.
+import { errorText, log } from "../common/log.ts";
+import type { AssistantMessage, Attempt, Message } from "../common/types.ts";
+import { calculateCost } from "../sdk.ts";
+import { splitDirectives, type Directives } from "./parse.ts";
+
+type Tokens = Pick<AssistantMessage["usage"], "input" | "output" | "cacheRead" | "cacheWrite">;
+type Cost = AssistantMessage["usage"]["cost"];
+
+export const textOf = ({ content }: AssistantMessage): string =>
+  content.map((block) => (block.type === "text" ? block.text : "")).join("");
+
+export const thinkingOf = ({ content }: AssistantMessage): string =>
+  content.map((block) => (block.type === "thinking" ? block.thinking : "")).join("");
+
+/** Prices tokens in US dollars, at the rates in OpenClaw's config or catalog. A model without rates costs 0. */
+export function price(tokens: Tokens, model?: Attempt["model"]): Cost {
+  const cost = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, total: 0 };
+  try {
+    return model?.cost ? calculateCost(model, { ...tokens, cost }) : cost;
+  } catch (error) {
+    log.warn(`pricing a reply failed: ${errorText(error)}`);
+    return cost;
+  }
+}
+
+/**
+ * Prices an assistant message, and moves its reply and voice tags into `openclawDelivery`. OpenClaw reads them only
+ * from there, and shows the text of a stored message as it is. Any other message is returned unchanged.
+ */
+export function prepareMessage<Kind extends Message>(message: Kind, model?: Attempt["model"]): Kind {
+  if (message.role !== "assistant") return message;
+  const directives: Directives = {};
+  const content = message.content.map((block) => {
+    if (block.type !== "text") return block;
+    const split = splitDirectives(block.text);
+    Object.assign(directives, split.directives);
+    return { ...block, text: split.text };
+  });
+  return {
+    ...message,
+    content,
+    ...(message.usage && { usage: { ...message.usage, cost: price(message.usage, model) } }),
+    ...(Object.keys(directives).length > 0 && { openclawDelivery: directives }),
+  };
+}
