@@ -14,6 +14,7 @@ const ORDER = [
   "shim",
   "routes",
   "mcp",
+  "reply",
   "tools",
   "prompt",
   "turn",
@@ -23,7 +24,11 @@ const ORDER = [
   "doctor-contract-api.ts",
 ];
 /** These have types, so only OpenClaw's docs/plugins/sdk-subpaths.md tells that they are deprecated. */
-const DEPRECATED = ["openclaw/plugin-sdk/agent-runtime", "openclaw/plugin-sdk/plugin-config-runtime"];
+const DEPRECATED = [
+  "openclaw/plugin-sdk/agent-runtime",
+  "openclaw/plugin-sdk/infra-runtime",
+  "openclaw/plugin-sdk/plugin-config-runtime",
+];
 
 const repo = path.join(import.meta.dirname, "../..");
 const src = path.join(repo, "host-shim/openclaw/src");

@@ -9,6 +9,7 @@ interface Subpaths {
   "agent-runtime": typeof import("openclaw/plugin-sdk/agent-runtime");
   "agent-scope-runtime": typeof import("openclaw/plugin-sdk/agent-scope-runtime");
   "agent-sessions": typeof import("openclaw/plugin-sdk/agent-sessions");
+  "infra-runtime": typeof import("openclaw/plugin-sdk/infra-runtime");
   llm: typeof import("openclaw/plugin-sdk/llm");
   "memory-core-host-engine-storage": typeof import("openclaw/plugin-sdk/memory-core-host-engine-storage");
   "plugin-runtime": typeof import("openclaw/plugin-sdk/plugin-runtime");
@@ -51,6 +52,7 @@ export const { createAgentHarnessToolSurfaceRuntime } = load("agent-harness-tool
 export const { acknowledgeInternalToolResult, consumeTrustedToolNoStartError, normalizeAcceptedSessionSpawnResult } =
   loadOptional("agent-harness-tool-runtime", "Reporting sub-agents and unstarted tools to OpenClaw");
 export const { validateToolArguments } = load("llm", "Calling tools");
+export const { calculateCost } = load("llm", "Pricing a reply");
 
 export const { SessionManager } = load("agent-sessions", "Reading a chat's history");
 export const { formatSkillsForPrompt } = loadOptional("agent-sessions", "Listing a sandbox's skills");
@@ -78,6 +80,8 @@ export const { getPluginRuntimeGatewayRequestScope, listRegisteredPluginAgentPro
   "plugin-runtime",
   "Passing on the guidance of channels and plugins",
 );
+export const { EmbeddedBlockChunker } = load("agent-runtime", "Splitting a reply into blocks");
+export const loadApprovalReplies = onFirstUse("infra-runtime", "Explaining an approval that nobody can give");
 export const { tryResolveDefaultAgentId } = loadOptional("agent-scope-runtime", "Choosing the default agent");
 export const { buildModelAliasIndex, resolveAgentEffectiveModelPrimary, resolveModelRefFromString } = loadOptional(
   "agent-runtime",

@@ -63,6 +63,12 @@ declare module "openclaw/plugin-sdk/agent-harness-tool-runtime" {
 }
 
 declare module "openclaw/plugin-sdk/llm" {
+  type Usage = import("./common/types.ts").AssistantMessage["usage"];
+
+  export function calculateCost(
+    model: import("./common/types.ts").Attempt["model"],
+    usage: Omit<Usage, "totalTokens">,
+  ): Usage["cost"];
   export function validateToolArguments(
     tool: import("./common/types.ts").Tool,
     call: { name: string; arguments: unknown },

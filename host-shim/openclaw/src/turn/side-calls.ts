@@ -2,8 +2,9 @@
 import { randomUUID } from "node:crypto";
 import { resolveUserPath } from "openclaw/plugin-sdk/agent-harness-runtime";
 import { resolveAgentId, resolveAttemptContext } from "../common/attempt.ts";
-import type { ParamsOf } from "../common/types.ts";
+import type { AssistantMessage, ParamsOf } from "../common/types.ts";
 import { prepareSystemPrompt } from "../prompt/system-prompt.ts";
+import { prepareMessage } from "../reply/message.ts";
 import { resolveCall } from "../routes/call-settings.ts";
 import type { Handlers, RunParams } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
@@ -85,6 +86,7 @@ export async function finalizeSettledTurn({ attempt }: ParamsOf<"finalizeSettled
       // A fresh thread has not seen the tools' results, and would make an answer up.
       if (event.type === "accepted" && event.thread.how === "created") threadLost.abort();
       if (event.type === "text") stream.add("text", event.messageId, event.delta);
+      if (event.type === "message") stream.complete(event.messageId, event.message as AssistantMessage);
       if (event.type === "retract") stream.retract(event.messageId);
     },
   };
@@ -93,7 +95,7 @@ export async function finalizeSettledTurn({ attempt }: ParamsOf<"finalizeSettled
   await stream.settle();
   if (threadLost.signal.aborted) throw new Error("the turn's thread is gone");
   return {
-    assistant: toAssistant(requireSuccess(outcome), route.model),
+    assistant: prepareMessage(toAssistant(requireSuccess(outcome), route.model), attempt.model),
     usage: toHostUsage(outcome.usage),
     ...transcript.ownership,
   };

@@ -4,6 +4,7 @@ import { isIncognitoSessionKey } from "openclaw/plugin-sdk/routing";
 import { getRuntimeConfig } from "openclaw/plugin-sdk/runtime-config-snapshot";
 import { bestEffort } from "../common/log.ts";
 import type { BaseAttempt, Message } from "../common/types.ts";
+import { prepareMessage } from "../reply/message.ts";
 import {
   appendSessionTranscriptMessagesByIdentity,
   publishSessionTranscriptUpdateByIdentity,
@@ -20,7 +21,7 @@ const BLOCKED_KEY_PREFIX = "copilot-veto:";
 /** The protocol does not look inside a message, but the component writes OpenClaw's. */
 type Entry = TranscriptAppend["entries"][number] & { message: Message };
 type WriteOptions = Partial<
-  Pick<BaseAttempt, "sessionTarget" | "config" | "runId" | "prepareAssistantTranscriptMessage">
+  Pick<BaseAttempt, "sessionTarget" | "config" | "model" | "runId" | "prepareAssistantTranscriptMessage">
 >;
 
 /**
@@ -44,12 +45,12 @@ function groupToolResults(entries: TranscriptAppend["entries"]): Entry[][] {
 
 async function store(
   group: Entry[],
-  { sessionTarget, config, runId, prepareAssistantTranscriptMessage }: WriteOptions,
+  { sessionTarget, config, model, runId, prepareAssistantTranscriptMessage }: WriteOptions,
 ) {
   const messages = [];
   for (const entry of group) {
     const message = runAgentHarnessBeforeMessageWriteHook({
-      message: structuredClone(entry.message),
+      message: prepareMessage(structuredClone(entry.message), model),
       agentId: sessionTarget?.agentId,
       sessionKey: sessionTarget?.sessionKey,
       prepareAssistantTranscriptMessage,

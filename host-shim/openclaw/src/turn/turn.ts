@@ -23,7 +23,7 @@ import { askQuestion } from "./question.ts";
 import { checkAttempt } from "./refusals.ts";
 import { sendWithinLimits } from "./reply-limit.ts";
 import { ReplyStream } from "./reply-stream.ts";
-import { showNotices, toAttemptResult } from "./result.ts";
+import { finishReply, toAttemptResult } from "./result.ts";
 import { Transcript } from "./transcript.ts";
 
 /** `unloaded` fires when OpenClaw retires this copy of the plugin. */
@@ -74,16 +74,19 @@ class Turn {
       unloaded,
       ...(attempt.abortSignal ? [attempt.abortSignal] : []),
     ]);
-    this.#stream = new ReplyStream(attempt);
     this.#tools = new ToolRunner(attempt, context, this.#signal);
     this.#modelContext = new ModelContext(deps);
+    this.#stream = new ReplyStream(attempt, this.#tools.deliveries);
   }
 
   async run(): Promise<AttemptResult> {
     const { attempt, context, shim, transcript, hooks, systemPrompt, route } = this.#deps;
     const surface = await createToolSurface(attempt, context, this.#tools, this.#signal);
     const active = new ActiveRun(attempt, context.agentId, shim, this.#stop);
-    transcript.storeSteering = () => active.storeSteering();
+    transcript.storeSteering = () => {
+      this.#tools.deliveries.expectNewReply();
+      return active.storeSteering();
+    };
     let closeReason = "error";
     try {
       // A later change of permissions has overtaken this attempt, so OpenClaw will start another.
@@ -122,7 +125,7 @@ class Turn {
       await this.#modelContext.commit(result);
       await hooks.end(result, route);
       throwIfHarnessError(outcome);
-      showNotices(attempt, outcome, result);
+      await finishReply(attempt, outcome, result, this.#stream);
       closeReason = { ok: "completion", aborted: "cancel", error: "error" }[outcome.status];
       return result;
     } finally {
@@ -189,7 +192,7 @@ class Turn {
   }
 
   async #callTool(call: ToolCall): Promise<ToolOutput> {
-    await this.#stream.settle();
+    await this.#stream.beforeTool();
     const output = await this.#tools.run(call);
     // If the tool changed OpenClaw's plugins, OpenClaw continues the turn in another attempt, with their new tools.
     return this.#deps.attempt.pluginRuntimeRefreshPending?.() ? { ...output, terminate: true } : output;
@@ -228,6 +231,7 @@ class Turn {
         const message = event.message as AssistantMessage;
         this.#replies.push(message);
         this.#tools.round.open(message);
+        this.#stream.complete(event.messageId, message);
         return attempt.hostCapabilities.reportOutputTokens?.(message.usage?.output ?? 0);
       }
       case "compaction":
@@ -254,7 +258,7 @@ class Turn {
   #toResult(outcome: TurnResult): AttemptResult {
     const { attempt, transcript, route } = this.#deps;
     return toAttemptResult(outcome, {
-      sessionId: attempt.sessionId,
+      attempt,
       model: route.model,
       transcript,
       tools: this.#tools,
