@@ -48,7 +48,7 @@ const onFirstUse =
     );
 
 export type { OfferedTools } from "openclaw/plugin-sdk/agent-harness-tool-runtime";
-export const { createAgentHarnessToolSurfaceRuntime } = load("agent-harness-tool-runtime", "Tool search");
+export const { createAgentHarnessToolSurfaceRuntime } = loadOptional("agent-harness-tool-runtime", "Tool search");
 export const { acknowledgeInternalToolResult, consumeTrustedToolNoStartError, normalizeAcceptedSessionSpawnResult } =
   loadOptional("agent-harness-tool-runtime", "Reporting sub-agents and unstarted tools to OpenClaw");
 export const { validateToolArguments } = load("llm", "Calling tools");

@@ -39,7 +39,8 @@ declare module "openclaw/plugin-sdk/agent-harness-tool-runtime" {
     callableToolNames: string[];
   }
   export function createAgentHarnessToolSurfaceRuntime(
-    params: Record<string, unknown> & { executeTool: Options["toolSearchCatalogExecutor"] },
+    params: Record<string, unknown> &
+      Pick<Options, "config" | "runtimeToolAllowlist"> & { executeTool: Options["toolSearchCatalogExecutor"] },
   ): Pick<
     Options,
     | "config"

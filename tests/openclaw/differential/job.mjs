@@ -19,7 +19,11 @@ const queues = new Map();
 export const call = (name, args) => ({ tools: [{ name, args }] });
 
 export const toolNamesOf = ({ tools = [] }) => tools.map((tool) => tool.function.name).sort();
-export const toolResultsOf = ({ messages }) => messages.filter(({ role }) => role === "tool").map(textOf);
+/** In the order of the calls. Copilot's runtime lists the results of one round in the order in which they came. */
+export const toolResultsOf = ({ messages }) =>
+  messages
+    .flatMap(({ tool_calls = [] }) => tool_calls)
+    .map(({ id }) => textOf(messages.find(({ tool_call_id }) => tool_call_id === id)));
 export const systemPromptOf = ({ messages }) => textOf(messages[0]);
 /** All that the model reads after its system prompt. */
 export const conversationOf = ({ messages }) => messages.slice(1).map(textOf).join("\n");

@@ -48,9 +48,11 @@ export function builtinOnlySettings({ agents, channels = {}, diagnostics }: Conf
     ],
     [
       "Copilot's runtime compacts the thread with the chat's model. The plugin's infiniteSessionConfig says when.",
-      [...summaryKeys, ...(compaction.mode === "safeguard" ? ["mode"] : []), ...(compaction.enabled === false ? ["enabled"] : [])].map(
-        (name) => `agents.defaults.compaction.${name}`,
-      ),
+      [
+        ...summaryKeys,
+        ...(compaction.mode === "safeguard" ? ["mode"] : []),
+        ...(compaction.enabled === false ? ["enabled"] : []),
+      ].map((name) => `agents.defaults.compaction.${name}`),
     ],
     ["No trace of the prompt cache is written.", [diagnostics?.cacheTrace?.enabled && "diagnostics.cacheTrace"]],
   ];

@@ -1,7 +1,10 @@
 // Doctor's notes on what would differ from OpenClaw's own runtime, as far as the config tells.
 import { unavailableFeatures } from "../common/missing-exports.ts";
 import type { Config } from "../common/types.ts";
+import { declinedMcpSettings } from "../mcp/settings.ts";
 import type { Forecast } from "../routes/forecast.ts";
+import type { Model } from "../shim/protocol.ts";
+import { compactAfterHost, promptLimit } from "../turn/window.ts";
 import { builtinOnlySettings } from "./builtin-only.ts";
 
 export interface Note {
@@ -16,11 +19,24 @@ export function openClawNotes(): Note[] {
 }
 
 export function settingsNotes(authored: Config): Note[] {
-  return builtinOnlySettings(authored).map(({ key, instead }) => ({
-    check: "settings",
-    message: `${key} does not shape what a model on copilot reads`,
-    advice: instead,
-  }));
+  const advice = "Keep an agent that needs it on OpenClaw's built-in runtime.";
+  return [
+    ...declinedMcpSettings(authored).map((message) => ({ check: "tools", message, advice })),
+    ...builtinOnlySettings(authored).map(({ key, instead }) => ({
+      check: "settings",
+      message: `${key} does not apply to a thread on copilot`,
+      advice: instead,
+    })),
+  ];
+}
+
+/** Only a model on a key of the user's own has limits that the config knows. */
+export function memoryFlushNotes(route: string, config: Config, model: Model): Note[] {
+  const budget = model.contextTokens ?? model.contextWindow;
+  const flushes = config.agents?.defaults?.compaction?.memoryFlush?.enabled !== false;
+  if (!flushes || !budget || compactAfterHost(model, budget)) return [];
+  const message = `${route}: its maxTokens leaves so little room that a chat may be compacted before its memory is flushed`;
+  return [{ check: "memory", message, advice: `Set the model's contextTokens to ${promptLimit(model, budget)}.` }];
 }
 
 export function routeNotes(route: string, forecast: Forecast): Note[] {

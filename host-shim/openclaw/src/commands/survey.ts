@@ -1,10 +1,7 @@
 // Everything that the shim's doctor checks, as OpenClaw resolved it. host-shim/src/cli/doctor/survey.rs reads it.
 import os from "node:os";
 import { resolveEffectiveAgentRuntime } from "openclaw/plugin-sdk/command-auth-native";
-import {
-  ensureAuthProfileStore,
-  resolveAuthProfileOrder,
-} from "openclaw/plugin-sdk/provider-auth";
+import { ensureAuthProfileStore, resolveAuthProfileOrder } from "openclaw/plugin-sdk/provider-auth";
 import { getRuntimeConfigSourceSnapshot } from "openclaw/plugin-sdk/runtime-config-snapshot";
 import { HARNESS_ID, SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import { errorText } from "../common/log.ts";
@@ -15,7 +12,7 @@ import { forecastRoute, type Forecast } from "../routes/forecast.ts";
 import { tryResolveDefaultAgentId } from "../sdk.ts";
 import type { Route } from "../shim/protocol.ts";
 import { listAgentModels, nameOf, type AgentModel } from "./agent-models.ts";
-import { openClawNotes, routeNotes, settingsNotes, type Note } from "./notes.ts";
+import { memoryFlushNotes, openClawNotes, routeNotes, settingsNotes, type Note } from "./notes.ts";
 import { resolveConfig, type ResolvedConfig } from "./resolved-config.ts";
 
 /** It holds credentials, so it must reach the shim through a pipe. */
@@ -67,7 +64,11 @@ export async function takeSurvey(openclaw: PluginRuntime, agentIds: string[]): P
     routes,
     prospective: isRouted ? undefined : await surveyRoute(subject, subscription, HARNESS_ID),
     // Resolving the routes loads the exports that are needed only on first use, so this comes last.
-    notes: [...subject.notes, ...openClawNotes(), ...(isRouted ? settingsNotes(getRuntimeConfigSourceSnapshot() ?? config) : [])],
+    notes: [
+      ...subject.notes,
+      ...openClawNotes(),
+      ...(isRouted ? settingsNotes(getRuntimeConfigSourceSnapshot() ?? config) : []),
+    ],
   };
 }
 
@@ -89,8 +90,10 @@ async function resolve({ openclaw, config, unresolved, notes }: Subject, model: 
   const route = await resolveCall({ config, ...model, thinkLevel });
   const foreseen = await forecast(config, model, route);
   if (foreseen.outcome === "refused") return { declined: foreseen.reason };
-  notes.push(...routeNotes(`${agentId}: ${nameOf(model)}`, foreseen));
+  const name = `${agentId}: ${nameOf(model)}`;
+  notes.push(...routeNotes(name, foreseen));
   if (foreseen.outcome === "handed-over") return "skipped";
+  notes.push(...memoryFlushNotes(name, config, route.model));
   const profiles = route.authProfileId && !model.authProfileId ? profileRotation(config, route) : [];
   return { resolved: { params: { ...route, thinkLevel, workspaceDir: os.tmpdir() }, profiles } };
 }

@@ -33,10 +33,10 @@ function standIn({ subpath, feature, optional }: Need, name: string, loadError?:
     `and this plugin was built for OpenClaw ${TESTED_VERSION}`;
   if (!missing.has(message)) log.warn(loadError ? `${message} (${errorText(loadError).split("\n")[0]})` : message);
   missing.add(message);
-  const act = () => {
+  function act() {
     if (!optional) throw new MissingExportError(message);
-  };
-  // A class is used through its static methods, which must do the same.
+  }
+  // It may stand in for a class, whose constructor and static methods must do the same.
   return new Proxy(act, { get: () => act });
 }
 

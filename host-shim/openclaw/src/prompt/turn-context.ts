@@ -4,7 +4,10 @@ import type { Attempt } from "../common/types.ts";
 import { CONTEXT_BEGIN, CONTEXT_END, escapeMarkers, lines, oneLine, paragraphs, type Part } from "./text.ts";
 
 type Fragment = NonNullable<Attempt["runtimeContextFragments"]>[number];
-type Source = Pick<Attempt, "prompt" | "inputProvenance" | "internalEvents" | "runtimeContextFragments">;
+type Source = Pick<
+  Attempt,
+  "prompt" | "inputProvenance" | "internalEvents" | "runtimeContextFragments" | "permissionChange"
+>;
 
 function describeFragment({ kind, text }: Fragment): Part {
   if (kind === "runtime-instruction" || !text.trim()) return text;
@@ -21,7 +24,9 @@ function describeOrigin({ prompt, inputProvenance }: Source): Part {
 /** `prompt` is the attempt's prompt after the hooks. `facts` are further things that the model should know now. */
 export function withTurnContext(prompt: string, attempt: Source, ...facts: Part[]): string {
   const fragments = attempt.runtimeContextFragments?.map(describeFragment) ?? [];
-  const context = escapeMarkers(paragraphs(describeOrigin(attempt), ...fragments, ...facts));
+  const context = escapeMarkers(
+    paragraphs(describeOrigin(attempt), attempt.permissionChange?.notice, ...fragments, ...facts),
+  );
   // OpenClaw writes internal events into the prompt itself, between the markers, and escapes what they quote.
   const body = attempt.internalEvents?.length ? prompt : escapeMarkers(prompt);
   return context ? `${lines(CONTEXT_BEGIN, context, CONTEXT_END)}\n\n${body}` : body;

@@ -459,6 +459,10 @@ export interface RunParams {
   transcriptPrompt?: string | null;
   images?: Image[] | null;
   /**
+   * Has the provider make the answer fit a JSON Schema.
+   */
+  responseSchema?: ResponseSchema | null;
+  /**
    * The chat before this prompt, or its last turns.
    */
   history?: Message[] | null;
@@ -557,6 +561,15 @@ export interface Image {
    */
   data: string;
   mimeType: string;
+}
+/**
+ * OpenAI's `json_schema` object.
+ */
+export interface ResponseSchema {
+  name: string;
+  schema: unknown;
+  description?: string | null;
+  strict?: boolean | null;
 }
 /**
  * A message of the host's transcript.

@@ -9,6 +9,7 @@ import {
   runAgentHarnessAfterToolCallHook,
   sanitizeToolResult,
 } from "openclaw/plugin-sdk/agent-harness-runtime";
+import { jsonResult } from "openclaw/plugin-sdk/core";
 import type { AttemptContext } from "../common/attempt.ts";
 import { bestEffort, errorText } from "../common/log.ts";
 import type { Attempt, AttemptResult, Tool, ToolOptions, ToolResult } from "../common/types.ts";
@@ -36,6 +37,10 @@ const failure = (error: unknown): ToolResult => ({
   content: [{ type: "text", text: errorText(error) }],
   details: { status: "error", error: errorText(error) },
 });
+
+/** The form in which OpenClaw's own runtime tells a model that a running tool threw. */
+const crash = (tool: string, error: unknown): ToolResult =>
+  jsonResult({ status: "error", tool, error: errorText(error) });
 
 export class ToolRunner {
   tools: Tool[] = [];
@@ -160,9 +165,9 @@ export class ToolRunner {
       if (toolExecutionAllow?.includes(toolName) === false) throw new Error(`${toolName} may not run in this turn`);
       original = await execute(() => (executionStarted = true), progress.update);
     } catch (error) {
-      if (consumeTrustedToolNoStartError(error)) executionStarted = false;
       thrown = error;
-      original = failure(error);
+      original = executionStarted && !this.#signal.aborted ? crash(toolName, error) : failure(error);
+      if (consumeTrustedToolNoStartError(error)) executionStarted = false;
     }
 
     const result = transform ? await transform(original) : original;

@@ -3,6 +3,7 @@ import { runAgentHarnessBeforeMessageWriteHook } from "openclaw/plugin-sdk/agent
 import { isIncognitoSessionKey } from "openclaw/plugin-sdk/routing";
 import { getRuntimeConfig } from "openclaw/plugin-sdk/runtime-config-snapshot";
 import { bestEffort } from "../common/log.ts";
+import { MissingExportError } from "../common/missing-exports.ts";
 import type { BaseAttempt, Message } from "../common/types.ts";
 import { prepareMessage } from "../reply/message.ts";
 import {
@@ -76,6 +77,15 @@ export async function appendUnsent({ sessionId, target, entries }: TranscriptApp
   const sessionTarget = target as WriteOptions["sessionTarget"];
   for (const group of groupToolResults(entries)) await store(group, { sessionTarget, config: getRuntimeConfig() });
 }
+
+/** The thread still has the chat, so a turn can go on without OpenClaw's copy. */
+function noneIfUnavailable(error: unknown): Message[] {
+  if (error instanceof MissingExportError) return [];
+  throw error;
+}
+
+const isPlainReply = (message: Message) =>
+  message.role === "assistant" && !message.content.some(({ type }) => type === "toolCall");
 
 const isBlockedMarker = (message?: object) =>
   (message as { idempotencyKey?: string } | undefined)?.idempotencyKey?.startsWith(BLOCKED_KEY_PREFIX) === true;
@@ -159,7 +169,7 @@ export class Transcript {
 
   /** The last few messages before the prompt, for hooks. */
   async recent(): Promise<Message[]> {
-    const recent = this.#cached?.messages ?? (await this.#read()).slice(-RECENT_MESSAGES);
+    const recent = this.#cached?.messages ?? (await this.#read().catch(noneIfUnavailable)).slice(-RECENT_MESSAGES);
     this.#recentMessages = this.#admission ? [...recent, this.turn[0]!] : recent;
     return recent;
   }
@@ -193,6 +203,8 @@ export class Transcript {
       if (message.role === "assistant") this.#replyKey = key;
       if (message.role === "user" && !isPrompt && (await this.storeSteering?.())) continue;
       if (isPrompt) this.#promptPending = false;
+      // What the model says of a room's chatter is private. Only a message that it sends with a tool is a reply.
+      if (this.#attempt.suppressTranscriptOnlyAssistantPersistence && isPlainReply(message)) continue;
       const stored = await store(group, this.#attempt);
       this.#recentMessages = [...this.#recentMessages, ...stored.map((entry) => entry.message)];
       this.lastAnchor = stored.at(-1)?.anchor ?? this.lastAnchor;

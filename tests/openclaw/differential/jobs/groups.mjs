@@ -1,10 +1,16 @@
 // Groups, people who are not the owner, and silence.
 import assert from "node:assert/strict";
+import { until } from "../../gateway.mjs";
 import { call, conversationOf } from "../job.mjs";
+import { stage } from "../stage.mjs";
 
 const STRANGER = { id: 77, is_bot: false, first_name: "Bo" };
 
 export const assistants = {
+  ambient: {
+    agent: { groupChat: { unmentionedInbound: "room_event" } },
+    telegram: { groups: { "*": { requireMention: false } } },
+  },
   listener: { telegram: { groups: { "*": { requireMention: false, tools: { deny: ["exec"] } } } } },
 };
 
@@ -41,6 +47,18 @@ export const jobs = {
       return chat.say("Hello.", { text: "Hello." });
     },
     check: ({ tools }) => assert.deepEqual([tools.includes("read"), tools.includes("exec")], [true, false]),
+  },
+  "what the model makes of a room's chatter is neither sent nor stored": {
+    assistant: "ambient",
+    async play(chat) {
+      chat.moveToGroup();
+      chat.send({ text: "The ferry is late.", from: STRANGER }, { text: "PRIVATE" });
+      await until(() => chat.requests.length > 0);
+      await chat.say(`${chat.mention} any news?`, { text: "A late ferry." });
+      const stored = JSON.stringify(await stage.gateway.history(chat.sessionKey));
+      return [stored.includes("PRIVATE"), conversationOf(chat.requests.at(-1)).includes("The ferry is late.")];
+    },
+    expect: { seen: ["A late ferry."], value: [false, true] },
   },
   "in a direct chat, silence is not taken for an answer": {
     play: (chat) => chat.say("Hello?", { text: "NO_REPLY" }, { text: "Hello." }),

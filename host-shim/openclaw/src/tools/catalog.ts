@@ -1,0 +1,28 @@
+// Tool search and code mode, which put most tools behind a few.
+import { applyEmbeddedAttemptToolsAllow, getPluginToolMeta } from "openclaw/plugin-sdk/agent-harness-runtime";
+import type { Tool } from "../common/types.ts";
+import { createAgentHarnessToolSurfaceRuntime } from "../sdk.ts";
+
+type Options = Parameters<typeof createAgentHarnessToolSurfaceRuntime>[0];
+type Catalog = ReturnType<typeof createAgentHarnessToolSurfaceRuntime>;
+
+/** For an OpenClaw that no longer exports its catalog: the model is offered every tool directly. */
+function withoutCatalog({ config, runtimeToolAllowlist }: Options): Catalog {
+  const policyFor = (all: Tool[]) => ({
+    apply({ toolsAllow, forceToolNames = [] }: { toolsAllow?: string[]; forceToolNames?: string[] }) {
+      const allow = toolsAllow && [...toolsAllow, ...forceToolNames];
+      const tools = applyEmbeddedAttemptToolsAllow(all, allow, { toolMeta: getPluginToolMeta });
+      return { tools, callableToolNames: tools.map(({ name }) => name) };
+    },
+  });
+  return {
+    config,
+    runtimeToolAllowlist,
+    codeModeControlsEnabled: false,
+    compactTools: (tools) => ({ promptToolPolicy: policyFor(tools) }),
+    cleanup() {},
+  };
+}
+
+export const createCatalog = (options: Options): Catalog =>
+  createAgentHarnessToolSurfaceRuntime(options) ?? withoutCatalog(options);

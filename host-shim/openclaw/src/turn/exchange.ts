@@ -1,0 +1,156 @@
+// An attempt's exchange with the shim: sends the prompt, answers the shim's calls, and retries after an overflow.
+import type { AttemptContext } from "../common/attempt.ts";
+import { emitEvent } from "../common/events.ts";
+import { SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
+import { errorText, log } from "../common/log.ts";
+import type { AssistantMessage, Attempt } from "../common/types.ts";
+import { responseSchemaOf } from "../routes/http-request.ts";
+import type { CompactResult, EventParams, Handlers, Route, RunParams, ToolCall, ToolOutput } from "../shim/protocol.ts";
+import type { Shim } from "../shim/shim.ts";
+import type { ToolRunner } from "../tools/runner.ts";
+import type { ActiveRun } from "./active-run.ts";
+import type { TurnHooks } from "./hooks.ts";
+import type { ModelContext } from "./model-context.ts";
+import { toFailedTurn, type TurnResult } from "./outcome.ts";
+import { askQuestion } from "./question.ts";
+import { sendWithinLimits } from "./reply-limit.ts";
+import type { ReplyStream } from "./reply-stream.ts";
+import type { Transcript } from "./transcript.ts";
+
+/** The objects that last as long as an attempt. */
+export interface TurnParts {
+  attempt: Attempt;
+  context: AttemptContext;
+  shim: Shim;
+  route: Route;
+  transcript: Transcript;
+  hooks: TurnHooks;
+  tools: ToolRunner;
+  stream: ReplyStream;
+  modelContext: ModelContext;
+  active: ActiveRun;
+  /** Fires when the attempt is aborted for any reason. */
+  signal: AbortSignal;
+  /** Fires when OpenClaw retires this copy of the plugin. */
+  unloaded: AbortSignal;
+}
+
+/** The start or end of a compaction that the adapter asked for. The shim sends events only for automatic ones. */
+type OwnCompaction = { type: "compaction" } & (
+  { phase: "start" } | { phase: "end"; success: boolean; messagesRemoved?: number }
+);
+
+export class Exchange {
+  readonly replies: AssistantMessage[] = [];
+  /** One for each compaction. It settles when the hooks have heard of it. */
+  readonly compactions: Promise<void>[] = [];
+  readonly #parts: TurnParts;
+
+  constructor(parts: TurnParts) {
+    this.#parts = parts;
+  }
+
+  async run(content: Pick<RunParams, "prompt" | "systemPrompt" | "tools" | "images" | "askUser">): Promise<TurnResult> {
+    const { attempt, context, shim, route, transcript, tools, modelContext, active, signal, unloaded } = this.#parts;
+    const request: RunParams = {
+      ...route,
+      ...content,
+      ...transcript.storageParams,
+      runId: attempt.runId,
+      sessionId: attempt.sessionId,
+      workspaceDir: context.agentWorkspace,
+      transcriptPrompt: attempt.transcriptPrompt ?? attempt.prompt,
+      historyCursor: transcript.cursor,
+      thinkLevel: attempt.thinkLevel,
+      // On a key of the user's own, the format is among the request's fields already.
+      responseSchema: attempt.provider === SUBSCRIPTION_PROVIDER ? responseSchemaOf(attempt.streamParams) : undefined,
+    };
+    // A compaction and a retry get the turn's remaining time, but at least 1 ms, because 0 means no limit.
+    const deadline = Date.now() + attempt.timeoutMs;
+    const withTimeLeft = () => ({
+      ...request,
+      ...modelContext.params,
+      timeoutMs: attempt.timeoutMs > 0 ? Math.max(deadline - Date.now(), 1) : 0,
+    });
+    const handlers: Handlers = {
+      "attempt/event": (event) => this.#onEvent(event),
+      "tool/call": (call) => this.#callTool(call),
+      "question/ask": (question) => askQuestion(attempt, context, question, signal),
+      "transcript/append": (append) => transcript.append(append),
+      "history/read": () => transcript.history(),
+    };
+    const send = () =>
+      sendWithinLimits(attempt, handlers, signal, (...rest) => shim.run("attempt/run", withTimeLeft(), ...rest));
+
+    try {
+      let outcome: TurnResult = await send();
+      while (outcome.error?.compactAndRetry && modelContext.shrinkRecap()) outcome = await send();
+      // OpenClaw recovers from a context overflow only in its built-in runtime, so a harness must compact and retry.
+      if (outcome.error?.compactAndRetry) {
+        active.streaming = false;
+        const { compacted, error } = await this.#compact(withTimeLeft());
+        if (compacted) outcome = await send();
+        else if (signal.aborted) outcome = { status: "aborted", text: "" };
+        else if (error?.code === "TIMED_OUT") outcome = { ...outcome, error };
+      }
+      if (outcome.status === "aborted") unloaded.throwIfAborted();
+      return outcome;
+    } catch (error) {
+      if (signal.aborted && !unloaded.aborted) return { status: "aborted", text: "" };
+      log.warn(`the turn got no result: ${errorText(error)} (runId=${attempt.runId})`);
+      // Without a result it is unknown whether the thread kept the prompt, so only an unstarted turn is safe to replay.
+      return toFailedTurn(error, !active.streaming && tools.started === 0);
+    }
+  }
+
+  async #callTool(call: ToolCall): Promise<ToolOutput> {
+    const { attempt, stream, tools } = this.#parts;
+    await stream.beforeTool();
+    const output = await tools.run(call);
+    // If the tool changed OpenClaw's plugins, OpenClaw continues the turn in another attempt, with their new tools.
+    return attempt.pluginRuntimeRefreshPending?.() ? { ...output, terminate: true } : output;
+  }
+
+  async #compact(request: RunParams): Promise<CompactResult> {
+    const { shim, modelContext, signal } = this.#parts;
+    this.#onEvent({ type: "compaction", phase: "start" });
+    const params = { ...request, prompt: undefined, images: undefined, projection: undefined };
+    const result = (await modelContext.compact(signal)) ?? (await shim.run("session/compact", params, {}, signal));
+    const { compacted: success, messagesRemoved } = result;
+    this.#onEvent({ type: "compaction", phase: "end", success, messagesRemoved });
+    return result;
+  }
+
+  #onEvent(event: EventParams | OwnCompaction) {
+    const { attempt, hooks, tools, stream, active } = this.#parts;
+    const { runId, provider, modelId } = attempt;
+    attempt.onRunProgress?.({ reason: `copilot:${event.type}`, provider, model: modelId });
+    switch (event.type) {
+      case "accepted": {
+        const { id, how, reason } = event.thread;
+        log[reason ? "info" : "debug"](`thread ${id} ${how}${reason ? `: ${reason}` : ""} (runId=${runId})`);
+        active.streaming = true;
+        attempt.userTurnTranscriptRecorder?.markSentToProvider?.();
+        attempt.onExecutionPhase?.({ phase: "turn_accepted", provider, model: modelId, firstModelCallStarted: true });
+        return emitEvent(attempt, "lifecycle", { phase: "start", startedAt: Date.now() });
+      }
+      case "text":
+      case "reasoning":
+        return stream.add(event.type, event.messageId, event.delta);
+      case "retract":
+        return stream.retract(event.messageId);
+      case "message": {
+        const message = event.message as AssistantMessage;
+        this.replies.push(message);
+        tools.round.open(message);
+        stream.complete(event.messageId, message);
+        return attempt.hostCapabilities.reportOutputTokens?.(message.usage?.output ?? 0);
+      }
+      case "compaction":
+        active.compacting = event.phase === "start";
+        if (event.phase === "start") return emitEvent(attempt, "compaction", { phase: "start" });
+        if (event.success) this.compactions.push(hooks.reportCompaction(event.messagesRemoved));
+        return emitEvent(attempt, "compaction", { phase: "end", completed: event.success });
+    }
+  }
+}
