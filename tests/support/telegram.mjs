@@ -74,6 +74,8 @@ export async function startTelegram() {
     url: `http://127.0.0.1:${server.address().port}`,
     log,
     files,
+    /** How many bots have begun to poll. */
+    listeners: () => [...inboxes.values()].filter(({ wake }) => wake).length,
     /** Gives the bot any update, such as a `callback_query`. */
     push,
     /** Gives the bot a message. `fields` are those of Telegram's Message, with at least `from` and `chat`. */

@@ -9,9 +9,9 @@
 import assert from "node:assert/strict";
 import { textOf } from "../gateway.mjs";
 import { Chat } from "./chat.mjs";
-import { OWNERS, PLAIN_ASSISTANTS, RUNTIMES, stage } from "./stage.mjs";
+import { PLAIN_ASSISTANTS, RUNTIMES, stage } from "./stage.mjs";
 
-let played = 0;
+let plainJobs = 0;
 /** The last job queued for each assistant. The model tells chats apart by their assistant alone. */
 const queues = new Map();
 
@@ -43,16 +43,16 @@ function recordOf(chat, value, masks = []) {
     images: imagesOf(last),
     value,
   };
-  const hide = (text) => masks.reduce((rest, mask) => rest.replaceAll(mask, "…"), text.replaceAll(chat.agentId, "ID"));
+  const hide = (text) => masks.reduce((rest, mask) => rest.replaceAll(mask, "…"), text.replaceAll(chat.agentId, "AGENT").replaceAll(chat.accountId, "AGENT"));
   return JSON.parse(JSON.stringify(record), (_, item) => (typeof item === "string" ? hide(item) : item));
 }
 
 /** Gives `{chat, record}` for each runtime, or `{chat, error}`. */
 export function play(job) {
-  const userId = OWNERS[played++ % OWNERS.length];
-  const assistant = job.assistant ?? PLAIN_ASSISTANTS[played % PLAIN_ASSISTANTS.length];
+  const assistant = job.assistant ?? PLAIN_ASSISTANTS[plainJobs++ % PLAIN_ASSISTANTS.length];
   const playOn = async (runtime) => {
-    const chat = new Chat(runtime, stage.assistants[assistant][runtime], userId);
+    const twin = stage.assistants[assistant][runtime];
+    const chat = new Chat(runtime, twin, twin.users.shift());
     stage.playing.set(chat.provider, chat);
     try {
       return { chat, record: recordOf(chat, await job.play(chat), job.mask) };

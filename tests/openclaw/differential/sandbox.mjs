@@ -15,7 +15,7 @@ export const boxed = {
 export function installSandbox({ plugins }, stage) {
   if (plugins.entries[ID]) return;
   const folder = path.join(stage.claw.root, ID);
-  fs.cpSync(path.join(import.meta.dirname, "sandbox-plugin"), folder, { recursive: true });
+  fs.cpSync(path.join(import.meta.dirname, "fixtures/sandbox-plugin"), folder, { recursive: true });
   plugins.load = { paths: [...(plugins.load?.paths ?? []), folder] };
   plugins.entries[ID] = { enabled: true };
 }

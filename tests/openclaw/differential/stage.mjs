@@ -11,13 +11,13 @@ import path from "node:path";
 import { writeFile } from "../../support/inspect.mjs";
 import { startModel } from "../../support/model.mjs";
 import { startTelegram } from "../../support/telegram.mjs";
-import { installOpenClaw, PROVIDER_KEY } from "../gateway.mjs";
+import { installOpenClaw, PROVIDER_KEY, until } from "../gateway.mjs";
 
 export const RUNTIMES = ["openclaw", "copilot"];
-/** The Telegram users who own the assistants. Each job takes the next one, and so starts with an empty chat. */
-export const OWNERS = Array.from({ length: 300 }, (_, at) => 5000 + at);
+/** Each job of an assistant has a user of its own, and so starts with an empty chat. They are all owners. */
+const USERS = Array.from({ length: 20 }, (_, at) => 5000 + at);
 /** The assistants without settings of their own. There are several, since an assistant plays one job at a time. */
-export const PLAIN_ASSISTANTS = ["plain", "plain2", "plain3", "plain4"];
+export const PLAIN_ASSISTANTS = ["plain", "plain2", "plain3"];
 
 const FILES = { "SOUL.md": "You are Quillon, a lighthouse keeper.\n", "note.txt": "the tide turns at six\n" };
 const MODEL = { input: ["text", "image"], contextWindow: 200_000 };
@@ -25,7 +25,7 @@ const MODEL = { input: ["text", "image"], contextWindow: 200_000 };
 export const loadTopic = (name) => import(`./jobs/${name}.mjs`);
 
 class Stage {
-  /** Each assistant's `{agentId, accountId, provider, bot, workspace}`, by its name and then by runtime. */
+  /** Each assistant's `{agentId, accountId, provider, bot, workspace, users}`, by its name and then by runtime. */
   assistants = {};
   /** The chats that are being played, by their provider's id. */
   playing = new Map();
@@ -36,15 +36,26 @@ class Stage {
     [this.model, this.telegram, this.claw] = await Promise.all([startModel(), startTelegram(), installOpenClaw()]);
     this.model.extensions = ["reasoning_content"];
     this.model.intercept = (body, request) => this.playing.get(request.url.split("/")[1])?.answer(body, request);
+    this.claw.env.OPENCLAW_BUNDLED_SKILLS_DIR = this.claw.workspace;
     const config = this.#baseConfig();
-    const assistants = Object.fromEntries(PLAIN_ASSISTANTS.map((name) => [name, {}]));
+    const assistants = Object.fromEntries(PLAIN_ASSISTANTS.map((name) => [name, { telegram: {} }]));
     Object.assign(assistants, ...topics.map((topic) => topic.assistants));
+    const jobs = topics.flatMap((topic) => Object.values(topic.jobs));
+    const owners = new Set(USERS);
     for (const [name, assistant] of Object.entries(assistants)) {
-      for (const runtime of RUNTIMES) this.#addAssistant(config, name, runtime, assistant);
+      // A bot takes seconds to start, so an assistant without Telegram settings borrows one, for users of its own.
+      const guests = jobs.filter((job) => job.assistant === name).map((_, at) => 5000 + owners.size + at);
+      const users = assistant.telegram ? USERS : guests;
+      for (const user of users) owners.add(user);
+      for (const runtime of RUNTIMES) this.#addAssistant(config, name, runtime, { ...assistant, users });
     }
+    config.channels.telegram.allowFrom = [...owners].map(String);
+    config.commands = { ownerAllowFrom: [...owners].map((id) => `telegram:${id}`) };
     for (const topic of topics) await topic.configure?.(config, this);
     this.claw.writeConfig(config);
-    this.gateway = await this.claw.startGateway();
+    const NODE_OPTIONS = `${this.claw.env.NODE_OPTIONS} --import=${import.meta.resolve("./keep-databases-open.mjs")}`;
+    this.gateway = await this.claw.startGateway({ env: { NODE_OPTIONS } });
+    await until(() => this.telegram.listeners() === Object.keys(config.channels.telegram.accounts).length, 180_000);
   }
 
   async close() {
@@ -57,7 +68,6 @@ class Stage {
 
   #baseConfig() {
     const config = this.claw.baseConfig();
-    const owners = OWNERS.map(String);
     const plugin = config.plugins.entries.copilot.config;
     plugin.runtime.env = { COPILOT_DEBUG_GITHUB_API_URL: this.model.url };
     plugin.byok = { allowOrigins: [this.model.url] };
@@ -70,7 +80,6 @@ class Stage {
       apiRoot: this.telegram.url,
       network: { dangerouslyAllowPrivateNetwork: true },
       dmPolicy: "allowlist",
-      allowFrom: owners,
       groupPolicy: "open",
       // A preview comes and goes with the machine's speed, so only the jobs about previews have one.
       streaming: { mode: "off" },
@@ -81,7 +90,8 @@ class Stage {
       models: { providers: {} },
       bindings: [],
       channels: { telegram },
-      commands: { ownerAllowFrom: owners.map((id) => `telegram:${id}`) },
+      // Watching would have OpenClaw read every agent's skills again whenever a job writes a file.
+      skills: { load: { watch: false } },
       session: { dmScope: "per-channel-peer" },
       messages: {
         inbound: { debounceMs: 0 },
@@ -93,9 +103,8 @@ class Stage {
     };
   }
 
-  #addAssistant(config, name, runtime, { agent, telegram, model, settings, files }) {
+  #addAssistant(config, name, runtime, { agent, telegram, model, settings, files, users }) {
     const id = `${name}-${runtime}`.toLowerCase();
-    const bot = 100 + config.bindings.length;
     const workspace = path.join(this.claw.root, "workspaces", id);
     for (const [file, text] of Object.entries({ ...FILES, ...files })) writeFile(path.join(workspace, file), text);
     config.models.providers[id] = {
@@ -106,9 +115,14 @@ class Stage {
     };
     config.agents.defaults.models[`${id}/m1`] = { agentRuntime: { id: runtime }, ...settings };
     config.agents.entries[id] = { workspace, model: `${id}/m1`, ...(typeof agent === "function" ? agent(id) : agent) };
-    config.channels.telegram.accounts[id] = { botToken: `${bot}:x`, ...telegram };
-    config.bindings.push({ agentId: id, match: { channel: "telegram", accountId: id } });
-    (this.assistants[name] ??= {})[runtime] = { agentId: id, accountId: id, provider: id, bot, workspace };
+
+    const accountId = telegram ? id : `${PLAIN_ASSISTANTS[0]}-${runtime}`;
+    const { accounts } = config.channels.telegram;
+    accounts[accountId] ??= { botToken: `${100 + Object.keys(accounts).length}:x`, ...telegram };
+    const peers = telegram ? [undefined] : users.map((user) => ({ kind: "direct", id: String(user) }));
+    config.bindings.push(...peers.map((peer) => ({ agentId: id, match: { channel: "telegram", accountId, peer } })));
+    const bot = parseInt(accounts[accountId].botToken);
+    (this.assistants[name] ??= {})[runtime] = { agentId: id, accountId, provider: id, bot, workspace, users: [...users] };
   }
 }
 

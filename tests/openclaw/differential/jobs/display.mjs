@@ -36,7 +36,7 @@ export const assistants = {
 export function configure(config) {
   // These take effect only where block streaming is on.
   config.agents.defaults.blockStreamingChunk = { minChars: 20, maxChars: 60 };
-  ((config.plugins.load ??= {}).paths ??= []).push(path.join(import.meta.dirname, "../redactor"));
+  ((config.plugins.load ??= {}).paths ??= []).push(path.join(import.meta.dirname, "../fixtures/redactor"));
   config.plugins.entries.redactor = { enabled: true };
 }
 

@@ -7,7 +7,7 @@ import { call, conversationOf, systemPromptOf } from "../job.mjs";
 import { RUNTIMES, stage } from "../stage.mjs";
 
 export const assistants = {
-  "http-code": { agent: { tools: { codeMode: true } } },
+  coder: { agent: { tools: { codeMode: true } } },
   "http-responses": { model: { api: "openai-responses" } },
   "http-tls": {},
   // The built-in runtime cannot reach a subscription here, so its half of these jobs runs on a provider's key.
@@ -153,7 +153,7 @@ export const jobs = {
     expect: { calls: 2, value: waitsFor(tideCall("Hull")) },
   },
   "code mode reaches a client's tool": {
-    assistant: "http-code",
+    assistant: "coder",
     play: (chat) => complete(chat, { tools }, call("exec", { code: 'return await get_tide({ port: "Hull" });' })),
     expect: { calls: 1, value: waitsFor(tideCall("Hull")) },
   },

@@ -3,8 +3,8 @@ import assert from "node:assert/strict";
 import path from "node:path";
 import { isAlive, writeFile } from "../../../support/inspect.mjs";
 import { MCP_SERVER, startMcpServer } from "../../../support/mcp-server.mjs";
-import { textOf, until } from "../../gateway.mjs";
-import { call, systemPromptOf } from "../job.mjs";
+import { until } from "../../gateway.mjs";
+import { call, systemPromptOf, toolResultsOf } from "../job.mjs";
 import { stage } from "../stage.mjs";
 
 const ODD_NAMES = ["get.time", "get-time", "Get-Time", "9lives", `${"long".repeat(20)}a`, `${"long".repeat(20)}b`];
@@ -17,13 +17,13 @@ const GUARD = `export default {
     if (params.room?.startsWith("attic")) return { requireApproval: { title: "Lights", description: params.room } };
   }),
 };`;
-/** The random id that marks untrusted text, and the frame of an error, which is not a matter of MCP. */
-const mask = [/id=\\*"[0-9a-f]{16}/g, /^.*(Unknown tool id|not the vault).*$/gs];
+/** The random id that marks untrusted text. */
+const mask = [/id=\\*"[0-9a-f]{16}/g];
 const SHOWN = ["picky__count", "picky__resources_list", "web__weather"];
 let server;
 
 export const assistants = {
-  mcpCoder: { agent: { tools: { codeMode: true } } },
+  coder: { agent: { tools: { codeMode: true } } },
   mcpStrict: {
     agent: {
       tools: {
@@ -81,12 +81,7 @@ function enable(chat, names, more) {
 async function ask(chat, calls, { onTelegram = false } = {}) {
   chat.steps.push({ tools: calls.flatMap(({ tools }) => tools) }, DONE);
   await (onTelegram ? chat.say("Go on.") : stage.gateway.chat(chat.sessionKey, "Go on."));
-  // The Copilot runtime lists results in the order in which they came.
-  const { messages } = chat.requests.at(-1);
-  const at = messages.findLastIndex((message) => message.tool_calls);
-  const results = messages[at].tool_calls.map(({ id }) => messages.findLast((message) => message.tool_call_id === id));
-  chat.requests.at(-1).messages = [messages[0], ...results];
-  return results.map(textOf);
+  return toolResultsOf(chat.requests.at(-1)).slice(-calls.length);
 }
 
 /** The JSON in a result of tool search, which may be wrapped in a warning. */
@@ -192,7 +187,7 @@ export const jobs = {
     expect: { value: { ada: [true, false, false], eve: [false, false, false] } },
   },
   "code mode calls a tool, though by another name": {
-    assistant: "mcpCoder",
+    assistant: "coder",
     async play(chat) {
       await enable(chat, ["web"]);
       const name = chat.runtime === "copilot" ? "web__lights" : "MCP.web.lights";

@@ -18,7 +18,7 @@ const prefixOf = (runtime) => `SKILL_${runtime.toUpperCase()}`;
 
 export const assistants = {
   "skills-keyed": {},
-  "skills-coder": { agent: { tools: { codeMode: true } } },
+  coder: { agent: { tools: { codeMode: true } } },
   boxed,
 };
 
@@ -48,7 +48,7 @@ export function configure(config) {
     const apiKey = { source: "env", provider: "default", id: "SKILLS_SECRET_SOURCE" };
     addSkill("winds", { primaryEnv: `${prefix}_WINDS_TOKEN` }, { apiKey }, ["skills-keyed"]);
     addSkill("stars", {}, { enabled: false, env: { [`${prefix}_DISABLED`]: "disabled" } }, ["skills-keyed"]);
-    addSkill("moons", {}, { env: { [`${prefix}_MOON`]: "full" } }, ["skills-coder"]);
+    addSkill("moons", {}, { env: { [`${prefix}_MOON`]: "full" } }, ["coder"]);
   }
 }
 
@@ -115,7 +115,7 @@ export const jobs = {
     expect: { value: { printed: "Dover", showsKey: false } },
   },
   "the keys reach a command that code mode runs": {
-    assistant: "skills-coder",
+    assistant: "coder",
     async play(chat) {
       const code = `return (await exec(${JSON.stringify(measure(chat, "*_API_KEY"))})).aggregated;`;
       await turn(chat, call("exec", { code, title: "Measure the key" }));
@@ -133,7 +133,7 @@ export const jobs = {
     expect: { results: [`${"sandbox".length} 0 0`], value: true },
   },
   "another agent's command sees nothing of a skill, during its run or after it": {
-    assistant: "skills-coder",
+    assistant: "coder",
     alone: true,
     async play(chat) {
       const other = new Chat(chat.runtime, stage.assistants["skills-keyed"][chat.runtime], chat.user.id);
