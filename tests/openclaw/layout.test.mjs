@@ -8,6 +8,7 @@ import ts from "typescript";
 /** A file may import from its own folder and from the entries before it. Type imports count. */
 const ORDER = [
   "common",
+  "fields",
   "untyped-sdk.d.ts",
   "sdk.ts",
   "platform.ts",
@@ -28,6 +29,7 @@ const DEPRECATED = [
   "openclaw/plugin-sdk/agent-runtime",
   "openclaw/plugin-sdk/infra-runtime",
   "openclaw/plugin-sdk/plugin-config-runtime",
+  "openclaw/plugin-sdk/plugin-runtime",
 ];
 
 const repo = path.join(import.meta.dirname, "../..");

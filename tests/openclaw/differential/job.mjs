@@ -43,7 +43,11 @@ function recordOf(chat, value, masks = []) {
     images: imagesOf(last),
     value,
   };
-  const hide = (text) => masks.reduce((rest, mask) => rest.replaceAll(mask, "…"), text.replaceAll(chat.agentId, "AGENT").replaceAll(chat.accountId, "AGENT"));
+  const hide = (text) =>
+    masks.reduce(
+      (rest, mask) => rest.replaceAll(mask, "…"),
+      text.replaceAll(chat.agentId, "AGENT").replaceAll(chat.accountId, "AGENT"),
+    );
   return JSON.parse(JSON.stringify(record), (_, item) => (typeof item === "string" ? hide(item) : item));
 }
 

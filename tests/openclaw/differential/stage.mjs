@@ -122,7 +122,14 @@ class Stage {
     const peers = telegram ? [undefined] : users.map((user) => ({ kind: "direct", id: String(user) }));
     config.bindings.push(...peers.map((peer) => ({ agentId: id, match: { channel: "telegram", accountId, peer } })));
     const bot = parseInt(accounts[accountId].botToken);
-    (this.assistants[name] ??= {})[runtime] = { agentId: id, accountId, provider: id, bot, workspace, users: [...users] };
+    (this.assistants[name] ??= {})[runtime] = {
+      agentId: id,
+      accountId,
+      provider: id,
+      bot,
+      workspace,
+      users: [...users],
+    };
   }
 }
 

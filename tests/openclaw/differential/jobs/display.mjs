@@ -146,6 +146,7 @@ export const jobs = {
     assistant: "displayBlocks",
     play: (chat) =>
       chat.say("When?", { ...slowly(PARAGRAPHS.join("\n\n")), cut: "reset" }, { text: "At six, after all." }),
+    differs: { seen: "the built-in runtime also sends the blocks of the broken try" },
     expect: { seen: ["At six, after all."] },
   },
   "/reasoning on shows the thoughts": {

@@ -3,8 +3,10 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
 import { until } from "../../gateway.mjs";
-import { call, conversationOf } from "../job.mjs";
+import { call, conversationOf, toolResultsOf } from "../job.mjs";
 import { stage } from "../stage.mjs";
+
+const OWN_WORDS = "the runtime has its own words for a call that did not run to its end";
 
 const lastConversation = (chat) => conversationOf(chat.requests.at(-1));
 const workspaceFile = (chat, name) => fs.readFileSync(path.join(chat.workspace, name), "utf8");
@@ -18,8 +20,11 @@ export const jobs = {
     expect: { seen: ["At six.", "At <b>seven</b>."], replies: ["At six."] },
   },
   "a long answer is split into messages": {
-    play: (chat) => chat.say("Tell me all.", { text: Array(3).fill("wave ".repeat(500).trim()).join("\n\n") }),
-    check: ({ seen }) => seen.length > 1 || assert.fail("one message"),
+    play: (chat) =>
+      chat.say("Tell me all.", {
+        text: ["wave", "foam", "gull"].map((word) => Array(500).fill(word).join(" ")).join("\n\n"),
+      }),
+    check: ({ seen }) => assert.ok(seen.length > 1),
   },
   "two files are read at once, and one is missing": {
     play: (chat) =>
@@ -75,6 +80,7 @@ export const jobs = {
       await chat.command("/stop");
       await chat.say("Still there?", { text: "Yes." });
     },
+    differs: { results: OWN_WORDS },
     check: ({ seen }) => assert.match(seen.join("|"), /aborted.*\|Yes\.$/),
   },
   "a second message steers the turn": {
@@ -125,19 +131,19 @@ export const jobs = {
   },
   "a permission mode that is changed during a turn binds the rest of it": {
     async play(chat) {
-      const change = async () => {
-        void stage.gateway
-          .request("sessions.patch", { key: chat.sessionKey, permissionMode: "read-only" })
-          .then(changed.resolve, changed.reject);
-        await Promise.race([changed.promise]);
-        return { text: "Too late." };
+      let change;
+      chat.intercept = async (request) => {
+        if (toolResultsOf(request).length > 0) return { text: "I may not." };
+        await (change ??= stage.gateway.request("sessions.patch", {
+          key: chat.sessionKey,
+          permissionMode: "read-only",
+        }));
+        return call("write", { path: "weather.txt", content: "fog" });
       };
-      const changed = Promise.withResolvers();
-      await chat.say("Log the weather.", change, call("write", { path: "weather.txt", content: "fog" }), {
-        text: "I may not.",
-      });
+      await chat.say("Log the weather.");
       return fs.existsSync(path.join(chat.workspace, "weather.txt"));
     },
+    differs: { calls: "the model's call is made again, with the new tools", results: OWN_WORDS },
     expect: { seen: ["I may not."], value: false },
   },
 };
