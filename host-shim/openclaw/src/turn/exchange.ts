@@ -11,7 +11,7 @@ import type { ToolRunner } from "../tools/runner.ts";
 import type { ActiveRun } from "./active-run.ts";
 import type { TurnHooks } from "./hooks.ts";
 import type { ModelContext } from "./model-context.ts";
-import { toFailedTurn, type TurnResult } from "./outcome.ts";
+import { isEmptyAnswer, toFailedTurn, type TurnResult } from "./outcome.ts";
 import { askQuestion } from "./question.ts";
 import { sendWithinLimits } from "./reply-limit.ts";
 import type { ReplyStream } from "./reply-stream.ts";
@@ -84,6 +84,8 @@ export class Exchange {
 
     try {
       let outcome: TurnResult = await send();
+      // OpenClaw asks a second time after an empty answer, but the runtime makes that an error.
+      if (isEmptyAnswer(outcome)) outcome = await send();
       while (outcome.error?.compactAndRetry && modelContext.shrinkRecap()) outcome = await send();
       // OpenClaw recovers from a context overflow only in its built-in runtime, so a harness must compact and retry.
       if (outcome.error?.compactAndRetry) {

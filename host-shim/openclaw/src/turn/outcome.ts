@@ -47,6 +47,9 @@ export function toFailedTurn(cause: unknown, replaySafe: boolean): TurnResult {
   return { status: "error", text: "", error };
 }
 
+export const isEmptyAnswer = ({ error }: TurnResult): boolean =>
+  error?.replaySafe === true && error.code === "PROVIDER_ERROR" && error.message.includes("No response was returned");
+
 export function toTerminal({ status, error }: TurnResult): AttemptResult["terminal"] {
   if (status === "aborted") return { kind: "aborted", source: "external" };
   if (!error) return { kind: "ok" };

@@ -32,6 +32,7 @@ export const jobs = {
       const [takenOver, handedBack] = texts(chat).slice(-2);
       return [/^spare .*Petrel.*turns at six.*When do I sail/.test(takenOver), /^m1 .*At the turn\./.test(handedBack)];
     },
+    differs: { replies: "the other runtime's turn is quoted in a recap" },
     expect: { value: [true, true] },
   },
   "a provider's passing fault is retried": {

@@ -14,6 +14,10 @@ export const assistants = {
   listener: { telegram: { groups: { "*": { requireMention: false, tools: { deny: ["exec"] } } } } },
 };
 
+export function configure(config) {
+  config.agents.defaults.silentReply = { group: "allow" };
+}
+
 export const jobs = {
   "a mention is answered, with what was said before it": {
     async play(chat) {
@@ -62,6 +66,7 @@ export const jobs = {
   },
   "in a direct chat, silence is not taken for an answer": {
     play: (chat) => chat.say("Hello?", { text: "NO_REPLY" }, { text: "Hello." }),
+    differs: { replies: "a silent reply stays in the thread" },
     expect: { seen: ["Hello."], calls: 2 },
   },
 };

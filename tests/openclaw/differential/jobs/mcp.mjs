@@ -103,7 +103,8 @@ export const jobs = {
       const variables = { COLOUR, GITHUB_TOKEN, PYTHONPATH, LD_AUDIT, OPENCLAW_STATE_DIR };
       return { count, inWorkspace: cwd === stage.claw.workspace, variables };
     },
-    mask,
+    // The value holds what matters of the results that name a process.
+    mask: [...mask, /^.*home__(surroundings|fork).*$/gs],
     expect: {
       seen: ["Done."],
       value: { count: "2", inWorkspace: true, variables: { COLOUR: "teal", GITHUB_TOKEN: "planted" } },

@@ -13,6 +13,10 @@ async function heartbeat(chat, ...steps) {
   await until(() => chat.steps.length === 0);
 }
 
+/** OpenClaw refuses a change of its schedule while another thread of its own holds the state database. */
+const cron = (method, params) =>
+  until(() => stage.gateway.request(method, params).catch((error) => assert.match(error.message, /Contention/)));
+
 export const jobs = {
   "a heartbeat with nothing to say is silent, and one with news is delivered": {
     assistant: "keeper",
@@ -23,13 +27,14 @@ export const jobs = {
       await chat.waitFor(/lamp is out/);
       return conversationOf(chat.requests.at(-1)).includes("Check the lamp.");
     },
-    expect: { value: true },
+    differs: { replies: "a silent reply stays in the thread" },
+    expect: { seen: ["Aye.", "The lamp is out."], value: true },
   },
   "a scheduled job reports to the chat": {
     assistant: "clerk",
     async play(chat) {
       chat.steps.push(call("read", { path: "note.txt" }), { text: "High water at six." });
-      const { id } = await stage.gateway.request("cron.add", {
+      const { id } = await cron("cron.add", {
         name: "tides",
         agentId: chat.agentId,
         schedule: { kind: "every", everyMs: 86_400_000 },
@@ -37,7 +42,7 @@ export const jobs = {
         payload: { kind: "agentTurn", message: "Report the tide." },
         delivery: { mode: "announce", channel: "telegram", accountId: chat.accountId, to: String(chat.room.id) },
       });
-      await stage.gateway.request("cron.run", { id, mode: "force" });
+      await cron("cron.run", { id, mode: "force" });
       await chat.waitFor(/High water/);
     },
     expect: { seen: ["High water at six."], results: ["the tide turns at six\n"] },
@@ -46,8 +51,7 @@ export const jobs = {
     assistant: "clerk",
     async play(chat) {
       const parentAnswered = Promise.withResolvers();
-      const isChild = (body) =>
-        !conversationOf(body).includes("Delegate it.") && conversationOf(body).includes("Count the gulls");
+      const isChild = (body) => conversationOf(body).includes("[Subagent Context]");
       chat.intercept = (body) => (isChild(body) ? parentAnswered.promise : undefined);
       const spawn = call("tool_call", { id: "sessions_spawn", args: { task: "Count the gulls." } });
       await chat.say("Delegate it.", spawn, { text: "Asked." });
