@@ -22,6 +22,6 @@ describe("the same job on OpenClaw's own runtime and on this one", () => {
   // OpenClaw makes one call to Telegram each second in a chat, so a job mostly waits. The topics take turns, because
   // the jobs of one topic often need the same assistant.
   const together = jobs.filter(({ alone }) => !alone).sort((a, b) => a.place - b.place);
-  describe("side by side", { concurrency: 8 }, () => together.forEach(testJob));
+  describe("side by side", { concurrency: 6 }, () => together.forEach(testJob));
   describe("alone", { concurrency: 1 }, () => jobs.filter(({ alone }) => alone).forEach(testJob));
 });

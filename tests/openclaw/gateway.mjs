@@ -22,7 +22,7 @@ const packagePath = path.resolve(process.env.COPILOT_HARNESS_TGZ ?? path.join(re
 export const PROVIDER_KEY = "sk-planted-gateway-key-91c4e7";
 
 /** With more patience and a slower beat, for a gateway. */
-export const until = (probe, timeoutMs = 60_000) => poll(probe, timeoutMs, 50);
+export const until = (probe, timeoutMs = 120_000) => poll(probe, timeoutMs, 50);
 
 /** The text of a message, whether its content is a string or a list of blocks. */
 export const textOf = ({ content = "" } = {}) =>

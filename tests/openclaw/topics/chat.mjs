@@ -65,7 +65,7 @@ export default function () {
       ["the tide turns at six", "42"],
     );
     assert.deepEqual(
-      gateway.streamed(runId, "tool").map(({ name, phase }) => `${name} ${phase}`),
+      gateway.streamed(runId, "tool").flatMap(({ name, phase }) => (phase === "update" ? [] : `${name} ${phase}`)),
       ["read start", "read result", "exec start", "exec result"],
     );
     const messages = await transcript(chat);

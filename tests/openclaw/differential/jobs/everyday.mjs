@@ -78,6 +78,10 @@ export const jobs = {
       chat.send("Wait.", call("exec", { command: "touch waiting; sleep 50", yieldMs: 60_000 }));
       await until(() => fs.existsSync(path.join(chat.workspace, "waiting")));
       await chat.command("/stop");
+      await until(
+        async () =>
+          !(await stage.gateway.request("chat.history", { sessionKey: chat.sessionKey })).sessionInfo.hasActiveRun,
+      );
       await chat.say("Still there?", { text: "Yes." });
     },
     differs: { results: OWN_WORDS },

@@ -25,6 +25,8 @@ export const assistants = {
     },
   },
   boxed,
+  // OpenClaw may announce a sub-agent's result again later, which would take another job's replies from the model.
+  delegator: {},
 };
 
 export function configure(config) {
@@ -128,6 +130,7 @@ export const jobs = {
     has: ["oversight", "persona"],
   }),
   "a sub-agent gets the short guidance, and its parent is told while it runs": sameSubjects({
+    assistant: "delegator",
     async play(chat) {
       const [started, released] = [Promise.withResolvers(), Promise.withResolvers()];
       const isChild = (body) => systemPromptOf(body).includes("# Subagent Context");

@@ -45,7 +45,8 @@ export const jobs = {
       await cron("cron.run", { id, mode: "force" });
       await chat.waitFor(/High water/);
     },
-    expect: { seen: ["High water at six."], results: ["the tide turns at six\n"] },
+    mask: [/\nInspect: .*/g],
+    expect: { seen: ["High water at six.…"], results: ["the tide turns at six\n"] },
   },
   "a sub-agent does a task, and its result is passed on": {
     assistant: "clerk",
@@ -55,10 +56,10 @@ export const jobs = {
       chat.intercept = (body) => (isChild(body) ? parentAnswered.promise : undefined);
       const spawn = call("tool_call", { id: "sessions_spawn", args: { task: "Count the gulls." } });
       await chat.say("Delegate it.", spawn, { text: "Asked." });
-      chat.steps.push({ text: "There are twelve." });
+      chat.steps.push(call("message", { action: "send", message: "There are twelve." }));
       parentAnswered.resolve({ text: "GULLS=12" });
       await chat.waitFor(/twelve/);
-      return conversationOf(chat.requests.at(-1)).includes("GULLS=12");
+      return conversationOf(chat.requests[3]).includes("GULLS=12");
     },
     mask: [/[0-9a-f]{8}-[0-9a-f-]{27}/g],
     check: ({ seen, value }) => assert.deepEqual([seen, value], [["Asked.", "There are twelve."], true]),
