@@ -2,7 +2,7 @@
 // COPILOT_TEST_TOPICS names the topics to run, separated by commas.
 import fs from "node:fs";
 import { after, before, describe, test } from "node:test";
-import { compare, play } from "./differential/job.mjs";
+import { runJob } from "./differential/job.mjs";
 import { loadTopic, stage } from "./differential/stage.mjs";
 
 const all = fs
@@ -14,7 +14,7 @@ const topics = await Promise.all(names.map(loadTopic));
 const jobs = topics.flatMap((topic, at) =>
   Object.entries(topic.jobs).map(([name, job], place) => ({ ...job, name: `${names[at]}: ${name}`, place })),
 );
-const testJob = (job) => test(job.name, async () => compare(job, await play(job)));
+const testJob = (job) => test(job.name, () => runJob(job));
 
 describe("the same job on OpenClaw's own runtime and on this one", () => {
   before(() => stage.start(topics));
@@ -22,6 +22,8 @@ describe("the same job on OpenClaw's own runtime and on this one", () => {
   // OpenClaw makes one call to Telegram each second in a chat, so a job mostly waits. The topics take turns, because
   // the jobs of one topic often need the same assistant.
   const together = jobs.filter(({ alone }) => !alone).sort((a, b) => a.place - b.place);
-  describe("side by side", { concurrency: 6 }, () => together.forEach(testJob));
-  describe("alone", { concurrency: 1 }, () => jobs.filter(({ alone }) => alone).forEach(testJob));
+  describe("side by side", { concurrency: 5 }, () => together.forEach(testJob));
+  describe("alone", { concurrency: 1 }, () => {
+    for (const kind of [true, "last"]) jobs.filter(({ alone }) => alone === kind).forEach(testJob);
+  });
 });

@@ -1,6 +1,6 @@
 // Plays a job on both runtimes, and compares what the user saw and what the model got. A job has:
 //   assistant   the name of the assistant, by default a plain one
-//   alone       true if no other job may run meanwhile, for example because this one edits the config
+//   alone       true if no other job may run meanwhile, or "last" if it also leaves the config changed
 //   play        async (chat) => value, called for both runtimes at once
 //   expect      a part of the record (see `recordOf`), so that two runtimes that fail alike do not pass
 //   mask        patterns for text that differs by chance, such as a process id
@@ -52,7 +52,7 @@ function recordOf(chat, value, masks = []) {
 }
 
 /** Gives `{chat, record}` for each runtime, or `{chat, error}`. */
-export function play(job) {
+function play(job) {
   const assistant = job.assistant ?? PLAIN_ASSISTANTS[plainJobs++ % PLAIN_ASSISTANTS.length];
   const playOn = async (runtime) => {
     const twin = stage.assistants[assistant][runtime];
@@ -70,7 +70,7 @@ export function play(job) {
   return outcomes;
 }
 
-export function compare({ expect, differs = {}, check }, outcomes) {
+function compare({ expect, differs = {}, check }, outcomes) {
   for (const { chat, error } of outcomes) {
     if (error) throw error;
     assert.deepEqual(chat.steps, [], `the runtime ${chat.runtime} left replies of the model unused`);
@@ -82,4 +82,17 @@ export function compare({ expect, differs = {}, check }, outcomes) {
   assert.ok(expect ?? check, "a job needs `expect` or `check`");
   for (const [part, value] of Object.entries(expect ?? {})) assert.deepEqual({ [part]: ours[part] }, { [part]: value });
   check?.(ours, theirs);
+}
+
+/** On a busy machine, one of OpenClaw's threads sometimes gives up waiting for its state database and drops a message. */
+const contentions = () => stage.claw.log().split("owns state-lifecycle").length;
+
+export async function runJob(job) {
+  const before = contentions();
+  try {
+    compare(job, await play(job));
+  } catch (error) {
+    if (contentions() === before) throw error;
+    compare(job, await play(job));
+  }
 }

@@ -15,7 +15,9 @@ import { installOpenClaw, PROVIDER_KEY, until } from "../gateway.mjs";
 
 export const RUNTIMES = ["openclaw", "copilot"];
 /** Each job of an assistant has a user of its own, and so starts with an empty chat. They are all owners. */
-const USERS = Array.from({ length: 20 }, (_, at) => 5000 + at);
+const USERS = Array.from({ length: 22 }, (_, at) => 5000 + at);
+/** For a job that has to be played again. */
+const SPARE_USERS = 2;
 /** The assistants without settings of their own. There are several, since an assistant plays one job at a time. */
 export const PLAIN_ASSISTANTS = ["plain", "plain2", "plain3"];
 
@@ -44,7 +46,8 @@ class Stage {
     const owners = new Set(USERS);
     for (const [name, assistant] of Object.entries(assistants)) {
       // A bot takes seconds to start, so an assistant without Telegram settings borrows one, for users of its own.
-      const guests = jobs.filter((job) => job.assistant === name).map((_, at) => 5000 + owners.size + at);
+      const needed = jobs.filter((job) => job.assistant === name).length + SPARE_USERS;
+      const guests = Array.from({ length: needed }, (_, at) => 5000 + owners.size + at);
       const users = assistant.telegram ? USERS : guests;
       for (const user of users) owners.add(user);
       for (const runtime of RUNTIMES) this.#addAssistant(config, name, runtime, { ...assistant, users });
@@ -52,8 +55,11 @@ class Stage {
     config.channels.telegram.allowFrom = [...owners].map(String);
     config.commands = { ownerAllowFrom: [...owners].map((id) => `telegram:${id}`) };
     for (const topic of topics) await topic.configure?.(config, this);
+    // OpenClaw prepares every enabled plugin for every agent.
+    config.plugins.allow = ["telegram", "memory-core", "github-copilot", ...Object.keys(config.plugins.entries)];
     this.claw.writeConfig(config);
-    const NODE_OPTIONS = `${this.claw.env.NODE_OPTIONS} --import=${import.meta.resolve("./keep-databases-open.mjs")}`;
+    const preload = import.meta.resolve("./keep-databases-open.mjs");
+    const NODE_OPTIONS = `${this.claw.env.NODE_OPTIONS} --import=${preload} --max-semi-space-size=128`;
     this.gateway = await this.claw.startGateway({ env: { NODE_OPTIONS } });
     await until(() => this.telegram.listeners() === Object.keys(config.channels.telegram.accounts).length, 180_000);
   }

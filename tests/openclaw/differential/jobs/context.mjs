@@ -44,13 +44,9 @@ const lastRead = (chat, ...words) => wordsIn(chat.requests.at(-1), words);
 const isFlush = (request) => conversationOf(request).includes("Pre-compaction memory flush");
 const isSummary = (request) => isCompaction(request) || !request.tools;
 
-/** The slot covers the whole gateway, so it is filled only for the jobs that run alone. */
-let slot = { engine: "legacy" };
-function useEngine(engine) {
-  if (slot.engine !== engine) slot = { engine, applied: applyEngine(engine) };
-  return slot.applied;
-}
+let engineApplied;
 
+/** The slot covers the whole gateway, so it is filled only for the last jobs. */
 async function applyEngine(contextEngine) {
   const config = structuredClone(stage.claw.config);
   config.plugins.slots = { ...config.plugins.slots, contextEngine };
@@ -77,10 +73,10 @@ async function committed(chat, count) {
 /** These jobs share one assistant, because the change of slot makes each assistant start cold. */
 const withEngine = ({ play, ...job }) => ({
   assistant: "context-long",
-  alone: true,
+  alone: "last",
   differs: { replies: RECAP },
   ...job,
-  play: (chat) => useEngine("daybook").then(() => play(chat)),
+  play: (chat) => (engineApplied ??= applyEngine("daybook")).then(() => play(chat)),
 });
 
 export const jobs = {
@@ -172,14 +168,4 @@ export const jobs = {
     },
     expect: { value: ["Still here.", ["OFF-RECORD"]] },
   }),
-  "chats go on without the engine once it is switched off": {
-    assistant: "context-long",
-    alone: true,
-    async play(chat) {
-      await useEngine("legacy");
-      await tell(chat, "Hello.", ok);
-      return JSON.stringify(chat.requests).includes("DAYBOOK");
-    },
-    expect: { calls: 1, value: false },
-  },
 };

@@ -75,8 +75,8 @@ export const jobs = {
   },
   "/stop ends a turn that is running a command": {
     async play(chat) {
-      chat.send("Wait.", call("exec", { command: "touch waiting; sleep 50", yieldMs: 60_000 }));
-      await until(() => fs.existsSync(path.join(chat.workspace, "waiting")));
+      chat.send("Wait.", call("exec", { command: `touch waiting-${chat.user.id}; sleep 200`, yieldMs: 120_000 }));
+      await until(() => fs.existsSync(path.join(chat.workspace, `waiting-${chat.user.id}`)));
       await chat.command("/stop");
       await until(
         async () =>
@@ -89,14 +89,15 @@ export const jobs = {
   },
   "a second message steers the turn": {
     async play(chat) {
-      const command = "touch steering; until [ -e steered ]; do sleep 0.1; done";
-      const first = chat.send("Go north.", call("exec", { command, yieldMs: 60_000 }), { text: "South it is." });
-      await until(() => fs.existsSync(path.join(chat.workspace, "steering")));
+      const flag = path.join(chat.workspace, `steering-${chat.user.id}`);
+      const command = `touch ${path.basename(flag)}; while [ -e ${path.basename(flag)} ]; do sleep 0.1; done`;
+      const first = chat.send("Go north.", call("exec", { command, yieldMs: 120_000 }), { text: "South it is." });
+      await until(() => fs.existsSync(flag));
       const second = chat.send("No, south.");
       await until(() =>
         chat.calls.some(({ body }) => body.message_id === second.message_id && body.reaction?.[0].emoji === "🤔"),
       );
-      fs.writeFileSync(path.join(chat.workspace, "steered"), "");
+      fs.rmSync(flag);
       await chat.finished(first);
       return lastConversation(chat).includes("No, south.");
     },

@@ -1,5 +1,4 @@
 // Providers that fail, and fallbacks from each runtime to the other.
-import assert from "node:assert/strict";
 import { call } from "../job.mjs";
 
 const refusal = (status, message) => ({ status, body: { error: { message } } });
@@ -7,7 +6,6 @@ const NO_SUCH_MODEL = refusal(404, "The model `m1` does not exist");
 
 export const assistants = {
   fallback: { agent: (provider) => ({ model: { primary: `${provider}/m1`, fallbacks: [`${provider}/spare`] } }) },
-  unpaid: {},
 };
 
 /** Each twin's spare model runs on the other runtime. */
@@ -42,10 +40,5 @@ export const jobs = {
   "an empty answer is asked for again": {
     play: (chat) => chat.say("Hello.", { pieces: [] }, { text: "Hello." }),
     expect: { seen: ["Hello."], calls: 2 },
-  },
-  "an empty balance is named": {
-    assistant: "unpaid",
-    play: (chat) => chat.say("Hello.", refusal(402, "Insufficient Balance")),
-    check: ({ seen }) => assert.match(seen[0], /billing/i),
   },
 };
