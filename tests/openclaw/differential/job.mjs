@@ -1,6 +1,6 @@
 // Plays a job on both runtimes, and compares what the user saw and what the model got. A job has:
-//   assistant   the name of the assistant, by default a plain one
-//   alone       true if no other job may run meanwhile, or "last" if it also leaves the config changed
+//   assistant   the name of the assistant, by default "plain"
+//   last        true if it leaves the config changed, and so must follow the other jobs
 //   play        async (chat) => value, called for both runtimes at once
 //   expect      a part of the record (see `recordOf`), so that two runtimes that fail alike do not pass
 //   mask        patterns for text that differs by chance, such as a process id
@@ -9,11 +9,7 @@
 import assert from "node:assert/strict";
 import { textOf } from "../gateway.mjs";
 import { Chat } from "./chat.mjs";
-import { PLAIN_ASSISTANTS, RUNTIMES, stage } from "./stage.mjs";
-
-let plainJobs = 0;
-/** The last job queued for each assistant. The model tells chats apart by their assistant alone. */
-const queues = new Map();
+import { RUNTIMES, stage } from "./stage.mjs";
 
 /** The step in which the model calls one tool. */
 export const call = (name, args) => ({ tools: [{ name, args }] });
@@ -53,9 +49,8 @@ function recordOf(chat, value, masks = []) {
 
 /** Gives `{chat, record}` for each runtime, or `{chat, error}`. */
 function play(job) {
-  const assistant = job.assistant ?? PLAIN_ASSISTANTS[plainJobs++ % PLAIN_ASSISTANTS.length];
   const playOn = async (runtime) => {
-    const twin = stage.assistants[assistant][runtime];
+    const twin = stage.assistants[job.assistant ?? "plain"][runtime];
     const chat = new Chat(runtime, twin, twin.users.shift());
     stage.playing.set(chat.provider, chat);
     try {
@@ -65,9 +60,7 @@ function play(job) {
       return { chat, error: new Error(`on the runtime ${runtime}, ${state}: ${cause.message}`, { cause }) };
     }
   };
-  const outcomes = Promise.resolve(queues.get(assistant)).then(() => Promise.all(RUNTIMES.map(playOn)));
-  queues.set(assistant, outcomes);
-  return outcomes;
+  return Promise.all(RUNTIMES.map(playOn));
 }
 
 function compare({ expect, differs = {}, check }, outcomes) {
@@ -84,8 +77,11 @@ function compare({ expect, differs = {}, check }, outcomes) {
   check?.(ours, theirs);
 }
 
-/** On a busy machine, one of OpenClaw's threads sometimes gives up waiting for its state database and drops a message. */
-const contentions = () => stage.claw.log().split("owns state-lifecycle").length;
+/**
+ * On a busy machine, one of OpenClaw's threads sometimes gives up waiting for its state database. It then drops a
+ * message, or closes an agent's database until the next start.
+ */
+const contentions = () => stage.claw.log().split(/owns state-lifecycle|execution admission is closed/).length;
 
 export async function runJob(job) {
   const before = contentions();
@@ -93,6 +89,7 @@ export async function runJob(job) {
     compare(job, await play(job));
   } catch (error) {
     if (contentions() === before) throw error;
+    await stage.restart();
     compare(job, await play(job));
   }
 }

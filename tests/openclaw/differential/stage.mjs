@@ -15,11 +15,9 @@ import { installOpenClaw, PROVIDER_KEY, until } from "../gateway.mjs";
 
 export const RUNTIMES = ["openclaw", "copilot"];
 /** Each job of an assistant has a user of its own, and so starts with an empty chat. They are all owners. */
-const USERS = Array.from({ length: 22 }, (_, at) => 5000 + at);
+const USERS = Array.from({ length: 56 }, (_, at) => 5000 + at);
 /** For a job that has to be played again. */
 const SPARE_USERS = 2;
-/** The assistants without settings of their own. There are several, since an assistant plays one job at a time. */
-export const PLAIN_ASSISTANTS = ["plain", "plain2", "plain3"];
 
 const FILES = { "SOUL.md": "You are Quillon, a lighthouse keeper.\n", "note.txt": "the tide turns at six\n" };
 const MODEL = { input: ["text", "image"], contextWindow: 200_000 };
@@ -40,8 +38,7 @@ class Stage {
     this.model.intercept = (body, request) => this.playing.get(request.url.split("/")[1])?.answer(body, request);
     this.claw.env.OPENCLAW_BUNDLED_SKILLS_DIR = this.claw.workspace;
     const config = this.#baseConfig();
-    const assistants = Object.fromEntries(PLAIN_ASSISTANTS.map((name) => [name, { telegram: {} }]));
-    Object.assign(assistants, ...topics.map((topic) => topic.assistants));
+    const assistants = Object.assign({ plain: { telegram: {} } }, ...topics.map((topic) => topic.assistants));
     const jobs = topics.flatMap((topic) => Object.values(topic.jobs));
     const owners = new Set(USERS);
     for (const [name, assistant] of Object.entries(assistants)) {
@@ -58,10 +55,13 @@ class Stage {
     // OpenClaw prepares every enabled plugin for every agent.
     config.plugins.allow = ["telegram", "memory-core", "github-copilot", ...Object.keys(config.plugins.entries)];
     this.claw.writeConfig(config);
-    const preload = import.meta.resolve("./keep-databases-open.mjs");
-    const NODE_OPTIONS = `${this.claw.env.NODE_OPTIONS} --import=${preload} --max-semi-space-size=128`;
-    this.gateway = await this.claw.startGateway({ env: { NODE_OPTIONS } });
+    await this.#startGateway();
     await until(() => this.telegram.listeners() === Object.keys(config.channels.telegram.accounts).length, 180_000);
+  }
+
+  async restart() {
+    await this.gateway.stop();
+    await this.#startGateway();
   }
 
   async close() {
@@ -70,6 +70,12 @@ class Stage {
     for (const topic of this.#topics) await topic.close?.();
     this.telegram?.close();
     this.model?.close();
+  }
+
+  async #startGateway() {
+    const preload = import.meta.resolve("./keep-databases-open.mjs");
+    const NODE_OPTIONS = `${this.claw.env.NODE_OPTIONS} --import=${preload} --max-semi-space-size=128`;
+    this.gateway = await this.claw.startGateway({ env: { NODE_OPTIONS } });
   }
 
   #baseConfig() {
@@ -122,7 +128,7 @@ class Stage {
     config.agents.defaults.models[`${id}/m1`] = { agentRuntime: { id: runtime }, ...settings };
     config.agents.entries[id] = { workspace, model: `${id}/m1`, ...(typeof agent === "function" ? agent(id) : agent) };
 
-    const accountId = telegram ? id : `${PLAIN_ASSISTANTS[0]}-${runtime}`;
+    const accountId = telegram ? id : `plain-${runtime}`;
     const { accounts } = config.channels.telegram;
     accounts[accountId] ??= { botToken: `${100 + Object.keys(accounts).length}:x`, ...telegram };
     const peers = telegram ? [undefined] : users.map((user) => ({ kind: "direct", id: String(user) }));

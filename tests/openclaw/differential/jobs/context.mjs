@@ -73,7 +73,7 @@ async function committed(chat, count) {
 /** These jobs share one assistant, because the change of slot makes each assistant start cold. */
 const withEngine = ({ play, ...job }) => ({
   assistant: "context-long",
-  alone: "last",
+  last: true,
   differs: { replies: RECAP },
   ...job,
   play: (chat) => (engineApplied ??= applyEngine("daybook")).then(() => play(chat)),

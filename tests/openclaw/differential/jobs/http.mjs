@@ -225,13 +225,11 @@ export const jobs = {
 
   "a subscription offers a client's tools, and takes the API's default sampling": {
     assistant: "http-subscription",
-    alone: true,
     play: (chat) => complete(chat, { tools, temperature: 1, top_p: 1, max_tokens: 4096 }, askTide("Hull")),
     expect: { value: waitsFor(tideCall("Hull")) },
   },
   "a subscription's reply ends at max_tokens or at a stop sequence": {
     assistant: "http-subscription",
-    alone: true,
     async play(chat) {
       // The provider of the built-in runtime is told the limits, and applies them.
       const reply = (cut) =>
@@ -252,7 +250,6 @@ export const jobs = {
   },
   "a subscription is sent a response's JSON Schema": {
     assistant: "http-subscription",
-    alone: true,
     async play(chat) {
       const response_format = { type: "json_schema", json_schema: TIDE_SCHEMA };
       await complete(chat, { response_format }, { text: "{}" });
@@ -262,7 +259,6 @@ export const jobs = {
   },
   "a subscription refuses sampling and response_format, and names them": {
     assistant: "http-subscription",
-    alone: true,
     async play(chat) {
       const steps = chat.runtime === "copilot" ? [] : [{ text: "{}" }];
       const fields = { temperature: 0.3, response_format: { type: "json_object" } };

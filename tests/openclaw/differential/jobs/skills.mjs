@@ -134,7 +134,6 @@ export const jobs = {
   },
   "another agent's command sees nothing of a skill, during its run or after it": {
     assistant: "coder",
-    alone: true,
     async play(chat) {
       const other = new Chat(chat.runtime, stage.assistants["skills-keyed"][chat.runtime], chat.user.id);
       stage.playing.set(other.provider, other);
