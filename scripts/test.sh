@@ -42,7 +42,8 @@ test_runtime() {
 test_openclaw() {
   step "Testing in OpenClaw"
   # The timeout bounds a suite as well as a test, and all that share the gateway are one suite.
-  offline_if_root "${NODE_TEST[@]}" --test-concurrency=2 --test-timeout=1800000 tests/openclaw/*.test.mjs
+  # Three files run at once, because the differential one mostly waits for Telegram's rate limit.
+  offline_if_root "${NODE_TEST[@]}" --test-concurrency=3 --test-timeout=1800000 tests/openclaw/*.test.mjs
 }
 
 test_install() { scripts/check-install; }

@@ -77,11 +77,8 @@ function compare({ expect, differs = {}, check }, outcomes) {
   check?.(ours, theirs);
 }
 
-/**
- * On a busy machine, one of OpenClaw's threads sometimes gives up waiting for its state database. It then drops a
- * message, or closes an agent's database until the next start.
- */
-const contentions = () => stage.claw.log().split(/owns state-lifecycle|execution admission is closed/).length;
+/** On a busy machine, one of OpenClaw's threads may give up waiting for its state database, and drop a message. */
+const contentions = () => stage.claw.log().split("owns state-lifecycle").length;
 
 export async function runJob(job) {
   const before = contentions();
@@ -89,7 +86,6 @@ export async function runJob(job) {
     compare(job, await play(job));
   } catch (error) {
     if (contentions() === before) throw error;
-    await stage.restart();
     compare(job, await play(job));
   }
 }

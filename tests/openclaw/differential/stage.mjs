@@ -55,13 +55,10 @@ class Stage {
     // OpenClaw prepares every enabled plugin for every agent.
     config.plugins.allow = ["telegram", "memory-core", "github-copilot", ...Object.keys(config.plugins.entries)];
     this.claw.writeConfig(config);
-    await this.#startGateway();
+    const preload = import.meta.resolve("./keep-databases-open.mjs");
+    const NODE_OPTIONS = `${this.claw.env.NODE_OPTIONS} --import=${preload} --max-semi-space-size=128`;
+    this.gateway = await this.claw.startGateway({ env: { NODE_OPTIONS } });
     await until(() => this.telegram.listeners() === Object.keys(config.channels.telegram.accounts).length, 180_000);
-  }
-
-  async restart() {
-    await this.gateway.stop();
-    await this.#startGateway();
   }
 
   async close() {
@@ -70,12 +67,6 @@ class Stage {
     for (const topic of this.#topics) await topic.close?.();
     this.telegram?.close();
     this.model?.close();
-  }
-
-  async #startGateway() {
-    const preload = import.meta.resolve("./keep-databases-open.mjs");
-    const NODE_OPTIONS = `${this.claw.env.NODE_OPTIONS} --import=${preload} --max-semi-space-size=128`;
-    this.gateway = await this.claw.startGateway({ env: { NODE_OPTIONS } });
   }
 
   #baseConfig() {
@@ -104,7 +95,8 @@ class Stage {
       channels: { telegram },
       // Watching would have OpenClaw read every agent's skills again whenever a job writes a file.
       skills: { load: { watch: false } },
-      session: { dmScope: "per-channel-peer" },
+      // Pruning sessions starts a worker that holds the state database, and a Telegram message that meets it is lost.
+      session: { dmScope: "per-channel-peer", maintenance: { mode: "warn" } },
       messages: {
         inbound: { debounceMs: 0 },
         // The last status reaction is the channel's only sign that it has finished with a message.
