@@ -170,7 +170,8 @@ export const jobs = {
         thought = await glimpse(chat, /The moon is full/);
         return { text: "At six." };
       });
-      await until(() => !chat.seen.some((text) => /moon/.test(text)));
+      // The thought and the draft about the tool are deleted one after the other.
+      await until(() => chat.seen.length === 2);
       assert.ok(thought, "the thought was not previewed");
     },
     check: ({ seen }) => assert.equal(seen.at(-1), "At six."),
