@@ -51,7 +51,7 @@ export async function takeSurvey(openclaw: PluginRuntime, agentIds: string[]): P
   const { config, unresolved } = subject;
   const routes: SurveyedRoute[] = [];
   for (const model of agentIds.flatMap((id) => listAgentModels(openclaw, config, id))) {
-    routes.push(await surveyRoute(subject, model, resolveEffectiveAgentRuntime({ cfg: config, ...model })));
+    routes.push(await surveyRoute(subject, model, runtimeOf(subject, model)));
   }
   const agentId = agentIds.find((id) => id === tryResolveDefaultAgentId(config)) ?? agentIds[0]!;
   const subscription = { agentId, provider: SUBSCRIPTION_PROVIDER, modelId: "auto" };
@@ -70,6 +70,12 @@ export async function takeSurvey(openclaw: PluginRuntime, agentIds: string[]): P
       ...(isRouted ? settingsNotes(getRuntimeConfigSourceSnapshot() ?? config) : []),
     ],
   };
+}
+
+/** OpenClaw's effective runtime already follows a hand-over, which would hide its reason. */
+function runtimeOf({ openclaw, config }: Subject, model: AgentModel): string {
+  const { policy } = openclaw.modelConfig.resolveModelRuntimePolicy({ config, ...model });
+  return policy?.id === HARNESS_ID ? HARNESS_ID : resolveEffectiveAgentRuntime({ cfg: config, ...model });
 }
 
 async function surveyRoute(subject: Subject, model: AgentModel, runtime: string): Promise<SurveyedRoute> {
