@@ -43,7 +43,7 @@ test_openclaw() {
   step "Testing in OpenClaw"
   # The timeout bounds a suite as well as a test, and all that share the gateway are one suite.
   # Three files run at once, because the differential one mostly waits for Telegram's rate limit.
-  offline_if_root "${NODE_TEST[@]}" --test-concurrency=3 --test-timeout=1800000 tests/openclaw/*.test.mjs
+  offline_if_root "${NODE_TEST[@]}" --test-concurrency=3 --test-timeout=2700000 tests/openclaw/*.test.mjs
 }
 
 test_install() { scripts/check-install; }
