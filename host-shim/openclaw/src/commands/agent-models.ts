@@ -1,15 +1,8 @@
 // The models that the config names for an agent, as OpenClaw reads their names.
 import { resolveAgentConfig } from "openclaw/plugin-sdk/agent-scope-runtime";
 import type { Config, PluginRuntime } from "../common/types.ts";
+import type { AgentModel } from "../routes/forecast.ts";
 import { buildModelAliasIndex, resolveAgentEffectiveModelPrimary, resolveModelRefFromString } from "../sdk.ts";
-
-export interface AgentModel {
-  agentId: string;
-  provider: string;
-  modelId: string;
-  /** The auth profile that the model's name asks for, as in `acme/m1@acme:work`. */
-  authProfileId?: string;
-}
 
 export const nameOf = ({ provider, modelId }: AgentModel): string => `${provider}/${modelId}`;
 

@@ -4,7 +4,7 @@ import type { Config } from "../common/types.ts";
 import { declinedMcpSettings } from "../mcp/settings.ts";
 import type { Forecast } from "../routes/forecast.ts";
 import type { Model } from "../shim/protocol.ts";
-import { compactAfterHost, promptLimit } from "../turn/window.ts";
+import { compactAfterHost, promptLimit, waitsForMemoryFlush } from "../turn/window.ts";
 import { builtinOnlySettings } from "./builtin-only.ts";
 
 export interface Note {
@@ -33,8 +33,7 @@ export function settingsNotes(authored: Config): Note[] {
 /** Only a model on a key of the user's own has limits that the config knows. */
 export function memoryFlushNotes(route: string, config: Config, model: Model): Note[] {
   const budget = model.contextTokens ?? model.contextWindow;
-  const flushes = config.agents?.defaults?.compaction?.memoryFlush?.enabled !== false;
-  if (!flushes || !budget || compactAfterHost(model, budget)) return [];
+  if (!waitsForMemoryFlush(config) || !budget || compactAfterHost(model, budget)) return [];
   const message = `${route}: its maxTokens leaves so little room that a chat may be compacted before its memory is flushed`;
   return [{ check: "memory", message, advice: `Set the model's contextTokens to ${promptLimit(model, budget)}.` }];
 }

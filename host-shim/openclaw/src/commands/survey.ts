@@ -8,10 +8,10 @@ import { errorText } from "../common/log.ts";
 import { pluginConfigOf } from "../common/plugin-config.ts";
 import type { Config, PluginRuntime } from "../common/types.ts";
 import { resolveCall } from "../routes/call-settings.ts";
-import { forecastRoute, type Forecast } from "../routes/forecast.ts";
+import { forecastRoute, type AgentModel, type Forecast } from "../routes/forecast.ts";
 import { tryResolveDefaultAgentId } from "../sdk.ts";
 import type { Route } from "../shim/protocol.ts";
-import { listAgentModels, nameOf, type AgentModel } from "./agent-models.ts";
+import { listAgentModels, nameOf } from "./agent-models.ts";
 import { memoryFlushNotes, openClawNotes, routeNotes, settingsNotes, type Note } from "./notes.ts";
 import { resolveConfig, type ResolvedConfig } from "./resolved-config.ts";
 

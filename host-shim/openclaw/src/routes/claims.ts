@@ -7,8 +7,8 @@ import { getRuntimeConfig } from "openclaw/plugin-sdk/runtime-config-snapshot";
 import { HARNESS_ID, SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import { pluginConfigOf } from "../common/plugin-config.ts";
 import type { Config, ParamsOf } from "../common/types.ts";
+import { warnOnce } from "../common/warn-once.ts";
 import type { Config as PluginConfig } from "../shim/protocol.ts";
-import { warnOnce } from "./warn-once.ts";
 
 type RouteFacts = ParamsOf<"supports">;
 type Support = ReturnType<AgentHarnessV2["supports"]>;

@@ -5,10 +5,12 @@ import { HARNESS_ID, SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import type { Config } from "../common/types.ts";
 import { judgeRoute } from "./claims.ts";
 
-interface AgentModel {
+export interface AgentModel {
   agentId: string;
   provider: string;
   modelId: string;
+  /** The auth profile that the model's name asks for, as in `acme/m1@acme:work`. */
+  authProfileId?: string;
 }
 
 /** What the config does not show. */

@@ -21,7 +21,7 @@ import { withTurnContext } from "../prompt/turn-context.ts";
 import type { Route } from "../shim/protocol.ts";
 
 type HookContext = Parameters<typeof runAgentHarnessLlmInputHook>[0]["ctx"];
-type Prompts = { prompt: string; systemPrompt: string };
+export type Prompts = { prompt: string; systemPrompt: string };
 
 /** Fires both hooks after the compaction, so that plugins never hear of one that then fails. */
 export async function reportCompaction(ctx: HookContext, sessionFile: string, compactedCount = -1): Promise<void> {

@@ -2,15 +2,14 @@
 import { estimateRenderedLlmBoundaryTokenPressure } from "openclaw/plugin-sdk/agent-harness-runtime";
 import { getRuntimeConfig } from "openclaw/plugin-sdk/runtime-config-snapshot";
 import type { AttemptContext } from "../common/attempt.ts";
-import { log } from "../common/log.ts";
-import { pluginConfigOf } from "../common/plugin-config.ts";
 import type { Attempt, AttemptResult, BaseAttempt } from "../common/types.ts";
+import { warnOnce } from "../common/warn-once.ts";
 import type { CompactResult, InfiniteSessions, Model, Route, RunParams } from "../shim/protocol.ts";
 import { ContextEngineRun, type Assembly } from "./context-engine.ts";
+import type { Prompts } from "./hooks.ts";
 import type { Transcript } from "./transcript.ts";
-import { compactAfterHost, engineBudget, promptLimit } from "./window.ts";
+import { compactAfterHost, engineBudget, promptLimit, waitsForMemoryFlush } from "./window.ts";
 
-type Prompts = { prompt: string; systemPrompt: string };
 type WindowParams = Pick<RunParams, "model" | "infiniteSessionConfig">;
 
 /** The window that OpenClaw assumes for a model that it does not know. */
@@ -22,21 +21,17 @@ const RETRY_SHARES = [0.45, 0.1];
 const BYTES_PER_SCHEMA_TOKEN = 3;
 const COMPACTION_OFF = { enabled: false };
 
-const modelsWarnedOf = new Set<string>();
-
 const budgetOf = ({ contextTokenBudget, model }: BaseAttempt) =>
   contextTokenBudget ?? model.contextWindow ?? DEFAULT_WINDOW_TOKENS;
 
 /** Gives nothing if the operator's thresholds, or the runtime's own, apply. */
 function thresholdsFor(attempt: BaseAttempt, model: Model): InfiniteSessions | undefined {
-  const flushes = attempt.config?.agents?.defaults?.compaction?.memoryFlush?.enabled !== false;
-  if (!flushes || pluginConfigOf(getRuntimeConfig())?.infiniteSessionConfig) return undefined;
+  if (!waitsForMemoryFlush(getRuntimeConfig())) return undefined;
   const budget = budgetOf(attempt);
   const thresholds = compactAfterHost(model, budget);
   const name = `${model.provider}/${model.id}`;
-  if (!thresholds && !modelsWarnedOf.has(name)) {
-    modelsWarnedOf.add(name);
-    log.warn(
+  if (!thresholds) {
+    warnOnce(
       `chats on ${name} may be compacted before OpenClaw flushes their memory, because the model's maxTokens leaves ` +
         `them less room than OpenClaw expects; set the model's contextTokens to ${promptLimit(model, budget)}`,
     );

@@ -3,9 +3,9 @@
 import { AgentHarnessPreflightError, supportsModelTools } from "openclaw/plugin-sdk/agent-harness-runtime";
 import { SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import type { BaseAttempt } from "../common/types.ts";
+import { warnOnce } from "../common/warn-once.ts";
 import { listUnmetSettings } from "../routes/forecast.ts";
 import { isHttpRequest, unmetOnSubscription } from "../routes/http-request.ts";
-import { warnOnce } from "../routes/warn-once.ts";
 
 /** Each of these ties the attempt to something that only another runtime has made or can check. */
 const FOREIGN_DEMANDS = {

@@ -1,4 +1,6 @@
 // Works out where in the model's window OpenClaw compacts a chat, where the runtime should, and what an engine may fill.
+import { pluginConfigOf } from "../common/plugin-config.ts";
+import type { Config } from "../common/types.ts";
 import type { InfiniteSessions, Model } from "../shim/protocol.ts";
 
 /** OpenClaw compacts a chat that leaves less than this of its window free, or less than a quarter of a small one. */
@@ -28,6 +30,10 @@ export function engineBudget(model: Model, budget: number, taken: { prompts: num
   const recap = (promptLimit(model, budget) - taken.prompts - taken.tools) * ENGINE_SHARE;
   return Math.max(1, Math.floor(Math.min(builtIn, recap)));
 }
+
+/** Whether the runtime should hold its compaction back. Thresholds that the operator has set come first. */
+export const waitsForMemoryFlush = (config: Config): boolean =>
+  config.agents?.defaults?.compaction?.memoryFlush?.enabled !== false && !pluginConfigOf(config)?.infiniteSessionConfig;
 
 /**
  * OpenClaw flushes memory only before a compaction of its own, so the runtime must not get there first. Its threshold is

@@ -1,5 +1,5 @@
-// Warnings about a route, which would otherwise repeat with every turn.
-import { log } from "../common/log.ts";
+// Warnings about the config, which would otherwise repeat with every turn.
+import { log } from "./log.ts";
 
 const MAX_REMEMBERED = 256;
 /** OpenClaw loads several copies of the plugin, so they share this through a global. */
