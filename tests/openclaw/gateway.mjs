@@ -234,6 +234,18 @@ class Gateway {
     return this.#client.request(method, params);
   }
 
+  /** Calls `edit` with the config and the plugin's part of it, saves it, and waits until the gateway runs on it. */
+  async editConfig(edit) {
+    const config = structuredClone(this.#claw.config);
+    edit(config, config.plugins.entries.copilot.config);
+    const { appliedConfigHash: before } = await this.request("config.get");
+    this.#claw.writeConfig(config);
+    await until(async () => {
+      const { appliedConfigHash, configRevisionHash } = await this.request("config.get").catch(() => ({}));
+      return appliedConfigHash && appliedConfigHash !== before && appliedConfigHash === configRevisionHash;
+    });
+  }
+
   /** A whole turn through the `agent` method, whose result has the payloads to deliver and the run's metadata. */
   agent(params) {
     return this.#client.request("agent", { idempotencyKey: randomUUID(), ...params }, { expectFinal: true });

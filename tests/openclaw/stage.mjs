@@ -153,18 +153,6 @@ export async function startStreaming(chat, message) {
   return turn;
 }
 
-/** Edits the config file and waits until the gateway runs on it. */
-export async function editConfig(edit) {
-  const config = structuredClone(claw.config);
-  edit(config, config.plugins.entries.copilot.config);
-  const { appliedConfigHash: before } = await gateway.request("config.get");
-  claw.writeConfig(config);
-  await until(async () => {
-    const { appliedConfigHash, configRevisionHash } = await gateway.request("config.get").catch(() => ({}));
-    return appliedConfigHash && appliedConfigHash !== before && appliedConfigHash === configRevisionHash;
-  });
-}
-
 export function isAlive(pid) {
   try {
     return process.kill(pid, 0);

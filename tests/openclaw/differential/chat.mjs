@@ -1,4 +1,4 @@
-// One user's Telegram chat with one assistant, and the scripted model behind it.
+// One user's chat with one assistant, and the scripted model behind it.
 import { usernameOf } from "../../support/telegram.mjs";
 import { until } from "../gateway.mjs";
 import { stage } from "./stage.mjs";
@@ -67,6 +67,25 @@ export class Chat {
   /** A whole turn. */
   async say(message, ...steps) {
     await this.finished(this.send(message, ...steps));
+  }
+
+  /** A whole turn from the web UI, which takes long messages and is quicker. Gives `{runId, state, text, error}`. */
+  sayOnWeb(text, ...steps) {
+    this.steps.push(...steps);
+    return stage.gateway.chat(this.sessionKey, text);
+  }
+
+  /** A request to OpenClaw's HTTP API. Gives its `status` and its `parts`: the JSON, or the events of a stream. */
+  async post(route, fields, ...steps) {
+    this.steps.push(...steps);
+    const response = await fetch(`http://127.0.0.1:${stage.claw.port}/v1/${route}`, {
+      method: "POST",
+      headers: { authorization: `Bearer ${stage.claw.token}`, "content-type": "application/json" },
+      body: JSON.stringify({ model: `openclaw/${this.agentId}`, ...fields }),
+    });
+    const text = await response.text();
+    const parts = fields.stream ? [...text.matchAll(/^data: (\{.*)$/gm)].map(([, json]) => json) : [text];
+    return { status: response.status, parts: parts.map((json) => JSON.parse(json)) };
   }
 
   /** Sends a slash command, and gives the message that answers it. */

@@ -55,7 +55,7 @@ class Stage {
     // OpenClaw prepares every enabled plugin for every agent.
     config.plugins.allow = ["telegram", "memory-core", "github-copilot", ...Object.keys(config.plugins.entries)];
     this.claw.writeConfig(config);
-    const preload = import.meta.resolve("./keep-databases-open.mjs");
+    const preload = import.meta.resolve("./preload.mjs");
     const NODE_OPTIONS = `${this.claw.env.NODE_OPTIONS} --import=${preload} --max-semi-space-size=128`;
     this.gateway = await this.claw.startGateway({ env: { NODE_OPTIONS } });
     await until(() => this.telegram.listeners() === Object.keys(config.channels.telegram.accounts).length, 180_000);
@@ -67,6 +67,15 @@ class Stage {
     for (const topic of this.#topics) await topic.close?.();
     this.telegram?.close();
     this.model?.close();
+  }
+
+  /** Has the gateway load a copy of one of the plugins in fixtures/. */
+  addPlugin({ plugins }, id) {
+    if (plugins.entries[id]) return;
+    const folder = path.join(this.claw.root, id);
+    fs.cpSync(path.join(import.meta.dirname, "fixtures", id), folder, { recursive: true });
+    ((plugins.load ??= {}).paths ??= []).push(folder);
+    plugins.entries[id] = { enabled: true };
   }
 
   #baseConfig() {

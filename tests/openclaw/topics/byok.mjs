@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { script } from "../../support/model.mjs";
 import { PROVIDER_KEY } from "../gateway.mjs";
-import { editConfig, gateway, model, newChat, requestsFor, say } from "../stage.mjs";
+import { gateway, model, newChat, requestsFor, say } from "../stage.mjs";
 
 const bearer = { authorization: `Bearer ${PROVIDER_KEY}` };
 
@@ -28,8 +28,8 @@ export default function () {
 
   test("a provider's request block, and its lack of an api, mean what they mean to the built-in runtime", async (t) => {
     // Not in the shared config: OpenClaw's whole model catalog fails to load while a provider has no api.
-    await editConfig(({ models }) => delete models.providers.overridden.api);
-    t.after(() => editConfig(({ models }) => (models.providers.overridden.api = "openai-completions")));
+    await gateway.editConfig(({ models }) => delete models.providers.overridden.api);
+    t.after(() => gateway.editConfig(({ models }) => (models.providers.overridden.api = "openai-completions")));
     const sent = async (agentId) => {
       const prompt = `who takes this for ${agentId}?`;
       await say(newChat(agentId), prompt);

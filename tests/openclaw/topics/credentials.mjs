@@ -3,19 +3,7 @@ import { test } from "node:test";
 import { launchOf } from "../../support/inspect.mjs";
 import { catalogEntry } from "../../support/model.mjs";
 import { PROVIDER_KEY } from "../gateway.mjs";
-import {
-  agentDir,
-  claw,
-  editConfig,
-  gateway,
-  LOGIN_TOKEN,
-  model,
-  newChat,
-  nextRequest,
-  probe,
-  status,
-  TOKENS,
-} from "../stage.mjs";
+import { agentDir, claw, gateway, LOGIN_TOKEN, model, newChat, nextRequest, probe, status, TOKENS } from "../stage.mjs";
 
 const PROFILE_TOKEN = "ghu_plantedProfile05";
 const CONFIG_TOKEN = "ghu_plantedConfig06";
@@ -70,7 +58,7 @@ export default function () {
   });
 
   test("githubHost, however it is typed, takes that profile to its tenant", async () => {
-    await editConfig((_, plugin) => {
+    await gateway.editConfig((_, plugin) => {
       plugin.githubHost = " https://ACME.ghe.com/ ";
       plugin.pool = { prewarm: false };
     });
@@ -80,7 +68,7 @@ export default function () {
   });
 
   test("a token in the plugin's config wins over a profile, and leaves BYOK alone", async () => {
-    await editConfig((_, plugin) => {
+    await gateway.editConfig((_, plugin) => {
       plugin.auth = { gitHubToken: CONFIG_TOKEN, profileId: "mine", profileVersion: "1" };
       delete plugin.githubHost;
     });
@@ -89,7 +77,7 @@ export default function () {
   });
 
   test("useLoggedInUser wins over every token", async () => {
-    await editConfig((_, plugin) => (plugin.auth = { ...plugin.auth, useLoggedInUser: true }));
+    await gateway.editConfig((_, plugin) => (plugin.auth = { ...plugin.auth, useLoggedInUser: true }));
     assert.equal(await tokenOf("profiled"), LOGIN_TOKEN);
   });
 

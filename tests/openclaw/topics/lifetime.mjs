@@ -4,7 +4,7 @@ import path from "node:path";
 import { test } from "node:test";
 import { script } from "../../support/model.mjs";
 import { textOf, until } from "../gateway.mjs";
-import { claw, editConfig, gateway, isAlive, LOGIN_TOKEN, newChat, nextRequest, requestsFor, say } from "../stage.mjs";
+import { claw, gateway, isAlive, LOGIN_TOKEN, newChat, nextRequest, requestsFor, say } from "../stage.mjs";
 import { probe, startStreaming, status, timesSeen, toolNames, toolResults, TOKENS, transcript } from "../stage.mjs";
 import { tokenOf } from "./credentials.mjs";
 
@@ -18,7 +18,7 @@ export default function () {
   test("an unrelated config edit keeps the shim and its threads", async () => {
     await say(veteran, script({ text: "a reply from long ago" }));
     const { pid } = await status();
-    await editConfig((config) => (config.tools = { deny: ["probe_echo"] }));
+    await gateway.editConfig((config) => (config.tools = { deny: ["probe_echo"] }));
     const request = await nextRequest(veteran);
     assert.ok(!toolNames(request).includes("probe_echo"));
     assert.deepEqual(roles(request), ["system", "user", "assistant", "user"]);
@@ -28,7 +28,7 @@ export default function () {
   test("a change to the plugin's config lets a running turn finish, then replaces the shim", async () => {
     const { pid } = await status();
     const { done } = await startStreaming(newChat(), script({ deltas: 40, gapMs: 100 }));
-    await editConfig((_, plugin) => {
+    await gateway.editConfig((_, plugin) => {
       delete plugin.auth;
       Object.assign(plugin, { stallTimeoutMs: 5000, pool: { prewarm: false } });
     });
@@ -42,9 +42,9 @@ export default function () {
     const chat = newChat();
     const { done } = await startStreaming(chat, endless());
     await assert.rejects(reload(), /retry after the work finishes/);
-    await editConfig((_, plugin) => (plugin.auth = { useLoggedInUser: true }));
+    await gateway.editConfig((_, plugin) => (plugin.auth = { useLoggedInUser: true }));
     assert.equal(await tokenOf("github"), LOGIN_TOKEN);
-    await editConfig((_, plugin) => delete plugin.auth);
+    await gateway.editConfig((_, plugin) => delete plugin.auth);
     assert.equal(await tokenOf("github"), TOKENS.OPENCLAW_GITHUB_TOKEN);
     await gateway.request("chat.abort", { sessionKey: chat });
     assert.equal((await done).state, "aborted");
@@ -52,9 +52,9 @@ export default function () {
 
   for (const key of ["component", "caFile"]) {
     test(`a ${key} that cannot be read is named in the chat`, async () => {
-      await editConfig((_, plugin) => (plugin[key] = path.join(claw.root, "absent-file")));
+      await gateway.editConfig((_, plugin) => (plugin[key] = path.join(claw.root, "absent-file")));
       const { delivered } = await probe("inbound", { sessionKey: newChat(), text: "hello" });
-      await editConfig((_, plugin) => delete plugin[key]);
+      await gateway.editConfig((_, plugin) => delete plugin[key]);
       assert.match(delivered.join(), /the plugin cannot start: .*absent-file/);
     });
   }

@@ -24,16 +24,7 @@ export function configure(config) {
     models.push({ ...models[0], id: "m2", name: "m2" });
     config.agents.defaults.models[`${provider}/m2`] = { agentRuntime: { id: runtime } };
   }
-  const folder = path.join(stage.claw.root, "daybook");
-  fs.cpSync(path.join(import.meta.dirname, "../fixtures/daybook"), folder, { recursive: true });
-  ((config.plugins.load ??= {}).paths ??= []).push(folder);
-  config.plugins.entries.daybook = { enabled: true };
-}
-
-/** A turn through the gateway. Telegram takes only short messages, and its prompts quote the earlier ones. */
-function tell(chat, text, ...steps) {
-  chat.steps.push(...steps);
-  return stage.gateway.chat(chat.sessionKey, text);
+  stage.addPlugin(config, "daybook");
 }
 
 /** Each fact stands between two runs of this many tokens. */
@@ -47,16 +38,8 @@ const isSummary = (request) => isCompaction(request) || !request.tools;
 let engineApplied;
 
 /** The slot covers the whole gateway, so it is filled only for the last jobs. */
-async function applyEngine(contextEngine) {
-  const config = structuredClone(stage.claw.config);
-  config.plugins.slots = { ...config.plugins.slots, contextEngine };
-  const { appliedConfigHash: before } = await stage.gateway.request("config.get");
-  stage.claw.writeConfig(config);
-  await until(async () => {
-    const { appliedConfigHash, configRevisionHash } = await stage.gateway.request("config.get").catch(() => ({}));
-    return appliedConfigHash && appliedConfigHash !== before && appliedConfigHash === configRevisionHash;
-  });
-}
+const applyEngine = (contextEngine) =>
+  stage.gateway.editConfig(({ plugins }) => (plugins.slots = { ...plugins.slots, contextEngine }));
 
 function daybookOf({ sessionKey }) {
   const file = path.join(stage.claw.env.TMPDIR, `daybook-${sessionKey}.jsonl`);
@@ -83,7 +66,7 @@ export const jobs = {
   "another model reads all of a long chat": {
     assistant: "context-long",
     async play(chat) {
-      await tell(chat, buried(FACTS, 3000), ok);
+      await chat.sayOnWeb(buried(FACTS, 3000), ok);
       await stage.gateway.request("sessions.patch", { key: chat.sessionKey, model: `${chat.provider}/m2` });
       await chat.say("What do you know?", { text: "Twelve things." });
       return [chat.requests.at(-1).model, lastRead(chat, ...FACTS)];
@@ -99,9 +82,9 @@ export const jobs = {
         if (isFlush(request)) return { text: "NO_REPLY" };
       };
       // 160,000 tokens are more than the runtime would by itself let a thread hold.
-      await tell(chat, buried(FACTS.slice(0, 6), 11_500), ok);
-      await tell(chat, buried(FACTS.slice(6), 11_500), ok);
-      await tell(chat, "That is all.", { ...ok, promptTokens: 181_000 });
+      await chat.sayOnWeb(buried(FACTS.slice(0, 6), 11_500), ok);
+      await chat.sayOnWeb(buried(FACTS.slice(6), 11_500), ok);
+      await chat.sayOnWeb("That is all.", { ...ok, promptTokens: 181_000 });
       await chat.say("Good night.", { text: "Sleep well." });
       const [flush, summary] = [isFlush, isSummary].map((is) => chat.requests.findIndex(is));
       return { order: [flush, summary], facts: wordsIn(chat.requests[flush], FACTS) };
@@ -112,9 +95,9 @@ export const jobs = {
 
   "an engine bootstraps, assembles and is given each turn": withEngine({
     async play(chat) {
-      await tell(chat, "KEPT", call("read", { path: "note.txt" }), { text: "Six." });
-      await tell(chat, "OFF-RECORD", ok);
-      await tell(chat, "And now?", { text: "Seven." });
+      await chat.sayOnWeb("KEPT", call("read", { path: "note.txt" }), { text: "Six." });
+      await chat.sayOnWeb("OFF-RECORD", ok);
+      await chat.sayOnWeb("And now?", { text: "Seven." });
       return {
         read: lastRead(chat, "FIRST-PAGE", "KEPT", "the tide turns", "OFF-RECORD"),
         guided: chat.requests.every((request) => systemPromptOf(request).includes("DAYBOOK-GUIDANCE")),
@@ -138,32 +121,32 @@ export const jobs = {
   }),
   "an engine that only adds turns keeps the thread": withEngine({
     async play(chat) {
-      for (const text of ["One.", "Two.", "Three."]) await tell(chat, "Count.", { text });
+      for (const text of ["One.", "Two.", "Three."]) await chat.sayOnWeb("Count.", { text });
       return lastRead(chat, "FIRST-PAGE");
     },
     expect: { replies: ["One.", "Two."], value: ["FIRST-PAGE"] },
   }),
   "an engine that names epochs keeps the thread until it compacts": withEngine({
     async play(chat) {
-      await tell(chat, "EPOCH", ok);
+      await chat.sayOnWeb("EPOCH", ok);
       await chat.command("/compact");
-      for (const text of ["One.", "Two."]) await tell(chat, "Count.", { text });
+      for (const text of ["One.", "Two."]) await chat.sayOnWeb("Count.", { text });
       return [callsTo(chat, "compact").length, lastRead(chat, "FIRST-PAGE", "EPOCH", "DAYBOOK-SUMMARY")];
     },
     expect: { calls: 3, replies: ["One."], value: [1, ["DAYBOOK-SUMMARY"]] },
   }),
   "an engine that owns compaction makes room after an overflow": withEngine({
     async play(chat) {
-      await tell(chat, "BULKY", ok);
-      await tell(chat, "More.", { status: 400, body: OVERFLOWS["openai-completions"] }, { text: "It fits." });
+      await chat.sayOnWeb("BULKY", ok);
+      await chat.sayOnWeb("More.", { status: 400, body: OVERFLOWS["openai-completions"] }, { text: "It fits." });
       return [callsTo(chat, "compact").length, lastRead(chat, "BULKY", "DAYBOOK-SUMMARY", "More.")];
     },
     expect: { calls: 3, value: [1, ["DAYBOOK-SUMMARY", "More."]] },
   }),
   "the model reads the transcript when an engine fails": withEngine({
     async play(chat) {
-      await tell(chat, "OFF-RECORD", ok);
-      const { text } = await tell(chat, "JAM", { text: "Still here." });
+      await chat.sayOnWeb("OFF-RECORD", ok);
+      const { text } = await chat.sayOnWeb("JAM", { text: "Still here." });
       return [text, lastRead(chat, "FIRST-PAGE", "OFF-RECORD")];
     },
     expect: { value: ["Still here.", ["OFF-RECORD"]] },

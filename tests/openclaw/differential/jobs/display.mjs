@@ -1,11 +1,10 @@
 // What the user sees of a turn: previews, streams, blocks, reasoning, tool progress, approvals and cost.
 import assert from "node:assert/strict";
-import path from "node:path";
+import { PNG } from "../../../support/inspect.mjs";
 import { textOf, until } from "../../gateway.mjs";
 import { call } from "../job.mjs";
 import { stage } from "../stage.mjs";
 
-const PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
 const files = {
   "tide.png": Buffer.from(PNG, "base64"),
   "safe.txt": "SAFE-CODE-4711",
@@ -36,8 +35,7 @@ export const assistants = {
 export function configure(config) {
   // These take effect only where block streaming is on.
   config.agents.defaults.blockStreamingChunk = { minChars: 20, maxChars: 60 };
-  ((config.plugins.load ??= {}).paths ??= []).push(path.join(import.meta.dirname, "../fixtures/redactor"));
-  config.plugins.entries.redactor = { enabled: true };
+  stage.addPlugin(config, "redactor");
 }
 
 const MARKERS = /think|final|\[\[|reply_to|audio_as|MEDIA|tide\.png|NO_REPLY|<<<|secret/;
@@ -57,21 +55,12 @@ const glimpse = (chat, pattern) => chat.waitFor(pattern).catch(() => undefined);
 
 /** A turn from a gateway client. Gives a function from a stream's name to its events. */
 async function viaGateway(chat, ...steps) {
-  chat.steps.push(...steps);
-  const { runId } = await stage.gateway.chat(chat.sessionKey, "Go on.");
+  const { runId } = await chat.sayOnWeb("Go on.", ...steps);
   return (stream) => stage.gateway.streamed(runId, stream);
 }
 
 /** Gives the events of a streamed answer from OpenClaw's HTTP API. */
-async function viaHttp(chat, route, body, step) {
-  chat.steps.push(step);
-  const response = await fetch(`http://127.0.0.1:${stage.claw.port}/v1/${route}`, {
-    method: "POST",
-    headers: { authorization: `Bearer ${stage.claw.token}`, "content-type": "application/json" },
-    body: JSON.stringify({ model: `openclaw/${chat.agentId}`, stream: true, ...body }),
-  });
-  return [...(await response.text()).matchAll(/^data: (\{.*)$/gm)].map(([, json]) => JSON.parse(json));
-}
+const viaHttp = async (chat, route, fields, step) => (await chat.post(route, { stream: true, ...fields }, step)).parts;
 
 const storedMessages = async (chat, role) =>
   // OpenClaw refuses the request while another chat's turn is changing the store.

@@ -1,7 +1,5 @@
 // OpenClaw's HTTP API: a client's tools and request fields, and the routes that this runtime cannot serve.
 import assert from "node:assert/strict";
-import path from "node:path";
-import { writeFile } from "../../../support/inspect.mjs";
 import { until } from "../../gateway.mjs";
 import { call, conversationOf, systemPromptOf } from "../job.mjs";
 import { RUNTIMES, stage } from "../stage.mjs";
@@ -14,29 +12,13 @@ export const assistants = {
   "http-subscription": { agent: (id) => (id.endsWith("copilot") ? { model: "github-copilot/auto" } : {}) },
 };
 
-const HOOK_PLUGIN = `export default {
-  id: "http-hook",
-  register: (api) => api.on("before_tool_call", async ({ toolName, params }) => {
-    if (toolName !== "get_tide") return;
-    if (params.port === "Atlantis") return { block: true, blockReason: "no such port" };
-    if (params.port === "dvr") return new Promise((done) => setTimeout(done, 200, { params: { port: "Dover" } }));
-  }),
-};`;
-
 export function configure(config, { claw }) {
   config.agents.defaults.models["github-copilot/auto"] ??= { agentRuntime: { id: "copilot" } };
   claw.env.OPENCLAW_GITHUB_TOKEN ??= "ghu_plantedHttpJobs01";
   for (const runtime of RUNTIMES) {
     config.models.providers[`http-tls-${runtime}`].request = { tls: { serverName: "localhost" } };
   }
-  const folder = path.join(claw.root, "http-hook");
-  const manifest = { id: "http-hook", configSchema: { type: "object" }, activation: { onStartup: true } };
-  const packageJson = { name: "http-hook", type: "module", openclaw: { extensions: ["./index.mjs"] } };
-  writeFile(path.join(folder, "openclaw.plugin.json"), JSON.stringify(manifest));
-  writeFile(path.join(folder, "package.json"), JSON.stringify(packageJson));
-  writeFile(path.join(folder, "index.mjs"), HOOK_PLUGIN);
-  ((config.plugins.load ??= {}).paths ??= []).push(folder);
-  config.plugins.entries["http-hook"] = { enabled: true };
+  stage.addPlugin(config, "tool-guard");
 }
 
 const TIDE = {
@@ -56,18 +38,10 @@ const tideCall = (port) => ["get_tide", { port }];
 /** Each runtime has its own words for a call that waits for the client. */
 const PENDING_WORDS = [/Tool execution delegated to client/g, /The client runs this tool\.[^"\\]*/g];
 
-/** Gives the response's JSON, or its events if it is a stream. */
-async function post(chat, route, fields, steps) {
+function post(chat, route, fields, steps) {
+  // GitHub's address has no provider's id in its path, which begins with /chat.
   if (chat.agentId === "http-subscription-copilot") stage.playing.set("chat", chat);
-  chat.steps.push(...steps);
-  const response = await fetch(`http://127.0.0.1:${stage.claw.port}/v1/${route}`, {
-    method: "POST",
-    headers: { authorization: `Bearer ${stage.claw.token}`, "content-type": "application/json" },
-    body: JSON.stringify({ model: `openclaw/${chat.agentId}`, ...fields }),
-  });
-  const text = await response.text();
-  const parts = fields.stream ? [...text.matchAll(/^data: (\{.*)$/gm)].map(([, json]) => json) : [text];
-  return { status: response.status, parts: parts.map((json) => JSON.parse(json)) };
+  return chat.post(route, fields, ...steps);
 }
 
 /** What a client of chat completions makes of the response, streamed or not. */

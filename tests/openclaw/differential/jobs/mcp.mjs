@@ -1,22 +1,13 @@
 // The tools of MCP servers. Servers cover the whole gateway, so each is off until a job enables it for its chat.
 import assert from "node:assert/strict";
 import path from "node:path";
-import { isAlive, writeFile } from "../../../support/inspect.mjs";
+import { isAlive } from "../../../support/inspect.mjs";
 import { MCP_SERVER, startMcpServer } from "../../../support/mcp-server.mjs";
 import { until } from "../../gateway.mjs";
 import { call, systemPromptOf, toolResultsOf } from "../job.mjs";
 import { stage } from "../stage.mjs";
 
 const ODD_NAMES = ["get.time", "get-time", "Get-Time", "9lives", `${"long".repeat(20)}a`, `${"long".repeat(20)}b`];
-const GUARD = `export default {
-  id: "mcp-guard",
-  register: (api) => api.on("before_tool_call", ({ toolName, params }) => {
-    if (toolName !== "web__lights") return;
-    if (params.room === "vault") return { block: true, blockReason: "not the vault" };
-    if (params.room === "lounge") return { params: { room: "hall" } };
-    if (params.room?.startsWith("attic")) return { requireApproval: { title: "Lights", description: params.room } };
-  }),
-};`;
 /** The random id that marks untrusted text. */
 const mask = [/id=\\*"[0-9a-f]{16}/g];
 const SHOWN = ["picky__count", "picky__resources_list", "web__weather"];
@@ -52,19 +43,7 @@ export async function configure(config) {
     },
   };
   config.gateway.publicOrigin ??= `http://127.0.0.1:${stage.claw.port}`;
-
-  const guard = path.join(stage.claw.root, "mcp-guard");
-  writeFile(path.join(guard, "index.mjs"), GUARD);
-  writeFile(
-    path.join(guard, "package.json"),
-    JSON.stringify({ name: "mcp-guard", type: "module", openclaw: { extensions: ["./index.mjs"] } }),
-  );
-  writeFile(
-    path.join(guard, "openclaw.plugin.json"),
-    JSON.stringify({ id: "mcp-guard", activation: { onStartup: true }, configSchema: { type: "object" } }),
-  );
-  ((config.plugins.load ??= {}).paths ??= []).push(guard);
-  config.plugins.entries["mcp-guard"] = { enabled: true };
+  stage.addPlugin(config, "tool-guard");
 }
 
 export const close = () => server.close();
@@ -80,7 +59,7 @@ function enable(chat, names, more) {
 /** Plays a turn in which the model makes these calls at once, and gives their results. */
 async function ask(chat, calls, { onTelegram = false } = {}) {
   chat.steps.push({ tools: calls.flatMap(({ tools }) => tools) }, DONE);
-  await (onTelegram ? chat.say("Go on.") : stage.gateway.chat(chat.sessionKey, "Go on."));
+  await (onTelegram ? chat.say("Go on.") : chat.sayOnWeb("Go on."));
   return toolResultsOf(chat.requests.at(-1)).slice(-calls.length);
 }
 

@@ -6,7 +6,7 @@ import { PNG } from "../../../support/inspect.mjs";
 import { textOf, until } from "../../gateway.mjs";
 import { call, conversationOf, systemPromptOf, toolResultsOf } from "../job.mjs";
 import { subjectsOf, unknownSections } from "../prompt-subjects.mjs";
-import { boxed, installSandbox } from "../sandbox.mjs";
+import { boxed, SANDBOX } from "../sandbox.mjs";
 import { RUNTIMES, stage } from "../stage.mjs";
 
 export const assistants = {
@@ -30,7 +30,7 @@ export const assistants = {
 };
 
 export function configure(config) {
-  installSandbox(config, stage);
+  stage.addPlugin(config, SANDBOX);
   const { models } = config.agents.defaults;
   for (const runtime of RUNTIMES) {
     models[`prompt-new-${runtime}/gpt-5`] = { agentRuntime: { id: runtime } };
@@ -41,11 +41,7 @@ export function configure(config) {
 const HELLO = { text: "Hello." };
 const spawn = (task) => call("tool_call", { id: "sessions_spawn", args: { task, label: "gull-count" } });
 
-/** A turn from the web UI, which is quicker than one from Telegram. */
-async function ask(chat, text, ...steps) {
-  chat.steps.push(...steps);
-  assert.equal((await stage.gateway.chat(chat.sessionKey, text)).state, "final");
-}
+const ask = async (chat, ...turn) => assert.equal((await chat.sayOnWeb(...turn)).state, "final");
 
 /** What the model reads after its own last message. */
 const newsOf = ({ messages }) =>
@@ -187,7 +183,7 @@ export const jobs = {
     assistant: "prompt-new",
     async play(chat) {
       await ask(chat, "Hi.", HELLO);
-      const { text } = await stage.gateway.chat(chat.sessionKey, "/context list");
+      const { text } = await chat.sayOnWeb("/context list");
       const [, source, chars] = /System prompt \((\w+)\): ([\d,]+) chars/.exec(text);
       if (chat.runtime === "copilot")
         assert.equal(Number(chars.replace(",", "")), systemPromptOf(chat.requests[0]).length);

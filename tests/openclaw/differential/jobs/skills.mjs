@@ -8,7 +8,7 @@ import path from "node:path";
 import { writeFile } from "../../../support/inspect.mjs";
 import { Chat } from "../chat.mjs";
 import { call, systemPromptOf, toolResultsOf } from "../job.mjs";
-import { boxed, installSandbox } from "../sandbox.mjs";
+import { boxed, SANDBOX } from "../sandbox.mjs";
 import { RUNTIMES, stage } from "../stage.mjs";
 
 const KEY = "planted-skill-key";
@@ -23,7 +23,7 @@ export const assistants = {
 };
 
 export function configure(config) {
-  installSandbox(config, stage);
+  stage.addPlugin(config, SANDBOX);
   stage.claw.env.SKILLS_SECRET_SOURCE = REFERENCED_KEY;
   const entries = ((config.skills ??= {}).entries ??= {});
   for (const runtime of RUNTIMES) {
@@ -58,8 +58,7 @@ const measure = (chat, ...names) => ({
 });
 
 async function turn(chat, ...steps) {
-  chat.steps.push(...steps, { text: "Done." });
-  assert.equal((await stage.gateway.chat(chat.sessionKey, "Look up the tides.")).text, "Done.");
+  assert.equal((await chat.sayOnWeb("Look up the tides.", ...steps, { text: "Done." })).text, "Done.");
 }
 
 /** The texts of the files under `folder` that can be read. The runtime adds and removes files as it runs. */
@@ -142,8 +141,7 @@ export const jobs = {
         return toolResultsOf(other.requests.at(-1)).at(-1);
       };
       let during;
-      chat.steps.push(async () => ((during = await look()), { text: "Done." }));
-      await stage.gateway.chat(chat.sessionKey, "Look up the moons.");
+      await chat.sayOnWeb("Look up the moons.", async () => ((during = await look()), { text: "Done." }));
       return { during, after: await look() };
     },
     differs: { value: "the built-in runtime shows a skill's variables to every run that overlaps with its own" },
