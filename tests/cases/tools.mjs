@@ -14,6 +14,28 @@ const named = (hostName, wireName = hostName) => ({ handle: { hostName, wireName
 const suffix = (name) => createHash("sha256").update(name).digest("hex").slice(0, 8);
 const long = "n".repeat(65);
 
+const text = { type: "string" };
+const needing = (properties) => ({ properties, required: Object.keys(properties) });
+const [on, off] = [{ const: "on" }, { const: "off" }];
+const $defs = { room: needing({ room: text }) };
+const combinations = [
+  [
+    "a union's fields stand side by side, and those that each variant needs are required",
+    { oneOf: [needing({ action: on, level: text, room: text }), needing({ action: off, room: text })] },
+    { properties: { action: { anyOf: [on, off] }, level: text, room: text }, required: ["action", "room"] },
+  ],
+  [
+    "a choice of required fields is left to the host",
+    { properties: { id: text, name: text }, anyOf: [{ required: ["id"] }, { required: ["name"] }] },
+    { properties: { id: text, name: text } },
+  ],
+  [
+    "an intersection needs the fields of all its parts, also of one that it refers to",
+    { $defs, allOf: [{ $ref: "#/$defs/room" }, needing({ action: on })] },
+    { $defs, ...needing({ action: on, room: text }) },
+  ],
+];
+
 const badSchemas = [
   [],
   "text",
@@ -62,6 +84,11 @@ export default [
       offering(tool("a", { properties: { list: { type: "array" } } })),
       { declarations: [{ parameters: has('{"type":"array","items":{}}') }] },
     ],
+    ...combinations.map(([name, written, merged]) => [
+      `at the top of a schema, ${name}`,
+      offering(tool("a", { type: "object", ...written })),
+      { declarations: [{ parameters: JSON.stringify({ type: "object", ...merged }) }] },
+    ]),
     ...badSchemas.map((bad) => [
       `schema ${JSON.stringify(bad)} is set aside`,
       offering(tool("bad", bad), tool("good")),

@@ -1,5 +1,8 @@
 //! Checks and repairs the JSON Schema of a tool's arguments.
 
+use std::collections::BTreeMap;
+use std::convert::identity;
+
 use serde_json::{Map, Value, json};
 
 use crate::content;
@@ -16,12 +19,47 @@ pub fn usable_schema(parameters: Option<String>) -> Result<String, &'static str>
     if schema["type"] != "object" {
         return Err("its schema does not describe an object");
     }
+    for keyword in ["allOf", "anyOf", "oneOf"] {
+        repaired |= merge_variants(&mut schema, keyword);
+    }
     Ok(if repaired { Value::Object(schema).to_string() } else { text })
 }
 
 /// Sets the keyword if it is missing, and returns whether it was.
 fn insert_default(schema: &mut Map<String, Value>, keyword: &str, default: Value) -> bool {
     !schema.contains_key(keyword) && schema.insert(keyword.to_owned(), default).is_none()
+}
+
+/// Providers refuse a combination of schemas at the top, so the fields of its variants are offered side by side. The
+/// host still checks a call against the original. Returns whether the schema had the keyword.
+fn merge_variants(schema: &mut Map<String, Value>, keyword: &str) -> bool {
+    let Some(variants) = schema.shift_remove(keyword) else { return false };
+    let root = Value::Object(schema.clone());
+    let referent = |variant: &Value| root.pointer(variant["$ref"].as_str()?.strip_prefix('#')?);
+    let variants: Vec<_> = content::one_or_many(&variants).iter().map(|it| referent(it).unwrap_or(it)).collect();
+
+    let mut fields: BTreeMap<&str, Vec<&Value>> = BTreeMap::new();
+    for (name, shape) in variants.iter().filter_map(|variant| variant["properties"].as_object()).flatten() {
+        let shapes = fields.entry(name).or_default();
+        if !shapes.contains(&shape) {
+            shapes.push(shape);
+        }
+    }
+    let mut required = content::strings(&root["required"]);
+    for (name, shapes) in fields {
+        let mut needed = variants.iter().map(|variant| content::strings(&variant["required"]).contains(&name));
+        let is_needed = if keyword == "allOf" { needed.any(identity) } else { needed.all(identity) };
+        if is_needed && !required.contains(&name) {
+            required.push(name);
+        }
+        if root["properties"].get(name).is_none() {
+            schema["properties"][name] = if let [only] = shapes[..] { only.clone() } else { json!({"anyOf": shapes}) };
+        }
+    }
+    if !required.is_empty() {
+        schema.insert("required".to_owned(), json!(required));
+    }
+    true
 }
 
 fn check(schema: &mut Map<String, Value>, repaired: &mut bool) -> Result<(), &'static str> {
