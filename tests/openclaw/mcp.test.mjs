@@ -87,6 +87,36 @@ for (const [transport, entryOf] of Object.entries(TRANSPORTS)) {
   });
 }
 
+test("a server that has restarted and answers 400 to the old session costs at most one call", async (t) => {
+  const { url, sessions } = await httpServer(t, { unknownSessionStatus: 400 });
+  const { call } = await setUp(t, { s: { url: `${url}/mcp`, transport: "streamable-http" } }).turn();
+  assert.equal(await call("s__count"), "1");
+  sessions.clear();
+  await assert.rejects(call("s__count"), /forgotten the session/);
+  assert.equal(await call("s__count"), "1");
+});
+
+test("a stream that is cut is resumed if the server allows it, and given up if the server is gone", async (t) => {
+  const { url } = await httpServer(t, { resumable: true });
+  const { call } = await setUp(t, { s: { url: `${url}/mcp`, transport: "streamable-http" } }).turn();
+  assert.equal(await call("s__count"), "1");
+  assert.equal(await call("s__stumble"), "back again");
+  assert.equal(await call("s__count"), "2");
+  await assert.rejects(call("s__stumble", { forGood: true }), /the connection was lost/);
+});
+
+test("a result is judged by the draft of its output schema", async (t) => {
+  const connection = createConnection(readSettings("s", await TRANSPORTS.sse(t)), { onBroken() {} });
+  t.after(() => connection.close());
+  await connection.open();
+  const weatherAs = (properties) => {
+    const outputSchema = { $schema: "https://json-schema.org/draft/2020-12/schema", type: "object", properties };
+    return connection.callTool({ name: "weather", outputSchema }, {});
+  };
+  assert.equal((await weatherAs({ sky: { type: "string", format: "uri" } })).structuredContent.sky, "grey");
+  await assert.rejects(weatherAs({ sky: { type: "number" } }), /does not fit the tool's output schema/);
+});
+
 describe("a slow server", () => {
   test("times out, and is started afresh after three timeouts in a row", async (t) => {
     const { turn } = setUp(t, { s: await TRANSPORTS.sse(t) });
@@ -138,13 +168,14 @@ test("a changed list of tools is used from the next turn", async (t) => {
 
 test("a plugin's server, whose transport is unknown, is reached over either", async (t) => {
   const { url, sessions } = await httpServer(t);
-  const { turn } = setUp(t, {
+  const { turn, pool } = setUp(t, {
     a: { url: `${url}/mcp`, transport: "either" },
     b: { url: `${url}/sse`, transport: "either" },
   });
-  const { call, end } = await turn({ oneShot: true });
+  const { call, end } = await turn();
   assert.deepEqual([await call("a__count"), await call("b__count")], ["1", "1"]);
   await end();
+  await pool.stopAll();
   await until(() => sessions.size === 0);
 });
 
@@ -215,13 +246,6 @@ describe("a server that ignores SIGTERM ends, with its children,", { concurrency
     await until(() => started.every(isGone));
   });
 
-  test("after a one-shot run", async (t) => {
-    const { pids, end } = await setUp(t, { s: STUBBORN }).turn({ oneShot: true });
-    const started = await pids();
-    await end();
-    await until(() => started.every(isGone));
-  });
-
   test("when the gateway is killed", async () => {
     const script = `
       import { Connection } from "${import.meta.resolve("../../host-shim/openclaw/src/mcp/connection.ts")}";
@@ -237,6 +261,18 @@ describe("a server that ignores SIGTERM ends, with its children,", { concurrency
     gateway.kill("SIGKILL");
     await until(() => started.every(isGone));
   });
+});
+
+test("a one-shot run's servers wait ten seconds for another attempt, and then end", async (t) => {
+  const { pool, turn } = setUp(t, { s: STDIO });
+  const { pids, end } = await turn({ oneShot: true });
+  const started = await pids();
+  t.mock.timers.enable({ apis: ["Date"] });
+  await end();
+  const runningAfter = (ms) => (t.mock.timers.tick(ms), pool.sweep(), pool.running("chat").length);
+  assert.deepEqual([runningAfter(10_000), runningAfter(1)], [1, 0]);
+  t.mock.timers.reset();
+  await until(() => started.every(isGone));
 });
 
 test("a chat beyond the limit is refused, until another ends", async () => {

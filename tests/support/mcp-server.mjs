@@ -5,6 +5,8 @@ import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import http from "node:http";
 import https from "node:https";
+import { setTimeout as sleep } from "node:timers/promises";
+import { InMemoryEventStore } from "@modelcontextprotocol/sdk/examples/shared/inMemoryEventStore.js";
 import { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
 import { SSEServerTransport } from "@modelcontextprotocol/sdk/server/sse.js";
 import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
@@ -16,8 +18,8 @@ export const MCP_SERVER = import.meta.filename;
 
 const say = (text) => ({ content: [{ type: "text", text }] });
 
-/** `die` ends the server's process or connections. */
-function createServer({ die, extraTools = [] }) {
+/** `die` ends the server's process or sessions, and `cut` only its connections. */
+function createServer({ die, cut, extraTools = [] }) {
   const server = new McpServer({ name: "home", version: "1" });
   const tool = (name, run, more) => server.registerTool(name, { description: `Does ${name}.`, ...more }, run);
   const takes = (shape) => ({ inputSchema: shape });
@@ -41,6 +43,11 @@ function createServer({ die, extraTools = [] }) {
   }));
   tool("hang", () => new Promise(() => {}));
   tool("die", () => new Promise(die));
+  if (cut) {
+    // The pause lets the client read the stream's first event, whose id it needs to resume.
+    const stumble = ({ forGood }) => sleep(500).then(() => (forGood ? new Promise(die) : (cut(), say("back again"))));
+    tool("stumble", stumble, takes({ forGood: z.boolean().optional() }));
+  }
   tool("flood", ({ bytes }) => say("x".repeat(bytes)), takes({ bytes: z.number() }));
   tool("learn", () => tool("learned", () => say("new")) && say("learned"));
   tool("fork", () => say(String(spawn("/bin/sh", ["-c", "trap '' TERM; exec sleep 600"], { stdio: "ignore" }).pid)));
@@ -54,13 +61,14 @@ function createServer({ die, extraTools = [] }) {
 }
 
 /** Serves streamable HTTP at `${url}/mcp` and SSE at `${url}/sse`. `tls` holds the options of an HTTPS server. */
-export async function startMcpServer({ extraTools, tls } = {}) {
+export async function startMcpServer({ extraTools, tls, resumable, unknownSessionStatus = 404 } = {}) {
   const sessions = new Map();
   const die = () => {
     sessions.clear();
     listener.closeAllConnections();
   };
-  const open = (transport) => createServer({ die, extraTools }).connect(transport);
+  const cut = resumable && (() => listener.closeAllConnections());
+  const open = (transport) => createServer({ die, cut, extraTools }).connect(transport);
 
   async function serve(request, response) {
     const { pathname, searchParams } = new URL(request.url, "http://localhost");
@@ -75,6 +83,7 @@ export async function startMcpServer({ extraTools, tls } = {}) {
     if (pathname === "/mcp" && !id) {
       const transport = new StreamableHTTPServerTransport({
         sessionIdGenerator: randomUUID,
+        eventStore: resumable && new InMemoryEventStore(),
         onsessioninitialized: (sessionId) => sessions.set(sessionId, transport),
         onsessionclosed: (sessionId) => sessions.delete(sessionId),
       });
@@ -82,7 +91,7 @@ export async function startMcpServer({ extraTools, tls } = {}) {
       return transport.handleRequest(request, response);
     }
     const transport = sessions.get(id);
-    if (!transport) return response.writeHead(404).end();
+    if (!transport) return response.writeHead(unknownSessionStatus).end();
     return transport[pathname === "/mcp" ? "handleRequest" : "handlePostMessage"](request, response);
   }
 

@@ -77,7 +77,11 @@ async function ownTools(request: McpRequest, inventory: Inventory): Promise<McpT
   if (signal.aborted) return [];
   const oneShot = Boolean(attempt.cleanupBundleMcpOnRunEnd || attempt.oneShotCliRun);
   const lease = await mcpPool.lease({ sessionId, wanted, oneShot, signal, createConnection });
-  request.addCleanup(lease.release);
+  request.addCleanup(async () => {
+    lease.release();
+    // A running server would keep the command from exiting.
+    if (attempt.oneShotCliRun) await mcpPool.stop(sessionId);
+  });
   const denials = new Map(Object.entries(attempt.toolOverrides?.mcpToolsDeny ?? {}));
   const sources = lease.servers.map((server) => {
     const { name } = server.settings;

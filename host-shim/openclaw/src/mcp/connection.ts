@@ -12,6 +12,7 @@ import {
   type Tool,
 } from "@modelcontextprotocol/sdk/types.js";
 import { AjvJsonSchemaValidator } from "@modelcontextprotocol/sdk/validation/ajv";
+import { Ajv2020 } from "ajv/dist/2020.js";
 import { createHttpTransport } from "./http.ts";
 import { MAX_MESSAGE_BYTES, type HttpEndpoint, type ServerSettings } from "./settings.ts";
 import { StdioTransport } from "./stdio.ts";
@@ -36,12 +37,18 @@ export interface ConnectionHooks {
 
 const hasCode = (error: unknown, code: number) => error instanceof McpError && error.code === code;
 
+/** The client's own validator knows only draft 7. In draft 2020-12, tuples differ and a format is a mere note. */
+function validatorFor(draft: unknown): AjvJsonSchemaValidator {
+  const options = { strict: false, validateSchema: false, validateFormats: false };
+  return new AjvJsonSchemaValidator(String(draft).includes("2020-12") ? new Ajv2020(options) : undefined);
+}
+
 function checkOutput({ outputSchema }: Tool, { structuredContent, isError }: CallToolResult) {
   if (!outputSchema || isError) return;
   if (!structuredContent) throw new Error("its result lacks the structured content that the tool declares");
   let validate;
   try {
-    validate = new AjvJsonSchemaValidator().getValidator(outputSchema as object);
+    validate = validatorFor(outputSchema.$schema).getValidator(outputSchema as object);
   } catch {
     // The tool has already run, so a schema that cannot be compiled must not hide its result.
     return;

@@ -7,6 +7,9 @@ import { MAX_MESSAGE_BYTES, TOO_LARGE, type HttpEndpoint } from "./settings.ts";
 const GOODBYE_MS = 1_000;
 const CR = 0x0d;
 const LF = 0x0a;
+/** The statuses for a session that the server does not know. The protocol asks for 404, but many servers send 400. */
+const UNKNOWN_SESSION = [400, 404];
+const LOST = "the connection was lost";
 
 /** Returns a function that takes each chunk of a body and tells whether a message has passed the limit. */
 function createSizeCheck(isEventStream: boolean): (chunk: Uint8Array) => boolean {
@@ -28,14 +31,15 @@ function createSizeCheck(isEventStream: boolean): (chunk: Uint8Array) => boolean
 }
 
 /** Passes a response on, and reports a body that is too large, is cut off or ends. */
-function watch(response: Response, on: { tooLarge(): void; cutOff(): void; end(): void }): Response {
+function watch(response: Response, on: { tooLarge(): void; cutOff(resumable: boolean): void; end(): void }): Response {
   if (!response.body) return response;
+  let hasEventIds = false;
   const isTooLarge = createSizeCheck(response.headers.get("content-type")?.includes("text/event-stream") ?? false);
   const reader = response.body.getReader();
   const body = new ReadableStream<Uint8Array>({
     async pull(controller) {
       const { done, value } = await reader.read().catch((error: unknown) => {
-        on.cutOff();
+        on.cutOff(hasEventIds);
         throw error;
       });
       if (done) {
@@ -44,7 +48,10 @@ function watch(response: Response, on: { tooLarge(): void; cutOff(): void; end()
       } else if (isTooLarge(value)) {
         on.tooLarge();
         throw new Error(TOO_LARGE);
-      } else controller.enqueue(value);
+      } else {
+        hasEventIds ||= /^id:/m.test(Buffer.from(value).toString("latin1"));
+        controller.enqueue(value);
+      }
     },
     cancel: (reason) => reader.cancel(reason),
   });
@@ -81,15 +88,20 @@ export function createHttpTransport(
     const response = await fetch(target, init);
     const isPost = init?.method === "POST";
     const hasSession = isSse || new Headers(init?.headers).has("mcp-session-id");
-    if (isPost && hasSession && response.status === 404) onBroken("it has forgotten the session");
+    if (isPost && hasSession && UNKNOWN_SESSION.includes(response.status)) onBroken("it has forgotten the session");
     // Answers come on the one stream of SSE, or on the response to each POST of streamable HTTP.
     const carriesAnswers = response.ok && isSse !== isPost;
     return watch(response, {
       tooLarge: () => onBroken(TOO_LARGE),
-      cutOff: () => carriesAnswers && onBroken("the connection was lost"),
+      // The streamable transport asks for the rest of a stream whose events have ids.
+      cutOff: (resumable) => carriesAnswers && (isSse || !resumable) && onBroken(LOST),
       end: () => carriesAnswers && isSse && onBroken("it closed the connection"),
     });
   };
   const options = { fetch: watchedFetch, requestInit: { headers } };
-  return isSse ? new SSEClientTransport(new URL(url), options) : new StreamableTransport(new URL(url), options);
+  if (isSse) return new SSEClientTransport(new URL(url), options);
+  const streamable = new StreamableTransport(new URL(url), options);
+  // Only this message tells that the transport has given a stream up.
+  streamable.onerror = ({ message }) => void (message.startsWith("Maximum reconnection attempts") && onBroken(LOST));
+  return streamable;
 }

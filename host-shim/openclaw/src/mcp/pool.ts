@@ -2,7 +2,8 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { isDeepStrictEqual } from "node:util";
 import type { Config } from "../common/types.ts";
-import { McpServer, untilAborted, type ServerDeps } from "./server.ts";
+import { timesOut } from "../common/waiting.ts";
+import { McpServer, type ServerDeps } from "./server.ts";
 import type { ServerSettings } from "./settings.ts";
 
 export const MAX_CHATS = 256;
@@ -12,6 +13,8 @@ const START_WAIT_MS = 10_000;
 /** How long a turn waits for a changed list of tools, or for a server that was late a moment ago. */
 const SHORT_WAIT_MS = 1_500;
 const LATE_FOR_MS = 600_000;
+/** OpenClaw does not tell a harness whether a run will have another attempt, so its servers wait this long for one. */
+const ONE_SHOT_IDLE_MS = 10_000;
 
 interface Slot {
   server: McpServer;
@@ -19,18 +22,19 @@ interface Slot {
   definition: unknown;
   leases: number;
   lastUsedAt: number;
+  oneShot: boolean;
   retired: boolean;
 }
 
 export interface Lease {
   servers: McpServer[];
-  release(): Promise<void>;
+  release(): void;
 }
 
 export interface LeaseRequest extends Pick<ServerDeps, "createConnection"> {
   sessionId: string;
   wanted: ServerSettings[];
-  /** True if the chat ends with this turn, and its servers with it. */
+  /** True if the chat ends with this run, and its servers with it. */
   oneShot: boolean;
   signal: AbortSignal;
 }
@@ -65,11 +69,10 @@ export class McpPool {
     this.#sweeper ??= this.#idleContext(() => setInterval(() => this.sweep(), SWEEP_MS).unref());
     await Promise.all(slots.map(({ server }) => this.#awaitTools(server, oneShot, signal)));
 
-    const release = async () => {
-      for (const slot of slots) Object.assign(slot, { leases: slot.leases - 1, lastUsedAt: Date.now() });
+    const release = () => {
+      for (const slot of slots) Object.assign(slot, { leases: slot.leases - 1, lastUsedAt: Date.now(), oneShot });
       const retired = slots.filter((slot) => slot.retired && slot.leases === 0);
       for (const { server } of retired) void server.close();
-      if (oneShot) await this.#retire(sessionId, () => true);
     };
     return { servers: slots.map(({ server }) => server), release };
   }
@@ -88,7 +91,7 @@ export class McpPool {
     await Promise.all([...this.#chats.keys()].map((sessionId) => this.stop(sessionId)));
   }
 
-  /** Stops the servers whose config has changed, and those that have been idle for `mcp.sessionIdleTtlMs`. */
+  /** Stops the servers whose config has changed, and those that have been idle for too long. */
   sweep(): void {
     let config: PoolConfig;
     try {
@@ -97,9 +100,9 @@ export class McpPool {
       // The config is unreadable while it is being edited. The next sweep tries again.
       return;
     }
-    const idleSince = Date.now() - (config.mcp?.sessionIdleTtlMs || Infinity);
-    const isObsolete = ({ server, definition, leases, lastUsedAt }: Slot) =>
-      (leases === 0 && lastUsedAt < idleSince) ||
+    const idleLimit = (oneShot: boolean) => (oneShot ? ONE_SHOT_IDLE_MS : config.mcp?.sessionIdleTtlMs || Infinity);
+    const isObsolete = ({ server, definition, leases, lastUsedAt, oneShot }: Slot) =>
+      (leases === 0 && Date.now() - lastUsedAt > idleLimit(oneShot)) ||
       !isDeepStrictEqual(definition, definitionOf(config, server.settings.name));
     for (const sessionId of this.#chats.keys()) void this.#retire(sessionId, isObsolete);
   }
@@ -112,7 +115,7 @@ export class McpPool {
 
     const server = new McpServer(settings, { createConnection, warn: this.#warn });
     const definition = definitionOf(this.#currentConfig(), name);
-    const slot = { server, definition, leases: 0, lastUsedAt: Date.now(), retired: false };
+    const slot = { server, definition, leases: 0, lastUsedAt: Date.now(), oneShot: false, retired: false };
     this.#chats.set(sessionId, (this.#chats.get(sessionId) ?? new Map<string, Slot>()).set(name, slot));
     return slot;
   }
@@ -125,14 +128,10 @@ export class McpPool {
     const late = this.#late.get(name);
     const wasLate = late && Date.now() < late.until && isDeepStrictEqual(late.settings, settings);
     const startWaitMs = settings.patient || oneShot ? settings.connectionTimeoutMs : START_WAIT_MS;
-    const waitMs = server.catalog || wasLate ? Math.min(SHORT_WAIT_MS, startWaitMs) : startWaitMs;
+    const waitMs = server.catalog || (wasLate && !oneShot) ? Math.min(SHORT_WAIT_MS, startWaitMs) : startWaitMs;
 
     void listing.then(() => server.catalog && this.#late.delete(name));
-    const timeout = new AbortController();
-    const timer = setTimeout(() => timeout.abort(), waitMs);
-    await untilAborted(listing, AbortSignal.any([signal, timeout.signal])).catch(() => {});
-    clearTimeout(timer);
-    if (server.catalog || !timeout.signal.aborted) return;
+    if (!(await timesOut(listing, waitMs, signal)) || server.catalog) return;
     this.#warn(`MCP server "${name}" was not ready in ${waitMs} ms, so this turn runs without its tools`);
     if (!wasLate) this.#late.set(name, { settings, until: Date.now() + LATE_FOR_MS });
   }

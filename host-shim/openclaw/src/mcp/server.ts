@@ -1,4 +1,5 @@
 // One chat's use of an MCP server. It keeps the list of tools, and connects again after the server has died.
+import { untilAborted } from "../common/waiting.ts";
 import type { Catalog, Connection, ConnectionHooks } from "./connection.ts";
 import type { ServerSettings } from "./settings.ts";
 
@@ -23,16 +24,6 @@ function secretsOf({ endpoint }: ServerSettings): string[] {
     .flatMap((value) => [value, value.split(/[ =]/).at(-1)!])
     .filter((value) => value.length >= MIN_SECRET_CHARS)
     .sort((a, b) => b.length - a.length);
-}
-
-/** Settles as `promise` does, or rejects when `signal` fires. */
-export function untilAborted<T>(promise: Promise<T>, signal?: AbortSignal): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const abort = () => reject(signal?.reason as Error);
-    if (signal?.aborted) abort();
-    signal?.addEventListener("abort", abort);
-    void promise.then(resolve, reject).finally(() => signal?.removeEventListener("abort", abort));
-  });
 }
 
 export class McpServer {
