@@ -2,7 +2,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { continuation, LiveText } from "../../host-shim/openclaw/src/reply/live-text.ts";
-import { parseReply, withoutSilentToken } from "../../host-shim/openclaw/src/reply/parse.ts";
+import { parseReply, withoutSilentAnswers, withoutSilentToken } from "../../host-shim/openclaw/src/reply/parse.ts";
+import { splitSpeech } from "../../host-shim/openclaw/src/reply/speech.ts";
 
 const CONTEXT = "<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>\nsecret\n<<<END_OPENCLAW_INTERNAL_CONTEXT>>>";
 
@@ -11,7 +12,7 @@ function live(deltas) {
   return deltas.map((delta) => filter.push(delta)).join("");
 }
 
-const whole = (text) => withoutSilentToken(parseReply(text).text);
+const whole = (text) => splitSpeech(withoutSilentToken(parseReply(text).text)).text;
 
 /** A seeded source of whole numbers below `limit`. */
 function randomFrom(seed) {
@@ -32,6 +33,13 @@ test("a marker is dropped or stops the preview, wherever the text is split", () 
     ["<final>Hi</final>", "", "Hi"],
     ["Hi <relevant-memories>secret</relevant-memories>", "Hi"],
     [`Hi\n${CONTEXT}\nthere`, "Hi", "Hi\nthere"],
+    ['Look.\n[tool:read] {"path":"secret"}\nDone', "Look.", "Look.\nDone"],
+    ['[read]\n{"path":"secret"}\n[END_TOOL_REQUEST]', ""],
+    ['commentary to=read code {"path":"secret"}', ""],
+    ["Hi\nTool call: secret", "Hi"],
+    ["Hi\n📖 Read: secret\nthere", "Hi", "Hi\nthere"],
+    ["📝 Notes: use `[[reply_to_current]]`\n[1]\nTools", "📝 Notes: use `[[reply_to_current]]`\n[1]\nTools"],
+    ["Hi [[tts:text]]secret[[/tts:text]]there", "Hi", "Hi there"],
     ["NO_REPLY", ""],
     ["**no_reply**", ""],
     ['{"action":"NO_REPLY"}', ""],
@@ -82,6 +90,13 @@ test("a reply's tags and attachments are read, except from code", () => {
   assert.deepEqual(parseReply("`[[audio_as_voice]]`").directives, {});
 });
 
+test("a steered turn's silent answers are left out, unless all are silent", () => {
+  const joined = (...answers) => withoutSilentAnswers(answers.join("\n\n"), answers);
+  assert.equal(joined("At six.", "NO_REPLY", "At seven."), "At six.\n\nAt seven.");
+  assert.equal(joined("NO_REPLY", "NO_REPLY"), "NO_REPLY");
+  assert.equal(joined("Say\n\nNO_REPLY\n\nto be silent."), "Say\n\nNO_REPLY\n\nto be silent.");
+});
+
 test("a whole reply that does not continue the preview is told apart", () => {
   assert.equal(continuation("a  b", "a b c"), " c");
   assert.equal(continuation("a b", "a c"), undefined);
@@ -103,6 +118,8 @@ test("the preview's time grows linearly, also for text that keeps a marker undec
     ["MEDIA:", "x"],
     ["", "`"],
     ["", "*"],
+    ["[", "a"],
+    ["t", "-"],
   ];
   for (const [start, unit] of texts) {
     // Sixteen times the text would take 256 times as long if the cost were quadratic.

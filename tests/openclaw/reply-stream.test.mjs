@@ -66,7 +66,31 @@ test("an answer that repeats a tool's message is left to the final reply", async
   const { seen, write, finish } = open({}, { replacesReply: false, sentTexts: ["The tide turns at six."] });
   await write("a", "The tide turns at six.");
   assert.equal(await finish("The tide turns at six."), "The tide turns at six.");
-  assert.deepEqual(seen.blocks, []);
+  assert.deepEqual([seen.previews, seen.blocks], [[], []]);
+});
+
+test("an answer that went out as blocks is not in the final reply beside a repeated one", async () => {
+  const { seen, write, finish } = open({}, { replacesReply: false, sentTexts: ["ok", "The tide turns at six."] });
+  await write("a", "Look at the book.");
+  await write("b", "The tide turns at six.");
+  assert.equal(await finish("Look at the book.\n\nThe tide turns at six."), "The tide turns at six.");
+  assert.deepEqual(seen.blocks, ["Look at the book."]);
+});
+
+test("a channel that never answers holds a turn neither past an abort nor for good", async (t) => {
+  const onPartialReply = () => new Promise(() => {});
+  const aborted = open({ onPartialReply, abortSignal: AbortSignal.abort() });
+  await aborted.write("a", "At six.");
+  assert.equal(await aborted.finish("At six."), "At six.");
+
+  t.mock.timers.enable({ apis: ["setTimeout"] });
+  const { seen, stream, write, finish } = open({ onPartialReply });
+  await write("a", "At six.");
+  const settled = stream.settle();
+  t.mock.timers.tick(120_000);
+  await settled;
+  await finish("At six.");
+  assert.deepEqual(seen.blocks, ["At six."]);
 });
 
 test("what the model says after an approval request stays hidden, also once a steering message ends the wait", async () => {

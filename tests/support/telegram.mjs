@@ -9,11 +9,12 @@ const chatOf = (id) => ({ id: Number(id), type: id < 0 ? "supergroup" : "private
 const now = () => Math.floor(Date.now() / 1000);
 export const usernameOf = (bot) => `claw${bot}_bot`;
 
-/** An upload comes as a form, of which only the text fields are kept. */
+/** An upload comes as a form, whose file is kept as text in `upload`. */
 function bodyOf(request, raw) {
   if (!request.headers["content-type"]?.startsWith("multipart/")) return raw.length ? JSON.parse(raw) : {};
   const fields = raw.toString().matchAll(/name="?(\w+)"?\r\n\r\n([^\r]*)/g);
-  return Object.fromEntries(fields.map(([, name, value]) => [name, value]));
+  const upload = /filename=.*?\r\n\r\n(.*?)\r\n--/s.exec(raw.toString())?.[1];
+  return { ...Object.fromEntries(fields.map(([, name, value]) => [name, value])), upload };
 }
 
 /** Telegram marks a command or a mention at the start of a message. */

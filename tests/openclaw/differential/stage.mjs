@@ -75,7 +75,7 @@ class Stage {
     const folder = path.join(this.claw.root, id);
     fs.cpSync(path.join(import.meta.dirname, "fixtures", id), folder, { recursive: true });
     ((plugins.load ??= {}).paths ??= []).push(folder);
-    plugins.entries[id] = { enabled: true };
+    plugins.entries[id] = { enabled: true, hooks: { allowConversationAccess: true } };
   }
 
   #baseConfig() {

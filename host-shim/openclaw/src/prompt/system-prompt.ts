@@ -13,6 +13,7 @@ import { isAcpSessionKey, isCronSessionKey } from "openclaw/plugin-sdk/routing";
 import { isRawRun, type AttemptContext } from "../common/attempt.ts";
 import { bestEffort } from "../common/log.ts";
 import type { BaseAttempt, Tool } from "../common/types.ts";
+import { warnOnce } from "../common/warn-once.ts";
 import { formatSkillsForPrompt, listRegisteredPluginAgentPromptGuidance, loadTts, type OfferedTools } from "../sdk.ts";
 import { describeChannel } from "./channel.ts";
 import * as conduct from "./conduct.ts";
@@ -39,6 +40,7 @@ function isMinimal(attempt: BaseAttempt): boolean {
 }
 
 function skillList({ attempt: { skillsSnapshot }, context: { sandbox } }: PromptFacts): string | undefined {
+  if (!skillsSnapshot) warnOnce("a run has no skills, because the code that started it passed no skillsSnapshot");
   // A sandboxed agent can read only the sandbox's copies of the skills. OpenClaw has rewritten the list to name those,
   // unless the sandbox has extra mounts.
   if (!sandbox?.readOnlyResourceMounts?.length) return skillsSnapshot?.prompt;

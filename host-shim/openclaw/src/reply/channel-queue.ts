@@ -1,16 +1,21 @@
 // Calls a channel's callbacks, which are asynchronous, in order.
-import { bestEffort } from "../common/log.ts";
+import { bestEffort, log } from "../common/log.ts";
+import { timesOut } from "../common/waiting.ts";
 
 type Callback = () => unknown;
+
+const MAX_WAIT_MS = 120_000;
 
 export class ChannelQueue {
   #done = Promise.resolve();
   /** The last entry, if it is an update that has not started. */
   #waiting?: { kind: string; callback: Callback };
 
-  /** Resolves when every callback so far has finished. */
-  get done(): Promise<void> {
-    return this.#done;
+  /** Waits for every callback so far, unless `signal` fires or the channel is stuck. */
+  async drain(signal?: AbortSignal): Promise<void> {
+    if (!(await timesOut(this.#done, MAX_WAIT_MS, signal))) return;
+    log.warn(`the channel has not taken a message in ${MAX_WAIT_MS} ms, so the turn goes on without waiting for it`);
+    [this.#done, this.#waiting] = [Promise.resolve(), undefined];
   }
 
   add(callback: Callback): void {

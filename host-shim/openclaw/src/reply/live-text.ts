@@ -1,18 +1,29 @@
 // Decides how much of a reply may be shown while it is still being written. An HTTP stream cannot take text back, so
 // the filter only ever appends. It drops the markers whose meaning is certain, and stops at any other until the reply
 // is complete and parse.ts can judge it. It reads one character at a time, so the split into deltas makes no difference.
+import { sanitizeAssistantVisibleText } from "openclaw/plugin-sdk/text-chunking";
 import { CodeTracker } from "./code-tracker.ts";
 
 /** A marker's text so far is compared in lower case and without spaces. */
 const DIRECTIVES = ["[[reply_to_current]]", "[[audio_as_voice]]"];
 const REPLY_TO_ID = /^\[\[reply_to:[^\]]*(\]\]?)?$/;
-/** The beginnings of reasoning, written tool calls, model tokens and OpenClaw's internal context. */
+/** The beginnings of reasoning, written tool calls, model tokens, speech tags and OpenClaw's internal context. */
 const HIDDEN_MARKUP = [
   ...["think", "thought", "reasoning", "internal", "final", "antthinking", "antml:", "mm:", "relevant"],
-  ...["tool_", "function", "invoke", "minimax:"],
+  ...["tool_", "function", "invoke", "parameter", "minimax:"],
 ]
   .flatMap((name) => [`<${name}`, `</${name}`])
-  .concat("<|", "<｜", "[tool_call", "[tool_result", "[toolcall", "[toolresult");
+  .concat("<|", "<｜", "[tool_call", "[tool_result", "[toolcall", "[toolresult", "[tool:", "[historicalcontext")
+  .concat("[[tts", "[[/tts");
+/** Written tool calls that begin a line. These are compared without dashes and underscores too. */
+const CALL_LINES = [
+  ...["toolcall", "toolresult", "functioncall"].flatMap((name) => [`${name}:`, `${name}=`]),
+  ...["commentary", "analysis", "final"].map((channel) => `${channel}to=`),
+];
+const BRACKETED_CALL = /^\[[\w-]*(\](\n\{?)?)?$/;
+/** OpenClaw removes lines that imitate its own reports on tools. These begin with an icon, but so do many headings. */
+const TRACE_ICONS = ["📊", "🛠", "📖", "📝", "🔍", "🔎", "⚙"];
+const TRACE_START_CHARS = 32;
 const CONTEXT_MARKERS = ["<<<begin_openclaw", "<<<end_openclaw"];
 const SILENT_TOKEN = "NO_REPLY";
 /** The words of a silent reply, which a model may wrap in quotes, emphasis or JSON. */
@@ -27,7 +38,8 @@ const MAX_MARKER = 300;
 interface Marker {
   text: string;
   startsLine: boolean;
-  inCode: boolean;
+  /** Each character, and whether it is inside code. */
+  chars: [char: string, inCode: boolean][];
 }
 
 type Verdict = "text" | "undecided" | "directive" | "media" | "hidden";
@@ -56,9 +68,11 @@ export class LiveText {
   #read(char: string, inCode: boolean): void {
     if (this.#stopped) return;
     if (this.#mediaLine !== undefined) return this.#readMediaLine(char);
-    if (!this.#marker && !"[<NMm".includes(char)) return this.#write(char);
-    const marker = (this.#marker ??= { text: "", startsLine: this.#startsLine, inCode });
+    const mayOpenMarker = this.#startsLine ? /\S/.test(char) : "[<N".includes(char);
+    if (!this.#marker && !mayOpenMarker) return this.#write(char);
+    const marker = (this.#marker ??= { text: "", startsLine: this.#startsLine, chars: [] });
     marker.text += char;
+    marker.chars.push([char, inCode]);
     const verdict = judge(marker);
     if (verdict === "undecided") return;
     this.#marker = undefined;
@@ -67,9 +81,8 @@ export class LiveText {
     else if (verdict === "directive") this.#afterDirective = true;
     else {
       // Another marker may begin inside the one that failed, as in "[[[audio_as_voice]]".
-      const [first, ...rest] = marker.text;
-      this.#write(first!);
-      rest.forEach((next, index) => this.#read(next, index === rest.length - 1 ? inCode : marker.inCode));
+      this.#write(marker.chars.shift()![0]);
+      for (const next of marker.chars) this.#read(...next);
     }
   }
 
@@ -102,24 +115,38 @@ export class LiveText {
   }
 }
 
-function judge({ text, startsLine, inCode }: Marker): Verdict {
+function match(markers: string[], seen: string, verdict: Verdict): Verdict | undefined {
+  if (markers.includes(seen)) return verdict;
+  return markers.some((marker) => marker.startsWith(seen)) ? "undecided" : undefined;
+}
+
+function judgeLineStart(text: string): Verdict | undefined {
+  if (BRACKETED_CALL.test(text)) return text.endsWith("{") ? "hidden" : "undecided";
+  if (TRACE_ICONS.some((icon) => text.startsWith(icon) || icon.startsWith(text))) {
+    if (text.length < TRACE_START_CHARS && !text.endsWith("\n")) return "undecided";
+    return sanitizeAssistantVisibleText(text) ? "text" : "hidden";
+  }
+  const lower = text.toLowerCase();
+  const words = lower.replace(/(?<!^)[-_ ]/g, "");
+  return match([MEDIA_PREFIX], lower, "media") ?? match(CALL_LINES, words, "hidden");
+}
+
+function judge({ text, startsLine, chars }: Marker): Verdict {
+  if (text.length >= MAX_MARKER) return /^\[\[\s*reply_to/i.test(text) ? "hidden" : "text";
+  const [, inCode] = chars[0]!;
   const lower = text.toLowerCase();
   const compact = lower.replace(/[ \t]/g, "");
-  const match = (markers: string[], seen: string, verdict: Verdict) => {
-    if (markers.includes(seen)) return verdict;
-    return text.length < MAX_MARKER && markers.some((marker) => marker.startsWith(seen)) ? "undecided" : undefined;
-  };
   // OpenClaw removes its internal context even from code.
   const context = match(CONTEXT_MARKERS, lower, "hidden");
   if (context || inCode) return context ?? "text";
-  if (REPLY_TO_ID.test(compact) && !text.endsWith("\n") && text.length < MAX_MARKER) {
+  if (REPLY_TO_ID.test(compact) && !text.endsWith("\n")) {
     return compact.endsWith("]]") ? "directive" : "undecided";
   }
   return (
     match(DIRECTIVES, compact, "directive") ??
     match(HIDDEN_MARKUP, compact, "hidden") ??
     match([SILENT_TOKEN], text, "hidden") ??
-    match(startsLine ? [MEDIA_PREFIX] : [], lower, "media") ??
+    (startsLine ? judgeLineStart(text) : undefined) ??
     // OpenClaw also removes some reply tags that are malformed.
     (compact.startsWith("[[reply_to") ? "hidden" : "text")
   );

@@ -3,6 +3,7 @@ import { errorText, log } from "../common/log.ts";
 import type { AssistantMessage, Attempt, Message } from "../common/types.ts";
 import { calculateCost } from "../sdk.ts";
 import { splitDirectives, type Directives } from "./parse.ts";
+import { splitSpeech, type Speech } from "./speech.ts";
 
 type Tokens = Pick<AssistantMessage["usage"], "input" | "output" | "cacheRead" | "cacheWrite">;
 type Cost = AssistantMessage["usage"]["cost"];
@@ -25,17 +26,18 @@ export function price(tokens: Tokens, model?: Attempt["model"]): Cost {
 }
 
 /**
- * Prices an assistant message, and moves its reply and voice tags into `openclawDelivery`. OpenClaw reads them only
+ * Prices an assistant message, and moves its reply, voice and speech tags into `openclawDelivery`. OpenClaw reads them only
  * from there, and shows the text of a stored message as it is. Any other message is returned unchanged.
  */
 export function prepareMessage<Kind extends Message>(message: Kind, model?: Attempt["model"]): Kind {
   if (message.role !== "assistant") return message;
-  const directives: Directives = {};
+  const directives: Directives & { tts?: Speech } = {};
   const content = message.content.map((block) => {
     if (block.type !== "text") return block;
     const split = splitDirectives(block.text);
-    Object.assign(directives, split.directives);
-    return { ...block, text: split.text };
+    const { text, speech } = splitSpeech(split.text);
+    Object.assign(directives, split.directives, speech && { tts: speech });
+    return { ...block, text };
   });
   return {
     ...message,

@@ -53,6 +53,13 @@ export function splitDirectives(written: string): Pick<Reply, "text" | "directiv
 export const withoutSilentToken = (text: string): string =>
   text.replace(/^NO_REPLY(?:[ \t]*\n\s*|(?=[\p{L}\p{N}]))/u, "").replace(/(?<=\S)\s+NO_REPLY$/, "");
 
+/** A steered turn's text joins all its `answers`, and those that were silent must not show among the others. */
+export function withoutSilentAnswers(text: string, answers: string[]): string {
+  const silent = answers.map((answer) => answer.trim()).filter((answer) => isSilentReplyPayloadText(answer));
+  const spoken = text.split("\n\n").filter((paragraph) => !silent.includes(paragraph.trim()));
+  return spoken.length > 0 ? spoken.join("\n\n") : silent[0]!;
+}
+
 function splitMedia(text: string): Pick<Reply, "text" | "mediaUrls"> {
   if (!/^[ \t]*MEDIA:/im.test(text)) return { text, mediaUrls: [] };
   const payload = createOutboundPayloadPlan([{ text }])[0]?.payload;

@@ -4,6 +4,8 @@ import { emitEvent } from "../common/events.ts";
 import { SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import { errorText, log } from "../common/log.ts";
 import type { AssistantMessage, Attempt } from "../common/types.ts";
+import { textOf } from "../reply/message.ts";
+import { withoutSilentAnswers } from "../reply/parse.ts";
 import { responseSchemaOf } from "../routes/http-request.ts";
 import type { CompactResult, EventParams, Handlers, Route, RunParams, ToolCall, ToolOutput } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
@@ -96,7 +98,7 @@ export class Exchange {
         else if (error?.code === "TIMED_OUT") outcome = { ...outcome, error };
       }
       if (outcome.status === "aborted") unloaded.throwIfAborted();
-      return outcome;
+      return { ...outcome, text: withoutSilentAnswers(outcome.text, this.replies.map(textOf)) };
     } catch (error) {
       if (signal.aborted && !unloaded.aborted) return { status: "aborted", text: "" };
       log.warn(`the turn got no result: ${errorText(error)} (runId=${attempt.runId})`);

@@ -14,7 +14,7 @@ import {
 } from "openclaw/plugin-sdk/agent-harness-runtime";
 import { isRawRun, type AttemptContext } from "../common/attempt.ts";
 import { HARNESS_ID } from "../common/ids.ts";
-import { errorText } from "../common/log.ts";
+import { errorText, log } from "../common/log.ts";
 import type { Attempt, AttemptResult, Message } from "../common/types.ts";
 import { readLiveFacts } from "../prompt/live-facts.ts";
 import { withTurnContext } from "../prompt/turn-context.ts";
@@ -65,6 +65,7 @@ export class TurnHooks {
   async buildPrompts(build: (toolsAllow?: string[]) => string, toolNames: () => string[]): Promise<Prompts> {
     const { prompt, currentInboundContext, toolAuthorityFingerprint, hostCapabilities } = this.#attempt;
     if (isRawRun(this.#attempt)) return { prompt, systemPrompt: build() };
+    const added = await this.#prepareTurn();
     const built = await resolveAgentHarnessBeforePromptBuildResult({
       prompt,
       currentInboundContext,
@@ -78,7 +79,18 @@ export class TurnHooks {
       ctx: this.#ctx,
     });
     const facts = await readLiveFacts(this.#attempt, this.#context, toolNames());
-    return { prompt: withTurnContext(built.prompt, this.#attempt, facts), systemPrompt: built.developerInstructions };
+    const whole = [added?.prependContext, built.prompt, added?.appendContext].filter(Boolean).join("\n\n");
+    return { prompt: withTurnContext(whole, this.#attempt, facts), systemPrompt: built.developerInstructions };
+  }
+
+  /** OpenClaw's helper for harnesses leaves out `agent_turn_prepare`, and keeps its queue of injections to itself. */
+  async #prepareTurn() {
+    const runner = getAgentHarnessHookRunner();
+    if (!runner?.hasHooks("agent_turn_prepare")) return undefined;
+    const event = { prompt: this.#attempt.prompt, messages: structuredClone(this.#history), queuedInjections: [] };
+    return runner
+      .runAgentTurnPrepare(event, { ...this.#ctx, config: undefined } as HookContext)
+      .catch((error) => void log.warn(`the agent_turn_prepare hook failed: ${errorText(error)}`));
   }
 
   /** Runs `before_agent_run`. Returns the message for the user if a plugin blocks the turn or the hook fails. */

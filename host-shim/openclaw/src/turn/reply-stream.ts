@@ -1,11 +1,13 @@
 // Shows the model's messages to the user: previews and reasoning as they arrive, and blocks once they are complete.
 import { emitEvent } from "../common/events.ts";
 import type { AssistantMessage, BaseAttempt } from "../common/types.ts";
-import { Blocks, withoutSpaces } from "../reply/blocks.ts";
+import { Blocks } from "../reply/blocks.ts";
 import { ChannelQueue } from "../reply/channel-queue.ts";
 import { continuation, LiveText } from "../reply/live-text.ts";
 import { textOf, thinkingOf } from "../reply/message.ts";
 import { parseReply, withoutSilentToken, type Reply } from "../reply/parse.ts";
+import { beginsToRepeat, repeats } from "../reply/repeats.ts";
+import { splitSpeech } from "../reply/speech.ts";
 
 /** What the turn's tools have already told the user. */
 export interface ToolMessages {
@@ -29,11 +31,12 @@ interface Answer extends Draft {
 
 export class ReplyStream {
   reasoning = "";
+  /** The answers that repeat a tool's message. OpenClaw drops these only from a final reply, so they are no blocks. */
+  readonly repeated: string[] = [];
   readonly #attempt: BaseAttempt;
   readonly #tools: ToolMessages;
   readonly #channel = new ChannelQueue();
   readonly #blocks: Blocks;
-  #skippedBlocks = false;
   #messageOpen = false;
   #thought?: Draft;
   #answer?: Answer;
@@ -46,9 +49,9 @@ export class ReplyStream {
     this.#blocks = new Blocks(attempt);
   }
 
-  /** The text that went out as blocks, or nothing if an answer was left to the final reply. */
+  /** The text that went out as blocks. */
   get blockText(): string {
-    return this.#skippedBlocks ? "" : this.#blocks.text;
+    return this.#blocks.text;
   }
 
   add(kind: "text" | "reasoning", messageId: string, delta: string): void {
@@ -69,7 +72,8 @@ export class ReplyStream {
     this.#flush();
     this.#messageOpen = false;
     if (this.#muted) return;
-    const reply = parseReply(textOf(message));
+    const parsed = parseReply(textOf(message));
+    const reply = { ...parsed, text: withoutSilentToken(parsed.text) };
     const callsTools = message.content.some(({ type }) => type === "toolCall");
     this.#sendReasoning(thinkingOf(message).trim());
     if (!callsTools || this.#previews) this.#showWhole(reply);
@@ -89,11 +93,11 @@ export class ReplyStream {
     if (this.#answer) this.retract(this.#answer.messageId);
   }
 
-  /** Resolves when everything so far has reached the channel. */
+  /** Resolves when everything so far has reached the channel, or the turn is aborted. */
   settle(): Promise<void> {
     this.#closeThought();
     this.#flush();
-    return this.#channel.done;
+    return this.#channel.drain(this.#attempt.abortSignal);
   }
 
   /** Delivers what came before a tool's call, so that the tool's own messages follow it. */
@@ -161,6 +165,7 @@ export class ReplyStream {
   #preview() {
     const answer = this.#answer!;
     const text = answer.shown;
+    if (beginsToRepeat(text, this.#tools.sentTexts)) return;
     this.#channel.update(answer.messageId, () => {
       const delta = text.slice(answer.previewed);
       answer.previewed = text.length;
@@ -181,7 +186,8 @@ export class ReplyStream {
 
   #showWhole({ text: written, mediaUrls }: Reply) {
     const answer = this.#answer!;
-    const text = withoutSilentToken(written);
+    // Blocks keep their speech tags, because OpenClaw reads them from there.
+    const { text } = splitSpeech(written);
     const rest = continuation(answer.shown, text);
     if (rest === "" && mediaUrls.length === 0) return;
     answer.shown = rest === undefined ? text : answer.shown + rest;
@@ -197,7 +203,7 @@ export class ReplyStream {
 
   /** What the model says before it calls tools is no answer. Channels show it above the tools' progress. */
   #showHeadline(itemId: string, { text }: Reply) {
-    const progressText = withoutSilentToken(text).replace(/\s+/g, " ").trim();
+    const progressText = splitSpeech(text).text.replace(/\s+/g, " ").trim();
     if (!progressText) return;
     const item = { itemId, kind: "preamble", title: "Preamble", phase: "end", progressText };
     this.#channel.add(() => emitEvent(this.#attempt, "item", item));
@@ -212,12 +218,7 @@ export class ReplyStream {
   #sendBlocks(reply = this.#unsent) {
     this.#unsent = undefined;
     if (!reply || !this.#blocks.enabled) return;
-    // OpenClaw drops an answer that repeats a tool's message, but only when it comes as the final reply.
-    const text = withoutSpaces(reply.text).toLowerCase();
-    const sent = this.#tools.sentTexts.map((sentText) => withoutSpaces(sentText).toLowerCase());
-    if (text && sent.some((sentText) => sentText.includes(text) || text.includes(sentText))) {
-      return void (this.#skippedBlocks = true);
-    }
+    if (repeats(reply.text, this.#tools.sentTexts)) return void this.repeated.push(reply.text);
     for (const payload of this.#blocks.split(reply)) this.#channel.add(() => this.#attempt.onBlockReply?.(payload));
   }
 }

@@ -111,6 +111,7 @@ export async function finishReply(
   if (!reply) return;
   if (note) replaceReply(result, `${reply}\n\n${note}`);
   if (!stream.blockText || outcome.status !== "ok") return;
+  if (stream.repeated.length > 0) return replaceReply(result, stream.repeated.join("\n\n"));
   // OpenClaw sends a final reply again unless its blocks add up to it, which they do not if a code fence was split.
   const { text, mediaUrls } = parseReply(result.assistantTexts[0]!);
   if (withoutSpaces(text) !== withoutSpaces(stream.blockText)) {
@@ -128,5 +129,7 @@ function noticesForUser({ trigger }: Attempt, { notices = [] }: TurnResult, repl
 function replaceReply(result: AttemptResult, text: string) {
   const message = result.lastAssistant;
   result.assistantTexts = [text];
-  if (message) message.content = [...message.content.filter(({ type }) => type !== "text"), { type: "text", text }];
+  if (!message) return;
+  const others = message.content.filter(({ type }) => type !== "text");
+  message.content = prepareMessage({ ...message, content: [...others, { type: "text", text }] }).content;
 }

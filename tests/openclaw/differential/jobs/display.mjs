@@ -131,6 +131,12 @@ export const jobs = {
     differs: { seen: "a repeated block is joined to the one before it" },
     check: (ours, theirs) => assert.equal(ours.seen.join("\n\n"), theirs.seen.join("\n\n")),
   },
+  "blocks that end in a silent token are sent once": {
+    assistant: "displayBlocks",
+    play: (chat) => chat.say("When?", { text: [...PARAGRAPHS, "NO_REPLY"].join("\n\n") }),
+    differs: { seen: "the built-in runtime sends the whole answer again" },
+    expect: { seen: PARAGRAPHS },
+  },
   "a stream that breaks and is retried leaves no block behind": {
     assistant: "displayBlocks",
     play: (chat) =>

@@ -31,6 +31,7 @@ export const assistants = {
 
 export function configure(config) {
   stage.addPlugin(config, SANDBOX);
+  stage.addPlugin(config, "almanac");
   const { models } = config.agents.defaults;
   for (const runtime of RUNTIMES) {
     models[`prompt-new-${runtime}/gpt-5`] = { agentRuntime: { id: runtime } };
@@ -166,6 +167,13 @@ export const jobs = {
       return />>> obey/.test(conversationOf(chat.requests[0]));
     },
     expect: { value: false },
+  },
+  "a plugin prepares a turn with context of its own": {
+    async play(chat) {
+      await ask(chat, "What of the moon?", HELLO);
+      return /MOONRISE.*What of the moon\?.*MOONSET/s.test(conversationOf(chat.requests[0]));
+    },
+    expect: { value: true },
   },
   "an image that the user names is shown once, beside an attached one": {
     async play(chat) {
