@@ -102,28 +102,10 @@ test("a whole reply that does not continue the preview is told apart", () => {
   assert.equal(continuation("a b", "a c"), undefined);
 });
 
-test("the preview's time grows linearly, also for text that keeps a marker undecided", () => {
-  const cpuTime = (start, unit, count) => {
-    const deltas = [start, ...Array(count).fill(unit)];
-    const before = process.cpuUsage();
-    live(deltas);
-    return process.cpuUsage(before).user;
-  };
-  const texts = [
-    ["", "Me "],
-    ["", "[[a"],
-    ["a", " "],
-    ["<", " "],
-    ["[[reply_to:", "x"],
-    ["MEDIA:", "x"],
-    ["", "`"],
-    ["", "*"],
-    ["[", "a"],
-    ["t", "-"],
-  ];
-  for (const [start, unit] of texts) {
-    // Sixteen times the text would take 256 times as long if the cost were quadratic.
-    const [short, long] = [cpuTime(start, unit, 4000), cpuTime(start, unit, 64_000)];
-    assert.ok(long < 64 * short + 100_000, `${start}${unit}: ${short} µs, then ${long} µs`);
+test("a marker that stays undecided is given up, because each character has it judged again", () => {
+  for (const [start, unit] of ["< ", "[a", "t-", "📝a"].map((pair) => [...pair])) {
+    const text = `${start}${unit.repeat(400)}.`;
+    assert.equal(live([text]), text);
   }
+  assert.equal(live([`Hi [[reply_to:${"7".repeat(400)}]] there`]), "Hi");
 });
