@@ -51,6 +51,20 @@ for (const [build, program] of Object.entries(runtimes)) {
   });
 }
 
+test("a thread that has to be resumed on a full disk fails with that reason, and goes on when there is room", async (t) => {
+  const config = { pool: { maxThreads: 1 }, stallTimeoutMs: 30_000 };
+  const world = await worldFor(t, (world) => withDisk(world, { config }));
+  const chat = new Chat(world);
+  const { thread } = succeeded(await chat.say("one"));
+  succeeded(await new Chat(world, { sessionId: "other" }).say("hello"));
+  world.disk.fill();
+  for (const words of ["two", "three"])
+    assertIncludes(failed(await chat.say(words), "HOME_UNUSABLE").message, "is full");
+  world.disk.free();
+  assert.equal(succeeded(await chat.say("four")).thread.id, thread.id);
+  assert.deepEqual(see.lastConversation(world), [...exchanges("one"), "user: four"]);
+});
+
 test("a runtime that dies with turns that the full disk refused costs the model none of them", async (t) => {
   const world = await worldFor(t, withDisk);
   const chat = new Chat(world);

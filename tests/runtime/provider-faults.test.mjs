@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import * as see from "../support/inspect.mjs";
 import { failed, lastConversation, succeeded } from "../support/inspect.mjs";
 import { script } from "../support/model.mjs";
-import { textResult, tool, until, worldFor } from "../support/shim.mjs";
+import { runtimes, textResult, tool, until, worldFor } from "../support/shim.mjs";
 
 const overflow = (message, code) => ({ status: 400, body: { error: { message, code } } });
 const faults = [
@@ -150,3 +150,13 @@ test("the stall watchdog", async (t) => {
     (await Promise.all(attempts.map((fields) => shim.run(world.byok(fields))))).forEach(succeeded);
   });
 });
+
+for (const [build, path] of Object.entries(runtimes)) {
+  test(`a prompt that waits for GitHub or a hook is not taken for a dropped one (${build} build)`, async (t) => {
+    const world = await worldFor(t, { config: { runtime: { path } } });
+    const slowly = (answer) => () => sleep(1500).then(answer);
+    for (const [route, answer] of Object.entries(world.model.routes)) world.model.routes[route] = slowly(answer);
+    world.shim.handlers["hook/call"] = slowly(() => ({}));
+    succeeded(await world.shim.run(world.subscription({ hooksConfig: ["userPromptSubmitted"] })));
+  });
+}

@@ -197,6 +197,18 @@ impl Attachment {
         self.call("sessions.save", json!({}))
     }
 
+    /// Whether the runtime says that it is not working on any message of this thread.
+    pub fn is_idle(&self) -> impl Future<Output = bool> + use<> {
+        #[derive(Deserialize)]
+        struct Activity {
+            processing: bool,
+        }
+        let (runtime, params) = (self.runtime.clone(), json!({ "sessionId": self.id }));
+        async move {
+            matches!(runtime.call("session.metadata.isProcessing", params).await, Ok(Activity { processing: false }))
+        }
+    }
+
     /// Makes the runtime let go of the thread and remove its files.
     pub async fn delete(&mut self) {
         let _ = self.finish_opening().await;

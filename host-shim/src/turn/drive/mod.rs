@@ -1,6 +1,7 @@
 //! The third step of a turn: a loop that tells the guest what happened and does what it asks.
 
 mod actions;
+mod dropped_prompt;
 mod hooks;
 mod tools;
 mod wait;
@@ -8,7 +9,9 @@ mod wait;
 use serde_json::value::RawValue;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
+use tokio::time::Instant;
 
+use self::dropped_prompt::Finding;
 use super::Turn;
 use super::open::{Opened, Start};
 use super::thread::Thread;
@@ -43,6 +46,8 @@ struct Driver<'t, 'a> {
     unanswered: Vec<Message>,
     /// Whether the guest wants the thread loaded from disk again before its next use.
     needs_reload: bool,
+    /// When to ask after a prompt that has not appeared in the thread. None while the question is out.
+    prompt_due_at: Option<Instant>,
 }
 
 enum HostAnswer {
@@ -54,6 +59,7 @@ enum HostAnswer {
 enum Completed {
     Alarm(u32),
     RuntimeCall(Result<(), RuntimeError>),
+    PromptCheck(Finding),
 }
 
 impl Turn<'_> {
@@ -73,6 +79,7 @@ impl Turn<'_> {
             reply: None,
             unanswered: Vec::new(),
             needs_reload: false,
+            prompt_due_at: Some(dropped_prompt::next_check()),
         };
         let outcome = driver.run(start).await;
         driver.stop(outcome.is_ok()).await;

@@ -34,6 +34,11 @@ impl Driver<'_, '_> {
         };
         // The runtime would hold back steering that came before the prompt is in the thread until the prompt is answered.
         let can_steer = !self.events.user_messages.is_empty();
+        let prompt_due_at = self.prompt_due_at.filter(|_| self.events.user_messages.is_empty());
+        let prompt_is_overdue = async {
+            sleep_until(prompt_due_at?).await;
+            Some(())
+        };
         let waits_on_host = !self.host_calls.is_empty();
         tokio::select! {
             biased;
@@ -56,6 +61,7 @@ impl Driver<'_, '_> {
                 self.fail(RuntimeError::Exited(exit).into());
             },
             Some(()) = idle_is_overdue => self.on_idle_overdue().await,
+            Some(()) = prompt_is_overdue => self.check_prompt(),
             () = sleep_until(stalls_at), if !waits_on_host => {
                 let last = &self.events.last_event_type;
                 let why = format!("the runtime was silent for {stall_timeout:?} (stallTimeoutMs); its last event was {last}");
@@ -63,6 +69,7 @@ impl Driver<'_, '_> {
             }
             Some(Ok(completed)) = self.background.join_next() => match completed {
                 Completed::Alarm(number) => self.events.push(Happening::Alarm(number)),
+                Completed::PromptCheck(finding) => self.on_prompt_checked(finding),
                 Completed::RuntimeCall(Ok(())) => {}
                 Completed::RuntimeCall(Err(error)) => {
                     let failure = admission.explain(error);
@@ -73,7 +80,7 @@ impl Driver<'_, '_> {
         Ok(())
     }
 
-    fn fail(&mut self, failure: Failure) {
+    pub(super) fn fail(&mut self, failure: Failure) {
         self.events.push(Happening::Interrupted(failure.into()));
     }
 

@@ -1,0 +1,49 @@
+//! Notices a prompt that the runtime has accepted and then dropped.
+//!
+//! The runtime writes a thread that it has just resumed before it starts on the prompt. If that write fails, it sends no
+//! error and no idle event, and the turn would wait until it counts as stalled.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::{Completed, Driver};
+use crate::failure::ErrorCode;
+use crate::runtime::RuntimeError;
+
+const CHECK_INTERVAL: Duration = Duration::from_secs(1);
+const DROPPED: &str = "the Copilot runtime dropped the prompt, as it does when it cannot write to copilotHome";
+
+pub(super) enum Finding {
+    Working,
+    /// Holds the reason why the thread cannot be saved, unless that has passed.
+    Idle(Option<RuntimeError>),
+}
+
+pub(super) fn next_check() -> Instant {
+    Instant::now() + CHECK_INTERVAL
+}
+
+impl Driver<'_, '_> {
+    pub(super) fn check_prompt(&mut self) {
+        self.prompt_due_at = None;
+        let (is_idle, save) = (self.thread.attachment.is_idle(), self.thread.attachment.save());
+        self.background.spawn(async move {
+            Completed::PromptCheck(if is_idle.await { Finding::Idle(save.await.err()) } else { Finding::Working })
+        });
+    }
+
+    pub(super) fn on_prompt_checked(&mut self, finding: Finding) {
+        if self.events.has_prompt() {
+            return;
+        }
+        match finding {
+            Finding::Working => self.prompt_due_at = Some(next_check()),
+            Finding::Idle(None) => self.fail(ErrorCode::RuntimeError.because(DROPPED)),
+            Finding::Idle(Some(error)) => {
+                let failure = self.turn.admission.explain(error);
+                self.fail(failure);
+            }
+        }
+    }
+}
