@@ -42,7 +42,7 @@ test_runtime() {
 test_openclaw() {
   step "Testing in OpenClaw"
   # The timeout bounds a suite as well as a test, and all that share the gateway are one suite.
-  # Three files run at once, because the differential one mostly waits for Telegram's rate limit.
+  # Three files run at once, because each one leaves a core idle for much of its time.
   offline_if_root "${NODE_TEST[@]}" --test-concurrency=3 --test-timeout=2700000 tests/openclaw/*.test.mjs
 }
 
