@@ -12,6 +12,8 @@ use crate::failure::ErrorCode;
 use crate::runtime::RuntimeError;
 
 const CHECK_INTERVAL: Duration = Duration::from_secs(1);
+/// A runtime that is still starting is idle too, so without a failed write only a long silence shows a dropped prompt.
+const DROPPED_AFTER: Duration = Duration::from_secs(30);
 const DROPPED: &str = "the Copilot runtime dropped the prompt, as it does when it cannot write to copilotHome";
 
 pub(super) enum Finding {
@@ -38,12 +40,14 @@ impl Driver<'_, '_> {
             return;
         }
         match finding {
-            Finding::Working => self.prompt_due_at = Some(next_check()),
-            Finding::Idle(None) => self.fail(ErrorCode::RuntimeError.because(DROPPED)),
             Finding::Idle(Some(error)) => {
                 let failure = self.turn.admission.explain(error);
                 self.fail(failure);
             }
+            Finding::Idle(None) if self.events.last_progress.elapsed() >= DROPPED_AFTER => {
+                self.fail(ErrorCode::RuntimeError.because(DROPPED))
+            }
+            Finding::Idle(None) | Finding::Working => self.prompt_due_at = Some(next_check()),
         }
     }
 }
