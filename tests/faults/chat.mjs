@@ -57,6 +57,11 @@ export class Chat {
     this.#ran.add(id);
   }
 
+  /** Whether the call has run, in a turn that has said that the model no longer sees all of it. */
+  isForgotten(id) {
+    return this.#ran.has(id) && this.turn.notices.some(({ kind }) => kind === "history-truncated");
+  }
+
   /** `tags` are those of one model request. */
   noteRequest(tags) {
     const seen = new Set();

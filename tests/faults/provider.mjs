@@ -1,4 +1,5 @@
-// The run's model. Like a real one it knows only its request, so it makes again any call that it is not shown.
+// The run's model. Like a real one it knows only its request, so it makes again any call that it is not shown,
+// unless a notice has accounted for that.
 import { BAD_IMAGE, FILTERED, OVERFLOWS } from "../support/chat.mjs";
 import { isCompaction, PNG } from "../support/inspect.mjs";
 import { tagsIn } from "./chat.mjs";
@@ -28,11 +29,14 @@ function refusal({ api, window }, text) {
   if (text.includes(PNG)) return BAD_IMAGE;
 }
 
-function reply(turn, tags) {
+function reply(chat, tags) {
+  const { turn } = chat;
   const { step, lasts } = FAULTS[turn.fault] ?? {};
   if (step && !turn.isRetry && (turn.calls++ === 0 || lasts)) return step;
   if (turn.fault === "loop") return { tools: [{ name: "no_such_tool" }] };
-  const open = turn.rounds.map((round) => round.filter((call) => !tags.includes(`{call ${call}}`)));
+  const open = turn.rounds.map((round) =>
+    round.filter((call) => !tags.includes(`{call ${call}}`) && !chat.isForgotten(call)),
+  );
   const next = open.find((round) => round.length > 0);
   if (next) return { tools: next.map((call) => ({ name: "work", args: { value: `{call ${call}}` } })) };
   const answers = tags.filter((tag) => tag.startsWith(`{answer ${turn.id}.`)).length;
@@ -52,5 +56,5 @@ export function answer(chats, body) {
   if (!wantsSummary) chat.noteRequest(tags);
   const error = refusal(chat, text);
   if (error) return { status: 400, body: error };
-  return wantsSummary ? { text: [...new Set(tags)].join(" ") } : reply(chat.turn, tags);
+  return wantsSummary ? { text: [...new Set(tags)].join(" ") } : reply(chat, tags);
 }

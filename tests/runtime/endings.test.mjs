@@ -9,6 +9,7 @@ import { calling, Chat } from "../support/chat.mjs";
 import * as see from "../support/inspect.mjs";
 import { failed, hold, isCompaction, noticeKinds, runtimesOf, succeeded } from "../support/inspect.mjs";
 import { textResult, until, worldFor } from "../support/shim.mjs";
+import { fakeRuntime, worldWith } from "../support/stand-ins.mjs";
 
 function brokenArguments(body, req, res) {
   const call = {
@@ -126,6 +127,24 @@ test("an abort ends a turn that is stuck in a read of the disk in time", async (
   succeeded(await chat.say("two"));
   assert.deepEqual(see.lastConversation(world), ["user: one", "assistant: ok", "user: two"]);
 });
+
+for (const [type, data] of [
+  ["session.compaction_complete", { success: true }],
+  ["session.truncation", { messagesRemovedDuringTruncation: 3 }],
+]) {
+  test(`a ${type} event that comes just after an abort is reported by the next turn, once`, async (t) => {
+    const world = await worldWith(t, fakeRuntime);
+    const chat = new Chat(world);
+    const running = chat.say("one", [{ say: "so far" }, { untilAbort: true }, { emit: { type, data } }], {
+      runId: "r",
+    });
+    await until(() => world.shim.eventsOf("r", "message").length > 0);
+    await assertAbortsInTime(world, running);
+    const isReported = async () =>
+      noticeKinds(succeeded(await chat.say("next", [{ say: "ok" }]))).includes("history-truncated");
+    assert.deepEqual([await isReported(), await isReported()], [true, false]);
+  });
+}
 
 test("an abort during automatic compaction is no failure of it", async (t) => {
   const infiniteSessionConfig = { backgroundCompactionThreshold: 0.1 };

@@ -2,7 +2,7 @@
 // It plays the steps of the prompt's script in order, each with one of these keys, and then goes idle:
 //   say: text, count: N (says "0 1 2 ..." in N deltas), emit: {type, data}, permission: kind,
 //   tool: name (+ args; announced twice under one request id), spawn: a file for a grandchild's pid,
-//   exit: status (+ stderr)
+//   exit: status (+ stderr), untilAbort: true
 import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import fs from "node:fs";
@@ -49,6 +49,7 @@ async function play({ sessionId, prompt }, messageId) {
       const content = result?.textResultForLlm;
       emit("tool.execution_complete", { toolCallId: call.toolCallId, success: true, result: { content } });
     }
+    if (step.untilAbort) await answerTo(sessionId);
     if (step.spawn) {
       const child = spawn(process.execPath, ["-e", "setTimeout(() => {}, 60_000)"], { stdio: "ignore" });
       fs.writeFileSync(step.spawn, String(child.pid));
@@ -79,6 +80,7 @@ const methods = {
     return { messageId };
   },
   "session.abort"({ sessionId }) {
+    awaited.get(sessionId)?.();
     setImmediate(emitter(sessionId), "session.idle", { aborted: true });
   },
 };

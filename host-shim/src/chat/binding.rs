@@ -6,6 +6,7 @@ use futures_util::future::BoxFuture;
 use uuid::Uuid;
 
 use crate::failure::{Failure, Result};
+use crate::runtime::ThreadEnd;
 use crate::store::{Binding, ChatLock, Rollback};
 use crate::wit::recovery::Refusals;
 use crate::wit::threads::Memory;
@@ -77,13 +78,13 @@ impl BindingWriter {
         }
     }
 
-    /// Records how the turn ended, and waits for the disk. `last_event` is the thread's last message, or None if the
-    /// thread and the transcript may disagree about this turn. Without `refusals`, the stored ones stay.
-    pub async fn finish(&mut self, last_event: Option<String>, refusals: Option<&Refusals>) -> Result<()> {
+    /// Records how the turn ended, and waits for the disk. Without `refusals`, the stored ones stay.
+    pub async fn finish(&mut self, end: ThreadEnd, refusals: Option<&Refusals>) -> Result<()> {
         if let Some(mut binding) = self.saved.clone() {
             let keeps_this_turn = binding.last_kept != self.before.last_kept;
             if keeps_this_turn {
-                (binding.unsettled, binding.last_event) = (last_event.is_none(), last_event);
+                (binding.unsettled, binding.last_event) = (end.last_event.is_none(), end.last_event);
+                binding.partial_summary |= end.shortened_late;
             }
             binding.refusals = refusals.cloned().unwrap_or(binding.refusals);
             self.write(binding).await;

@@ -19,4 +19,4 @@ pub use self::pool::{Lease, Pool, Tenant};
 pub use self::process::{Runtime, RuntimeError};
 pub use self::session::{Provider, Session, tool_refusal, tool_result, user_message};
 pub use self::threads::Attachment;
-pub use self::turn_events::TurnEvents;
+pub use self::turn_events::{ThreadEnd, TurnEvents};

@@ -53,6 +53,14 @@ pub struct TurnEvents {
     has_compacted: bool,
 }
 
+/// How a turn has left its thread.
+pub struct ThreadEnd {
+    /// The event that the thread must end with to match the transcript, or None if the two cannot match.
+    pub last_event: Option<String>,
+    /// Whether the runtime shortened the thread too late for the guest to tell the user.
+    pub shortened_late: bool,
+}
+
 struct WorkEnded {
     at: Instant,
     aborted: bool,
@@ -156,9 +164,8 @@ impl TurnEvents {
         self.inputs.push(what.into());
     }
 
-    /// Stops whatever the runtime is still doing, so that nothing runs after the host has its result. Gives the event
-    /// that the thread must end with to match the transcript, or None if the two cannot match.
-    pub async fn close(mut self, attachment: &mut Attachment, interrupts: &Interrupts) -> Option<String> {
+    /// Stops whatever the runtime is still doing, so that nothing runs after the host has its result.
+    pub async fn close(mut self, attachment: &mut Attachment, interrupts: &Interrupts) -> ThreadEnd {
         let (tail, user_messages, was_busy) = (self.tail.clone(), self.user_messages.len(), !self.is_idle);
         let went_idle = timeout(IDLE_TIMEOUT, self.stop_runtime(attachment)).await == Ok(Some(()));
         // An abort can take steering or a new reply out of the runtime's memory, though it stays in the thread's file.
@@ -178,7 +185,7 @@ impl TurnEvents {
         }
         self.seen.end_turn();
         *attachment.seen_events() = self.seen;
-        tail.matching_end(&self.tail)
+        ThreadEnd { last_event: tail.matching_end(&self.tail), shortened_late: self.inputs.iter().any(shortens_thread) }
     }
 
     /// Aborts the runtime's work, and answers its open requests so that it can go idle. None if it did not.
@@ -262,5 +269,13 @@ impl TurnEvents {
             _ => {}
         }
         self.inputs.push(Input::Event(Event { id, what }));
+    }
+}
+
+fn shortens_thread(input: &Input) -> bool {
+    match input {
+        Input::Event(Event { what: Happening::CompactionEnded(compaction), .. }) => compaction.error.is_none(),
+        Input::Named { name, .. } => name == "session.truncation",
+        _ => false,
     }
 }

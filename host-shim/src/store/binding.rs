@@ -34,7 +34,7 @@ pub struct Binding {
     /// How many consecutive turns failed because the thread could not be resumed, for an unknown reason.
     #[serde(default)]
     pub failed_resumes: u32,
-    /// Whether the next turn must say that a requested compaction had no room for the whole thread.
+    /// Whether the next turn must say that a compaction may have left messages out, because no turn could say so yet.
     #[serde(default)]
     pub partial_summary: bool,
     /// The id of the host's projection that the thread holds in place of the transcript's earlier messages.

@@ -176,13 +176,14 @@ impl Driver<'_, '_> {
             turn: Turn { caller, chat, report, .. }, mut thread, events, steering, host_calls, background, ..
         } = self;
         drop((steering, host_calls, background));
-        let last_event = events.close(&mut thread.attachment, &caller.interrupts).await.filter(|_| guest_finished);
+        let mut end = events.close(&mut thread.attachment, &caller.interrupts).await;
+        end.last_event = end.last_event.filter(|_| guest_finished);
         if self.needs_reload || !guest_finished {
             thread.attachment.mark_dirty();
         }
         // The user still gets the answer if the binding cannot be written.
         if let Some(writer) = &mut chat.binding_writer
-            && let Err(failure) = writer.finish(last_event, guest_finished.then_some(&chat.refusals)).await
+            && let Err(failure) = writer.finish(end, guest_finished.then_some(&chat.refusals)).await
         {
             thread.attachment.set_reconciled(false);
             report.notify(&caller.host, Notice::for_operator("binding-not-saved", failure.message)).await;
