@@ -83,13 +83,18 @@ export class TurnHooks {
     return { prompt: withTurnContext(whole, this.#attempt, facts), systemPrompt: built.developerInstructions };
   }
 
+  /** For the hooks that are run without one of OpenClaw's helpers, which would leave the config out. */
+  get #runnerCtx(): HookContext {
+    return { ...this.#ctx, config: undefined };
+  }
+
   /** OpenClaw's helper for harnesses leaves out `agent_turn_prepare`, and keeps its queue of injections to itself. */
   async #prepareTurn() {
     const runner = getAgentHarnessHookRunner();
     if (!runner?.hasHooks("agent_turn_prepare")) return undefined;
     const event = { prompt: this.#attempt.prompt, messages: structuredClone(this.#history), queuedInjections: [] };
     return runner
-      .runAgentTurnPrepare(event, { ...this.#ctx, config: undefined } as HookContext)
+      .runAgentTurnPrepare(event, this.#runnerCtx)
       .catch((error) => void log.warn(`the agent_turn_prepare hook failed: ${errorText(error)}`));
   }
 
@@ -102,8 +107,7 @@ export class TurnHooks {
     const event = { ...prompts, ...sender, channelId: this.#ctx.channelId, messages: structuredClone(this.#history) };
     const fallback = "A plugin blocked this message.";
     try {
-      const decision = (await runner.runBeforeAgentRun(event, { ...this.#ctx, config: undefined } as HookContext))
-        ?.decision;
+      const decision = (await runner.runBeforeAgentRun(event, this.#runnerCtx))?.decision;
       return decision?.outcome === "block" ? (decision.message ?? fallback) : undefined;
     } catch {
       return fallback;

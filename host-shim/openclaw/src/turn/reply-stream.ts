@@ -76,8 +76,10 @@ export class ReplyStream {
     const reply = { ...parsed, text: withoutSilentToken(parsed.text) };
     const callsTools = message.content.some(({ type }) => type === "toolCall");
     this.#sendReasoning(thinkingOf(message).trim());
-    if (!callsTools || this.#previews) this.#showWhole(reply);
-    if (callsTools) this.#showHeadline(messageId, reply);
+    // Only blocks keep their speech tags, because OpenClaw reads them from there.
+    const { text } = splitSpeech(reply.text);
+    if (!callsTools || this.#previews) this.#showWhole(text, reply.mediaUrls);
+    if (callsTools) this.#showHeadline(messageId, text);
     else this.#unsent = reply;
   }
 
@@ -184,10 +186,8 @@ export class ReplyStream {
     );
   }
 
-  #showWhole({ text: written, mediaUrls }: Reply) {
+  #showWhole(text: string, mediaUrls: string[]) {
     const answer = this.#answer!;
-    // Blocks keep their speech tags, because OpenClaw reads them from there.
-    const { text } = splitSpeech(written);
     const rest = continuation(answer.shown, text);
     if (rest === "" && mediaUrls.length === 0) return;
     answer.shown = rest === undefined ? text : answer.shown + rest;
@@ -202,8 +202,8 @@ export class ReplyStream {
   }
 
   /** What the model says before it calls tools is no answer. Channels show it above the tools' progress. */
-  #showHeadline(itemId: string, { text }: Reply) {
-    const progressText = splitSpeech(text).text.replace(/\s+/g, " ").trim();
+  #showHeadline(itemId: string, text: string) {
+    const progressText = text.replace(/\s+/g, " ").trim();
     if (!progressText) return;
     const item = { itemId, kind: "preamble", title: "Preamble", phase: "end", progressText };
     this.#channel.add(() => emitEvent(this.#attempt, "item", item));
