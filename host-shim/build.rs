@@ -1,4 +1,4 @@
-//! Builds the guest and wraps it as the component that the shim embeds.
+//! Builds the guest and the stock policies, and wraps them as the components that the shim embeds.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -8,9 +8,10 @@ use anyhow::{Context, Result, ensure};
 use wit_component::ComponentEncoder;
 
 const TARGET: &str = "wasm32-unknown-unknown";
+const PACKAGES: [&str; 4] = ["copilot-guest", "policy-budget", "policy-redact", "policy-tools"];
 
 fn main() -> Result<()> {
-    for input in ["../guest/src", "../guest/Cargo.toml", "../wit", "../Cargo.lock"] {
+    for input in ["../guest/src", "../guest/Cargo.toml", "../policies", "../wit", "../Cargo.lock"] {
         println!("cargo::rerun-if-changed={input}");
     }
     require_target()?;
@@ -19,18 +20,22 @@ fn main() -> Result<()> {
     // The outer build holds the lock on its own target folder. `./dev` names another, which clippy and the build share.
     let target_dir = env::var_os("COPILOT_GUEST_TARGET_DIR").map_or_else(|| out.join("guest"), PathBuf::from);
     let status = Command::new(env::var("CARGO")?)
-        .args(["build", "--package", "copilot-guest", "--profile", "guest", "--target", TARGET, "--target-dir"])
+        .args(["build", "--profile", "guest", "--target", TARGET, "--target-dir"])
         .arg(&target_dir)
+        .args(PACKAGES.map(|package| format!("--package={package}")))
         .env("CARGO_ENCODED_RUSTFLAGS", path_remappings())
         .env_remove("RUSTFLAGS")
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
         .status()
         .context("cannot run cargo")?;
-    ensure!(status.success(), "the guest did not build");
+    ensure!(status.success(), "the components did not build");
 
-    let module = fs::read(target_dir.join(TARGET).join("guest/copilot_guest.wasm"))?;
-    let component = ComponentEncoder::default().module(&module)?.validate(true).encode()?;
-    Ok(fs::write(out.join("copilot.wasm"), component)?)
+    for package in PACKAGES {
+        let file = format!("{}.wasm", package.replace('-', "_"));
+        let module = fs::read(target_dir.join(TARGET).join("guest").join(&file))?;
+        fs::write(out.join(file), ComponentEncoder::default().module(&module)?.validate(true).encode()?)?;
+    }
+    Ok(())
 }
 
 /// The only flags of the native build that suit WebAssembly too.

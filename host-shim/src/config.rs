@@ -20,6 +20,9 @@ pub struct Config {
     pub component: Option<String>,
     /// The SHA-256 of the only component file that may be loaded.
     pub component_sha256: Option<String>,
+    /// Your own rules for turns, tool calls, text and spending, applied in this order.
+    #[serde(default)]
+    pub policies: Vec<PolicyEntry>,
     /// The Copilot runtime.
     #[serde(default)]
     pub runtime: RuntimeConfig,
@@ -109,6 +112,37 @@ pub(crate) fn remove_null(schema: &mut schemars::Schema) {
             choices.retain(|choice| !choice.is_null() && choice["type"] != "null");
         }
     }
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct PolicyEntry {
+    /// A policy that ships with the plugin: budget, redact or tools.
+    #[serde(rename = "use")]
+    pub stock: Option<String>,
+    /// A policy's file. Replacing the file swaps it in.
+    pub path: Option<String>,
+    /// Names its counters and its audit. By default it is `use`, or the file's name without its extension.
+    pub name: Option<String>,
+    /// The SHA-256 of the only file that may be loaded.
+    pub sha256: Option<String>,
+    /// Passed to the policy.
+    #[serde(default)]
+    pub settings: serde_json::Map<String, serde_json::Value>,
+    /// With monitor, its decisions are recorded and have no effect.
+    #[serde(default)]
+    pub mode: PolicyMode,
+    /// Whether the audit holds what the policy was asked, so that its decisions can be replayed.
+    #[serde(default)]
+    pub audit_inputs: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum PolicyMode {
+    #[default]
+    Enforce,
+    Monitor,
 }
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]

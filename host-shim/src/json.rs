@@ -1,6 +1,7 @@
 //! Reading JSON that JavaScript wrote.
 
 use serde::Deserialize;
+use serde_json::Value;
 
 /// Replacements for the Rust type names in serde's messages.
 const PLAIN_WORDS: [(&str, &str); 6] = [
@@ -43,6 +44,16 @@ pub fn mend_surrogates(json: &mut [u8]) {
             }
             _ => 2,
         };
+    }
+}
+
+/// Visits every string in the value, apart from its keys.
+pub fn for_each_string(value: &mut Value, visit: &mut impl FnMut(&mut String)) {
+    match value {
+        Value::String(text) => visit(text),
+        Value::Array(items) => items.iter_mut().for_each(|item| for_each_string(item, visit)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| for_each_string(field, visit)),
+        Value::Null | Value::Bool(_) | Value::Number(_) => {}
     }
 }
 

@@ -24,6 +24,8 @@ mod protocol;
 
 pub mod component;
 
+mod policy;
+
 mod store;
 
 pub mod proxy;

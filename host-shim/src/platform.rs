@@ -131,6 +131,10 @@ mod imp {
         OpenOptions::new().read(true).write(true).create(true).truncate(false).mode(0o600).open(path)
     }
 
+    pub fn append_to_private_file(path: &Path) -> io::Result<File> {
+        OpenOptions::new().append(true).create(true).mode(0o600).open(path)
+    }
+
     pub fn is_deleted(file: &File) -> io::Result<bool> {
         Ok(file.metadata()?.nlink() == 0)
     }

@@ -7,6 +7,7 @@ mod logging;
 mod login;
 mod models;
 mod openclaw;
+mod policy;
 mod run;
 mod settings;
 mod value;
@@ -65,6 +66,9 @@ enum Command {
     Login(login::Login),
     /// List the models that the Copilot account may use
     Models(models::Models),
+    /// Start or test a policy, or read the audit
+    #[command(subcommand)]
+    Policy(policy::Policy),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
     /// Print the JSON Schema of the plugin's config
@@ -122,6 +126,7 @@ impl Cli {
             Command::Install(install) => return install.execute(&environment).await,
             Command::Login(login) => return login.execute(config()?).await,
             Command::Models(models) => return models.execute(config()?).await,
+            Command::Policy(policy) => return policy.execute(&environment),
             Command::Serve => {
                 let ((input, output), stop) = (platform::stdio()?, platform::stop_signal()?);
                 tokio::spawn(server::serve(input, output, environment, stop)).await?;

@@ -1,28 +1,19 @@
 //! One instance of the component, with its imports and its limits.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use wasmtime::component::{HasSelf, Linker, ResourceTable};
-use wasmtime::{Engine, Store, StoreLimits, StoreLimitsBuilder, Trap};
+use wasmtime::{Engine, Store, StoreLimits, StoreLimitsBuilder};
 use wasmtime_wasi::clocks::{WasiClocks, WasiClocksCtx, WasiClocksCtxView};
 
+use super::engine::{self, MAX_LOG_LINES, MAX_MEMORY_BYTES, MAX_RETURNED_BYTES, MAX_TABLE_ELEMENTS};
 use super::exports::Exports;
 use super::loader::Component;
 use crate::failure::{ErrorCode, Failure, Result};
 use crate::wit::credentials::{self, Source};
 use crate::wit::{log, types};
 
-/// How often the engine's epoch advances.
-pub const TICK: Duration = Duration::from_millis(250);
-const CALL_DEADLINE: Duration = Duration::from_secs(5);
-const MAX_MEMORY_BYTES: usize = 256 << 20;
-/// The most that one call may return. It leaves room for the host's largest message after JSON escaping.
-const MAX_RETURNED_BYTES: usize = 80 << 20;
 const MAX_TABLES: usize = 8;
-const MAX_TABLE_ELEMENTS: usize = 100_000;
-const MAX_LOG_LINES: u32 = 1_000;
-const MAX_LOG_CHARS: usize = 2_000;
 
 pub struct State {
     fingerprints: Vec<(Source, String)>,
@@ -55,7 +46,7 @@ impl log::Host for State {
     fn write(&mut self, level: log::Level, message: String) -> wasmtime::Result<()> {
         self.log_lines += 1;
         wasmtime::ensure!(self.log_lines <= MAX_LOG_LINES, "it wrote more than {MAX_LOG_LINES} log lines");
-        let line: String = message.chars().take(MAX_LOG_CHARS).map(|c| if c.is_control() { ' ' } else { c }).collect();
+        let line = engine::one_line(&message);
         match level {
             log::Level::Debug => tracing::debug!("component: {line}"),
             log::Level::Info => tracing::info!("component: {line}"),
@@ -103,15 +94,11 @@ impl Guest {
 }
 
 fn with_deadline<T>(store: &mut Store<State>, run: impl FnOnce(&mut Store<State>) -> wasmtime::Result<T>) -> Result<T> {
-    store.set_epoch_deadline(CALL_DEADLINE.div_duration_f32(TICK) as u64);
+    engine::start_deadline(store);
     // Tokio moves this thread's other tasks to another thread, so a guest that spins delays no other chat.
     tokio::task::block_in_place(|| run(store)).map_err(|error| fault(&error))
 }
 
 fn fault(error: &wasmtime::Error) -> Failure {
-    let why = match error.downcast_ref() {
-        Some(Trap::Interrupt) => format!("a call ran past its deadline of {CALL_DEADLINE:?}"),
-        _ => error.root_cause().to_string(),
-    };
-    ErrorCode::ComponentFault.because(format_args!("the component failed: {why}"))
+    ErrorCode::ComponentFault.because(format_args!("the component failed: {}", engine::explain(error)))
 }

@@ -1,22 +1,20 @@
 //! Checks, compiles and links a component.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use wasmtime::Engine;
 use wasmtime::component::{InstancePre, Linker};
 
 use super::exports::Linked;
-use super::instance::{self, State, TICK};
-use super::{cache, smoke};
+use super::file::{self, Pin};
+use super::instance::{self, State};
+use super::{cache, engine, smoke};
 use crate::protocol::Identity;
 use crate::secrets::sha256_hex;
 
 /// The stock component.
-pub const EMBEDDED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/copilot.wasm"));
+pub const EMBEDDED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/copilot_guest.wasm"));
 
 /// The only interfaces that a component may import. They are all that it can reach outside its sandbox.
 pub const IMPORTS: [&str; 4] =
@@ -24,7 +22,6 @@ pub const IMPORTS: [&str; 4] =
 
 const WIT_MAJOR: &str = "1";
 const MAX_FILE_BYTES: u64 = 16 << 20;
-const CORE_MODULE_HEADER: &[u8] = b"\0asm\x01\0\0\0";
 
 pub struct Component {
     pub identity: Identity,
@@ -41,7 +38,7 @@ impl Component {
 
 pub struct Loader {
     linker: Linker<State>,
-    pin: Option<String>,
+    pin: Option<Pin>,
     cache_dir: Option<PathBuf>,
     /// The embedded component. It is compiled only once a loaded component lacks an interface.
     stock: OnceLock<InstancePre<State>>,
@@ -49,20 +46,16 @@ pub struct Loader {
 
 impl Loader {
     pub fn new(pin: Option<&str>) -> Result<Self> {
-        let pin = pin.map(|pin| pin.trim().to_ascii_lowercase().trim_start_matches("sha256:").to_owned());
-        let is_digest = |pin: &String| pin.len() == 64 && pin.bytes().all(|byte| byte.is_ascii_hexdigit());
-        ensure!(pin.as_ref().is_none_or(is_digest), "componentSha256: expected 64 hex digits");
-
+        let pin = pin.map(|pin| Pin::parse("componentSha256", pin)).transpose()?;
         let mut config = wasmtime::Config::new();
-        config.epoch_interruption(true).wasm_backtrace_max_frames(None);
-        let engine = Engine::new(&config)?;
-        let ticking = engine.weak();
-        std::thread::Builder::new().name("epoch".into()).spawn(move || {
-            while ticking.upgrade().map(|engine| engine.increment_epoch()).is_some() {
-                std::thread::sleep(TICK);
-            }
-        })?;
-        Ok(Self { linker: instance::linker(&engine)?, pin, cache_dir: cache::default_dir(), stock: OnceLock::new() })
+        // Only policies need it, and it makes every call slower.
+        config.wasm_component_model_async(false).concurrency_support(false);
+        Ok(Self {
+            linker: instance::linker(&engine::start(config)?)?,
+            pin,
+            cache_dir: cache::default_dir(),
+            stock: OnceLock::new(),
+        })
     }
 
     /// Caches compiled components in `dir` instead of the user's cache folder. None turns the cache off.
@@ -71,29 +64,14 @@ impl Loader {
     }
 
     pub fn load_file(&self, path: &Path) -> Result<Component> {
-        // Opening a pipe or a device could block for ever.
-        ensure!(path.metadata().context("cannot read it")?.is_file(), "it is not a file");
-        let mut bytes = Vec::new();
-        File::open(path)
-            .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
-            .context("cannot read it")?;
-        ensure!(bytes.len() as u64 <= MAX_FILE_BYTES, "it is over the size limit of {} MiB", MAX_FILE_BYTES >> 20);
-        if let Some(pin) = &self.pin {
-            let digest = sha256_hex(&bytes);
-            ensure!(digest == *pin, "its SHA-256 is {digest}, and componentSha256 pins {pin}");
-        }
+        let bytes = file::read(path, MAX_FILE_BYTES)?;
+        self.pin.as_ref().map(|pin| pin.check(&bytes)).transpose()?;
         self.load(&bytes)
     }
 
     pub fn load(&self, bytes: &[u8]) -> Result<Component> {
-        ensure!(bytes.starts_with(b"\0asm"), "it is not a WebAssembly component");
-        ensure!(
-            !bytes.starts_with(CORE_MODULE_HEADER),
-            "it is a core module, not a component; wrap it with `./dev component`"
-        );
         let engine = self.linker.engine();
-        let compiled = cache::compile(engine, bytes, self.cache_dir.as_deref())
-            .map_err(|error| anyhow!("it is not a whole, valid component (half written?): {}", error.root_cause()))?;
+        let compiled = engine::compile(engine, bytes, self.cache_dir.as_deref(), "./dev component")?;
 
         let shape = compiled.component_type();
         let version =

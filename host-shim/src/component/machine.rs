@@ -2,11 +2,14 @@
 
 use wasmtime::component::ResourceAny;
 
+use super::engine;
 use super::instance::Guest;
 use crate::failure::Result;
+use crate::protocol::Spent;
 use crate::wit::limits::Fitted;
 use crate::wit::shaping::Facts;
 use crate::wit::turn::{Action, Event, Happening, Interruption, Setup, ToolResult};
+use crate::wit::types::Model;
 
 /// The state of one turn. It is valid only in the instance that started it.
 pub struct Machine {
@@ -26,10 +29,13 @@ pub enum Input {
     /// The runtime's report of a model call. The guest turns it into a usage event.
     Usage {
         id: Option<String>,
-        model: String,
+        spent: Spent,
         data: String,
     },
 }
+
+/// Changes the events between the guest's reader and its state machine.
+pub type Filter<'a> = &'a mut dyn FnMut(Vec<Event>) -> Vec<Event>;
 
 /// What the guest asks for after a batch of inputs.
 pub struct Step {
@@ -41,6 +47,10 @@ pub struct Step {
 impl Input {
     pub fn happening(&self) -> Option<&Happening> {
         if let Self::Event(event) = self { Some(&event.what) } else { None }
+    }
+
+    pub fn spent(&self) -> Option<&Spent> {
+        if let Self::Usage { spent, .. } = self { Some(spent) } else { None }
     }
 }
 
@@ -63,15 +73,25 @@ impl Guest {
     }
 
     /// Tells the turn what has happened, in order.
-    pub fn step(&mut self, turn: &Machine, mut inputs: Vec<Input>) -> Result<Step> {
+    pub fn step(&mut self, turn: &Machine, mut inputs: Vec<Input>, filter: Option<Filter>) -> Result<Step> {
         self.count_usage(&mut inputs)?;
         self.apply_limits(turn, &mut inputs)?;
         let interrupted = inputs.iter().any(|input| matches!(input.happening(), Some(Happening::Interrupted(_))));
-        Ok(Step { actions: self.advance(turn, inputs)?, interrupted })
+        Ok(Step { actions: self.advance(turn, inputs, filter)?, interrupted })
     }
 
     pub fn fit_result(&mut self, turn: &Machine, returned: &ToolResult, invalid_arguments: bool) -> Result<Fitted> {
         self.call(|wit, store| wit.limits.limiter().call_fit(store, turn.limiter, returned, invalid_arguments))
+    }
+
+    /// Cuts a result for the transcript alone. The turn's limiter is not told, since it counts what the model is given.
+    pub fn fit_for_transcript(&mut self, model: &Model, returned: &ToolResult) -> Result<ToolResult> {
+        self.call(|wit, store| {
+            let limiter = wit.limits.limiter().call_constructor(&mut *store, model, 0)?;
+            let fitted = wit.limits.limiter().call_fit(&mut *store, limiter, returned, false)?;
+            limiter.resource_drop(store)?;
+            Ok(fitted.for_transcript)
+        })
     }
 
     pub fn recap_bytes(&mut self, turn: &Machine) -> Result<u32> {
@@ -81,8 +101,8 @@ impl Guest {
     /// Replaces each usage report with the event that it counts as.
     fn count_usage(&mut self, inputs: &mut [Input]) -> Result<()> {
         for input in inputs {
-            if let Input::Usage { id, model, data } = input {
-                let usage = self.call(|wit, store| wit.usage.call_count(store, model, data))?;
+            if let Input::Usage { id, spent, data } = input {
+                let usage = self.call(|wit, store| wit.usage.call_count(store, &spent.model, data))?;
                 *input = Input::Event(Event { id: id.take(), what: Happening::Usage(usage) });
             }
         }
@@ -114,10 +134,15 @@ impl Guest {
     }
 
     /// Events go to the machine in batches, and a named event ends a batch so that the order is kept.
-    fn advance(&mut self, turn: &Machine, inputs: Vec<Input>) -> Result<Vec<Action>> {
+    fn advance(&mut self, turn: &Machine, inputs: Vec<Input>, mut filter: Option<Filter>) -> Result<Vec<Action>> {
         self.call(|wit, store| {
-            let step = |store: &mut _, events: Vec<Event>| {
-                let events = wit.replies.reader().call_read(&mut *store, turn.reader, &events)?;
+            let mut step = |store: &mut _, events: Vec<Event>| {
+                let mut events = wit.replies.reader().call_read(&mut *store, turn.reader, &events)?;
+                if let Some(filter) = &mut filter {
+                    events = filter(events);
+                    // The filter's time is not the guest's.
+                    engine::start_deadline(store);
+                }
                 wit.turn.machine().call_step(store, turn.machine, &events)
             };
             let (mut events, mut actions) = (Vec::new(), Vec::new());

@@ -1,20 +1,27 @@
-//! The WebAssembly component that makes the decisions: loading it, calling it and swapping it.
+//! The WebAssembly component that makes the decisions: loading it, calling it and swapping it. `policy` does the same for
+//! the second kind of component.
 
 mod cache;
 mod decisions;
+mod engine;
 mod exports;
+mod file;
 mod images;
 mod instance;
 mod loader;
 mod machine;
+pub(crate) mod policy;
 mod slot;
 mod smoke;
 mod watch;
 
+pub(crate) use self::engine::{MAX_LOG_LINES, in_background, one_line};
+pub(crate) use self::file::Pin;
 pub(crate) use self::images::{Images, without_image_data};
 pub use self::instance::Guest;
 pub use self::loader::{Component, EMBEDDED, IMPORTS, Loader};
 pub(crate) use self::machine::{Input, Machine, Step};
 pub use self::slot::Slot;
+pub(crate) use self::watch::FileWatcher;
 pub use crate::protocol::{Identity, SlotStatus, Swapped};
 pub use crate::wit;

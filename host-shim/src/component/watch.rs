@@ -1,13 +1,11 @@
-//! Swaps the configured component file in whenever it is replaced.
+//! Tells when a component's file has been replaced.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 use tokio::sync::Notify;
-
-use super::slot::Slot;
 
 /// Gives a copy of the file time to finish. A slower copy is refused as half written, and is loaded when it ends.
 const DEBOUNCE: Duration = Duration::from_millis(100);
@@ -52,16 +50,15 @@ impl FileWatcher {
         Ok(Self { path: path.to_owned(), version: FileVersion::of(path), changed, _watcher: watcher })
     }
 
-    pub async fn swap_on_change(mut self, slot: Weak<Slot>) {
+    /// Resolves once the file exists and is not the one that was last seen.
+    pub async fn changed(&mut self) {
         loop {
             self.changed.notified().await;
             tokio::time::sleep(DEBOUNCE).await;
-            let Some(slot) = slot.upgrade() else { return };
             let version = FileVersion::of(&self.path);
             if version.is_some() && version != self.version {
                 self.version = version;
-                // The slot logs a refusal and keeps it for `status`.
-                let _ = slot.swap(&self.path).await;
+                return;
             }
         }
     }

@@ -9,14 +9,16 @@ use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 use serde_json::value::RawValue;
-use serde_json::{Value, json};
 use tokio::time::timeout;
 
-use crate::protocol::method::{AppendTranscript, AskQuestion, AttemptEvent, CallHook, CallTool, ReadHistory};
+use crate::protocol::method::{
+    AppendTranscript, AskApproval, AskQuestion, AttemptEvent, CallHook, CallTool, ReadHistory,
+};
 use crate::protocol::{
-    self, Event, EventParams, HistoryRequest, HookCall, HookOutput, Message, Method, ToolCall, ToolOutput,
-    TranscriptAppend,
+    self, ApprovalRequest, Event, EventParams, HistoryRequest, HookCall, HookOutput, Message, Method, ToolCall,
+    ToolOutput, TranscriptAppend,
 };
 use crate::rpc::{CallError, Peer, RpcError};
 use crate::wit::questions::Question;
@@ -24,6 +26,7 @@ use crate::wit::questions::Question;
 /// For reading and writing the transcript. A tool or a question has no limit here, since it may wait on a person.
 const TRANSCRIPT_TIMEOUT: Duration = Duration::from_secs(20);
 const HOOK_TIMEOUT: Duration = Duration::from_secs(120);
+const APPROVAL_TIMEOUT: Duration = Duration::from_mins(15);
 
 #[derive(Clone)]
 pub struct Host {
@@ -67,9 +70,20 @@ impl Host {
                 }
                 _ => format!("The tool failed: {error}"),
             };
-            let content = json!([{ "type": "text", "text": text }]);
-            ToolOutput { content, is_error: Some(true), ..ToolOutput::default() }
+            ToolOutput::error(&text)
         })
+    }
+
+    /// Whether a person approves the call.
+    pub async fn approve(
+        &self,
+        call_id: String,
+        name: String,
+        args: Box<RawValue>,
+        question: String,
+    ) -> Result<bool, HostError> {
+        let request = ApprovalRequest { run_id: self.run_id.clone(), call_id, name, args, question };
+        Ok(self.call_within::<AskApproval>(APPROVAL_TIMEOUT, request).await?.approved)
     }
 
     /// The user's reply, if there is one.

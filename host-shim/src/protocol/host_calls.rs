@@ -2,8 +2,8 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
 use super::{Message, Notice, Thread};
 use crate::wit::turn;
@@ -31,6 +31,12 @@ pub struct ToolOutput {
     pub terminate: Option<bool>,
     /// Says that the host refused the arguments and ran nothing.
     pub invalid_arguments: Option<bool>,
+}
+
+impl ToolOutput {
+    pub fn error(text: &str) -> Self {
+        Self { content: json!([{ "type": "text", "text": text }]), is_error: Some(true), ..Self::default() }
+    }
 }
 
 #[derive(Serialize, JsonSchema)]

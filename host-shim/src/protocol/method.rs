@@ -40,12 +40,15 @@ methods! { describe_calls_from_host, call_from_host:
     Warm = "runtime/warm", WarmParams => WarmResult;
     ListModels = "models/list", ListModelsParams => ModelList;
     Swap = "component/swap", SwapParams => Swapped;
+    CheckCall = "policy/check", CheckParams => CheckResult;
+    ReloadPolicies = "policy/reload", NoParams => PolicyList;
     GetStatus = "status", NoParams => Status;
 }
 
 methods! { describe_calls_from_shim, call_from_shim:
     CallTool = "tool/call", ToolCall => ToolOutput;
     AskQuestion = "question/ask", Question => Answer;
+    AskApproval = "approval/ask", ApprovalRequest => Approval;
     AppendTranscript = "transcript/append", TranscriptAppend => Value;
     ReadHistory = "history/read", HistoryRequest => History;
     CallHook = "hook/call", HookCall => HookOutput;

@@ -3,6 +3,7 @@
 
 mod host_calls;
 pub mod method;
+mod policy;
 mod result;
 mod route;
 mod run;
@@ -16,6 +17,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::host_calls::*;
 pub use self::method::Method;
+pub use self::policy::*;
 pub use self::result::*;
 pub use self::route::*;
 pub use self::run::*;

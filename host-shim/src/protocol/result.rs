@@ -57,6 +57,9 @@ pub struct AttemptError {
     /// The provider's HTTP status.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub status: Option<u16>,
+    /// With `POLICY_REFUSED`, the name of the policy.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub policy: Option<String>,
     /// Absent from the error of a compaction.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failover: Option<Failover>,
@@ -72,6 +75,7 @@ impl From<Failure> for AttemptError {
             replay_safe: true,
             compact_and_retry: false,
             status,
+            policy: None,
             failover: None,
         }
     }

@@ -1,5 +1,7 @@
 //! The params of `attempt/run`, and the calls that act on a running attempt.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -37,6 +39,10 @@ pub struct ThreadOptions {
     /// Replaces the runtime's own system prompt.
     pub system_prompt: Option<String>,
     pub tools: Option<Vec<Tool>>,
+    /// The names of the tools that a tool which `dispatches` can reach, for policies.
+    pub nested_tools: Option<Vec<String>>,
+    /// What the host has proved about the turn, such as `sender`, for policies.
+    pub facts: Option<BTreeMap<String, String>>,
     /// False withholds the runtime's `ask_user` tool.
     pub ask_user: Option<bool>,
     /// The runtime's hooks that the host answers through `hook/call`.
@@ -177,6 +183,15 @@ pub struct Tool {
     pub parameters: Option<Box<RawValue>>,
     /// Whether it must run alone.
     pub sequential: Option<bool>,
+    /// Whether it only finds or calls other tools. Policies then see none of its own calls, and the host must pass each
+    /// call that it makes to `policy/check`.
+    pub dispatches: Option<bool>,
+}
+
+impl Tool {
+    pub fn dispatches(&self) -> bool {
+        self.dispatches == Some(true)
+    }
 }
 
 /// A message of the host's transcript.

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::Usage;
+use super::{PolicyStatus, Usage};
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -20,6 +20,8 @@ pub struct Status {
     pub attempts: usize,
     #[serde(flatten)]
     pub components: SlotStatus,
+    /// In the order of the config.
+    pub policies: Vec<PolicyStatus>,
     pub runtimes: Vec<RuntimeStatus>,
     /// Oldest first.
     pub recent_errors: VecDeque<RecentError>,

@@ -6,10 +6,13 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
+use crate::protocol::Spent;
 use crate::rpc::Request;
 use crate::wit::errors::Complaint;
 use crate::wit::questions::Question;
 use crate::wit::turn::{Call, Compaction, Delta, Happening, Reply, ToolRequest, ToolResult};
+
+const NANO_AIU_PER_CREDIT: f64 = 1e9;
 
 /// Something that the runtime sent about one thread.
 pub enum Signal {
@@ -25,7 +28,7 @@ pub enum Signal {
     Usage {
         id: Option<String>,
         kind: String,
-        model: String,
+        spent: Spent,
         data: String,
     },
     /// The model's work is over. The idle event follows once the runtime has written the thread.
@@ -140,8 +143,11 @@ fn call(id: String, name: String, arguments: Option<Box<RawValue>>) -> Call {
 fn special_signal(kind: &str, id: &Option<String>, data: &str) -> Result<Option<Signal>, String> {
     Ok(match kind {
         "assistant.usage" => {
-            fields!(data => model: String);
-            Some(Signal::Usage { id: id.clone(), kind: kind.to_owned(), model, data: data.to_owned() })
+            fields!(data => model: String, input_tokens: f64, output_tokens: f64, copilot_usage: Billed);
+            let credits = copilot_usage.total_nano_aiu.unwrap_or_default() / NANO_AIU_PER_CREDIT;
+            let spent =
+                Spent { model, input_tokens: input_tokens as u64, output_tokens: output_tokens as u64, credits };
+            Some(Signal::Usage { id: id.clone(), kind: kind.to_owned(), spent, data: data.to_owned() })
         }
         "assistant.idle" => {
             fields!(data => aborted: bool);
@@ -156,6 +162,12 @@ fn special_signal(kind: &str, id: &Option<String>, data: &str) -> Result<Option<
         }
         _ => None,
     })
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Billed {
+    total_nano_aiu: Option<f64>,
 }
 
 #[derive(Default, Deserialize)]

@@ -15,6 +15,7 @@ use super::tail::Tail;
 use super::threads::Attachment;
 use crate::component::Input;
 use crate::interrupt::Interrupts;
+use crate::protocol::Spent;
 use crate::secrets::Redactor;
 use crate::wit::turn::{Compaction, Event, Happening};
 
@@ -59,6 +60,8 @@ pub struct ThreadEnd {
     pub last_event: Option<String>,
     /// Whether the runtime shortened the thread too late for the guest to tell the user.
     pub shortened_late: bool,
+    /// The model calls whose usage came too late for the guest.
+    pub spent_late: Vec<Spent>,
 }
 
 struct WorkEnded {
@@ -185,7 +188,11 @@ impl TurnEvents {
         }
         self.seen.end_turn();
         *attachment.seen_events() = self.seen;
-        ThreadEnd { last_event: tail.matching_end(&self.tail), shortened_late: self.inputs.iter().any(shortens_thread) }
+        ThreadEnd {
+            last_event: tail.matching_end(&self.tail),
+            shortened_late: self.inputs.iter().any(shortens_thread),
+            spent_late: self.inputs.iter().filter_map(Input::spent).cloned().collect(),
+        }
     }
 
     /// Aborts the runtime's work, and answers its open requests so that it can go idle. None if it did not.
@@ -227,11 +234,11 @@ impl TurnEvents {
                     self.work_ended = Some(WorkEnded { at: Instant::now(), aborted });
                 }
             }
-            Signal::Usage { id, kind, model, data } => {
+            Signal::Usage { id, kind, spent, data } => {
                 if self.seen.is_new_by_name(id.as_deref()) {
                     let data = self.redactor.redact(&data);
                     self.inputs.push(Input::Named { name: kind.clone(), data: data.clone() });
-                    self.inputs.push(Input::Usage { id, model, data });
+                    self.inputs.push(Input::Usage { id, spent, data });
                 }
                 self.last_event_type = kind;
             }

@@ -5,8 +5,7 @@ use std::sync::Arc;
 use super::Server;
 use super::registry::Attempt;
 use crate::chat::ChatId;
-use crate::failure::ErrorCode;
-use crate::interrupt::{Interruption, Interrupts};
+use crate::interrupt::Interrupts;
 use crate::protocol::{CompactParams, CompactResult};
 use crate::rpc::RpcError;
 use crate::turn;
@@ -18,19 +17,9 @@ pub fn start(server: Arc<Server>, params: CompactParams) -> impl Future<Output =
         server.attempts.register(Attempt::between_turns(chat, params.request.run_id.clone(), interrupts.clone()));
     async move {
         let registration = registered?;
-        let compact = async {
-            let _registration = registration?.ready().await?;
-            turn::compact(&server.services, &params, &interrupts).await
-        };
-        Ok(compact.await.unwrap_or_else(failed))
+        Ok(match async { registration?.ready().await }.await {
+            Ok(_registration) => turn::compact(&server.services, params, &interrupts).await,
+            Err(interruption) => CompactResult::failed(interruption.into()),
+        })
     }
-}
-
-fn failed(interruption: Interruption) -> CompactResult {
-    let failure = match interruption {
-        Interruption::Failure(failure) => failure,
-        Interruption::Abort => ErrorCode::CompactionFailed.because("the compaction was aborted"),
-    };
-    tracing::warn!("a compaction failed with {}: {}", failure.code.slug(), failure.message);
-    CompactResult { error: Some(failure.into()), ..CompactResult::default() }
 }

@@ -8,10 +8,12 @@ use futures_util::future::BoxFuture;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Server, bad_params, compact, initialize, models, reset, run, status, swap, warm};
+use super::{Server, bad_params, compact, initialize, models, policy, reset, run, status, swap, warm};
 use crate::environment::Environment;
 use crate::json;
-use crate::protocol::method::{Abort, Compact, GetStatus, Initialize, ListModels, Reset, Run, Steer, Swap, Warm};
+use crate::protocol::method::{
+    Abort, CheckCall, Compact, GetStatus, Initialize, ListModels, ReloadPolicies, Reset, Run, Steer, Swap, Warm,
+};
 use crate::protocol::{Method, Params};
 use crate::rpc::{Peer, Request, RpcError};
 
@@ -48,6 +50,8 @@ impl Dispatcher {
             Warm::NAME => self.handle::<Warm, _>(request, warm::warm),
             ListModels::NAME => self.handle::<ListModels, _>(request, models::list),
             Swap::NAME => self.handle::<Swap, _>(request, swap::swap),
+            CheckCall::NAME => self.handle::<CheckCall, _>(request, policy::check),
+            ReloadPolicies::NAME => self.handle::<ReloadPolicies, _>(request, policy::reload),
             GetStatus::NAME => self.handle::<GetStatus, _>(request, status::status),
             other => Err(RpcError::new(RpcError::NO_SUCH_METHOD, format_args!("there is no method {other:?}"))),
         }

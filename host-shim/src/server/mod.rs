@@ -4,6 +4,7 @@ mod compact;
 mod dispatch;
 mod initialize;
 mod models;
+mod policy;
 mod registry;
 mod reset;
 mod run;

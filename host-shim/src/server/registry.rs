@@ -4,15 +4,14 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use parking_lot::Mutex;
-use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
 use super::bad_params;
 use crate::chat::ChatId;
 use crate::failure::{ErrorCode, Result};
 use crate::interrupt::{Interruption, Interrupts};
-use crate::protocol::SteerParams;
 use crate::rpc::RpcError;
+use crate::turn::Mailbox;
 
 pub struct Registry {
     limit: usize,
@@ -28,7 +27,7 @@ pub struct Attempt {
     pub is_one_off: bool,
     pub interrupts: Interrupts,
     /// None for anything but a turn.
-    pub steering: Option<mpsc::Sender<(SteerParams, oneshot::Sender<bool>)>>,
+    pub mailbox: Option<Mailbox>,
 }
 
 struct Entry {
@@ -46,7 +45,7 @@ pub struct Registration {
 impl Attempt {
     /// For work on a chat between its turns.
     pub fn between_turns(chat: ChatId, run_id: Option<String>, interrupts: Interrupts) -> Self {
-        Self { run_id: run_id.filter(|id| !id.is_empty()), chat, is_one_off: false, interrupts, steering: None }
+        Self { run_id: run_id.filter(|id| !id.is_empty()), chat, is_one_off: false, interrupts, mailbox: None }
     }
 }
 
@@ -90,14 +89,9 @@ impl Registry {
         self.entries.lock().iter().for_each(|entry| entry.attempt.interrupts.abort());
     }
 
-    /// Queues the message at once, and resolves to whether the turn took it.
-    pub fn steer(&self, message: SteerParams) -> impl Future<Output = bool> + use<> {
-        let (accepted, answer) = oneshot::channel();
-        if let Some(steering) = self.find(&message.run_id).and_then(|entry| entry.attempt.steering.clone()) {
-            let _ = steering.try_send((message, accepted));
-        }
-        // The channel is dropped unanswered if there is no such turn, its queue is full, or it ends first.
-        answer.map(|answer| answer.unwrap_or(false))
+    /// None if no such turn is in flight.
+    pub fn mailbox(&self, run_id: &str) -> Option<Mailbox> {
+        self.find(run_id)?.attempt.mailbox.clone()
     }
 
     fn find(&self, run_id: &str) -> Option<Arc<Entry>> {

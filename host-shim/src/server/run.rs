@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use tokio::sync::mpsc;
+use futures_util::future::OptionFuture;
 use tracing::Instrument;
 
 use super::Server;
@@ -16,27 +16,26 @@ use crate::host::Host;
 use crate::interrupt::{Interruption, Interrupts};
 use crate::protocol::{AbortParams, AbortResult, RunParams, RunResult, SteerParams, SteerResult};
 use crate::rpc::RpcError;
-use crate::turn::{self, Caller, Report, Steering};
+use crate::turn::{self, Caller, Inbox, Report};
 
-const QUEUED_STEERING: usize = 64;
 /// How long after an interruption the host has a result, whatever the attempt is doing.
 const RESULT_DEADLINE: Duration = Duration::from_millis(4_500);
 
 pub fn start(server: Arc<Server>, params: RunParams) -> impl Future<Output = Result<RunResult, RpcError>> {
     let (run_id, interrupts) = (params.turn.run_id.clone(), Interrupts::new(params.turn.timeout_ms));
-    let (sender, steering) = mpsc::channel(QUEUED_STEERING);
+    let (mailbox, inbox) = Inbox::new();
     let registered = server.attempts.register(Attempt {
         run_id: Some(run_id.clone()),
         chat: ChatId::new(&params.route.agent.id, &params.thread.session_id),
         is_one_off: params.turn.is_one_off(),
         interrupts: interrupts.clone(),
-        steering: Some(sender),
+        mailbox: Some(mailbox),
     });
     let span = tracing::error_span!("attempt", runId = run_id);
     let caller = Caller { host: Host::new(server.peer.clone(), run_id), interrupts };
     let answer = async move {
         // The turn has a task of its own, so that it gets a result even if it is stuck in the disk or the component.
-        let turn = tokio::spawn(run(server.clone(), params, caller.clone(), steering, registered?).in_current_span());
+        let turn = tokio::spawn(run(server.clone(), params, caller.clone(), inbox, registered?).in_current_span());
         Ok(tokio::select! {
             result = turn => result.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic())),
             interruption = caller.interrupts.wait_with_grace(RESULT_DEADLINE) => {
@@ -53,12 +52,12 @@ async fn run(
     server: Arc<Server>,
     params: RunParams,
     caller: Caller,
-    steering: Steering,
+    inbox: Inbox,
     registration: Result<Registration>,
 ) -> RunResult {
     let (agent_id, run_id) = (params.route.agent.id.clone(), params.turn.run_id.clone());
     let result = match async { registration?.ready().await }.await {
-        Ok(_registration) => turn::run(&server.services, params, caller, steering).await,
+        Ok(_registration) => turn::run(&server.services, params, caller, inbox).await,
         Err(interruption) => cut_short(&server, Report::default(), interruption),
     };
     if let Some(error) = &result.error {
@@ -78,5 +77,6 @@ pub fn abort(server: Arc<Server>, AbortParams { run_id }: AbortParams) -> Ready<
 }
 
 pub fn steer(server: Arc<Server>, message: SteerParams) -> impl Future<Output = Result<SteerResult, RpcError>> {
-    server.attempts.steer(message).map(|accepted| Ok(SteerResult { accepted }))
+    let queued = server.attempts.mailbox(&message.run_id).map(|turn| turn.steer(message));
+    OptionFuture::from(queued).map(|accepted| Ok(SteerResult { accepted: accepted == Some(true) }))
 }

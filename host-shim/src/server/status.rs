@@ -17,6 +17,7 @@ pub fn status(server: Arc<Server>, _: NoParams) -> Ready<Result<Status, RpcError
         rss_bytes: platform::resident_bytes(std::process::id()),
         attempts: server.attempts.len(),
         components: server.services.components.status(),
+        policies: server.services.policies.status(),
         runtimes: server.services.pool.status(),
         recent_errors,
         usage,

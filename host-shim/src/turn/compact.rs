@@ -6,13 +6,14 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::Services;
 use super::admit::Admission;
 use super::spec::SessionSpec;
 use super::thread::Thread;
+use super::{Services, policed};
 use crate::failure::{ErrorCode, Failure, Result};
 use crate::interrupt::{Interruption, Interrupts};
-use crate::protocol::{CompactParams, CompactResult, SkipReason, Summary};
+use crate::policy::{Chain, Facts, Place};
+use crate::protocol::{AttemptError, CompactParams, CompactResult, SkipReason, Summary};
 use crate::runtime::{RuntimeError, Signal};
 use crate::store::{Binding, ChatLock};
 use crate::wit::errors::Complaint;
@@ -47,22 +48,36 @@ struct Window {
 
 struct Compaction<'a> {
     admission: Admission<'a>,
+    policies: &'a mut Chain,
     spec: SessionSpec<'a>,
     chat: ChatLock,
     binding: Binding,
 }
 
-pub async fn compact(
+pub async fn compact(services: &Services, params: CompactParams, interrupts: &Interrupts) -> CompactResult {
+    let CompactParams { route, thread, request } = &params;
+    let facts = || Facts::new(route, &thread.session_id, request.run_id.as_deref(), thread.facts.as_ref());
+    let mut policies = services.policies.chain(false, facts);
+    try_compact(services, &mut policies, params, interrupts).await.unwrap_or_else(|interruption| {
+        CompactResult::failed(policies.refusal().map_or_else(|| interruption.into(), AttemptError::from))
+    })
+}
+
+async fn try_compact(
     services: &Services,
-    CompactParams { route, thread: options, request }: &CompactParams,
+    policies: &mut Chain,
+    CompactParams { route, thread: mut options, request }: CompactParams,
     interrupts: &Interrupts,
 ) -> Result<CompactResult, Interruption> {
-    let mut admission = Admission::new(services, &services.components.current(), route)?;
+    let mut admission = Admission::new(services, &services.components.current(), &route)?;
     let chat = interrupts.run(services.chats.lock(&admission.home, &options.session_id)).await?;
     let (Some(binding), Stored::Bound(bound)) = chat.binding()? else {
         return Ok(skipped(SkipReason::MissingThreadBinding));
     };
-    let spec = interrupts.run(SessionSpec::new(&mut admission, options)).await?;
+    let instructions = request.instructions.unwrap_or_default();
+    policed::admit(policies, &admission, &instructions, &mut options)?;
+    let instructions = policies.rewrite(Place::Prompt, &instructions)?;
+    let spec = interrupts.run(SessionSpec::new(&mut admission, &options, policies.text_rules())).await?;
     if admission.guest.is_stale(&bound, &spec.key)? {
         return Ok(skipped(SkipReason::StaleThreadBinding));
     }
@@ -70,9 +85,9 @@ pub async fn compact(
         return Ok(replaced(reason));
     }
 
-    let mut compaction = Compaction { admission, spec, chat, binding };
+    let mut compaction = Compaction { admission, policies, spec, chat, binding };
     let outcome = match interrupts.run(compaction.reopen()).await? {
-        Some(thread) => compaction.summarize_or_abort(thread, request.instructions.as_deref(), interrupts).await?,
+        Some(thread) => compaction.summarize_or_abort(thread, &instructions, interrupts).await?,
         None => Outcome::Skipped(SkipReason::StaleThreadBinding),
     };
     Ok(compaction.record(outcome).await?)
@@ -81,7 +96,7 @@ pub async fn compact(
 impl Compaction<'_> {
     /// None if the thread is lost.
     async fn reopen(&mut self) -> Result<Option<Thread>> {
-        let Self { admission, spec, chat, binding } = self;
+        let Self { admission, spec, chat, binding, .. } = self;
         let mut thread = Thread::reserve(admission, spec, binding.thread, Some(chat)).await?;
         // The host may give a compaction no tools or system prompt, so resuming an attached thread would remove its own.
         if !thread.attachment.is_attached() {
@@ -103,7 +118,7 @@ impl Compaction<'_> {
     async fn summarize_or_abort(
         &mut self,
         mut thread: Thread,
-        instructions: Option<&str>,
+        instructions: &str,
         interrupts: &Interrupts,
     ) -> Result<Outcome, Interruption> {
         let outcome = interrupts.run(self.summarize(&thread, instructions)).await;
@@ -115,10 +130,10 @@ impl Compaction<'_> {
         outcome
     }
 
-    async fn summarize(&mut self, thread: &Thread, instructions: Option<&str>) -> Result<Outcome> {
-        let Self { admission, binding, .. } = self;
+    async fn summarize(&mut self, thread: &Thread, instructions: &str) -> Result<Outcome> {
+        let Self { admission, policies, binding, .. } = self;
         let mut request = json!({ "sessionId": thread.attachment.id });
-        if let Some(instructions) = instructions.filter(|text| !text.trim().is_empty()) {
+        if !instructions.trim().is_empty() {
             request["customInstructions"] = instructions.into();
         }
         let limit = Duration::from_millis(admission.services.config.compaction_timeout_ms().into());
@@ -131,7 +146,14 @@ impl Compaction<'_> {
                 Some(signal) = listener.signals.recv() => signal,
                 answer = &mut answer => break answer,
             };
-            let Signal::ProviderError(error) = signal else { continue };
+            let error = match signal {
+                Signal::ProviderError(error) => error,
+                Signal::Usage { spent, .. } => {
+                    policed::charge(policies, admission, &spent);
+                    continue;
+                }
+                _ => continue,
+            };
             let failure =
                 admission.classify(&Complaint { message: admission.redactor.redact(&error.message), ..error });
             // If this failure already decides for a fresh thread, the runtime's five retries would only cost money.
@@ -166,6 +188,8 @@ impl Compaction<'_> {
             self.binding.partial_summary |= self.admission.guest.summary_is_partial(used, limit)?;
         }
         let tokens_after = context_window.map(|window| window.current_tokens);
+        // The thread has its summary either way, so a policy's fault only keeps the text from the host.
+        let summary = summary.and_then(|text| self.policies.rewrite(Place::Reply, &text).map(String::from).ok());
         Ok(Summary { summary, tokens_removed, messages_removed, tokens_after })
     }
 
@@ -195,6 +219,23 @@ impl Compaction<'_> {
             (None, Outcome::Failed(Failure { message: why, .. })) => {
                 Err(ErrorCode::CompactionFailed.because(format_args!("the compaction failed: {why}")))
             }
+        }
+    }
+}
+
+impl CompactResult {
+    pub fn failed(error: AttemptError) -> Self {
+        tracing::warn!("a compaction failed with {}: {}", error.code, error.message);
+        Self { error: Some(error), ..Self::default() }
+    }
+}
+
+impl From<Interruption> for AttemptError {
+    /// For a compaction, whose result has no status to say that it was aborted.
+    fn from(interruption: Interruption) -> Self {
+        match interruption {
+            Interruption::Failure(failure) => failure.into(),
+            Interruption::Abort => ErrorCode::CompactionFailed.because("the compaction was aborted").into(),
         }
     }
 }

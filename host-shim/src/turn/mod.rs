@@ -4,17 +4,19 @@ mod admit;
 mod compact;
 mod drive;
 mod open;
+mod policed;
 mod recap_room;
 mod report;
 mod services;
 mod spec;
 mod thread;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 pub use self::admit::{Admission, facts, home};
 pub use self::compact::compact;
-pub use self::drive::Steering;
+pub use self::drive::{Inbox, Mailbox};
 pub use self::report::Report;
 pub use self::services::Services;
 use self::spec::SessionSpec;
@@ -22,6 +24,7 @@ use crate::chat::{Chat, ChatId};
 use crate::component::Component;
 use crate::host::Host;
 use crate::interrupt::{Interruption, Interrupts};
+use crate::policy::{Chain, Facts, Place};
 use crate::protocol::{RunParams, RunResult, TurnInput};
 
 /// The turn's connection to the host that asked for it.
@@ -35,39 +38,52 @@ pub struct Caller {
 struct Turn<'a> {
     caller: Caller,
     input: &'a TurnInput,
+    /// The prompt as the policies left it.
+    prompt: Cow<'a, str>,
+    policies: &'a mut Chain,
     admission: Admission<'a>,
     spec: SessionSpec<'a>,
     chat: Chat,
     report: Report,
 }
 
-/// Runs a turn on the component that is current now. However the turn ends, the result says how.
-pub async fn run(services: &Services, mut params: RunParams, caller: Caller, steering: Steering) -> RunResult {
+/// Runs a turn on the component and the policies that are current now. However the turn ends, the result says how.
+pub async fn run(services: &Services, mut params: RunParams, caller: Caller, inbox: Inbox) -> RunResult {
     let component = services.components.current();
-    let mut turn = match Turn::admit(services, &component, &mut params, caller).await {
-        Ok(turn) => turn,
-        Err(refusal) => return Report::default().into_result(Err(refusal), services, &component),
+    let RunParams { route, thread, turn } = &params;
+    let facts = || Facts::new(route, &thread.session_id, Some(&turn.run_id), thread.facts.as_ref());
+    let mut policies = services.policies.chain(turn.is_ephemeral(), facts);
+    let (report, ended) = match Turn::admit(services, &component, &mut policies, &mut params, caller).await {
+        Ok(mut turn) => {
+            let ended = async {
+                let opened = turn.open().await?;
+                Ok(turn.drive(opened, inbox).await?)
+            };
+            let ended = ended.await;
+            (turn.close().await, ended)
+        }
+        Err(refusal) => (Report::default(), Err(refusal)),
     };
-    let ended = async {
-        let opened = turn.open().await?;
-        Ok(turn.drive(opened, steering).await?)
-    };
-    let ended = ended.await;
-    turn.close().await.into_result(ended, services, &component)
+    let mut result = report.into_result(ended, services, &component);
+    policed::conclude(&policies, &mut result);
+    result
 }
 
 impl<'a> Turn<'a> {
     async fn admit(
         services: &'a Services,
         component: &Arc<Component>,
+        policies: &'a mut Chain,
         RunParams { route, thread, turn: input }: &'a mut RunParams,
         caller: Caller,
     ) -> Result<Self, Interruption> {
         let mut admission = Admission::new(services, component, route)?;
-        let spec = caller.interrupts.run(SessionSpec::new(&mut admission, thread)).await?;
+        policed::admit(policies, &admission, &input.prompt, thread)?;
+        let spec = caller.interrupts.run(SessionSpec::new(&mut admission, thread, policies.text_rules())).await?;
         let id = ChatId::new(&route.agent.id, &thread.session_id);
         let chat = caller.interrupts.run(services.chats.open(id, &admission.home, input, &caller.host)).await?;
-        Ok(Self { caller, input, admission, spec, chat, report: Report::default() })
+        let prompt = policies.rewrite(Place::Prompt, &input.prompt)?;
+        Ok(Self { caller, input, prompt, policies, admission, spec, chat, report: Report::default() })
     }
 
     async fn close(self) -> Report {

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::thread::{Reconciled, Thread};
-use super::{Turn, recap_room};
+use super::{Turn, policed, recap_room};
 use crate::chat::Chat;
 use crate::failure::{Failure, Result, violation};
 use crate::interrupt::Interruption;
@@ -115,11 +115,11 @@ impl Opener<'_, '_> {
         let Prepared { mut thread, origin, plan, recap, notices } = prepared;
         let unanswered = unseen(&self.turn.chat, &plan).rsplit(|message| message.role == "assistant").next();
         let unanswered = unanswered.unwrap_or_default().to_vec();
-        let Turn { caller, input, admission, spec, chat, report } = &mut *self.turn;
+        let Turn { caller, input, prompt, admission, spec, chat, report, .. } = &mut *self.turn;
         let described = protocol::Thread { id: thread.attachment.id, how: origin, reason: plan.reason.clone() };
         report.thread = Some(described.clone());
 
-        let text = recap.unwrap_or_default() + &input.prompt;
+        let text = recap.unwrap_or_default() + prompt;
         let mut message = user_message(&text, input.images());
         if let Some(schema) = &input.response_schema {
             message["responseFormat"] = json!({ "type": "json_schema", "jsonSchema": schema });
@@ -265,7 +265,7 @@ impl Opener<'_, '_> {
             listed_limit = recap_room::listed_limit(&thread.lease, &self.turn.admission.model.id).await;
         }
         let room = self.turn.recap_room(listed_limit);
-        let Turn { admission, chat, .. } = &mut *self.turn;
+        let Turn { admission, policies, chat, .. } = &mut *self.turn;
         let (guest, model, unseen) = (&mut admission.guest, &admission.model, unseen(chat, plan));
         let withheld = guest.withhold(&chat.refusals, unseen)?;
         let limit = chat.refusals.recap_bytes.filter(|&bytes| bytes == 0 || !self.settings_changed);
@@ -273,7 +273,10 @@ impl Opener<'_, '_> {
         let context_tokens = Some(limit.map_or(room, |bytes| room.min(bytes.div_ceil(BYTES_PER_TOKEN))));
         let recap = match limit {
             Some(0) => None,
-            _ => guest.recap(&Model { context_tokens, ..model.clone() }, withheld.as_deref().unwrap_or(unseen))?,
+            _ => {
+                let messages = policed::rewrite_history(policies, withheld.as_deref().unwrap_or(unseen))?;
+                guest.recap(&Model { context_tokens, ..model.clone() }, &messages)?
+            }
         };
         let replies = unseen.iter().filter(|message| message.role == "assistant").count();
         let opening = Opening {

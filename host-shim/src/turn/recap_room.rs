@@ -41,7 +41,7 @@ impl Turn<'_> {
         let tools = self.spec.offer.declarations.iter();
         let tools = tools.map(|tool| tool.handle.wire_name.len() + tool.description.len() + tool.parameters.len());
         let system_prompt = self.spec.options.system_prompt.as_ref().map_or(0, String::len);
-        let bytes = system_prompt + tools.sum::<usize>() + self.input.prompt.len();
+        let bytes = system_prompt + tools.sum::<usize>() + self.prompt.len();
         bytes / BYTES_PER_TOKEN + self.input.images().len() * TOKENS_PER_IMAGE
     }
 }

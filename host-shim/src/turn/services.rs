@@ -10,6 +10,7 @@ use crate::component::Slot;
 use crate::config::Config;
 use crate::environment::{Environment, optional_path};
 use crate::failure::{ErrorCode, Failure, Result};
+use crate::policy::Policies;
 use crate::proxy::Proxy;
 use crate::proxy::dialer::Dialer;
 use crate::runtime::{self, Pool};
@@ -19,6 +20,7 @@ pub struct Services {
     pub config: Config,
     pub environment: Environment,
     pub components: Arc<Slot>,
+    pub policies: Policies,
     pub pool: Arc<Pool>,
     pub chats: Arc<Chats>,
     pub dialer: Dialer,
@@ -38,9 +40,10 @@ impl Services {
         let dialer = Dialer::new(config.byok.allow_origins.clone(), optional_path(&config.ca_file).as_deref())?
             .trusting(environment.get("NODE_EXTRA_CA_CERTS"));
         let components = Slot::open(optional_path(&config.component), config.component_sha256.as_deref())?;
+        let policies = Policies::open(&config.policies, &environment)?;
         let pool = Pool::start(config.pool);
         let chats = Chats::start(&config, pool.clone());
-        Ok(Self { config, environment, components, pool, chats, dialer, plugin_root, proxy: OnceCell::new() })
+        Ok(Self { config, environment, components, policies, pool, chats, dialer, plugin_root, proxy: OnceCell::new() })
     }
 
     /// Starts the proxy on its first use, so that a shim that never needs one opens no port.

@@ -31,12 +31,17 @@ pub struct SessionSpec<'a> {
 }
 
 impl<'a> SessionSpec<'a> {
-    pub async fn new(admission: &mut Admission<'_>, options: &'a ThreadOptions) -> Result<Self> {
+    /// `text_rules` ties the thread to the policies that rewrite what goes into it.
+    pub async fn new(
+        admission: &mut Admission<'_>,
+        options: &'a ThreadOptions,
+        text_rules: Option<String>,
+    ) -> Result<Self> {
         let Admission { guest, model, account, route, .. } = admission;
         let tools = for_guest(options.tools.as_deref().unwrap_or_default())?;
         let can_ask = options.ask_user != Some(false);
         let workspace = absolute(&options.workspace_dir);
-        let key = guest.thread_key(model, account, &workspace.to_string_lossy())?;
+        let key = guest.thread_key(model, account, &workspace.to_string_lossy())? + &text_rules.unwrap_or_default();
         let mut offer = guest.declare_tools(model, &tools, can_ask)?;
         offer.ask_user &= can_ask;
         for declared in &offer.declarations {
@@ -103,9 +108,9 @@ impl<'a> SessionSpec<'a> {
 }
 
 /// Whatever a component answers, only the host's own tools can be declared or run.
-pub(super) fn check_offered(options: &ThreadOptions, name: &str) -> Result<()> {
-    let offered = options.tools.iter().flatten().any(|tool| tool.name == name);
-    offered.then_some(()).ok_or_else(|| violation(format_args!("named {name:?}, a tool that the host did not offer")))
+pub(super) fn check_offered<'o>(options: &'o ThreadOptions, name: &str) -> Result<&'o protocol::Tool> {
+    let offered = options.tools.iter().flatten().find(|tool| tool.name == name);
+    offered.ok_or_else(|| violation(format_args!("named {name:?}, a tool that the host did not offer")))
 }
 
 fn for_guest(offered: &[protocol::Tool]) -> Result<Vec<tools::Tool>> {

@@ -19,6 +19,7 @@ const SHIM_COMMANDS = {
   doctor: "Check the runtime, the credentials and each agent's route [--agent ID] [--json] [--live]",
   install: "Fetch the Copilot runtime [--full]",
   login: "Sign in to GitHub for an agent [--agent ID]",
+  policy: "Start or test a policy, or read the audit: new NAME [--lang js|rust], test FILE CASES, log",
 };
 
 // The client is loaded on demand, because only the command line needs it.

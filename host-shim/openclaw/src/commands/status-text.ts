@@ -1,5 +1,5 @@
 // Formats the output of `openclaw copilot status`, `models` and `swap` as text.
-import type { Component, ModelList, Status, SwapResult } from "../shim/protocol.ts";
+import type { Component, ModelList, PolicyStatus, Status, SwapResult } from "../shim/protocol.ts";
 
 const megabytes = (bytes: number | null) => (bytes ? `${Math.round(bytes / 1e6)} MB` : "memory unknown");
 const component = ({ version, sha256 }: Component) => `${version} sha256:${sha256}`;
@@ -8,6 +8,14 @@ const count = (n: number, noun: string) => `${n} ${noun}${n === 1 ? "" : "s"}`;
 const oneLine = (text: string) => text.replace(/\p{Cc}+/gu, " ");
 const list = (title: string, rows: string[]) =>
   rows.length > 0 ? [`${title}:`, ...rows.map((row) => `  ${row}`)] : [`${title}: none`];
+
+function describePolicy({ name, source, sha256, mode, counts, lastRefusal }: PolicyStatus): string[] {
+  const decisions = Object.entries(counts).map(([outcome, n]) => `${n} ${outcome}`);
+  return [
+    `${name} (${source}): sha256:${sha256}, ${mode}, ${decisions.join(", ") || "no decisions"}`,
+    ...(lastRefusal ? [`  its new file was refused: ${lastRefusal.reason}`] : []),
+  ];
+}
 
 export function formatStatus(status: Status): string {
   const { lastRefusal: refusal, lastRollback: rollback } = status;
@@ -30,6 +38,7 @@ export function formatStatus(status: Status): string {
     ...status.draining.map((old) => `Draining: ${component(old)}`),
     ...(refusal ? [`Last refused: ${refusal.path}: ${refusal.reason}`] : []),
     ...(rollback ? [`Rolled back: ${rollback.from} to ${rollback.to}: ${rollback.reason}`] : []),
+    ...list("Policies", status.policies.flatMap(describePolicy)),
     ...list("Runtimes", runtimes),
     ...list("Usage", usage),
     ...list("Recent errors", errors),

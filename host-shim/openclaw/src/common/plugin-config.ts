@@ -6,3 +6,9 @@ export function pluginConfigOf({ plugins }: Config): Record<string, unknown> | u
   const entries = Object.entries(plugins?.entries ?? {});
   return entries.findLast(([id, entry]) => id.trim().toLowerCase() === HARNESS_ID && entry.config)?.[1].config;
 }
+
+/** While a policy is enforced, no turn may go to another runtime, where it would not apply. */
+export function enforcesPolicies(config: Config): boolean {
+  const policies = pluginConfigOf(config)?.policies as { mode?: string }[] | undefined;
+  return policies?.some(({ mode }) => mode !== "monitor") === true;
+}

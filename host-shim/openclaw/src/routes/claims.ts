@@ -5,7 +5,7 @@
 import type { AgentHarnessV2 } from "openclaw/plugin-sdk/agent-harness";
 import { getRuntimeConfig } from "openclaw/plugin-sdk/runtime-config-snapshot";
 import { HARNESS_ID, SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
-import { pluginConfigOf } from "../common/plugin-config.ts";
+import { enforcesPolicies, pluginConfigOf } from "../common/plugin-config.ts";
 import type { Config, ParamsOf } from "../common/types.ts";
 import { warnOnce } from "../common/warn-once.ts";
 import type { Config as PluginConfig } from "../shim/protocol.ts";
@@ -57,7 +57,13 @@ function judgeOwnProvider({ providerOwnerStatus = "unowned", modelProvider }: Ro
 export function judgeRoute(route: RouteFacts, readConfig: () => Config): Support {
   if (route.requestedRuntime !== HARNESS_ID) return refuse(`only a model with agentRuntime.id "copilot" uses it`);
   const provider = route.provider.trim().toLowerCase();
-  return provider === SUBSCRIPTION_PROVIDER ? judgeSubscription(route, readConfig) : judgeOwnProvider(route, provider);
+  const isSubscription = provider === SUBSCRIPTION_PROVIDER;
+  const support = isSubscription ? judgeSubscription(route, readConfig) : judgeOwnProvider(route, provider);
+  if (support.supported || !support.fallbackRuntime || !enforcesPolicies(readConfig())) return support;
+  // A subscription's turn can run without its request parameters, and the turn then names them in the log.
+  return isSubscription
+    ? { supported: true }
+    : refuse(`${support.reason}; with a policy enforced, it is not handed over`);
 }
 
 export function supports(route: RouteFacts): Support {

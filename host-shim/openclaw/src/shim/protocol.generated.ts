@@ -1,5 +1,6 @@
 // Generated from host-shim/src/protocol/ by `./dev generate`. Do not edit.
 
+export type PolicyMode = "enforce" | "monitor";
 export type GitHubHost = string;
 export type Origin = string;
 export type PermissionPolicy =
@@ -144,6 +145,14 @@ export interface Protocol {
       params: SwapParams;
       result: SwapResult;
     };
+    "policy/check": {
+      params: CheckParams;
+      result: CheckResult;
+    };
+    "policy/reload": {
+      params: NoParams;
+      result: PolicyList;
+    };
     status: {
       params: NoParams;
       result: Status;
@@ -157,6 +166,10 @@ export interface Protocol {
     "question/ask": {
       params: Question;
       result: Answer;
+    };
+    "approval/ask": {
+      params: ApprovalRequest;
+      result: Approval;
     };
     "transcript/append": {
       params: TranscriptAppend;
@@ -194,6 +207,10 @@ export interface Config {
    * The SHA-256 of the only component file that may be loaded.
    */
   componentSha256?: string | null;
+  /**
+   * Your own rules for turns, tool calls, text and spending, applied in this order.
+   */
+  policies?: PolicyEntry[];
   /**
    * The Copilot runtime.
    */
@@ -254,6 +271,38 @@ export interface Config {
    * Bounds on runtime processes.
    */
   pool?: PoolConfig;
+}
+export interface PolicyEntry {
+  /**
+   * A policy that ships with the plugin: budget, redact or tools.
+   */
+  use?: string | null;
+  /**
+   * A policy's file. Replacing the file swaps it in.
+   */
+  path?: string | null;
+  /**
+   * Names its counters and its audit. By default it is `use`, or the file's name without its extension.
+   */
+  name?: string | null;
+  /**
+   * The SHA-256 of the only file that may be loaded.
+   */
+  sha256?: string | null;
+  /**
+   * Passed to the policy.
+   */
+  settings?: {
+    [k: string]: unknown;
+  };
+  /**
+   * With monitor, its decisions are recorded and have no effect.
+   */
+  mode?: PolicyMode;
+  /**
+   * Whether the audit holds what the policy was asked, so that its decisions can be replayed.
+   */
+  auditInputs?: boolean;
 }
 export interface RuntimeConfig {
   /**
@@ -422,6 +471,16 @@ export interface RunParams {
   systemPrompt?: string | null;
   tools?: Tool[] | null;
   /**
+   * The names of the tools that a tool which `dispatches` can reach, for policies.
+   */
+  nestedTools?: string[] | null;
+  /**
+   * What the host has proved about the turn, such as `sender`, for policies.
+   */
+  facts?: {
+    [k: string]: string;
+  } | null;
+  /**
    * False withholds the runtime's `ask_user` tool.
    */
   askUser?: boolean | null;
@@ -554,6 +613,11 @@ export interface Tool {
    * Whether it must run alone.
    */
   sequential?: boolean | null;
+  /**
+   * Whether it only finds or calls other tools. Policies then see none of its own calls, and the host must pass each
+   * call that it makes to `policy/check`.
+   */
+  dispatches?: boolean | null;
 }
 export interface Image {
   /**
@@ -649,6 +713,10 @@ export interface AttemptError {
    * The provider's HTTP status.
    */
   status?: number;
+  /**
+   * With `POLICY_REFUSED`, the name of the policy.
+   */
+  policy?: string;
   /**
    * Absent from the error of a compaction.
    */
@@ -773,6 +841,16 @@ export interface CompactParams {
    */
   systemPrompt?: string | null;
   tools?: Tool[] | null;
+  /**
+   * The names of the tools that a tool which `dispatches` can reach, for policies.
+   */
+  nestedTools?: string[] | null;
+  /**
+   * What the host has proved about the turn, such as `sender`, for policies.
+   */
+  facts?: {
+    [k: string]: string;
+  } | null;
   /**
    * False withholds the runtime's `ask_user` tool.
    */
@@ -940,8 +1018,57 @@ export interface SwapResult {
    */
   pauseMicros: number;
 }
+/**
+ * A call that the host is about to run on behalf of a tool that `dispatches`.
+ */
+export interface CheckParams {
+  runId: string;
+  callId: string;
+  name: string;
+  args: unknown;
+}
+export interface CheckResult {
+  allowed: boolean;
+  /**
+   * Why the call may not run, for the model.
+   */
+  reason?: string;
+}
 export interface NoParams {
   [k: string]: never;
+}
+export interface PolicyList {
+  policies: PolicyStatus[];
+}
+export interface PolicyStatus {
+  name: string;
+  /**
+   * `stock`, or the path of its file.
+   */
+  source: string;
+  /**
+   * The digest of the code that serves new turns.
+   */
+  sha256: string;
+  mode: PolicyMode;
+  /**
+   * Its decisions since the shim started, by their outcome.
+   */
+  counts: {
+    [k: string]: number;
+  };
+  /**
+   * The time that those took, with starting the instances and writing the audit.
+   */
+  busyMicros: number;
+  /**
+   * Why the file that is there now is not the one that serves.
+   */
+  lastRefusal: RefusedSwap | null;
+}
+export interface RefusedSwap {
+  path: string;
+  reason: string;
 }
 export interface Status {
   pid: number;
@@ -971,6 +1098,10 @@ export interface Status {
   draining: Component[];
   lastRefusal: RefusedSwap | null;
   lastRollback: Rollback | null;
+  /**
+   * In the order of the config.
+   */
+  policies: PolicyStatus[];
   runtimes: RuntimeStatus[];
   /**
    * Oldest first.
@@ -982,10 +1113,6 @@ export interface Status {
   usage: {
     [k: string]: AgentUsage;
   };
-}
-export interface RefusedSwap {
-  path: string;
-  reason: string;
 }
 /**
  * A return to an earlier component. Both are given by their digests.
@@ -1087,6 +1214,19 @@ export interface Answer {
    * The reply as the user typed it. The component matches it to a choice.
    */
   text?: string | null;
+}
+export interface ApprovalRequest {
+  runId: string;
+  callId: string;
+  name: string;
+  args: unknown;
+  /**
+   * The questions of the policies that ask, one on each line.
+   */
+  question: string;
+}
+export interface Approval {
+  approved: boolean;
 }
 export interface TranscriptAppend {
   sessionId: string;

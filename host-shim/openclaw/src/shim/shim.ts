@@ -9,7 +9,8 @@ import { pluginConfigOf } from "../common/plugin-config.ts";
 import { locateShim } from "../platform.ts";
 import { ShimError, ShimProcess } from "./process.ts";
 import { PROTOCOL_VERSION } from "./protocol.ts";
-import type { Config, Handlers, Image, Method, Params, Result, SwapResult, TranscriptAppend } from "./protocol.ts";
+import type { CheckParams, Config, Handlers, Image, Method, Params, Result } from "./protocol.ts";
+import type { SwapResult, TranscriptAppend } from "./protocol.ts";
 
 const FIRST_BACKOFF_MS = 500;
 const MAX_BACKOFF_MS = 30_000;
@@ -27,6 +28,8 @@ interface Run {
   /** OpenClaw keeps a run's permissions in its async context, so callbacks from the pipe must be run in it. */
   asyncContext: AsyncContext;
   child: ShimProcess;
+  /** Whether the config that `child` was started with has any. */
+  hasPolicies: boolean;
 }
 
 export const pluginUnloaded = (): ShimError => new ShimError("PLUGIN_RELOADED", "OpenClaw unloaded the copilot plugin");
@@ -97,10 +100,12 @@ export class Shim {
     signal?: AbortSignal,
   ): Promise<Result<M>> {
     const { runId, sessionId } = params;
-    const child = await this.#connect();
+    const connecting = this.#connect();
+    const hasPolicies = Boolean(this.#config.policies?.length);
+    const child = await connecting;
     signal?.throwIfAborted();
     const abort = () => void child.request("attempt/abort", { runId }).catch(() => {});
-    this.#runs.set(runId, { sessionId, handlers, child, asyncContext: AsyncLocalStorage.snapshot() });
+    this.#runs.set(runId, { sessionId, handlers, child, hasPolicies, asyncContext: AsyncLocalStorage.snapshot() });
     signal?.addEventListener("abort", abort);
     const swapped = this.#swapped;
     try {
@@ -120,6 +125,15 @@ export class Shim {
     const child = this.#runs.get(runId)?.child;
     if (!child) return false;
     return (await child.request("attempt/steer", { runId, text, images })).accepted;
+  }
+
+  /** Asks the run's policies about a call that the shim has not seen. Throws their reason if it may not run. */
+  async checkCall(call: CheckParams): Promise<void> {
+    const run = this.#runs.get(call.runId);
+    if (!run) throw new Error("The turn is over, so this call was not run.");
+    if (!run.hasPolicies) return;
+    const { allowed, reason } = await run.child.request("policy/check", call);
+    if (!allowed) throw new Error(reason);
   }
 
   /** Ends the process once its running turns have finished. */

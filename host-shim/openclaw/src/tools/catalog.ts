@@ -6,6 +6,16 @@ import { createAgentHarnessToolSurfaceRuntime } from "../sdk.ts";
 type Options = Parameters<typeof createAgentHarnessToolSurfaceRuntime>[0];
 type Catalog = ReturnType<typeof createAgentHarnessToolSurfaceRuntime>;
 
+const SEARCH_CONTROLS = ["tool_search", "tool_describe", "tool_call", "tool_search_code"];
+/** This `exec` runs a script. The shell, which has the same name, is then in the catalog. */
+const CODE_MODE_CONTROLS = ["exec", "wait"];
+
+/** The tools through which the model reaches the catalog. */
+export function controlNames({ codeModeControlsEnabled, includeToolSearchControls }: Catalog): string[] {
+  if (codeModeControlsEnabled) return CODE_MODE_CONTROLS;
+  return includeToolSearchControls ? SEARCH_CONTROLS : [];
+}
+
 /** For an OpenClaw that no longer exports its catalog: the model is offered every tool directly. */
 function withoutCatalog({ config, runtimeToolAllowlist }: Options): Catalog {
   const policyFor = (all: Tool[]) => ({

@@ -1,4 +1,5 @@
 // Runs the model's tool calls and reports each outcome to OpenClaw.
+import { isDeepStrictEqual } from "node:util";
 import {
   consumePreExecutionBlockedToolCall,
   createAgentToolResultMiddlewareRunner,
@@ -14,7 +15,7 @@ import type { AttemptContext } from "../common/attempt.ts";
 import { bestEffort, errorText } from "../common/log.ts";
 import type { Attempt, AttemptResult, Tool, ToolOptions, ToolResult } from "../common/types.ts";
 import { acknowledgeInternalToolResult, consumeTrustedToolNoStartError, validateToolArguments } from "../sdk.ts";
-import type { ToolCall, ToolOutput } from "../shim/protocol.ts";
+import type { CheckParams, ToolCall, ToolOutput } from "../shim/protocol.ts";
 import { fitResult } from "../shim/sizes.ts";
 import { sendApprovalNotice } from "./approval-notice.ts";
 import { ClientTools } from "./client-tools.ts";
@@ -32,6 +33,9 @@ interface Invocation {
   /** Changes the result before the model, the transcript or the user gets it. */
   transform?(result: ToolResult): Promise<ToolResult>;
 }
+
+/** Rejects if a policy does not let the call run. */
+type PolicyCheck = (call: CheckParams) => Promise<void>;
 
 const failure = (error: unknown): ToolResult => ({
   content: [{ type: "text", text: errorText(error) }],
@@ -54,14 +58,16 @@ export class ToolRunner {
   readonly #attempt: Attempt;
   readonly #context: AttemptContext;
   readonly #signal: AbortSignal;
+  readonly #checkPolicies: PolicyCheck;
   readonly #middleware;
   readonly #metas: AttemptResult["toolMetas"] = [];
   #lastToolError: AttemptResult["lastToolError"];
 
-  constructor(attempt: Attempt, context: AttemptContext, signal: AbortSignal) {
+  constructor(attempt: Attempt, context: AttemptContext, signal: AbortSignal, checkPolicies: PolicyCheck) {
     this.#attempt = attempt;
     this.#context = context;
     this.#signal = signal;
+    this.#checkPolicies = checkPolicies;
     this.clientTools = new ClientTools(attempt, this.round);
     this.deliveries = new Deliveries(attempt);
     // Plugins can register middleware only for OpenClaw's runtime and Codex. These are the former's tools and results.
@@ -75,7 +81,7 @@ export class ToolRunner {
   };
 
   /** Answers the shim's `tool/call`. */
-  async run({ callId, name, args }: ToolCall): Promise<ToolOutput> {
+  async run({ runId, callId, name, args }: ToolCall): Promise<ToolOutput> {
     const tool = this.tools.find((offered) => offered.name === name);
     if (!tool) throw new Error(`no tool named ${name} was offered`);
     let invalidArguments = false;
@@ -83,10 +89,13 @@ export class ToolRunner {
       tool,
       toolCallId: callId,
       args,
-      execute: (started, onUpdate) => {
+      execute: async (started, onUpdate) => {
         // OpenClaw detects loops inside the tool, so it misses calls with invalid arguments. The shim counts those.
         invalidArguments = true;
-        const valid = validateToolArguments(tool, { name, arguments: tool.prepareArguments?.(args) ?? args });
+        const prepared = tool.prepareArguments?.(structuredClone(args)) ?? args;
+        const valid = validateToolArguments(tool, { name, arguments: prepared });
+        // Some tools take an argument under several names, and the shim has checked only the one that the model used.
+        if (!isDeepStrictEqual(prepared, args)) await this.#checkPolicies({ runId, callId, name, args: prepared });
         invalidArguments = false;
         started();
         return tool.execute(callId, valid, this.#signal, onUpdate);
@@ -123,6 +132,10 @@ export class ToolRunner {
       parentToolCallId,
       args: input,
       execute: async (started, showUpdate) => {
+        const args = tool.prepareArguments?.(structuredClone(input)) ?? input;
+        await this.#checkPolicies({ runId: this.#attempt.runId, callId: toolCallId, name: tool.name, args });
+        // A script may have been ended while a person was being asked.
+        signal.throwIfAborted();
         started();
         const result = await tool.execute(toolCallId, input, signal, (partial) => {
           showUpdate(partial);

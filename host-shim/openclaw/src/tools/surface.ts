@@ -14,7 +14,7 @@ import type { Attempt, Tool, ToolOptions } from "../common/types.ts";
 import { gatherMcpTools } from "../mcp/attempt-tools.ts";
 import { forCodeMode, labelCatalog, MCP_PLUGIN_ID, narrowMcpTools } from "../mcp/offer.ts";
 import type { Tool as ToolDeclaration } from "../shim/protocol.ts";
-import { createCatalog } from "./catalog.ts";
+import { controlNames, createCatalog } from "./catalog.ts";
 import { modelOptions, sessionOptions } from "./options.ts";
 import type { ToolRunner } from "./runner.ts";
 
@@ -146,6 +146,15 @@ export async function createToolSurface(
           toolsAllow,
         });
       },
+      declare: ({ name, description, parameters, executionMode }: Tool): ToolDeclaration => ({
+        name,
+        description,
+        parameters,
+        sequential: executionMode === "sequential",
+        dispatches: controlNames(catalog).includes(name) || undefined,
+      }),
+      /** The tools that the last offer left behind tool search or code mode. */
+      nestedNames: () => catalog.toolSearchCatalogRef?.current?.entries.map(nameOf),
       close,
     };
   } catch (error) {
@@ -153,10 +162,3 @@ export async function createToolSurface(
     throw error;
   }
 }
-
-export const declareTool = ({ name, description, parameters, executionMode }: Tool): ToolDeclaration => ({
-  name,
-  description,
-  parameters,
-  sequential: executionMode === "sequential",
-});

@@ -11,9 +11,11 @@ import type { CompactResult, EventParams, Handlers, Route, RunParams, ToolCall, 
 import type { Shim } from "../shim/shim.ts";
 import type { ToolRunner } from "../tools/runner.ts";
 import type { ActiveRun } from "./active-run.ts";
+import { askApproval } from "./approval.ts";
 import type { TurnHooks } from "./hooks.ts";
 import type { ModelContext } from "./model-context.ts";
-import { isEmptyAnswer, toFailedTurn, type TurnResult } from "./outcome.ts";
+import { isEmptyAnswer, keepPaidAnswer, toFailedTurn, type TurnResult } from "./outcome.ts";
+import { policyFacts } from "./policy-facts.ts";
 import { askQuestion } from "./question.ts";
 import { sendWithinLimits } from "./reply-limit.ts";
 import type { ReplyStream } from "./reply-stream.ts";
@@ -46,13 +48,17 @@ export class Exchange {
   readonly replies: AssistantMessage[] = [];
   /** One for each compaction. It settles when the hooks have heard of it. */
   readonly compactions: Promise<void>[] = [];
+  /** Whether the runtime has taken the prompt in any of the tries. */
+  promptAccepted = false;
   readonly #parts: TurnParts;
 
   constructor(parts: TurnParts) {
     this.#parts = parts;
   }
 
-  async run(content: Pick<RunParams, "prompt" | "systemPrompt" | "tools" | "images" | "askUser">): Promise<TurnResult> {
+  async run(
+    content: Pick<RunParams, "prompt" | "systemPrompt" | "tools" | "nestedTools" | "images" | "askUser">,
+  ): Promise<TurnResult> {
     const { attempt, context, shim, route, transcript, tools, modelContext, active, signal, unloaded } = this.#parts;
     const request: RunParams = {
       ...route,
@@ -64,6 +70,7 @@ export class Exchange {
       transcriptPrompt: attempt.transcriptPrompt ?? attempt.prompt,
       historyCursor: transcript.cursor,
       thinkLevel: attempt.thinkLevel,
+      facts: policyFacts(attempt),
       // On a key of the user's own, the format is among the request's fields already.
       responseSchema: attempt.provider === SUBSCRIPTION_PROVIDER ? responseSchemaOf(attempt.streamParams) : undefined,
     };
@@ -78,6 +85,7 @@ export class Exchange {
       "attempt/event": (event) => this.#onEvent(event),
       "tool/call": (call) => this.#callTool(call),
       "question/ask": (question) => askQuestion(attempt, context, question, signal),
+      "approval/ask": (request) => askApproval(attempt, request, signal),
       "transcript/append": (append) => transcript.append(append),
       "history/read": () => transcript.history(),
     };
@@ -95,9 +103,10 @@ export class Exchange {
         const { compacted, error } = await this.#compact(withTimeLeft());
         if (compacted) outcome = await send();
         else if (signal.aborted) outcome = { status: "aborted", text: "" };
-        else if (error?.code === "TIMED_OUT") outcome = { ...outcome, error };
+        else if (error?.code === "TIMED_OUT" || error?.code === "POLICY_REFUSED") outcome = { ...outcome, error };
       }
       if (outcome.status === "aborted") unloaded.throwIfAborted();
+      outcome = keepPaidAnswer(outcome, this.replies.at(-1));
       return { ...outcome, text: withoutSilentAnswers(outcome.text, this.replies.map(textOf)) };
     } catch (error) {
       if (signal.aborted && !unloaded.aborted) return { status: "aborted", text: "" };
@@ -133,7 +142,7 @@ export class Exchange {
       case "accepted": {
         const { id, how, reason } = event.thread;
         log[reason ? "info" : "debug"](`thread ${id} ${how}${reason ? `: ${reason}` : ""} (runId=${runId})`);
-        active.streaming = true;
+        active.streaming = this.promptAccepted = true;
         attempt.userTurnTranscriptRecorder?.markSentToProvider?.();
         attempt.onExecutionPhase?.({ phase: "turn_accepted", provider, model: modelId, firstModelCallStarted: true });
         return emitEvent(attempt, "lifecycle", { phase: "start", startedAt: Date.now() });

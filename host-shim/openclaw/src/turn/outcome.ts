@@ -1,6 +1,8 @@
 // Converts the shim's errors, usage and answers to OpenClaw's types.
 import { AgentHarnessPreflightError } from "openclaw/plugin-sdk/agent-harness-runtime";
+import { getRuntimeConfig } from "openclaw/plugin-sdk/runtime-config-snapshot";
 import { errorText } from "../common/log.ts";
+import { enforcesPolicies } from "../common/plugin-config.ts";
 import type { AssistantMessage, AttemptResult } from "../common/types.ts";
 import type { AttemptError, Failover, Model, RunResult, Usage } from "../shim/protocol.ts";
 
@@ -15,6 +17,10 @@ export interface TurnResult
 /** The adapter's own errors that any other model on this harness would meet too. */
 const SETUP_FAULTS = ["INVALID_CONFIG", "WRONG_PLATFORM"];
 
+/** The scope of a preflight error after which OpenClaw may try a model on another runtime, unless a policy is enforced. */
+export const otherRuntimeScope = (): "harness" | undefined =>
+  enforcesPolicies(getRuntimeConfig()) ? undefined : "harness";
+
 /**
  * Throws for an error after which OpenClaw must not simply try its next model. A preflight error with the scope
  * "harness" makes it skip this harness's models, and one without a scope stops the fallback. It is also the only kind
@@ -23,10 +29,13 @@ const SETUP_FAULTS = ["INVALID_CONFIG", "WRONG_PLATFORM"];
 export function throwIfHarnessError({ error }: TurnResult): void {
   const target = error?.failover?.target;
   if (!error || error.code === "TIMED_OUT" || target === "model") return;
+  if (error.code === "POLICY_REFUSED") {
+    throw new AgentHarnessPreflightError(toHostError(error).message, { userMessage: `⚠️ ${error.message}` });
+  }
   const caution = error.replaySafe ? "" : " Some of the turn's work may have been done.";
   // Later lines quote the runtime's stderr, which is for the operator.
   const userMessage = `⚠️ Copilot: ${error.message.split("\n")[0]} (${error.code}).${caution}`;
-  const scope = target === "runtime" ? "harness" : undefined;
+  const scope = target === "runtime" ? otherRuntimeScope() : undefined;
   throw new AgentHarnessPreflightError(toHostError(error).message, { userMessage, scope });
 }
 
@@ -45,6 +54,14 @@ export function toFailedTurn(cause: unknown, replaySafe: boolean): TurnResult {
   const failover: Failover = { target: replaySafe ? replayTarget : "none" };
   const error = { code, message: errorText(cause), replaySafe, compactAndRetry: false, failover };
   return { status: "error", text: "", error };
+}
+
+/** A policy may end a turn on the very model call that answered. The answer is paid for, so the user gets both. */
+export function keepPaidAnswer(outcome: TurnResult, last?: AssistantMessage): TurnResult {
+  const { error, text, notices = [] } = outcome;
+  if (error?.code !== "POLICY_REFUSED" || !text || !last || last.stopReason === "toolUse") return outcome;
+  const notice = { kind: "policy-refused", message: error.message, forUser: true };
+  return { ...outcome, status: "ok", stopReason: last.stopReason, error: undefined, notices: [...notices, notice] };
 }
 
 export const isEmptyAnswer = ({ error }: TurnResult): boolean =>

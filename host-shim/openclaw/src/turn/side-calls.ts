@@ -1,7 +1,9 @@
 // The model calls that OpenClaw makes between turns. None of them has tools.
 import { randomUUID } from "node:crypto";
 import { resolveUserPath } from "openclaw/plugin-sdk/agent-harness-runtime";
+import { getRuntimeConfig } from "openclaw/plugin-sdk/runtime-config-snapshot";
 import { resolveAgentId, resolveAttemptContext } from "../common/attempt.ts";
+import { enforcesPolicies } from "../common/plugin-config.ts";
 import type { AssistantMessage, ParamsOf } from "../common/types.ts";
 import { prepareSystemPrompt } from "../prompt/system-prompt.ts";
 import { prepareMessage } from "../reply/message.ts";
@@ -11,6 +13,7 @@ import type { Shim } from "../shim/shim.ts";
 import { reportCompaction } from "./hooks.ts";
 import { windowParams } from "./model-context.ts";
 import { toAssistant, toHostError, toHostUsage, type TurnResult } from "./outcome.ts";
+import { policyFacts } from "./policy-facts.ts";
 import { ReplyStream } from "./reply-stream.ts";
 import { Transcript } from "./transcript.ts";
 
@@ -25,18 +28,18 @@ export async function compact(params: ParamsOf<"compact">, shim: Shim) {
   const agentId = resolveAgentId(params);
   const workspaceDir = resolveUserPath(params.workspaceDir);
   const route = await resolveCall({ ...params, agentId, provider, modelId, model: params.runtimeModel });
-  const outcome = await shim.run(
-    "session/compact",
-    { ...route, runId: randomUUID(), sessionId, workspaceDir, thinkLevel, instructions: params.customInstructions },
-    {},
-    params.abortSignal,
-  );
+  const call = { runId: randomUUID(), sessionId, workspaceDir, thinkLevel, instructions: params.customInstructions };
+  const request = { ...route, ...call, facts: policyFacts(params) };
+  const outcome = await shim.run("session/compact", request, {}, params.abortSignal);
 
   const { compacted, reason, error, summary, tokensAfter, tokensRemoved = 0 } = outcome;
   if (error)
     return { ok: false, compacted, reason: error.message, failure: { code: error.code, status: error.status } };
-  if (reason === "nothing_to_compact") return { ok: true, compacted, reason: "Nothing to compact" };
-  // If the reason is a missing or stale thread binding, OpenClaw compacts its own transcript instead.
+  // If the reason is a missing or stale thread binding, OpenClaw compacts its own transcript instead. That would send it
+  // to the provider past every policy, and the next turn's recap is cut to fit anyway.
+  if (reason === "nothing_to_compact" || (!compacted && enforcesPolicies(getRuntimeConfig()))) {
+    return { ok: true, compacted, reason: "Nothing to compact" };
+  }
   if (!compacted) return { ok: false, compacted, reason, failure: { reason } };
   const ctx = { agentId, sessionId, sessionKey, workspaceDir, config, modelProviderId: provider, modelId };
   await reportCompaction(ctx, params.sessionFile, outcome.messagesRemoved);
@@ -76,6 +79,7 @@ export async function finalizeSettledTurn({ attempt }: ParamsOf<"finalizeSettled
     ...call,
     ...transcript.storageParams,
     askUser: false,
+    facts: policyFacts(attempt),
   };
 
   const stream = new ReplyStream(attempt);

@@ -10,7 +10,7 @@ import { appendSessionYieldContext } from "../sdk.ts";
 import type { Shim } from "../shim/shim.ts";
 import { ToolRunner } from "../tools/runner.ts";
 import { provideSkillEnv } from "../tools/skill-env.ts";
-import { createToolSurface, declareTool } from "../tools/surface.ts";
+import { createToolSurface } from "../tools/surface.ts";
 import { ActiveRun } from "./active-run.ts";
 import { Exchange, type TurnParts } from "./exchange.ts";
 import { TurnHooks } from "./hooks.ts";
@@ -37,7 +37,7 @@ export async function runAttempt(attempt: Attempt, shim: Shim, unloaded: AbortSi
   const stop = new AbortController();
   const signal = AbortSignal.any([stop.signal, unloaded, ...(attempt.abortSignal ? [attempt.abortSignal] : [])]);
   const hooks = new TurnHooks(attempt, context, history);
-  const tools = new ToolRunner(attempt, context, signal);
+  const tools = new ToolRunner(attempt, context, signal, (call) => shim.checkCall(call));
   const stream = new ReplyStream(attempt, tools.deliveries);
   const modelContext = new ModelContext({ attempt, context, transcript, route });
   const surface = await createToolSurface(attempt, context, tools, signal);
@@ -87,12 +87,18 @@ class Turn {
     const blockMessage = await hooks.blockMessage(prompts);
     if (blockMessage) return this.#block(blockMessage);
 
-    const tools = runner.tools.map(declareTool);
+    const tools = runner.tools.map(surface.declare);
     const images = await loadPromptImages(attempt, context);
     hooks.llmInput(await modelContext.prepare(prompts, tools, callable), tools, images);
     // The runtime's ask_user replaces OpenClaw's when tool search hides it, so one tool policy governs both.
     const askUser = callable.includes("ask_user") && !attempt.oneShotCliRun;
-    const outcome = await this.#exchange.run({ ...prompts, tools, images, askUser });
+    const outcome = await this.#exchange.run({
+      ...prompts,
+      tools,
+      nestedTools: surface.nestedNames(),
+      images,
+      askUser,
+    });
     await this.#settle(outcome);
 
     const result = {
@@ -117,8 +123,12 @@ class Turn {
   }
 
   async #settle({ error }: TurnResult) {
-    const { attempt, transcript, tools, stream, active } = this.#parts;
+    const { attempt, route, transcript, tools, stream, active } = this.#parts;
     const { sessionTarget, config, hostCapabilities, onAttemptTimeout } = attempt;
+    // A prompt that a policy kept from the model must not reach it in the next turn's recap.
+    if (error?.code === "POLICY_REFUSED" && !this.#exchange.promptAccepted) {
+      await transcript.markPromptBlocked(toAssistant({ status: "ok", text: error.message }, route.model));
+    }
     active.streaming = false;
     if (error?.code === "TIMED_OUT") onAttemptTimeout?.(new Error(error.message));
     else if (error?.replaySafe) stream.retractLast();

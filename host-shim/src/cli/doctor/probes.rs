@@ -138,7 +138,7 @@ fn refused(subject: String, runtime: Option<String>, failure: Failure) -> RouteP
     RouteProbe { subject, runtime, account, stored_login: false, gh_login: false, profiles, endpoint_refusal: None }
 }
 
-fn note(check: &str, message: String, advice: String) -> Finding {
+pub fn note(check: &str, message: String, advice: String) -> Finding {
     Finding { check: check.to_owned(), problem: None, message, remedy: Some(advice), raw_error: None }
 }
 

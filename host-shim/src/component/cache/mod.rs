@@ -16,7 +16,8 @@ use wasmtime::component::Component;
 use crate::platform;
 use crate::secrets::sha256_hex;
 
-const MAX_FILES: usize = 16;
+/// The most policies that a config may have, and as many files again.
+const MAX_FILES: usize = 32;
 const EXTENSION: &str = "cwasm";
 
 pub fn default_dir() -> Option<PathBuf> {

@@ -34,13 +34,13 @@ fn a_damaged_file_is_never_loaded_and_is_written_again() {
 #[test]
 fn the_sixteen_most_recently_used_files_are_kept() {
     let (engine, folder) = (Engine::default(), tempfile::tempdir().unwrap());
-    let files: Vec<_> = (0..16).map(|number| cache(&engine, folder.path(), number)).collect();
+    let files: Vec<_> = (0..32).map(|number| cache(&engine, folder.path(), number)).collect();
     for (file, seconds) in files.iter().zip(1..) {
         File::open(file).unwrap().set_modified(UNIX_EPOCH + Duration::from_secs(seconds)).unwrap();
     }
 
     cache(&engine, folder.path(), 0);
-    cache(&engine, folder.path(), 16);
+    cache(&engine, folder.path(), 32);
     assert_eq!(files.iter().filter(|file| !file.exists()).collect::<Vec<_>>(), [&files[1]]);
 }
 

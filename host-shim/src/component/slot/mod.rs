@@ -11,6 +11,7 @@ use anyhow::{Context, Result};
 use parking_lot::Mutex;
 use tokio::task::block_in_place;
 
+use super::engine::in_background;
 use super::loader::{Component, EMBEDDED, Loader};
 use super::watch::FileWatcher;
 use crate::protocol::{Identity, RefusedSwap, Rollback, SlotStatus, Swapped};
@@ -75,7 +76,7 @@ impl Slot {
         let state = State { current, last_good: None, retired: Vec::new(), last_refusal: None, last_rollback: None };
         let slot = Arc::new(Self { loader, configured, state: Mutex::new(state), swapping: Default::default() });
         if let Some(watcher) = watcher {
-            tokio::spawn(watcher.context("component: cannot watch the file")?.swap_on_change(Arc::downgrade(&slot)));
+            tokio::spawn(swap_on_change(watcher.context("component: cannot watch the file")?, Arc::downgrade(&slot)));
         }
         Ok(slot)
     }
@@ -88,9 +89,7 @@ impl Slot {
     pub async fn swap(&self, path: &Path) -> Result<Swapped> {
         let _swapping = self.swapping.lock().await;
         let started = Instant::now();
-        // Compiling uses one thread, which leaves the other cores to running turns.
-        let load = || rayon::ThreadPoolBuilder::new().num_threads(1).build()?.install(|| self.loader.load_file(path));
-        let component = block_in_place(load)
+        let component = in_background(|| self.loader.load_file(path))
             .inspect_err(|error| {
                 tracing::warn!("component {path:?} was refused, and the old one keeps serving: {error:#}");
                 self.state.lock().last_refusal =
@@ -173,6 +172,17 @@ impl Slot {
             draining: draining.map(|old| old.identity.clone()).collect(),
             last_refusal: state.last_refusal.clone(),
             last_rollback: state.last_rollback.clone(),
+        }
+    }
+}
+
+async fn swap_on_change(mut watcher: FileWatcher, slot: Weak<Slot>) {
+    loop {
+        watcher.changed().await;
+        let Some(slot) = slot.upgrade() else { return };
+        if let Some(file) = &slot.configured {
+            // The slot logs a refusal and keeps it for `status`.
+            let _ = slot.swap(file).await;
         }
     }
 }

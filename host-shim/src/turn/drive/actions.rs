@@ -10,6 +10,7 @@ use tracing::Instrument;
 
 use super::{Completed, Driver, HostAnswer, raw_json};
 use crate::failure::{Result, violation};
+use crate::policy::Place;
 use crate::protocol::{Entry, EntryKey, Event};
 use crate::runtime;
 use crate::turn::Turn;
@@ -23,7 +24,7 @@ impl Driver<'_, '_> {
     /// Gives the outcome if the action ends the turn. `answer` is for a checkpoint that ends with the model's answer, and
     /// is that answer's event id.
     pub(super) async fn act(&mut self, action: Action, answer: Option<String>) -> Result<Option<Outcome>> {
-        let Turn { caller, chat, report, .. } = &mut *self.turn;
+        let Turn { caller, policies, chat, report, .. } = &mut *self.turn;
         let host = &caller.host;
         match action {
             Action::ShowText(Delta { message_id, text }) => host.emit(Event::Text { message_id, delta: text }).await,
@@ -53,10 +54,13 @@ impl Driver<'_, '_> {
                 self.host_calls.spawn(ask.in_current_span());
             }
             Action::AnswerQuestion((number, answer)) => {
-                if let Some(request) = self.events.questions.remove(&number) {
-                    let answer = json!({ "answer": answer.text, "wasFreeform": answer.freeform });
+                if let (Ok(text), None) = (policies.rewrite(Place::Prompt, &answer.text), policies.refusal())
+                    && let Some(request) = self.events.questions.remove(&number)
+                {
+                    let answer = json!({ "answer": text, "wasFreeform": answer.freeform });
                     self.events.receive_during(self.thread.lease.peer.respond(request, Ok(answer))).await;
                 }
+                self.end_if_refused();
             }
             Action::Mirror(entries) => self.mirror(entries)?,
             Action::Save(checkpoint) => {

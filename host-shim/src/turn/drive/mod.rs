@@ -3,21 +3,26 @@
 mod actions;
 mod dropped_prompt;
 mod hooks;
+mod inbox;
+mod policies;
+mod steering;
 mod tools;
 mod wait;
 
 use serde_json::value::RawValue;
-use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 use self::dropped_prompt::Finding;
-use super::Turn;
+pub use self::inbox::{Inbox, Mailbox};
+use self::policies::Approval;
 use super::open::{Opened, Start};
 use super::thread::Thread;
+use super::{Turn, policed};
 use crate::component::{Images, Machine, Step};
 use crate::failure::{Result, violation};
-use crate::protocol::{SteerParams, ToolOutput, Usage};
+use crate::policy::ReplyFilter;
+use crate::protocol::{ToolOutput, Usage};
 use crate::runtime::{RuntimeError, TurnEvents};
 use crate::wit::recovery::EndedTurn;
 use crate::wit::threads::Plan;
@@ -27,19 +32,19 @@ use crate::wit::types::{Message, Notice};
 /// Alarms and calls outstanding at once. Only a faulty component comes near this.
 const MAX_WAITS: usize = 10_000;
 
-/// Messages that the user sends during the turn, each with a channel for saying whether the turn took it.
-pub type Steering = mpsc::Receiver<(SteerParams, oneshot::Sender<bool>)>;
-
 /// A running turn. It owns the thread and everything that the turn is waiting for.
 struct Driver<'t, 'a> {
     turn: &'t mut Turn<'a>,
     thread: Thread,
     events: TurnEvents,
-    steering: Steering,
+    inbox: Inbox,
     /// While one of these is open, the runtime is waiting too, and its silence is not a stall.
     host_calls: JoinSet<HostAnswer>,
     background: JoinSet<Completed>,
     images: Images,
+    reply_filter: ReplyFilter,
+    /// For each steering message that a policy changed, the text that the runtime has and the user's own.
+    rewritten_steering: Vec<(String, String)>,
     /// The last assistant message, until the first of its tool calls starts.
     reply: Option<String>,
     /// The messages since the model's last reply. If the provider refuses the next call, these are the suspects.
@@ -53,6 +58,7 @@ struct Driver<'t, 'a> {
 enum HostAnswer {
     Tool { request_id: String, call_id: String, output: ToolOutput },
     Question(u32, Option<String>),
+    Approval(Approval),
     Hook,
 }
 
@@ -63,19 +69,17 @@ enum Completed {
 }
 
 impl Turn<'_> {
-    pub(super) async fn drive(
-        &mut self,
-        Opened { thread, events, start }: Opened,
-        steering: Steering,
-    ) -> Result<Outcome> {
+    pub(super) async fn drive(&mut self, Opened { thread, events, start }: Opened, inbox: Inbox) -> Result<Outcome> {
         let mut driver = Driver {
             turn: self,
             thread,
             events,
-            steering,
+            inbox,
             host_calls: JoinSet::new(),
             background: JoinSet::new(),
             images: Images::default(),
+            reply_filter: ReplyFilter::default(),
+            rewritten_steering: Vec::new(),
             reply: None,
             unanswered: Vec::new(),
             needs_reload: false,
@@ -106,8 +110,13 @@ impl Driver<'_, '_> {
 
     /// Gives the guest what has happened, and does what it asks. Gives the outcome once the guest has finished the turn.
     async fn step(&mut self, machine: &Machine) -> Result<Option<Outcome>> {
-        let (inputs, mut answer) = (std::mem::take(&mut self.events.inputs), self.events.tail.answer());
-        let Step { actions, interrupted } = self.turn.admission.guest.step(machine, inputs)?;
+        let (mut inputs, mut answer) = (std::mem::take(&mut self.events.inputs), self.events.tail.answer());
+        self.charge(&mut inputs);
+        self.restore_steering(&mut inputs);
+        let Turn { admission, policies, .. } = &mut *self.turn;
+        let reads_text = policies.reads_text();
+        let mut filter = |events| self.reply_filter.apply(policies, events);
+        let Step { actions, interrupted } = admission.guest.step(machine, inputs, reads_text.then_some(&mut filter))?;
         // Only the step's last checkpoint has seen all of its events, so only that one can end with the answer.
         let last_save = actions.iter().rposition(|action| matches!(action, Action::Save(_)));
         for (index, action) in actions.into_iter().enumerate() {
@@ -173,10 +182,17 @@ impl Driver<'_, '_> {
     /// not finish the turn, it may not have recorded it, so neither the thread nor the binding is trusted.
     async fn stop(self, guest_finished: bool) {
         let Self {
-            turn: Turn { caller, chat, report, .. }, mut thread, events, steering, host_calls, background, ..
+            turn: Turn { caller, admission, policies, chat, report, .. },
+            mut thread,
+            events,
+            inbox,
+            host_calls,
+            background,
+            ..
         } = self;
-        drop((steering, host_calls, background));
+        drop((inbox, host_calls, background));
         let mut end = events.close(&mut thread.attachment, &caller.interrupts).await;
+        end.spent_late.iter().for_each(|spent| policed::charge(policies, admission, spent));
         end.last_event = end.last_event.filter(|_| guest_finished);
         if self.needs_reload || !guest_finished {
             thread.attachment.mark_dirty();

@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
-use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep_until};
 
+use super::policies::{Origin, PendingCall};
 use super::{Completed, Driver, HostAnswer};
 use crate::component::Machine;
 use crate::failure::{ErrorCode, Failure, Result};
-use crate::protocol::SteerParams;
+use crate::protocol::CheckParams;
 use crate::proxy::{Stop, Upstream};
-use crate::runtime::{self, RuntimeError};
+use crate::runtime::RuntimeError;
 use crate::turn::Turn;
 use crate::wit::turn::Happening;
 use crate::wit::types::Notice;
@@ -55,7 +55,10 @@ impl Driver<'_, '_> {
                 self.fail(failure);
             }
             Some(Ok(answer)) = self.host_calls.join_next() => self.on_host_answer(machine, answer)?,
-            Some((message, accepted)) = self.steering.recv(), if can_steer => self.steer(message, accepted).await,
+            Some((message, accepted)) = self.inbox.steering.recv(), if can_steer => self.steer(message, accepted).await,
+            Some((CheckParams { call_id: id, name, args, .. }, answer)) = self.inbox.checks.recv() => {
+                self.check_call(PendingCall { id, name, args, origin: Origin::Host(answer) })?
+            }
             is_open = self.events.receive() => if !is_open {
                 let exit = self.thread.lease.stopped().await;
                 self.fail(RuntimeError::Exited(exit).into());
@@ -91,6 +94,7 @@ impl Driver<'_, '_> {
                 self.return_result(machine, &request_id, call_id, output)?
             }
             HostAnswer::Question(number, reply) => self.events.push(Happening::QuestionAnswered((number, reply))),
+            HostAnswer::Approval(approval) => self.on_approval(approval)?,
             HostAnswer::Hook => {}
         }
         Ok(())
@@ -108,17 +112,5 @@ impl Driver<'_, '_> {
                 .await;
         }
         self.events.assume_idle();
-    }
-
-    async fn steer(&mut self, SteerParams { text, images, .. }: SteerParams, accepted: oneshot::Sender<bool>) {
-        let images = images.unwrap_or_default();
-        let mut message = runtime::user_message(&text, &images);
-        message["mode"] = "immediate".into();
-        let sent = self.events.send(&self.thread.attachment, message, &self.turn.caller.interrupts).await;
-        if sent.is_ok() {
-            // This goes ahead of the events that arrived meanwhile, so that an idle event among them does not end the turn.
-            self.events.inputs.insert(0, Happening::Steered(self.images.user_content(&text, &images)).into());
-        }
-        let _ = accepted.send(sent.is_ok());
     }
 }

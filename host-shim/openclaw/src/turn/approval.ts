@@ -1,0 +1,37 @@
+// Turns a policy's question about a tool call into an OpenClaw approval.
+import type { Attempt } from "../common/types.ts";
+import type { Approval, ApprovalRequest } from "../shim/protocol.ts";
+
+/** As for the approvals of OpenClaw's own hooks. */
+const TIMEOUT_MS = 120_000;
+/** The gateway needs a moment beyond the timeout to say that it has passed. */
+const WAITS = { timeoutMs: TIMEOUT_MS, transportTimeoutMs: TIMEOUT_MS + 10_000 };
+/** OpenClaw refuses a longer detail. */
+const MAX_DETAIL_CHARS = 16_384;
+
+/** Throws if no gateway is there to ask, which denies the call. */
+export async function askApproval(
+  { hostCapabilities: host }: Attempt,
+  { callId, name, args, question }: ApprovalRequest,
+  signal: AbortSignal,
+): Promise<Approval> {
+  const detail = JSON.stringify(args);
+  if (detail.length > MAX_DETAIL_CHARS) throw new Error("its arguments are too long to show to a reviewer");
+  const requested = await host.requestApproval({
+    ...WAITS,
+    signal,
+    title: `Run ${name}?`,
+    // A chat channel shows only the description, and OpenClaw cuts that to fit.
+    description: `${question}\n${detail}`,
+    detail,
+    severity: "warning",
+    toolName: name,
+    toolCallId: callId,
+    // The policy would ask again, so "always" could not be honoured.
+    allowedDecisions: ["allow-once", "deny"],
+  });
+  // A decision that is there already, even a null one, means that nobody is going to be asked.
+  const isPending = requested?.id && requested.decision === undefined;
+  const answer = isPending ? await host.waitForApproval({ ...WAITS, signal, approvalId: requested.id! }) : requested;
+  return { approved: answer?.decision === "allow-once" };
+}

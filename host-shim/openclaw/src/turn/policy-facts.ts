@@ -1,0 +1,19 @@
+// What policies are told of a turn, beside what the shim knows.
+import { normalizeMessageChannel } from "openclaw/plugin-sdk/routing";
+import type { BaseAttempt } from "../common/types.ts";
+
+type Source = Pick<BaseAttempt, "chatType" | "messageChannel" | "messageProvider" | "senderId" | "senderIsOwner"> & {
+  trigger?: string;
+};
+
+/** Only what OpenClaw has established. A sender's name is left out, because the sender chooses it. */
+export function policyFacts(source: Source): Record<string, string> {
+  const facts = {
+    trigger: source.trigger,
+    channel: normalizeMessageChannel(source.messageChannel ?? source.messageProvider),
+    "chat-type": source.chatType,
+    sender: source.senderId,
+    "sender-is-owner": source.senderIsOwner?.toString(),
+  };
+  return Object.fromEntries(Object.entries(facts).filter((fact): fact is [string, string] => Boolean(fact[1])));
+}

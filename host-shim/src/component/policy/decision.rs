@@ -1,0 +1,127 @@
+//! What a policy is asked and what it answers, in the form that the audit and test cases share.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::Value;
+
+/// A function that a policy may export, besides `configure`.
+#[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Export {
+    Admit,
+    Check,
+    Rewrite,
+    Spent,
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(tag = "export", content = "input", rename_all = "lowercase", rename_all_fields = "camelCase")]
+#[serde(deny_unknown_fields)]
+pub enum Input<'a> {
+    Admit {
+        #[serde(default)]
+        prompt: Cow<'a, str>,
+        #[serde(default)]
+        tools: Cow<'a, [String]>,
+    },
+    Check {
+        tool: Cow<'a, str>,
+        /// JSON.
+        #[serde(default = "no_arguments", deserialize_with = "from_value", serialize_with = "as_value")]
+        arguments: Cow<'a, str>,
+    },
+    Rewrite {
+        place: Place,
+        text: Cow<'a, str>,
+    },
+    Spent {
+        #[serde(default)]
+        model: Cow<'a, str>,
+        #[serde(default)]
+        input_tokens: u64,
+        #[serde(default)]
+        output_tokens: u64,
+        #[serde(default)]
+        credits: f64,
+    },
+}
+
+impl Input<'_> {
+    pub fn export(&self) -> Export {
+        match self {
+            Self::Admit { .. } => Export::Admit,
+            Self::Check { .. } => Export::Check,
+            Self::Rewrite { .. } => Export::Rewrite,
+            Self::Spent { .. } => Export::Spent,
+        }
+    }
+}
+
+fn no_arguments<'a>() -> Cow<'a, str> {
+    "{}".into()
+}
+
+fn from_value<'a, 'de, D: Deserializer<'de>>(deserializer: D) -> Result<Cow<'a, str>, D::Error> {
+    Value::deserialize(deserializer).map(|value| value.to_string().into())
+}
+
+fn as_value<S: Serializer>(json: &str, serializer: S) -> Result<S::Ok, S::Error> {
+    serde_json::from_str(json).unwrap_or_else(|_| Value::from(json)).serialize(serializer)
+}
+
+#[derive(Clone, Copy, Deserialize, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Place {
+    System,
+    Prompt,
+    Recap,
+    ToolResult,
+    Reply,
+    Reasoning,
+}
+
+#[derive(Debug, PartialEq, Serialize)]
+#[serde(tag = "outcome", rename_all = "lowercase")]
+pub enum Outcome {
+    Allow,
+    Withhold {
+        tools: Vec<String>,
+    },
+    /// An error of `admit` or `spent`.
+    Refuse {
+        reason: String,
+    },
+    Deny {
+        reason: String,
+    },
+    Ask {
+        reason: String,
+    },
+    Stop {
+        reason: String,
+    },
+    Rewrite {
+        text: String,
+    },
+    /// The policy trapped, or passed a limit.
+    Fault {
+        reason: String,
+    },
+}
+
+impl Outcome {
+    /// Its name in the audit.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Allow => "allow",
+            Self::Withhold { .. } => "withhold",
+            Self::Refuse { .. } => "refuse",
+            Self::Deny { .. } => "deny",
+            Self::Ask { .. } => "ask",
+            Self::Stop { .. } => "stop",
+            Self::Rewrite { .. } => "rewrite",
+            Self::Fault { .. } => "fault",
+        }
+    }
+}

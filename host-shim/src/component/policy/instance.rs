@@ -1,0 +1,236 @@
+//! One instance of a policy, with its imports and the limits on what it may say and count.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use wasmtime::component::{HasSelf, Linker};
+use wasmtime::{Engine, Store, Trap, ensure};
+use wasmtime_wasi::{WasiCtxView, WasiView};
+
+use super::bindings::copilot::policy::host;
+use super::bindings::exports::copilot::policy::calls::Verdict;
+use super::bindings::exports::copilot::policy::{admission, calls, text, usage};
+use super::sandbox::{self, Sandbox};
+use super::{Input, Outcome, Place, Program};
+use crate::component::engine::{self, MAX_RETURNED_BYTES, one_line};
+
+const MAX_NOTES_IN_A_CALL: usize = 32;
+const MAX_COUNTS_IN_A_CALL: usize = 100;
+const MAX_NAME_BYTES: usize = 256;
+const MAX_WITHHELD_TOOLS: usize = 10_000;
+const MAX_REASON_CHARS: usize = 2_000;
+/// A rewrite may be this many times as long as its text. All that passes that comes out of the allowance for the turn.
+const MAX_GROWTH: usize = 4;
+const GROWTH_ALLOWANCE_BYTES: usize = 1 << 20;
+
+/// What stands behind a policy's `host` interface.
+pub trait Imports: Send + Sync {
+    fn fact(&self, name: &str) -> Option<String>;
+    fn count(&self, key: &str, amount: f64, ttl_seconds: u32) -> anyhow::Result<f64>;
+}
+
+/// What a policy did during one call, besides answering.
+#[derive(Default)]
+pub struct Trace {
+    pub notes: Vec<String>,
+    /// The total that each counter had before the call first used it.
+    pub counters: BTreeMap<String, f64>,
+    /// Of stdout and stderr.
+    pub output: String,
+    counts: usize,
+}
+
+pub struct State {
+    imports: Arc<dyn Imports>,
+    trace: Trace,
+    sandbox: Sandbox,
+}
+
+pub fn linker(engine: &Engine) -> wasmtime::Result<Linker<State>> {
+    let mut linker = Linker::new(engine);
+    sandbox::add_to_linker(&mut linker)?;
+    host::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
+    Ok(linker)
+}
+
+impl WasiView for State {
+    fn ctx(&mut self) -> WasiCtxView<'_> {
+        self.sandbox.view()
+    }
+}
+
+impl host::Host for State {
+    fn fact(&mut self, name: String) -> wasmtime::Result<Option<String>> {
+        Ok(self.imports.fact(&name))
+    }
+
+    fn count(&mut self, key: String, amount: f64, ttl_seconds: u32) -> wasmtime::Result<f64> {
+        self.trace.counts += 1;
+        ensure!(
+            self.trace.counts <= MAX_COUNTS_IN_A_CALL,
+            "it counted more than {MAX_COUNTS_IN_A_CALL} times in one call"
+        );
+        ensure!(key.len() <= MAX_NAME_BYTES, "it used a counter's key of more than {MAX_NAME_BYTES} bytes");
+        let total =
+            self.imports.count(&key, amount, ttl_seconds).map_err(|error| wasmtime::format_err!("{error:#}"))?;
+        self.trace.counters.entry(key).or_insert(total - amount);
+        Ok(total)
+    }
+
+    fn note(&mut self, text: String) -> wasmtime::Result<()> {
+        ensure!(
+            self.trace.notes.len() < MAX_NOTES_IN_A_CALL,
+            "it wrote more than {MAX_NOTES_IN_A_CALL} notes in one call"
+        );
+        self.trace.notes.push(one_line(&text));
+        Ok(())
+    }
+}
+
+/// A policy that has taken its settings. After a fault it must not be asked again.
+pub struct Instance {
+    store: Store<State>,
+    admission: Option<admission::Guest>,
+    calls: Option<calls::Guest>,
+    text: Option<text::Guest>,
+    usage: Option<usage::Guest>,
+    growth_allowance: usize,
+}
+
+impl Instance {
+    /// The error is the policy's own refusal of the settings, or why it failed.
+    pub fn new(program: &Program, settings: &str, imports: Arc<dyn Imports>) -> (Result<Self, String>, Trace) {
+        let state = State { imports, trace: Trace::default(), sandbox: Sandbox::new() };
+        let mut store = Store::new(program.linked.engine(), state);
+        store.limiter(|state| &mut state.sandbox.limits);
+        store.set_hostcall_fuel(MAX_RETURNED_BYTES);
+        let (started, trace) = call(&mut store, |store| {
+            let instance = program.linked.instantiate(&mut *store)?;
+            let exports = (
+                program.admission.as_ref().map(|found| found.load(&mut *store, &instance)).transpose()?,
+                program.calls.as_ref().map(|found| found.load(&mut *store, &instance)).transpose()?,
+                program.text.as_ref().map(|found| found.load(&mut *store, &instance)).transpose()?,
+                program.usage.as_ref().map(|found| found.load(&mut *store, &instance)).transpose()?,
+            );
+            let configured = program.setup.load(&mut *store, &instance)?.call_configure(store, settings)?;
+            Ok(configured.map(|()| exports).map_err(clip))
+        });
+        let growth_allowance = GROWTH_ALLOWANCE_BYTES;
+        let assemble =
+            |(admission, calls, text, usage)| Self { store, admission, calls, text, usage, growth_allowance };
+        (started.flatten().map(assemble), trace)
+    }
+
+    /// A function that the policy does not export allows everything.
+    pub fn decide(&mut self, input: &Input) -> (Outcome, Trace) {
+        let Self { store, admission, calls, text: rewriter, usage, growth_allowance } = self;
+        let (outcome, trace) = call(store, |store| {
+            let outcome = match input {
+                Input::Admit { prompt, tools } => {
+                    admission.as_ref().map(|policy| admitted(policy.call_admit(store, prompt, tools)?))
+                }
+                Input::Check { tool, arguments } => {
+                    calls.as_ref().map(|policy| policy.call_check(store, tool, arguments).map(Outcome::from))
+                }
+                Input::Rewrite { place, text } => rewriter.as_ref().map(|policy| {
+                    rewritten(text, policy.call_rewrite(store, (*place).into(), text)?, growth_allowance)
+                }),
+                Input::Spent { model, input_tokens, output_tokens, credits } => usage.as_ref().map(|policy| {
+                    let spent = policy.call_spent(store, model, *input_tokens, *output_tokens, *credits)?;
+                    Ok(spent.map_or_else(refusal, |()| Outcome::Allow))
+                }),
+            };
+            outcome.unwrap_or(Ok(Outcome::Allow))
+        });
+        (outcome.unwrap_or_else(|reason| Outcome::Fault { reason }), trace)
+    }
+}
+
+fn call<T>(
+    store: &mut Store<State>,
+    run: impl FnOnce(&mut Store<State>) -> wasmtime::Result<T>,
+) -> (Result<T, String>, Trace) {
+    engine::start_deadline(store);
+    let answer = run(store);
+    let state = store.data_mut();
+    let trace = Trace { output: state.sandbox.take_output(), ..std::mem::take(&mut state.trace) };
+    (answer.map_err(|error| explain(&error, &trace)), trace)
+}
+
+/// A panic or an exception reaches us as a bare trap. Its message is on stderr or, in a build without WASI, in a note.
+fn explain(error: &wasmtime::Error, trace: &Trace) -> String {
+    let gave_up = error.downcast_ref() == Some(&Trap::UnreachableCodeReached);
+    let is_boilerplate =
+        |line: &str| line.is_empty() || line.starts_with("thread '") || line.starts_with("note: run with");
+    let mut lines: Vec<_> = trace.output.lines().map(str::trim).filter(|line| !is_boilerplate(line)).collect();
+    if lines.is_empty() {
+        lines.extend(trace.notes.last().map(String::as_str));
+    }
+    match lines.join(" ") {
+        // A traceback ends with its message.
+        words if gave_up && !words.is_empty() => {
+            one_line(&words[words.ceil_char_boundary(words.len().saturating_sub(MAX_REASON_CHARS))..])
+        }
+        _ => engine::explain(error),
+    }
+}
+
+fn clip(mut reason: String) -> String {
+    if let Some((end, _)) = reason.char_indices().nth(MAX_REASON_CHARS) {
+        reason = format!("{}…", &reason[..end]);
+    }
+    reason
+}
+
+fn refusal(reason: String) -> Outcome {
+    Outcome::Refuse { reason: clip(reason) }
+}
+
+fn admitted(answer: Result<Vec<String>, String>) -> wasmtime::Result<Outcome> {
+    let tools = match answer {
+        Err(reason) => return Ok(refusal(reason)),
+        Ok(tools) if tools.is_empty() => return Ok(Outcome::Allow),
+        Ok(tools) => tools,
+    };
+    ensure!(
+        tools.len() <= MAX_WITHHELD_TOOLS && tools.iter().all(|tool| tool.len() <= MAX_NAME_BYTES),
+        "it withheld more than {MAX_WITHHELD_TOOLS} tools, or one with a name of more than {MAX_NAME_BYTES} bytes"
+    );
+    Ok(Outcome::Withhold { tools })
+}
+
+fn rewritten(original: &str, answer: Option<String>, allowance: &mut usize) -> wasmtime::Result<Outcome> {
+    let Some(text) = answer.filter(|text| text != original) else { return Ok(Outcome::Allow) };
+    let excess = text.len().saturating_sub(original.len() * MAX_GROWTH);
+    ensure!(
+        excess <= *allowance,
+        "its rewrites passed {MAX_GROWTH} times the length of their texts by more than {} MiB",
+        GROWTH_ALLOWANCE_BYTES >> 20
+    );
+    *allowance -= excess;
+    Ok(Outcome::Rewrite { text })
+}
+
+impl From<Verdict> for Outcome {
+    fn from(verdict: Verdict) -> Self {
+        match verdict {
+            Verdict::Allow => Self::Allow,
+            Verdict::Deny(reason) => Self::Deny { reason: clip(reason) },
+            Verdict::Ask(reason) => Self::Ask { reason: clip(reason) },
+            Verdict::Stop(reason) => Self::Stop { reason: clip(reason) },
+        }
+    }
+}
+
+impl From<Place> for text::Place {
+    fn from(place: Place) -> Self {
+        match place {
+            Place::System => Self::System,
+            Place::Prompt => Self::Prompt,
+            Place::Recap => Self::Recap,
+            Place::ToolResult => Self::ToolResult,
+            Place::Reply => Self::Reply,
+            Place::Reasoning => Self::Reasoning,
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! Checks, compiles and links a policy.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use wasmtime::component::{InstancePre, Linker};
+
+use super::Export;
+use super::bindings::exports::copilot::policy::{admission, calls, setup, text, usage};
+use super::instance::{self, State};
+use crate::component::{cache, engine, file};
+use crate::secrets::sha256_hex;
+
+/// The policies that ship in the shim, by name.
+pub const STOCK: [(&str, &[u8]); 3] = [
+    ("budget", include_bytes!(concat!(env!("OUT_DIR"), "/policy_budget.wasm"))),
+    ("redact", include_bytes!(concat!(env!("OUT_DIR"), "/policy_redact.wasm"))),
+    ("tools", include_bytes!(concat!(env!("OUT_DIR"), "/policy_tools.wasm"))),
+];
+
+const PACKAGE: &str = "copilot:policy/";
+const INTERFACES: [&str; 5] = ["setup", "admission", "calls", "text", "usage"];
+/// A Python build is over half of this.
+const MAX_FILE_BYTES: u64 = 32 << 20;
+
+/// The stock policy of this name, in any letter case.
+pub fn stock(typed: &str) -> Option<(&'static str, &'static [u8])> {
+    STOCK.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(typed.trim()))
+}
+
+pub fn read_file(path: &Path) -> Result<Vec<u8>> {
+    file::read(path, MAX_FILE_BYTES)
+}
+
+/// A policy's code, ready to be instantiated.
+pub struct Program {
+    pub sha256: String,
+    pub(super) linked: InstancePre<State>,
+    pub(super) setup: setup::GuestIndices,
+    pub(super) admission: Option<admission::GuestIndices>,
+    pub(super) calls: Option<calls::GuestIndices>,
+    pub(super) text: Option<text::GuestIndices>,
+    pub(super) usage: Option<usage::GuestIndices>,
+}
+
+impl Program {
+    pub fn exports(&self, export: Export) -> bool {
+        match export {
+            Export::Admit => self.admission.is_some(),
+            Export::Check => self.calls.is_some(),
+            Export::Rewrite => self.text.is_some(),
+            Export::Spent => self.usage.is_some(),
+        }
+    }
+}
+
+pub struct Loader {
+    linker: Linker<State>,
+    cache_dir: Option<PathBuf>,
+}
+
+impl Loader {
+    pub fn new() -> Result<Self> {
+        let mut config = wasmtime::Config::new();
+        // Every call is synchronous, but jco's QuickJS backend links these built-ins unless it is told not to.
+        config.wasm_component_model_async(true);
+        Ok(Self { linker: instance::linker(&engine::start(config)?)?, cache_dir: cache::default_dir() })
+    }
+
+    pub fn load(&self, bytes: &[u8]) -> Result<Program> {
+        let engine = self.linker.engine();
+        let compiled = engine::compile(engine, bytes, self.cache_dir.as_deref(), "wasm-tools component new")?;
+        let shape = compiled.component_type();
+
+        // A rule under a name or a version that is not ours would never be asked, and so would allow everything.
+        let mut exported = Vec::new();
+        for (export, _) in shape.exports(engine) {
+            let Some(interface) = export.strip_prefix(PACKAGE) else { continue };
+            match interface.split_once("@1.") {
+                Some((name, _)) if INTERFACES.contains(&name) => exported.push(name),
+                _ => bail!("it exports {export}, and this shim knows only {} of version 1", INTERFACES.join(", ")),
+            }
+        }
+        ensure!(exported.contains(&"setup"), "it is not a policy, as it does not export {PACKAGE}setup");
+        let has = |interface| exported.contains(&interface);
+
+        let link = || {
+            let linked = self.linker.instantiate_pre(&compiled)?;
+            wasmtime::Result::Ok(Program {
+                sha256: sha256_hex(bytes),
+                setup: setup::GuestIndices::new(&linked)?,
+                admission: has("admission").then(|| admission::GuestIndices::new(&linked)).transpose()?,
+                calls: has("calls").then(|| calls::GuestIndices::new(&linked)).transpose()?,
+                text: has("text").then(|| text::GuestIndices::new(&linked)).transpose()?,
+                usage: has("usage").then(|| usage::GuestIndices::new(&linked)).transpose()?,
+                linked,
+            })
+        };
+        let program = link().map_err(|error: wasmtime::Error| anyhow!("{error:#}"));
+        crate::platform::release_free_memory();
+        program.context("it does not fit the copilot:policy world")
+    }
+}

@@ -1,0 +1,240 @@
+//! The policies of one turn, asked in order, and how their answers combine.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use serde_json::Value;
+use tokio::task::block_in_place;
+
+use super::Facts;
+use super::entry::Policy;
+use super::link::Link;
+use crate::component::policy::{Export, Input, Outcome, Place};
+use crate::failure::{ErrorCode, Failure, Result};
+use crate::json::for_each_string;
+use crate::protocol::Spent;
+use crate::secrets::{Redactor, sha256_hex};
+
+#[derive(Default)]
+pub struct Chain {
+    links: Vec<Link>,
+    /// Keeps the turn's credentials out of the audit and the log.
+    pub redactor: Redactor,
+    /// For each withheld tool, the first policy that withheld it.
+    withheld: HashMap<String, usize>,
+    refusal: Option<Refusal>,
+}
+
+/// Why a policy ended the turn.
+#[derive(Clone)]
+pub struct Refusal {
+    pub policy: String,
+    pub message: String,
+}
+
+impl From<&Refusal> for Failure {
+    /// The WIT has no code for a refusal, so the engine is told of a limit. The result gets the true code.
+    fn from(refusal: &Refusal) -> Self {
+        ErrorCode::LimitExceeded.because(&refusal.message)
+    }
+}
+
+/// What becomes of a tool call.
+pub enum Ruling {
+    Allow,
+    /// `askers` are for [`Chain::record_approval`].
+    Ask {
+        question: String,
+        askers: Vec<usize>,
+    },
+    /// If a policy has stopped the turn as well, [`Chain::refusal`] says so.
+    Deny(String),
+}
+
+impl Chain {
+    pub(super) fn new(policies: &[Arc<Policy>], facts: Facts, is_incognito: bool) -> Self {
+        let facts = Arc::new(facts);
+        let links = policies.iter().map(|policy| Link::new(policy.clone(), facts.clone(), is_incognito));
+        Self { links: links.collect(), ..Self::default() }
+    }
+
+    /// The first refusal. It stands for the rest of the turn.
+    pub fn refusal(&self) -> Option<&Refusal> {
+        self.refusal.as_ref()
+    }
+
+    pub fn is_enforced(&self) -> bool {
+        self.links.iter().any(Link::is_enforced)
+    }
+
+    pub fn reads_text(&self) -> bool {
+        self.answers(Export::Rewrite)
+    }
+
+    /// A digest of the names and settings of the policies that change text, if any do. A thread that was filled under
+    /// other ones may hold what these would take out.
+    pub fn text_rules(&self) -> Option<String> {
+        let rewriters = self.links.iter().filter(|link| link.is_enforced() && link.answers(Export::Rewrite));
+        let rules: String =
+            rewriters.map(|link| format!("{}\n{}\n", link.policy().name, link.policy().settings)).collect();
+        (!rules.is_empty()).then(|| sha256_hex(rules)[..16].to_owned())
+    }
+
+    /// `tools` is not called unless a policy needs it.
+    pub fn admit(&mut self, prompt: &str, tools: impl FnOnce() -> Vec<String>) -> Result<()> {
+        if !self.answers(Export::Admit) {
+            return Ok(());
+        }
+        for (index, outcome) in self.ask_all(&Input::Admit { prompt: prompt.into(), tools: tools().into() }) {
+            match outcome {
+                Outcome::Withhold { tools } => {
+                    tools.into_iter().for_each(|tool| _ = self.withheld.entry(tool).or_insert(index))
+                }
+                outcome => self.end_turn_on(index, outcome),
+            }
+        }
+        self.unless_refused(())
+    }
+
+    pub fn withholds(&self, tool: &str) -> bool {
+        self.withheld.contains_key(tool)
+    }
+
+    /// Stop beats deny, deny beats ask, and ask beats allow. `arguments` is JSON.
+    pub fn check(&mut self, tool: &str, arguments: &str) -> Ruling {
+        if let Some(refusal) = &self.refusal {
+            return Ruling::Deny(refusal.message.clone());
+        }
+        let (mut denial, mut questions, mut askers) = (None, Vec::new(), Vec::new());
+        for (index, outcome) in self.ask_all(&Input::Check { tool: tool.into(), arguments: arguments.into() }) {
+            match outcome {
+                Outcome::Ask { reason } => {
+                    questions.push(reason);
+                    askers.push(index);
+                }
+                Outcome::Deny { reason } => denial = denial.or(Some(self.words(index, reason))),
+                Outcome::Fault { reason } => denial = denial.or(Some(self.describe_fault(index, &reason))),
+                outcome => self.end_turn_on(index, outcome),
+            }
+        }
+        // The model can still name a withheld tool that is behind tool search or code mode.
+        let withheld = || self.withheld.get(tool).map(|&by| format!("Policy {} withholds {tool} here.", self.name(by)));
+        match self.refusal.as_ref().map(|refusal| refusal.message.clone()).or(denial).or_else(withheld) {
+            Some(reason) => Ruling::Deny(reason),
+            None if askers.is_empty() => Ruling::Allow,
+            None => Ruling::Ask { question: questions.join("\n"), askers },
+        }
+    }
+
+    pub fn record_approval(&self, askers: &[usize], tool: &str, approved: bool) {
+        block_in_place(|| askers.iter().for_each(|&index| self.links[index].record_approval(tool, approved)));
+    }
+
+    /// A model call is counted even after a refusal, since it has been paid for.
+    pub fn charge(&mut self, Spent { model, input_tokens, output_tokens, credits }: Spent) {
+        for (index, outcome) in
+            self.ask_all(&Input::Spent { model: model.into(), input_tokens, output_tokens, credits })
+        {
+            self.end_turn_on(index, outcome);
+        }
+    }
+
+    /// Each policy gets the text as the one before left it. After an error the text must not be used.
+    pub fn rewrite<'t>(&mut self, place: Place, text: &'t str) -> Result<Cow<'t, str>> {
+        let mut text = Cow::Borrowed(text);
+        if text.is_empty() || !self.reads_text() {
+            return Ok(text);
+        }
+        block_in_place(|| {
+            for index in 0..self.links.len() {
+                if !self.links[index].answers(Export::Rewrite) {
+                    continue;
+                }
+                match self.links[index].decide(&Input::Rewrite { place, text: Cow::Borrowed(&text) }, &self.redactor) {
+                    Outcome::Allow => {}
+                    Outcome::Rewrite { text: new } => text = new.into(),
+                    fault => {
+                        self.end_turn_on(index, fault);
+                        return self.unless_refused(Cow::default());
+                    }
+                }
+            }
+            Ok(text)
+        })
+    }
+
+    /// Rewrites the texts and the calls' arguments in a message's content, and says whether any changed. This comes
+    /// before the content is quoted or cut, which could leave a policy half of what it looks for.
+    pub fn rewrite_content(&mut self, place: Place, content: &mut Value) -> Result<bool> {
+        let mut changed = Ok(false);
+        let mut rewrite = |text: &mut String| {
+            if let Ok(any) = &mut changed {
+                match self.rewrite(place, text) {
+                    Ok(Cow::Borrowed(_)) => {}
+                    Ok(Cow::Owned(new)) => (*text, *any) = (new, true),
+                    Err(failure) => changed = Err(failure),
+                }
+            }
+        };
+        let blocks = match content {
+            Value::Array(blocks) => blocks.as_mut_slice(),
+            other => std::slice::from_mut(other),
+        };
+        for block in blocks {
+            match block {
+                Value::String(text) => rewrite(text),
+                Value::Object(fields) => fields
+                    .iter_mut()
+                    .filter(|(name, _)| matches!(name.as_str(), "text" | "arguments"))
+                    .for_each(|(_, field)| for_each_string(field, &mut rewrite)),
+                _ => {}
+            }
+        }
+        changed
+    }
+
+    fn answers(&self, export: Export) -> bool {
+        self.links.iter().any(|link| link.answers(export))
+    }
+
+    /// Every policy is asked, whatever the ones before it say, so that each one's counters and audit are whole.
+    fn ask_all(&mut self, input: &Input) -> Vec<(usize, Outcome)> {
+        if !self.answers(input.export()) {
+            return Vec::new();
+        }
+        let asked = self.links.iter_mut().enumerate().filter(|(_, link)| link.answers(input.export()));
+        // Tokio moves this thread's other tasks to another thread, so a policy that spins delays no other chat.
+        block_in_place(|| asked.map(|(index, link)| (index, link.decide(input, &self.redactor))).collect())
+    }
+
+    fn end_turn_on(&mut self, index: usize, outcome: Outcome) {
+        let message = match outcome {
+            Outcome::Refuse { reason } | Outcome::Stop { reason } => self.words(index, reason),
+            Outcome::Fault { reason } => self.describe_fault(index, &reason),
+            _ => return,
+        };
+        let policy = self.name(index).to_owned();
+        self.refusal.get_or_insert(Refusal { policy, message });
+    }
+
+    fn unless_refused<T>(&self, value: T) -> Result<T> {
+        self.refusal.as_ref().map_or(Ok(value), |refusal| Err(refusal.into()))
+    }
+
+    fn name(&self, index: usize) -> &str {
+        &self.links[index].policy().name
+    }
+
+    fn words(&self, index: usize, reason: String) -> String {
+        if reason.trim().is_empty() {
+            format!("Policy {} does not allow this.", self.name(index))
+        } else {
+            self.redactor.redact(&reason)
+        }
+    }
+
+    fn describe_fault(&self, index: usize, reason: &str) -> String {
+        format!("Policy {} failed: {}", self.name(index), self.redactor.redact(reason))
+    }
+}

@@ -1,0 +1,34 @@
+//! What a policy may know of its turn.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use jiff::tz::Offset;
+
+use crate::protocol::Route;
+
+#[derive(Clone, Default)]
+pub struct Facts(pub(super) BTreeMap<String, String>);
+
+impl Facts {
+    /// What the shim knows outranks what the host gives.
+    pub fn new(route: &Route, chat: &str, run: Option<&str>, given: Option<&BTreeMap<String, String>>) -> Self {
+        let (agent, model) = (route.agent.id.as_str(), &route.choice.model);
+        let known = [("agent", agent), ("chat", chat), ("provider", &model.provider), ("model", &model.id)];
+        let known = known.into_iter().chain(run.map(|run| ("run", run)));
+        let mut facts = given.cloned().unwrap_or_default();
+        facts.remove("date");
+        facts.extend(known.map(|(name, value)| (name.to_owned(), value.to_owned())));
+        Self(facts)
+    }
+
+    /// The date is read each time, because a turn may run past midnight. Only a test case fixes it.
+    pub fn get(&self, name: &str) -> Option<String> {
+        let today = || Offset::UTC.to_datetime(Timestamp::now()).date().to_string();
+        self.0.get(name).cloned().or_else(|| (name == "date").then(today))
+    }
+
+    pub fn all(&self) -> BTreeMap<String, String> {
+        self.0.clone().into_iter().chain(self.get("date").map(|date| ("date".to_owned(), date))).collect()
+    }
+}

@@ -1,0 +1,45 @@
+//! The host's calls to a running turn, each with a channel for its answer.
+
+use tokio::sync::{mpsc, oneshot};
+
+use crate::protocol::{CheckParams, SteerParams};
+
+const QUEUED_CALLS: usize = 64;
+
+/// Takes the reason why a call may not run, if there is one.
+pub type CheckAnswer = oneshot::Sender<Result<(), String>>;
+
+pub struct Inbox {
+    pub(super) steering: mpsc::Receiver<(SteerParams, oneshot::Sender<bool>)>,
+    pub(super) checks: mpsc::Receiver<(CheckParams, CheckAnswer)>,
+}
+
+#[derive(Clone)]
+pub struct Mailbox {
+    steering: mpsc::Sender<(SteerParams, oneshot::Sender<bool>)>,
+    checks: mpsc::Sender<(CheckParams, CheckAnswer)>,
+}
+
+impl Inbox {
+    pub fn new() -> (Mailbox, Self) {
+        let (steering, checks) = (mpsc::channel(QUEUED_CALLS), mpsc::channel(QUEUED_CALLS));
+        (Mailbox { steering: steering.0, checks: checks.0 }, Self { steering: steering.1, checks: checks.1 })
+    }
+}
+
+impl Mailbox {
+    /// Queues the message at once, and resolves to whether the turn took it.
+    pub fn steer(&self, message: SteerParams) -> impl Future<Output = bool> + use<> {
+        let (accepted, answer) = oneshot::channel();
+        // The channel is dropped unanswered if the queue is full, or the turn ends first.
+        let _ = self.steering.try_send((message, accepted));
+        async { answer.await.unwrap_or(false) }
+    }
+
+    /// None if the turn ends before it has answered.
+    pub async fn check(&self, call: CheckParams) -> Option<Result<(), String>> {
+        let (checked, answer) = oneshot::channel();
+        self.checks.send((call, checked)).await.ok()?;
+        answer.await.ok()
+    }
+}

@@ -1,0 +1,45 @@
+//! Reads the settings of the stock policies, with errors that name the setting at fault.
+
+use std::ops::Deref;
+
+use regex::Regex;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+pub fn parse<T: DeserializeOwned>(settings: &str) -> Result<T, String> {
+    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(settings)).map_err(|error| {
+        let message = error.inner().to_string();
+        // The position is in JSON that the operator never sees.
+        let message = message.rsplit_once(" at line ").map_or(message.as_str(), |(message, _)| message);
+        match error.path().iter().len() {
+            0 => format!("settings: {message}"),
+            _ => format!("settings.{}: {message}", error.path()),
+        }
+    })
+}
+
+/// A regular expression. Matching takes linear time, whatever the text.
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+pub struct Pattern(Regex);
+
+impl TryFrom<String> for Pattern {
+    type Error = String;
+
+    fn try_from(source: String) -> Result<Self, String> {
+        // The error's earlier lines quote the pattern, which may spell out the very text that it is there to hide.
+        Regex::new(&source).map(Self).map_err(|error| {
+            let error = error.to_string();
+            let why = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
+            format!("not a regular expression: {why}")
+        })
+    }
+}
+
+impl Deref for Pattern {
+    type Target = Regex;
+
+    fn deref(&self) -> &Regex {
+        &self.0
+    }
+}

@@ -1,0 +1,148 @@
+//! One rule, and the calls that it matches.
+
+use std::collections::BTreeMap;
+
+use policy_settings::Pattern;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::copilot::policy::host;
+
+/// Each fact of the contract, with all of its values if they are few.
+const FACTS: [(&str, &[&str]); 11] = [
+    ("agent", &[]),
+    ("chat", &[]),
+    ("run", &[]),
+    ("provider", &[]),
+    ("model", &[]),
+    ("date", &[]),
+    ("trigger", &[]),
+    ("channel", &[]),
+    ("chat-type", &["direct", "group", "channel"]),
+    ("sender", &[]),
+    ("sender-is-owner", &["true", "false"]),
+];
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Rule {
+    tool: Names,
+    /// A pattern for each named argument. The name `*` stands for any argument.
+    #[serde(default)]
+    arguments: BTreeMap<String, Pattern>,
+    when: Option<Facts>,
+    unless: Option<Facts>,
+    pub action: Action,
+    pub reason: Option<String>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Action {
+    #[default]
+    Allow,
+    Ask,
+    Deny,
+    Stop,
+}
+
+impl Rule {
+    /// Whether the rule is about this tool, in a turn with the present facts.
+    pub fn covers(&self, tool: &str) -> bool {
+        self.tool.include(tool)
+            && self.when.as_ref().is_none_or(Facts::hold)
+            && !self.unless.as_ref().is_some_and(Facts::hold)
+    }
+
+    pub fn reads_arguments(&self) -> bool {
+        !self.arguments.is_empty()
+    }
+
+    pub fn matches(&self, arguments: &Value) -> bool {
+        self.arguments.iter().all(|(name, pattern)| {
+            let value = if name == "*" { arguments } else { &arguments[name] };
+            let mut texts = Vec::new();
+            collect_texts(value, &mut texts);
+            // One harmless item must not let a whole list through, and one harmful item is enough to hold it back.
+            match self.action {
+                Action::Allow => !texts.is_empty() && texts.iter().all(|text| pattern.is_match(text)),
+                _ => texts.iter().any(|text| pattern.is_match(text)),
+            }
+        })
+    }
+}
+
+/// Every string, number and boolean in the value.
+fn collect_texts(value: &Value, texts: &mut Vec<String>) {
+    match value {
+        Value::Null => {}
+        Value::String(text) => texts.push(text.clone()),
+        Value::Bool(_) | Value::Number(_) => texts.push(value.to_string()),
+        Value::Array(items) => items.iter().for_each(|item| collect_texts(item, texts)),
+        Value::Object(fields) => fields.values().for_each(|field| collect_texts(field, texts)),
+    }
+}
+
+/// One name or a list of them, in lower case. A `*` in a name stands for any text.
+#[derive(Deserialize)]
+#[serde(try_from = "Value")]
+struct Names(Vec<String>);
+
+impl TryFrom<Value> for Names {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        let mut names = Vec::new();
+        collect_texts(&value, &mut names);
+        if names.is_empty() || value.is_object() {
+            return Err("expected a name or a list of names");
+        }
+        Ok(Self(names.iter().map(|name| name.trim().to_lowercase()).collect()))
+    }
+}
+
+impl Names {
+    fn include(&self, name: &str) -> bool {
+        let name = name.to_lowercase();
+        self.0.iter().any(|glob| glob_matches(glob, &name))
+    }
+}
+
+fn glob_matches(glob: &str, name: &str) -> bool {
+    let Some((start, rest)) = glob.split_once('*') else { return glob == name };
+    let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let between = name.strip_prefix(start).and_then(|name| name.strip_suffix(end));
+    between.and_then(|text| middle.split('*').try_fold(text, |text, part| Some(text.split_once(part)?.1))).is_some()
+}
+
+/// Conditions that hold if each fact is known, and has one of the values given for it.
+#[derive(Deserialize)]
+#[serde(try_from = "BTreeMap<String, Names>")]
+struct Facts(BTreeMap<String, Names>);
+
+impl TryFrom<BTreeMap<String, Names>> for Facts {
+    type Error = String;
+
+    fn try_from(conditions: BTreeMap<String, Names>) -> Result<Self, String> {
+        if conditions.is_empty() {
+            return Err("expected at least one fact".to_owned());
+        }
+        for (name, Names(values)) in &conditions {
+            let Some((_, possible)) = FACTS.iter().find(|(fact, _)| fact == name) else {
+                let known = FACTS.map(|(fact, _)| fact).join(", ");
+                return Err(format!("unknown fact `{name}`, expected one of {known}"));
+            };
+            let never_occurs = |glob: &&String| !possible.iter().any(|value| glob_matches(glob, value));
+            if let Some(value) = values.iter().find(never_occurs).filter(|_| !possible.is_empty()) {
+                return Err(format!("`{name}` is never `{value}`, expected one of {}", possible.join(", ")));
+            }
+        }
+        Ok(Self(conditions))
+    }
+}
+
+impl Facts {
+    fn hold(&self) -> bool {
+        self.0.iter().all(|(name, values)| host::fact(name).is_some_and(|value| values.include(&value)))
+    }
+}
