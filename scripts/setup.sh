@@ -50,6 +50,16 @@ install_npm_packages() {
   echo "$wanted" >"$stamp"
 }
 
+# For the test of a policy in Python.
+install_componentize_py() {
+  local version=0.25.1 env=$PWD/.dev/python
+  [[ $("$env/bin/componentize-py" --version 2>/dev/null) == *" $version" ]] && return
+  python3 -c 'import ensurepip, venv' 2>/dev/null || install_from_conda_forge python=3.12
+  step "Installing componentize-py $version from PyPI into .dev/python"
+  python3 -m venv --clear "$env"
+  "$env/bin/pip" install --quiet --disable-pip-version-check "componentize-py==$version"
+}
+
 set_up() {
   have cc || die "Rust needs a C compiler; install one (on Debian or Ubuntu: apt install build-essential)"
   local missing=()

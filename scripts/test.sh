@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # The stages of ./dev test.
 
-STAGES=(lint rust component runtime openclaw install)
+STAGES=(lint rust component policies runtime openclaw install)
 LIVE_TEST=tests/runtime/live.test.mjs
 NODE_TEST=(node --test --test-reporter=spec)
 
@@ -30,6 +30,12 @@ test_component() {
   offline "${NODE_TEST[@]}" --test-concurrency=1 --test-timeout=300000 tests/component/*.test.mjs
 }
 
+test_policies() {
+  install_componentize_py
+  step "Testing policies"
+  offline "${NODE_TEST[@]}" --test-concurrency=2 --test-timeout=600000 tests/policies/*.test.mjs
+}
+
 test_runtime() {
   local file files=()
   for file in tests/runtime/*.test.mjs; do [[ $file == "$LIVE_TEST" ]] || files+=("$file"); done
@@ -52,6 +58,7 @@ build_test_subjects() {
   build
   build_component no-exec .dev/fixtures/no-exec.wasm
   build_component rogue-guest .dev/fixtures/rogue-guest.wasm
+  build_component rogue-policy .dev/fixtures/rogue-policy.wasm
 }
 
 run_tests() {

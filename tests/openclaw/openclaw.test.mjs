@@ -13,6 +13,7 @@ const TOPICS = [
   "commands",
   "credentials",
   "lifetime",
+  "policies",
 ];
 
 describe("in an OpenClaw gateway", async () => {

@@ -1,1 +1,103 @@
-//! Tests.
+use std::fs;
+use std::path::Path;
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::ReplyFilter;
+use super::counters::{Counters, MAX_COUNTERS, SPARE_LINES};
+use crate::wit::turn::{Delta, Event, Happening, Reply};
+
+const FILE: &str = "p.counters.jsonl";
+
+fn open(folder: &Path) -> Counters {
+    Counters::stored(folder, "p")
+}
+
+#[test]
+fn a_counter_expires_after_its_first_addition_and_a_read_starts_none() -> anyhow::Result<()> {
+    let counters = Counters::in_memory();
+    assert_eq!(counters.add("k", 0.0, 10, 0)?, 0.0);
+    assert_eq!(counters.add("k", 1.0, 10, 5)?, 1.0);
+    assert_eq!(counters.add("k", 2.0, 10, 14)?, 3.0);
+    assert_eq!(counters.add("k", 0.0, 10, 15)?, 0.0);
+    Ok(())
+}
+
+#[test]
+fn a_full_table_refuses_a_new_counter_until_one_expires() -> anyhow::Result<()> {
+    let counters = Counters::in_memory();
+    (0..MAX_COUNTERS).try_for_each(|key| counters.add(&key.to_string(), 1.0, 10, 0).map(drop))?;
+    assert!(counters.add("new", 1.0, 10, 0).is_err());
+    assert_eq!([counters.add("0", 1.0, 10, 0)?, counters.add("new", 1.0, 10, 10)?], [2.0, 1.0]);
+    Ok(())
+}
+
+#[test]
+fn processes_that_count_at_once_lose_nothing_and_keep_the_file_small() -> anyhow::Result<()> {
+    let folder = tempfile::tempdir()?;
+    std::thread::scope(|scope| {
+        for _ in 0..3 {
+            let counters = open(folder.path());
+            scope.spawn(move || (0..SPARE_LINES).for_each(|_| _ = counters.add("k", 1.0, 10, 0).unwrap()));
+        }
+    });
+    assert_eq!(open(folder.path()).add("k", 0.0, 10, 0)?, 3.0 * SPARE_LINES as f64);
+    assert!(fs::read_to_string(folder.path().join(FILE))?.lines().count() < SPARE_LINES + 5);
+    Ok(())
+}
+
+#[test]
+fn a_file_of_version_1_opens_even_if_its_last_line_is_torn() -> anyhow::Result<()> {
+    let folder = tempfile::tempdir()?;
+    fs::write(
+        folder.path().join(FILE),
+        "{\"version\":1,\"key\":\"k\",\"total\":4.5,\"expires\":99}\n{\"version\":1,\"ke",
+    )?;
+    assert_eq!(open(folder.path()).add("k", 1.0, 10, 0)?, 5.5);
+    assert_eq!(open(folder.path()).add("k", 0.0, 10, 0)?, 5.5);
+    Ok(())
+}
+
+#[test]
+fn a_file_of_another_version_is_an_error_and_not_a_total_of_zero() -> anyhow::Result<()> {
+    let folder = tempfile::tempdir()?;
+    fs::write(folder.path().join(FILE), "{\"version\":2}\n")?;
+    let counters = open(folder.path());
+    for _ in 0..2 {
+        assert!(format!("{:#}", counters.add("k", 1.0, 10, 0).unwrap_err()).contains("format version 2"));
+    }
+    Ok(())
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(2026), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn a_reply_is_rewritten_line_by_line_however_it_is_split(
+        pieces in prop::collection::vec("[aé\n]{1,4}", 0..12),
+        unstreamed in "[aé\n]{0,4}",
+    ) {
+        let text = pieces.concat() + &unstreamed;
+        let expected: String = text.split_inclusive('\n').map(|line| format!("<{line}>")).collect();
+        let deltas = pieces.into_iter().map(|text| Happening::Text(Delta { message_id: "m".into(), text }));
+        let reply = Happening::Reply(Reply { message_id: "m".into(), text, reasoning: None, calls: Vec::new() });
+        let events = deltas.chain([reply]).map(|what| Event { id: None, what }).collect();
+
+        let mut asked = String::new();
+        let mut rewrite = |_, line: &str| {
+            asked.push_str(&format!("<{line}>"));
+            Ok(format!("<{line}>"))
+        };
+        let (mut streamed, mut complete) = (String::new(), None);
+        for event in ReplyFilter::default().apply_with(&mut rewrite, events) {
+            match event.what {
+                Happening::Text(delta) => streamed.push_str(&delta.text),
+                Happening::Reply(reply) => complete = Some(reply.text),
+                other => panic!("{other:?}"),
+            }
+        }
+        prop_assert!(expected.starts_with(&streamed));
+        prop_assert_eq!((complete, asked), (Some(expected.clone()), expected));
+    }
+}

@@ -99,7 +99,7 @@ const sandboxBackend = async ({ workspaceDir }) => ({
 });
 
 /** Hands OpenClaw a message as a chat channel would, and gives what the channel was asked to show. */
-async function inbound(cfg, { sessionKey, text }) {
+async function inbound(cfg, { sessionKey, text, route: overrides }) {
   const shown = { partial: [], reasoning: [], delivered: [] };
   const route = {
     Provider: "probe",
@@ -108,6 +108,7 @@ async function inbound(cfg, { sessionKey, text }) {
     From: "visitor",
     To: "bot",
     SenderId: "visitor",
+    ...overrides,
   };
   await dispatchInboundMessageWithDispatcher({
     cfg,
