@@ -27,6 +27,8 @@ class Contender {
 /** This project's shim, driven as the adapter drives it. */
 export class Harness extends Contender {
   name = "Harness";
+  /** More keys of the plugin's config. */
+  config = {};
   #listeners = new Map();
 
   async start() {
@@ -38,6 +40,7 @@ export class Harness extends Contender {
         runtime: { path: runtimes.bundled, env: this.runtimeEnv },
         byok: { allowOrigins: [this.bench.modelUrl] },
         enableSessionTelemetry: false,
+        ...this.config,
       },
       handlers: {
         "tool/call": ({ args }) => textResult(runTool(args)),

@@ -29,9 +29,11 @@ pub enum Input {
     /// The runtime's report of a model call. The guest turns it into a usage event.
     Usage {
         id: Option<String>,
-        spent: Spent,
+        model: String,
         data: String,
     },
+    /// What a model call or a compaction cost. It is for the policies, and the guest is not told.
+    Spent(Spent),
 }
 
 /// Changes the events between the guest's reader and its state machine.
@@ -50,7 +52,7 @@ impl Input {
     }
 
     pub fn spent(&self) -> Option<&Spent> {
-        if let Self::Usage { spent, .. } = self { Some(spent) } else { None }
+        if let Self::Spent(spent) = self { Some(spent) } else { None }
     }
 }
 
@@ -101,8 +103,8 @@ impl Guest {
     /// Replaces each usage report with the event that it counts as.
     fn count_usage(&mut self, inputs: &mut [Input]) -> Result<()> {
         for input in inputs {
-            if let Input::Usage { id, spent, data } = input {
-                let usage = self.call(|wit, store| wit.usage.call_count(store, &spent.model, data))?;
+            if let Input::Usage { id, model, data } = input {
+                let usage = self.call(|wit, store| wit.usage.call_count(store, model, data))?;
                 *input = Input::Event(Event { id: id.take(), what: Happening::Usage(usage) });
             }
         }
@@ -119,7 +121,7 @@ impl Guest {
                     Input::Event(Event { what: Text(_) | Reasoning(_) | ToolReturned(_) | ToolSettled(_), .. }) => None,
                     Input::Event(event) => limiter.call_watch(&mut *store, turn.limiter, &event.what)?,
                     Input::Named { name, data } => limiter.call_tell(&mut *store, turn.limiter, name, data)?,
-                    Input::Usage { .. } => None,
+                    Input::Usage { .. } | Input::Spent(_) => None,
                 };
                 if let Some(failure) = failure {
                     return Ok(Some((index, failure)));
@@ -153,7 +155,7 @@ impl Guest {
                         actions.extend(step(store, std::mem::take(&mut events))?);
                         named.call_tell(&mut *store, turn.machine, &name, &data)?;
                     }
-                    (Input::Named { .. }, None) | (Input::Usage { .. }, _) => {}
+                    (Input::Named { .. }, None) | (Input::Usage { .. } | Input::Spent(_), _) => {}
                 }
             }
             actions.extend(step(store, events)?);

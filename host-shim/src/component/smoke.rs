@@ -6,7 +6,6 @@ use super::instance::Guest;
 use super::loader::Component;
 use super::machine::Input;
 use crate::failure::{ErrorCode, Result};
-use crate::protocol::Spent;
 use crate::secrets::fingerprint;
 use crate::wit::auth::{Account, Agent, Request, SignIn};
 use crate::wit::credentials::Source;
@@ -65,11 +64,7 @@ fn script() -> Vec<Input> {
         Input::Event(Event { id: Some(NAME.to_owned()), what: Happening::UserMessage }),
         Happening::CallStarted.into(),
         Happening::Text(Delta { message_id: message_id.clone(), text: text.clone() }).into(),
-        Input::Usage {
-            id: None,
-            spent: Spent { model: NAME.to_owned(), ..Spent::default() },
-            data: r#"{"inputTokens":1,"outputTokens":1}"#.to_owned(),
-        },
+        Input::Usage { id: None, model: NAME.to_owned(), data: r#"{"inputTokens":1,"outputTokens":1}"#.to_owned() },
         Happening::CallCompleted.into(),
         Happening::Reply(Reply { message_id, text, reasoning: None, calls: Vec::new() }).into(),
         Happening::Idle(false).into(),

@@ -6,13 +6,12 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
+use super::spending::spent;
 use crate::protocol::Spent;
 use crate::rpc::Request;
 use crate::wit::errors::Complaint;
 use crate::wit::questions::Question;
 use crate::wit::turn::{Call, Compaction, Delta, Happening, Reply, ToolRequest, ToolResult};
-
-const NANO_AIU_PER_CREDIT: f64 = 1e9;
 
 /// Something that the runtime sent about one thread.
 pub enum Signal {
@@ -23,13 +22,15 @@ pub enum Signal {
         what: Option<Happening>,
         /// The event's data, if the guest is told of its type by name.
         data: Option<String>,
+        spent: Option<Spent>,
     },
     /// The runtime's report of what a model call used. The guest decides what it counts as.
     Usage {
         id: Option<String>,
         kind: String,
-        spent: Spent,
+        model: String,
         data: String,
+        spent: Option<Spent>,
     },
     /// The model's work is over. The idle event follows once the runtime has written the thread.
     WorkEnded {
@@ -95,8 +96,9 @@ pub fn parse(request: &Request) -> Option<(Uuid, Signal)> {
                 tracing::warn!("the runtime's {kind} event cannot be read: {error}");
                 None
             });
+            let spent = data.and_then(|data| spent(&kind, data.get()));
             let data = data.and_then(|data| named_data(&kind, data.get()).ok()?);
-            Signal::Event { id, kind, what, data }
+            Signal::Event { id, kind, what, data, spent }
         }
         "userInput.request" => Signal::Question {
             request: request.id.clone()?,
@@ -143,11 +145,14 @@ fn call(id: String, name: String, arguments: Option<Box<RawValue>>) -> Call {
 fn special_signal(kind: &str, id: &Option<String>, data: &str) -> Result<Option<Signal>, String> {
     Ok(match kind {
         "assistant.usage" => {
-            fields!(data => model: String, input_tokens: f64, output_tokens: f64, copilot_usage: Billed);
-            let credits = copilot_usage.total_nano_aiu.unwrap_or_default() / NANO_AIU_PER_CREDIT;
-            let spent =
-                Spent { model, input_tokens: input_tokens as u64, output_tokens: output_tokens as u64, credits };
-            Some(Signal::Usage { id: id.clone(), kind: kind.to_owned(), spent, data: data.to_owned() })
+            fields!(data => model: String);
+            Some(Signal::Usage {
+                id: id.clone(),
+                kind: kind.to_owned(),
+                model,
+                data: data.to_owned(),
+                spent: spent(kind, data),
+            })
         }
         "assistant.idle" => {
             fields!(data => aborted: bool);
@@ -162,12 +167,6 @@ fn special_signal(kind: &str, id: &Option<String>, data: &str) -> Result<Option<
         }
         _ => None,
     })
-}
-
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Billed {
-    total_nano_aiu: Option<f64>,
 }
 
 #[derive(Default, Deserialize)]

@@ -8,6 +8,7 @@ mod process;
 mod router;
 mod seen;
 mod session;
+mod spending;
 mod tail;
 mod threads;
 mod turn_events;

@@ -234,15 +234,17 @@ impl TurnEvents {
                     self.work_ended = Some(WorkEnded { at: Instant::now(), aborted });
                 }
             }
-            Signal::Usage { id, kind, spent, data } => {
+            Signal::Usage { id, kind, model, data, spent } => {
                 if self.seen.is_new_by_name(id.as_deref()) {
                     let data = self.redactor.redact(&data);
                     self.inputs.push(Input::Named { name: kind.clone(), data: data.clone() });
-                    self.inputs.push(Input::Usage { id, spent, data });
+                    self.inputs.push(Input::Usage { id, model, data });
+                    self.inputs.extend(spent.map(Input::Spent));
                 }
                 self.last_event_type = kind;
             }
-            Signal::Event { id, kind, what, data } => {
+            Signal::Event { id, kind, what, data, spent } => {
+                self.inputs.extend(spent.filter(|_| self.seen.is_new_by_name(id.as_deref())).map(Input::Spent));
                 if let Some(data) = data.filter(|_| self.seen.is_new_by_name(id.as_deref())) {
                     self.inputs.push(Input::Named { name: kind.clone(), data: self.redactor.redact(&data) });
                 }

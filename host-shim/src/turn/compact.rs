@@ -148,7 +148,7 @@ impl Compaction<'_> {
             };
             let error = match signal {
                 Signal::ProviderError(error) => error,
-                Signal::Usage { spent, .. } => {
+                Signal::Event { spent: Some(spent), .. } => {
                     policed::charge(policies, admission, &spent);
                     continue;
                 }

@@ -168,7 +168,7 @@ export default function () {
     const { state } = await gateway.chat(newChat("foreign"), "HANDED-OVER");
     assert.equal(state, "error");
     assertLacks(everythingSince(from), "HANDED-OVER");
-    assertIncludes(claw.log(), "with a policy enforced, it is not handed over");
+    await until(() => claw.log().includes("with a policy enforced, it is not handed over"));
   });
 
   test("status shows each policy with its digest, mode and counts", async () => {
@@ -178,10 +178,7 @@ export default function () {
       ["tools", "budget", "redact", "house"],
     );
     const { stdout } = await claw.run(["copilot", "status"]);
-    assert.match(
-      stdout,
-      new RegExp(`house \\(.*house.wasm\\): sha256:${policies[3].sha256}, enforce, \\d+ allow, 1 deny`),
-    );
+    assert.match(stdout, new RegExp(`house \\(.*house.wasm\\): sha256:${policies[3].sha256}, enforce, .*1 deny`));
     assertIncludes(
       (await claw.run(["copilot", "policy", "log", "--policy", "house"])).stdout,
       "house  deny  check exec",

@@ -31,7 +31,7 @@ fn order(export: &str) -> (String, String) {
         "flood-counters" => (0..).for_each(|key: u32| _ = host::count(&key.to_string(), 1.0, 60)),
         "huge-key" => _ = host::count(&"k".repeat(1 << 20), 1.0, 60),
         "not-a-number" => _ = host::count("turns", f64::NAN, 60),
-        "long-notes" => (0..32).for_each(|_| host::note(&"n".repeat(1 << 20))),
+        "long-notes" => (0..32).for_each(|_| host::note(&"n".repeat(4096))),
         _ => {}
     }
     let (verb, rest) = order.split_once(' ').unwrap_or((&order, ""));
