@@ -131,8 +131,10 @@ mod imp {
         OpenOptions::new().read(true).write(true).create(true).truncate(false).mode(0o600).open(path)
     }
 
+    /// Creates the file and its folder if they are missing. The file can be read as well.
     pub fn append_to_private_file(path: &Path) -> io::Result<File> {
-        OpenOptions::new().append(true).create(true).mode(0o600).open(path)
+        let open = || OpenOptions::new().read(true).append(true).create(true).mode(0o600).open(path);
+        open().or_else(|error| path.parent().map_or(Err(error), create_private_dir).and_then(|()| open()))
     }
 
     pub fn is_deleted(file: &File) -> io::Result<bool> {

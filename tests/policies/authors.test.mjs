@@ -9,8 +9,11 @@ import { BYOK_KEY, sha256, worldFor } from "../support/shim.mjs";
 import { auditOf, buildNewPolicy, call, callTools, policyFolder, rogue, roguePath } from "./support.mjs";
 
 const withCrash = {
-  js: (source) => source.replace("if (tool !==", 'if (tool === "crash") throw new Error("my own words");\n$&'),
-  rust: (source) => source.replace("if tool !=", 'assert!(tool != "crash", "my own words");\n$&'),
+  js: {
+    "policy.js": (source) =>
+      source.replace("if (tool !==", 'if (tool === "crash") throw new Error("my own words");\n$&'),
+  },
+  rust: { "src/lib.rs": (source) => source.replace("if tool !=", 'assert!(tool != "crash", "my own words");\n$&') },
 };
 
 for (const lang of ["js", "rust"]) {

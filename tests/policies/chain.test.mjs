@@ -45,7 +45,9 @@ test("a host adds facts, and cannot change those that the shim knows", async () 
 
 test("withheld tools add up", async () => {
   const facts = { "a:admit": "withhold exec ask_user", "b:admit": "withhold write", "watcher:admit": "withhold read" };
-  succeeded(await shim.run(world.byok({ tools: ["exec", "read", "write"].map((name) => tool(name)), facts })));
+  const attempt = world.byok({ tools: ["exec", "read", "write"].map((name) => tool(name)), facts });
+  succeeded(await shim.run(attempt));
+  assert.deepEqual(shim.eventsOf(attempt.runId, "accepted")[0].withheldTools, ["ask_user", "exec", "write"]);
   assert.deepEqual(offeredTools(lastCall(world)), ["read"]);
 });
 

@@ -51,10 +51,16 @@ test("other chats go on while more policies spin than the machine has cores, and
   await Promise.all(spinning);
 });
 
+test("a policy that is slow in call after call runs out of time for its turn", async () => {
+  const { result, read } = await callTools(world, Array(5).fill("t"), { facts: { check: "loop" } });
+  assertIncludes(read[0], "deadline of 5s");
+  assertIncludes(failed(result, "POLICY_REFUSED").message, "more than 15s in this turn");
+});
+
 test("a flooded audit stays within its size, and pushes out no other policy's records", async () => {
   const { runId } = world.byok();
   succeeded(await world.shim.run(world.byok({ runId, prompt: "me@example.org" })));
-  const history = Array.from({ length: 400 }, () => ({ role: "user", content: "hi" }));
+  const history = Array.from({ length: 280 }, () => ({ role: "user", content: "hi" }));
   succeeded(await world.shim.run(world.byok({ history, facts: { "rewrite-recap": "long-notes" } })));
   const folder = policyFolder(world.home);
   const sizes = ["rogue.audit.jsonl", "rogue.audit.old.jsonl"].map((name) => fs.statSync(path.join(folder, name)).size);

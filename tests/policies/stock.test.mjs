@@ -44,6 +44,12 @@ test("redact finds the usual secrets and personal data", (t) =>
       'DB_PASSWORD=«secret|correcthorse»\n"apiKey": "«secret|two words»", token: «secret|abc123def»',
       `${pem("BEGIN")}\n«secret|MIIE${random}\n${random}==»\n${pem("END")}\nafter`,
       `${pem("BEGIN")}\n«secret|MIIE${random}»`,
+      `${pem("BEGIN")}\n> Proc-Type: 4,ENCRYPTED\n> \n> «secret|${random}»\n> «secret|${random}»\n> «secret|AQAB»\nThat is all.`,
+      String.raw`1: "${pem("BEGIN")}\n«secret|${random}»\n" +${"\n"}2: "«secret|${random}»`,
+      `"SecretAccessKey": "«secret|${random}»", SECRET_KEY_BASE=«secret|${random}» password := "«secret|it's \\" mine»"`,
+      String.raw`{\"password\":\"«secret|hunter two»\"} 'secret' => '«secret|abcdefg»'`,
+      `basic «secret|YWRtaW46aHVudGVyMg==», \x1b[32m«secret|ghp_${random}» redis://u:«secret|p@ssw0rd»@localhost`,
+      "«email|nguyễn@example.com»",
       "Call «phone|+1 (415) 555-0132», «phone|(415) 555-0132» or «phone|415-555-0132».",
       "Pay «card|4111 1111 1111 1111» 12/28, «card|378282246310005» or «card|5555-5555-5555-4444».",
       "To «iban|GB82 WEST 1234 5698 7654 32» or «iban|DE89370400440532013000» EUR, SSN «ssn|078-05-1120»",
@@ -59,6 +65,9 @@ test("redact leaves ordinary text and code alone", (t) =>
       "2026-12-29T12:00:00+01:00, 1767009600000, 1767009600000123, 0.4111111111111111, 4111 1111 1111 1112, 1+23456789",
       "password: string; token = getToken(1); secret = ${SECRET_1}; max_token=100; npm_config_registry_url_setting",
       "commit 4917a2f4917a2f4917a2f4917a2f4917a2f4917a, id 123e4567-e89b-12d3-a456-426614174000, 10.0.0.1, GB82 WEST",
+      "git@github.com:org/repo.git logo@2x.png getty@tty1.service 20261229123457_users.rb 4 1 1 1 1 1 1 1 1 1 1 1 1 1 1 1",
+      '+2026-12-29 10:00\n+1767009600000\n"nextPageToken": "CAoQAA12", token: Uint8Array, Basic AuthenticationProvider',
+      `input("Password: ") + ask("name"); line.startsWith("${pem("BEGIN")}") && more(text); // ----- next part`,
       "-----BEGIN CERTIFICATE-----\nMIIE\n-----END CERTIFICATE-----",
     ].map((marked) => redaction(marked)),
   ));
@@ -69,7 +78,7 @@ test("redact follows its settings, and a private key through the lines of a stre
     return { ...rest, input: { ...input, place: "reply" } };
   };
   return assertCases(t, "redact", [
-    redaction("«ip|10.0.0.1», source:«ip|10.0.0.2:80», «ip|2001:db8::1»; std::fs 12:30 a@b.org", { kinds: ["ip"] }),
+    redaction("«ip|10.0.0.1»: source:«ip|10.0.0.2:80», «ip|2001:db8::1»; std::fs 12:30 a@b.org", { kinds: ["ip"] }),
     redaction("«|ORD-1234» and ORD-x", { patterns: [String.raw`ORD-\d+`, "z*"] }),
     redaction("at «|12 ELM\n  straße (rear)»", { phrases: ["12 Elm Straße (rear)"] }),
     redaction("Help@example.com, «email|me@example.com»", { except: ["help@example.com"] }),
@@ -109,6 +118,10 @@ test("tools decides by the first rule that matches the tool, its arguments and t
     check("exec", { command: "ls" }, {}, "deny", { notes: ["rules[1]"] }),
     check("exec", { command: "ls; rm  -rf /" }, owner, "ask"),
     check("mcp_a_read", { files: [{ path: "~/.ssh/id_rsa" }] }, owner, "stop"),
+    check("mcp_a_read", { files: { id_rsa: true } }, owner, "stop"),
+    check("exec", {}, {}, "deny", {
+      settings: { rules: [{ tool: "exec", when: { "sender-is-owner": false }, action: "deny" }] },
+    }),
     check("mcp_a_read", {}, {}, "allow"),
     check("mcp_read", {}, {}, "deny", { notes: ["default"] }),
     check("fetch", { urls: ["https://docs.example.com"] }, {}, "allow"),
@@ -164,6 +177,7 @@ test("each refuses a wrong setting by name", async (t) => {
     ["redact", { patterns: ["private("] }, /settings\.patterns\[0\]: not a regular expression: unclosed group$/],
     ["tools", { rule: [] }, /unknown field `rule`/],
     ["tools", rule({ argument: {} }), /settings\.rules\[0\].*unknown field `argument`/],
+    ["tools", rule({ tool: "group:runtime" }), /tool groups are not known/],
     ["tools", rule({ action: "denny" }), /unknown variant `denny`/],
     ["tools", rule({ when: { chatType: "group" } }), /unknown fact `chatType`/],
     ["tools", rule({ when: { "chat-type": "gruop" } }), /`chat-type` is never `gruop`/],

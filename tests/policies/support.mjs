@@ -38,12 +38,16 @@ export async function callTools(world, calls, fields) {
   return { result, ran, read: resultsIn(lastCall(world)), runId: attempt.runId };
 }
 
-/** Writes a project with `policy new`, and builds it by its README. Only what would fetch a tool is left out. */
-export function buildNewPolicy(folder, name, lang, edit = (source) => source) {
+/**
+ * Writes a project with `policy new`, and builds it by its README. Only what would fetch a tool is left out. `edits` has a
+ * function for each file to change.
+ */
+export function buildNewPolicy(folder, name, lang, edits = {}) {
   execFileSync(shimPath, ["policy", "new", name, "--lang", lang], { cwd: folder, env: scratchEnv(folder) });
   const project = path.join(folder, name);
-  const source = path.join(project, lang === "js" ? "policy.js" : "src/lib.rs");
-  fs.writeFileSync(source, edit(fs.readFileSync(source, "utf8")));
+  for (const [file, edit] of Object.entries(edits)) {
+    fs.writeFileSync(path.join(project, file), edit(fs.readFileSync(path.join(project, file), "utf8")));
+  }
   fs.symlinkSync(path.join(root, "node_modules"), path.join(project, "node_modules"));
   // Rust's dependencies are kept compiled between runs.
   fs.mkdirSync(path.join(root, ".dev/cache/policy-target"), { recursive: true });

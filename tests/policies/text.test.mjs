@@ -5,7 +5,7 @@ import { Chat } from "../support/chat.mjs";
 import { assertIncludes, assertLacks, failed, filesHolding, hold, isCompaction } from "../support/inspect.mjs";
 import { lastCall, lastConversation, succeeded, transcriptLines } from "../support/inspect.mjs";
 import { script } from "../support/model.mjs";
-import { startWorld, textResult, tool, worldFor } from "../support/shim.mjs";
+import { startWorld, textResult, tool, until, worldFor } from "../support/shim.mjs";
 import { call, callTools, resultsIn, rogue } from "./support.mjs";
 
 const [ADDRESS, LABEL] = ["ada.lovelace@example.org", "[redacted email]"];
@@ -42,7 +42,10 @@ test("the system prompt, the prompt, a result, steering and an answer are rewrit
 test("a recap, a projection and a summary are rewritten, before anything is quoted", async () => {
   const messages = [
     { role: "user", content: `asked\n${ADDRESS}` },
-    { role: "assistant", content: [{ type: "toolCall", id: "1", name: "mail", arguments: { to: [ADDRESS] } }] },
+    {
+      role: "assistant",
+      content: [{ type: "toolCall", id: "1", name: "mail", arguments: { to: [ADDRESS], password: "lovelace" } }],
+    },
     { role: "toolResult", content: [{ type: "text", text: `sent to ${ADDRESS}` }] },
   ];
   for (const past of [{ history: messages }, { history: [], projection: { id: "p", messages } }]) {
@@ -129,6 +132,15 @@ for (const place of ["system", "prompt", "recap", "toolresult", "reply"]) {
     assertLacks(JSON.stringify([world.model.log, shim.eventsOf(attempt.runId)]), "UNREAD");
   });
 }
+
+test("a policy that monitors holds no text back", async (t) => {
+  const own = await worldFor(t, { config: { policies: [{ use: "redact", mode: "monitor" }] } });
+  const attempt = own.byok({ prompt: script({ pieces: [GRACE], cut: "stall" }) });
+  const turn = own.shim.run(attempt);
+  await until(() => own.shim.streamed(attempt.runId) === GRACE);
+  await own.shim.call("attempt/abort", { runId: attempt.runId });
+  assert.equal((await turn).text, GRACE);
+});
 
 test("a thread that was filled before the policy is replaced, and then kept", async (t) => {
   const own = await worldFor(t);

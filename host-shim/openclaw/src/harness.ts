@@ -13,6 +13,7 @@ import { supports } from "./routes/claims.ts";
 import type { Shim } from "./shim/shim.ts";
 import { CONTEXT_ENGINE_CAPABILITIES } from "./turn/context-engine.ts";
 import { compact, completeInIsolation, finalizeSettledTurn } from "./turn/side-calls.ts";
+import { answerSideQuestion } from "./turn/side-question.ts";
 import { clearRecentCache } from "./turn/transcript.ts";
 import { runAttempt } from "./turn/turn.ts";
 
@@ -55,6 +56,7 @@ export function createHarness(shim: Shim, unloaded: AbortSignal): AgentHarnessV2
     runAttempt: (attempt) => runAttempt(attempt, shim, unloaded),
     compact: (params) => compact(params, shim),
     runIsolatedCompletionV2: (params) => completeInIsolation(params, shim),
+    runSideQuestion: (params) => answerSideQuestion(params, shim),
     finalizeSettledTurn: (params) => finalizeSettledTurn(params, shim),
     reset,
     withSessionDeletion: resetOnCommit,

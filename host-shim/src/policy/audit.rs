@@ -1,6 +1,6 @@
 //! The audit: a JSON line for each decision. Each policy has its own files, so none can push out another's records.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -12,7 +12,7 @@ use crate::platform;
 
 pub const VERSION: u32 = 1;
 /// A file of this size becomes the older of a policy's two.
-pub(super) const MAX_FILE_BYTES: u64 = 8 << 20;
+const MAX_FILE_BYTES: u64 = 8 << 20;
 const NEWER: &str = ".audit.jsonl";
 const OLDER: &str = ".audit.old.jsonl";
 
@@ -44,21 +44,14 @@ impl Audit {
     fn write(&self, record: &Record) -> io::Result<()> {
         let mut line = serde_json::to_vec(record)?;
         line.push(b'\n');
-        let mut file = self.open()?;
+        let mut file = platform::append_to_private_file(&self.newer)?;
         if file.metadata()?.len() + line.len() as u64 > MAX_FILE_BYTES {
             fs::rename(&self.newer, &self.older)?;
-            file = self.open()?;
+            file = platform::append_to_private_file(&self.newer)?;
         }
         // Half a line would take the next record with it.
         let length = file.metadata()?.len();
         file.write_all(&line).inspect_err(|_| drop(file.set_len(length)))
-    }
-
-    fn open(&self) -> io::Result<File> {
-        platform::append_to_private_file(&self.newer).or_else(|_| {
-            self.newer.parent().map(platform::create_private_dir).transpose()?;
-            platform::append_to_private_file(&self.newer)
-        })
     }
 }
 

@@ -1,7 +1,7 @@
 //! The policies of one turn, asked in order, and how their answers combine.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -12,7 +12,6 @@ use super::entry::Policy;
 use super::link::Link;
 use crate::component::policy::{Export, Input, Outcome, Place};
 use crate::failure::{ErrorCode, Failure, Result};
-use crate::json::for_each_string;
 use crate::protocol::Spent;
 use crate::secrets::{Redactor, sha256_hex};
 
@@ -22,7 +21,7 @@ pub struct Chain {
     /// Keeps the turn's credentials out of the audit and the log.
     pub redactor: Redactor,
     /// For each withheld tool, the first policy that withheld it.
-    withheld: HashMap<String, usize>,
+    withheld: BTreeMap<String, usize>,
     refusal: Option<Refusal>,
 }
 
@@ -72,12 +71,16 @@ impl Chain {
         self.answers(Export::Rewrite)
     }
 
+    /// Whether a policy that reads text is enforced.
+    pub fn changes_text(&self) -> bool {
+        self.rewriters().next().is_some()
+    }
+
     /// A digest of the names and settings of the policies that change text, if any do. A thread that was filled under
     /// other ones may hold what these would take out.
     pub fn text_rules(&self) -> Option<String> {
-        let rewriters = self.links.iter().filter(|link| link.is_enforced() && link.answers(Export::Rewrite));
         let rules: String =
-            rewriters.map(|link| format!("{}\n{}\n", link.policy().name, link.policy().settings)).collect();
+            self.rewriters().map(|link| format!("{}\n{}\n", link.policy.name, link.policy.settings)).collect();
         (!rules.is_empty()).then(|| sha256_hex(rules)[..16].to_owned())
     }
 
@@ -95,6 +98,10 @@ impl Chain {
             }
         }
         self.unless_refused(())
+    }
+
+    pub fn withheld(&self) -> Vec<String> {
+        self.withheld.keys().cloned().collect()
     }
 
     pub fn withholds(&self, tool: &str) -> bool {
@@ -167,31 +174,24 @@ impl Chain {
     /// Rewrites the texts and the calls' arguments in a message's content, and says whether any changed. This comes
     /// before the content is quoted or cut, which could leave a policy half of what it looks for.
     pub fn rewrite_content(&mut self, place: Place, content: &mut Value) -> Result<bool> {
-        let mut changed = Ok(false);
-        let mut rewrite = |text: &mut String| {
-            if let Ok(any) = &mut changed {
-                match self.rewrite(place, text) {
-                    Ok(Cow::Borrowed(_)) => {}
-                    Ok(Cow::Owned(new)) => (*text, *any) = (new, true),
-                    Err(failure) => changed = Err(failure),
-                }
-            }
-        };
         let blocks = match content {
             Value::Array(blocks) => blocks.as_mut_slice(),
             other => std::slice::from_mut(other),
         };
-        for block in blocks {
-            match block {
-                Value::String(text) => rewrite(text),
-                Value::Object(fields) => fields
-                    .iter_mut()
-                    .filter(|(name, _)| matches!(name.as_str(), "text" | "arguments"))
-                    .for_each(|(_, field)| for_each_string(field, &mut rewrite)),
-                _ => {}
+        let mut changed = false;
+        for part in blocks.iter_mut().flat_map(readable_parts) {
+            // Arguments go as JSON, because a value may be a secret only by its name.
+            let json = (!part.is_string()).then(|| part.to_string());
+            if let Cow::Owned(text) = self.rewrite(place, json.as_deref().or(part.as_str()).unwrap_or_default())? {
+                *part = json.and_then(|_| serde_json::from_str(&text).ok()).unwrap_or(text.into());
+                changed = true;
             }
         }
-        changed
+        Ok(changed)
+    }
+
+    fn rewriters(&self) -> impl Iterator<Item = &Link> {
+        self.links.iter().filter(|link| link.is_enforced() && link.answers(Export::Rewrite))
     }
 
     fn answers(&self, export: Export) -> bool {
@@ -223,7 +223,7 @@ impl Chain {
     }
 
     fn name(&self, index: usize) -> &str {
-        &self.links[index].policy().name
+        &self.links[index].policy.name
     }
 
     fn words(&self, index: usize, reason: String) -> String {
@@ -236,5 +236,17 @@ impl Chain {
 
     fn describe_fault(&self, index: usize, reason: &str) -> String {
         format!("Policy {} failed: {}", self.name(index), self.redactor.redact(reason))
+    }
+}
+
+/// The parts of a block that a model can be shown as text.
+fn readable_parts(block: &mut Value) -> Vec<&mut Value> {
+    match block {
+        Value::Object(fields) => {
+            let readable = fields.iter_mut().filter(|(name, _)| matches!(name.as_str(), "text" | "arguments"));
+            readable.map(|(_, part)| part).collect()
+        }
+        Value::String(_) => vec![block],
+        _ => Vec::new(),
     }
 }

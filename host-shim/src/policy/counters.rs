@@ -2,9 +2,10 @@
 //! its next config and of a command all count together.
 
 use std::collections::HashMap;
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use parking_lot::Mutex;
@@ -16,6 +17,8 @@ const VERSION: u32 = 1;
 pub(super) const MAX_COUNTERS: usize = 50_000;
 /// The file is written anew once it has this many more lines than twice its counters.
 pub(super) const SPARE_LINES: usize = 1_000;
+const LOCK_TIMEOUT: Duration = Duration::from_secs(3);
+const LOCK_POLL_INTERVAL: Duration = Duration::from_micros(200);
 
 pub struct Counters(Mutex<State>);
 
@@ -113,18 +116,18 @@ impl Table {
 impl Journal {
     /// Brings the table up to date with what other processes have written.
     fn lock_and_read(&mut self, table: &mut Table) -> Result<()> {
-        let mut file = loop {
+        let (mut file, length) = loop {
             let file = match self.file.take() {
                 Some(file) => file,
                 None => {
                     (self.bytes_read, self.lines) = (0, 0);
-                    self.path.parent().map(platform::create_private_dir).transpose()?;
-                    platform::open_private_file(&self.path)?
+                    platform::append_to_private_file(&self.path)?
                 }
             };
-            file.lock()?;
-            if !platform::is_deleted(&file)? {
-                break file;
+            lock(&file)?;
+            let length = file.metadata()?.len();
+            if length >= self.bytes_read && !platform::is_deleted(&file)? {
+                break (file, length);
             }
             // Another process has written the file anew, or the operator has removed it to start again from zero.
             if !self.needs_rewrite {
@@ -132,8 +135,10 @@ impl Journal {
             }
         };
         let mut text = Vec::new();
-        file.seek(SeekFrom::Start(self.bytes_read))?;
-        file.read_to_end(&mut text)?;
+        if length > self.bytes_read {
+            file.seek(SeekFrom::Start(self.bytes_read))?;
+            file.read_to_end(&mut text)?;
+        }
         for line in text.split_inclusive(|&byte| byte == b'\n') {
             #[derive(Deserialize)]
             struct Header {
@@ -173,9 +178,21 @@ impl Journal {
         let mut new = tempfile::NamedTempFile::new_in(self.path.parent().ok_or(io::ErrorKind::InvalidInput)?)?;
         new.write_all(&text)?;
         new.as_file().sync_data()?;
-        self.file = Some(new.persist(&self.path)?);
-        (self.bytes_read, self.lines, self.needs_rewrite) = (text.len() as u64, table.0.len(), false);
+        new.persist(&self.path)?;
+        // The next count finds that its file was replaced, and opens this one.
+        self.needs_rewrite = false;
         Ok(())
+    }
+}
+
+/// The deadline of a policy's call cannot interrupt this wait, so it has its own.
+fn lock(file: &File) -> Result<()> {
+    let started = Instant::now();
+    loop {
+        match file.try_lock() {
+            Err(TryLockError::WouldBlock) if started.elapsed() < LOCK_TIMEOUT => std::thread::sleep(LOCK_POLL_INTERVAL),
+            locked => return locked.context("another process keeps it locked"),
+        }
     }
 }
 

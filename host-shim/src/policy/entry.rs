@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use super::audit::Audit;
 use super::counters::Counters;
-use super::replay::Replayer;
+use super::runner::Runner;
 use crate::component::policy::{self, Loader, Program, STOCK};
 use crate::component::{FileWatcher, Pin, in_background};
 use crate::config::{PolicyEntry, PolicyMode};
@@ -24,9 +24,9 @@ pub struct Policy {
     pub name: String,
     pub mode: PolicyMode,
     /// JSON.
-    pub settings: String,
+    pub settings: Arc<str>,
     pub audits_inputs: bool,
-    pub counters: Counters,
+    pub counters: Arc<Counters>,
     pub audit: Audit,
     /// None for a stock policy.
     file: Option<PathBuf>,
@@ -71,14 +71,14 @@ impl Policy {
 
         let state = State { program, last_refusal: None, counts: BTreeMap::new(), busy: Duration::ZERO };
         let policy = Arc::new(Self {
-            counters: Counters::stored(folder, &name),
+            counters: Arc::new(Counters::stored(folder, &name)),
             audit: Audit::new(folder, &name),
             mode: entry.mode,
             audits_inputs: entry.audit_inputs,
             state: Mutex::new(state),
             reloading: Default::default(),
             name,
-            settings,
+            settings: settings.into(),
             file,
             pin,
             loader,
@@ -138,11 +138,10 @@ impl Policy {
     }
 }
 
-/// The settings are tried on an instance that knows no facts and whose counters are thrown away.
 fn load(loader: &Loader, bytes: &[u8], pin: Option<&Pin>, settings: &str) -> Result<Arc<Program>> {
     pin.map(|pin| pin.check(bytes)).transpose()?;
     let program = loader.load(bytes)?;
-    Replayer::new(&program).try_settings(settings).map_err(|reason| anyhow!(reason))?;
+    Runner::try_settings(&program, settings).map_err(|reason| anyhow!(reason))?;
     Ok(Arc::new(program))
 }
 

@@ -7,8 +7,8 @@ use jiff::tz::Offset;
 
 use crate::protocol::Route;
 
-#[derive(Clone, Default)]
-pub struct Facts(pub(super) BTreeMap<String, String>);
+#[derive(Default)]
+pub struct Facts(pub BTreeMap<String, String>);
 
 impl Facts {
     /// What the shim knows outranks what the host gives.

@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::Facts;
 use super::audit::{self, Record};
 use super::entry::Policy;
-use crate::component::policy::{Export, Imports, Input, Instance, Outcome, Program, Trace};
+use super::{Facts, Runner};
+use crate::component::policy::{Export, Input, Outcome, Trace};
 use crate::component::{MAX_LOG_LINES, one_line};
 use crate::config::PolicyMode;
 use crate::json::for_each_string;
@@ -19,64 +19,43 @@ use crate::secrets::Redactor;
 const MAX_DETAIL_BYTES: usize = 256 << 10;
 
 pub struct Link {
-    context: Arc<Context>,
-    /// The code that was current when the turn began.
-    program: Arc<Program>,
-    /// None until the first decision, and after a fault.
-    instance: Option<Instance>,
+    pub policy: Arc<Policy>,
+    /// It keeps the code that was current when the turn began.
+    runner: Runner,
     /// Set by a fault that would have ended the turn, had the policy been enforced.
     is_retired: bool,
     is_incognito: bool,
     log_lines: u32,
 }
 
-struct Context {
-    policy: Arc<Policy>,
-    facts: Arc<Facts>,
-}
-
-impl Imports for Context {
-    fn fact(&self, name: &str) -> Option<String> {
-        self.facts.get(name)
-    }
-
-    fn count(&self, key: &str, amount: f64, ttl_seconds: u32) -> anyhow::Result<f64> {
-        self.policy.counters.add(key, amount, ttl_seconds, Timestamp::now().as_second())
-    }
-}
-
 impl Link {
     pub fn new(policy: Arc<Policy>, facts: Arc<Facts>, is_incognito: bool) -> Self {
-        let (program, context) = (policy.program(), Arc::new(Context { policy, facts }));
-        Self { context, program, instance: None, is_retired: false, is_incognito, log_lines: 0 }
-    }
-
-    pub fn policy(&self) -> &Policy {
-        &self.context.policy
+        let runner = Runner::new(policy.program(), policy.settings.clone(), facts, policy.counters.clone());
+        Self { policy, runner, is_retired: false, is_incognito, log_lines: 0 }
     }
 
     pub fn is_enforced(&self) -> bool {
-        self.policy().mode == PolicyMode::Enforce
+        self.policy.mode == PolicyMode::Enforce
     }
 
     pub fn answers(&self, export: Export) -> bool {
-        self.program.exports(export) && !self.is_retired
+        self.runner.program.exports(export) && !self.is_retired
     }
 
     /// Asks the policy, and records its answer. One that only monitors allows everything.
     pub fn decide(&mut self, input: &Input, redactor: &Redactor) -> Outcome {
         let started = Instant::now();
-        let (outcome, trace) = self.ask(input, redactor);
+        let (outcome, trace) = self.runner.decide(input);
+        self.log(&trace.output, redactor);
         if matches!(outcome, Outcome::Fault { .. }) {
-            self.instance = None;
             self.is_retired = !self.is_enforced() && input.export() != Export::Check;
         }
         // A later version may refuse what this one allowed, so a replay needs those too. Unchanged text is too plentiful.
-        let is_wanted = self.policy().audits_inputs && input.export() != Export::Rewrite;
+        let is_wanted = self.policy.audits_inputs && input.export() != Export::Rewrite;
         if outcome != Outcome::Allow || !trace.notes.is_empty() || is_wanted {
             self.record(input, &outcome, trace, redactor);
         }
-        self.policy().tally(outcome.name(), started.elapsed());
+        self.policy.tally(outcome.name(), started.elapsed());
         if self.is_enforced() { outcome } else { Outcome::Allow }
     }
 
@@ -85,30 +64,12 @@ impl Link {
         let outcome = if approved { "approved" } else { "declined" };
         let mut record = self.new_record();
         extend(&mut record, json!({ "export": Export::Check, "tool": tool, "outcome": outcome }));
-        self.policy().audit.append(&record);
-        self.policy().tally(outcome, Duration::ZERO);
-    }
-
-    fn ask(&mut self, input: &Input, redactor: &Redactor) -> (Outcome, Trace) {
-        let mut instance = match self.instance.take() {
-            Some(instance) => instance,
-            None => {
-                let (started, trace) = Instance::new(&self.program, &self.policy().settings, self.context.clone());
-                self.log(&trace.output, redactor);
-                match started {
-                    Ok(instance) => instance,
-                    Err(reason) => return (Outcome::Fault { reason }, trace),
-                }
-            }
-        };
-        let (outcome, trace) = instance.decide(input);
-        self.log(&trace.output, redactor);
-        self.instance = Some(instance);
-        (outcome, trace)
+        self.policy.audit.append(&record);
+        self.policy.tally(outcome, Duration::ZERO);
     }
 
     fn log(&mut self, output: &str, redactor: &Redactor) {
-        let name = &self.context.policy.name;
+        let name = &self.policy.name;
         for line in output.lines().filter(|_| !self.is_incognito) {
             self.log_lines = self.log_lines.saturating_add(1);
             match self.log_lines {
@@ -120,7 +81,7 @@ impl Link {
     }
 
     fn new_record(&self) -> Record {
-        let Context { policy, facts } = &*self.context;
+        let (policy, facts) = (&self.policy, self.runner.facts());
         let mut record = Record::new();
         let fields = json!({
             "version": audit::VERSION,
@@ -129,7 +90,7 @@ impl Link {
             "run": facts.get("run"),
             "agent": facts.get("agent"),
             "policy": policy.name,
-            "digest": self.program.sha256,
+            "digest": self.runner.program.sha256,
             "mode": policy.mode,
         });
         extend(&mut record, fields);
@@ -149,11 +110,11 @@ impl Link {
         // A policy's own words may quote the chat, so an incognito chat's record has none.
         let mut details = Vec::new();
         if !self.is_incognito {
-            let with_inputs = self.policy().audits_inputs;
+            let with_inputs = self.policy.audits_inputs;
             details.extend((with_inputs || !matches!(outcome, Outcome::Rewrite { .. })).then(|| json!(outcome)));
             details.push(json!({ "notes": trace.notes }));
             details.extend(with_inputs.then(|| {
-                json!({ "input": json!(input)["input"], "facts": self.context.facts.all(), "counters": trace.counters })
+                json!({ "input": json!(input)["input"], "facts": self.runner.facts().all(), "counters": trace.counters })
             }));
         }
         for mut detail in details {
@@ -163,7 +124,7 @@ impl Link {
             for_each_string(&mut detail, &mut |text| *text = redactor.redact(text));
             extend(&mut record, detail);
         }
-        self.policy().audit.append(&record);
+        self.policy.audit.append(&record);
     }
 }
 

@@ -6,7 +6,7 @@ mod counters;
 mod entry;
 mod facts;
 mod link;
-mod replay;
+mod runner;
 mod stream;
 #[cfg(test)]
 mod tests;
@@ -18,9 +18,10 @@ use anyhow::{Context, Result, ensure};
 use tokio::task::block_in_place;
 
 pub use self::chain::{Chain, Refusal, Ruling};
+pub use self::counters::Counters;
 use self::entry::Policy;
 pub use self::facts::Facts;
-pub use self::replay::Replayer;
+pub use self::runner::Runner;
 pub use self::stream::ReplyFilter;
 use crate::component::policy::Loader;
 pub use crate::component::policy::Place;

@@ -20,8 +20,10 @@ pub struct ReplyFilter {
 impl ReplyFilter {
     /// If a policy fails, an interruption takes the place of the remaining events.
     pub fn apply(&mut self, policies: &mut Chain, events: Vec<Event>) -> Vec<Event> {
-        let mut rewrite = |place, line: &str| policies.rewrite(place, line).map(String::from);
-        self.apply_with(&mut rewrite, events)
+        // Policies that only monitor are shown the lines, and nothing is held back for them.
+        let untouched = (!policies.changes_text()).then(|| events.clone());
+        let rewritten = self.apply_with(&mut |place, line| policies.rewrite(place, line).map(String::from), events);
+        untouched.unwrap_or(rewritten)
     }
 
     pub(super) fn apply_with(&mut self, rewrite: &mut Rewrite, events: Vec<Event>) -> Vec<Event> {

@@ -116,7 +116,12 @@ pub struct EventParams {
 #[serde(tag = "type", rename_all = "lowercase", rename_all_fields = "camelCase")]
 pub enum Event {
     /// The runtime took the prompt.
-    Accepted { thread: Thread },
+    Accepted {
+        thread: Thread,
+        /// The tools that policies withhold. A host should keep them from any work that this turn hands on.
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        withheld_tools: Vec<String>,
+    },
     /// More text of a message.
     Text { message_id: String, delta: String },
     /// More reasoning of a message.

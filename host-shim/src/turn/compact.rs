@@ -139,7 +139,7 @@ impl Compaction<'_> {
         let limit = Duration::from_millis(admission.services.config.compaction_timeout_ms().into());
         let mut listener = thread.lease.listen(thread.attachment.id);
         let mut answer = pin!(thread.lease.call_within::<Answer>(limit, "session.history.compact", request));
-        let mut provider_failure = None;
+        let (mut provider_failure, mut is_charged) = (None, false);
         let answer = loop {
             let signal = tokio::select! {
                 biased;
@@ -149,7 +149,10 @@ impl Compaction<'_> {
             let error = match signal {
                 Signal::ProviderError(error) => error,
                 Signal::Event { spent: Some(spent), .. } => {
-                    policed::charge(policies, admission, &spent);
+                    // The runtime can repeat an event.
+                    if !std::mem::replace(&mut is_charged, true) {
+                        policed::charge(policies, admission, &spent);
+                    }
                     continue;
                 }
                 _ => continue,

@@ -115,7 +115,7 @@ impl Opener<'_, '_> {
         let Prepared { mut thread, origin, plan, recap, notices } = prepared;
         let unanswered = unseen(&self.turn.chat, &plan).rsplit(|message| message.role == "assistant").next();
         let unanswered = unanswered.unwrap_or_default().to_vec();
-        let Turn { caller, input, prompt, admission, spec, chat, report, .. } = &mut *self.turn;
+        let Turn { caller, input, prompt, policies, admission, spec, chat, report, .. } = &mut *self.turn;
         let described = protocol::Thread { id: thread.attachment.id, how: origin, reason: plan.reason.clone() };
         report.thread = Some(described.clone());
 
@@ -136,7 +136,7 @@ impl Opener<'_, '_> {
         }
 
         report.prompt_accepted = true;
-        caller.host.emit(Event::Accepted { thread: described }).await;
+        caller.host.emit(Event::Accepted { thread: described, withheld_tools: policies.withheld() }).await;
         chat.begin_turn(thread.attachment.id, &spec.key, &plan.before);
         for notice in spec.offer.notices.iter().cloned().chain(notices) {
             report.notify(&caller.host, notice).await;

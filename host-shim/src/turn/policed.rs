@@ -52,7 +52,8 @@ pub fn charge(policies: &mut Chain, admission: &Admission, spent: &Spent) {
 
 /// Makes a refusal the turn's error, whatever the engine made of it, and keeps a failed turn on this harness.
 pub fn conclude(policies: &Chain, result: &mut RunResult) {
-    if let Some(refusal) = policies.refusal() {
+    // The usage of an aborted call can use a budget up, and the next turn then says so.
+    if let Some(refusal) = policies.refusal().filter(|_| !matches!(result.status, RunStatus::Aborted)) {
         let (prompt_accepted, replay_safe) = match &result.error {
             Some(error) => (error.prompt_accepted, error.replay_safe),
             None => (result.thread.is_some(), false),

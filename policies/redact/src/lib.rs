@@ -2,8 +2,10 @@
 //!
 //! The usual kinds are found by plain code and not by regular expressions, which every turn would have to compile.
 
+mod keys;
 mod numbers;
 mod personal;
+mod phrase;
 mod secrets;
 
 use std::ops::Range;
@@ -13,6 +15,9 @@ use exports::copilot::policy::setup;
 use exports::copilot::policy::text::{self, Place};
 use policy_settings::Pattern;
 use serde::Deserialize;
+
+use self::keys::OpenKey;
+use self::phrase::Phrase;
 
 wit_bindgen::generate!({
     path: "../../wit/policy",
@@ -72,36 +77,22 @@ impl Kind {
     }
 }
 
-/// Literal text, which matches in any letter case and with any spacing between its words.
-#[derive(Deserialize)]
-#[serde(try_from = "String")]
-struct Phrase(Pattern);
-
-impl TryFrom<String> for Phrase {
-    type Error = String;
-
-    fn try_from(phrase: String) -> Result<Self, String> {
-        let words: Vec<_> = phrase.split_whitespace().map(regex::escape).collect();
-        if words.is_empty() {
-            return Err("expected a phrase that is not blank".to_owned());
-        }
-        format!("(?i){}", words.join(r"(?:\s|\\[nrt])+")).try_into().map(Self)
-    }
-}
-
 type Span = Range<usize>;
 
-/// Whether a word may begin at `at`. Much of what tools return is JSON, where a line begins after the letter of `\n`.
+/// Whether a word may begin at `at`. In a tool's output it often follows an escape that ends in a letter or a digit: a
+/// line break in JSON, a terminal's colour, or a space in a URL.
 fn starts_word(text: &str, at: usize) -> bool {
     match &text.as_bytes()[..at] {
-        [.., b'\\', b'n' | b'r' | b't'] | [] => true,
+        [] | [.., b'\\', b'n' | b'r' | b't'] | [.., b'%', b'2', b'0'] => true,
+        [.., b'[' | b';', b'0'..=b'9', b'm'] | [.., b'[' | b';', b'0'..=b'9', b'0'..=b'9', b'm'] => true,
         [.., before] => !before.is_ascii_alphanumeric(),
     }
 }
 
 static SETTINGS: OnceLock<Settings> = OnceLock::new();
 /// A stream comes line by line, so a private key that began in one call goes on in the next.
-static STREAM_IN_PRIVATE_KEY: Mutex<Option<Place>> = Mutex::new(None);
+static OPEN_IN_REPLY: Mutex<Option<OpenKey>> = Mutex::new(None);
+static OPEN_IN_REASONING: Mutex<Option<OpenKey>> = Mutex::new(None);
 
 impl Settings {
     /// The matches in order of their start, the longest first. They may overlap.
@@ -112,15 +103,19 @@ impl Settings {
             found.extend(personal::ip_addresses(text).map(|span| (span, Kind::Ip)));
         }
         if self.kinds.contains(&Kind::Secret) {
-            let mut open = STREAM_IN_PRIVATE_KEY.lock().expect("a panic ends the instance");
-            let (keys, is_open) = secrets::private_keys(text, *open == Some(place));
-            *open = Some(place).filter(|_| is_open && matches!(place, Place::Reply | Place::Reasoning));
+            let open = match place {
+                Place::Reply => &OPEN_IN_REPLY,
+                Place::Reasoning => &OPEN_IN_REASONING,
+                _ => &Mutex::new(None),
+            };
+            let keys = keys::find(text, &mut open.lock().expect("a panic ends the instance"));
             found.extend(keys.into_iter().chain(secrets::find(text)).map(|span| (span, Kind::Secret)));
         }
 
         let usual = found.into_iter().filter(|(_, kind)| self.kinds.contains(kind));
-        let patterns = self.patterns.iter().chain(self.phrases.iter().map(|Phrase(pattern)| pattern));
-        let own = patterns.flat_map(|pattern| pattern.find_iter(text)).map(|found| (found.range(), "[redacted]"));
+        let patterns = self.patterns.iter().flat_map(|pattern| pattern.find_iter(text)).map(|found| found.range());
+        let phrases = self.phrases.iter().flat_map(|phrase| phrase.find(text));
+        let own = patterns.chain(phrases).map(|span| (span, "[redacted]"));
         let is_excepted = |text: &str| self.except.iter().any(|kept| kept.trim().eq_ignore_ascii_case(text));
         let mut all: Vec<_> = usual.map(|(span, kind)| (span, kind.label())).chain(own).collect();
         all.retain(|(span, _)| !span.is_empty() && !is_excepted(&text[span.clone()]));

@@ -77,15 +77,32 @@ fn grouped(
 }
 
 fn international_phone(text: &[u8]) -> Option<usize> {
-    let is_valid = |digits: &[u8]| digits.len() >= 8 && digits[0] != b'0';
-    grouped(&text[1..], 15, u8::is_ascii_digit, b" -.()", is_valid).map(|length| length + 1)
+    // Every North American number has eleven digits, so a timestamp on a diff's added line is none. Nor is a date.
+    let is_valid = |digits: &[u8]| match digits[0] {
+        b'0' => false,
+        b'1' => digits.len() == 11,
+        _ => digits.len() >= 9,
+    };
+    let is_date = laid_out(text, &["+####-##-##"]).is_some();
+    grouped(&text[1..], 15, u8::is_ascii_digit, b" -.()", is_valid).filter(|_| !is_date).map(|length| length + 1)
 }
 
 fn card(text: &[u8]) -> Option<usize> {
-    grouped(text, 16, u8::is_ascii_digit, b" -", |digits| {
-        // Timestamps begin with 1, and no card does.
-        digits.len() >= 14 && (b'2'..=b'6').contains(&digits[0]) && passes_luhn(digits)
-    })
+    const LAYOUTS: [&str; 6] = [
+        "################",
+        "#### #### #### ####",
+        "####-####-####-####",
+        "###############",
+        "#### ###### #####",
+        "####-######-#####",
+    ];
+    let length = laid_out(text, &LAYOUTS)?;
+    let digits: Vec<_> = text[..length].iter().copied().filter(u8::is_ascii_digit).collect();
+    let has_issuer = matches!(
+        (digits.len(), &digits[..]),
+        (15, [b'3', b'4' | b'7', ..]) | (16, [b'2', b'2'..=b'7', ..] | [b'3', b'5', ..] | [b'4'..=b'6', ..])
+    );
+    (has_issuer && passes_luhn(&digits)).then_some(length)
 }
 
 fn passes_luhn(digits: &[u8]) -> bool {

@@ -4,6 +4,9 @@ use std::net::{IpAddr, SocketAddr};
 
 use crate::Span;
 
+/// These end a file's name, as in `logo@2x.png` or `getty@tty1.service`, and no domain.
+const FILE_ENDINGS: [&str; 9] = ["png", "jpg", "jpeg", "gif", "svg", "webp", "service", "timer", "socket"];
+
 pub fn emails(text: &str) -> impl Iterator<Item = Span> {
     text.match_indices('@').filter_map(|(at, _)| {
         let in_name = |c: char| is_letter_or_digit(c) || "._%+-'".contains(c);
@@ -17,13 +20,15 @@ pub fn emails(text: &str) -> impl Iterator<Item = Span> {
         // This leaves a package's version alone, as in `left-pad@1.3.0`.
         let (_, top_level) = domain.rsplit_once('.')?;
         let is_address = !name.is_empty() && top_level.len() >= 2 && top_level.starts_with(char::is_alphabetic);
-        is_address.then(|| at - name.len()..at + 1 + domain.len())
+        let is_git_remote = name == "git";
+        (is_address && !is_git_remote && !FILE_ENDINGS.contains(&top_level))
+            .then(|| at - name.len()..at + 1 + domain.len())
     })
 }
 
 /// Of the scripts that put spaces between words. In the others, a whole sentence would count as part of an address.
 fn is_letter_or_digit(c: char) -> bool {
-    c.is_alphanumeric() && c < '\u{0e00}'
+    c.is_alphanumeric() && !('\u{0e00}'..'\u{10a0}').contains(&c) && c < '\u{2e80}'
 }
 
 pub fn ip_addresses(text: &str) -> impl Iterator<Item = Span> {
@@ -33,6 +38,7 @@ pub fn ip_addresses(text: &str) -> impl Iterator<Item = Span> {
         let start = end;
         end += run.len();
         let run = str::from_utf8(run).ok()?.trim_end_matches('.');
+        let run = run.strip_suffix(':').filter(|run| !run.ends_with(':')).unwrap_or(run);
         // An IPv4 address may follow a label whose last letters are hex digits too, as in `source:10.0.0.1`.
         let after_label = run.split_once(':').map_or(run, |(_, rest)| rest);
         let is_address = |text: &&str| text.parse::<IpAddr>().is_ok() || text.parse::<SocketAddr>().is_ok();

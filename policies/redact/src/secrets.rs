@@ -1,4 +1,4 @@
-//! Finds API tokens, passwords and private keys.
+//! Finds API tokens and passwords.
 
 use crate::{Span, starts_word};
 
@@ -31,7 +31,13 @@ const TOKEN_PREFIXES: &[&str] = &[
 ];
 const SHORTEST_TOKEN: usize = 20;
 
-/// How the name of a setting that holds a secret ends.
+/// The longest escape that [`starts_word`] knows, without its first sign.
+const LONGEST_ESCAPE: usize = 3;
+
+const SCHEMES: [&str; 2] = ["bearer", "basic"];
+const SHORTEST_CREDENTIAL: usize = 12;
+
+/// How the name of a setting that holds a secret ends, without its separators.
 const SECRET_NAMES: &[&str] = &[
     "password",
     "passwd",
@@ -39,14 +45,15 @@ const SECRET_NAMES: &[&str] = &[
     "secret",
     "token",
     "apikey",
-    "api_key",
-    "api-key",
-    "access_key",
-    "secret_key",
+    "accesskey",
+    "accountkey",
+    "privatekey",
+    "secretkey",
+    "secretkeybase",
 ];
+/// The model needs these to ask for a list's next page.
+const HARMLESS_NAMES: &[&str] = &["pagetoken", "nexttoken", "continuationtoken"];
 const SHORTEST_VALUE: usize = 6;
-
-const KEY_MARKER: &str = "PRIVATE KEY";
 
 pub fn find(text: &str) -> Vec<Span> {
     let mut found = Vec::new();
@@ -55,85 +62,83 @@ pub fn find(text: &str) -> Vec<Span> {
         if byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.') {
             continue;
         }
-        if at - word_start >= SHORTEST_TOKEN {
-            found.extend(token(text, word_start..at));
+        let word = std::mem::replace(&mut word_start, at + 1)..at;
+        if word.len() >= SHORTEST_TOKEN {
+            found.extend(token(text, word.clone()));
         }
         match byte {
-            b'@' => found.extend(url_password(text, at)),
+            b' ' if SCHEMES
+                .iter()
+                .any(|scheme| text.as_bytes()[word.clone()].eq_ignore_ascii_case(scheme.as_bytes())) =>
+            {
+                found.extend(credential(text, at + 1));
+            }
+            b':' if text[at..].starts_with("://") => found.extend(url_password(text, at + "://".len())),
             // A value that was read once is not read again from each `=` in it.
-            b'=' | b':' if at >= value_end => {
-                if let Some((value, is_secret)) = assigned_value(text, at) {
-                    value_end = value.end;
-                    found.extend(is_secret.then_some(value));
-                }
+            b'=' | b':' if at >= value_end && names_secret(&text[..at]) => {
+                let (value, is_secret) = assigned_value(text, at);
+                value_end = value.end;
+                found.extend(is_secret.then_some(value));
             }
             _ => {}
         }
-        word_start = at + 1;
     }
     found
 }
 
 fn token(text: &str, word: Span) -> Option<Span> {
-    let start = word.start + usize::from(starts_word(text, word.start + 1));
-    let word = text[start..word.end].trim_end_matches('.');
-    let (before, span) = (&text[..start], start..start + word.len());
-    if before.ends_with("Bearer ") || before.ends_with("Basic ") {
-        let rest = text[span.end..].bytes().take_while(|byte| byte.is_ascii_alphanumeric() || b"+/=~".contains(byte));
-        return Some(start..span.end + rest.count());
-    }
-    // A name such as `npm_config_registry_url` has neither a digit nor a capital.
-    let looks_random = word.contains(|c: char| c.is_ascii_digit() || c.is_ascii_uppercase());
-    let is_telegrams = word.starts_with("AA") && matches!(before.as_bytes(), [.., b'0'..=b'9', b':']);
-    (looks_random && (is_telegrams || TOKEN_PREFIXES.iter().any(|prefix| word.starts_with(prefix)))).then_some(span)
+    (word.start..=word.start + LONGEST_ESCAPE).filter(|&start| starts_word(text, start)).find_map(|start| {
+        let word = text[start..word.end].trim_end_matches('.');
+        let is_telegrams = word.starts_with("AA") && matches!(text.as_bytes()[..start], [.., b'0'..=b'9', b':']);
+        let is_known = is_telegrams || TOKEN_PREFIXES.iter().any(|prefix| word.starts_with(prefix));
+        // A name such as `npm_config_registry_url` has neither a digit nor a capital.
+        (is_known && word.contains(|c: char| c.is_ascii_digit() || c.is_ascii_uppercase()))
+            .then(|| start..start + word.len())
+    })
 }
 
-/// The password in `scheme://user:password@host`.
-fn url_password(text: &str, at_sign: usize) -> Option<Span> {
-    let before = text[..at_sign].trim_end_matches(|c: char| !c.is_whitespace() && c != '/' && c != '@');
-    let (_, password) = text[before.len()..at_sign].split_once(':').filter(|_| before.ends_with("://"))?;
-    Some(at_sign - password.len()..at_sign)
+/// What follows the scheme in an `Authorization` header. In prose a word follows, which has no digit or padding.
+fn credential(text: &str, start: usize) -> Option<Span> {
+    let value = text.get(start..)?.split(|c: char| !c.is_ascii_alphanumeric() && !"._~+/=-".contains(c)).next()?;
+    let value = value.trim_end_matches('.');
+    let is_credential = value.len() >= SHORTEST_CREDENTIAL && value.contains(|c: char| c.is_ascii_digit() || c == '=');
+    is_credential.then(|| start..start + value.len())
 }
 
-/// The value after the `=` or `:` at `sign`, if the name before it is that of a secret, and whether the value looks like
-/// one. In source code it is more often a type, a call or a variable.
-fn assigned_value(text: &str, sign: usize) -> Option<(Span, bool)> {
-    let name = text[..sign].trim_end_matches([' ', '"', '\'', '\\']).as_bytes();
-    let ends_name =
-        |ending: &&str| name[name.len().saturating_sub(ending.len())..].eq_ignore_ascii_case(ending.as_bytes());
-    SECRET_NAMES.iter().any(ends_name).then_some(())?;
-
-    let rest = text[sign + 1..].trim_start_matches([' ', '\\']);
-    let (quoted, rest) = rest.strip_prefix(['"', '\'']).map_or((false, rest), |rest| (true, rest));
-    let ends_value = |c: char| "\"'\\\n".contains(c) || !quoted && (c.is_whitespace() || ",;&".contains(c));
-    let (start, value) = (text.len() - rest.len(), rest.split(ends_value).next()?);
-    let is_variable = name.last().is_some_and(u8::is_ascii_uppercase) && text[sign..start] == *"=";
-    let is_literal = quoted || !value.contains('(') && (is_variable || value.contains(|c: char| c.is_ascii_digit()));
-    let is_secret = is_literal && value.len() >= SHORTEST_VALUE && !value.starts_with(['$', '{', '<', '[']);
-    Some((start..start + value.len(), is_secret))
+/// The password in `user:password@host`.
+fn url_password(text: &str, start: usize) -> Option<Span> {
+    let authority = text[start..].split(|c: char| c.is_whitespace() || "/\"".contains(c)).next()?;
+    let (user_and_password, _) = authority.rsplit_once('@')?;
+    Some(start + user_and_password.find(':')? + 1..start + user_and_password.len())
 }
 
-/// The bodies of the PEM private keys in the text, and whether the last one is still open at its end. `is_open` says that
-/// the text begins inside one.
-pub fn private_keys(text: &str, is_open: bool) -> (Vec<Span>, bool) {
-    let body_after = |from: usize| {
-        text[from..].match_indices("-----BEGIN ").find_map(|(at, begin)| {
-            let label = from + at + begin.len();
-            let length = text[label..].find("-----")?;
-            text[label..label + length].contains(KEY_MARKER).then_some(label + length + "-----".len())
-        })
+fn names_secret(before: &str) -> bool {
+    let name = before.trim_end_matches([' ', '\t', '"', '\'', '\\']);
+    let ends_name = |ending: &&str| {
+        let letters = name.bytes().rev().take(2 * ending.len()).filter(|byte| !matches!(byte, b'_' | b'-'));
+        letters.take(ending.len()).map(|byte| byte.to_ascii_lowercase()).eq(ending.bytes().rev())
     };
-    let mut found = Vec::new();
-    let mut next = if is_open { Some(0) } else { body_after(0) };
-    while let Some(start) = next {
-        // Base64 has no hyphen, so the body ends at the END line, or else where the text stops looking like a key.
-        let in_body = |c: char| c.is_ascii_alphanumeric() || c.is_ascii_whitespace() || "+/=\\".contains(c);
-        let rest = &text[start..];
-        let length = rest.find("-----").or_else(|| rest.find(|c| !in_body(c)));
-        let body = &rest[..length.unwrap_or(rest.len())];
-        found.push(start + body.len() - body.trim_start().len()..start + body.trim_end().len());
-        let Some(length) = length else { return (found, true) };
-        next = body_after(start + length);
-    }
-    (found, false)
+    SECRET_NAMES.iter().any(ends_name) && !HARMLESS_NAMES.iter().any(ends_name)
+}
+
+/// The value after the `=`, `:`, `:=` or `=>` at `sign`, and whether it looks like a secret. In source code it is more
+/// often a type, a call or a variable.
+fn assigned_value(text: &str, sign: usize) -> (Span, bool) {
+    let rest = &text[sign + 1..];
+    let rest = rest.strip_prefix(['=', '>']).unwrap_or(rest).trim_start_matches([' ', '\t']);
+    let quote = ["\\\"", "\"", "'"].into_iter().find(|quote| rest.starts_with(quote));
+    let rest = &rest[quote.map_or(0, str::len)..];
+    let start = text.len() - rest.len();
+    let ends_value = |&(at, c): &(usize, char)| match quote {
+        Some(quote) => c == '\n' || rest[at..].starts_with(quote) && !rest[..at].ends_with('\\'),
+        None => c.is_whitespace() || "\"'\\,;&".contains(c),
+    };
+    let value = &rest[..rest.char_indices().find(ends_value).map_or(rest.len(), |(at, _)| at)];
+
+    let is_in_environment = text[..sign].ends_with(|c: char| c.is_ascii_uppercase()) && text[sign..start] == *"=";
+    let is_code = value.contains('(') || value.ends_with("Array");
+    let is_literal = quote.is_some() || !is_code && (is_in_environment || value.contains(|c: char| c.is_ascii_digit()));
+    let is_secret =
+        is_literal && value.len() >= SHORTEST_VALUE && !value.starts_with(['$', '{', '<', '[', ')', ',', ' ']);
+    (start..start + value.len(), is_secret)
 }

@@ -62,7 +62,7 @@ impl Rule {
         self.arguments.iter().all(|(name, pattern)| {
             let value = if name == "*" { arguments } else { &arguments[name] };
             let mut texts = Vec::new();
-            collect_texts(value, &mut texts);
+            collect_texts(value, self.action != Action::Allow, &mut texts);
             // One harmless item must not let a whole list through, and one harmful item is enough to hold it back.
             match self.action {
                 Action::Allow => !texts.is_empty() && texts.iter().all(|text| pattern.is_match(text)),
@@ -72,14 +72,17 @@ impl Rule {
     }
 }
 
-/// Every string, number and boolean in the value.
-fn collect_texts(value: &Value, texts: &mut Vec<String>) {
+/// Every string, number and boolean in the value. A key can be as harmful as a value, such as a variable's name.
+fn collect_texts(value: &Value, with_keys: bool, texts: &mut Vec<String>) {
     match value {
         Value::Null => {}
         Value::String(text) => texts.push(text.clone()),
         Value::Bool(_) | Value::Number(_) => texts.push(value.to_string()),
-        Value::Array(items) => items.iter().for_each(|item| collect_texts(item, texts)),
-        Value::Object(fields) => fields.values().for_each(|field| collect_texts(field, texts)),
+        Value::Array(items) => items.iter().for_each(|item| collect_texts(item, with_keys, texts)),
+        Value::Object(fields) => {
+            texts.extend(fields.keys().filter(|_| with_keys).cloned());
+            fields.values().for_each(|field| collect_texts(field, with_keys, texts));
+        }
     }
 }
 
@@ -93,9 +96,12 @@ impl TryFrom<Value> for Names {
 
     fn try_from(value: Value) -> Result<Self, Self::Error> {
         let mut names = Vec::new();
-        collect_texts(&value, &mut names);
+        collect_texts(&value, false, &mut names);
         if names.is_empty() || value.is_object() {
             return Err("expected a name or a list of names");
+        }
+        if names.iter().any(|name| name.starts_with("group:")) {
+            return Err("OpenClaw's tool groups are not known here; list the tools");
         }
         Ok(Self(names.iter().map(|name| name.trim().to_lowercase()).collect()))
     }
@@ -143,6 +149,8 @@ impl TryFrom<BTreeMap<String, Names>> for Facts {
 
 impl Facts {
     fn hold(&self) -> bool {
-        self.0.iter().all(|(name, values)| host::fact(name).is_some_and(|value| values.include(&value)))
+        // A sender who is not known to be the owner is not the owner.
+        let fact = |name| host::fact(name).or_else(|| (name == "sender-is-owner").then(|| "false".to_owned()));
+        self.0.iter().all(|(name, values)| fact(name).is_some_and(|value| values.include(&value)))
     }
 }

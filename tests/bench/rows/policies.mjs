@@ -26,10 +26,19 @@ const withPolicies = (name, policiesFor) =>
     config = { policies: policiesFor(this.home) };
   };
 
-/** `policy new`'s example, with its rule turned on the tool that is checked here. */
-const inJavaScript = (home) => [
-  { path: buildNewPolicy(home, "house", "js", (source) => source.replace('"exec"', '"tool_1"')) },
-];
+const OTHER_EXPORTS = String.raw`
+  export const admission = { admit: () => [] };
+  export const text = { rewrite: (_, text) => text.replaceAll(/ORD-\d+/g, "[order]") };
+  export const usage = { spent() {} };`;
+
+/** `policy new`'s example, with its rule turned on the tool that is checked here, and with every other export. */
+function inJavaScript(home) {
+  const edits = {
+    "policy.js": (source) => source.replace('"exec"', '"tool_1"') + OTHER_EXPORTS,
+    "wit/world.wit": (world) => world.replaceAll("// export", "export"),
+  };
+  return [{ path: buildNewPolicy(home, "house", "js", edits) }];
+}
 
 const KINDS = [
   withPolicies("No policy", () => []),

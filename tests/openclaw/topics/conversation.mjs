@@ -150,14 +150,16 @@ export default function () {
     assert.equal(requestsFor("PROBE-REVISION").length, 1);
   });
 
-  test("/btw is answered by OpenClaw, and the thread never hears of it", async () => {
+  test("/btw is answered from the transcript, and the thread never hears of it", async () => {
     const chat = newChat();
     await say(chat, "the main topic");
     const { turns } = (await status()).usage.main;
-    await gateway.send(chat, `/btw ${script({ text: "an aside" })}`);
+    const question = script({ text: "an aside" });
+    await gateway.send(chat, `/btw ${question}`);
     const payload = await gateway.payloadOf("chat.side_result", ({ sessionKey }) => sessionKey === chat);
     assert.equal(payload.text, "an aside");
-    assert.equal((await status()).usage.main.turns, turns);
+    assert.equal((await status()).usage.main.turns, turns + 1);
+    assert.equal(timesSeen(requestsFor(question).at(-1), "the main topic"), 1);
     assert.equal(timesSeen(await nextRequest(chat), "an aside"), 0);
   });
 

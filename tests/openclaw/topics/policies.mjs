@@ -13,12 +13,15 @@ import { TOKENS, toolNames, toolResults, toolStarts, transcript } from "../stage
 
 const [ADDRESS, LABEL] = ["ada.lovelace@example.org", "[redacted email]"];
 
+const OWNER_IN_GROUP = { SenderId: "chief", ChatType: "group", WasMentioned: true };
 const RULES = [
   { tool: "exec", when: { "chat-type": "group" }, action: "deny" },
   { tool: "exec", unless: { "sender-is-owner": true }, action: "deny" },
   { tool: "exec", arguments: { command: "touch forbidden" }, action: "deny", reason: "Not that file." },
   { tool: ["probe_echo", "probe_hidden"], arguments: { value: "^risky" }, action: "ask", reason: "Is it safe?" },
   { tool: "probe_hidden", arguments: { value: "^fatal" }, action: "stop", reason: "That was too much." },
+  { tool: "write", when: { "chat-type": "group" }, action: "deny" },
+  { tool: "probe_wait", arguments: { ms: "^1000$" }, action: "deny", reason: "Too long." },
   { tool: "edit", arguments: { edits: "poison" }, action: "deny", reason: "No poison." },
 ];
 
@@ -77,10 +80,11 @@ export default function () {
     }
   });
 
-  test("a rule also sees an argument that the model gave under an older name", async () => {
+  test("a rule also sees an argument that the model gave under an older name or as another type", async () => {
     const file = writeFile(path.join(claw.workspace, "soup.txt"), "salt");
     assertIncludes(await resultOf(newChat(), "edit", { path: file, oldText: "salt", newText: "poison" }), "No poison.");
     assert.equal(fs.readFileSync(file, "utf8"), "salt");
+    assertIncludes(await resultOf(newChat(), "probe_wait", { ms: "1e3" }), "Too long.");
   });
 
   test("another author's policy rules in the same turn", async () => {
@@ -122,7 +126,7 @@ export default function () {
   for (const [who, route, hasShell] of [
     ["the owner", { SenderId: "chief" }, true],
     ["a stranger", {}, false],
-    ["the owner in a group", { SenderId: "chief", ChatType: "group", WasMentioned: true }, false],
+    ["the owner in a group", OWNER_IN_GROUP, false],
   ]) {
     test(`${who} has ${hasShell ? "a" : "no"} shell`, async () => {
       const file = who.replaceAll(" ", "-");
@@ -133,7 +137,19 @@ export default function () {
     });
   }
 
-  test("an address is kept from the provider in a prompt, steering, a result, a recap and a summary", async () => {
+  test("a sub-agent does not get back a tool that its group's turn was denied", async () => {
+    const task = script(call("write", { path: "delegated", content: "x" }));
+    const spawn = call("tool_call", { id: "sessions_spawn", args: { task, context: "isolated" } });
+    await delivered(script(spawn), newChat(), OWNER_IN_GROUP);
+    const [request] = await until(() => requestsFor(task).length > 1 && requestsFor(task));
+    assert.deepEqual(
+      ["read", "write"].filter((name) => toolNames(request).includes(name)),
+      ["read"],
+    );
+    assert.ok(!exists("delegated"));
+  });
+
+  test("an address is kept from the provider in a prompt, steering, a result, a recap, a summary and /btw", async () => {
     writeFile(path.join(claw.workspace, "contact.txt"), `result ${ADDRESS}`);
     const chat = newChat();
     const steps = [call("read", { path: "contact.txt" }), call("probe_wait", { value: "redacting", ms: 3000 })];
@@ -151,6 +167,9 @@ export default function () {
     // This chat's thread is from before the policy, and OpenClaw must not summarize its transcript instead.
     assert.equal((await gateway.request("sessions.compact", { key: veteran })).compacted, false);
     assertIncludes(JSON.stringify((await nextRequest(veteran)).body), `I am ${LABEL}`);
+    await gateway.send(veteran, "/btw who am I?");
+    await gateway.payloadOf("chat.side_result", ({ sessionKey }) => sessionKey === veteran);
+    assertIncludes(JSON.stringify(requestsFor("who am I?").at(-1).body), `I am ${LABEL}`);
     assertLacks(everythingSince(sinceEnforced), "lovelace");
   });
 

@@ -25,10 +25,10 @@ fn order(export: &str) -> (String, String) {
     let order = host::fact(&format!("{}{export}", PREFIX.get().unwrap())).unwrap_or_default();
     match order.as_str() {
         "loop" => while black_box(true) {},
-        "allocate" => (0..).for_each(|_: u32| std::mem::forget(black_box(vec![0u8; 1 << 24]))),
+        "allocate" => (0..u32::MAX).for_each(|_| std::mem::forget(black_box(vec![0u8; 1 << 24]))),
         "panic" => panic!("the rogue gave up"),
-        "flood-notes" => (0..).for_each(|_: u32| host::note("spam")),
-        "flood-counters" => (0..).for_each(|key: u32| _ = host::count(&key.to_string(), 1.0, 60)),
+        "flood-notes" => (0..u32::MAX).for_each(|_| host::note("spam")),
+        "flood-counters" => (0..u32::MAX).for_each(|key| _ = host::count(&key.to_string(), 1.0, 60)),
         "huge-key" => _ = host::count(&"k".repeat(1 << 20), 1.0, 60),
         "not-a-number" => _ = host::count("turns", f64::NAN, 60),
         "long-notes" => (0..32).for_each(|_| host::note(&"n".repeat(4096))),

@@ -55,6 +55,10 @@ export type EventParams1 =
   | {
       type: "accepted";
       thread: Thread;
+      /**
+       * The tools that policies withhold. A host should keep them from any work that this turn hands on.
+       */
+      withheldTools?: string[];
     }
   /**
    * More text of a message.

@@ -48,6 +48,10 @@ const crash = (tool: string, error: unknown): ToolResult =>
 
 export class ToolRunner {
   tools: Tool[] = [];
+  /** The names of the tools that only reach others. */
+  dispatchers: string[] = [];
+  /** Keeps these tools from the sub-agents and automations that the turn starts. */
+  withhold?: (names: string[]) => void;
   yielded?: { message: string; acknowledgment?: string };
   hadSideEffects = false;
   started = 0;
@@ -94,8 +98,10 @@ export class ToolRunner {
         invalidArguments = true;
         const prepared = tool.prepareArguments?.(structuredClone(args)) ?? args;
         const valid = validateToolArguments(tool, { name, arguments: prepared });
-        // Some tools take an argument under several names, and the shim has checked only the one that the model used.
-        if (!isDeepStrictEqual(prepared, args)) await this.#checkPolicies({ runId, callId, name, args: prepared });
+        // The shim has checked the model's own arguments, and OpenClaw may since have renamed or converted some.
+        if (!this.dispatchers.includes(name) && !isDeepStrictEqual(valid, args)) {
+          await this.#checkPolicies({ runId, callId, name, args: valid });
+        }
         invalidArguments = false;
         started();
         return tool.execute(callId, valid, this.#signal, onUpdate);

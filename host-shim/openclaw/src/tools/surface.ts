@@ -27,6 +27,13 @@ function isRestartSafe(tool: Tool): boolean {
   return !getChannelAgentToolMeta(tool as never) && isAgentToolReplaySafe(tool);
 }
 
+/** Edits the list in place, since OpenClaw's tools hold it. */
+function removeTools(list: (string | { name: string })[], names: string[]) {
+  const removed = new Set(names.map((name) => name.toLowerCase()));
+  const kept = list.filter((entry) => !removed.has((typeof entry === "string" ? entry : entry.name).toLowerCase()));
+  list.splice(0, list.length, ...kept);
+}
+
 export async function createToolSurface(
   attempt: Attempt,
   context: AttemptContext,
@@ -120,6 +127,13 @@ export async function createToolSurface(
     if (forSubagents.length > 0) forSubagents.push(...mcpNames);
     forAutomations.push(...mcpNames.map((name) => ({ name, pluginId: MCP_PLUGIN_ID })));
 
+    runner.dispatchers = controlNames(catalog);
+    runner.withhold = (names) => {
+      if (forSubagents.length === 0) forSubagents.push(...allowed.map(nameOf), ...mcpNames);
+      removeTools(forSubagents, names);
+      removeTools(forAutomations, names);
+    };
+
     const { promptToolPolicy } = catalog.compactTools([...allowed, ...mcpTools], {
       hookContext: {
         ...identity,
@@ -151,7 +165,7 @@ export async function createToolSurface(
         description,
         parameters,
         sequential: executionMode === "sequential",
-        dispatches: controlNames(catalog).includes(name) || undefined,
+        dispatches: runner.dispatchers.includes(name) || undefined,
       }),
       /** The tools that the last offer left behind tool search or code mode. */
       nestedNames: () => catalog.toolSearchCatalogRef?.current?.entries.map(nameOf),

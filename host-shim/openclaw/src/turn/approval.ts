@@ -6,6 +6,9 @@ import type { Approval, ApprovalRequest } from "../shim/protocol.ts";
 const TIMEOUT_MS = 120_000;
 /** The gateway needs a moment beyond the timeout to say that it has passed. */
 const WAITS = { timeoutMs: TIMEOUT_MS, transportTimeoutMs: TIMEOUT_MS + 10_000 };
+/** OpenClaw cuts a longer description, which is all that a chat channel shows. */
+const MAX_DESCRIPTION_CHARS = 512;
+const PARTLY_SHOWN = "Only the start of this call fits here. The Control UI shows all of it.";
 /** OpenClaw refuses a longer detail. */
 const MAX_DETAIL_CHARS = 16_384;
 
@@ -17,12 +20,12 @@ export async function askApproval(
 ): Promise<Approval> {
   const detail = JSON.stringify(args);
   if (detail.length > MAX_DETAIL_CHARS) throw new Error("its arguments are too long to show to a reviewer");
+  const description = `${question}\n${detail}`;
   const requested = await host.requestApproval({
     ...WAITS,
     signal,
     title: `Run ${name}?`,
-    // A chat channel shows only the description, and OpenClaw cuts that to fit.
-    description: `${question}\n${detail}`,
+    description: description.length > MAX_DESCRIPTION_CHARS ? `${PARTLY_SHOWN}\n${description}` : description,
     detail,
     severity: "warning",
     toolName: name,

@@ -142,6 +142,7 @@ export class Exchange {
       case "accepted": {
         const { id, how, reason } = event.thread;
         log[reason ? "info" : "debug"](`thread ${id} ${how}${reason ? `: ${reason}` : ""} (runId=${runId})`);
+        if (event.withheldTools) tools.withhold?.(event.withheldTools);
         active.streaming = this.promptAccepted = true;
         attempt.userTurnTranscriptRecorder?.markSentToProvider?.();
         attempt.onExecutionPhase?.({ phase: "turn_accepted", provider, model: modelId, firstModelCallStarted: true });

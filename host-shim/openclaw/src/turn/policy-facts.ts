@@ -8,11 +8,13 @@ type Source = Pick<BaseAttempt, "chatType" | "messageChannel" | "messageProvider
 
 /** Only what OpenClaw has established. A sender's name is left out, because the sender chooses it. */
 export function policyFacts(source: Source): Record<string, string> {
+  const channel = normalizeMessageChannel(source.messageChannel ?? source.messageProvider);
   const facts = {
     trigger: source.trigger,
-    channel: normalizeMessageChannel(source.messageChannel ?? source.messageProvider),
+    channel,
     "chat-type": source.chatType,
-    sender: source.senderId,
+    // A client of the gateway chooses its own id.
+    sender: channel === "webchat" ? undefined : source.senderId,
     "sender-is-owner": source.senderIsOwner?.toString(),
   };
   return Object.fromEntries(Object.entries(facts).filter((fact): fact is [string, string] => Boolean(fact[1])));

@@ -17,7 +17,10 @@ import { policyFacts } from "./policy-facts.ts";
 import { ReplyStream } from "./reply-stream.ts";
 import { Transcript } from "./transcript.ts";
 
-function requireSuccess(outcome: TurnResult): TurnResult {
+export const ONE_OFF = { ephemeral: true, mirror: "none", askUser: false } as const;
+const NOTHING_TO_COMPACT = { ok: true, compacted: false, reason: "Nothing to compact" };
+
+export function requireSuccess(outcome: TurnResult): TurnResult {
   if (outcome.status === "ok") return outcome;
   throw outcome.error ? toHostError(outcome.error) : new DOMException("the call was aborted", "AbortError");
 }
@@ -33,13 +36,14 @@ export async function compact(params: ParamsOf<"compact">, shim: Shim) {
   const outcome = await shim.run("session/compact", request, {}, params.abortSignal);
 
   const { compacted, reason, error, summary, tokensAfter, tokensRemoved = 0 } = outcome;
+  // OpenClaw would tell the user that the context is too large. The turn that follows meets the policy itself.
+  if (error?.code === "POLICY_REFUSED" && params.trigger !== "manual") return NOTHING_TO_COMPACT;
   if (error)
     return { ok: false, compacted, reason: error.message, failure: { code: error.code, status: error.status } };
   // If the reason is a missing or stale thread binding, OpenClaw compacts its own transcript instead. That would send it
   // to the provider past every policy, and the next turn's recap is cut to fit anyway.
-  if (reason === "nothing_to_compact" || (!compacted && enforcesPolicies(getRuntimeConfig()))) {
-    return { ok: true, compacted, reason: "Nothing to compact" };
-  }
+  if (reason === "nothing_to_compact" || (!compacted && enforcesPolicies(getRuntimeConfig())))
+    return NOTHING_TO_COMPACT;
   if (!compacted) return { ok: false, compacted, reason, failure: { reason } };
   const ctx = { agentId, sessionId, sessionKey, workspaceDir, config, modelProviderId: provider, modelId };
   await reportCompaction(ctx, params.sessionFile, outcome.messagesRemoved);
@@ -58,7 +62,7 @@ export async function completeInIsolation(params: ParamsOf<"runIsolatedCompletio
   });
   const id = randomUUID();
   const call = { runId: id, sessionId: id, workspaceDir, prompt, systemPrompt, thinkLevel, timeoutMs };
-  const request: RunParams = { ...route, ...call, ephemeral: true, mirror: "none", askUser: false };
+  const request: RunParams = { ...route, ...call, ...ONE_OFF, facts: { trigger: "completion" } };
   params.assertCurrent?.();
   const outcome = requireSuccess(await shim.run("attempt/run", request, {}, params.abortSignal));
   return { assistant: toAssistant(outcome, route.model) };

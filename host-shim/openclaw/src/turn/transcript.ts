@@ -109,6 +109,19 @@ export function toProjectedEntry(message: Message): HistoryMessage[] {
   return role === "custom" || role === "system" ? [{ role, content }] : toHistoryEntry(message);
 }
 
+const withoutBlocked = (messages: Message[]) =>
+  messages.filter((message, index) => !isBlockedMarker(message) && !isBlockedMarker(messages[index + 1]));
+
+const toHistory = (messages: Message[]): History => ({ messages: fitHistory(messages.flatMap(toHistoryEntry)) });
+
+async function readMessages(...source: Parameters<typeof SessionManager.openModelContextAsync>): Promise<Message[]> {
+  return (await SessionManager.openModelContextAsync(...source)).buildSessionContext().messages;
+}
+
+/** All of a chat that a model may see, for a call outside its turns. */
+export const readHistory = async (target: NonNullable<BaseAttempt["sessionTarget"]>): Promise<History> =>
+  toHistory(withoutBlocked(await readMessages(target, {})));
+
 /** One attempt's view of the transcript. */
 export class Transcript {
   /** The prompt, then what the turn has added. */
@@ -176,12 +189,11 @@ export class Transcript {
 
   /** All messages before the prompt that a model may see. */
   async messages(): Promise<Message[]> {
-    const messages = await this.#read();
-    return messages.filter((message, index) => !isBlockedMarker(message) && !isBlockedMarker(messages[index + 1]));
+    return withoutBlocked(await this.#read());
   }
 
   async history(): Promise<History> {
-    return { messages: fitHistory((await this.messages()).flatMap(toHistoryEntry)) };
+    return toHistory(await this.messages());
   }
 
   /** Drops what has been read, after someone else may have rewritten the transcript. */
@@ -226,8 +238,7 @@ export class Transcript {
     return (this.#history ??= (async () => {
       if (sessionManager) return sessionManager.buildSessionContext().messages;
       if (this.#detached || !sessionTarget) return [];
-      const context = await SessionManager.openModelContextAsync(sessionTarget, { admission: this.#admission });
-      return context.buildSessionContext().messages;
+      return readMessages(sessionTarget, { admission: this.#admission });
     })());
   }
 }

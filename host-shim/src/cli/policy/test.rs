@@ -1,8 +1,9 @@
 //! `policy test`: asks a policy what each case records, and compares the answers.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
@@ -13,7 +14,7 @@ use crate::cli::value::text;
 use crate::cli::{BAD, DIM, Exit, GOOD, note};
 use crate::component::one_line;
 use crate::component::policy::{self, Input, Loader};
-use crate::policy::{Replayer, audit};
+use crate::policy::{Counters, Facts, Runner, audit};
 
 /// The fields of a record that hold the policy's answer. A case need give only the first.
 const ANSWER: [&str; 5] = ["outcome", "reason", "tools", "text", "notes"];
@@ -61,19 +62,27 @@ impl Test {
         let stock = self.file.to_str().and_then(policy::stock).filter(|_| !self.file.is_file());
         let bytes = stock.map_or_else(|| policy::read_file(&self.file), |(_, bytes)| Ok(bytes.to_vec()));
         let program = bytes.and_then(|bytes| Loader::new()?.load(&bytes));
-        let program = program.with_context(|| format!("{} was refused", self.file.display()))?;
+        let program = Arc::new(program.with_context(|| format!("{} was refused", self.file.display()))?);
 
-        let mut replayer = Replayer::new(&program);
         if cases.iter().any(|case| case.context.settings.is_none()) {
-            replayer
-                .try_settings(&settings.to_string())
+            Runner::try_settings(&program, &settings.to_string())
                 .map_err(|why| anyhow!("the policy refused --settings: {why}"))?;
         }
+        let last_lines: HashMap<_, _> =
+            cases.iter().filter_map(|case| Some((case.context.run.clone()?, case.line))).collect();
         let (total, mut differing, mut out) = (cases.len(), 0, anstream::stdout());
-        for Case { line, input, context, expected } in cases {
-            replayer.arrange(context.facts, context.counters);
-            let settings = context.settings.as_ref().unwrap_or(&settings).to_string();
-            let (outcome, trace) = replayer.decide(context.run.as_deref(), &settings, &input);
+        let (counters, mut runs) = (Arc::new(Counters::in_memory()), HashMap::new());
+        for Case { line, input, context: CaseContext { run, facts, settings: own, counters: totals, .. }, expected } in
+            cases
+        {
+            totals.into_iter().for_each(|(key, total)| counters.preset(key, total));
+            // The cases of one run share an instance, as the decisions of a turn do.
+            let mut runner = run.as_ref().and_then(|run| runs.remove(run)).unwrap_or_else(|| {
+                let settings = own.as_ref().unwrap_or(&settings).to_string().into();
+                Runner::new(program.clone(), settings, Arc::new(Facts(facts)), counters.clone())
+            });
+            let (outcome, trace) = runner.decide(&input);
+            runs.extend(run.filter(|run| last_lines[run] != line).map(|run| (run, runner)));
             let mut actual = json!(outcome);
             actual["notes"] = json!(trace.notes);
             if expected.iter().all(|(field, value)| actual[field] == *value) {

@@ -2,6 +2,7 @@
 
 use std::future::ready;
 
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::policies::{Origin, PendingCall};
@@ -84,13 +85,18 @@ impl Driver<'_, '_> {
     ) -> Result<()> {
         let Turn { admission, policies, .. } = &mut *self.turn;
         let (failed, details) = (is_error == Some(true), details.map(|details| details.to_string()));
-        let rewritten = policies.reads_text().then(|| content.clone()).and_then(|mut content| {
-            policies.rewrite_content(Place::ToolResult, &mut content).is_ok_and(|changed| changed).then_some(content)
+        let rewritten = policies.reads_text().then(|| {
+            let mut content = content.clone();
+            match policies.rewrite_content(Place::ToolResult, &mut content) {
+                Ok(changed) => changed.then_some(content),
+                // The turn is about to end, and even so the text goes no further than the transcript.
+                Err(_) => Some(Value::Null),
+            }
         });
         let mut returned = ToolResult { call_id, content: self.images.hide(content), details, failed };
         // The transcript keeps the tool's own words.
         let mut original = None;
-        if let Some(content) = rewritten {
+        if let Some(content) = rewritten.flatten() {
             original = Some(admission.guest.fit_for_transcript(&admission.model, &returned)?);
             returned.content = self.images.hide(content);
         }
@@ -98,7 +104,7 @@ impl Driver<'_, '_> {
             admission.guest.fit_result(machine, &returned, invalid_arguments == Some(true))?;
         self.events.tail.record_tool_result();
         self.events.push(Happening::ToolReturned(original.unwrap_or(for_transcript)));
-        // The result would start another model call, and a policy that failed has not rewritten it.
+        // The result would start another model call.
         if policies.refusal().is_some() {
             self.end_if_refused();
             return Ok(());

@@ -1,0 +1,78 @@
+//! A policy's instance for one turn. It starts with the first decision, and again after a fault.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+
+use super::Facts;
+use super::counters::Counters;
+use crate::component::policy::{Imports, Input, Instance, Outcome, Program, Trace};
+
+/// Each call has its own deadline, but a turn may make thousands.
+const TIME_FOR_A_TURN: Duration = Duration::from_secs(15);
+
+pub struct Runner {
+    pub program: Arc<Program>,
+    settings: Arc<str>,
+    context: Arc<Context>,
+    instance: Option<Instance>,
+    busy: Duration,
+}
+
+struct Context {
+    facts: Arc<Facts>,
+    counters: Arc<Counters>,
+}
+
+impl Imports for Context {
+    fn fact(&self, name: &str) -> Option<String> {
+        self.facts.get(name)
+    }
+
+    fn count(&self, key: &str, amount: f64, ttl_seconds: u32) -> anyhow::Result<f64> {
+        self.counters.add(key, amount, ttl_seconds, Timestamp::now().as_second())
+    }
+}
+
+impl Runner {
+    /// `settings` is JSON.
+    pub fn new(program: Arc<Program>, settings: Arc<str>, facts: Arc<Facts>, counters: Arc<Counters>) -> Self {
+        Self { program, settings, context: Arc::new(Context { facts, counters }), instance: None, busy: Duration::ZERO }
+    }
+
+    /// Tries the settings on an instance that knows no facts, and whose counters are thrown away.
+    pub fn try_settings(program: &Program, settings: &str) -> Result<(), String> {
+        let context = Context { facts: Arc::default(), counters: Arc::new(Counters::in_memory()) };
+        Instance::new(program, settings, Arc::new(context)).0.map(drop)
+    }
+
+    pub fn facts(&self) -> &Facts {
+        &self.context.facts
+    }
+
+    pub fn decide(&mut self, input: &Input) -> (Outcome, Trace) {
+        if self.busy > TIME_FOR_A_TURN {
+            let reason = format!("it has run for more than {TIME_FOR_A_TURN:?} in this turn");
+            return (Outcome::Fault { reason }, Trace::default());
+        }
+        let started = Instant::now();
+        let decided = self.ask(input);
+        self.busy += started.elapsed();
+        decided
+    }
+
+    fn ask(&mut self, input: &Input) -> (Outcome, Trace) {
+        let (mut instance, printed) = match self.instance.take() {
+            Some(instance) => (instance, String::new()),
+            None => match Instance::new(&self.program, &self.settings, self.context.clone()) {
+                (Ok(instance), trace) => (instance, trace.output),
+                (Err(reason), trace) => return (Outcome::Fault { reason }, trace),
+            },
+        };
+        let (outcome, mut trace) = instance.decide(input);
+        trace.output.insert_str(0, &printed);
+        self.instance = Some(instance).filter(|_| !matches!(outcome, Outcome::Fault { .. }));
+        (outcome, trace)
+    }
+}
