@@ -1,8 +1,9 @@
 //! Reads the settings of the stock policies, with errors that name the setting at fault.
 
 use std::ops::Deref;
+use std::sync::OnceLock;
 
-use regex::Regex;
+use regex::{Regex, RegexBuilder};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -18,21 +19,26 @@ pub fn parse<T: DeserializeOwned>(settings: &str) -> Result<T, String> {
     })
 }
 
-/// A regular expression. Matching takes linear time, whatever the text.
+/// A regular expression. Matching takes linear time, whatever the text. Every turn reads the settings again, so the
+/// slow part, compiling, waits for the first use.
 #[derive(Deserialize)]
 #[serde(try_from = "String")]
-pub struct Pattern(Regex);
+pub struct Pattern {
+    source: String,
+    compiled: OnceLock<Regex>,
+}
 
 impl TryFrom<String> for Pattern {
     type Error = String;
 
     fn try_from(source: String) -> Result<Self, String> {
         // The error's earlier lines quote the pattern, which may spell out the very text that it is there to hide.
-        Regex::new(&source).map(Self).map_err(|error| {
+        regex_syntax::parse(&source).map_err(|error| {
             let error = error.to_string();
             let why = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
             format!("not a regular expression: {why}")
-        })
+        })?;
+        Ok(Self { source, compiled: OnceLock::new() })
     }
 }
 
@@ -40,6 +46,9 @@ impl Deref for Pattern {
     type Target = Regex;
 
     fn deref(&self) -> &Regex {
-        &self.0
+        self.compiled.get_or_init(|| {
+            // Only repetitions such as `\w{9999}` pass the default limit, and the instance's own memory limit bounds those.
+            RegexBuilder::new(&self.source).size_limit(usize::MAX).build().expect("the pattern was parsed before")
+        })
     }
 }
