@@ -59,7 +59,7 @@ for (const [name, provider, providerOwned, outcome, reason] of [
   });
 }
 
-test("a subscription with request parameters is handed over only if that keeps its account", () => {
+test("a subscription with request parameters is handed over only if that keeps its account and its policies", () => {
   const withPlugin = (config) => ({
     agents: { entries: { main: { params: { temperature: 0.2 } } } },
     plugins: { entries: { copilot: { config } } },
@@ -68,6 +68,8 @@ test("a subscription with request parameters is handed over only if that keeps i
   const { outcome, reason } = forecast(withPlugin({}), "github-copilot/gpt-5", profile);
   assert.equal(outcome, "handed-over");
   assert.match(reason, /params\.temperature/);
+  const monitored = withPlugin({ policies: [{ use: "redact", mode: "monitor" }] });
+  assert.equal(forecast(monitored, "github-copilot/gpt-5", profile).outcome, "handed-over");
 
   const stays = { outcome: "runs", unmet: ["params.temperature"] };
   assert.deepEqual(forecast(withPlugin({}), "github-copilot/gpt-5"), stays);
@@ -76,6 +78,7 @@ test("a subscription with request parameters is handed over only if that keeps i
     { auth: { useLoggedInUser: true } },
     { auth: { gitHubToken: "t" } },
     { githubHost: "a.ghe.com" },
+    { policies: [{ use: "redact", mode: "monitor" }, { use: "budget" }] },
   ]) {
     assert.deepEqual(forecast(withPlugin(own), "github-copilot/gpt-5", profile), stays);
   }

@@ -5,7 +5,7 @@ import path from "node:path";
 import { test } from "node:test";
 import { deskFor, exited } from "../support/cli.mjs";
 import { assertIncludes, assertLacks, filesHolding, succeeded, writeFile } from "../support/inspect.mjs";
-import { BYOK_KEY, sha256, worldFor } from "../support/shim.mjs";
+import { BYOK_KEY, root, sha256, worldFor } from "../support/shim.mjs";
 import { auditOf, buildNewPolicy, call, callTools, policyFolder, rogue, roguePath } from "./support.mjs";
 
 const withCrash = {
@@ -36,6 +36,16 @@ for (const lang of ["js", "rust"]) {
     await assert.rejects(world.addShim({ config: { policies: [{ path: file, settings: { forbd: [] } }] } }), /forbd/);
   });
 }
+
+test("the manual's example decides as it reads", async (t) => {
+  const desk = await deskFor(t);
+  const [, source] = /```js\n(.*?)```/s.exec(fs.readFileSync(path.join(root, "docs/writing-policies.md"), "utf8"));
+  const file = buildNewPolicy(desk.home, "friday", "js", { "policy.js": () => source });
+  const input = { tool: "exec", arguments: { command: "git push" } };
+  const on = (date, outcome) => JSON.stringify({ export: "check", input, facts: { date }, outcome });
+  const cases = [on("2026-12-31", "allow"), on("2027-01-01", "ask")].join("\n");
+  exited(await desk.cli(["policy", "test", file, "-"], { input: cases }), 0);
+});
 
 test("policy new overwrites nothing, and takes no name that would break a manifest", async (t) => {
   const desk = await deskFor(t);

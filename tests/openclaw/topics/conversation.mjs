@@ -163,6 +163,18 @@ export default function () {
     assert.equal(timesSeen(await nextRequest(chat), "an aside"), 0);
   });
 
+  test("/btw on a subscription is answered on the chat's account", async () => {
+    const chat = newChat("github");
+    const { authorization } = (await nextRequest(chat)).headers;
+    const question = script({ text: "an aside" });
+    await gateway.send(chat, `/btw ${question}`);
+    assert.equal(
+      (await gateway.payloadOf("chat.side_result", ({ sessionKey }) => sessionKey === chat)).text,
+      "an aside",
+    );
+    assert.equal(requestsFor(question).at(-1).headers.authorization, authorization);
+  });
+
   test("a scheduled job runs with its own tool allowlist", async () => {
     const message = script({ text: "the report" });
     const job = await gateway.request("cron.add", {

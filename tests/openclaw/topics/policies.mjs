@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
 import { before, test } from "node:test";
+import { formatStatus } from "../../../host-shim/openclaw/src/commands/status-text.ts";
 import { buildNewPolicy, call } from "../../policies/support.mjs";
 import { assertIncludes, assertLacks, isCompaction, writeFile } from "../../support/inspect.mjs";
 import { script } from "../../support/model.mjs";
@@ -57,6 +58,7 @@ export default function () {
       config.agents.entries.frugal = { workspace, model: "github-copilot/auto" };
       config.agents.entries.foreign = { workspace, model: "foreign/m1" };
       config.agents.entries.guarded = { workspace, model: { primary: "scripted/m1", fallbacks } };
+      plugin.pool = { prewarm: false };
       plugin.policies = [
         { use: "tools", settings: { rules: RULES } },
         { use: "budget", settings: { creditsPerDay: 10 } },
@@ -149,6 +151,24 @@ export default function () {
     assert.ok(!exists("delegated"));
   });
 
+  test("an automation does not get back a tool that its group's turn was denied", async () => {
+    const schedule = { kind: "every", everyMs: 86_400_000 };
+    const job = {
+      name: "delegated",
+      schedule,
+      sessionTarget: "isolated",
+      payload: { kind: "agentTurn", message: "go" },
+    };
+    const prompt = script(call("tool_call", { id: "automations", args: { action: "add", job } }));
+    await delivered(prompt, newChat(), OWNER_IN_GROUP);
+    const stored = (await gateway.request("cron.list")).jobs.find(({ name }) => name === job.name);
+    assert.ok(stored, toolResults(requestsFor(prompt, { anywhere: true }).at(-1)).join());
+    assert.deepEqual(
+      ["read", "write"].filter((name) => stored.payload.toolsAllow.includes(name)),
+      ["read"],
+    );
+  });
+
   test("an address is kept from the provider in a prompt, steering, a result, a recap, a summary and /btw", async () => {
     writeFile(path.join(claw.workspace, "contact.txt"), `result ${ADDRESS}`);
     const chat = newChat();
@@ -196,7 +216,7 @@ export default function () {
       policies.map(({ name }) => name),
       ["tools", "budget", "redact", "house"],
     );
-    const { stdout } = await claw.run(["copilot", "status"]);
+    const stdout = formatStatus(await status());
     assert.match(stdout, new RegExp(`house \\(.*house.wasm\\): sha256:${policies[3].sha256}, enforce, .*1 deny`));
     assertIncludes(
       (await claw.run(["copilot", "policy", "log", "--policy", "house"])).stdout,
