@@ -15,6 +15,9 @@ use crate::failure::{ErrorCode, Failure, Result};
 use crate::protocol::Spent;
 use crate::secrets::{Redactor, sha256_hex};
 
+/// A stock policy checks arguments of this size in less time than it takes to hand a thread's tasks to another.
+const BRIEF_ARGUMENT_BYTES: usize = 4 << 10;
+
 #[derive(Default)]
 pub struct Chain {
     links: Vec<Link>,
@@ -203,9 +206,13 @@ impl Chain {
         if !self.answers(input.export()) {
             return Vec::new();
         }
-        let asked = self.links.iter_mut().enumerate().filter(|(_, link)| link.answers(input.export()));
+        let is_asked = |link: &Link| link.answers(input.export());
+        let is_brief = matches!(input, Input::Check { arguments, .. } if arguments.len() <= BRIEF_ARGUMENT_BYTES)
+            && self.links.iter().filter(|link| is_asked(link)).all(|link| link.policy.is_stock());
+        let asked = self.links.iter_mut().enumerate().filter(|(_, link)| is_asked(link));
+        let ask = || asked.map(|(index, link)| (index, link.decide(input, &self.redactor))).collect();
         // Tokio moves this thread's other tasks to another thread, so a policy that spins delays no other chat.
-        block_in_place(|| asked.map(|(index, link)| (index, link.decide(input, &self.redactor))).collect())
+        if is_brief { ask() } else { block_in_place(ask) }
     }
 
     fn end_turn_on(&mut self, index: usize, outcome: Outcome) {

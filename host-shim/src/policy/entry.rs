@@ -89,6 +89,10 @@ impl Policy {
         Ok(policy)
     }
 
+    pub fn is_stock(&self) -> bool {
+        self.file.is_none()
+    }
+
     pub fn program(&self) -> Arc<Program> {
         self.state.lock().program.clone()
     }
