@@ -173,6 +173,7 @@ test("each refuses a wrong setting by name", async (t) => {
     ["budget", { creditsPerDay: 1, by: "user" }, /settings\.by: unknown variant `user`/],
     ["budget", {}, /at least one limit/],
     ["redact", { pattern: ["x"] }, /unknown field `pattern`/],
+    ["redact", { phrases: "private" }, /settings\.phrases: found a string, expected a sequence$/],
     ["redact", { kinds: ["emails"] }, /settings\.kinds\[0\]: unknown variant `emails`/],
     ["redact", { patterns: ["private("] }, /settings\.patterns\[0\]: not a regular expression: unclosed group$/],
     ["tools", { rule: [] }, /unknown field `rule`/],

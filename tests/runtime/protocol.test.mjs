@@ -214,6 +214,7 @@ test("status shows the runtimes, the usage and recent errors, and no secret", as
     draining: [],
     lastRefusal: null,
     lastRollback: null,
+    policies: [],
   });
   assert.deepEqual(component, shim.initialized.component);
   assert.match(version, /^\d+\.\d+\.\d+/);

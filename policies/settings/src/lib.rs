@@ -12,6 +12,11 @@ pub fn parse<T: DeserializeOwned>(settings: &str) -> Result<T, String> {
         let message = error.inner().to_string();
         // The position is in JSON that the operator never sees.
         let message = message.rsplit_once(" at line ").map_or(message.as_str(), |(message, _)| message);
+        // A text in the wrong place may be one that is meant to be hidden, and the message goes to a chat.
+        let message = match message.rsplit_once(", expected ") {
+            Some((found, expected)) if found.contains(": string \"") => format!("found a string, expected {expected}"),
+            _ => message.to_owned(),
+        };
         match error.path().iter().len() {
             0 => format!("settings: {message}"),
             _ => format!("settings.{}: {message}", error.path()),
