@@ -51,6 +51,9 @@ export default function () {
     await gateway.editConfig((config, plugin) => {
       const { scripted } = config.models.providers;
       const { workspace } = claw;
+      // The topic before this one leaves these set.
+      delete config.tools;
+      delete plugin.stallTimeoutMs;
       config.commands = { ownerAllowFrom: ["chief"] };
       config.models.providers.foreign = { ...scripted, ...ON_COPILOT, api: "google-generative-ai" };
       const fallbacks = ["scripted/builtin"];
