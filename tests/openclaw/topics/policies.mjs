@@ -246,7 +246,8 @@ export default function () {
 
     // Once the budget is given back, the chat goes on without the message that was refused.
     fs.rmSync(path.join(claw.stateDir, "copilot/policies/budget.counters.jsonl"));
-    assertLacks((await nextRequest(chat)).body.messages.map(textOf).join(), "OVER-BUDGET");
+    // The empty script keeps the model from playing the one that a recap quotes.
+    assertLacks((await nextRequest(chat, script())).body.messages.map(textOf).join(), "OVER-BUDGET");
   });
 
   test("a policy that cannot load is named in the chat, and the turn goes to no other runtime", async () => {
