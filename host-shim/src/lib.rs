@@ -11,6 +11,7 @@ pub mod environment;
 pub mod json;
 mod platform;
 
+mod atomic_file;
 pub mod failure;
 pub mod secrets;
 

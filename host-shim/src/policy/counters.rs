@@ -11,6 +11,7 @@ use anyhow::{Context, Result, ensure};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+use crate::atomic_file::{Durability, replace_atomically};
 use crate::platform;
 
 const VERSION: u32 = 1;
@@ -175,10 +176,7 @@ impl Journal {
         table.drop_expired(now);
         let lines = table.0.iter().map(|(key, &counter)| line(key, counter));
         let text = lines.collect::<io::Result<Vec<_>>>()?.concat();
-        let mut new = tempfile::NamedTempFile::new_in(self.path.parent().ok_or(io::ErrorKind::InvalidInput)?)?;
-        new.write_all(&text)?;
-        new.as_file().sync_data()?;
-        new.persist(&self.path)?;
+        replace_atomically(&self.path, &text, Durability::Synced)?;
         // The next count finds that its file was replaced, and opens this one.
         self.needs_rewrite = false;
         Ok(())

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::fs;
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -12,17 +12,11 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::{ChatDir, ignore_not_found, names_in};
+pub use crate::atomic_file::Durability;
+use crate::atomic_file::replace_atomically;
 
 const VERSION: u32 = 1;
 const MAX_PENDING_BYTES: usize = 64 << 20;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Durability {
-    /// The write survives a crash of the shim.
-    Buffered,
-    /// The write is flushed to the disk, so that it also survives a loss of power.
-    Synced,
-}
 
 pub enum Contents<T> {
     Missing,
@@ -140,15 +134,4 @@ impl Files {
         }
         written
     }
-}
-
-fn replace_atomically(path: &Path, bytes: &[u8], durability: Durability) -> io::Result<()> {
-    let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
-    crate::platform::create_private_dir(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(bytes)?;
-    if durability == Durability::Synced {
-        file.as_file().sync_data()?;
-    }
-    file.persist(path).map(drop).map_err(|failed| failed.error)
 }

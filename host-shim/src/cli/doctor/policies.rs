@@ -1,6 +1,8 @@
 //! Doctor's findings on policies: what each one is and has decided, and which models would escape them.
 
 use std::collections::BTreeMap;
+use std::io;
+use std::path::Path;
 
 use serde_json::json;
 
@@ -17,7 +19,12 @@ const CHECK: &str = "policy";
 
 pub fn findings(services: &Services, survey: &Survey) -> Vec<Finding> {
     let policies = services.policies.status();
-    let mut findings: Vec<_> = policies.iter().map(|policy| describe(services, policy)).collect();
+    if policies.is_empty() {
+        return Vec::new();
+    }
+    let folder = policy::folder(&services.environment);
+    let records = audit::read(&folder, |_| true).map(|(records, _)| records);
+    let mut findings: Vec<_> = policies.iter().map(|policy| describe(policy, &folder, &records)).collect();
     if policies.iter().any(|policy| policy.mode == PolicyMode::Enforce) {
         findings.extend(survey.routes.iter().filter(|route| !route.is_ours()).map(|route| {
             let message = format!(
@@ -35,18 +42,18 @@ pub fn findings(services: &Services, survey: &Survey) -> Vec<Finding> {
 }
 
 /// The counts are the audit's, since those of a running shim are in another process.
-fn describe(services: &Services, PolicyStatus { name, source, sha256, mode, .. }: &PolicyStatus) -> Finding {
-    let folder = policy::folder(&services.environment);
+fn describe(policy: &PolicyStatus, folder: &Path, records: &io::Result<Vec<audit::Record>>) -> Finding {
+    let PolicyStatus { name, source, sha256, mode, .. } = policy;
     let subject = format!("{name} ({source}), sha256:{sha256}, {}", text(&json!(mode)));
-    let records = match audit::read(&folder, |record| record.get("policy").is_some_and(|policy| policy == name)) {
-        Ok((records, _)) => records,
+    let records = match records {
+        Ok(records) => records.iter().filter(|record| record.get("policy").is_some_and(|policy| policy == name)),
         Err(error) => {
             let message = format!("{subject}: its audit cannot be read: {error}");
             return note(CHECK, message, format!("Give this user access to {}.", folder.display()));
         }
     };
     let mut counts = BTreeMap::<_, usize>::new();
-    for outcome in records.iter().filter_map(|record| record.get("outcome")) {
+    for outcome in records.filter_map(|record| record.get("outcome")) {
         *counts.entry(text(outcome)).or_default() += 1;
     }
     let counts: Vec<_> = counts.iter().map(|(outcome, count)| format!("{count} {outcome}")).collect();
