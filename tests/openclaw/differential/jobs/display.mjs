@@ -20,7 +20,8 @@ export const assistants = {
     files,
   },
   displayBlocks: {
-    telegram: { streaming: { mode: "partial", block: { enabled: true, coalesce: { maxChars: 60 } } } },
+    // OpenClaw's idle timer would race with the staging of an attachment, and decide by chance which blocks are joined.
+    telegram: { streaming: { mode: "partial", block: { enabled: true, coalesce: { maxChars: 60, idleMs: 0 } } } },
     files,
   },
   displayProgress: { telegram: { streaming: { mode: "progress" } }, files },
@@ -123,7 +124,12 @@ export const jobs = {
       chat.say("Show me.", {
         text: `\`\`\`\n${PARAGRAPHS.slice(0, 2).join("\n")}\n\`\`\`\n\nThat is the whole table.\nMEDIA:./tide.png`,
       }),
-    check: ({ seen }) => assert.equal(seen.at(-1).media, "photo"),
+    expect: {
+      seen: [
+        "<pre><code>The tide turns at six in the morning.\nThe gate opens\n</code></pre>",
+        { text: "<pre><code> half an hour later.\n</code></pre>\nThat is the whole table.", media: "photo" },
+      ],
+    },
   },
   "a block that repeats an earlier one is not lost": {
     assistant: "displayBlocks",
