@@ -118,6 +118,38 @@ test("the stand-alone reader resolves a model's name as OpenClaw does", async ()
   assertIncludes(routes.join("\n"), "a0: acme/m1 runs on elsewhere", "a11: acme/m1 runs on elsewhere");
 });
 
+test("both doctors name the models of heartbeats, sub-agents and the memory flush that escape a policy", async () => {
+  const config = configWith({ acme: {}, other: { agentRuntime: { id: "openclaw" } } });
+  Object.assign(config.agents.defaults, {
+    models: {},
+    heartbeat: { model: "other/beat" },
+    subagents: { model: { primary: "other/helper", fallbacks: ["other/spare"] } },
+    compaction: { memoryFlush: { model: "other/flush" } },
+  });
+  config.agents.ownership = "explicit";
+  config.agents.entries = {
+    inherits: { heartbeat: { every: "1h" } },
+    overrides: { heartbeat: { model: "acme/m1" }, subagents: { model: "acme/m1" } },
+    partly: { heartbeat: { model: "m1" }, subagents: { model: { fallbacks: ["other/own"] } } },
+  };
+  config.plugins.entries.copilot.config.policies = [{ use: "budget", settings: { tokensPerDay: 10 } }];
+  claw.writeConfig(config);
+
+  for (const doctor of [inOpenClaw, standAlone]) {
+    const escapes = (await doctor()).said("policy").flatMap((line) => /^(.*) runs on another/.exec(line)?.[1] ?? []);
+    assert.deepEqual(escapes, [
+      "inherits: other/beat",
+      "inherits: other/flush",
+      "inherits: other/helper",
+      "inherits: other/spare",
+      "overrides: other/flush",
+      "partly: other/flush",
+      "partly: other/helper",
+      "partly: other/own",
+    ]);
+  }
+});
+
 test("the stand-alone reader resolves variables and .env as OpenClaw does", async () => {
   const lines = [
     "\uFEFFFIRST=after a BOM",

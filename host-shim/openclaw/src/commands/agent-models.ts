@@ -6,18 +6,29 @@ import { buildModelAliasIndex, resolveAgentEffectiveModelPrimary, resolveModelRe
 
 export const nameOf = ({ provider, modelId }: AgentModel): string => `${provider}/${modelId}`;
 
-/** The agent's model, its fallbacks and every model with settings of its own: each once, sorted by name. */
+type Choice = string | { primary?: string; fallbacks?: string[] } | undefined;
+
+const primaryOf = (choice: Choice): string | undefined => (typeof choice === "object" ? choice.primary : choice);
+const fallbacksOf = (choice: Choice): string[] => (typeof choice === "object" && choice.fallbacks) || [];
+
+/** Every model that the agent's settings name for its turns: each once, sorted by name. */
 export function listAgentModels({ modelConfig }: PluginRuntime, cfg: Config, agentId: string): AgentModel[] {
   const { provider: defaultProvider, model: modelId } = modelConfig.resolveDefaultModelForAgent({ cfg, agentId });
   const authProfileId = profileSuffix(resolveAgentEffectiveModelPrimary(cfg, agentId) ?? "");
   const primary = { agentId, provider: defaultProvider, modelId, authProfileId };
 
   const [own, shared] = [resolveAgentConfig(cfg, agentId), cfg.agents?.defaults];
-  const choice = own?.model ?? shared?.model;
-  const fallbacks = typeof choice === "object" ? (choice.fallbacks ?? []) : [];
+  const names = [
+    ...fallbacksOf(own?.model ?? shared?.model),
+    ...Object.keys({ ...shared?.models, ...own?.models }),
+    own?.heartbeat?.model ?? shared?.heartbeat?.model,
+    primaryOf(own?.subagents?.model) ?? primaryOf(shared?.subagents?.model),
+    ...fallbacksOf(own?.subagents?.model ?? shared?.subagents?.model),
+    shared?.compaction?.memoryFlush?.model,
+  ];
   const aliasIndex = buildModelAliasIndex({ cfg, agentId, defaultProvider });
-  const others = [...fallbacks, ...Object.keys({ ...shared?.models, ...own?.models })].flatMap((raw) => {
-    const ref = resolveModelRefFromString({ cfg, agentId, raw, defaultProvider, aliasIndex })?.ref;
+  const others = names.flatMap((raw) => {
+    const ref = raw && resolveModelRefFromString({ cfg, agentId, raw, defaultProvider, aliasIndex })?.ref;
     return ref ? [{ agentId, provider: ref.provider, modelId: ref.model }] : [];
   });
 

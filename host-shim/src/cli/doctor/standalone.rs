@@ -70,16 +70,24 @@ fn route(
     route
 }
 
-/// The agent's model, its fallbacks and every model with settings of its own: each once, sorted by name.
+/// Every model that the agent's settings name for its turns: each once, sorted by name.
 fn models_of(config: &OpenClawConfig, agent: &Agent) -> impl Iterator<Item = ModelRef> {
     let primary = config.choose_model(agent, None);
     let scopes = config.scopes(agent);
-    let choice = scopes.into_iter().find_map(|scope| scope.get("model"));
-    let fallbacks = choice.into_iter().flat_map(|model| strings(&model["fallbacks"]));
+    let choices = |pointer| scopes.into_iter().filter_map(move |scope| scope.pointer(pointer));
+    let fallbacks = ["/model", "/subagents/model"]
+        .into_iter()
+        .filter_map(|pointer| choices(pointer).next())
+        .flat_map(|choice| strings(&choice["fallbacks"]));
+    let for_other_turns = ["/heartbeat/model", "/subagents/model", "/compaction/memoryFlush/model"]
+        .into_iter()
+        .filter_map(|pointer| choices(pointer).find_map(|choice| choice.as_str().or(choice["primary"].as_str())))
+        .filter(|name| !name.is_empty());
     let with_settings = scopes.into_iter().flat_map(|scope| fields(&scope["models"])).map(|(name, _)| name.as_str());
     // OpenClaw honours a profile in the name of the primary model alone.
     let others = fallbacks
         .chain(with_settings)
+        .chain(for_other_turns)
         .map(|name| ModelRef { profile: None, ..config.parse_model(agent, name).or_provider(&primary.provider) });
     let by_name: BTreeMap<_, _> = others.chain([primary.clone()]).map(|model| (model.to_string(), model)).collect();
     by_name.into_values()
