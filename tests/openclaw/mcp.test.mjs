@@ -211,6 +211,34 @@ test("no warning holds a server's credentials", async (t) => {
   assert.doesNotMatch(warnings.join("\n"), /planted/);
 });
 
+describe("the warning about a server that exits", () => {
+  async function warningFor(t, script, env) {
+    const { turn, warnings } = setUp(t, { s: { command: "sh", args: ["-c", script], env } });
+    await turn();
+    return warnings[0];
+  }
+
+  test("has its last words, also when the gateway is too busy to read them before the exit", async (t) => {
+    const stall = setInterval(() => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 5), 1);
+    t.after(() => clearInterval(stall));
+    const failRepeatedly = async () => {
+      for (let round = 0; round < 15; round++) assert.match(await warningFor(t, "echo goodbye >&2"), /ends: goodbye$/);
+    };
+    await Promise.all(Array.from({ length: 4 }, failRepeatedly));
+  });
+
+  test("comes although a process that left its group holds the pipes open", async (t) => {
+    const warning = await warningFor(t, "setsid sleep 600 & echo $! >&2");
+    const [, pid] = /exited with code 0; its stderr ends: (\d+)$/.exec(warning);
+    process.kill(Number(pid));
+  });
+
+  test("holds no part of a secret that the limit on stderr cuts", async (t) => {
+    const warning = await warningFor(t, 'printf "%s\\ngoodbye" "$KEY" >&2', { KEY: "planted".repeat(400) });
+    assert.match(warning, /its stderr ends: goodbye$/);
+  });
+});
+
 describe("a server that ignores SIGTERM ends, with its children,", { concurrency: true }, () => {
   const causes = {
     "on a reset": ({ pool }) => pool.stop("chat"),

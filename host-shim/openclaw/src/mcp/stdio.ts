@@ -4,6 +4,7 @@ import { once } from "node:events";
 import { deserializeMessage, serializeMessage } from "@modelcontextprotocol/sdk/shared/stdio.js";
 import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
 import type { JSONRPCMessage } from "@modelcontextprotocol/sdk/types.js";
+import { drainOutput } from "../common/child-output.ts";
 import { MAX_MESSAGE_BYTES, TOO_LARGE, type StdioEndpoint } from "./settings.ts";
 
 const INHERITED_ENV = ["HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER"];
@@ -43,8 +44,6 @@ export class StdioTransport implements Transport {
   onclose?: () => void;
   onerror?: (error: Error) => void;
   onmessage?: (message: JSONRPCMessage) => void;
-  /** The end of what the server wrote to stderr. */
-  stderr = "";
 
   readonly #endpoint: StdioEndpoint;
   readonly #onBroken: (reason: string) => void;
@@ -53,10 +52,16 @@ export class StdioTransport implements Transport {
   #closed?: Promise<void>;
   #line: Buffer[] = [];
   #lineBytes = 0;
+  #stderr = "";
 
   constructor(endpoint: StdioEndpoint, onBroken: (reason: string) => void) {
     this.#endpoint = endpoint;
     this.#onBroken = onBroken;
+  }
+
+  /** The last lines that the server wrote to stderr. A cut line is left out, since half a secret cannot be redacted. */
+  get stderr(): string {
+    return this.#stderr.length < STDERR_TAIL_CHARS ? this.#stderr : this.#stderr.replace(/^[^\n]*/, "");
   }
 
   async start(): Promise<void> {
@@ -68,13 +73,14 @@ export class StdioTransport implements Transport {
 
     child.stdout.on("data", (chunk: Buffer) => this.#read(chunk));
     child.stderr.setEncoding("utf8").on("data", (text: string) => {
-      this.stderr = (this.stderr + text).slice(-STDERR_TAIL_CHARS);
+      this.#stderr = (this.#stderr + text).slice(-STDERR_TAIL_CHARS);
     });
     // A write fails only when the server is exiting, and the exit is the better reason to report.
     child.stdin.on("error", () => {});
     child.on("exit", (code, signal) => {
-      // The server's last answer may still be in the pipe, and is read while its group is ended.
-      void this.#endGroup?.().then(() => this.#onBroken(`it exited with ${signal ?? `code ${code}`}`));
+      void this.#endGroup?.()
+        .then(() => drainOutput(child))
+        .then(() => this.#onBroken(`it exited with ${signal ?? `code ${code}`}`));
     });
   }
 

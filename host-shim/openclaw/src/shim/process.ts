@@ -2,6 +2,7 @@
 import { spawn, type ChildProcessWithoutNullStreams } from "node:child_process";
 import type { Socket } from "node:net";
 import type { Readable } from "node:stream";
+import { drainOutput } from "../common/child-output.ts";
 import { errorText, log } from "../common/log.ts";
 import { MAX_LINE_BYTES, type Method, type Params, type Result } from "./protocol.ts";
 
@@ -71,9 +72,9 @@ export class ShimProcess {
     eachLine(this.#child.stderr, forwardLog);
     this.ended = new Promise<string>((resolve) => {
       this.#child.on("error", (error) => resolve(`could not be started: ${error.message}`));
-      this.#child.on("exit", (code, signal) =>
-        resolve(signal ? `was killed by ${signal}` : `exited with code ${code}`),
-      );
+      this.#child.on("exit", (code, signal) => {
+        resolve(drainOutput(this.#child).then(() => (signal ? `was killed by ${signal}` : `exited with code ${code}`)));
+      });
     }).then((how) => this.#failPending(`the copilot-harness process ${how}`));
   }
 
