@@ -28,6 +28,16 @@ export const until = (probe, timeoutMs = 120_000) => poll(probe, timeoutMs, 50);
 export const textOf = ({ content = "" } = {}) =>
   typeof content === "string" ? content : (content ?? []).map((block) => block.text ?? "").join("");
 
+/** OpenClaw gives a thread five seconds to take a lease on its state, which a busy machine can miss. */
+async function retryOnLateLease(start, triesLeft = 2) {
+  try {
+    return await start();
+  } catch (error) {
+    if (triesLeft === 0 || !error.message.includes("state lease heartbeat did not become ready")) throw error;
+    return retryOnLateLease(start, triesLeft - 1);
+  }
+}
+
 async function freePort() {
   const server = net.createServer().listen(0, "127.0.0.1");
   await once(server, "listening");
@@ -140,7 +150,11 @@ class OpenClaw {
   }
 
   /** Runs `openclaw ARGS` and gives `{code, stdout, stderr}`. Throws on a failure unless `check` is false. */
-  async run(args, { env, input = "", check = true } = {}) {
+  run(args, options) {
+    return retryOnLateLease(() => this.#runOnce(args, options));
+  }
+
+  async #runOnce(args, { env, input = "", check = true } = {}) {
     const { child, output } = this.spawn(args, env);
     child.stdin.on("error", () => {}).end(input);
     const timer = setTimeout(() => child.kill("SIGKILL"), PATIENCE_MS);
@@ -177,18 +191,22 @@ class Gateway {
   }
 
   async start({ env } = {}) {
-    const { child, output } = (this.#process = this.#claw.spawn(["gateway", "run"], env));
     process.on("exit", this.#kill);
-    await until(async () => {
-      if (child.exitCode !== null) throw new Error(`the gateway exited\n${output.stderr}${output.stdout}`);
-      return (await fetch(`http://127.0.0.1:${this.#claw.port}/readyz`).catch(() => undefined))?.ok;
-    }, PATIENCE_MS);
+    await retryOnLateLease(() => this.#launch(env));
     this.#client = await this.connect(["operator.admin", "operator.approvals", "operator.questions"], (frame) => {
       this.events.push({ event: frame.event, payload: frame.payload, at: performance.now() });
       if (frame.event === "chat" && ["final", "error", "aborted"].includes(frame.payload.state)) {
         this.#turns.get(frame.payload.runId)?.(frame.payload);
       }
     });
+  }
+
+  async #launch(env) {
+    const { child, output } = (this.#process = this.#claw.spawn(["gateway", "run"], env));
+    await until(async () => {
+      if (child.exitCode !== null) throw new Error(`the gateway exited\n${output.stderr}${output.stdout}`);
+      return (await fetch(`http://127.0.0.1:${this.#claw.port}/readyz`).catch(() => undefined))?.ok;
+    }, PATIENCE_MS);
   }
 
   async stop() {
