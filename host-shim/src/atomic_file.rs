@@ -11,11 +11,11 @@ pub enum Durability {
     Synced,
 }
 
-pub fn replace_atomically(path: &Path, bytes: &[u8], durability: Durability) -> io::Result<()> {
+pub fn replace_atomically(path: &Path, parts: &[&[u8]], durability: Durability) -> io::Result<()> {
     let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
     crate::platform::create_private_dir(folder)?;
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(bytes)?;
+    parts.iter().try_for_each(|part| file.write_all(part))?;
     if durability == Durability::Synced {
         file.as_file().sync_data()?;
     }

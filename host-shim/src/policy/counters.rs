@@ -176,7 +176,7 @@ impl Journal {
         table.drop_expired(now);
         let lines = table.0.iter().map(|(key, &counter)| line(key, counter));
         let text = lines.collect::<io::Result<Vec<_>>>()?.concat();
-        replace_atomically(&self.path, &text, Durability::Synced)?;
+        replace_atomically(&self.path, &[&text], Durability::Synced)?;
         // The next count finds that its file was replaced, and opens this one.
         self.needs_rewrite = false;
         Ok(())

@@ -125,7 +125,7 @@ impl Files {
     }
 
     fn write_bytes(&self, path: &Path, bytes: Vec<u8>, durability: Durability) -> io::Result<()> {
-        let written = replace_atomically(path, &bytes, durability);
+        let written = replace_atomically(path, &[&bytes], durability);
         if written.is_ok() {
             self.pending_writes.0.lock().remove(path);
         } else {

@@ -1,15 +1,11 @@
 // The models that the config names for an agent, as OpenClaw reads their names.
 import { resolveAgentConfig } from "openclaw/plugin-sdk/agent-scope-runtime";
+import { fallbacksOf, primaryOf } from "../common/model-choice.ts";
 import type { Config, PluginRuntime } from "../common/types.ts";
 import type { AgentModel } from "../routes/forecast.ts";
 import { buildModelAliasIndex, resolveAgentEffectiveModelPrimary, resolveModelRefFromString } from "../sdk.ts";
 
 export const nameOf = ({ provider, modelId }: AgentModel): string => `${provider}/${modelId}`;
-
-type Choice = string | { primary?: string; fallbacks?: string[] } | undefined;
-
-const primaryOf = (choice: Choice): string | undefined => (typeof choice === "object" ? choice.primary : choice);
-const fallbacksOf = (choice: Choice): string[] => (typeof choice === "object" && choice.fallbacks) || [];
 
 /** Every model that the agent's settings name for its turns: each once, sorted by name. */
 export function listAgentModels({ modelConfig }: PluginRuntime, cfg: Config, agentId: string): AgentModel[] {

@@ -6,6 +6,7 @@ import path from "node:path";
 import { pathToFileURL } from "node:url";
 import { resolveAttemptFsWorkspaceOnly } from "openclaw/plugin-sdk/agent-harness-runtime";
 import { resolveAgentConfig } from "openclaw/plugin-sdk/agent-scope-runtime";
+import { primaryOf } from "../common/model-choice.ts";
 import type { PromptFacts } from "./facts.ts";
 import { clip, oneLine, section } from "./text.ts";
 
@@ -98,7 +99,6 @@ export function senders({ attempt: { ownerNumbers = [] }, minimal }: PromptFacts
 export function runtime({ attempt, context, channel }: PromptFacts): string {
   const { config = {}, sessionKey } = attempt;
   const agent = resolveAgentConfig(config, context.agentId);
-  const primary = (model?: string | { primary?: string }) => (typeof model === "string" ? model : model?.primary);
   // Each run of an automation has its own key and id, which would make every run's prompt differ.
   const jobKey = sessionKey?.match(/^(.*:cron:[^:]+):run:[^:]+$/)?.[1];
   const facts = {
@@ -109,7 +109,7 @@ export function runtime({ attempt, context, channel }: PromptFacts): string {
     node: process.version,
     shell: path.basename(process.env.OPENCLAW_SHELL ?? process.env.SHELL ?? ""),
     repo: attempt.preparedModelRuntime?.repoRoot,
-    default_model: primary(agent?.model) ?? primary(config.agents?.defaults?.model),
+    default_model: primaryOf(agent?.model) ?? primaryOf(config.agents?.defaults?.model),
     channel: channel?.id,
     capabilities: channel?.capabilities.join(","),
     session: jobKey ?? sessionKey,

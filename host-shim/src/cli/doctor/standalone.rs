@@ -74,14 +74,13 @@ fn route(
 fn models_of(config: &OpenClawConfig, agent: &Agent) -> impl Iterator<Item = ModelRef> {
     let primary = config.choose_model(agent, None);
     let scopes = config.scopes(agent);
-    let choices = |pointer| scopes.into_iter().filter_map(move |scope| scope.pointer(pointer));
     let fallbacks = ["/model", "/subagents/model"]
         .into_iter()
-        .filter_map(|pointer| choices(pointer).next())
+        .filter_map(|pointer| scopes.into_iter().find_map(|scope| scope.pointer(pointer)))
         .flat_map(|choice| strings(&choice["fallbacks"]));
     let for_other_turns = ["/heartbeat/model", "/subagents/model", "/compaction/memoryFlush/model"]
         .into_iter()
-        .filter_map(|pointer| choices(pointer).find_map(|choice| choice.as_str().or(choice["primary"].as_str())))
+        .filter_map(|pointer| config.primary_at(agent, pointer))
         .filter(|name| !name.is_empty());
     let with_settings = scopes.into_iter().flat_map(|scope| fields(&scope["models"])).map(|(name, _)| name.as_str());
     // OpenClaw honours a profile in the name of the primary model alone.

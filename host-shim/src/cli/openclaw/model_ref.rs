@@ -49,13 +49,17 @@ impl OpenClawConfig {
             let provider = self.sole_provider_of(agent, &model.id).filter(|_| model.profile.is_none());
             model.or_provider(&provider.unwrap_or_default())
         };
-        let [own, shared] = self.scopes(agent).map(|scope| &scope["model"]);
-        let primary = [own, shared].into_iter().find_map(|model| model.as_str().or(model["primary"].as_str()));
-        let primary = primary.map_or_else(ModelRef::subscription, resolve);
+        let primary = self.primary_at(agent, "/model").map_or_else(ModelRef::subscription, resolve);
         match name {
             Some(name) => resolve(name).or_provider(&primary.provider),
             None => primary,
         }
+    }
+
+    /// The name in the agent's setting at `pointer`, or else in the shared one. Either may be a name with fallbacks.
+    pub fn primary_at<'a>(&'a self, agent: &'a Agent, pointer: &str) -> Option<&'a str> {
+        let mut choices = self.scopes(agent).into_iter().filter_map(|scope| scope.pointer(pointer));
+        choices.find_map(|choice| choice.as_str().or(choice["primary"].as_str()))
     }
 
     /// Splits off the profile, and resolves `alias` or `provider/alias` unless the provider lists a model of that id.

@@ -5,7 +5,7 @@ mod tests;
 
 use std::fs;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -13,7 +13,7 @@ use sha2::{Digest, Sha256};
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
-use crate::platform;
+use crate::atomic_file::{Durability, replace_atomically};
 use crate::secrets::sha256_hex;
 
 /// The most policies that a config may have, and as many files again.
@@ -53,11 +53,7 @@ fn load(engine: &Engine, file: &Path) -> Option<Component> {
 }
 
 fn store(folder: &Path, file: &Path, code: &[u8]) -> io::Result<()> {
-    platform::create_private_dir(folder)?;
-    let mut new = tempfile::NamedTempFile::new_in(folder)?;
-    new.write_all(&Sha256::digest(code))?;
-    new.write_all(code)?;
-    new.persist(file)?;
+    replace_atomically(file, &[&Sha256::digest(code), code], Durability::Buffered)?;
 
     let mut files: Vec<_> = fs::read_dir(folder)?.flatten().map(|entry| entry.path()).collect();
     files.retain(|file| file.extension().is_some_and(|extension| extension == EXTENSION));
