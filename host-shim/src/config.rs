@@ -324,7 +324,7 @@ pub struct PoolConfig {
     pub max_memory_mb: NonZeroU32,
     /// Attempts running or waiting at once.
     pub max_attempts: NonZeroUsize,
-    /// Whether a gateway starts a runtime for each agent before its first turn.
+    /// Whether a gateway starts a runtime for each agent before its first turn, and keeps one ready between turns.
     pub prewarm: bool,
 }
 

@@ -15,6 +15,10 @@ const PLAIN_WORDS: [(&str, &str); 6] = [
 
 /// Parses, naming the field at fault and never repeating a string's value, which may be a secret.
 pub fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, String> {
+    // Tracking the path allocates for every key, so it is done only once there is an error to place.
+    if let Ok(parsed) = serde_json::from_str(json) {
+        return Ok(parsed);
+    }
     serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json)).map_err(|error| {
         let message = error.inner().to_string();
         let message = message.rsplit_once(" at line ").map_or(message.as_str(), |(message, _)| message);

@@ -5,6 +5,8 @@ use crate::types::{Model, Notice};
 
 /// Automatic compaction pauses for at most 2 to this power turns.
 const MAX_PAUSE_DOUBLINGS: u32 = 6;
+/// Few models take these, so they are sent only when the host names one as the effort, and never for a think level.
+const RARE_EFFORTS: [&str; 3] = ["none", "minimal", "max"];
 
 impl Memory {
     /// Each failure doubles the pause, because a compaction is a paid model call over the whole history.
@@ -24,13 +26,12 @@ pub fn configure(model: &Model, wishes: &Wishes, memory: &Memory) -> Settings {
         Notice::for_user("compaction-paused", message)
     });
     let think_level = wishes.think_level.as_ref().filter(|_| model.reasoning != Some(false));
+    let effort = match &wishes.reasoning_effort {
+        Some(asked) => RARE_EFFORTS.into_iter().find(|rare| rare == asked).or_else(|| effort(asked)),
+        None => think_level.and_then(|level| effort(level)),
+    };
     Settings {
-        reasoning_effort: wishes
-            .reasoning_effort
-            .as_ref()
-            .or(think_level)
-            .and_then(|level| effort(level))
-            .map(str::to_owned),
+        reasoning_effort: effort.map(str::to_owned),
         auto_compaction: wanted && paused.is_none(),
         telemetry: wishes.telemetry.unwrap_or(false),
         notices: paused.into_iter().collect(),

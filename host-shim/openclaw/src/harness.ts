@@ -15,7 +15,7 @@ import { CONTEXT_ENGINE_CAPABILITIES } from "./turn/context-engine.ts";
 import { compact, completeInIsolation, finalizeSettledTurn } from "./turn/side-calls.ts";
 import { answerSideQuestion } from "./turn/side-question.ts";
 import { clearRecentCache } from "./turn/transcript.ts";
-import { runAttempt } from "./turn/turn.ts";
+import { runAttempt, type Plugin } from "./turn/turn.ts";
 
 export async function eraseChat(
   shim: Shim,
@@ -29,7 +29,8 @@ export async function eraseChat(
   await shim.call("session/reset", { sessionId, agentId, agentDir: resolveAgentDir(config, agentId) });
 }
 
-export function createHarness(shim: Shim, unloaded: AbortSignal): AgentHarnessV2 {
+export function createHarness(plugin: Plugin): AgentHarnessV2 {
+  const { shim } = plugin;
   const reset = (session: ParamsOf<"reset">) => eraseChat(shim, session);
 
   // Erasing a thread cannot be undone, so it waits until OpenClaw's transaction has committed.
@@ -51,9 +52,9 @@ export function createHarness(shim: Shim, unloaded: AbortSignal): AgentHarnessV2
     conversationToolPolicySupport: "exact",
     contextEngineHostCapabilities: CONTEXT_ENGINE_CAPABILITIES,
     supports,
-    loadModelCatalog,
+    loadModelCatalog: (params) => loadModelCatalog(params, shim),
     loadMcpToolCatalog,
-    runAttempt: (attempt) => runAttempt(attempt, shim, unloaded),
+    runAttempt: (attempt) => runAttempt(attempt, plugin),
     compact: (params) => compact(params, shim),
     runIsolatedCompletionV2: (params) => completeInIsolation(params, shim),
     runSideQuestion: (params) => answerSideQuestion(params, shim),

@@ -1,5 +1,6 @@
 // The plugin's entry point.
 import { definePluginEntry } from "openclaw/plugin-sdk/plugin-entry";
+import { registerChatCommand } from "./commands/chat-command.ts";
 import { registerCommands } from "./commands/commands.ts";
 import { registerGatewayMethods } from "./commands/gateway-methods.ts";
 import { HARNESS_ID } from "./common/ids.ts";
@@ -33,7 +34,10 @@ export default definePluginEntry({
       release();
       releaseMcpServers();
     });
-    api.registerAgentHarness(createHarness(shim, unload.signal));
+    api.registerAgentHarness(
+      createHarness({ shim, unloaded: unload.signal, sessions: () => api.runtime.agent.session }),
+    );
+    registerChatCommand(api, shim);
     registerSkillEnv(api);
     setTaskReader(() => api.runtime.tasks.async.runs);
     if (api.registrationMode !== "full") return;

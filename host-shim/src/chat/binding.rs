@@ -12,13 +12,22 @@ use crate::wit::recovery::Refusals;
 use crate::wit::threads::Memory;
 use crate::wit::turn::Checkpoint;
 
-/// Without a limit, a chat that keeps switching model would pile up threads until its next reset.
+/// Without a limit, a chat that keeps switching provider would pile up threads until its next reset.
 const MAX_RETIRED_THREADS: usize = 8;
+
+/// Digests of the settings that a thread is tied to.
+pub struct Keys {
+    pub model: String,
+    /// Leaves out which model it is.
+    pub account: String,
+}
 
 pub struct BindingWriter {
     lock: Arc<ChatLock>,
     /// The binding of this turn's thread, without this turn.
     before: Binding,
+    /// The digest of the standing context that came with this turn's prompt.
+    standing_context: Option<String>,
     /// None until the guest's first checkpoint.
     saved: Option<Binding>,
     /// The earlier threads that are over the limit.
@@ -29,14 +38,14 @@ pub struct BindingWriter {
 }
 
 impl BindingWriter {
-    pub(super) fn new(lock: Arc<ChatLock>, thread: Uuid, key: &str, memory: &Memory, old: Option<&Binding>) -> Self {
+    pub(super) fn new(lock: Arc<ChatLock>, thread: Uuid, keys: &Keys, memory: &Memory, old: Option<&Binding>) -> Self {
         let listed = lock.threads(old).inspect_err(|failure| tracing::warn!("{}", failure.message));
         let mut expired = listed.unwrap_or_default();
         expired.retain(|&earlier| earlier != thread);
         let retired = expired.split_off(expired.len().saturating_sub(MAX_RETIRED_THREADS));
 
-        let (key, memory) = (key.to_owned(), memory.clone());
-        let before = match old {
+        let (key, memory) = (keys.model.clone(), memory.clone());
+        let mut before = match old {
             Some(old) if old.thread == thread => {
                 Binding { key, memory, retired, failed_resumes: 0, partial_summary: false, ..old.clone() }
             }
@@ -46,13 +55,22 @@ impl BindingWriter {
                 Binding { retired, refusals: refusals.unwrap_or_default(), ..Binding::new(thread, key, memory) }
             }
         };
-        Self { lock, before, saved: None, expired, writing: None, failure: None }
+        before.account_key = Some(keys.account.clone());
+        Self { lock, before, standing_context: None, saved: None, expired, writing: None, failure: None }
     }
 
     /// Records which of the host's projections the thread holds from this turn on.
     pub(super) fn with_projection(mut self, id: Option<String>) -> Self {
         self.before.projection = id;
         self
+    }
+
+    pub fn record_standing_context(&mut self, digest: Option<String>) {
+        self.standing_context = digest;
+    }
+
+    pub fn record_size(&mut self, tokens: u64) {
+        self.before.tokens = Some(tokens);
     }
 
     /// Starts writing a checkpoint, and does not wait for the disk. The first one replaces the chat's old thread.
@@ -65,6 +83,7 @@ impl BindingWriter {
         if let (None, Some(prompt)) = (&binding.cut_from, user_messages.first()) {
             let Binding { memory, last_kept, last_event, .. } = self.before.clone();
             binding.rollback = Some(Rollback { cut_from: prompt.clone(), mark: memory.mark, last_kept, last_event });
+            binding.standing_context = self.standing_context.clone().or(binding.standing_context);
             binding.last_kept = user_messages.to_vec();
             (binding.unsettled, binding.last_event) = (answer.is_none(), answer);
         }
@@ -78,14 +97,20 @@ impl BindingWriter {
         }
     }
 
-    /// Records how the turn ended, and waits for the disk. Without `refusals`, the stored ones stay.
-    pub async fn finish(&mut self, end: ThreadEnd, refusals: Option<&Refusals>) -> Result<()> {
+    /// Records how the turn ended, and waits for the disk. Without `refusals`, the stored ones stay. A turn that
+    /// `is_disposable` is cut from the thread before its next use, and still counts as seen.
+    pub async fn finish(&mut self, end: ThreadEnd, refusals: Option<&Refusals>, is_disposable: bool) -> Result<()> {
         if let Some(mut binding) = self.saved.clone() {
             let keeps_this_turn = binding.last_kept != self.before.last_kept;
             if keeps_this_turn {
                 (binding.unsettled, binding.last_event) = (end.last_event.is_none(), end.last_event);
                 binding.partial_summary |= end.shortened_late;
+                if is_disposable && !end.shortened && !binding.unsettled {
+                    let cut_from = binding.last_kept.first().cloned();
+                    binding = Binding { memory: binding.memory, cut_from, ..self.before.clone() };
+                }
             }
+            binding.standing_context.take_if(|_| end.shortened);
             binding.refusals = refusals.cloned().unwrap_or(binding.refusals);
             self.write(binding).await;
         }

@@ -12,6 +12,7 @@ mod projection;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use self::binding::Keys;
 use self::housekeeping::Schedule;
 use self::incognito::Incognito;
 pub use self::open::Chat;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tracing::Instrument;
 use uuid::Uuid;
 
-use super::binding::BindingWriter;
+use super::binding::{BindingWriter, Keys};
 use super::history::{self, History};
 use super::incognito::Remembered;
 use super::mirror::Mirror;
@@ -137,6 +137,14 @@ impl Chat {
         self.stored = Stored::Lost(reason);
     }
 
+    /// Makes the guest plan as if the thread had been created for this key.
+    pub fn rekey_thread(&mut self, key: &str) {
+        if let Some(binding) = &mut self.binding {
+            key.clone_into(&mut binding.key);
+            self.stored = binding.clone().into();
+        }
+    }
+
     /// Changes the binding before the turn starts. If the disk refuses it, this shim still has it in memory.
     pub async fn replace_binding(&mut self, binding: Binding) {
         self.stored = binding.clone().into();
@@ -149,11 +157,11 @@ impl Chat {
     }
 
     /// Starts recording a turn that runs on `thread`. `memory` is the thread's, without this turn.
-    pub fn begin_turn(&mut self, thread: Uuid, key: &str, memory: &Memory) {
+    pub fn begin_turn(&mut self, thread: Uuid, keys: &Keys, memory: &Memory) {
         let old = self.binding.as_ref();
         let held = old.filter(|old| old.thread == thread).and_then(|old| old.projection.as_ref());
         let writer = |lock: &Arc<ChatLock>| {
-            BindingWriter::new(lock.clone(), thread, key, memory, old).with_projection(self.projection.id_after(held))
+            BindingWriter::new(lock.clone(), thread, keys, memory, old).with_projection(self.projection.id_after(held))
         };
         self.binding_writer = self.storage.lock().map(writer);
     }

@@ -38,10 +38,21 @@ impl Models {
             return Ok(Exit::Success);
         }
         for model in items(&listed["models"]) {
-            let cost = model["multiplier"].as_f64().map(|times| format!("  {times}x premium")).unwrap_or_default();
+            let cost = cost(model).unwrap_or_default();
             let off = if model["enabled"] == true { "" } else { "  (not enabled for this account)" };
             writeln!(io::stdout(), "github-copilot/{:<28} {}{cost}{off}", text(&model["id"]), text(&model["name"]))?;
         }
         Ok(Exit::Success)
     }
+}
+
+/// Token prices, or else the legacy multiplier.
+fn cost(model: &Value) -> Option<String> {
+    let priced = |(field, word): (&str, &str)| Some(format!("{} {word}", model["prices"][field].as_f64()?));
+    let prices: Vec<_> =
+        [("input", "in"), ("cacheRead", "cached"), ("output", "out")].into_iter().filter_map(priced).collect();
+    if prices.is_empty() {
+        return model["multiplier"].as_f64().map(|times| format!("  {times}x premium"));
+    }
+    Some(format!("  {} (credits per million tokens)", prices.join(", ")))
 }

@@ -1,11 +1,11 @@
 //! What the engine's component and the policies have in common: compiling, and the limits on a call.
 
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, ensure};
 use wasmtime::component::Component;
-use wasmtime::{Config, Engine, Store, Trap};
+use wasmtime::{Config, Engine, Store, Trap, UpdateDeadline};
 
 use super::cache;
 
@@ -16,7 +16,9 @@ pub const MAX_TABLE_ELEMENTS: usize = 100_000;
 pub const MAX_LOG_LINES: u32 = 1_000;
 const MAX_LINE_CHARS: usize = 2_000;
 /// How often the epoch advances.
-const TICK: Duration = Duration::from_millis(250);
+const TICK: Duration = Duration::from_millis(50);
+/// Time for another thread to take over a worker's tasks. Otherwise they come back to this one, until the next tick.
+const HAND_OVER: Duration = Duration::from_micros(500);
 const CALL_DEADLINE: Duration = Duration::from_secs(5);
 const CORE_MODULE_HEADER: &[u8] = b"\0asm\x01\0\0\0";
 
@@ -48,6 +50,17 @@ pub fn in_background<T: Send>(load: impl FnOnce() -> Result<T> + Send) -> Result
 
 pub fn start_deadline<T>(store: &mut Store<T>) {
     store.set_epoch_deadline(CALL_DEADLINE.div_duration_f32(TICK) as u64);
+}
+
+/// The epoch callback for guest code that runs on one of tokio's workers. Most calls take microseconds, which is less
+/// than it costs to give the worker's tasks to another thread. So that is done only for a call that is still running at
+/// a tick, and a guest that spins delays other chats by one tick at most.
+pub fn on_tick(started: Instant) -> wasmtime::Result<UpdateDeadline> {
+    if started.elapsed() >= CALL_DEADLINE {
+        return Err(Trap::Interrupt.into());
+    }
+    tokio::task::block_in_place(|| std::thread::sleep(HAND_OVER));
+    Ok(UpdateDeadline::Continue(1))
 }
 
 pub fn explain(error: &wasmtime::Error) -> String {

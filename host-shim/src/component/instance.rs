@@ -1,6 +1,7 @@
 //! One instance of the component, with its imports and its limits.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use wasmtime::component::{HasSelf, Linker, ResourceTable};
 use wasmtime::{Engine, Store, StoreLimits, StoreLimitsBuilder};
@@ -18,6 +19,7 @@ const MAX_TABLES: usize = 8;
 pub struct State {
     fingerprints: Vec<(Source, String)>,
     log_lines: u32,
+    call_started: Instant,
     limits: StoreLimits,
     clocks: WasiClocksCtx,
     table: ResourceTable,
@@ -73,10 +75,17 @@ impl Guest {
             .table_elements(MAX_TABLE_ELEMENTS)
             .trap_on_grow_failure(true)
             .build();
-        let state =
-            State { fingerprints, log_lines: 0, limits, clocks: WasiClocksCtx::default(), table: ResourceTable::new() };
+        let state = State {
+            fingerprints,
+            log_lines: 0,
+            call_started: Instant::now(),
+            limits,
+            clocks: WasiClocksCtx::default(),
+            table: ResourceTable::new(),
+        };
         let mut store = Store::new(component.linked.engine(), state);
         store.limiter(|state| &mut state.limits);
+        store.epoch_deadline_callback(|store| engine::on_tick(store.data().call_started));
         store.set_hostcall_fuel(MAX_RETURNED_BYTES);
         let exports = with_deadline(&mut store, |store| component.linked.instantiate(store))?;
         Ok(Self { store, exports, _in_use: component.users.clone() })
@@ -94,9 +103,13 @@ impl Guest {
 }
 
 fn with_deadline<T>(store: &mut Store<State>, run: impl FnOnce(&mut Store<State>) -> wasmtime::Result<T>) -> Result<T> {
-    engine::start_deadline(store);
-    // Tokio moves this thread's other tasks to another thread, so a guest that spins delays no other chat.
-    tokio::task::block_in_place(|| run(store)).map_err(|error| fault(&error))
+    start_deadline(store);
+    run(store).map_err(|error| fault(&error))
+}
+
+pub(super) fn start_deadline(store: &mut Store<State>) {
+    store.data_mut().call_started = Instant::now();
+    store.set_epoch_deadline(1);
 }
 
 fn fault(error: &wasmtime::Error) -> Failure {

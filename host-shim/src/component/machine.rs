@@ -2,8 +2,7 @@
 
 use wasmtime::component::ResourceAny;
 
-use super::engine;
-use super::instance::Guest;
+use super::instance::{Guest, start_deadline};
 use crate::failure::Result;
 use crate::protocol::Spent;
 use crate::wit::limits::Fitted;
@@ -32,7 +31,7 @@ pub enum Input {
         model: String,
         data: String,
     },
-    /// What a model call or a compaction cost. It is for the policies, and the guest is not told.
+    /// What a model call or a compaction cost. It is for the meter, and the guest is not told.
     Spent(Spent),
 }
 
@@ -49,6 +48,10 @@ pub struct Step {
 impl Input {
     pub fn happening(&self) -> Option<&Happening> {
         if let Self::Event(event) = self { Some(&event.what) } else { None }
+    }
+
+    pub fn is_delta(&self) -> bool {
+        matches!(self.happening(), Some(Happening::Text(_) | Happening::Reasoning(_)))
     }
 
     pub fn spent(&self) -> Option<&Spent> {
@@ -143,7 +146,7 @@ impl Guest {
                 if let Some(filter) = &mut filter {
                     events = filter(events);
                     // The filter's time is not the guest's.
-                    engine::start_deadline(store);
+                    start_deadline(store);
                 }
                 wit.turn.machine().call_step(store, turn.machine, &events)
             };

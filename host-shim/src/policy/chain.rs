@@ -142,7 +142,7 @@ impl Chain {
     }
 
     /// A model call is counted even after a refusal, since it has been paid for.
-    pub fn charge(&mut self, Spent { model, input_tokens, output_tokens, credits }: Spent) {
+    pub fn charge(&mut self, Spent { model, input_tokens, output_tokens, credits, .. }: Spent) {
         for (index, outcome) in
             self.ask_all(&Input::Spent { model: model.into(), input_tokens, output_tokens, credits })
         {

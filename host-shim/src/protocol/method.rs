@@ -39,6 +39,8 @@ methods! { describe_calls_from_host, call_from_host:
     Reset = "session/reset", ResetParams => ResetResult;
     Warm = "runtime/warm", WarmParams => WarmResult;
     ListModels = "models/list", ListModelsParams => ModelList;
+    ReadUsage = "usage/read", UsageParams => UsageReport;
+    ReadQuota = "quota/read", QuotaParams => QuotaList;
     Swap = "component/swap", SwapParams => Swapped;
     CheckCall = "policy/check", CheckParams => CheckResult;
     ReloadPolicies = "policy/reload", NoParams => PolicyList;

@@ -10,6 +10,7 @@ mod run;
 mod schema;
 mod session;
 mod status;
+mod usage;
 
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -24,6 +25,7 @@ pub use self::run::*;
 pub use self::schema::schema;
 pub use self::session::*;
 pub use self::status::*;
+pub use self::usage::*;
 use crate::config::Config;
 use crate::json;
 

@@ -73,13 +73,3 @@ pub struct PolicyStatus {
     /// Why the file that is there now is not the one that serves.
     pub last_refusal: Option<RefusedSwap>,
 }
-
-/// What one model call used, as the runtime reported it.
-#[derive(Clone, Default)]
-pub struct Spent {
-    pub model: String,
-    /// Cached tokens are included.
-    pub input_tokens: u64,
-    pub output_tokens: u64,
-    pub credits: f64,
-}

@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use uuid::Uuid;
 
-use super::Identity;
+use super::usage::add_amounts;
+use super::{Identity, Totals};
 use crate::failure::Failure;
 use crate::wit::turn::{Outcome, Tokens};
 use crate::wit::{failover, types};
@@ -27,6 +28,9 @@ pub struct RunResult {
     /// The model that answered.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
+    /// The most tokens that a request to that model may hold, by the runtime's account.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub token_limit: Option<u64>,
     /// The turn's transcript entries.
     pub entries: Vec<EntryKey>,
     /// How many transcript writes of this chat are kept for its next turn.
@@ -130,8 +134,8 @@ pub enum ThreadOrigin {
     Resumed,
 }
 
-/// Sums over a turn's model calls.
-#[derive(Clone, Copy, Default, Serialize, JsonSchema)]
+/// Sums over a turn's model calls, those of its compactions included.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Usage {
     /// Cached tokens are not included.
@@ -142,6 +146,8 @@ pub struct Usage {
     /// The part of `output` that was spent on reasoning.
     reasoning: u64,
     total: u64,
+    /// GitHub's AI credits. Always 0 on BYOK.
+    credits: f64,
     premium_requests: f64,
     /// The size of the last call. It is not a sum.
     context_tokens: u64,
@@ -150,7 +156,38 @@ pub struct Usage {
 impl Usage {
     pub fn new(&Outcome { tokens, premium_requests, context_tokens, .. }: &Outcome, total: u64) -> Self {
         let Tokens { input, output, cache_read, cache_write, reasoning } = tokens;
-        Self { input, output, cache_read, cache_write, reasoning, total, premium_requests, context_tokens }
+        Self {
+            input,
+            output,
+            cache_read,
+            cache_write,
+            reasoning,
+            total,
+            credits: 0.0,
+            premium_requests,
+            context_tokens,
+        }
+    }
+
+    pub fn premium_requests(&self) -> f64 {
+        self.premium_requests
+    }
+
+    /// Adds tokens and credits that are not counted yet.
+    pub fn plus(mut self, Totals { input, output, cache_read, cache_write, credits, .. }: Totals) -> Self {
+        let total = [input, output, cache_read, cache_write].into_iter().fold(0, u64::saturating_add);
+        self += Self {
+            input,
+            output,
+            cache_read,
+            cache_write,
+            total,
+            credits,
+            reasoning: 0,
+            premium_requests: 0.0,
+            ..self
+        };
+        self
     }
 }
 
@@ -166,6 +203,7 @@ impl AddAssign for Usage {
         ] {
             *sum = sum.saturating_add(more);
         }
+        self.credits = add_amounts(self.credits, turn.credits);
         self.premium_requests += turn.premium_requests;
         self.context_tokens = turn.context_tokens;
     }

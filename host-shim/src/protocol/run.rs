@@ -47,7 +47,7 @@ pub struct ThreadOptions {
     pub ask_user: Option<bool>,
     /// The runtime's hooks that the host answers through `hook/call`.
     pub hooks_config: Option<Vec<String>>,
-    /// `low`, `medium`, `high` or `xhigh`. It outranks `thinkLevel`.
+    /// `none`, `minimal`, `low`, `medium`, `high`, `xhigh` or `max`, as `models/list` gives them. It outranks `thinkLevel`.
     pub reasoning_effort: Option<String>,
     /// OpenClaw's think level.
     pub think_level: Option<String>,
@@ -73,6 +73,14 @@ pub struct TurnInput {
     pub run_id: String,
     /// What the model gets.
     pub prompt: String,
+    /// What holds for this prompt and for later ones, such as where the chat takes place. It goes before the prompt,
+    /// unless it is what the thread was last told.
+    pub standing_context: Option<String>,
+    /// If the model calls no tool and answers with one of these, the turn is cut from the thread, so that no later
+    /// request pays for it. The transcript keeps it.
+    pub silent_replies: Option<Vec<String>>,
+    /// Whether the account's owner reads the answer, and nobody else. Only such a turn gets the notice `quota-low`.
+    pub for_owner: Option<bool>,
     /// The user's message as the transcript holds it, where that differs from `prompt`.
     transcript_prompt: Option<String>,
     pub images: Option<Vec<Image>>,
@@ -122,6 +130,10 @@ impl TurnInput {
 
     pub fn mirror(&self) -> Mirror {
         self.mirror.unwrap_or_default()
+    }
+
+    pub fn is_silent(&self, reply: &str) -> bool {
+        self.silent_replies.iter().flatten().any(|silent| silent == reply.trim())
     }
 
     pub fn images(&self) -> &[Image] {

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Agent, AttemptError, Params, Route, ThreadOptions, require};
+use super::{Agent, AttemptError, Params, Route, ThreadOptions, Usage, require};
 
 #[derive(JsonSchema)]
 pub struct CompactParams {
@@ -47,6 +47,9 @@ pub struct CompactResult {
     pub reason: Option<SkipReason>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<AttemptError>,
+    /// Absent if no model call reported any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -128,6 +131,7 @@ pub struct ModelList {
 }
 
 #[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct ListedModel {
     pub id: String,
     pub name: String,
@@ -136,4 +140,31 @@ pub struct ListedModel {
     pub multiplier: Option<f64>,
     /// False if the account's policy forbids the model.
     pub enabled: bool,
+    /// The tokens of a request and its answer together. `auto` has no limits of its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub context_window: Option<u64>,
+    /// The most tokens that a request may hold.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub context_tokens: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_tokens: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub vision: Option<bool>,
+    /// The values that `reasoningEffort` may have. Absent if the model takes none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reasoning_efforts: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prices: Option<Prices>,
+}
+
+/// AI credits for a million tokens.
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Prices {
+    pub input: f64,
+    pub output: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cache_read: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cache_write: Option<f64>,
 }

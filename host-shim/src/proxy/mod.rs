@@ -8,6 +8,7 @@ mod edits;
 mod errors;
 mod events;
 pub mod guard;
+mod history;
 mod rules;
 #[cfg(test)]
 mod tests;

@@ -176,6 +176,7 @@ impl Upstream {
         json::mend_surrogates(&mut text);
         let mut request: Value = serde_json::from_slice(&text).map_err(unreadable)?;
         call.streams = request["stream"] == true;
+        super::history::normalize(&mut request);
         self.rules.request.apply(&mut request)?;
         call.has_tools = request["tools"].is_array() && request["tool_choice"] != "none";
         text.clear();

@@ -1,6 +1,8 @@
 //! Parses the events and requests that the runtime sends.
 
-use memchr::memmem;
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -55,10 +57,15 @@ pub struct Hook {
     pub input: Value,
 }
 
-/// In every turn the runtime repeats the whole history in one event. Nothing needs it, so it is dropped unparsed.
-pub fn is_history_snapshot(head: &[u8]) -> bool {
-    memmem::find(head, b"\"event\":")
-        .is_some_and(|at| head[at..].starts_with(br#""event":{"type":"model.messages_snapshot""#))
+/// The events in which the runtime repeats the history, the system prompt, a request or a reply.
+const ECHOES: [&[u8]; 5] =
+    [b"model.messages_snapshot", b"system.message", b"model.model_call_success", b"model.message", b"model.response"];
+
+/// Echoes are most of the runtime's output. Nothing needs them, so they are dropped unparsed.
+pub fn is_echo(head: &[u8]) -> bool {
+    static EVENT: LazyLock<Finder> = LazyLock::new(|| Finder::new(br#""event":"#));
+    let rest = EVENT.find(head).and_then(|at| head[at..].strip_prefix(br#""event":{"type":""#));
+    rest.and_then(|rest| rest.split(|&byte| byte == b'"').next()).is_some_and(|kind| ECHOES.contains(&kind))
 }
 
 #[derive(Deserialize)]

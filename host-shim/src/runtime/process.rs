@@ -107,8 +107,7 @@ impl Runtime {
         else {
             unreachable!("a new child has an id and the pipes that were asked for")
         };
-        let (peer, inbox) =
-            rpc::connect(stdout, stdin, ContentLength::new(MAX_MESSAGE_BYTES, events::is_history_snapshot));
+        let (peer, inbox) = rpc::connect(stdout, stdin, ContentLength::new(MAX_MESSAGE_BYTES, events::is_echo));
         let runtime = Arc::new(Self {
             id: Uuid::new_v4(),
             pid,

@@ -1,7 +1,8 @@
-//! Reads what a model call cost from the runtime's events.
+//! Reads what a model call cost, and how full the window is, from the runtime's events.
 
 use serde::Deserialize;
 
+use super::quota::Snapshots;
 use crate::protocol::Spent;
 
 const NANO_AIU_PER_CREDIT: f64 = 1e9;
@@ -12,6 +13,9 @@ struct Usage {
     model: Option<String>,
     input_tokens: Option<f64>,
     output_tokens: Option<f64>,
+    cache_read_tokens: Option<f64>,
+    cache_write_tokens: Option<f64>,
+    quota_snapshots: Option<Snapshots>,
     copilot_usage: Option<Billed>,
     interaction_type: Option<String>,
 }
@@ -28,6 +32,14 @@ struct Compaction {
     compaction_tokens_used: Option<Usage>,
 }
 
+/// The runtime's own count of a request, which it reports before each model call.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Window {
+    pub current_tokens: u64,
+    pub token_limit: Option<u64>,
+}
+
 /// A compaction always reports its call when it completes, so a usage event for one would count it twice.
 pub fn spent(kind: &str, data: &str) -> Option<Spent> {
     let is_compaction = |usage: &Usage| usage.interaction_type.as_ref().is_some_and(|kind| kind.contains("compaction"));
@@ -42,6 +54,10 @@ pub fn spent(kind: &str, data: &str) -> Option<Spent> {
         model: usage.model.unwrap_or_default(),
         input_tokens: usage.input_tokens.unwrap_or_default() as u64,
         output_tokens: usage.output_tokens.unwrap_or_default() as u64,
+        cache_read_tokens: usage.cache_read_tokens.unwrap_or_default() as u64,
+        cache_write_tokens: usage.cache_write_tokens.unwrap_or_default() as u64,
+        is_compaction: kind == "session.compaction_complete",
+        quotas: usage.quota_snapshots.unwrap_or_default().into_limits(),
         credits: usage.copilot_usage.and_then(|billed| billed.total_nano_aiu).unwrap_or_default() / NANO_AIU_PER_CREDIT,
     })
 }

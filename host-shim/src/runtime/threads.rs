@@ -74,12 +74,13 @@ impl Runtime {
     }
 
     /// Detaches, in the background, the threads that have been idle for `idle_ttl` and the oldest ones over `limit`.
-    pub fn detach_idle_threads(self: &Arc<Self>, limit: usize, idle_ttl: Duration) {
+    /// The `spared` newest ones may be idle for any time.
+    pub fn detach_idle_threads(self: &Arc<Self>, limit: usize, idle_ttl: Duration, spared: usize) {
         let threads = self.threads.0.lock();
         let mut newest_first: Vec<_> = threads.iter().collect();
         newest_first.sort_unstable_by_key(|(_, slot)| std::cmp::Reverse(slot.last_used));
         for (rank, (&id, slot)) in newest_first.into_iter().enumerate() {
-            if (rank >= limit || slot.last_used.elapsed() >= idle_ttl)
+            if (rank >= limit || rank >= spared && slot.last_used.elapsed() >= idle_ttl)
                 && let Ok(entry) = slot.entry.clone().try_lock_owned()
             {
                 let mut attachment = Attachment { id, runtime: self.clone(), entry };

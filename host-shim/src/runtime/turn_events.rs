@@ -11,6 +11,7 @@ use super::events::{Hook, Signal};
 use super::process::RuntimeError;
 use super::router::Listener;
 use super::seen::SeenEvents;
+use super::spending::Window;
 use super::tail::Tail;
 use super::threads::Attachment;
 use crate::component::Input;
@@ -43,6 +44,10 @@ pub struct TurnEvents {
     /// How many user messages the runtime has accepted, whether or not they have reached the thread.
     messages_sent: usize,
     pub tail: Tail,
+    /// None until the first model call.
+    pub window: Option<Window>,
+    /// Whether the runtime has begun to compact or truncate the thread in this turn.
+    has_shortened: bool,
     pub last_event_type: String,
     /// When the runtime or the host last showed a sign of life.
     pub last_progress: Instant,
@@ -60,6 +65,8 @@ pub struct ThreadEnd {
     pub last_event: Option<String>,
     /// Whether the runtime shortened the thread too late for the guest to tell the user.
     pub shortened_late: bool,
+    /// Whether the runtime began to shorten the thread at any time in the turn.
+    pub shortened: bool,
     /// The model calls whose usage came too late for the guest.
     pub spent_late: Vec<Spent>,
 }
@@ -83,6 +90,8 @@ impl TurnEvents {
             user_messages: Vec::new(),
             messages_sent: 0,
             tail: Tail::default(),
+            window: None,
+            has_shortened: false,
             last_event_type: "none".to_owned(),
             last_progress: Instant::now(),
             work_ended: None,
@@ -191,6 +200,7 @@ impl TurnEvents {
         ThreadEnd {
             last_event: tail.matching_end(&self.tail),
             shortened_late: self.inputs.iter().any(shortens_thread),
+            shortened: self.has_shortened,
             spent_late: self.inputs.iter().filter_map(Input::spent).cloned().collect(),
         }
     }
@@ -246,6 +256,11 @@ impl TurnEvents {
             Signal::Event { id, kind, what, data, spent } => {
                 self.inputs.extend(spent.filter(|_| self.seen.is_new_by_name(id.as_deref())).map(Input::Spent));
                 if let Some(data) = data.filter(|_| self.seen.is_new_by_name(id.as_deref())) {
+                    match kind.as_str() {
+                        "session.usage_info" => self.window = crate::json::parse(&data).ok(),
+                        "session.compaction_start" | "session.truncation" => self.has_shortened = true,
+                        _ => {}
+                    }
                     self.inputs.push(Input::Named { name: kind.clone(), data: self.redactor.redact(&data) });
                 }
                 if let Some(what) = what.filter(|what| self.seen.is_new(id.as_deref(), what)) {

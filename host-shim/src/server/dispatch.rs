@@ -8,11 +8,12 @@ use futures_util::future::BoxFuture;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Server, bad_params, compact, initialize, models, policy, reset, run, status, swap, warm};
+use super::{Server, bad_params, compact, initialize, models, policy, reset, run, status, swap, usage, warm};
 use crate::environment::Environment;
 use crate::json;
 use crate::protocol::method::{
-    Abort, CheckCall, Compact, GetStatus, Initialize, ListModels, ReloadPolicies, Reset, Run, Steer, Swap, Warm,
+    Abort, CheckCall, Compact, GetStatus, Initialize, ListModels, ReadQuota, ReadUsage, ReloadPolicies, Reset, Run,
+    Steer, Swap, Warm,
 };
 use crate::protocol::{Method, Params};
 use crate::rpc::{Peer, Request, RpcError};
@@ -49,6 +50,8 @@ impl Dispatcher {
             Reset::NAME => self.handle::<Reset, _>(request, reset::start),
             Warm::NAME => self.handle::<Warm, _>(request, warm::warm),
             ListModels::NAME => self.handle::<ListModels, _>(request, models::list),
+            ReadUsage::NAME => self.handle::<ReadUsage, _>(request, usage::read),
+            ReadQuota::NAME => self.handle::<ReadQuota, _>(request, usage::quota),
             Swap::NAME => self.handle::<Swap, _>(request, swap::swap),
             CheckCall::NAME => self.handle::<CheckCall, _>(request, policy::check),
             ReloadPolicies::NAME => self.handle::<ReloadPolicies, _>(request, policy::reload),

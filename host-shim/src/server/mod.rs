@@ -11,6 +11,7 @@ mod run;
 mod stats;
 mod status;
 mod swap;
+mod usage;
 mod warm;
 
 use std::panic::AssertUnwindSafe;

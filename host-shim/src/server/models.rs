@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{Server, failed};
 use crate::failure::{ErrorCode, Result};
-use crate::protocol::{ListModelsParams, ListedModel, ModelList, Route};
+use crate::protocol::{ListModelsParams, ListedModel, ModelList, Prices, Route};
 use crate::rpc::RpcError;
 use crate::turn::{Admission, Services};
 
@@ -32,10 +32,29 @@ async fn ask_runtime(services: &Services, route: &Route) -> Result<Vec<Value>> {
 
 fn describe(model: &Value) -> Option<ListedModel> {
     let id = model["id"].as_str()?;
+    let (limits, supports) = (&model["capabilities"]["limits"], &model["capabilities"]["supports"]);
     Some(ListedModel {
         id: id.to_owned(),
         name: model["name"].as_str().unwrap_or(id).to_owned(),
         multiplier: model["billing"]["multiplier"].as_f64(),
         enabled: model["policy"]["state"].as_str().is_none_or(|state| state == "enabled"),
+        context_window: limits["max_context_window_tokens"].as_u64().filter(|&tokens| tokens > 0),
+        context_tokens: limits["max_prompt_tokens"].as_u64().filter(|&tokens| tokens > 0),
+        max_tokens: limits["max_output_tokens"].as_u64().filter(|&tokens| tokens > 0),
+        vision: supports["vision"].as_bool(),
+        reasoning_efforts: Vec::deserialize(&model["supportedReasoningEfforts"]).ok().filter(|all| !all.is_empty()),
+        prices: prices(&model["billing"]["tokenPrices"]),
+    })
+}
+
+/// GitHub prices a batch of tokens, whose size it states.
+fn prices(listed: &Value) -> Option<Prices> {
+    let batch = listed["batchSize"].as_f64().filter(|&tokens| tokens > 0.0)?;
+    let per_million = |field: &str| Some(listed[field].as_f64()? * (1e6 / batch));
+    Some(Prices {
+        input: per_million("inputPrice")?,
+        output: per_million("outputPrice")?,
+        cache_read: per_million("cacheReadPrice").or_else(|| per_million("cachePrice")),
+        cache_write: per_million("cacheWritePrice"),
     })
 }

@@ -26,6 +26,7 @@ pub async fn warm(server: Arc<Server>, WarmParams(route): WarmParams) -> Result<
 
 async fn try_warm(services: &Services, route: &Route) -> Result<()> {
     let mut admission = Admission::new(services, &services.components.current(), route)?;
+    services.pool.keep_ready(&route.agent.id);
     let lease = admission.lease_unclaimed().await?;
     services.chats.add_home(&admission.home);
     let scratch = ScratchThread::new(&admission.home).map_err(|error| admission.home.unusable(error))?;

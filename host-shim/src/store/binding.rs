@@ -40,6 +40,15 @@ pub struct Binding {
     /// The id of the host's projection that the thread holds in place of the transcript's earlier messages.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub projection: Option<String>,
+    /// What another model must have in common with the one of `key` to take the thread over.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub account_key: Option<String>,
+    /// The size of the thread's last request.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tokens: Option<u64>,
+    /// The digest of the standing context that the thread holds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub standing_context: Option<String>,
 }
 
 /// What is needed to undo the last kept turn: its first event, and the binding's fields as they were before it.
@@ -70,6 +79,9 @@ impl Binding {
             failed_resumes: 0,
             partial_summary: false,
             projection: None,
+            account_key: None,
+            tokens: None,
+            standing_context: None,
         }
     }
 
@@ -77,7 +89,16 @@ impl Binding {
     pub fn rolled_back(&self) -> Option<Self> {
         let Rollback { cut_from, mark, last_kept, last_event } = self.rollback.clone()?;
         let (memory, cut_from) = (Memory { mark, ..self.memory.clone() }, Some(cut_from));
-        Some(Self { memory, last_kept, cut_from, last_event, unsettled: false, rollback: None, ..self.clone() })
+        Some(Self {
+            memory,
+            last_kept,
+            cut_from,
+            last_event,
+            unsettled: false,
+            rollback: None,
+            standing_context: None,
+            ..self.clone()
+        })
     }
 }
 

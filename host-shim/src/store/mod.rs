@@ -8,6 +8,7 @@ mod lock;
 mod outbox;
 #[cfg(test)]
 mod tests;
+mod usage;
 
 use std::io;
 
@@ -17,6 +18,7 @@ pub use self::files::PendingWrites;
 pub use self::home::{Home, ScratchThread};
 pub use self::lock::ChatLock;
 pub use self::outbox::Outbox;
+pub use self::usage::{UsageLog, today};
 
 /// Treats the removal of something that does not exist as a success.
 fn ignore_not_found(result: io::Result<()>) -> io::Result<()> {

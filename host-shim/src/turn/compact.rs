@@ -7,14 +7,15 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::admit::Admission;
+use super::meter::Meter;
 use super::spec::SessionSpec;
 use super::thread::Thread;
 use super::{Services, policed};
 use crate::failure::{ErrorCode, Failure, Result};
 use crate::interrupt::{Interruption, Interrupts};
 use crate::policy::{Chain, Facts, Place};
-use crate::protocol::{AttemptError, CompactParams, CompactResult, SkipReason, Summary};
-use crate::runtime::{RuntimeError, Signal};
+use crate::protocol::{AttemptError, CompactParams, CompactResult, SkipReason, Summary, Usage};
+use crate::runtime::{RuntimeError, Signal, Window};
 use crate::store::{Binding, ChatLock};
 use crate::wit::errors::Complaint;
 use crate::wit::runtime_errors::Condition;
@@ -39,19 +40,13 @@ struct Answer {
     context_window: Option<Window>,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Window {
-    current_tokens: u64,
-    token_limit: Option<u64>,
-}
-
 struct Compaction<'a> {
     admission: Admission<'a>,
     policies: &'a mut Chain,
     spec: SessionSpec<'a>,
     chat: ChatLock,
     binding: Binding,
+    meter: Meter,
 }
 
 pub async fn compact(services: &Services, params: CompactParams, interrupts: &Interrupts) -> CompactResult {
@@ -78,19 +73,22 @@ async fn try_compact(
     policed::admit(policies, &admission, &instructions, &mut options)?;
     let instructions = policies.rewrite(Place::Prompt, &instructions)?;
     let spec = interrupts.run(SessionSpec::new(&mut admission, &options, policies.text_rules())).await?;
-    if admission.guest.is_stale(&bound, &spec.key)? {
+    if admission.guest.is_stale(&bound, &spec.keys.model)? && !spec.can_take_over(&admission, &binding) {
         return Ok(skipped(SkipReason::StaleThreadBinding));
     }
     if let Some(reason) = binding.refusals.fresh_thread {
         return Ok(replaced(reason));
     }
 
-    let mut compaction = Compaction { admission, policies, spec, chat, binding };
+    let meter = Meter::new(&admission);
+    let mut compaction = Compaction { admission, policies, spec, chat, binding, meter };
     let outcome = match interrupts.run(compaction.reopen()).await? {
-        Some(thread) => compaction.summarize_or_abort(thread, &instructions, interrupts).await?,
-        None => Outcome::Skipped(SkipReason::StaleThreadBinding),
+        Some(thread) => compaction.summarize_or_abort(thread, &instructions, interrupts).await,
+        None => Ok(Outcome::Skipped(SkipReason::StaleThreadBinding)),
     };
-    Ok(compaction.record(outcome).await?)
+    // A call is paid for however the compaction ends.
+    let usage = Some(compaction.meter.record(0, Usage::default())).filter(|usage| *usage != Usage::default());
+    Ok(CompactResult { usage, ..compaction.record(outcome?).await? })
 }
 
 impl Compaction<'_> {
@@ -131,7 +129,7 @@ impl Compaction<'_> {
     }
 
     async fn summarize(&mut self, thread: &Thread, instructions: &str) -> Result<Outcome> {
-        let Self { admission, policies, binding, .. } = self;
+        let Self { admission, policies, binding, meter, .. } = self;
         let mut request = json!({ "sessionId": thread.attachment.id });
         if !instructions.trim().is_empty() {
             request["customInstructions"] = instructions.into();
@@ -151,7 +149,7 @@ impl Compaction<'_> {
                 Signal::Event { spent: Some(spent), .. } => {
                     // The runtime can repeat an event.
                     if !std::mem::replace(&mut is_charged, true) {
-                        policed::charge(policies, admission, &spent);
+                        meter.charge(policies, &spent);
                     }
                     continue;
                 }
@@ -191,6 +189,7 @@ impl Compaction<'_> {
             self.binding.partial_summary |= self.admission.guest.summary_is_partial(used, limit)?;
         }
         let tokens_after = context_window.map(|window| window.current_tokens);
+        self.binding.tokens = tokens_after;
         // The thread has its summary either way, so a policy's fault only keeps the text from the host.
         let summary = summary.and_then(|text| self.policies.rewrite(Place::Reply, &text).map(String::from).ok());
         Ok(Summary { summary, tokens_removed, messages_removed, tokens_after })
@@ -207,7 +206,7 @@ impl Compaction<'_> {
         binding.refusals = guest.refusals_after_compaction(&binding.refusals, for_guest)?;
         if !matches!(outcome, Outcome::Skipped(_)) {
             binding.memory = guest.after_compaction(&binding.memory, for_guest.is_ok())?;
-            binding.cut_from = None;
+            (binding.cut_from, binding.standing_context) = (None, None);
         }
         let fresh_thread = binding.refusals.fresh_thread.clone();
         if let Err(failure) = chat.write_binding(binding).await {

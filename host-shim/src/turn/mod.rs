@@ -3,6 +3,7 @@
 mod admit;
 mod compact;
 mod drive;
+mod meter;
 mod open;
 mod policed;
 mod recap_room;
@@ -17,6 +18,7 @@ use std::sync::Arc;
 pub use self::admit::{Admission, facts, home};
 pub use self::compact::compact;
 pub use self::drive::{Inbox, Mailbox};
+use self::meter::Meter;
 pub use self::report::Report;
 pub use self::services::Services;
 use self::spec::SessionSpec;
@@ -26,6 +28,7 @@ use crate::host::Host;
 use crate::interrupt::{Interruption, Interrupts};
 use crate::policy::{Chain, Facts, Place};
 use crate::protocol::{RunParams, RunResult, TurnInput};
+use crate::wit::turn::{Ending, Outcome};
 
 /// The turn's connection to the host that asked for it.
 #[derive(Clone)]
@@ -44,6 +47,7 @@ struct Turn<'a> {
     admission: Admission<'a>,
     spec: SessionSpec<'a>,
     chat: Chat,
+    meter: Meter,
     report: Report,
 }
 
@@ -60,7 +64,7 @@ pub async fn run(services: &Services, mut params: RunParams, caller: Caller, inb
                 Ok(turn.drive(opened, inbox).await?)
             };
             let ended = ended.await;
-            (turn.close().await, ended)
+            (turn.close(ended.as_ref().ok()).await, ended)
         }
         Err(refusal) => (Report::default(), Err(refusal)),
     };
@@ -83,10 +87,21 @@ impl<'a> Turn<'a> {
         let id = ChatId::new(&route.agent.id, &thread.session_id);
         let chat = caller.interrupts.run(services.chats.open(id, &admission.home, input, &caller.host)).await?;
         let prompt = policies.rewrite(Place::Prompt, &input.prompt)?;
-        Ok(Self { caller, input, prompt, policies, admission, spec, chat, report: Report::default() })
+        let meter = Meter::new(&admission);
+        Ok(Self { caller, input, prompt, policies, admission, spec, chat, meter, report: Report::default() })
     }
 
-    async fn close(self) -> Report {
+    async fn close(mut self, outcome: Option<&Outcome>) -> Report {
+        self.report.usage = self.meter.record(self.report.prompt_accepted.into(), self.report.usage);
+        // The warning is given only once, so it waits for an answer that the owner will read.
+        let is_read = |outcome: &Outcome| matches!(outcome.ending, Ending::Answered) && !outcome.text.trim().is_empty();
+        if self.input.for_owner == Some(true)
+            && outcome.is_some_and(is_read)
+            && self.policies.refusal().is_none()
+            && let Some(warning) = self.meter.quota_warning()
+        {
+            self.report.notify(&self.caller.host, warning).await;
+        }
         Report { unsent: self.chat.close(&self.caller.interrupts).await, ..self.report }
     }
 }

@@ -7,8 +7,10 @@ use super::{Turn, policed, recap_room};
 use crate::chat::Chat;
 use crate::failure::{Failure, Result, violation};
 use crate::interrupt::Interruption;
+use crate::policy::Place;
 use crate::protocol::{self, Event, ThreadOrigin};
 use crate::runtime::{TurnEvents, user_message};
+use crate::secrets::sha256_hex;
 use crate::store::Binding;
 use crate::wit::recovery::Opening;
 use crate::wit::runtime_errors::Condition;
@@ -34,6 +36,7 @@ pub struct Start {
     pub plan: Plan,
     /// The size of the recap and the prompt together.
     pub prompt_bytes: usize,
+    pub has_recap: bool,
     /// The messages at the end of the recap that no model has answered.
     pub unanswered: Vec<Message>,
     /// Whether the chat's last turn ran with other settings than this one.
@@ -52,6 +55,8 @@ struct Prepared {
 struct Opener<'t, 'a> {
     turn: &'t mut Turn<'a>,
     settings_changed: bool,
+    /// Whether that change rules the bound thread out.
+    is_stale: bool,
     /// Why the thread was replaced or caught up, in the cases that the guest's plan cannot know of.
     reason: Option<String>,
 }
@@ -59,11 +64,16 @@ struct Opener<'t, 'a> {
 impl Turn<'_> {
     pub(super) async fn open(&mut self) -> Result<Opened, Interruption> {
         let settings_changed = match self.chat.stored() {
-            Stored::Bound(binding) => self.admission.guest.is_stale(binding, &self.spec.key)?,
+            Stored::Bound(binding) => self.admission.guest.is_stale(binding, &self.spec.keys.model)?,
             _ => false,
         };
+        let takes_over = |binding| self.spec.can_take_over(&self.admission, binding);
+        let is_stale = settings_changed && !self.chat.binding().is_some_and(takes_over);
+        if settings_changed && !is_stale {
+            self.chat.rekey_thread(&self.spec.keys.model);
+        }
         let interrupts = self.caller.interrupts.clone();
-        let mut opener = Opener { turn: self, settings_changed, reason: None };
+        let mut opener = Opener { turn: self, settings_changed, is_stale, reason: None };
         loop {
             let prepared = interrupts.run(opener.prepare()).await?;
             if let Some(opened) = opener.send_prompt(prepared).await? {
@@ -75,7 +85,7 @@ impl Turn<'_> {
 
 impl Opener<'_, '_> {
     async fn prepare(&mut self) -> Result<Prepared> {
-        if !self.settings_changed {
+        if !self.is_stale {
             let chat = &self.turn.chat;
             if let Some(reason) = chat.refusals.fresh_thread.clone() {
                 self.replace_thread(reason);
@@ -119,7 +129,15 @@ impl Opener<'_, '_> {
         let described = protocol::Thread { id: thread.attachment.id, how: origin, reason: plan.reason.clone() };
         report.thread = Some(described.clone());
 
-        let text = recap.unwrap_or_default() + prompt;
+        let has_recap = recap.is_some();
+        let standing = input.standing_context.as_deref().filter(|context| !context.trim().is_empty());
+        let digest = standing.map(sha256_hex);
+        let held = chat.binding().filter(|_| !plan.fresh).and_then(|binding| binding.standing_context.as_ref());
+        let mut text = recap.unwrap_or_default();
+        if let Some(context) = standing.filter(|_| held != digest.as_ref()) {
+            text.extend([&*policies.rewrite(Place::Prompt, context)?, "\n\n"]);
+        }
+        text.push_str(prompt);
         let mut message = user_message(&text, input.images());
         if let Some(schema) = &input.response_schema {
             message["responseFormat"] = json!({ "type": "json_schema", "jsonSchema": schema });
@@ -137,11 +155,15 @@ impl Opener<'_, '_> {
 
         report.prompt_accepted = true;
         caller.host.emit(Event::Accepted { thread: described, withheld_tools: policies.withheld() }).await;
-        chat.begin_turn(thread.attachment.id, &spec.key, &plan.before);
+        chat.begin_turn(thread.attachment.id, &spec.keys, &plan.before);
+        if let Some(writer) = &mut chat.binding_writer {
+            writer.record_standing_context(digest);
+        }
         for notice in spec.offer.notices.iter().cloned().chain(notices) {
             report.notify(&caller.host, notice).await;
         }
-        let start = Start { plan, prompt_bytes: text.len(), unanswered, settings_changed: self.settings_changed };
+        let start =
+            Start { plan, prompt_bytes: text.len(), has_recap, unanswered, settings_changed: self.settings_changed };
         Ok(Some(Opened { thread, events, start }))
     }
 
@@ -149,7 +171,7 @@ impl Opener<'_, '_> {
     async fn plan(&mut self) -> Result<Plan> {
         let Turn { caller, input, admission, spec, chat, .. } = &mut *self.turn;
         if let Some(cursor) = input.history_cursor.as_ref().filter(|_| !chat.history.is_known()) {
-            if admission.guest.needs_history(chat.stored(), &spec.key, cursor)? {
+            if admission.guest.needs_history(chat.stored(), &spec.keys.model, cursor)? {
                 chat.history.read(&caller.host).await;
             } else {
                 chat.history.assume_ends_with(cursor);
@@ -158,7 +180,7 @@ impl Opener<'_, '_> {
         // The history can be large, so it is moved into the question and back instead of being copied.
         let question = threads::Chat {
             stored: chat.stored().clone(),
-            key: spec.key.clone(),
+            key: spec.keys.model.clone(),
             prompt: input.transcript_prompt().to_owned(),
             history: chat.history.messages.take(),
             history_lags: chat.history.lags(),

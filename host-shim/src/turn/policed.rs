@@ -7,7 +7,7 @@ use tokio::task::block_in_place;
 use super::Admission;
 use crate::failure::{ErrorCode, Failure, Result};
 use crate::policy::{Chain, Place, Refusal};
-use crate::protocol::{AttemptError, Failover, FailoverTarget, RunResult, RunStatus, Spent, ThreadOptions};
+use crate::protocol::{AttemptError, Failover, FailoverTarget, RunResult, RunStatus, ThreadOptions};
 use crate::wit::types::Message;
 
 /// Asks the policies for admission, takes out the tools that they withhold, and rewrites the system prompt.
@@ -43,11 +43,6 @@ pub fn rewrite_history<'m>(policies: &mut Chain, messages: &'m [Message]) -> Res
         Ok(Message { role: message.role.clone(), content: content.to_string(), key: message.key.clone() })
     };
     block_in_place(|| messages.iter().map(rewrite).collect())
-}
-
-/// Only GitHub bills in credits, whatever another provider's answer claims.
-pub fn charge(policies: &mut Chain, admission: &Admission, spent: &Spent) {
-    policies.charge(Spent { credits: if admission.byok.is_some() { 0.0 } else { spent.credits }, ..spent.clone() });
 }
 
 /// Makes a refusal the turn's error, whatever the engine made of it, and keeps a failed turn on this harness.

@@ -6,8 +6,6 @@ use super::Turn;
 use crate::runtime::Lease;
 use crate::wit::types::Message;
 
-/// The prompt limit that the runtime assumes for a model that it does not know.
-const DEFAULT_PROMPT_TOKENS: u32 = 128_000;
 /// The runtime compacts a thread that fills four fifths of the window, and a fresh thread should start below that.
 const DEFAULT_SHARE: f64 = 0.7;
 /// Even in a full window, the model is told the last few messages.
@@ -23,16 +21,7 @@ impl Turn<'_> {
     /// The tokens that a recap may take: a share of what the system prompt, the tools and the prompt leave of
     /// the model's prompt limit. That limit already leaves room for the answer.
     pub(super) fn recap_room(&self, listed_limit: Option<u32>) -> u32 {
-        let model = &self.admission.model;
-        let limit = match &self.admission.byok {
-            Some(byok) => byok.route.prompt_limit,
-            None => [listed_limit, model.context_tokens, model.context_window]
-                .into_iter()
-                .flatten()
-                .filter(|&n| n > 0)
-                .min(),
-        };
-        let free = (limit.unwrap_or(DEFAULT_PROMPT_TOKENS) as usize).saturating_sub(self.tokens_besides_recap());
+        let free = (self.admission.prompt_limit(listed_limit) as usize).saturating_sub(self.tokens_besides_recap());
         let share = self.input.recap_share.map_or(DEFAULT_SHARE, f64::from);
         ((free as f64 * share) as u32).max(MIN_TOKENS)
     }

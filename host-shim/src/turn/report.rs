@@ -23,6 +23,7 @@ pub struct Report {
     /// A more exact code for the turn's failure, if the guest has one.
     pub(super) cause: Option<Cause>,
     pub(super) usage: Usage,
+    pub(super) token_limit: Option<u64>,
     pub(super) entries: Vec<EntryKey>,
     pub(super) unsent: usize,
     pub(super) notices: Vec<Notice>,
@@ -91,8 +92,21 @@ impl Report {
             }
         };
         let (stop_reason, component) = (stop_reason.to_owned(), component.identity.clone());
-        let Self { thread, usage, entries, unsent, notices, .. } = self;
-        RunResult { status, text, stop_reason, error, thread, usage, model, entries, unsent, notices, component }
+        let Self { thread, usage, token_limit, entries, unsent, notices, .. } = self;
+        RunResult {
+            status,
+            text,
+            stop_reason,
+            error,
+            thread,
+            usage,
+            model,
+            token_limit,
+            entries,
+            unsent,
+            notices,
+            component,
+        }
     }
 }
 

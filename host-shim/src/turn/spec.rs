@@ -3,28 +3,34 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use serde_json::json;
 use serde_json::value::RawValue;
 
 use super::admit::{Admission, facts};
+use crate::chat::Keys;
 use crate::config::InfiniteSessions;
 use crate::environment::absolute;
 use crate::failure::{ErrorCode, Result, violation};
 use crate::protocol::{self, ThreadOptions};
 use crate::proxy::{OpenRoute, Upstream};
 use crate::runtime::{Credential, Provider, Session};
+use crate::secrets::sha256_hex;
+use crate::store::Binding;
 use crate::wit::shaping::Facts;
 use crate::wit::threads::{Memory, Settings, Wishes};
 use crate::wit::tools::{self, Offer};
+use crate::wit::types::Model;
 
 const MAX_TOOLS: usize = 512;
+/// The share of the prompt limit at which the runtime by default compacts a thread.
+const TAKE_OVER_SHARE: f64 = 0.8;
 
 pub struct SessionSpec<'a> {
     pub options: &'a ThreadOptions,
     pub facts: Facts,
     /// The tools as the guest declared them.
     pub offer: Offer,
-    /// The guest's digest of the settings that a thread is tied to.
-    pub key: String,
+    pub keys: Keys,
     /// None on a subscription.
     pub upstream: Option<Arc<Upstream>>,
     workspace: PathBuf,
@@ -37,11 +43,11 @@ impl<'a> SessionSpec<'a> {
         options: &'a ThreadOptions,
         text_rules: Option<String>,
     ) -> Result<Self> {
-        let Admission { guest, model, account, route, .. } = admission;
         let tools = for_guest(options.tools.as_deref().unwrap_or_default())?;
         let can_ask = options.ask_user != Some(false);
         let workspace = absolute(&options.workspace_dir);
-        let key = guest.thread_key(model, account, &workspace.to_string_lossy())? + &text_rules.unwrap_or_default();
+        let keys = keys(admission, &workspace.to_string_lossy(), &text_rules.unwrap_or_default())?;
+        let Admission { guest, model, route, .. } = admission;
         let mut offer = guest.declare_tools(model, &tools, can_ask)?;
         offer.ask_user &= can_ask;
         for declared in &offer.declarations {
@@ -50,7 +56,17 @@ impl<'a> SessionSpec<'a> {
         let facts = facts(&route.choice.model, options);
         let names = offer.declarations.iter().map(|tool| tool.handle.wire_name.clone()).collect();
         let upstream = admission.upstream(&facts, names).await?;
-        Ok(Self { options, facts, offer, key, upstream, workspace })
+        Ok(Self { options, facts, offer, keys, upstream, workspace })
+    }
+
+    /// Whether this model can go on with a thread that another model of the same account has used. If the thread would
+    /// have to be shortened for that, or holds what was refused, a fresh one loses less.
+    pub fn can_take_over(&self, admission: &Admission<'_>, binding: &Binding) -> bool {
+        let room = f64::from(admission.prompt_limit(None)) * TAKE_OVER_SHARE;
+        binding.account_key.as_ref() == Some(&self.keys.account)
+            && binding.tokens.is_none_or(|tokens| tokens as f64 <= room)
+            && !binding.refusals.held
+            && binding.refusals.fresh_thread.is_none()
     }
 
     /// Asks the guest for the runtime's settings in this turn.
@@ -105,6 +121,17 @@ impl<'a> SessionSpec<'a> {
     fn compaction(&self, admission: &Admission<'_>) -> InfiniteSessions {
         self.options.infinite_session_config.or(admission.services.config.infinite_session_config).unwrap_or_default()
     }
+}
+
+fn keys(admission: &mut Admission<'_>, workspace: &str, text_rules: &str) -> Result<Keys> {
+    let Admission { guest, model, account, byok, accepts_images, .. } = admission;
+    let any_model = guest.thread_key(&Model { id: String::new(), ..model.clone() }, account, workspace)?;
+    // A thread may hold images, and reasoning in a form that only its own dialect takes back.
+    let dialect = byok.as_ref().map(|byok| byok.route.dialect as u8);
+    Ok(Keys {
+        model: guest.thread_key(model, account, workspace)? + text_rules,
+        account: sha256_hex(json!([any_model, text_rules, dialect, accepts_images]).to_string()),
+    })
 }
 
 /// Whatever a component answers, only the host's own tools can be declared or run.

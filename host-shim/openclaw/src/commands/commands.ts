@@ -9,11 +9,19 @@ import { errorText } from "../common/log.ts";
 import type { PluginRuntime } from "../common/types.ts";
 import { locateShim } from "../platform.ts";
 import type { ModelList, Status, SwapResult } from "../shim/protocol.ts";
+import { acquireShim } from "../shim/shim.ts";
+import { appendUnsent } from "../turn/transcript.ts";
 import { METHODS } from "./gateway-methods.ts";
+import { resolveConfig } from "./resolved-config.ts";
 import { formatModels, formatStatus, formatSwap } from "./status-text.ts";
 import { takeSurvey } from "./survey.ts";
+import { formatUsage } from "./usage-text.ts";
+import { DEFAULT_DAYS, readUsage } from "./usage.ts";
 
-const BAD_USAGE = 2;
+/** As long as the shim keeps usage. */
+const MAX_DAYS = 400;
+
+class BadUsage extends Error {}
 
 const SHIM_COMMANDS = {
   doctor: "Check the runtime, the credentials and each agent's route [--agent ID] [--json] [--live]",
@@ -30,8 +38,12 @@ async function reportErrors(action: () => unknown) {
     await action();
   } catch (error) {
     console.error(errorText(error));
-    process.exitCode = 1;
+    process.exitCode = error instanceof BadUsage ? 2 : 1;
   }
+}
+
+function print<Result>(result: Result, { json }: { json?: boolean }, format: (result: Result) => string) {
+  process.stdout.write(`${json ? JSON.stringify(result, null, 2) : format(result)}\n`);
 }
 
 function callGateway<Result>(
@@ -43,7 +55,7 @@ function callGateway<Result>(
   return reportErrors(async () => {
     const { callGatewayFromCli } = await gatewayClient();
     const result = (await callGatewayFromCli(method, options, params, { scopes: [METHODS[method].scope] })) as Result;
-    process.stdout.write(`${options.json ? JSON.stringify(result, null, 2) : format(result)}\n`);
+    print(result, options, format);
   });
 }
 
@@ -57,6 +69,29 @@ function runShim(pluginRoot: string, args: string[], input?: string) {
   process.exitCode = status ?? 1;
 }
 
+/** The agent that `--agent` names, or all of them. */
+function selectAgents(agent?: string): string[] {
+  const known = listAgentIds(getRuntimeConfig());
+  const selected = known.filter((id) => agent === undefined || id === agent.trim().toLowerCase());
+  if (selected.length > 0) return selected;
+  throw new BadUsage(`error: the config has no agent ${JSON.stringify(agent)}; it has ${known.join(", ")}`);
+}
+
+/** Usage is on disk, so this starts a shim of its own and needs no gateway. */
+async function showUsage(
+  openclaw: PluginRuntime,
+  pluginRoot: string,
+  options: { agent?: string; days: string; json?: boolean },
+) {
+  const [agentIds, days] = [selectAgents(options.agent), Number(options.days)];
+  if (!Number.isInteger(days) || days < 1 || days > MAX_DAYS) {
+    throw new BadUsage(`error: --days takes a whole number from 1 to ${MAX_DAYS}`);
+  }
+  const { config } = await resolveConfig("usage");
+  const { shim, release } = acquireShim(pluginRoot, appendUnsent);
+  print(await readUsage({ openclaw, shim, config }, agentIds, days).finally(release), options, formatUsage);
+}
+
 async function runDoctor(runtime: PluginRuntime, pluginRoot: string, args: string[]) {
   // The shim checks the options. These are the ones that decide what to survey.
   const options = {
@@ -68,13 +103,7 @@ async function runDoctor(runtime: PluginRuntime, pluginRoot: string, args: strin
   // OpenClaw has not loaded a file that --config names, so the shim reads that one itself.
   if (help || config || agent === true) return runShim(pluginRoot, args);
 
-  const known = listAgentIds(getRuntimeConfig());
-  const agentIds = known.filter((id) => typeof agent !== "string" || id === agent.trim().toLowerCase());
-  if (agentIds.length === 0) {
-    console.error(`error: the config has no agent ${JSON.stringify(agent)}; it has ${known.join(", ")}`);
-    process.exitCode = BAD_USAGE;
-    return;
-  }
+  const agentIds = selectAgents(agent || undefined);
   runShim(pluginRoot, [...args, "--survey-from-stdin"], JSON.stringify(await takeSurvey(runtime, agentIds)));
 }
 
@@ -98,6 +127,13 @@ export function registerCommands(api: OpenClawPluginApi, pluginRoot: string): vo
         .action((options) =>
           callGateway<ModelList>("copilot.models", { agentId: options.agent }, options, formatModels),
         );
+      copilot
+        .command("usage")
+        .description("Show what was spent by day, agent and model, and the quota that is left")
+        .option("--agent <id>", "Only this agent")
+        .option("--days <count>", "How many days to cover", String(DEFAULT_DAYS))
+        .option("--json", "Print JSON")
+        .action((options) => reportErrors(() => showUsage(api.runtime, pluginRoot, options)));
       for (const [name, summary] of Object.entries(SHIM_COMMANDS)) {
         const run = (args: string[]) =>
           name === "doctor" ? runDoctor(api.runtime, pluginRoot, args) : runShim(pluginRoot, args);

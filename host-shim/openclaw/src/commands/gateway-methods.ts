@@ -3,9 +3,8 @@ import { listAgentIds } from "openclaw/plugin-sdk/agent-scope-runtime";
 import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
 import { getRuntimeConfig } from "openclaw/plugin-sdk/runtime-config-snapshot";
 import { resolveAgentId } from "../common/attempt.ts";
-import { SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import { errorText } from "../common/log.ts";
-import { resolveRoute } from "../routes/route.ts";
+import { resolveSubscription } from "../routes/route.ts";
 import type { Shim } from "../shim/shim.ts";
 
 type Params = Record<string, unknown>;
@@ -15,10 +14,7 @@ async function listModels(shim: Shim, params: Params) {
   const config = getRuntimeConfig();
   const agentId = String(params.agentId ?? resolveAgentId({ config }));
   if (!listAgentIds(config).includes(agentId)) throw new Error(`there is no agent ${JSON.stringify(agentId)}`);
-  return shim.call(
-    "models/list",
-    await resolveRoute({ config, agentId, provider: SUBSCRIPTION_PROVIDER, modelId: "auto" }),
-  );
+  return shim.call("models/list", await resolveSubscription(config, agentId));
 }
 
 export const METHODS = {

@@ -27,15 +27,15 @@ export interface ResolvedConfig {
 }
 
 /** Takes each secret from the running gateway, or else from its variable, file or program. */
-export async function resolveConfig(): Promise<ResolvedConfig> {
-  // These are loaded on demand, because only doctor needs them.
+export async function resolveConfig(command: string): Promise<ResolvedConfig> {
+  // These are loaded on demand, because only two commands need them.
   const { readConfigFileSnapshot } = await import("openclaw/plugin-sdk/health");
   const { resolveCommandSecretRefsViaGateway } = await import("openclaw/plugin-sdk/runtime");
 
   const loaded = getRuntimeConfig();
   const { resolvedConfig, targetStatesByPath, diagnostics } = await resolveCommandSecretRefsViaGateway({
     config: loaded,
-    commandName: "copilot doctor",
+    commandName: `copilot ${command}`,
     targetIds: new Set(PROVIDER_SECRETS),
     mode: "read_only_operational",
   });

@@ -1,9 +1,10 @@
 // Formats the output of `openclaw copilot status`, `models` and `swap` as text.
-import type { Component, ModelList, PolicyStatus, Status, SwapResult } from "../shim/protocol.ts";
+import type { Component, ModelList, PolicyStatus, Prices, Status, SwapResult } from "../shim/protocol.ts";
 
 const megabytes = (bytes: number | null) => (bytes ? `${Math.round(bytes / 1e6)} MB` : "memory unknown");
 const component = ({ version, sha256 }: Component) => `${version} sha256:${sha256}`;
-const count = (n: number, noun: string) => `${n} ${noun}${n === 1 ? "" : "s"}`;
+export const count = (n: number, noun: string): string =>
+  `${n.toLocaleString("en", { maximumFractionDigits: 2 })} ${noun}${n === 1 ? "" : "s"}`;
 // An error may quote a provider, so control characters are removed before they reach the terminal.
 const oneLine = (text: string) => text.replace(/\p{Cc}+/gu, " ");
 const list = (title: string, rows: string[]) =>
@@ -25,8 +26,8 @@ export function formatStatus(status: Status): string {
       `${runtime.profileId ?? runtime.authMode}, ${count(runtime.threads.length, "thread")} attached, ${runtime.busy} busy`,
   );
   const usage = Object.entries(status.usage).map(
-    ([agentId, { turns, input, output, premiumRequests }]) =>
-      `${agentId}: ${count(turns, "turn")}, ${input} tokens in, ${output} out, ${count(premiumRequests, "premium request")}`,
+    ([agentId, { turns, input, output, credits, premiumRequests }]) =>
+      `${agentId}: ${count(turns, "turn")}, ${input} tokens in, ${output} out, ${count(credits, "credit")}, ${count(premiumRequests, "premium request")}`,
   );
   const errors = status.recentErrors.map(
     ({ at, agentId, code, message, runId }) =>
@@ -47,11 +48,18 @@ export function formatStatus(status: Status): string {
     .join("\n");
 }
 
+function describePrices({ input, cacheRead, output }: Prices): string {
+  const cached = typeof cacheRead === "number" ? `${cacheRead} cached, ` : "";
+  return `${input} in, ${cached}${output} out (credits per million tokens)`;
+}
+
 export function formatModels({ models }: ModelList): string {
-  const rows = models.map(({ id, name, multiplier, enabled }) => {
+  const rows = models.map(({ id, name, multiplier, enabled, contextWindow, reasoningEfforts, prices }) => {
     const facts = [
       name,
-      typeof multiplier === "number" && `${multiplier}x premium requests`,
+      contextWindow && `${Math.round(contextWindow / 1000)}k window`,
+      reasoningEfforts && `thinks ${reasoningEfforts.join("/")}`,
+      prices ? describePrices(prices) : typeof multiplier === "number" && `${multiplier}x premium requests`,
       !enabled && "disabled by policy",
     ];
     return oneLine(`github-copilot/${id}: ${facts.filter(Boolean).join(", ")}`);

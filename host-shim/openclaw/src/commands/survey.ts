@@ -3,7 +3,7 @@ import os from "node:os";
 import { resolveEffectiveAgentRuntime } from "openclaw/plugin-sdk/command-auth-native";
 import { ensureAuthProfileStore, resolveAuthProfileOrder } from "openclaw/plugin-sdk/provider-auth";
 import { getRuntimeConfigSourceSnapshot } from "openclaw/plugin-sdk/runtime-config-snapshot";
-import { HARNESS_ID, SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
+import { AUTO_MODEL, HARNESS_ID, SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import { errorText } from "../common/log.ts";
 import { pluginConfigOf } from "../common/plugin-config.ts";
 import type { Config, PluginRuntime } from "../common/types.ts";
@@ -47,14 +47,14 @@ type Resolution =
   | "skipped";
 
 export async function takeSurvey(openclaw: PluginRuntime, agentIds: string[]): Promise<Survey> {
-  const subject: Subject = { openclaw, notes: [], ...(await resolveConfig()) };
+  const subject: Subject = { openclaw, notes: [], ...(await resolveConfig("doctor")) };
   const { config, unresolved } = subject;
   const routes: SurveyedRoute[] = [];
   for (const model of agentIds.flatMap((id) => listAgentModels(openclaw, config, id))) {
     routes.push(await surveyRoute(subject, model, runtimeOf(subject, model)));
   }
   const agentId = agentIds.find((id) => id === tryResolveDefaultAgentId(config)) ?? agentIds[0]!;
-  const subscription = { agentId, provider: SUBSCRIPTION_PROVIDER, modelId: "auto" };
+  const subscription = { agentId, provider: SUBSCRIPTION_PROVIDER, modelId: AUTO_MODEL };
   const isRouted = routes.some(({ runtime }) => runtime === HARNESS_ID);
   return {
     pluginConfig: pluginConfigOf(config),

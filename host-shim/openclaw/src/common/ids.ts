@@ -2,3 +2,5 @@
 
 export const HARNESS_ID = "copilot";
 export const SUBSCRIPTION_PROVIDER = "github-copilot";
+/** The subscription's model for which Copilot chooses one. */
+export const AUTO_MODEL = "auto";

@@ -65,8 +65,8 @@ export const RESULT_FIELDS: Record<keyof AttemptResult, Treatment> = {
 
   // OpenClaw fills these in itself, or has a default that is right here.
   agentHarnessId: "no concern",
-  contextTokens: "no concern",
-  contextTokensSource: "no concern",
+  contextTokens: "honoured",
+  contextTokensSource: "honoured",
   modelAttempt: "no concern",
   promptTimeoutOutcome: "no concern",
   providerRetryMaxDelayMs: "no concern",

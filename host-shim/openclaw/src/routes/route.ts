@@ -5,7 +5,7 @@
 // to read it.
 import { resolveAgentDir } from "openclaw/plugin-sdk/agent-scope-runtime";
 import { findNormalizedProviderValue, isNonSecretApiKeyMarker } from "openclaw/plugin-sdk/provider-auth";
-import { SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
+import { AUTO_MODEL, SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import type { Attempt, Config } from "../common/types.ts";
 import { isProviderAuthError, resolveApiKeyForProvider } from "../sdk.ts";
 import type { Model, Route } from "../shim/protocol.ts";
@@ -87,3 +87,7 @@ export async function resolveRoute(selection: ModelSelection): Promise<Route> {
   if (!apiKey || isNonSecretApiKeyMarker(apiKey, { includeEnvVarName: false })) return route;
   return { ...route, ...unwrapKey(apiKey), authProfileId: profileId };
 }
+
+/** The route for a question to an agent's GitHub account. */
+export const resolveSubscription = (config: Config, agentId: string): Promise<Route> =>
+  resolveRoute({ config, agentId, provider: SUBSCRIPTION_PROVIDER, modelId: AUTO_MODEL });

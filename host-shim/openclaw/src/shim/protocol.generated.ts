@@ -145,6 +145,14 @@ export interface Protocol {
       params: Route;
       result: ModelList;
     };
+    "usage/read": {
+      params: Agent;
+      result: UsageReport;
+    };
+    "quota/read": {
+      params: Route;
+      result: QuotaList;
+    };
     "component/swap": {
       params: SwapParams;
       result: SwapResult;
@@ -406,7 +414,7 @@ export interface PoolConfig {
    */
   maxAttempts?: number;
   /**
-   * Whether a gateway starts a runtime for each agent before its first turn.
+   * Whether a gateway starts a runtime for each agent before its first turn, and keeps one ready between turns.
    */
   prewarm?: boolean;
 }
@@ -493,7 +501,7 @@ export interface RunParams {
    */
   hooksConfig?: string[] | null;
   /**
-   * `low`, `medium`, `high` or `xhigh`. It outranks `thinkLevel`.
+   * `none`, `minimal`, `low`, `medium`, `high`, `xhigh` or `max`, as `models/list` gives them. It outranks `thinkLevel`.
    */
   reasoningEffort?: string | null;
   /**
@@ -516,6 +524,20 @@ export interface RunParams {
    * What the model gets.
    */
   prompt: string;
+  /**
+   * What holds for this prompt and for later ones, such as where the chat takes place. It goes before the prompt,
+   * unless it is what the thread was last told.
+   */
+  standingContext?: string | null;
+  /**
+   * If the model calls no tool and answers with one of these, the turn is cut from the thread, so that no later
+   * request pays for it. The transcript keeps it.
+   */
+  silentReplies?: string[] | null;
+  /**
+   * Whether the account's owner reads the answer, and nobody else. Only such a turn gets the notice `quota-low`.
+   */
+  forOwner?: boolean | null;
   /**
    * The user's message as the transcript holds it, where that differs from `prompt`.
    */
@@ -688,6 +710,10 @@ export interface RunResult {
    */
   model?: string;
   /**
+   * The most tokens that a request to that model may hold, by the runtime's account.
+   */
+  tokenLimit?: number;
+  /**
    * The turn's transcript entries.
    */
   entries: EntryKey[];
@@ -745,7 +771,7 @@ export interface Thread {
   reason?: string;
 }
 /**
- * Sums over a turn's model calls.
+ * Sums over a turn's model calls, those of its compactions included.
  */
 export interface Usage {
   /**
@@ -760,6 +786,10 @@ export interface Usage {
    */
   reasoning: number;
   total: number;
+  /**
+   * GitHub's AI credits. Always 0 on BYOK.
+   */
+  credits: number;
   premiumRequests: number;
   /**
    * The size of the last call. It is not a sum.
@@ -864,7 +894,7 @@ export interface CompactParams {
    */
   hooksConfig?: string[] | null;
   /**
-   * `low`, `medium`, `high` or `xhigh`. It outranks `thinkLevel`.
+   * `none`, `minimal`, `low`, `medium`, `high`, `xhigh` or `max`, as `models/list` gives them. It outranks `thinkLevel`.
    */
   reasoningEffort?: string | null;
   /**
@@ -907,6 +937,10 @@ export interface CompactResult {
    */
   reason?: SkipReason;
   error?: AttemptError;
+  /**
+   * Absent if no model call reported any.
+   */
+  usage?: Usage;
 }
 export interface ResetParams {
   agentId: string;
@@ -985,6 +1019,134 @@ export interface ListedModel {
    * False if the account's policy forbids the model.
    */
   enabled: boolean;
+  /**
+   * The tokens of a request and its answer together. `auto` has no limits of its own.
+   */
+  contextWindow?: number;
+  /**
+   * The most tokens that a request may hold.
+   */
+  contextTokens?: number;
+  maxTokens?: number;
+  vision?: boolean;
+  /**
+   * The values that `reasoningEffort` may have. Absent if the model takes none.
+   */
+  reasoningEfforts?: string[];
+  prices?: Prices;
+}
+/**
+ * AI credits for a million tokens.
+ */
+export interface Prices {
+  input: number;
+  output: number;
+  cacheRead?: number;
+  cacheWrite?: number;
+}
+export interface Agent {
+  agentId: string;
+  /**
+   * The agent's state folder.
+   */
+  agentDir?: string | null;
+  /**
+   * Overrides the config.
+   */
+  copilotHome?: string | null;
+}
+export interface UsageReport {
+  /**
+   * Newest first. A day without usage is left out.
+   */
+  days: Day[];
+  /**
+   * How many stored lines cannot be read, and so are not counted.
+   */
+  damagedLines?: number;
+}
+/**
+ * Sums over model calls, those of compactions included.
+ */
+export interface Day {
+  /**
+   * In UTC, as `YYYY-MM-DD`.
+   */
+  date: string;
+  /**
+   * A turn counts for the first model that answered in it.
+   */
+  turns: number;
+  /**
+   * Cached tokens are not included.
+   */
+  input: number;
+  output: number;
+  cacheRead: number;
+  cacheWrite: number;
+  /**
+   * GitHub's AI credits. Always 0 on BYOK.
+   */
+  credits: number;
+  premiumRequests: number;
+  /**
+   * By `provider/id` of the model that answered.
+   */
+  models: {
+    [k: string]: Totals;
+  };
+}
+/**
+ * Sums over model calls, those of compactions included.
+ */
+export interface Totals {
+  /**
+   * A turn counts for the first model that answered in it.
+   */
+  turns: number;
+  /**
+   * Cached tokens are not included.
+   */
+  input: number;
+  output: number;
+  cacheRead: number;
+  cacheWrite: number;
+  /**
+   * GitHub's AI credits. Always 0 on BYOK.
+   */
+  credits: number;
+  premiumRequests: number;
+}
+export interface QuotaList {
+  /**
+   * The limits that apply to chat. An account without any has none.
+   */
+  quotas: Quota[];
+}
+export interface Quota {
+  /**
+   * GitHub's name for it, such as `premium_interactions`.
+   */
+  name: string;
+  /**
+   * Whether it counts AI credits, and not requests.
+   */
+  inCredits: boolean;
+  entitlement: number;
+  used: number;
+  remainingPercent: number;
+  /**
+   * What has been used beyond the entitlement.
+   */
+  overage: number;
+  /**
+   * Whether GitHub bills for more once the quota is used up.
+   */
+  overageAllowed: boolean;
+  /**
+   * In UTC, as `YYYY-MM-DD`.
+   */
+  resetDate?: string;
 }
 export interface SwapParams {
   /**
@@ -1160,7 +1322,7 @@ export interface RecentError {
   message: string;
 }
 /**
- * Sums over a turn's model calls.
+ * Sums over a turn's model calls, those of its compactions included.
  */
 export interface AgentUsage {
   turns: number;
@@ -1176,6 +1338,10 @@ export interface AgentUsage {
    */
   reasoning: number;
   total: number;
+  /**
+   * GitHub's AI credits. Always 0 on BYOK.
+   */
+  credits: number;
   premiumRequests: number;
   /**
    * The size of the last call. It is not a sum.

@@ -1,4 +1,5 @@
 // An attempt's exchange with the shim: sends the prompt, answers the shim's calls, and retries after an overflow.
+import { HEARTBEAT_TOKEN, SILENT_REPLY_TOKEN } from "openclaw/plugin-sdk/reply-runtime";
 import type { AttemptContext } from "../common/attempt.ts";
 import { emitEvent } from "../common/events.ts";
 import { SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
@@ -6,12 +7,14 @@ import { errorText, log } from "../common/log.ts";
 import type { AssistantMessage, Attempt } from "../common/types.ts";
 import { textOf } from "../reply/message.ts";
 import { withoutSilentAnswers } from "../reply/parse.ts";
+import { thinkParams } from "../routes/catalog.ts";
 import { responseSchemaOf } from "../routes/http-request.ts";
 import type { CompactResult, EventParams, Handlers, Route, RunParams, ToolCall, ToolOutput } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
 import type { ToolRunner } from "../tools/runner.ts";
 import type { ActiveRun } from "./active-run.ts";
 import { askApproval } from "./approval.ts";
+import type { Sessions } from "./chosen-model.ts";
 import type { TurnHooks } from "./hooks.ts";
 import type { ModelContext } from "./model-context.ts";
 import { isEmptyAnswer, keepPaidAnswer, toFailedTurn, type TurnResult } from "./outcome.ts";
@@ -20,6 +23,9 @@ import { askQuestion } from "./question.ts";
 import { sendWithinLimits } from "./reply-limit.ts";
 import type { ReplyStream } from "./reply-stream.ts";
 import type { Transcript } from "./transcript.ts";
+
+/** The answers with which a heartbeat says that nothing needs attention. */
+const SILENT_HEARTBEATS = [SILENT_REPLY_TOKEN, HEARTBEAT_TOKEN];
 
 /** The objects that last as long as an attempt. */
 export interface TurnParts {
@@ -37,12 +43,22 @@ export interface TurnParts {
   signal: AbortSignal;
   /** Fires when OpenClaw retires this copy of the plugin. */
   unloaded: AbortSignal;
+  /** A function, because OpenClaw loads the parts of a plugin's runtime on first use. */
+  sessions: () => Sessions;
 }
 
 /** The start or end of a compaction that the adapter asked for. The shim sends events only for automatic ones. */
 type OwnCompaction = { type: "compaction" } & (
   { phase: "start" } | { phase: "end"; success: boolean; messagesRemoved?: number }
 );
+
+/** The web UI calls every chat direct, even a group's. Where only a tool can reply, nobody reads the answer. */
+const isOwnersOwnChat = ({ senderIsOwner, chatType, sessionKey = "", trigger, sourceReplyDeliveryMode }: Attempt) =>
+  senderIsOwner === true &&
+  trigger === "user" &&
+  chatType === "direct" &&
+  !/:(?:group|channel):/.test(sessionKey) &&
+  sourceReplyDeliveryMode !== "message_tool_only";
 
 export class Exchange {
   readonly replies: AssistantMessage[] = [];
@@ -57,7 +73,10 @@ export class Exchange {
   }
 
   async run(
-    content: Pick<RunParams, "prompt" | "systemPrompt" | "tools" | "nestedTools" | "images" | "askUser">,
+    content: Pick<
+      RunParams,
+      "prompt" | "standingContext" | "systemPrompt" | "tools" | "nestedTools" | "images" | "askUser"
+    >,
   ): Promise<TurnResult> {
     const { attempt, context, shim, route, transcript, tools, modelContext, active, signal, unloaded } = this.#parts;
     const request: RunParams = {
@@ -69,7 +88,9 @@ export class Exchange {
       workspaceDir: context.agentWorkspace,
       transcriptPrompt: attempt.transcriptPrompt ?? attempt.prompt,
       historyCursor: transcript.cursor,
-      thinkLevel: attempt.thinkLevel,
+      ...thinkParams(attempt, context.agentId),
+      silentReplies: attempt.trigger === "heartbeat" ? SILENT_HEARTBEATS : undefined,
+      forOwner: isOwnersOwnChat(attempt),
       facts: policyFacts(attempt),
       // On a key of the user's own, the format is among the request's fields already.
       responseSchema: attempt.provider === SUBSCRIPTION_PROVIDER ? responseSchemaOf(attempt.streamParams) : undefined,

@@ -16,6 +16,7 @@ import { isRawRun, type AttemptContext } from "../common/attempt.ts";
 import { HARNESS_ID } from "../common/ids.ts";
 import { errorText, log } from "../common/log.ts";
 import type { Attempt, AttemptResult, Message } from "../common/types.ts";
+import { needsTimestamp, shortenInbound, type Inbound } from "../prompt/inbound.ts";
 import { readLiveFacts } from "../prompt/live-facts.ts";
 import { withTurnContext } from "../prompt/turn-context.ts";
 import type { Route } from "../shim/protocol.ts";
@@ -62,13 +63,23 @@ export class TurnHooks {
   }
 
   /** Adds the hooks' text and this turn's context. `build` makes the system prompt for the tools that the hooks allow. */
-  async buildPrompts(build: (toolsAllow?: string[]) => string, toolNames: () => string[]): Promise<Prompts> {
-    const { prompt, currentInboundContext, toolAuthorityFingerprint, hostCapabilities } = this.#attempt;
-    if (isRawRun(this.#attempt)) return { prompt, systemPrompt: build() };
+  async buildPrompts(
+    build: (toolsAllow?: string[]) => string,
+    toolNames: () => string[],
+  ): Promise<Prompts & Pick<Inbound, "standingContext">> {
+    const attempt = this.#attempt;
+    const { toolAuthorityFingerprint, hostCapabilities } = attempt;
+    if (isRawRun(attempt)) return { prompt: attempt.prompt, systemPrompt: build() };
+    const circumstances = { recent: this.#history, needsTimestamp: needsTimestamp(attempt) };
+    const { prompt, context, standingContext } = shortenInbound(
+      attempt.prompt,
+      attempt.currentInboundContext,
+      circumstances,
+    );
     const added = await this.#prepareTurn();
     const built = await resolveAgentHarnessBeforePromptBuildResult({
       prompt,
-      currentInboundContext,
+      currentInboundContext: context,
       messages: this.#history,
       developerInstructions: { build: ({ toolsAllow }) => build(toolsAllow) },
       toolAuthority: {
@@ -78,9 +89,13 @@ export class TurnHooks {
       },
       ctx: this.#ctx,
     });
-    const facts = await readLiveFacts(this.#attempt, this.#context, toolNames());
+    const facts = await readLiveFacts(attempt, this.#context, toolNames());
     const whole = [added?.prependContext, built.prompt, added?.appendContext].filter(Boolean).join("\n\n");
-    return { prompt: withTurnContext(whole, this.#attempt, facts), systemPrompt: built.developerInstructions };
+    return {
+      prompt: withTurnContext(whole, attempt, facts),
+      systemPrompt: built.developerInstructions,
+      standingContext,
+    };
   }
 
   /** For the hooks that are run without one of OpenClaw's helpers, which would leave the config out. */

@@ -10,7 +10,9 @@ type TurnError = Omit<AttemptError, "promptAccepted">;
 
 /** The shim's result, or the smaller one that the adapter makes for a turn that the shim did not answer. */
 export interface TurnResult
-  extends Pick<RunResult, "status" | "text">, Partial<Pick<RunResult, "stopReason" | "usage" | "notices">> {
+  extends
+    Pick<RunResult, "status" | "text">,
+    Partial<Pick<RunResult, "stopReason" | "usage" | "notices" | "model" | "tokenLimit">> {
   error?: TurnError;
 }
 

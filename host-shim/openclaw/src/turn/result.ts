@@ -1,6 +1,8 @@
 // Builds the result that OpenClaw expects of an attempt.
 import { classifyAgentHarnessTerminalOutcome } from "openclaw/plugin-sdk/agent-harness-runtime";
 import { isSilentReplyText } from "openclaw/plugin-sdk/reply-runtime";
+import { toDollars } from "../common/credits.ts";
+import { SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import type { AssistantMessage, Attempt, AttemptResult } from "../common/types.ts";
 import { withoutSpaces } from "../reply/blocks.ts";
 import { prepareMessage, price } from "../reply/message.ts";
@@ -47,6 +49,9 @@ export function toAttemptResult(outcome: TurnResult, turn: TurnRecord): AttemptR
     modelIterations: turn.replies.length,
     hasSuccessfulModelResponse: turn.replies.length > 0,
     attemptUsage: pricedUsage(outcome, turn),
+    // OpenClaw trusts only a window that is marked as the runtime's own.
+    ...(attempt.provider === SUBSCRIPTION_PROVIDER &&
+      outcome.tokenLimit && { contextTokens: outcome.tokenLimit, contextTokensSource: "runtime" as const }),
     compactionCount: turn.compactionCount,
     replayMetadata: replay,
     currentAttemptReplayMetadata: replay,
@@ -62,9 +67,10 @@ export function toAttemptResult(outcome: TurnResult, turn: TurnRecord): AttemptR
   };
 }
 
-/** Prices each model call apart, because a rate can depend on the size of the call's prompt. */
+/** Without GitHub's own figure, each model call is priced apart, because a rate can depend on the size of the call's prompt. */
 function pricedUsage({ usage }: TurnResult, { attempt, replies }: TurnRecord): AttemptResult["attemptUsage"] {
   if (!usage) return undefined;
+  if (usage.credits > 0) return { ...toHostUsage(usage), cost: { total: toDollars(usage.credits) } };
   const calls = replies.flatMap((reply) => reply.usage ?? []);
   // Some calls, such as a compaction's, leave no message.
   const rest = (kind: "input" | "output" | "cacheRead" | "cacheWrite") =>

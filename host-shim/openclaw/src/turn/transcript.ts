@@ -92,14 +92,17 @@ const isBlockedMarker = (message?: object) =>
 
 /** Converts a message for the protocol's `history`. Returns nothing for a message that no model should see. */
 function toHistoryEntry(message: Message): HistoryMessage[] {
-  const { role, content, idempotencyKey, summary, provider } = message as HistoryMessage & {
+  const { role, content, idempotencyKey, summary, provider, openclawDeliveryMirror } = message as HistoryMessage & {
     summary?: unknown;
     provider?: unknown;
+    openclawDeliveryMirror?: { kind?: string };
   };
   if (typeof summary === "string")
     return [{ role: "user", content: `Summary of the earlier conversation:\n${summary}` }];
-  // OpenClaw's own delivery records repeat the model's replies, so they are left out.
-  if (role === "assistant" && provider === "openclaw") return [];
+  // OpenClaw's own delivery records repeat the model's replies, so they are left out. A scheduled job's report is
+  // news, since the job ran in another session.
+  const isReport = openclawDeliveryMirror?.kind === "cron-direct-delivery-context";
+  if (role === "assistant" && provider === "openclaw" && !isReport) return [];
   return role === "user" || role === "assistant" || role === "toolResult" ? [{ role, content, idempotencyKey }] : [];
 }
 

@@ -6,12 +6,13 @@ import { loadPromptImages } from "../prompt/images.ts";
 import { reportPrompt } from "../prompt/report.ts";
 import { prepareSystemPrompt, type SystemPrompt } from "../prompt/system-prompt.ts";
 import { resolveCall } from "../routes/call-settings.ts";
+import { withListedModel } from "../routes/catalog.ts";
 import { appendSessionYieldContext } from "../sdk.ts";
-import type { Shim } from "../shim/shim.ts";
 import { ToolRunner } from "../tools/runner.ts";
 import { provideSkillEnv } from "../tools/skill-env.ts";
 import { createToolSurface } from "../tools/surface.ts";
 import { ActiveRun } from "./active-run.ts";
+import { recordChosenModel } from "./chosen-model.ts";
 import { Exchange, type TurnParts } from "./exchange.ts";
 import { TurnHooks } from "./hooks.ts";
 import { ModelContext } from "./model-context.ts";
@@ -23,9 +24,12 @@ import { Transcript } from "./transcript.ts";
 
 type ToolSurface = Awaited<ReturnType<typeof createToolSurface>>;
 
-/** `unloaded` fires when OpenClaw retires this copy of the plugin. */
-export async function runAttempt(attempt: Attempt, shim: Shim, unloaded: AbortSignal): Promise<AttemptResult> {
-  const context = resolveAttemptContext(attempt);
+/** What outlives an attempt. */
+export type Plugin = Pick<TurnParts, "shim" | "unloaded" | "sessions">;
+
+export async function runAttempt(given: Attempt, { shim, unloaded, sessions }: Plugin): Promise<AttemptResult> {
+  const context = resolveAttemptContext(given);
+  const attempt = withListedModel(given, context.agentId);
   checkAttempt(attempt, context.agentId);
   const transcript = new Transcript(attempt);
   const [route, systemPrompt, history] = await Promise.all([
@@ -50,7 +54,7 @@ export async function runAttempt(attempt: Attempt, shim: Shim, unloaded: AbortSi
   let closeReason = "error";
   try {
     const parts = { attempt, context, shim, route, transcript, hooks, tools, stream, modelContext, active };
-    const result = await new Turn({ ...parts, signal, unloaded }).run(surface, systemPrompt);
+    const result = await new Turn({ ...parts, signal, unloaded, sessions }).run(surface, systemPrompt);
     closeReason = { ok: "completion", aborted: "cancel", timeout: "error", failed: "error" }[result.terminal.kind];
     return result;
   } finally {
@@ -75,7 +79,7 @@ class Turn {
     if (attempt.permissionChange?.applied() === false) return this.#toResult({ status: "aborted", text: "" });
     provideSkillEnv(attempt, context.agentId, signal);
     let callable: string[] = [];
-    const prompts = await hooks.buildPrompts(
+    const { standingContext, ...prompts } = await hooks.buildPrompts(
       (toolsAllow) => {
         const offered = surface.offer(toolsAllow);
         runner.tools = offered.tools;
@@ -94,12 +98,14 @@ class Turn {
     const askUser = callable.includes("ask_user") && !attempt.oneShotCliRun;
     const outcome = await this.#exchange.run({
       ...prompts,
+      standingContext,
       tools,
       nestedTools: surface.nestedNames(),
       images,
       askUser,
     });
     await this.#settle(outcome);
+    await recordChosenModel(this.#parts.sessions, attempt, context.agentId, outcome);
 
     const result = {
       ...this.#toResult(outcome),

@@ -28,6 +28,8 @@ const IDLE_PING_TIMEOUT: Duration = Duration::from_secs(15);
 const BUSY_PING_TIMEOUT: Duration = Duration::from_secs(2);
 const MIN_SWEEP_INTERVAL: Duration = Duration::from_millis(20);
 const MAX_SWEEP_INTERVAL: Duration = Duration::from_secs(5);
+/// How many of its latest threads stay attached in a process that is kept ready. Each takes about 10 MB.
+const READY_THREADS: usize = 4;
 
 /// The agent and account that a process serves.
 #[derive(Clone)]
@@ -85,6 +87,13 @@ impl<P: Process> Pool<P> {
         }
     }
 
+    /// From now on, one process of this agent outlasts the idle time, unless `pool.prewarm` is off.
+    pub fn keep_ready(&self, agent_id: &str) {
+        if self.config.prewarm {
+            self.state.lock().keep_ready(agent_id);
+        }
+    }
+
     pub async fn shut_down(&self) {
         let entries = std::mem::take(&mut self.state.lock().entries);
         join_all(entries.iter().map(|entry| entry.process.stopped())).await;
@@ -115,9 +124,13 @@ impl<P: Process> Pool<P> {
             let Some(pool) = pool.upgrade() else { return };
             let mut state = pool.state.lock();
             state.remove_crashed();
-            state.stop_idle(|entry| entry.tenant.key.is_some() && entry.idle_since.elapsed() >= pool.idle_ttl());
+            let kept = state.kept_ready();
+            let is_kept = |entry: &Entry<P>| kept.iter().any(|process| Arc::ptr_eq(process, &entry.process));
+            let has_expired = |entry: &Entry<P>| entry.idle_since.elapsed() >= pool.idle_ttl();
+            state.stop_idle(|entry| entry.tenant.key.is_some() && has_expired(entry) && !is_kept(entry));
             for entry in &state.entries {
-                entry.process.detach_idle_threads(pool.config.max_threads.get(), pool.idle_ttl());
+                let spared = if is_kept(entry) { READY_THREADS } else { 0 };
+                entry.process.detach_idle_threads(pool.config.max_threads.get(), pool.idle_ttl(), spared);
             }
         }
     }
@@ -177,7 +190,7 @@ impl<P: Process> Drop for QueueGuard<'_, P> {
 impl<P: Process> Lease<P> {
     /// Records that a turn succeeded, which resets the back-off after crashes.
     pub fn mark_healthy(&self) {
-        self.pool.state.lock().forget_crashes(&self.process);
+        self.pool.state.lock().record_turn(&self.process);
     }
 }
 
@@ -201,7 +214,7 @@ impl<P: Process> Drop for Lease<P> {
                 tracing::info!("runtime {} is over pool.maxMemoryMb and is replaced", process.pid());
             }
             entry.is_retiring |= is_over_budget || process.has_missed_a_call();
-            process.detach_idle_threads(pool.config.max_threads.get(), Duration::MAX);
+            process.detach_idle_threads(pool.config.max_threads.get(), Duration::MAX, 0);
         }
         state.remove_crashed();
         state.stop_idle(|entry| entry.is_retiring);

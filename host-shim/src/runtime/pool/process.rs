@@ -23,7 +23,7 @@ pub trait Process: Send + Sync + 'static {
     fn is_connected(&self) -> bool;
     fn has_missed_a_call(&self) -> bool;
     fn resident_bytes(&self) -> Option<u64>;
-    fn detach_idle_threads(self: &Arc<Self>, limit: usize, idle_ttl: Duration);
+    fn detach_idle_threads(self: &Arc<Self>, limit: usize, idle_ttl: Duration, spared: usize);
     fn stop(&self);
 
     async fn connect(&self) -> Result<()>;
@@ -68,8 +68,8 @@ impl Process for Runtime {
         platform::resident_bytes(self.pid)
     }
 
-    fn detach_idle_threads(self: &Arc<Self>, limit: usize, idle_ttl: Duration) {
-        Runtime::detach_idle_threads(self, limit, idle_ttl);
+    fn detach_idle_threads(self: &Arc<Self>, limit: usize, idle_ttl: Duration, spared: usize) {
+        Runtime::detach_idle_threads(self, limit, idle_ttl, spared);
     }
 
     fn stop(&self) {

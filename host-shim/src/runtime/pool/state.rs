@@ -1,6 +1,6 @@
 //! The pool's bookkeeping: its processes, the attempts that wait for one, and recent crashes. Nothing here waits.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -27,6 +27,8 @@ pub struct State<P> {
     tickets_issued: u64,
     /// Keyed by the launch's digest.
     crashes: HashMap<String, Crashes>,
+    /// The agents for which a process is kept ready.
+    warmed: HashSet<String>,
 }
 
 /// One process of the pool.
@@ -39,6 +41,7 @@ pub struct Entry<P> {
     /// When each current lease was granted.
     pub leases: Vec<Instant>,
     pub idle_since: Instant,
+    last_turn: Option<Instant>,
     /// A retiring process gets no new lease, and is stopped when its last one ends.
     pub is_retiring: bool,
 }
@@ -70,7 +73,27 @@ struct Crashes {
 
 impl<P: Process> State<P> {
     pub fn new() -> Self {
-        Self { entries: Vec::new(), queue: VecDeque::new(), tickets_issued: 0, crashes: HashMap::new() }
+        Self {
+            entries: Vec::new(),
+            queue: VecDeque::new(),
+            tickets_issued: 0,
+            crashes: HashMap::new(),
+            warmed: HashSet::new(),
+        }
+    }
+
+    pub fn keep_ready(&mut self, agent_id: &str) {
+        self.warmed.insert(agent_id.to_owned());
+    }
+
+    /// For each warmed agent, the process that ran its last turn. One that has only answered questions about the
+    /// account is chosen if there is no other.
+    pub fn kept_ready(&self) -> Vec<Arc<P>> {
+        let latest = |agent_id: &String| {
+            let own = self.entries.iter().filter(|entry| entry.tenant.agent_id == *agent_id);
+            Some(own.max_by_key(|entry| (entry.last_turn, entry.tenant.key.is_none()))?.process.clone())
+        };
+        self.warmed.iter().filter_map(latest).collect()
     }
 
     pub fn enqueue(&mut self) -> Ticket {
@@ -130,10 +153,12 @@ impl<P: Process> State<P> {
         }
     }
 
-    pub fn forget_crashes(&mut self, process: &Arc<P>) {
-        if let Some(digest) = self.entry_of(process).map(|entry| entry.launch_digest.clone()) {
-            self.crashes.remove(&digest);
-        }
+    /// A process that has lived through a turn has stopped crashing.
+    pub fn record_turn(&mut self, process: &Arc<P>) {
+        let Some(entry) = self.entry_of(process) else { return };
+        entry.last_turn = Some(Instant::now());
+        let digest = entry.launch_digest.clone();
+        self.crashes.remove(&digest);
     }
 
     /// Stops and removes the processes that have no lease and that `should_stop` selects.
@@ -168,6 +193,7 @@ impl<P: Process> Entry<P> {
             tenant: tenant.clone(),
             leases: Vec::new(),
             idle_since: Instant::now(),
+            last_turn: None,
             is_retiring: false,
         })
     }

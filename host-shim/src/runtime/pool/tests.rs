@@ -72,7 +72,7 @@ impl Process for FakeProcess {
         Some(self.0.lock().resident_bytes)
     }
 
-    fn detach_idle_threads(self: &Arc<Self>, limit: usize, idle_ttl: Duration) {
+    fn detach_idle_threads(self: &Arc<Self>, limit: usize, idle_ttl: Duration, _: usize) {
         self.0.lock().thread_limits = Some((limit, idle_ttl));
     }
 

@@ -29,6 +29,8 @@ use crate::wit::{byok, types};
 
 /// The one provider whose resolved key is a GitHub token.
 const GITHUB_PROVIDER: &str = "github-copilot";
+/// The prompt limit that the runtime assumes for a model that it does not know.
+const DEFAULT_PROMPT_TOKENS: u32 = 128_000;
 
 /// A route that may be used, with the guest instance that decided so.
 pub struct Admission<'a> {
@@ -98,6 +100,16 @@ impl<'a> Admission<'a> {
         };
         let component = component.clone();
         Ok(Self { services, route, guest, model, account, home, credential, byok, redactor, accepts_images, component })
+    }
+
+    /// The most tokens that a request may hold. `listed` is the limit in a subscription's catalog.
+    pub fn prompt_limit(&self, listed: Option<u32>) -> u32 {
+        let stated = [listed, self.model.context_tokens, self.model.context_window];
+        let limit = match &self.byok {
+            Some(byok) => byok.route.prompt_limit,
+            None => stated.into_iter().flatten().filter(|&tokens| tokens > 0).min(),
+        };
+        limit.unwrap_or(DEFAULT_PROMPT_TOKENS)
     }
 
     /// A live runtime for this account.

@@ -65,6 +65,9 @@ impl Driver<'_, '_> {
             Action::Mirror(entries) => self.mirror(entries)?,
             Action::Save(checkpoint) => {
                 if let Some(writer) = &mut chat.binding_writer {
+                    if let Some(window) = self.events.window {
+                        writer.record_size(window.current_tokens);
+                    }
                     writer.save(checkpoint, &self.events.user_messages, answer).await;
                 }
             }

@@ -9,6 +9,8 @@ mod steering;
 mod tools;
 mod wait;
 
+use std::time::Duration;
+
 use serde_json::value::RawValue;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
@@ -16,10 +18,10 @@ use tokio::time::Instant;
 use self::dropped_prompt::Finding;
 pub use self::inbox::{Inbox, Mailbox};
 use self::policies::Approval;
+use super::Turn;
 use super::open::{Opened, Start};
 use super::thread::Thread;
-use super::{Turn, policed};
-use crate::component::{Images, Machine, Step};
+use crate::component::{Images, Input, Machine, Step};
 use crate::failure::{Result, violation};
 use crate::policy::ReplyFilter;
 use crate::protocol::{ToolOutput, Usage};
@@ -31,6 +33,8 @@ use crate::wit::types::{Message, Notice};
 
 /// Alarms and calls outstanding at once. Only a faulty component comes near this.
 const MAX_WAITS: usize = 10_000;
+/// No reader can tell a delay this short, and a batch costs the guest and the host little more than one delta.
+const DELTA_BATCH: Duration = Duration::from_millis(4);
 
 /// A running turn. It owns the thread and everything that the turn is waiting for.
 struct Driver<'t, 'a> {
@@ -51,6 +55,10 @@ struct Driver<'t, 'a> {
     unanswered: Vec<Message>,
     /// Whether the guest wants the thread loaded from disk again before its next use.
     needs_reload: bool,
+    /// Whether the thread gains nothing from this turn, because the model had nothing to say.
+    is_disposable: bool,
+    /// Until when deltas are collected, instead of being passed on one by one.
+    batch_ends_at: Instant,
     /// When to ask after a prompt that has not appeared in the thread. None while the question is out.
     prompt_due_at: Option<Instant>,
 }
@@ -83,6 +91,8 @@ impl Turn<'_> {
             reply: None,
             unanswered: Vec::new(),
             needs_reload: false,
+            is_disposable: false,
+            batch_ends_at: Instant::now(),
             prompt_due_at: Some(dropped_prompt::next_check()),
         };
         let outcome = driver.run(start).await;
@@ -92,25 +102,38 @@ impl Turn<'_> {
 }
 
 impl Driver<'_, '_> {
-    async fn run(&mut self, Start { plan, prompt_bytes, unanswered, settings_changed }: Start) -> Result<Outcome> {
+    async fn run(
+        &mut self,
+        Start { plan, prompt_bytes, has_recap, unanswered, settings_changed }: Start,
+    ) -> Result<Outcome> {
         self.unanswered = unanswered;
         let setup = self.setup(plan);
         let machine = self.turn.admission.guest.start_turn(&setup, &self.turn.spec.facts, prompt_bytes)?;
         let outcome = loop {
             self.call_hooks();
-            if self.events.inputs.is_empty() {
+            if self.events.inputs.is_empty() || self.is_batching() {
                 self.wait(&machine).await?;
             } else if let Some(outcome) = self.step(&machine).await? {
                 break outcome;
             }
         };
         self.conclude(&machine, setup, settings_changed, &outcome)?;
+        let is_one_exchange = !has_recap && !self.turn.report.called_a_tool && self.events.user_messages.len() == 1;
+        self.is_disposable = is_one_exchange && self.turn.input.is_silent(&outcome.text);
         Ok(outcome)
+    }
+
+    /// The first delta after a pause is passed on at once. Those that follow it closely wait for each other.
+    fn is_batching(&self) -> bool {
+        self.events.inputs.iter().all(Input::is_delta) && Instant::now() < self.batch_ends_at
     }
 
     /// Gives the guest what has happened, and does what it asks. Gives the outcome once the guest has finished the turn.
     async fn step(&mut self, machine: &Machine) -> Result<Option<Outcome>> {
         let (mut inputs, mut answer) = (std::mem::take(&mut self.events.inputs), self.events.tail.answer());
+        if inputs.last().is_some_and(Input::is_delta) {
+            self.batch_ends_at = Instant::now() + DELTA_BATCH;
+        }
         self.charge(&mut inputs);
         self.restore_steering(&mut inputs);
         let Turn { admission, policies, .. } = &mut *self.turn;
@@ -182,7 +205,7 @@ impl Driver<'_, '_> {
     /// not finish the turn, it may not have recorded it, so neither the thread nor the binding is trusted.
     async fn stop(self, guest_finished: bool) {
         let Self {
-            turn: Turn { caller, admission, policies, chat, report, .. },
+            turn: Turn { caller, policies, chat, meter, report, .. },
             mut thread,
             events,
             inbox,
@@ -191,15 +214,16 @@ impl Driver<'_, '_> {
             ..
         } = self;
         drop((inbox, host_calls, background));
+        report.token_limit = events.window.and_then(|window| window.token_limit);
         let mut end = events.close(&mut thread.attachment, &caller.interrupts).await;
-        end.spent_late.iter().for_each(|spent| policed::charge(policies, admission, spent));
+        end.spent_late.iter().for_each(|spent| meter.charge_late(policies, spent));
         end.last_event = end.last_event.filter(|_| guest_finished);
         if self.needs_reload || !guest_finished {
             thread.attachment.mark_dirty();
         }
         // The user still gets the answer if the binding cannot be written.
         if let Some(writer) = &mut chat.binding_writer
-            && let Err(failure) = writer.finish(end, guest_finished.then_some(&chat.refusals)).await
+            && let Err(failure) = writer.finish(end, guest_finished.then_some(&chat.refusals), self.is_disposable).await
         {
             thread.attachment.set_reconciled(false);
             report.notify(&caller.host, Notice::for_operator("binding-not-saved", failure.message)).await;

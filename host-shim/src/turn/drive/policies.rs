@@ -9,7 +9,7 @@ use crate::component::Input;
 use crate::failure::{Failure, Result};
 use crate::host::HostError;
 use crate::policy::Ruling;
-use crate::turn::{Turn, policed};
+use crate::turn::Turn;
 use crate::wit::turn::Happening;
 
 /// A tool call that waits for the policies.
@@ -88,11 +88,11 @@ impl Driver<'_, '_> {
     /// model, but after the reply that has just been paid for, which follows its usage.
     pub(super) fn charge(&mut self, inputs: &mut Vec<Input>) {
         use Happening::{CallStarted, Error, Idle, QuestionAsked, Reply, ToolRequested};
-        let Turn { policies, admission, .. } = &mut *self.turn;
+        let Turn { policies, meter, .. } = &mut *self.turn;
         let mut end = None;
         for (index, input) in inputs.iter().enumerate() {
             if let Some(spent) = input.spent() {
-                policed::charge(policies, admission, spent);
+                meter.charge(policies, spent);
             }
             if end.is_none() && policies.refusal().is_some() {
                 end = match input.happening() {

@@ -39,6 +39,7 @@ impl Driver<'_, '_> {
             sleep_until(prompt_due_at?).await;
             Some(())
         };
+        let has_batch = !self.events.inputs.is_empty();
         let waits_on_host = !self.host_calls.is_empty();
         tokio::select! {
             biased;
@@ -59,6 +60,7 @@ impl Driver<'_, '_> {
             Some((CheckParams { call_id: id, name, args, .. }, answer)) = self.inbox.checks.recv() => {
                 self.check_call(PendingCall { id, name, args, origin: Origin::Host(answer) })?
             }
+            () = sleep_until(self.batch_ends_at), if has_batch => {}
             is_open = self.events.receive() => if !is_open {
                 let exit = self.thread.lease.stopped().await;
                 self.fail(RuntimeError::Exited(exit).into());

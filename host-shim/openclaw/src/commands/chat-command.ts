@@ -1,0 +1,29 @@
+// `/copilot` in a chat: tells an owner what the agent has cost. No model is called.
+import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
+import { resolveAgentId } from "../common/attempt.ts";
+import { errorText } from "../common/log.ts";
+import type { Shim } from "../shim/shim.ts";
+import { readChosenModel } from "../turn/chosen-model.ts";
+import { summarizeUsage } from "./usage-text.ts";
+import { readUsage } from "./usage.ts";
+
+export function registerChatCommand(api: OpenClawPluginApi, shim: Shim): void {
+  api.registerCommand({
+    name: "copilot",
+    description: "Show this agent's Copilot usage and quota",
+    // Otherwise `/copilot usage` would go to the model as a prompt.
+    acceptsArgs: true,
+    // In a channel, only an owner has this scope.
+    requiredScopes: ["operator.admin"],
+    async handler({ config, sessionKey, agentId: requested }) {
+      try {
+        const agentId = resolveAgentId({ config, sessionKey, agentId: requested });
+        const lines = summarizeUsage(await readUsage({ openclaw: api.runtime, shim, config }, [agentId]));
+        const chosen = sessionKey && readChosenModel(api.runtime.agent.session, { agentId, sessionKey });
+        return { text: [...lines, ...(chosen ? [`In this chat, ${chosen}.`] : [])].join("\n") };
+      } catch (error) {
+        return { text: `⚠️ Copilot's usage cannot be read: ${errorText(error).split("\n")[0]}` };
+      }
+    },
+  });
+}

@@ -1,0 +1,67 @@
+// Gathers what agents have spent and what their accounts have left, for `openclaw copilot usage` and `/copilot`.
+import { resolveAgentDir } from "openclaw/plugin-sdk/agent-scope-runtime";
+import { resolveEffectiveAgentRuntime } from "openclaw/plugin-sdk/command-auth-native";
+import { HARNESS_ID, SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
+import { errorText } from "../common/log.ts";
+import type { Config, PluginRuntime } from "../common/types.ts";
+import { resolveSubscription } from "../routes/route.ts";
+import type { Day, Quota, UsageReport } from "../shim/protocol.ts";
+import type { Shim } from "../shim/shim.ts";
+import { listAgentModels } from "./agent-models.ts";
+
+export const DEFAULT_DAYS = 30;
+const DAY_MS = 86_400_000;
+
+export interface AgentUsage extends UsageReport {
+  agentId: string;
+  /** Absent for an agent that uses no subscription, or whose account could not be asked. */
+  quotas?: Quota[];
+  quotaError?: string;
+}
+
+export interface Usage {
+  /** The first and the last day that is covered, in UTC. */
+  from: string;
+  to: string;
+  agents: AgentUsage[];
+}
+
+export interface UsageSource {
+  openclaw: PluginRuntime;
+  shim: Shim;
+  config: Config;
+}
+
+const dateOf = (time: number) => new Date(time).toISOString().slice(0, 10);
+
+/** GitHub is not asked about an agent that only uses keys of its own. */
+function usesSubscription({ openclaw, config }: UsageSource, agentId: string, days: Day[]): boolean {
+  const runsHere = ({ provider, modelId }: { provider: string; modelId: string }) =>
+    provider === SUBSCRIPTION_PROVIDER &&
+    resolveEffectiveAgentRuntime({ cfg: config, agentId, provider, modelId }) === HARNESS_ID;
+  const used = days.flatMap(({ models }) => Object.keys(models));
+  return (
+    used.some((name) => name.startsWith(`${SUBSCRIPTION_PROVIDER}/`)) ||
+    listAgentModels(openclaw, config, agentId).some(runsHere)
+  );
+}
+
+async function readAgent(source: UsageSource, agentId: string, from: string): Promise<AgentUsage> {
+  const { shim, config } = source;
+  const stored = await shim.call("usage/read", { agentId, agentDir: resolveAgentDir(config, agentId) });
+  const usage = { agentId, ...stored, days: stored.days.filter(({ date }) => date >= from) };
+  if (!usesSubscription(source, agentId, usage.days)) return usage;
+  try {
+    return { ...usage, ...(await shim.call("quota/read", await resolveSubscription(config, agentId))) };
+  } catch (error) {
+    return { ...usage, quotaError: errorText(error) };
+  }
+}
+
+export async function readUsage(source: UsageSource, agentIds: string[], days = DEFAULT_DAYS): Promise<Usage> {
+  const [from, to] = [dateOf(Date.now() - (days - 1) * DAY_MS), dateOf(Date.now())];
+  const agents: AgentUsage[] = [];
+  // One at a time, because each may start a runtime.
+  for (const agentId of agentIds) agents.push(await readAgent(source, agentId, from));
+  return { from, to, agents };
+}

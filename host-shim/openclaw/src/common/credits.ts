@@ -1,0 +1,2 @@
+/** GitHub prices an AI credit at one cent. */
+export const toDollars = (credits: number): number => credits / 100;

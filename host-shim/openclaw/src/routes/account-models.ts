@@ -1,0 +1,51 @@
+// The models that an agent's GitHub account may use. OpenClaw asks for them before some turns, and a turn must not
+// wait for GitHub, so they are cached and refreshed in the background.
+import { createHash } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import { errorText, log } from "../common/log.ts";
+import type { Config } from "../common/types.ts";
+import type { ListedModel } from "../shim/protocol.ts";
+import type { Shim } from "../shim/shim.ts";
+import { resolveSubscription } from "./route.ts";
+
+const FRESH_MS = 3_600_000;
+const RETRY_MS = 300_000;
+/** OpenClaw itself gives up on a catalog after five seconds. */
+const FIRST_WAIT_MS = 4_000;
+
+interface Listing {
+  /** A digest of what chose the account. */
+  account: string;
+  models: ListedModel[];
+  expiresAt: number;
+  firstAnswer?: Promise<void>;
+}
+
+// OpenClaw may ask one copy of the plugin for the catalog, and run the turn on another.
+const SHARED = Symbol.for("copilot-harness.account-models");
+const listings = ((globalThis as { [SHARED]?: Map<string, Listing> })[SHARED] ??= new Map<string, Listing>());
+
+/** Gives none if the account cannot be asked. */
+export async function listAccountModels(shim: Shim, config: Config, agentId: string): Promise<ListedModel[]> {
+  const route = await resolveSubscription(config, agentId);
+  const account = createHash("sha256")
+    .update(JSON.stringify([route, shim.followConfig()]))
+    .digest("hex");
+  const known = listings.get(agentId);
+  const listing: Listing = known?.account === account ? known : { account, models: [], expiresAt: 0 };
+  listings.set(agentId, listing);
+  if (listing.expiresAt <= Date.now()) {
+    listing.expiresAt = Date.now() + RETRY_MS;
+    const answer = shim.call("models/list", route).then(
+      ({ models }) => void Object.assign(listing, { models, expiresAt: Date.now() + FRESH_MS }),
+      (error) => log.warn(`listing the Copilot models of agent ${agentId} failed: ${errorText(error)}`),
+    );
+    listing.firstAnswer ??= Promise.race([answer, sleep(FIRST_WAIT_MS, undefined, { ref: false })]);
+  }
+  await listing.firstAnswer;
+  return listing.models;
+}
+
+/** What the account last said of a model, if it has been asked. */
+export const findAccountModel = (agentId: string, modelId: string): ListedModel | undefined =>
+  listings.get(agentId)?.models.find(({ id }) => id === modelId);

@@ -1,0 +1,38 @@
+// Records in the chat's session entry which model `auto` chose. `/status` has one place for a plugin's words, and this
+// is it. Naming the model in the reply would make OpenClaw announce a fallback.
+import { AUTO_MODEL, HARNESS_ID, SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
+import { bestEffort } from "../common/log.ts";
+import type { Attempt, PluginRuntime } from "../common/types.ts";
+import { oneLine } from "../prompt/text.ts";
+import type { TurnResult } from "./outcome.ts";
+
+export type Sessions = PluginRuntime["agent"]["session"];
+type Chat = { agentId: string; sessionKey: string };
+
+export function readChosenModel(sessions: Sessions, chat: Chat): string | undefined {
+  return sessions.getSessionEntry(chat)?.pluginDebugEntries?.find(({ pluginId }) => pluginId === HARNESS_ID)?.lines[0];
+}
+
+export async function recordChosenModel(
+  sessions: () => Sessions,
+  { provider, modelId, sessionKey, trigger }: Attempt,
+  agentId: string,
+  { model, tokenLimit }: TurnResult,
+): Promise<void> {
+  if (!sessionKey || !model || trigger !== "user") return;
+  const window = tokenLimit ? `, with a window of ${Math.round(tokenLimit / 1000)}k tokens` : "";
+  const isAuto = provider === SUBSCRIPTION_PROVIDER && modelId === AUTO_MODEL;
+  const line = isAuto ? `Copilot's auto chose ${oneLine(model)}${window}` : undefined;
+  await bestEffort("recording the model that auto chose", async () => {
+    if (readChosenModel(sessions(), { agentId, sessionKey }) === line) return;
+    await sessions().patchSessionEntry({
+      agentId,
+      sessionKey,
+      preserveActivity: true,
+      update: ({ pluginDebugEntries = [] }) => {
+        const others = pluginDebugEntries.filter(({ pluginId }) => pluginId !== HARNESS_ID);
+        return { pluginDebugEntries: line ? [...others, { pluginId: HARNESS_ID, lines: [line] }] : others };
+      },
+    });
+  });
+}

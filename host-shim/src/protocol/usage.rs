@@ -1,0 +1,131 @@
+//! What turns have cost, and what the account has left.
+
+use std::collections::BTreeMap;
+use std::ops::AddAssign;
+
+use jiff::civil::Date;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Agent, Params, Route};
+
+/// What one model call used, as the runtime reported it.
+#[derive(Clone, Default)]
+pub struct Spent {
+    pub model: String,
+    /// Cached tokens are included.
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    pub cache_read_tokens: u64,
+    pub cache_write_tokens: u64,
+    pub credits: f64,
+    pub is_compaction: bool,
+    /// What GitHub's answer said of the account's quotas.
+    pub quotas: Vec<Quota>,
+}
+
+/// Sums over model calls, those of compactions included.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Totals {
+    /// A turn counts for the first model that answered in it.
+    pub turns: u64,
+    /// Cached tokens are not included.
+    pub input: u64,
+    pub output: u64,
+    pub cache_read: u64,
+    pub cache_write: u64,
+    /// GitHub's AI credits. Always 0 on BYOK.
+    pub credits: f64,
+    pub premium_requests: f64,
+}
+
+impl From<&Spent> for Totals {
+    fn from(spent: &Spent) -> Self {
+        let (cache_read, cache_write) = (spent.cache_read_tokens, spent.cache_write_tokens);
+        let input = spent.input_tokens.saturating_sub(cache_read).saturating_sub(cache_write);
+        Self { input, output: spent.output_tokens, cache_read, cache_write, credits: spent.credits, ..Self::default() }
+    }
+}
+
+impl AddAssign for Totals {
+    fn add_assign(&mut self, more: Self) {
+        self.turns = self.turns.saturating_add(more.turns);
+        self.input = self.input.saturating_add(more.input);
+        self.output = self.output.saturating_add(more.output);
+        self.cache_read = self.cache_read.saturating_add(more.cache_read);
+        self.cache_write = self.cache_write.saturating_add(more.cache_write);
+        self.credits = add_amounts(self.credits, more.credits);
+        self.premium_requests = add_amounts(self.premium_requests, more.premium_requests);
+    }
+}
+
+/// GitHub counts in billionths of a credit. Rounding to those keeps 0.1 + 0.2 at 0.3.
+pub(super) fn add_amounts(a: f64, b: f64) -> f64 {
+    ((a + b) * 1e9).round() / 1e9
+}
+
+#[derive(JsonSchema)]
+pub struct UsageParams(pub Agent);
+
+impl Params for UsageParams {
+    fn parse(json: &str) -> Result<Self, String> {
+        Agent::parse(json).map(Self)
+    }
+}
+
+#[derive(Debug, Default, PartialEq, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct UsageReport {
+    /// Newest first. A day without usage is left out.
+    pub days: Vec<Day>,
+    /// How many stored lines cannot be read, and so are not counted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub damaged_lines: Option<usize>,
+}
+
+#[derive(Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Day {
+    /// In UTC, as `YYYY-MM-DD`.
+    #[schemars(with = "String")]
+    pub date: Date,
+    #[serde(flatten)]
+    pub totals: Totals,
+    /// By `provider/id` of the model that answered.
+    pub models: BTreeMap<String, Totals>,
+}
+
+#[derive(JsonSchema)]
+pub struct QuotaParams(pub Route);
+
+impl Params for QuotaParams {
+    fn parse(json: &str) -> Result<Self, String> {
+        Route::parse(json).map(Self)
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct QuotaList {
+    /// The limits that apply to chat. An account without any has none.
+    pub quotas: Vec<Quota>,
+}
+
+#[derive(Clone, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Quota {
+    /// GitHub's name for it, such as `premium_interactions`.
+    pub name: String,
+    /// Whether it counts AI credits, and not requests.
+    pub in_credits: bool,
+    pub entitlement: f64,
+    pub used: f64,
+    pub remaining_percent: f64,
+    /// What has been used beyond the entitlement.
+    pub overage: f64,
+    /// Whether GitHub bills for more once the quota is used up.
+    pub overage_allowed: bool,
+    /// In UTC, as `YYYY-MM-DD`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub reset_date: Option<Date>,
+}
