@@ -71,14 +71,14 @@ export class Harness extends Contender {
     };
     let historyCursor;
     return {
-      turn: async (exchange, onDelta) => {
+      turn: async (exchange, onDelta, { how = historyCursor ? "attached" : "created" } = {}) => {
         const runId = randomUUID();
         const past = historyCursor ? { historyCursor } : { history: [] };
         this.#listeners.set(runId, onDelta);
         const result = await this.shim.run({ ...this.#route, ...chat, ...past, runId, prompt: exchange.prompt });
         this.#listeners.delete(runId);
         assert.equal(result.status, "ok", result.error?.message);
-        assert.equal(result.thread.how, historyCursor ? "attached" : "created");
+        assert.equal(result.thread.how, how);
         checkReply(result.text, exchange);
         historyCursor = result.entries.at(-1).key;
       },

@@ -29,8 +29,10 @@ export function figureOf(name, samples, field = "wall") {
 }
 
 // A target turns our median, and the other figure's, into a result and a verdict.
+export const compared = (ours, theirs) => ({ result: `${rounded(theirs / ours)}× the speed` });
+
 export const timesAsFast = (factor) => (ours, theirs) => ({
-  result: `${rounded(theirs / ours)}× the speed`,
+  ...compared(ours, theirs),
   target: factor === 1 ? "no slower" : `≥ ${factor}×`,
   met: theirs / ours >= factor,
 });
@@ -46,6 +48,8 @@ export const withinMs = (margin) => (ours, theirs) => ({
   target: `≤ +${margin} ms`,
   met: ours - theirs <= margin,
 });
+
+export const none = (ours) => ({ target: "none", met: ours === 0 });
 
 export const under = (limit, unit) => (ours) => ({ target: `< ${limit} ${unit}`, met: ours < limit });
 

@@ -10,14 +10,32 @@ import { publish } from "./publish.mjs";
 import { memory, scaling, start } from "./rows/footprint.mjs";
 import { gateway } from "./rows/gateway.mjs";
 import { policies } from "./rows/policies.mjs";
+import { day, resume, telegram } from "./rows/spending.mjs";
 import { swap } from "./rows/swap.mjs";
-import { burst, chats, first, history, paced, warm } from "./rows/turns.mjs";
+import { burst, chats, first, history, idle, paced, warm } from "./rows/turns.mjs";
 import { tables } from "./table.mjs";
 import { ROUTES } from "./workload.mjs";
 
-const ROWS = { warm, history, chats, first, burst, paced, gateway, start, memory, scaling, swap, policies };
-/** These run once: the gateway takes both routes side by side, a start has none, and policies cost the same on either. */
-const UNROUTED = [gateway, start, policies];
+const ROWS = {
+  telegram,
+  day,
+  resume,
+  warm,
+  history,
+  chats,
+  first,
+  idle,
+  burst,
+  paced,
+  gateway,
+  start,
+  memory,
+  scaling,
+  swap,
+  policies,
+};
+/** These run once. They choose their own routes, or cost the same on either. */
+const UNROUTED = [telegram, day, gateway, start, policies];
 const USAGE = `usage: ./dev bench [ROW...] [--quick] [--publish]
 
   ROW        ${Object.keys(ROWS).join(" ")} (default: all)

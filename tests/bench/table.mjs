@@ -12,7 +12,7 @@ function cell({ median, low, high, unit, values }) {
   return `${rounded(median)} ${unit}${spread}`;
 }
 
-function targetTable(lines) {
+export function targetTable(lines) {
   const rows = lines.map(({ measure, route = "", ours, other, result = "", target, met }) => [
     measure,
     route,
@@ -45,7 +45,36 @@ function cpuTable(lines) {
   return rows.length ? markdown(header, rows) : undefined;
 }
 
-export function tables({ setting, lines }) {
+/** The figures that matter most: a row of the benchmark, its measure, its route, and what is beside it. */
+const HEADLINES = [
+  ["telegram", /12 of a direct/],
+  ["telegram", /100 of a direct/],
+  ["telegram", /100 of a group/],
+  ["day", /./],
+  ["idle", /recent/, "subscription"],
+  ["gateway", /^Gateway turn$/, "subscription"],
+  ["warm", /^Warm/, "subscription", "Baseline"],
+  ["warm", /^Warm/, "subscription", "Attached"],
+  ["warm", /^Shim CPU/, "subscription"],
+  ["memory", /one chat/, "subscription"],
+];
+
+/** The headline figures and the other lines, so that each is published once. */
+export function splitHeadlines(lines) {
+  const find = ([row, measure, route, beside]) =>
+    lines.find(
+      (line) =>
+        line.row === row &&
+        measure.test(line.measure) &&
+        (!route || line.route === route) &&
+        (!beside || line.other.name === beside),
+    );
+  const headlines = HEADLINES.map(find);
+  return { headlines, others: lines.filter((line) => !headlines.includes(line)) };
+}
+
+/** `listed` are the lines of the first table. */
+export function tables({ setting, lines }, listed = lines) {
   const { date, cpu, cores, memoryGb, system, load, versions, quick } = setting;
   const judged = lines.filter(({ target }) => target);
   const heading = [
@@ -54,5 +83,5 @@ export function tables({ setting, lines }) {
     `Figures are medians (10th–90th percentile). Targets met: ${judged.filter(({ met }) => met).length} of ${judged.length}.`,
     ...(quick ? ["A quick run has few samples and a fifth of the sizes: it shows only that each row works."] : []),
   ];
-  return [heading.join("\n"), targetTable(lines), cpuTable(lines)].filter(Boolean).join("\n\n");
+  return [heading.join("\n"), targetTable(listed), cpuTable(lines)].filter(Boolean).join("\n\n");
 }

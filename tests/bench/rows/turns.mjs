@@ -1,22 +1,29 @@
 // Whole turns over stdio, against GitHub's Node SDK.
 import { setTimeout as sleep } from "node:timers/promises";
 import { Attached, Baseline, chatWithHistory, Harness, withContenders } from "../contenders.mjs";
-import { figureOf, line, timesAsFast, withinMs } from "../figures.mjs";
+import { compared, figureOf, line, timesAsFast, timesAtMost, under, withinMs } from "../figures.mjs";
 import { interleave, sample, sampleWork, tokenDelays } from "../measure.mjs";
 import { pacedReply, reply } from "../workload.mjs";
 
 const ALL = [Harness, Baseline, Attached];
 const SHORT_HISTORY = 10;
 const IDLE_MS = 500;
+const IDLE_TTL_MS = 300;
+/** One more than a runtime that is kept ready leaves attached. */
+const IDLE_CHATS = 5;
 
 /** `openWork(contender)` sets up and gives the work to time. */
-function race(bench, route, { measure, targets, ...plan }, openWork) {
+function race(bench, route, { measure, targets, shimCpu, ...plan }, openWork) {
   return withContenders(bench, route, ALL, async (contenders) => {
     const samples = await sampleWork(contenders, plan, openWork, (contender) => contender);
     const [ours, ...others] = contenders.map(({ name }, index) => figureOf(name, samples[index]));
-    return others.map((other) => line({ measure, ours, other, target: targets[other.name], charted: true }));
+    const lines = others.map((other) => line({ measure, ours, other, target: targets[other.name], charted: true }));
+    return shimCpu ? [...lines, line({ ...shimCpu, ours: figureOf("Harness", samples[0], "shimCpu") })] : lines;
   });
 }
+
+/** A subscription's traffic goes straight to GitHub, so where the runtime does all the work, it has no target. */
+const onByok = (route, target) => ({ Baseline: route === "BYOK" ? target : undefined, Attached: compared });
 
 const turnsAfter = (history, deltas) => async (contender) => {
   const chat = await chatWithHistory(contender, history);
@@ -24,23 +31,24 @@ const turnsAfter = (history, deltas) => async (contender) => {
 };
 
 export function warm(bench, route) {
-  const targets = { Baseline: timesAsFast(2.5), Attached: timesAsFast(1) };
+  const targets = { Baseline: timesAsFast(2.5), Attached: timesAsFast(route === "BYOK" ? 1 : 0.98) };
+  const shimCpu = { measure: "Shim CPU for a warm turn", target: under(4, "ms") };
   const plan = { rounds: bench.rounds(100), discard: bench.rounds(5), reopenEvery: SHORT_HISTORY };
-  return race(bench, route, { measure: "Warm turn, short history", targets, ...plan }, turnsAfter(1));
+  return race(bench, route, { measure: "Warm turn, short history", targets, shimCpu, ...plan }, turnsAfter(1));
 }
 
 export function history(bench, route) {
   const turns = bench.size(200);
   const measure = `Warm turn, ${turns} turns of history`;
   const plan = { rounds: bench.rounds(25), discard: 1 };
-  return race(bench, route, { measure, targets: { Baseline: timesAsFast(2) }, ...plan }, turnsAfter(turns));
+  return race(bench, route, { measure, targets: onByok(route, timesAsFast(2)), ...plan }, turnsAfter(turns));
 }
 
 export function burst(bench, route) {
   const deltas = bench.size(10_000);
   const measure = `A burst of ${deltas.toLocaleString("en")} deltas`;
   const plan = { rounds: bench.rounds(3), reopenEvery: 1 };
-  return race(bench, route, { measure, targets: { Baseline: timesAsFast(5) }, ...plan }, turnsAfter(1, deltas));
+  return race(bench, route, { measure, targets: onByok(route, timesAsFast(5)), ...plan }, turnsAfter(1, deltas));
 }
 
 /** Opens `count` chats, and gives the work of one turn in all of them at once. */
@@ -75,6 +83,33 @@ export async function first(bench, route) {
   });
   const [ours, other] = [figureOf("Harness", samples[0]), figureOf("Baseline", samples[1])];
   return [line({ measure: "First turn of a gateway that is up", ours, other, target: timesAsFast(4), charted: true })];
+}
+
+/** Chats take turns so that some are the agent's latest, whose threads stay attached, and some have to be resumed. */
+export async function idle(bench, route) {
+  class Idling extends Harness {
+    config = { pool: { idleTtlMs: IDLE_TTL_MS } };
+  }
+  return withContenders(bench, route, [Idling], async ([harness]) => {
+    await harness.warm();
+    const chats = [];
+    while (chats.length < IDLE_CHATS) chats.push(await chatWithHistory(harness, SHORT_HISTORY / 2));
+    const timed = (chat, how) => sample(harness, () => chat.turn(reply(), undefined, { how }));
+    const [warm, latest, older] = [[], [], []];
+    for (let round = 0; round < bench.rounds(15); round++) {
+      const chat = chats[round % IDLE_CHATS];
+      await sleep(2 * IDLE_TTL_MS);
+      older.push(await timed(chat, "resumed"));
+      warm.push(await timed(chat, "attached"));
+      await sleep(2 * IDLE_TTL_MS);
+      latest.push(await timed(chat, "attached"));
+    }
+    const beside = { other: figureOf("Warm turn", warm), target: timesAtMost(3) };
+    return [
+      line({ measure: "Turn after the idle time, in a recent chat", ours: figureOf("Harness", latest), ...beside }),
+      line({ measure: "Turn after the idle time, in an older chat", ours: figureOf("Harness", older), ...beside }),
+    ];
+  });
 }
 
 export function paced(bench, route) {

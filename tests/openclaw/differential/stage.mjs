@@ -55,10 +55,20 @@ class Stage {
     // OpenClaw prepares every enabled plugin for every agent.
     config.plugins.allow = ["telegram", "memory-core", "github-copilot", ...Object.keys(config.plugins.entries)];
     this.claw.writeConfig(config);
+    await this.#startGateway();
+    await until(() => this.telegram.listeners() === Object.keys(config.channels.telegram.accounts).length, 180_000);
+  }
+
+  /** Telegram keeps what is sent meanwhile, until the bots poll again. */
+  async restart() {
+    await this.gateway.stop();
+    await this.#startGateway();
+  }
+
+  async #startGateway() {
     const preload = import.meta.resolve("./preload.mjs");
     const NODE_OPTIONS = `${this.claw.env.NODE_OPTIONS} --import=${preload} --max-semi-space-size=128`;
     this.gateway = await this.claw.startGateway({ env: { NODE_OPTIONS } });
-    await until(() => this.telegram.listeners() === Object.keys(config.channels.telegram.accounts).length, 180_000);
   }
 
   async close() {
