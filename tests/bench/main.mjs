@@ -10,7 +10,7 @@ import { publish } from "./publish.mjs";
 import { memory, scaling, start } from "./rows/footprint.mjs";
 import { gateway } from "./rows/gateway.mjs";
 import { policies } from "./rows/policies.mjs";
-import { day, resume, telegram } from "./rows/spending.mjs";
+import { resume, telegram } from "./rows/spending.mjs";
 import { swap } from "./rows/swap.mjs";
 import { burst, chats, first, history, idle, paced, warm } from "./rows/turns.mjs";
 import { tables } from "./table.mjs";
@@ -35,7 +35,7 @@ const ROWS = {
   policies,
 };
 /** These run once. They choose their own routes, or cost the same on either. */
-const UNROUTED = [telegram, day, gateway, start, policies];
+const UNROUTED = [telegram, gateway, start, policies];
 const USAGE = `usage: ./dev bench [ROW...] [--quick] [--publish]
 
   ROW        ${Object.keys(ROWS).join(" ")} (default: all)

@@ -50,7 +50,7 @@ const HEADLINES = [
   ["telegram", /12 of a direct/],
   ["telegram", /100 of a direct/],
   ["telegram", /100 of a group/],
-  ["day", /./],
+  ["telegram", /over a day/],
   ["idle", /recent/, "subscription"],
   ["gateway", /^Gateway turn$/, "subscription"],
   ["warm", /^Warm/, "subscription", "Baseline"],

@@ -109,7 +109,9 @@ export class Machine {
       this.#check(!stderr.includes("panicked"), "the shim panicked");
       this.#check(![host.BYOK_KEY, host.GITHUB_TOKEN].some((it) => stderr.includes(it)), "a log holds a secret");
     }
-    const left = ["harness", "session-state"].flatMap((it) => see.filesUnder(path.join(this.#world.copilotHome, it)));
+    const files = ["harness", "session-state"].flatMap((it) => see.filesUnder(path.join(this.#world.copilotHome, it)));
+    // Usage belongs to the agent, and outlives its chats.
+    const left = files.filter((file) => !file.includes("/harness/usage/"));
     this.#check(left.length === 0, `${left.length} files are left: ${left.slice(0, 20).join(" ")}`);
   }
 

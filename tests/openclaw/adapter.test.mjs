@@ -38,6 +38,9 @@ test("auto is listed as Copilot's own only for an agent that has it routed here"
     { provider: "github-copilot", id: "auto", nativeRuntime: "copilot" },
   ]);
   assert.deepEqual(await loadModelCatalog({ config, agentId: "plain" }), []);
+  // OpenClaw runs no context engine for a model of a harness's catalog.
+  const plugins = { slots: { contextEngine: "daybook" } };
+  assert.deepEqual(await loadModelCatalog({ config: { ...config, plugins }, agentId: "routed" }), []);
 });
 
 const forecast = (config, ref, surroundings) => {

@@ -14,6 +14,7 @@ const TOPICS = [
   "credentials",
   "lifetime",
   "policies",
+  "usage",
 ];
 
 describe("in an OpenClaw gateway", async () => {

@@ -48,7 +48,7 @@ test("with nothing to compact the result says why", async (t) => {
   await world.shim.run(world.byok({ sessionId: "s", prompt: script({ status: 400 }) }));
   assert.equal((await compact(world)).compacted, false);
   const { thread } = await talk(world);
-  const stale = await compact(world, { model: world.byokModel({ id: "other" }) });
+  const stale = await compact(world, { resolvedApiKey: "sk-another" });
   assert.deepEqual(stale, { compacted: false, reason: "stale_thread_binding" });
   assert.deepEqual(compactions(world), []);
   assert.equal((await talk(world)).thread.id, thread.id);

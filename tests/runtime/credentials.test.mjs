@@ -59,6 +59,22 @@ for (const { name, env = envFrom(0), config, fields, token, profileId } of [
   });
 }
 
+test("a new login, to gh or under the home, is used from the next turn on", async (t) => {
+  const world = await worldFor(t);
+  const nextToken = async () => {
+    succeeded(await world.shim.run(world.subscription({ ...noKey, sessionId: "s" })));
+    return tokensSeen([see.lastCall(world)])[0];
+  };
+  installGh(world.home);
+  assert.equal(await nextToken(), "gho_fromGh");
+  see.writeProgram(path.join(world.home, "bin/gh"), "echo gho_switched");
+  see.writeFile(path.join(world.home, ".config/gh/hosts.yml"), "github.com:\n  user: another\n");
+  assert.equal(await nextToken(), "gho_switched");
+  storeLogin(world.copilotHome);
+  assert.deepEqual([await nextToken(), await nextToken()], ["gho_stored", "gho_stored"]);
+  assert.equal((await runtimesOf(world.shim)).length, 3);
+});
+
 test("a logged-in turn falls back on gh's login", async (t) => {
   const world = await worldFor(t);
   installGh(world.home);

@@ -72,8 +72,9 @@ test("every event type of the runtime is listed once, as read or as ignored", ()
 
 test("the types listed as read are those that the shim's reader names", () => {
   const reader = fs.readFileSync(path.join(root, "host-shim/src/runtime/events.rs"), "utf8");
+  // The echoes that it drops unread are named as bytes.
   assert.deepEqual(
-    types.filter((type) => reader.includes(`"${type}"`)),
+    types.filter((type) => reader.includes(`"${type}"`) && !reader.includes(`b"${type}"`)),
     names(READ),
   );
 });

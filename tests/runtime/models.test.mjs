@@ -3,7 +3,7 @@ import path from "node:path";
 import { test } from "node:test";
 import * as see from "../support/inspect.mjs";
 import { runtimesOf, succeeded } from "../support/inspect.mjs";
-import { catalogEntry } from "../support/model.mjs";
+import { catalogEntry, pricedEntry } from "../support/model.mjs";
 import { worldFor } from "../support/shim.mjs";
 
 const outsideChats = ({ agentId, agentDir, model, resolvedApiKey, authProfileId }) => ({
@@ -17,11 +17,26 @@ const outsideChats = ({ agentId, agentDir, model, resolvedApiKey, authProfileId 
 test("models/list gives the subscription's catalog without a model call", async (t) => {
   const world = await worldFor(t);
   const premium = { ...catalogEntry("gpt-5"), name: "GPT-5", billing: { is_premium: true, multiplier: 3 } };
-  world.model.routes["/models"] = () => ({ data: [catalogEntry("gpt-5-mini"), premium] });
+  world.model.routes["/models"] = () => ({ data: [pricedEntry("gpt-5-mini", { efforts: ["low", "high"] }), premium] });
+  const limits = { contextWindow: 128_000, contextTokens: 120_000, maxTokens: 8000, vision: true };
   const { models } = await world.shim.call("models/list", outsideChats(world.subscription()));
   assert.deepEqual(
     models.find(({ id }) => id === "gpt-5"),
-    { id: "gpt-5", name: "GPT-5", multiplier: 3, enabled: true },
+    {
+      id: "gpt-5",
+      name: "GPT-5",
+      multiplier: 3,
+      enabled: true,
+      ...limits,
+      reasoningEfforts: ["low", "medium", "high"],
+    },
+  );
+  assert.partialDeepStrictEqual(
+    models.find(({ id }) => id === "gpt-5-mini"),
+    {
+      reasoningEfforts: ["low", "high"],
+      prices: { input: 200, output: 800, cacheRead: 20 },
+    },
   );
   assert.deepEqual(models.map(({ id }) => id).sort(), ["auto", "gpt-5", "gpt-5-mini"]);
   assert.deepEqual(world.model.calls(), []);
@@ -97,3 +112,17 @@ for (const id of ["thinker", "auto"]) {
     assert.deepEqual(efforts, [efforts[0], "high", efforts[0]]);
   });
 }
+
+test("an effort that few models have is sent only when the host names it", async (t) => {
+  const world = await worldFor(t);
+  const entry = pricedEntry("thinker", { efforts: ["none", "high", "xhigh", "max"] });
+  world.model.routes["/models"] = () => ({ data: [{ ...entry, supported_endpoints: ["/responses"] }] });
+  for (const [fields, sent] of [
+    [{ thinkLevel: "max" }, "xhigh"],
+    [{ reasoningEffort: "max" }, "max"],
+    [{ reasoningEffort: "none" }, "none"],
+  ]) {
+    succeeded(await world.shim.run(world.subscription({ model: "github-copilot/thinker", ...fields })));
+    assert.equal(see.lastCall(world).body.reasoning.effort, sent);
+  }
+});

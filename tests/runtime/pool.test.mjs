@@ -1,6 +1,7 @@
 // The pool with real runtimes. Its order and its time limits are tested in host-shim/src/runtime/pool/tests.rs.
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { isDeepStrictEqual } from "node:util";
 import * as see from "../support/inspect.mjs";
 import { hold, isAlive, runtimesOf, succeeded } from "../support/inspect.mjs";
 import { script } from "../support/model.mjs";
@@ -77,5 +78,19 @@ for (const [name, pool] of [
     const first = await busy;
     await until(() => !isAlive(pid));
     await assertResumes(world, "s", first, { earlier: ["user: ", "assistant: <t>", "tool: done"] });
+  });
+}
+
+for (const prewarm of [true, false]) {
+  test(`after the idle time a warmed agent ${prewarm ? "still has" : "without prewarm has lost"} its runtime`, async (t) => {
+    const world = await worldFor(t, { config: { pool: { idleTtlMs: 200, prewarm } } });
+    await world.shim.call("runtime/warm", world.byok());
+    const threads = [];
+    while (threads.length < 5) threads.push(succeeded(await world.shim.run(world.byok())).thread.id);
+    succeeded(await world.shim.run(world.byok({ agentId: "unwarmed" })));
+
+    const kept = async () => (await runtimesOf(world.shim)).map((runtime) => [runtime.agentId, runtime.threads.sort()]);
+    const expected = prewarm ? [["main", threads.slice(1).sort()]] : [];
+    await until(async () => isDeepStrictEqual(await kept(), expected));
   });
 }

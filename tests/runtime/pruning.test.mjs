@@ -37,14 +37,14 @@ test("a session that takes over a key erases the one before, and no other", asyn
 test("what has been unused for 90 days is erased, and such a chat goes on from a recap", async (t) => {
   const world = await worldFor(t);
   const [old, active, unsent] = ["old", "active", "unsent"].map((sessionId) => new Chat(world, { sessionId }));
-  const gone = [await old.say("My cat is Miso."), await active.say("on an earlier model")];
+  const gone = [await old.say("My cat is Miso."), await active.say("on an earlier key")];
   world.shim.handlers["transcript/append"] = () => Promise.reject(new Error("locked"));
   gone.push(await unsent.say("NOT-YET-STORED"));
   const foreign = [`session-state/${randomUUID()}/events.jsonl`, "harness/chats/notes/mine.txt", "harness/locks/mine"];
   for (const file of foreign) see.writeFile(path.join(world.copilotHome, file), "FOREIGN");
   await world.restart();
   age(world, 2);
-  const { thread } = await active.say("on a later model", [], { model: world.byokModel({ id: "later" }) });
+  const { thread } = await active.say("on a later key", [], { resolvedApiKey: "sk-later" });
   await world.shim.stop();
   age(world, 89);
 

@@ -44,13 +44,12 @@ test("a private binding on disk continues the thread after a restart", async (t)
   assert.deepEqual(lastConversation(world), exchanges("one", "two"));
 });
 
-test("another key, header, model, endpoint, workspace or provider starts a fresh thread", async (t) => {
+test("another key, header, endpoint, workspace or provider starts a fresh thread", async (t) => {
   const world = await worldFor(t);
   const workspaceDir = fs.mkdtempSync(path.join(world.home, "workspace"));
   for (const [sessionId, change] of Object.entries({
     key: { resolvedApiKey: "sk-another" },
     header: { model: world.byokModel({ headers: { "x-team": "red" } }) },
-    model: { model: world.byokModel({ id: "acme-2" }) },
     endpoint: { model: world.byokModel({ baseUrl: `${world.model.url}/v2` }) },
     workspace: { workspaceDir },
     provider: { model: "github-copilot/auto", resolvedApiKey: "ghu_token" },
@@ -69,7 +68,7 @@ for (const when of ["while attached", "after a restart"]) {
   test(`a reset ${when} erases the binding, the unsent entries and every thread of the chat`, async (t) => {
     const world = await worldFor(t);
     await say(world, "kept", { sessionId: "other" });
-    await say(world, "FORGET one", { model: world.byokModel({ id: "earlier" }) });
+    await say(world, "FORGET one", { resolvedApiKey: "sk-earlier" });
     world.shim.handlers["transcript/append"] = () => Promise.reject(new Error("locked"));
     const old = await say(world, "FORGET two");
     if (when === "after a restart") await world.restart();

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use tokio::process::Command;
 
+use super::login;
 use crate::config::{Config, OpenTelemetry};
 use crate::environment::{Environment, optional_path};
 use crate::platform;
@@ -31,6 +32,8 @@ pub struct Launch {
     pub home: Home,
     pub credential: Credential,
     variables: BTreeMap<String, Secret>,
+    /// The fingerprint of the stored login, if the process uses that.
+    login: Option<String>,
 }
 
 impl Launch {
@@ -78,7 +81,8 @@ impl Launch {
             set("COPILOT_GH_HOST", &host.0);
             set("GH_HOST", &host.0);
         }
-        Self { program, home, credential, variables }
+        let login = matches!(credential, Credential::Login).then(|| login::fingerprint(&home, &variables));
+        Self { program, home, credential, variables, login }
     }
 
     /// Returns a command with the program and its environment, but no arguments.
@@ -102,7 +106,7 @@ impl Launch {
     /// credentials share a process.
     pub fn digest(&self) -> String {
         let variables: Vec<_> = self.variables.iter().map(|(name, value)| (name, value.expose())).collect();
-        sha256_hex(format!("{:?}", (&self.program, self.server_arguments(), variables)))
+        sha256_hex(format!("{:?}", (&self.program, self.server_arguments(), variables, &self.login)))
     }
 
     /// Returns a redactor for the process's stderr. A proxy's URL counts as a secret when it holds a password.

@@ -3,6 +3,7 @@
 mod events;
 mod launch;
 mod locate;
+mod login;
 mod pool;
 mod process;
 mod quota;

@@ -49,7 +49,7 @@ impl Snapshots {
 }
 
 impl Runtime {
-    /// Asks GitHub. The runtime would answer from its cache if it were not told which account is meant.
+    /// Asks GitHub. Unless it is told which account is meant, the runtime repeats what it learnt as it started.
     pub async fn quotas(&self, credential: &Credential, today: Date) -> Result<Vec<Quota>, RuntimeError> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]

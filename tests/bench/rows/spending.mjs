@@ -60,45 +60,41 @@ class Assistant {
   }
 }
 
-async function withAssistants(use) {
+async function day(bench, assistants) {
+  const spells = bench.size(10);
+  const both = (act) => Promise.all(assistants.map(act));
+  for (let spell = 0; spell < spells; spell++) {
+    if (spell === spells / 2) await stage.restart();
+    for (const n of [1, 2]) await both((assistant) => assistant.exchange(assistant.group, 2 * spell + n));
+    for (const n of [1, 2, 3]) await both((assistant) => assistant.exchange(assistant.direct, 3 * spell + n));
+    await both((assistant) => assistant.heartbeat());
+    await sleep(2 * IDLE_TTL_MS);
+  }
+  const uncached = assistants.map(({ requests }) => uncachedBytes(requests));
+  return versus("Sent over a day that a prompt cache cannot serve", uncached, timesAtMost(0.8));
+}
+
+async function longChats(bench, assistants) {
+  const [measured, lines] = [[12, bench.size(100)], []];
+  for (const [kind, where] of Object.entries({ direct: "a direct chat", group: "a group" })) {
+    for (let n = 1; n <= measured.at(-1); n++) {
+      await Promise.all(assistants.map((assistant) => assistant.exchange(assistant[kind], n)));
+      if (!measured.includes(n)) continue;
+      const sent = assistants.map(({ requests }) => historyBytes(requests.at(-1)));
+      lines.push(versus(`History sent in exchange ${n} of ${where}`, sent, timesAtMost(1)));
+    }
+  }
+  return lines;
+}
+
+export async function telegram(bench) {
+  const newChats = () => RUNTIMES.map((runtime) => new Assistant(runtime));
   try {
     await stage.start([TOPIC]);
-    return await use(RUNTIMES.map((runtime) => new Assistant(runtime)));
+    return [await day(bench, newChats()), ...(await longChats(bench, newChats()))];
   } finally {
     await stage.close();
   }
-}
-
-export function telegram(bench) {
-  const measured = [12, bench.size(100)];
-  return withAssistants(async (assistants) => {
-    const lines = [];
-    for (const [kind, where] of Object.entries({ direct: "a direct chat", group: "a group" })) {
-      for (let n = 1; n <= measured.at(-1); n++) {
-        await Promise.all(assistants.map((assistant) => assistant.exchange(assistant[kind], n)));
-        if (!measured.includes(n)) continue;
-        const sent = assistants.map(({ requests }) => historyBytes(requests.at(-1)));
-        lines.push(versus(`History sent in exchange ${n} of ${where}`, sent, timesAtMost(1)));
-      }
-    }
-    return lines;
-  });
-}
-
-export function day(bench) {
-  const spells = bench.size(10);
-  return withAssistants(async (assistants) => {
-    const both = (act) => Promise.all(assistants.map(act));
-    for (let spell = 0; spell < spells; spell++) {
-      if (spell === spells / 2) await stage.restart();
-      for (const n of [1, 2]) await both((assistant) => assistant.exchange(assistant.group, 2 * spell + n));
-      for (const n of [1, 2, 3]) await both((assistant) => assistant.exchange(assistant.direct, 3 * spell + n));
-      await both((assistant) => assistant.heartbeat());
-      await sleep(2 * IDLE_TTL_MS);
-    }
-    const uncached = assistants.map(({ requests }) => uncachedBytes(requests));
-    return [versus("Sent over a day that a prompt cache cannot serve", uncached, timesAtMost(0.8))];
-  });
 }
 
 export async function resume(_, route) {

@@ -261,6 +261,23 @@ async fn a_prewarmed_process_expires_only_after_an_attempt_has_taken_it_over() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_warmed_agent_keeps_the_process_of_its_last_turn_and_no_other() {
+    let pool = pool_of(3);
+    pool.keep_ready("a");
+    let mut processes = Vec::new();
+    for (key, runs_a_turn) in [("earlier", true), ("latest", true), ("only asked for its models", false)] {
+        let lease = lease_with_key(&pool, "a", Some(key)).await.unwrap();
+        if runs_a_turn {
+            lease.mark_healthy();
+        }
+        processes.push(Arc::clone(&lease));
+        sleep(SECOND).await;
+    }
+    sleep(60 * MINUTE).await;
+    assert_eq!(processes.iter().map(|process| process.is_alive()).collect::<Vec<_>>(), [false, true, false]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn surplus_threads_are_detached_after_a_turn_and_idle_ones_by_the_sweep() {
     let pool = pool_of(1);
     let process = run_turn(&pool, "a").await;

@@ -1,6 +1,8 @@
 // Groups, people who are not the owner, and silence.
 import assert from "node:assert/strict";
-import { until } from "../../gateway.mjs";
+import { occurrences } from "../../../support/inspect.mjs";
+import { historyBytes } from "../../../support/requests.mjs";
+import { textOf, until } from "../../gateway.mjs";
 import { call, conversationOf } from "../job.mjs";
 import { stage } from "../stage.mjs";
 
@@ -28,6 +30,33 @@ export const jobs = {
     },
     expect: { seen: ["The ferry is late."], calls: 1, value: true },
   },
+  "a group's history is no longer than the built-in runtime's, and has each message once": {
+    async play(chat) {
+      chat.moveToGroup();
+      const said = [];
+      let asked;
+      for (const n of [1, 2, 3]) {
+        chat.send({ text: `Chatter ${n}.`, from: STRANGER });
+        await chat.finished((asked = chat.send(`${chat.mention} Question ${n}?`, { text: `Answer ${n}.` })));
+        said.push(`Chatter ${n}.`, `Question ${n}?`, `Answer ${n}.`);
+      }
+      const read = conversationOf(chat.requests.at(-1));
+      const bytes = historyBytes(chat.requests.at(-1));
+      await chat.say({ text: `${chat.mention} And this one?`, reply_to_message: asked }, { text: "That one." });
+      const quotesTarget = chat.requests
+        .at(-1)
+        .messages.slice(-2)
+        .some((message) => /Replying to: .*Question 3/.test(textOf(message)));
+      return { bytes, times: said.slice(0, -1).map((text) => occurrences(read, text)), quotesTarget, read };
+    },
+    differs: { value: "the thread keeps what was said between its turns" },
+    check({ value: ours }, { value: theirs }) {
+      assert.deepEqual([ours.times, ours.quotesTarget], [Array(8).fill(1), true], ours.read);
+      assert.equal(occurrences(ours.read, '"group_subject":"Harbour"'), 1);
+      assert.match(ours.read, /⟦#\d+ "Ada" "\d+" mentions you⟧ @\w+ Question 3/);
+      assert.ok(ours.bytes <= theirs.bytes, `${ours.bytes} > ${theirs.bytes}`);
+    },
+  },
   "a stranger does not get the owner's tools": {
     play(chat) {
       chat.moveToGroup();
@@ -35,6 +64,17 @@ export const jobs = {
       return chat.say({ text: `${chat.mention} show the config`, from: STRANGER }, restart, { text: "I cannot." });
     },
     check: ({ results }) => assert.match(results[0], /Unknown tool/i),
+  },
+  "/copilot answers an owner and nobody else, without a model call": {
+    async play(chat) {
+      chat.moveToGroup();
+      await chat.command("/copilot");
+      chat.send({ text: "/copilot", from: STRANGER });
+      await chat.say(`${chat.mention} hello`, { text: "Hello." });
+      return chat.seen.filter((text) => /^Copilot usage/.test(text)).length;
+    },
+    differs: { seen: "only the plugin's turns are counted" },
+    expect: { calls: 1, value: 1 },
   },
   "a silent reply sends nothing": {
     assistant: "listener",

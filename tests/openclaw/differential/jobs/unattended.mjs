@@ -1,5 +1,6 @@
 // Turns that no user starts: heartbeats, scheduled jobs and sub-agents.
 import assert from "node:assert/strict";
+import { occurrences } from "../../../support/inspect.mjs";
 import { until } from "../../gateway.mjs";
 import { call, conversationOf } from "../job.mjs";
 import { stage } from "../stage.mjs";
@@ -17,6 +18,20 @@ async function heartbeat(chat, ...steps) {
 const cron = (method, params) =>
   until(() => stage.gateway.request(method, params).catch((error) => assert.match(error.message, /Contention/)));
 
+async function report(chat, ...steps) {
+  chat.steps.push(...steps);
+  const { id } = await cron("cron.add", {
+    name: "tides",
+    agentId: chat.agentId,
+    schedule: { kind: "every", everyMs: 86_400_000 },
+    sessionTarget: "isolated",
+    payload: { kind: "agentTurn", message: "Report the tide." },
+    delivery: { mode: "announce", channel: "telegram", accountId: chat.accountId, to: String(chat.room.id) },
+  });
+  await cron("cron.run", { id, mode: "force" });
+  await chat.waitFor(/High water/);
+}
+
 export const jobs = {
   "a heartbeat with nothing to say is silent, and one with news is delivered": {
     assistant: "keeper",
@@ -27,26 +42,25 @@ export const jobs = {
       await chat.waitFor(/lamp is out/);
       return conversationOf(chat.requests.at(-1)).includes("Check the lamp.");
     },
-    differs: { replies: "a silent reply stays in the thread" },
     expect: { seen: ["Aye.", "The lamp is out."], value: true },
   },
   "a scheduled job reports to the chat": {
     assistant: "clerk",
-    async play(chat) {
-      chat.steps.push(call("read", { path: "note.txt" }), { text: "High water at six." });
-      const { id } = await cron("cron.add", {
-        name: "tides",
-        agentId: chat.agentId,
-        schedule: { kind: "every", everyMs: 86_400_000 },
-        sessionTarget: "isolated",
-        payload: { kind: "agentTurn", message: "Report the tide." },
-        delivery: { mode: "announce", channel: "telegram", accountId: chat.accountId, to: String(chat.room.id) },
-      });
-      await cron("cron.run", { id, mode: "force" });
-      await chat.waitFor(/High water/);
-    },
+    play: (chat) => report(chat, call("read", { path: "note.txt" }), { text: "High water at six." }),
     mask: [/\nInspect: .*/g],
     expect: { seen: ["High water at six.…"], results: ["the tide turns at six\n"] },
+  },
+  "the chat's model hears of a scheduled job's report": {
+    assistant: "clerk",
+    async play(chat) {
+      await chat.say("Hello.", { text: "Hello." });
+      await report(chat, { text: "High water at six." });
+      await until(async () => JSON.stringify(await stage.gateway.history(chat.sessionKey)).includes("High water"));
+      await chat.say("Is that early?", { text: "It is." });
+      return occurrences(conversationOf(chat.requests.at(-1)), "High water at six.");
+    },
+    mask: [/\nInspect: .*/g],
+    expect: { value: 1 },
   },
   "a sub-agent does a task, and its result is passed on": {
     assistant: "clerk",
