@@ -78,7 +78,8 @@ fn line(message: &Message, limits: Limits, room: usize) -> Option<String> {
     let hopeless = room.saturating_add(1).saturating_mul(tokens::MAX_CHARS_PER_TOKEN);
     let line = json!({ "role": message.role, "text": shorten(&text, limit.min(hopeless)) });
     // JSON escapes line breaks and `<` is escaped here, so a message cannot close the tag or pose as another message.
-    (!text.trim().is_empty()).then(|| line.to_string().replace('<', "\\u003c"))
+    // `⟦` is escaped because a host may write its own headings with it.
+    (!text.trim().is_empty()).then(|| line.to_string().replace('<', "\\u003c").replace('⟦', "\\u27e6"))
 }
 
 fn describe(block: &Value, tool_chars: usize) -> Option<Cow<'_, str>> {

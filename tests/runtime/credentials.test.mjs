@@ -72,7 +72,7 @@ test("a new login, to gh or under the home, is used from the next turn on", asyn
   assert.equal(await nextToken(), "gho_switched");
   storeLogin(world.copilotHome);
   assert.deepEqual([await nextToken(), await nextToken()], ["gho_stored", "gho_stored"]);
-  assert.equal((await runtimesOf(world.shim)).length, 3);
+  assert.equal((await runtimesOf(world.shim)).length, 1);
 });
 
 test("a logged-in turn falls back on gh's login", async (t) => {

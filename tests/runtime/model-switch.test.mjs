@@ -48,6 +48,15 @@ test("another model of a provider continues the thread, also after a restart, an
   assert.deepEqual(lastConversation(world), ["user: one", "assistant: two", "user: three"]);
   assert.equal(lastCall(world).body.model, "acme-2");
   assert.equal((await world.shim.call("session/compact", next("acme-3"))).compacted, true);
+  assert.equal(lastCall(world).body.model, "acme-3");
+});
+
+test("a model whose listed window is too small for the thread gets a fresh one", async (t) => {
+  const world = await worldFor(t);
+  world.model.routes["/models"] = () => ({ data: [pricedEntry("wide"), pricedEntry("narrow", { window: 16_000 })] });
+  const chat = new Chat(world, { resolvedApiKey: GITHUB_TOKEN });
+  succeeded(await chat.say("word ".repeat(10_000), [], { model: "github-copilot/wide" }));
+  assert.equal(succeeded(await chat.say("next", [], { model: "github-copilot/narrow" })).thread.how, "created");
 });
 
 for (const [what, model, fields] of [

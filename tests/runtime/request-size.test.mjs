@@ -6,7 +6,7 @@ import { assertIncludes, isCompaction, lastCall, lastConversation, succeeded } f
 import { catalogEntry } from "../support/model.mjs";
 import { GITHUB_TOKEN, worldFor } from "../support/shim.mjs";
 
-const HEARTBEAT = { silentReplies: ["NO_REPLY"] };
+const HEARTBEAT = { silentReplies: ["NO_REPLY"], forgetIfSilent: true };
 const SILENCE = { text: "NO_REPLY" };
 
 const lastPrompt = (world) => lastConversation(world).at(-1);
@@ -53,7 +53,7 @@ for (const restart of [false, true]) {
   });
 }
 
-test("a silent turn stays if it ran a tool or brought a recap, and so does one with news", async (t) => {
+test("a silent turn stays if it ran a tool or brought a recap, and so do a user's and one with news", async (t) => {
   const world = await worldFor(t);
   const chat = new Chat(world);
   succeeded(await chat.say("RECAPPED"));
@@ -61,7 +61,9 @@ test("a silent turn stays if it ran a tool or brought a recap, and so does one w
   for (const steps of [[SILENCE], [calling("t"), SILENCE], [{ text: "NEWS" }], []]) {
     succeeded(await chat.say("beat", steps, fields));
   }
-  assertIncludes(chat.seen, "RECAPPED", "t ran", "NEWS");
+  succeeded(await chat.say("A USER", [SILENCE], { ...fields, forgetIfSilent: false }));
+  succeeded(await chat.say("beat", [], fields));
+  assertIncludes(chat.seen, "RECAPPED", "t ran", "NEWS", "A USER");
 });
 
 const onByok = (api) => (world) => ({ model: world.byokModel({ api, reasoning: true }) });

@@ -167,6 +167,7 @@ test("the owner is warned once in each period, in the first answer that they rea
   assert.deepEqual(noticeKinds(await turn()), []);
   left = 150;
   assert.deepEqual(noticeKinds(await turn({ forOwner: false })), []);
+  assert.deepEqual(noticeKinds(await turn({ silentReplies: ["ok"] })), []);
   const message =
     "10% of your Copilot quota is left until 2999-01-01; once it is used up, GitHub may refuse further turns";
   assert.deepEqual((await turn()).notices, [{ kind: "quota-low", message, forUser: true }]);

@@ -6,7 +6,7 @@ use futures_util::future::BoxFuture;
 use uuid::Uuid;
 
 use crate::failure::{Failure, Result};
-use crate::runtime::ThreadEnd;
+use crate::runtime::{ThreadEnd, Window};
 use crate::store::{Binding, ChatLock, Rollback};
 use crate::wit::recovery::Refusals;
 use crate::wit::threads::Memory;
@@ -69,8 +69,12 @@ impl BindingWriter {
         self.standing_context = digest;
     }
 
-    pub fn record_size(&mut self, tokens: u64) {
-        self.before.tokens = Some(tokens);
+    /// Notes for the next checkpoint how large the thread is. One that was shortened may have lost its standing context.
+    pub fn record_thread(&mut self, window: Option<Window>, was_shortened: bool) {
+        self.before.tokens = window.map(|window| window.current_tokens).or(self.before.tokens);
+        if was_shortened {
+            (self.standing_context, self.before.standing_context) = (None, None);
+        }
     }
 
     /// Starts writing a checkpoint, and does not wait for the disk. The first one replaces the chat's old thread.

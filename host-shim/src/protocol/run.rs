@@ -76,9 +76,11 @@ pub struct TurnInput {
     /// What holds for this prompt and for later ones, such as where the chat takes place. It goes before the prompt,
     /// unless it is what the thread was last told.
     pub standing_context: Option<String>,
-    /// If the model calls no tool and answers with one of these, the turn is cut from the thread, so that no later
-    /// request pays for it. The transcript keeps it.
+    /// The answers that the host shows to nobody, such as `NO_REPLY`.
     pub silent_replies: Option<Vec<String>>,
+    /// If the model calls no tool and gives a silent reply, the turn is cut from the thread, so that no later request
+    /// pays for it. The transcript keeps it.
+    pub forget_if_silent: Option<bool>,
     /// Whether the account's owner reads the answer, and nobody else. Only such a turn gets the notice `quota-low`.
     pub for_owner: Option<bool>,
     /// The user's message as the transcript holds it, where that differs from `prompt`.

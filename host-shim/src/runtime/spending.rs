@@ -1,6 +1,7 @@
 //! Reads what a model call cost, and how full the window is, from the runtime's events.
 
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::quota::Snapshots;
 use crate::protocol::Spent;
@@ -15,7 +16,9 @@ struct Usage {
     output_tokens: Option<f64>,
     cache_read_tokens: Option<f64>,
     cache_write_tokens: Option<f64>,
-    quota_snapshots: Option<Snapshots>,
+    /// Read apart, so that a call is charged even if its quotas cannot be read.
+    #[serde(default)]
+    quota_snapshots: Value,
     copilot_usage: Option<Billed>,
     interaction_type: Option<String>,
 }
@@ -57,7 +60,7 @@ pub fn spent(kind: &str, data: &str) -> Option<Spent> {
         cache_read_tokens: usage.cache_read_tokens.unwrap_or_default() as u64,
         cache_write_tokens: usage.cache_write_tokens.unwrap_or_default() as u64,
         is_compaction: kind == "session.compaction_complete",
-        quotas: usage.quota_snapshots.unwrap_or_default().into_limits(),
+        quotas: Snapshots::deserialize(usage.quota_snapshots).unwrap_or_default().into_limits(),
         credits: usage.copilot_usage.and_then(|billed| billed.total_nano_aiu).unwrap_or_default() / NANO_AIU_PER_CREDIT,
     })
 }

@@ -47,7 +47,7 @@ pub struct TurnEvents {
     /// None until the first model call.
     pub window: Option<Window>,
     /// Whether the runtime has begun to compact or truncate the thread in this turn.
-    has_shortened: bool,
+    pub has_shortened: bool,
     pub last_event_type: String,
     /// When the runtime or the host last showed a sign of life.
     pub last_progress: Instant,

@@ -53,9 +53,8 @@ pub async fn compact(services: &Services, params: CompactParams, interrupts: &In
     let CompactParams { route, thread, request } = &params;
     let facts = || Facts::new(route, &thread.session_id, request.run_id.as_deref(), thread.facts.as_ref());
     let mut policies = services.policies.chain(false, facts);
-    try_compact(services, &mut policies, params, interrupts).await.unwrap_or_else(|interruption| {
-        CompactResult::failed(policies.refusal().map_or_else(|| interruption.into(), AttemptError::from))
-    })
+    let result = try_compact(services, &mut policies, params, interrupts).await;
+    result.unwrap_or_else(|interruption| failed(&policies, interruption))
 }
 
 async fn try_compact(
@@ -73,7 +72,9 @@ async fn try_compact(
     policed::admit(policies, &admission, &instructions, &mut options)?;
     let instructions = policies.rewrite(Place::Prompt, &instructions)?;
     let spec = interrupts.run(SessionSpec::new(&mut admission, &options, policies.text_rules())).await?;
-    if admission.guest.is_stale(&bound, &spec.keys.model)? && !spec.can_take_over(&admission, &binding) {
+    if admission.guest.is_stale(&bound, &spec.keys.model)?
+        && !interrupts.run(spec.can_take_over(&mut admission, &binding)).await?
+    {
         return Ok(skipped(SkipReason::StaleThreadBinding));
     }
     if let Some(reason) = binding.refusals.fresh_thread {
@@ -88,7 +89,13 @@ async fn try_compact(
     };
     // A call is paid for however the compaction ends.
     let usage = Some(compaction.meter.record(0, Usage::default())).filter(|usage| *usage != Usage::default());
-    Ok(CompactResult { usage, ..compaction.record(outcome?).await? })
+    let result = async { Ok(compaction.record(outcome?).await?) }.await;
+    Ok(CompactResult { usage, ..result.unwrap_or_else(|interruption| failed(policies, interruption)) })
+}
+
+/// A policy's refusal is the cause, whatever it led to.
+fn failed(policies: &Chain, interruption: Interruption) -> CompactResult {
+    CompactResult::failed(policies.refusal().map_or_else(|| interruption.into(), AttemptError::from))
 }
 
 impl Compaction<'_> {
@@ -96,6 +103,10 @@ impl Compaction<'_> {
     async fn reopen(&mut self) -> Result<Option<Thread>> {
         let Self { admission, spec, chat, binding, .. } = self;
         let mut thread = Thread::reserve(admission, spec, binding.thread, Some(chat)).await?;
+        if binding.key != spec.keys.model {
+            // An attached thread would be summarized by the model of its last turn.
+            thread.attachment.mark_stale();
+        }
         // The host may give a compaction no tools or system prompt, so resuming an attached thread would remove its own.
         if !thread.attachment.is_attached() {
             let settings = spec.settings(admission, &binding.memory)?;

@@ -94,7 +94,9 @@ impl<'a> Turn<'a> {
     async fn close(mut self, outcome: Option<&Outcome>) -> Report {
         self.report.usage = self.meter.record(self.report.prompt_accepted.into(), self.report.usage);
         // The warning is given only once, so it waits for an answer that the owner will read.
-        let is_read = |outcome: &Outcome| matches!(outcome.ending, Ending::Answered) && !outcome.text.trim().is_empty();
+        let is_read = |Outcome { ending, text, .. }: &Outcome| {
+            matches!(ending, Ending::Answered) && !text.trim().is_empty() && !self.input.is_silent(text)
+        };
         if self.input.for_owner == Some(true)
             && outcome.is_some_and(is_read)
             && self.policies.refusal().is_none()

@@ -67,12 +67,14 @@ impl Turn<'_> {
             Stored::Bound(binding) => self.admission.guest.is_stale(binding, &self.spec.keys.model)?,
             _ => false,
         };
-        let takes_over = |binding| self.spec.can_take_over(&self.admission, binding);
-        let is_stale = settings_changed && !self.chat.binding().is_some_and(takes_over);
-        if settings_changed && !is_stale {
-            self.chat.rekey_thread(&self.spec.keys.model);
-        }
         let interrupts = self.caller.interrupts.clone();
+        let mut is_stale = settings_changed;
+        if let Some(binding) = self.chat.binding().filter(|_| settings_changed)
+            && interrupts.run(self.spec.can_take_over(&mut self.admission, binding)).await?
+        {
+            self.chat.rekey_thread(&self.spec.keys.model);
+            is_stale = false;
+        }
         let mut opener = Opener { turn: self, settings_changed, is_stale, reason: None };
         loop {
             let prepared = interrupts.run(opener.prepare()).await?;

@@ -7,6 +7,7 @@ use serde_json::json;
 use serde_json::value::RawValue;
 
 use super::admit::{Admission, facts};
+use super::recap_room;
 use crate::chat::Keys;
 use crate::config::InfiniteSessions;
 use crate::environment::absolute;
@@ -61,12 +62,17 @@ impl<'a> SessionSpec<'a> {
 
     /// Whether this model can go on with a thread that another model of the same account has used. If the thread would
     /// have to be shortened for that, or holds what was refused, a fresh one loses less.
-    pub fn can_take_over(&self, admission: &Admission<'_>, binding: &Binding) -> bool {
-        let room = f64::from(admission.prompt_limit(None)) * TAKE_OVER_SHARE;
-        binding.account_key.as_ref() == Some(&self.keys.account)
-            && binding.tokens.is_none_or(|tokens| tokens as f64 <= room)
-            && !binding.refusals.held
-            && binding.refusals.fresh_thread.is_none()
+    pub async fn can_take_over(&self, admission: &mut Admission<'_>, binding: &Binding) -> Result<bool> {
+        let holds_refused = binding.refusals.held || binding.refusals.fresh_thread.is_some();
+        if holds_refused || binding.account_key.as_ref() != Some(&self.keys.account) {
+            return Ok(false);
+        }
+        let listed = match admission.byok {
+            Some(_) => None,
+            None => recap_room::listed_limit(&admission.lease().await?, &admission.model.id).await,
+        };
+        let room = f64::from(admission.prompt_limit(listed)) * TAKE_OVER_SHARE;
+        Ok(binding.tokens.is_none_or(|tokens| tokens as f64 <= room))
     }
 
     /// Asks the guest for the runtime's settings in this turn.

@@ -1,6 +1,7 @@
 // `/copilot` in a chat: tells an owner what the agent has cost. No model is called.
 import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
 import { resolveAgentId } from "../common/attempt.ts";
+import { SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import { errorText } from "../common/log.ts";
 import type { Shim } from "../shim/shim.ts";
 import { readChosenModel } from "../turn/chosen-model.ts";
@@ -18,8 +19,13 @@ export function registerChatCommand(api: OpenClawPluginApi, shim: Shim): void {
     async handler({ config, sessionKey, agentId: requested }) {
       try {
         const agentId = resolveAgentId({ config, sessionKey, agentId: requested });
-        const lines = summarizeUsage(await readUsage({ openclaw: api.runtime, shim, config }, [agentId]));
-        const chosen = sessionKey && readChosenModel(api.runtime.agent.session, { agentId, sessionKey });
+        const entry = sessionKey ? api.runtime.agent.session.getSessionEntry({ agentId, sessionKey }) : undefined;
+        const pinned = entry?.authProfileOverride;
+        const authProfileId = pinned?.startsWith(`${SUBSCRIPTION_PROVIDER}:`) ? pinned : undefined;
+        const lines = summarizeUsage(
+          await readUsage({ openclaw: api.runtime, shim, config, authProfileId }, [agentId]),
+        );
+        const chosen = readChosenModel(entry);
         return { text: [...lines, ...(chosen ? [`In this chat, ${chosen}.`] : [])].join("\n") };
       } catch (error) {
         return { text: `⚠️ Copilot's usage cannot be read: ${errorText(error).split("\n")[0]}` };

@@ -30,6 +30,8 @@ export interface UsageSource {
   openclaw: PluginRuntime;
   shim: Shim;
   config: Config;
+  /** The profile to ask about its quota, if not the agent's usual one. */
+  authProfileId?: string;
 }
 
 const dateOf = (time: number) => new Date(time).toISOString().slice(0, 10);
@@ -47,12 +49,12 @@ function usesSubscription({ openclaw, config }: UsageSource, agentId: string, da
 }
 
 async function readAgent(source: UsageSource, agentId: string, from: string): Promise<AgentUsage> {
-  const { shim, config } = source;
+  const { shim, config, authProfileId } = source;
   const stored = await shim.call("usage/read", { agentId, agentDir: resolveAgentDir(config, agentId) });
   const usage = { agentId, ...stored, days: stored.days.filter(({ date }) => date >= from) };
   if (!usesSubscription(source, agentId, usage.days)) return usage;
   try {
-    return { ...usage, ...(await shim.call("quota/read", await resolveSubscription(config, agentId))) };
+    return { ...usage, ...(await shim.call("quota/read", await resolveSubscription(config, agentId, authProfileId))) };
   } catch (error) {
     return { ...usage, quotaError: errorText(error) };
   }

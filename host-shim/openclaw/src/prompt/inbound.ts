@@ -2,7 +2,7 @@
 // one, and its own runtime sends them only once. A thread keeps them for good, so it is given only what is new to it.
 import type { Attempt, Message } from "../common/types.ts";
 import { textOf } from "../reply/message.ts";
-import { escapeMarkers, lines, paragraphs } from "./text.ts";
+import { escapeHeadings, escapeMarkers, lines, paragraphs } from "./text.ts";
 
 type Context = NonNullable<Attempt["currentInboundContext"]>;
 type Info = Record<string, unknown> & { message_id?: string; sender?: Record<string, unknown> };
@@ -29,32 +29,33 @@ const QUOTED_MESSAGES = new RegExp(
   `^((?:Conversation context|Recent chat history|Chat history)\\b.*: ${MARK})((?:\\n.+)+)`,
   "gm",
 );
-const OWN_MESSAGE = /^#\S+ [^:]*:\d\d:\d\d [^:]* \(you\): (.+)$/;
+/** The id, the time of day, the rest of the time with the sender, and the text. */
+const QUOTED_MESSAGE = /^#(\S+) [^:]*:\d\d:\d\d ([^:]*): (.+)$/;
 /** The fields that describe the chat, and not the message. */
 const PLACE = /^(?:chat_id|conversation_label|group_\w+|thread_label|topic_\w+|is_forum|is_group_chat)$/;
-
-/** Keeps other text from passing for a message's heading. */
-const escapeHeading = (text: string) => text.replaceAll("⟦#", "[#");
 
 /** The same for a reply as the model wrote it, and as the channel marked it up. */
 const wordsOf = (text: string) => text.replace(/<\/?[a-z][^<>]*>|&\w+;|[^\p{L}\p{N}]/gu, "");
 
-const channelIdOf = (message: Message) =>
-  (message as { __openclaw?: { transport?: { messageId?: string } } }).__openclaw?.transport?.messageId;
+/** How a channel's line would name this message: by "you" or by its id, and then by its words. */
+function identify(message: Message): string | undefined {
+  if (message.role === "assistant")
+    return message.provider === "openclaw" ? undefined : `you ${wordsOf(textOf(message))}`;
+  const id = (message as { __openclaw?: { transport?: { messageId?: string } } }).__openclaw?.transport?.messageId;
+  return message.role === "user" && typeof message.content === "string"
+    ? `#${id} ${wordsOf(message.content)}`
+    : undefined;
+}
 
 /** A line is kept unless it is known to repeat the transcript. */
 function withoutRepeats(text: string, recent: Message[]): string {
-  const ids = new Set(recent.map(channelIdOf));
-  const replies = new Set(
-    recent.flatMap((message) =>
-      message.role === "assistant" && message.provider !== "openclaw" ? wordsOf(textOf(message)) : [],
-    ),
-  );
+  const known = new Set(recent.map(identify));
   function isRepeat(line: string): boolean {
     if (line.startsWith("#session:")) return true;
-    if (line.includes(" [reply target] ")) return false;
-    const [id, own] = [/^#(\S+) /.exec(line)?.[1], wordsOf(OWN_MESSAGE.exec(line)?.[1] ?? "")];
-    return (id !== undefined && ids.has(id)) || (own !== "" && replies.has(own));
+    const [, id, sender = "", said = ""] = QUOTED_MESSAGE.exec(line) ?? [];
+    const words = wordsOf(said);
+    if (!words || sender.includes("[reply target]")) return false;
+    return known.has(`${sender.endsWith("(you)") ? "you" : `#${id}`} ${words}`);
   }
   return text.replace(QUOTED_MESSAGES, (_, heading: string, quoted: string) => {
     const news = quoted.split("\n").filter((line) => line && !isRepeat(line));
@@ -63,6 +64,8 @@ function withoutRepeats(text: string, recent: Message[]): string {
       : "";
   });
 }
+
+const bracket = (text: string) => `⟦${text.replace(/[⟦⟧]/g, "")}⟧`;
 
 /** Splits the particulars into the chat's and the message's, and leaves out those that have their usual value. */
 function splitInfo(info: Info, needsTimestamp: boolean) {
@@ -88,8 +91,8 @@ function splitInfo(info: Info, needsTimestamp: boolean) {
   ];
   const chat = { ...Object.fromEntries(place), ...(!isGroup && { sender }) };
   return {
-    heading: `⟦${parts.filter(Boolean).join(" ").replace(/[⟦⟧]/g, "")}⟧`,
-    standingContext: lines(`Conversation info: ${MARK}`, "```json", escapeMarkers(JSON.stringify(chat)), "```"),
+    heading: bracket(parts.filter(Boolean).join(" ")),
+    standingContext: bracket(`chat ${escapeMarkers(JSON.stringify(chat))}`),
   };
 }
 
@@ -113,16 +116,16 @@ export function needsTimestamp({ config, userTurnTranscriptRecorder: recorder }:
 
 /** Text in any form but the expected one is passed on as it is. */
 export function shortenInbound(prompt: string, context: Context | undefined, now: Circumstances): Inbound {
-  if (!context) return { prompt };
-  const tidy = (text: string) => paragraphs(...text.split(/\n{2,}/));
-  const text = escapeHeading(withoutRepeats(context.text, now.recent));
+  if (!context) return { prompt: escapeHeadings(prompt) };
+  const tidy = (text: string) => text.replace(/\n{3,}/g, "\n\n").trim();
+  const text = escapeHeadings(withoutRepeats(context.text, now.recent));
   const info = soleInfo(text);
-  if (!info) return { prompt: escapeHeading(prompt), context: { ...context, text: tidy(text) } };
+  if (!info) return { prompt: escapeHeadings(prompt), context: { ...context, text: tidy(text) } };
 
   const { heading, standingContext } = splitInfo(info, now.needsTimestamp);
   // For a reply, Telegram's context ends with a heading of its own.
   const ending = `\n#${info.message_id}:`;
   const rest = (text.endsWith(ending) ? text.slice(0, -ending.length) : text).replace(INFO, "");
   const shortened = { ...context, text: paragraphs(tidy(rest), heading), promptJoiner: " " as const };
-  return { prompt: escapeHeading(prompt), context: shortened, standingContext };
+  return { prompt: escapeHeadings(prompt), context: shortened, standingContext };
 }

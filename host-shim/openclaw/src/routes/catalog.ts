@@ -6,7 +6,7 @@ import { toDollars } from "../common/credits.ts";
 import { AUTO_MODEL, HARNESS_ID, SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import { bestEffort } from "../common/log.ts";
 import type { Attempt, Config, ParamsOf } from "../common/types.ts";
-import type { ListedModel, RunParams } from "../shim/protocol.ts";
+import type { ListedModel, Route, RunParams } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
 import { findAccountModel, listAccountModels } from "./account-models.ts";
 
@@ -87,8 +87,8 @@ export function withListedModel(attempt: Attempt, agentId: string): Attempt {
 
 /** The fields of `attempt/run` that say how hard the model thinks. */
 export function thinkParams(
-  { provider, modelId, thinkLevel }: Pick<Attempt, "provider" | "modelId" | "thinkLevel">,
-  agentId: string,
+  { agentId, model: { provider, id: modelId } }: Route,
+  thinkLevel?: string,
 ): Pick<RunParams, "thinkLevel" | "reasoningEffort"> {
   if (provider !== SUBSCRIPTION_PROVIDER) return { thinkLevel };
   // This is OpenClaw's default, which must not make every model that Copilot chooses think, and cost, more.

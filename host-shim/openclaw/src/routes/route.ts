@@ -89,5 +89,5 @@ export async function resolveRoute(selection: ModelSelection): Promise<Route> {
 }
 
 /** The route for a question to an agent's GitHub account. */
-export const resolveSubscription = (config: Config, agentId: string): Promise<Route> =>
-  resolveRoute({ config, agentId, provider: SUBSCRIPTION_PROVIDER, modelId: AUTO_MODEL });
+export const resolveSubscription = (config: Config, agentId: string, authProfileId?: string): Promise<Route> =>
+  resolveRoute({ config, agentId, provider: SUBSCRIPTION_PROVIDER, modelId: AUTO_MODEL, authProfileId });

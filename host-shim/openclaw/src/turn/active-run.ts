@@ -6,7 +6,7 @@ import {
   setActiveEmbeddedRun,
 } from "openclaw/plugin-sdk/agent-harness-runtime";
 import type { Attempt } from "../common/types.ts";
-import { escapeMarkers } from "../prompt/text.ts";
+import { escapeHeadings, escapeMarkers } from "../prompt/text.ts";
 import type { Shim } from "../shim/shim.ts";
 
 type Handle = Parameters<typeof setActiveEmbeddedRun>[1];
@@ -121,7 +121,8 @@ export class ActiveRun {
     const message = { options, stored: Promise.withResolvers<boolean>() };
     this.#steering.push(message);
     // Only OpenClaw's own notices may carry the markers of its internal context.
-    const prompt = options?.isInboundUserMessage || options?.userTurnTranscriptRecorder ? escapeMarkers(text) : text;
+    const prompt =
+      options?.isInboundUserMessage || options?.userTurnTranscriptRecorder ? escapeHeadings(escapeMarkers(text)) : text;
     const accepted = await this.#shim.steer(this.#attempt.runId, prompt, options?.images).catch(() => false);
     options?.onQueueAccepted?.(accepted);
     if (!accepted) {

@@ -7,10 +7,10 @@ import { oneLine } from "../prompt/text.ts";
 import type { TurnResult } from "./outcome.ts";
 
 export type Sessions = PluginRuntime["agent"]["session"];
-type Chat = { agentId: string; sessionKey: string };
+type Entry = ReturnType<Sessions["getSessionEntry"]>;
 
-export function readChosenModel(sessions: Sessions, chat: Chat): string | undefined {
-  return sessions.getSessionEntry(chat)?.pluginDebugEntries?.find(({ pluginId }) => pluginId === HARNESS_ID)?.lines[0];
+export function readChosenModel(entry: Entry): string | undefined {
+  return entry?.pluginDebugEntries?.find(({ pluginId }) => pluginId === HARNESS_ID)?.lines[0];
 }
 
 export async function recordChosenModel(
@@ -24,7 +24,7 @@ export async function recordChosenModel(
   const isAuto = provider === SUBSCRIPTION_PROVIDER && modelId === AUTO_MODEL;
   const line = isAuto ? `Copilot's auto chose ${oneLine(model)}${window}` : undefined;
   await bestEffort("recording the model that auto chose", async () => {
-    if (readChosenModel(sessions(), { agentId, sessionKey }) === line) return;
+    if (readChosenModel(sessions().getSessionEntry({ agentId, sessionKey })) === line) return;
     await sessions().patchSessionEntry({
       agentId,
       sessionKey,

@@ -24,9 +24,6 @@ import { sendWithinLimits } from "./reply-limit.ts";
 import type { ReplyStream } from "./reply-stream.ts";
 import type { Transcript } from "./transcript.ts";
 
-/** The answers with which a heartbeat says that nothing needs attention. */
-const SILENT_HEARTBEATS = [SILENT_REPLY_TOKEN, HEARTBEAT_TOKEN];
-
 /** The objects that last as long as an attempt. */
 export interface TurnParts {
   attempt: Attempt;
@@ -88,8 +85,9 @@ export class Exchange {
       workspaceDir: context.agentWorkspace,
       transcriptPrompt: attempt.transcriptPrompt ?? attempt.prompt,
       historyCursor: transcript.cursor,
-      ...thinkParams(attempt, context.agentId),
-      silentReplies: attempt.trigger === "heartbeat" ? SILENT_HEARTBEATS : undefined,
+      ...thinkParams(route, attempt.thinkLevel),
+      silentReplies: [SILENT_REPLY_TOKEN, HEARTBEAT_TOKEN],
+      forgetIfSilent: attempt.trigger === "heartbeat",
       forOwner: isOwnersOwnChat(attempt),
       facts: policyFacts(attempt),
       // On a key of the user's own, the format is among the request's fields already.

@@ -8,6 +8,7 @@ import type { AssistantMessage, ParamsOf } from "../common/types.ts";
 import { prepareSystemPrompt } from "../prompt/system-prompt.ts";
 import { prepareMessage } from "../reply/message.ts";
 import { resolveCall } from "../routes/call-settings.ts";
+import { thinkParams } from "../routes/catalog.ts";
 import type { Handlers, RunParams } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
 import { reportCompaction } from "./hooks.ts";
@@ -31,8 +32,8 @@ export async function compact(params: ParamsOf<"compact">, shim: Shim) {
   const agentId = resolveAgentId(params);
   const workspaceDir = resolveUserPath(params.workspaceDir);
   const route = await resolveCall({ ...params, agentId, provider, modelId, model: params.runtimeModel });
-  const call = { runId: randomUUID(), sessionId, workspaceDir, thinkLevel, instructions: params.customInstructions };
-  const request = { ...route, ...call, facts: policyFacts(params) };
+  const call = { runId: randomUUID(), sessionId, workspaceDir, instructions: params.customInstructions };
+  const request = { ...route, ...call, ...thinkParams(route, thinkLevel), facts: policyFacts(params) };
   const outcome = await shim.run("session/compact", request, {}, params.abortSignal);
 
   const { compacted, reason, error, summary, tokensAfter, tokensRemoved = 0 } = outcome;
@@ -61,8 +62,14 @@ export async function completeInIsolation(params: ParamsOf<"runIsolatedCompletio
       : { authProfileId: given.plan.forwardedAuthProfileId, authProfileStore: given.authProfileStore }),
   });
   const id = randomUUID();
-  const call = { runId: id, sessionId: id, workspaceDir, prompt, systemPrompt, thinkLevel, timeoutMs };
-  const request: RunParams = { ...route, ...call, ...ONE_OFF, facts: { trigger: "completion" } };
+  const call = { runId: id, sessionId: id, workspaceDir, prompt, systemPrompt, timeoutMs };
+  const request: RunParams = {
+    ...route,
+    ...call,
+    ...thinkParams(route, thinkLevel),
+    ...ONE_OFF,
+    facts: { trigger: "completion" },
+  };
   params.assertCurrent?.();
   const outcome = requireSuccess(await shim.run("attempt/run", request, {}, params.abortSignal));
   return { assistant: toAssistant(outcome, route.model) };
@@ -76,11 +83,12 @@ export async function finalizeSettledTurn({ attempt }: ParamsOf<"finalizeSettled
   if (transcript.storageParams.ephemeral) throw new Error("the turn's thread was not kept");
   const route = await resolveCall({ ...attempt, agentId: context.agentId });
   const systemPrompt = (await prepareSystemPrompt(attempt, context)).build({ tools: [], callableToolNames: [] });
-  const call = { runId, sessionId, workspaceDir: context.agentWorkspace, prompt, systemPrompt, thinkLevel, timeoutMs };
+  const call = { runId, sessionId, workspaceDir: context.agentWorkspace, prompt, systemPrompt, timeoutMs };
   const request: RunParams = {
     ...route,
     ...windowParams(attempt, route),
     ...call,
+    ...thinkParams(route, thinkLevel),
     ...transcript.storageParams,
     askUser: false,
     facts: policyFacts(attempt),

@@ -4,6 +4,7 @@ import os from "node:os";
 import { resolveAgentId } from "../common/attempt.ts";
 import type { ParamsOf } from "../common/types.ts";
 import { resolveCall } from "../routes/call-settings.ts";
+import { thinkParams } from "../routes/catalog.ts";
 import type { RunParams } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
 import { toHostUsage } from "./outcome.ts";
@@ -35,7 +36,7 @@ export async function answerSideQuestion(params: ParamsOf<"runSideQuestion">, sh
     prompt: params.question,
     images: params.images,
     history: history.messages,
-    thinkLevel,
+    ...thinkParams(route, thinkLevel),
     facts: policyFacts({ ...params, trigger: "user" }),
   };
   const { text, usage } = requireSuccess(await shim.run("attempt/run", request, {}, params.opts?.abortSignal));

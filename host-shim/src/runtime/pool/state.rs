@@ -15,6 +15,7 @@ use crate::runtime::launch::{Credential, Launch};
 /// After this wait, an attempt may skip the queue if its process is running a turn that began before the first
 /// waiting attempt arrived. That turn may be waiting for this attempt, as a parent waits for its subagent.
 pub const SKIP_QUEUE_AFTER: Duration = Duration::from_secs(5);
+const LOGIN_MODE: &str = "useLoggedInUser";
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
 const MAX_BACKOFF: Duration = Duration::from_secs(10);
 /// Crashes that are further apart than this do not count as consecutive.
@@ -132,6 +133,9 @@ impl<P: Process> State<P> {
         if let Some(time) = self.crashes.get(&digest).and_then(Crashes::back_off_until) {
             return Ok(Some(Grant::BackOffUntil(time)));
         }
+        if matches!(launch.credential, Credential::Login) {
+            self.retire_earlier_logins(launch, &digest);
+        }
         if self.entries.len() >= max_processes && !self.evict_least_recently_used() {
             return Ok(None);
         }
@@ -168,6 +172,14 @@ impl<P: Process> State<P> {
         }
     }
 
+    /// A process that is kept ready would otherwise hold a replaced login for good.
+    fn retire_earlier_logins(&mut self, launch: &Launch, digest: &str) {
+        for entry in self.entries.iter_mut().filter(|entry| entry.home == launch.home.path()) {
+            entry.is_retiring |= entry.auth_mode == LOGIN_MODE && entry.launch_digest != digest;
+        }
+        self.stop_idle(|entry| entry.is_retiring);
+    }
+
     /// Returns false if every process is leased.
     fn evict_least_recently_used(&mut self) -> bool {
         let idle = self.entries.iter().enumerate().filter(|(_, entry)| entry.leases.is_empty());
@@ -186,7 +198,7 @@ impl<P: Process> Entry<P> {
             launch_digest,
             home: launch.home.path().to_owned(),
             auth_mode: match launch.credential {
-                Credential::Login => "useLoggedInUser",
+                Credential::Login => LOGIN_MODE,
                 Credential::Token(_) => "gitHubToken",
                 Credential::Offline => "byok",
             },

@@ -65,9 +65,7 @@ impl Driver<'_, '_> {
             Action::Mirror(entries) => self.mirror(entries)?,
             Action::Save(checkpoint) => {
                 if let Some(writer) = &mut chat.binding_writer {
-                    if let Some(window) = self.events.window {
-                        writer.record_size(window.current_tokens);
-                    }
+                    writer.record_thread(self.events.window, self.events.has_shortened);
                     writer.save(checkpoint, &self.events.user_messages, answer).await;
                 }
             }

@@ -119,7 +119,8 @@ impl Driver<'_, '_> {
         };
         self.conclude(&machine, setup, settings_changed, &outcome)?;
         let is_one_exchange = !has_recap && !self.turn.report.called_a_tool && self.events.user_messages.len() == 1;
-        self.is_disposable = is_one_exchange && self.turn.input.is_silent(&outcome.text);
+        let input = self.turn.input;
+        self.is_disposable = input.forget_if_silent == Some(true) && is_one_exchange && input.is_silent(&outcome.text);
         Ok(outcome)
     }
 

@@ -47,11 +47,21 @@ export const jobs = {
         .at(-1)
         .messages.slice(-2)
         .some((message) => /Replying to: .*Question 3/.test(textOf(message)));
-      return { bytes, times: said.slice(0, -1).map((text) => occurrences(read, text)), quotesTarget, read };
+      const again = conversationOf(chat.requests.at(-1));
+      return {
+        bytes,
+        afterReply: said.map((text) => occurrences(again, text)),
+        again,
+        times: said.slice(0, -1).map((text) => occurrences(read, text)),
+        quotesTarget,
+        read,
+      };
     },
     differs: { value: "the thread keeps what was said between its turns" },
     check({ value: ours }, { value: theirs }) {
       assert.deepEqual([ours.times, ours.quotesTarget], [Array(8).fill(1), true], ours.read);
+      // The message that is replied to is quoted again, in the channel's window and beside the reply.
+      assert.deepEqual(ours.afterReply, [1, 1, 1, 1, 1, 1, 1, 3, 1], ours.again);
       assert.equal(occurrences(ours.read, '"group_subject":"Harbour"'), 1);
       assert.match(ours.read, /⟦#\d+ "Ada" "\d+" mentions you⟧ @\w+ Question 3/);
       assert.ok(ours.bytes <= theirs.bytes, `${ours.bytes} > ${theirs.bytes}`);
