@@ -314,7 +314,7 @@ pub struct OpenTelemetry {
 #[derive(Clone, Copy, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct PoolConfig {
-    /// How long an unused runtime or attached thread is kept.
+    /// How long an unused runtime or attached thread is kept, unless `prewarm` keeps it ready.
     pub idle_ttl_ms: u32,
     /// Runtime processes at once.
     pub max_runtimes: NonZeroUsize,
