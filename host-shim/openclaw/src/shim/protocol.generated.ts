@@ -394,7 +394,7 @@ export interface OpenTelemetry {
 }
 export interface PoolConfig {
   /**
-   * How long an unused runtime or attached thread is kept.
+   * How long an unused runtime or attached thread is kept, unless `prewarm` keeps it ready.
    */
   idleTtlMs?: number;
   /**
@@ -530,10 +530,14 @@ export interface RunParams {
    */
   standingContext?: string | null;
   /**
-   * If the model calls no tool and answers with one of these, the turn is cut from the thread, so that no later
-   * request pays for it. The transcript keeps it.
+   * The answers that the host shows to nobody, such as `NO_REPLY`.
    */
   silentReplies?: string[] | null;
+  /**
+   * If the model calls no tool and gives a silent reply, the turn is cut from the thread, so that no later request
+   * pays for it. The transcript keeps it.
+   */
+  forgetIfSilent?: boolean | null;
   /**
    * Whether the account's owner reads the answer, and nobody else. Only such a turn gets the notice `quota-low`.
    */
