@@ -134,8 +134,9 @@ for (const [how, fields] of Object.entries({
   test(`quota/read gives what GitHub says now of a ${how}, with the true reset date and no model call`, async (t) => {
     const world = await worldFor(t);
     see.writeProgram(path.join(world.home, "bin/gh"), "echo gho_fromGh");
-    let left;
+    let left = 1500;
     meterQuota(world.model, () => left);
+    await world.shim.call("runtime/warm", world.subscription(fields));
     for (left of [900, 300]) {
       const counts = { entitlement: 1500, used: 1500 - left, remainingPercent: left / 15, overage: 0 };
       const quota = {
@@ -145,7 +146,7 @@ for (const [how, fields] of Object.entries({
         overageAllowed: false,
         resetDate: "2999-01-01",
       };
-      // The runtime keeps GitHub's answer for some seconds.
+      // A runtime that stays up keeps GitHub's answer for some seconds.
       const ask = () => world.shim.call("quota/read", world.subscription(fields));
       await until(async () => (await ask()).quotas[0].used === quota.used, 60_000, 500);
       assert.deepEqual(await ask(), { quotas: [quota] });

@@ -18,7 +18,7 @@ mod turn_events;
 pub use self::events::{Hook, Signal};
 pub use self::launch::{Credential, Launch};
 pub use self::locate::{install_dir, locate, locate_full};
-pub use self::pool::{Lease, Pool, Tenant};
+pub use self::pool::{Lease, Pool, Purpose, Tenant};
 pub use self::process::{Runtime, RuntimeError};
 pub use self::session::{Provider, Session, tool_refusal, tool_result, user_message};
 pub use self::spending::Window;

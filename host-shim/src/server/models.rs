@@ -9,6 +9,7 @@ use super::{Server, failed};
 use crate::failure::{ErrorCode, Result};
 use crate::protocol::{ListModelsParams, ListedModel, ModelList, Prices, Route};
 use crate::rpc::RpcError;
+use crate::runtime::Purpose;
 use crate::turn::{Admission, Services};
 
 pub async fn list(server: Arc<Server>, ListModelsParams(route): ListModelsParams) -> Result<ModelList, RpcError> {
@@ -26,7 +27,7 @@ async fn ask_runtime(services: &Services, route: &Route) -> Result<Vec<Value>> {
         return Err(ErrorCode::InvalidRequest
             .because("only a Copilot subscription has a list of models; a custom provider's are in its config"));
     }
-    let catalog = admission.lease().await?.call::<Catalog>("models.list", json!({})).await;
+    let catalog = admission.lease_for(Purpose::Query).await?.call::<Catalog>("models.list", json!({})).await;
     Ok(catalog.map_err(|error| admission.explain(error))?.models)
 }
 

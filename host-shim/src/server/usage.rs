@@ -8,6 +8,7 @@ use super::{Server, failed};
 use crate::failure::{ErrorCode, Result};
 use crate::protocol::{Agent, Quota, QuotaList, QuotaParams, Route, UsageParams, UsageReport};
 use crate::rpc::RpcError;
+use crate::runtime::Purpose;
 use crate::store::{UsageLog, today};
 use crate::turn::{self, Admission, Services};
 
@@ -31,6 +32,6 @@ async fn ask_runtime(services: &Services, route: &Route) -> Result<Vec<Quota>> {
     if admission.byok.is_some() {
         return Err(ErrorCode::InvalidRequest.because("only a Copilot subscription has a quota"));
     }
-    let quotas = admission.lease().await?.quotas(&admission.credential, today()).await;
+    let quotas = admission.lease_for(Purpose::Query).await?.quotas(&admission.credential, today()).await;
     quotas.map_err(|error| admission.explain(error))
 }

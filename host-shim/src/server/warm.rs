@@ -10,7 +10,7 @@ use crate::failure::{ErrorCode, Result};
 use crate::protocol::{Route, WarmParams, WarmResult};
 use crate::proxy::Backend;
 use crate::rpc::RpcError;
-use crate::runtime::{Attachment, Provider, RuntimeError, Session, TurnEvents, user_message};
+use crate::runtime::{Attachment, Provider, Purpose, RuntimeError, Session, TurnEvents, user_message};
 use crate::secrets::Redactor;
 use crate::store::ScratchThread;
 use crate::turn::{Admission, Services};
@@ -27,7 +27,7 @@ pub async fn warm(server: Arc<Server>, WarmParams(route): WarmParams) -> Result<
 async fn try_warm(services: &Services, route: &Route) -> Result<()> {
     let mut admission = Admission::new(services, &services.components.current(), route)?;
     services.pool.keep_ready(&route.agent.id);
-    let lease = admission.lease_unclaimed().await?;
+    let lease = admission.lease_for(Purpose::WarmUp).await?;
     services.chats.add_home(&admission.home);
     let scratch = ScratchThread::new(&admission.home).map_err(|error| admission.home.unusable(error))?;
     let route = services.proxy().await?.open(scratch.id, Backend::WarmUp);

@@ -9,13 +9,16 @@ export default function () {
   test("a runtime is warmed when the gateway starts, without a model request, and serves the first turn", async () => {
     const agents = Object.keys(claw.config.agents.entries).filter((agentId) => !agentId.endsWith("-builtin"));
     await until(() => agents.every((agentId) => claw.log().includes(`warmed a runtime for agent ${agentId}`)), 180_000);
-    const warmed = (await status()).runtimes.find(({ agentId }) => agentId === "main");
+    const runtimes = async () => (await status()).runtimes.filter(({ agentId }) => agentId === "main");
+    // Another runtime may still be listing the account's models.
+    await until(async () => (await runtimes()).length === 1);
+    const [warmed] = await runtimes();
     assert.deepEqual(
       model.log.filter(({ body }) => body.messages),
       [],
     );
     await say(newChat(), "the first turn");
-    const serving = (await status()).runtimes.filter(({ agentId }) => agentId === "main");
+    const serving = (await runtimes()).filter(({ authMode }) => authMode === "byok");
     assert.deepEqual(
       serving.map(({ pid }) => pid),
       [warmed.pid],

@@ -34,7 +34,8 @@ export default function () {
     });
     assert.equal((await done).text.trim(), "tok ".repeat(40).trim());
     await until(() => !isAlive(pid));
-    assert.deepEqual((await status()).runtimes, []);
+    // Each agent's models are listed again, and no runtime stays for that.
+    await until(async () => (await status()).runtimes.length === 0);
   });
 
   test("a change to the plugin's config is applied while OpenClaw would refuse to reload the plugin", async () => {

@@ -36,8 +36,19 @@ const READY_THREADS: usize = 4;
 pub struct Tenant {
     pub agent_id: String,
     pub profile_id: Option<String>,
-    /// The guest's pool key. A prewarmed process has none until the first attempt with the same launch takes it over.
-    pub key: Option<String>,
+    pub purpose: Purpose,
+}
+
+/// Why a process is wanted. One purpose may take a process with the same launch over from those listed before it.
+#[derive(Clone, PartialEq, PartialOrd)]
+pub enum Purpose {
+    /// To ask about the account. The process is stopped once it has answered, so that a gateway which lists each
+    /// agent's models does not fill the pool.
+    Query,
+    /// To wait for the first attempt, for as long as that takes.
+    WarmUp,
+    /// To run the attempts that have this pool key, which the guest chose.
+    Attempts(String),
 }
 
 pub struct Pool<P = Runtime> {
@@ -127,7 +138,7 @@ impl<P: Process> Pool<P> {
             let kept = state.kept_ready();
             let is_kept = |entry: &Entry<P>| kept.iter().any(|process| Arc::ptr_eq(process, &entry.process));
             let has_expired = |entry: &Entry<P>| entry.idle_since.elapsed() >= pool.idle_ttl();
-            state.stop_idle(|entry| entry.tenant.key.is_some() && has_expired(entry) && !is_kept(entry));
+            state.stop_idle(|entry| entry.tenant.purpose != Purpose::WarmUp && has_expired(entry) && !is_kept(entry));
             for entry in &state.entries {
                 let spared = if is_kept(entry) { READY_THREADS } else { 0 };
                 entry.process.detach_idle_threads(pool.config.max_threads.get(), pool.idle_ttl(), spared);
@@ -217,7 +228,7 @@ impl<P: Process> Drop for Lease<P> {
             process.detach_idle_threads(pool.config.max_threads.get(), Duration::MAX, 0);
         }
         state.remove_crashed();
-        state.stop_idle(|entry| entry.is_retiring);
+        state.stop_idle(|entry| entry.is_retiring || entry.tenant.purpose == Purpose::Query);
         pool.changed.notify_waiters();
     }
 }

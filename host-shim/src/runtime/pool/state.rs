@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::Tenant;
 use super::process::Process;
+use super::{Purpose, Tenant};
 use crate::failure::Result;
 use crate::runtime::launch::{Credential, Launch};
 
@@ -87,12 +87,11 @@ impl<P: Process> State<P> {
         self.warmed.insert(agent_id.to_owned());
     }
 
-    /// For each warmed agent, the process that ran its last turn. One that has only answered questions about the
-    /// account is chosen if there is no other.
+    /// For each warmed agent, the process that ran its last turn.
     pub fn kept_ready(&self) -> Vec<Arc<P>> {
         let latest = |agent_id: &String| {
             let own = self.entries.iter().filter(|entry| entry.tenant.agent_id == *agent_id);
-            Some(own.max_by_key(|entry| (entry.last_turn, entry.tenant.key.is_none()))?.process.clone())
+            Some(own.max_by_key(|entry| entry.last_turn)?.process.clone())
         };
         self.warmed.iter().filter_map(latest).collect()
     }
@@ -211,12 +210,15 @@ impl<P: Process> Entry<P> {
     }
 
     fn accepts(&self, launch_digest: &str, tenant: &Tenant) -> bool {
-        let keys_agree = self.tenant.key.is_none() || tenant.key.is_none() || self.tenant.key == tenant.key;
+        let keys_agree = match (&self.tenant.purpose, &tenant.purpose) {
+            (Purpose::Attempts(own), Purpose::Attempts(wanted)) => own == wanted,
+            _ => true,
+        };
         self.launch_digest == launch_digest && keys_agree && !self.is_retiring
     }
 
     fn lease(&mut self, tenant: &Tenant) -> Grant<P> {
-        if tenant.key.is_some() {
+        if tenant.purpose >= self.tenant.purpose {
             self.tenant = tenant.clone();
         }
         let granted_at = *self.leases.push_mut(Instant::now());

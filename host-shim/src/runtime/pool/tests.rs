@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep};
 
-use super::{Process, Tenant};
+use super::{Process, Purpose, Tenant};
 use crate::config::{Config, PoolConfig};
 use crate::environment::Environment;
 use crate::failure::{ErrorCode, Result};
@@ -103,14 +103,14 @@ fn pool_of(max_runtimes: usize) -> Pool {
 }
 
 /// Each agent has a launch of its own.
-async fn lease_with_key(pool: &Pool, agent: &str, key: Option<&str>) -> Result<Lease> {
+async fn lease_for(pool: &Pool, agent: &str, purpose: Purpose) -> Result<Lease> {
     let (home, config) = (Home::new("unused".into()), Config::default());
     let launch = Launch::new(agent.into(), home, Credential::Offline, &config, &Environment::default());
-    pool.lease(&launch, &Tenant { agent_id: agent.to_owned(), profile_id: None, key: key.map(str::to_owned) }).await
+    pool.lease(&launch, &Tenant { agent_id: agent.to_owned(), profile_id: None, purpose }).await
 }
 
 async fn try_lease(pool: &Pool, agent: &str) -> Result<Lease> {
-    lease_with_key(pool, agent, Some("key")).await
+    lease_for(pool, agent, Purpose::Attempts("key".into())).await
 }
 
 async fn lease(pool: &Pool, agent: &str) -> Lease {
@@ -153,7 +153,7 @@ async fn attempts_share_a_process_only_if_their_launch_and_key_agree() {
     let pool = pool_of(8);
     let first = lease(&pool, "a").await;
     for (agent, key, is_shared) in [("a", "key", true), ("a", "other", false), ("b", "key", false)] {
-        let next = lease_with_key(&pool, agent, Some(key)).await.unwrap();
+        let next = lease_for(&pool, agent, Purpose::Attempts(key.into())).await.unwrap();
         assert_eq!(Arc::ptr_eq(&first, &next), is_shared, "{agent} with {key}");
     }
 }
@@ -253,7 +253,7 @@ async fn a_process_is_stopped_five_minutes_after_its_last_turn_and_never_during_
 #[tokio::test(start_paused = true)]
 async fn a_prewarmed_process_expires_only_after_an_attempt_has_taken_it_over() {
     let pool = pool_of(1);
-    let prewarmed = Arc::clone(&lease_with_key(&pool, "a", None).await.unwrap());
+    let prewarmed = Arc::clone(&lease_for(&pool, "a", Purpose::WarmUp).await.unwrap());
     sleep(60 * MINUTE).await;
     assert!(Arc::ptr_eq(&prewarmed, &run_turn(&pool, "a").await));
     sleep(6 * MINUTE).await;
@@ -261,12 +261,29 @@ async fn a_prewarmed_process_expires_only_after_an_attempt_has_taken_it_over() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_process_outlives_a_query_only_if_it_has_another_purpose() {
+    let pool = pool_of(1);
+    let query = async |agent| lease_for(&pool, agent, Purpose::Query).await.unwrap();
+    let alone = Arc::clone(&*query("alone").await);
+    assert!(!alone.is_alive());
+
+    for (agent, purpose) in [("warmed", Purpose::WarmUp), ("busy", Purpose::Attempts("key".into()))] {
+        let started = query(agent).await;
+        let process = Arc::clone(&lease_for(&pool, agent, purpose).await.unwrap());
+        assert!(Arc::ptr_eq(&started, &process));
+        drop(started);
+        drop(query(agent).await);
+        assert!(process.is_alive(), "{agent}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_warmed_agent_keeps_the_process_of_its_last_turn_and_no_other() {
     let pool = pool_of(3);
     pool.keep_ready("a");
     let mut processes = Vec::new();
-    for (key, runs_a_turn) in [("earlier", true), ("latest", true), ("only asked for its models", false)] {
-        let lease = lease_with_key(&pool, "a", Some(key)).await.unwrap();
+    for (key, runs_a_turn) in [("earlier", true), ("latest", true), ("refused", false)] {
+        let lease = lease_for(&pool, "a", Purpose::Attempts(key.into())).await.unwrap();
         if runs_a_turn {
             lease.mark_healthy();
         }

@@ -17,7 +17,7 @@ use crate::environment::optional_path;
 use crate::failure::{Failure, Result, violation};
 use crate::protocol::{Agent, Headers, Route};
 use crate::proxy::{Rules, Upstream};
-use crate::runtime::{Credential, Launch, Lease, RuntimeError, Tenant};
+use crate::runtime::{Credential, Launch, Lease, Purpose, RuntimeError, Tenant};
 use crate::secrets::{Redactor, Secret, Vault};
 use crate::store::Home;
 use crate::wit::auth::{self, Account, SignIn};
@@ -112,21 +112,17 @@ impl<'a> Admission<'a> {
         limit.unwrap_or(DEFAULT_PROMPT_TOKENS)
     }
 
-    /// A live runtime for this account.
+    /// A live runtime for this account's attempts.
     pub async fn lease(&mut self) -> Result<Lease> {
-        self.lease_with_key(Some(self.account.pool_key.clone())).await
+        self.lease_for(Purpose::Attempts(self.account.pool_key.clone())).await
     }
 
-    /// A live runtime that the next attempt with the same home and credential may take over.
-    pub async fn lease_unclaimed(&mut self) -> Result<Lease> {
-        self.lease_with_key(None).await
-    }
-
-    async fn lease_with_key(&mut self, key: Option<String>) -> Result<Lease> {
+    pub async fn lease_for(&mut self, purpose: Purpose) -> Result<Lease> {
         let Services { config, environment, pool, .. } = self.services;
         let program = self.services.runtime_path()?;
         let launch = Launch::new(program, self.home.clone(), self.credential.clone(), config, environment);
-        let tenant = Tenant { agent_id: self.route.agent.id.clone(), profile_id: self.account.profile_id.clone(), key };
+        let tenant =
+            Tenant { agent_id: self.route.agent.id.clone(), profile_id: self.account.profile_id.clone(), purpose };
         self.home.prepare()?;
         pool.lease(&launch, &tenant).await
     }

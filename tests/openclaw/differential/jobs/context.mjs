@@ -71,7 +71,6 @@ export const jobs = {
       await chat.say("What do you know?", { text: "Twelve things." });
       return [chat.requests.at(-1).model, lastRead(chat, ...FACTS)];
     },
-    differs: { replies: RECAP },
     expect: { seen: ["Twelve things."], value: ["m2", FACTS] },
   },
   "memory is flushed from the whole chat, before anything is compacted": {

@@ -18,7 +18,7 @@ async function heartbeat(chat, ...steps) {
 const cron = (method, params) =>
   until(() => stage.gateway.request(method, params).catch((error) => assert.match(error.message, /Contention/)));
 
-async function report(chat, ...steps) {
+async function report(chat, steps, delivery) {
   chat.steps.push(...steps);
   const { id } = await cron("cron.add", {
     name: "tides",
@@ -26,11 +26,31 @@ async function report(chat, ...steps) {
     schedule: { kind: "every", everyMs: 86_400_000 },
     sessionTarget: "isolated",
     payload: { kind: "agentTurn", message: "Report the tide." },
-    delivery: { mode: "announce", channel: "telegram", accountId: chat.accountId, to: String(chat.room.id) },
+    delivery: {
+      mode: "announce",
+      channel: "telegram",
+      accountId: chat.accountId,
+      to: String(chat.room.id),
+      ...delivery,
+    },
   });
   await cron("cron.run", { id, mode: "force" });
   await chat.waitFor(/High water/);
+  return id;
 }
+
+const hearsOfReport = (delivery) => ({
+  assistant: "clerk",
+  async play(chat) {
+    await chat.say("Hello.", { text: "Hello." });
+    const id = await report(chat, [{ text: "High water at six." }], delivery);
+    await until(async () => (await cron("cron.runs", { id })).entries.length > 0);
+    await chat.say("Is that early?", { text: "It is." });
+    return occurrences(conversationOf(chat.requests.at(-1)), "High water at six.");
+  },
+  mask: [/\nInspect: .*/g],
+  expect: { value: 1 },
+});
 
 export const jobs = {
   "a heartbeat with nothing to say is silent, and one with news is delivered": {
@@ -46,22 +66,13 @@ export const jobs = {
   },
   "a scheduled job reports to the chat": {
     assistant: "clerk",
-    play: (chat) => report(chat, call("read", { path: "note.txt" }), { text: "High water at six." }),
+    play: (chat) => report(chat, [call("read", { path: "note.txt" }), { text: "High water at six." }]),
     mask: [/\nInspect: .*/g],
     expect: { seen: ["High water at six.…"], results: ["the tide turns at six\n"] },
   },
-  "the chat's model hears of a scheduled job's report": {
-    assistant: "clerk",
-    async play(chat) {
-      await chat.say("Hello.", { text: "Hello." });
-      await report(chat, { text: "High water at six." });
-      await until(async () => JSON.stringify(await stage.gateway.history(chat.sessionKey)).includes("High water"));
-      await chat.say("Is that early?", { text: "It is." });
-      return occurrences(conversationOf(chat.requests.at(-1)), "High water at six.");
-    },
-    mask: [/\nInspect: .*/g],
-    expect: { value: 1 },
-  },
+  "the chat's model hears of a scheduled job's report": hearsOfReport({}),
+  // OpenClaw queues no system event for such a report, and only writes it to the transcript.
+  "the chat's model hears of a report that was delivered as best it could be": hearsOfReport({ bestEffort: true }),
   "a sub-agent does a task, and its result is passed on": {
     assistant: "clerk",
     async play(chat) {
