@@ -7,7 +7,7 @@ import { calling, Chat } from "../support/chat.mjs";
 import * as see from "../support/inspect.mjs";
 import { isCompaction, noticeKinds, succeeded, writeFile } from "../support/inspect.mjs";
 import { meterQuota, script } from "../support/model.mjs";
-import { GITHUB_TOKEN, until, worldFor } from "../support/shim.mjs";
+import { GITHUB_TOKEN, worldFor } from "../support/shim.mjs";
 
 const SUBSCRIPTION = { model: "github-copilot/auto", resolvedApiKey: GITHUB_TOKEN };
 const NOTHING = { turns: 0, input: 0, output: 0, cacheRead: 0, cacheWrite: 0, credits: 0, premiumRequests: 0 };
@@ -134,23 +134,24 @@ for (const [how, fields] of Object.entries({
   test(`quota/read gives what GitHub says now of a ${how}, with the true reset date and no model call`, async (t) => {
     const world = await worldFor(t);
     see.writeProgram(path.join(world.home, "bin/gh"), "echo gho_fromGh");
-    let left = 1500;
-    meterQuota(world.model, () => left);
+    let [left, resetDate] = [1500, "2998-12-01"];
+    meterQuota(
+      world.model,
+      () => left,
+      () => resetDate,
+    );
+    const ask = async () => (await world.shim.call("quota/read", world.subscription(fields))).quotas;
     await world.shim.call("runtime/warm", world.subscription(fields));
     for (left of [900, 300]) {
       const counts = { entitlement: 1500, used: 1500 - left, remainingPercent: left / 15, overage: 0 };
-      const quota = {
-        name: "premium_interactions",
-        inCredits: true,
-        ...counts,
-        overageAllowed: false,
-        resetDate: "2999-01-01",
-      };
-      // A runtime that stays up keeps GitHub's answer for some seconds.
-      const ask = () => world.shim.call("quota/read", world.subscription(fields));
-      await until(async () => (await ask()).quotas[0].used === quota.used, 60_000, 500);
-      assert.deepEqual(await ask(), { quotas: [quota] });
+      const quota = { name: "premium_interactions", inCredits: true, ...counts, overageAllowed: false, resetDate };
+      assert.deepEqual(await ask(), [quota]);
     }
+    // The date comes from the runtime's cache on disk, which each question refreshes.
+    resetDate = "2999-01-01";
+    await ask();
+    assert.equal((await ask())[0].resetDate, resetDate);
+    assert.equal((await world.shim.call("status", {})).runtimes.length, 1);
     assert.deepEqual(world.model.calls(), []);
     await assert.rejects(world.shim.call("quota/read", world.byok()), /only a Copilot subscription/);
   });

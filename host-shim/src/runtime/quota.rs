@@ -6,8 +6,10 @@ use jiff::civil::Date;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Credential, Runtime, RuntimeError};
+use super::{Runtime, RuntimeError};
+use crate::config::GitHubHost;
 use crate::protocol::Quota;
+use crate::secrets::Secret;
 
 /// The quota for completions in an editor, which no turn uses.
 const COMPLETIONS: &str = "completions";
@@ -26,6 +28,13 @@ struct Snapshot {
     overage_allowed_with_exhausted_quota: bool,
     token_based_billing: bool,
     reset_date: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct User {
+    auth_info: Value,
+    token: Option<Secret>,
 }
 
 impl Snapshots {
@@ -49,18 +58,17 @@ impl Snapshots {
 }
 
 impl Runtime {
-    /// Asks GitHub. Unless it is told which account is meant, the runtime repeats what it learnt as it started.
-    pub async fn quotas(&self, credential: &Credential, today: Date) -> Result<Vec<Quota>, RuntimeError> {
+    /// The runtime asks GitHub only if it is handed a token. Otherwise it answers from its cache.
+    pub async fn quotas(&self, host: Option<&GitHubHost>, today: Date) -> Result<Vec<Quota>, RuntimeError> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Answer {
             quota_snapshots: Snapshots,
         }
         let current = self.call::<Value>("account.getCurrentAuth", json!({})).await?["authInfo"].take();
-        let account = match credential {
-            Credential::Token(token) => json!({ "gitHubToken": token.expose() }),
-            Credential::Login | Credential::Offline => self.selection_of(&current).await?,
-        };
+        let users: Vec<User> = self.call("account.getAllUsers", json!({})).await?;
+        let account =
+            token_of(&current, users, host).map_or_else(|| json!({}), |token| json!({ "gitHubToken": token.expose() }));
         let mut quotas = self.call::<Answer>("account.getQuota", account).await?.quota_snapshots.into_limits();
 
         // What this method calls the reset date may be the time of GitHub's snapshot. The user's record has the true one.
@@ -71,22 +79,34 @@ impl Runtime {
         }
         Ok(quotas)
     }
+}
 
-    async fn selection_of(&self, current: &Value) -> Result<Value, RuntimeError> {
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct User {
-            auth_info: Value,
-            selection_id: Option<String>,
-        }
-        let users: Vec<User> = self.call("account.getAllUsers", json!({})).await?;
-        let is_current = |user: &User| ["type", "host", "login"].iter().all(|key| user.auth_info[key] == current[key]);
-        let id = users.into_iter().find(is_current).and_then(|user| user.selection_id);
-        Ok(id.map_or_else(|| json!({}), |id| json!({ "selectionId": id })))
-    }
+/// The runtime sends a token that it is handed to the configured host, so a login on another host gives none.
+fn token_of(current: &Value, users: Vec<User>, host: Option<&GitHubHost>) -> Option<Secret> {
+    let origin = format!("https://{}", host.map_or("github.com", |host| &host.0));
+    let is_current = |user: &User| ["type", "host", "login"].iter().all(|key| user.auth_info[key] == current[key]);
+    users.into_iter().find(is_current).filter(|user| user.auth_info["host"] == origin)?.token
 }
 
 /// GitHub writes a date with or without a time.
 fn date_of(text: &str) -> Option<Date> {
     text.split('T').next()?.parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_current_users_token_is_used_and_only_on_its_own_host() {
+        let info = |login: &str| json!({ "type": "user", "host": "https://acme.ghe.com", "login": login });
+        let token_on = |host| {
+            let users =
+                ["other", "current"].map(|login| User { auth_info: info(login), token: Some(Secret::new(login)) });
+            token_of(&info("current"), users.into(), host).map(|token| token.expose().to_owned())
+        };
+        let own = GitHubHost("acme.ghe.com".to_owned());
+        assert_eq!(token_on(Some(&own)).as_deref(), Some("current"));
+        assert_eq!(token_on(None), None);
+    }
 }

@@ -32,6 +32,8 @@ async fn ask_runtime(services: &Services, route: &Route) -> Result<Vec<Quota>> {
     if admission.byok.is_some() {
         return Err(ErrorCode::InvalidRequest.because("only a Copilot subscription has a quota"));
     }
-    let quotas = admission.lease_for(Purpose::Query).await?.quotas(&admission.credential, today()).await;
+    // A runtime reads the reset date as it starts, and one that is kept ready outlives that date.
+    let runtime = admission.lease_for(Purpose::FreshQuery).await?;
+    let quotas = runtime.quotas(services.config.github_host.as_ref(), today()).await;
     quotas.map_err(|error| admission.explain(error))
 }

@@ -42,6 +42,8 @@ pub struct Tenant {
 /// Why a process is wanted. One purpose may take a process with the same launch over from those listed before it.
 #[derive(Clone, PartialEq, PartialOrd)]
 pub enum Purpose {
+    /// A query that needs a new process, because an older one would repeat what it learnt as it started.
+    FreshQuery,
     /// To ask about the account. The process is stopped once it has answered, so that a gateway which lists each
     /// agent's models does not fill the pool.
     Query,
@@ -228,7 +230,7 @@ impl<P: Process> Drop for Lease<P> {
             process.detach_idle_threads(pool.config.max_threads.get(), Duration::MAX, 0);
         }
         state.remove_crashed();
-        state.stop_idle(|entry| entry.is_retiring || entry.tenant.purpose == Purpose::Query);
+        state.stop_idle(|entry| entry.is_retiring || entry.tenant.purpose <= Purpose::Query);
         pool.changed.notify_waiters();
     }
 }

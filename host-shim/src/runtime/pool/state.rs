@@ -210,11 +210,11 @@ impl<P: Process> Entry<P> {
     }
 
     fn accepts(&self, launch_digest: &str, tenant: &Tenant) -> bool {
-        let keys_agree = match (&self.tenant.purpose, &tenant.purpose) {
+        let is_shareable = match (&self.tenant.purpose, &tenant.purpose) {
             (Purpose::Attempts(own), Purpose::Attempts(wanted)) => own == wanted,
-            _ => true,
+            (_, wanted) => *wanted != Purpose::FreshQuery,
         };
-        self.launch_digest == launch_digest && keys_agree && !self.is_retiring
+        self.launch_digest == launch_digest && is_shareable && !self.is_retiring
     }
 
     fn lease(&mut self, tenant: &Tenant) -> Grant<P> {

@@ -278,6 +278,14 @@ async fn a_process_outlives_a_query_only_if_it_has_another_purpose() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_fresh_query_gets_a_process_of_its_own_and_leaves_none() {
+    let pool = pool_of(2);
+    let older = run_turn(&pool, "a").await;
+    let fresh = Arc::clone(&*lease_for(&pool, "a", Purpose::FreshQuery).await.unwrap());
+    assert_eq!([older.is_alive(), fresh.is_alive()], [true, false]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_warmed_agent_keeps_the_process_of_its_last_turn_and_no_other() {
     let pool = pool_of(3);
     pool.keep_ready("a");
