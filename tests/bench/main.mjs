@@ -18,7 +18,6 @@ import { ROUTES } from "./workload.mjs";
 
 const ROWS = {
   telegram,
-  day,
   resume,
   warm,
   history,

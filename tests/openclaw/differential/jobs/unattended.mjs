@@ -18,6 +18,9 @@ async function heartbeat(chat, ...steps) {
 const cron = (method, params) =>
   until(() => stage.gateway.request(method, params).catch((error) => assert.match(error.message, /Contention/)));
 
+/** A report ends in a link if the gateway has a public address, which another topic gives it. */
+const INSPECT_LINK = /(?<=High water at six\.)(\nInspect: .*)?/g;
+
 async function report(chat, steps, delivery) {
   chat.steps.push(...steps);
   const { id } = await cron("cron.add", {
@@ -46,10 +49,11 @@ const hearsOfReport = (delivery) => ({
     const id = await report(chat, [{ text: "High water at six." }], delivery);
     await until(async () => (await cron("cron.runs", { id })).entries.length > 0);
     await chat.say("Is that early?", { text: "It is." });
-    return occurrences(conversationOf(chat.requests.at(-1)), "High water at six.");
+    // OpenClaw's own runtime leaves the report out of this request, so there is nothing to compare with.
+    if (chat.runtime === "copilot") assert.equal(occurrences(conversationOf(chat.requests.at(-1)), "High water"), 1);
   },
-  mask: [/\nInspect: .*/g],
-  expect: { value: 1 },
+  mask: [INSPECT_LINK],
+  expect: { seen: ["Hello.", "High water at six.…", "It is."] },
 });
 
 export const jobs = {
@@ -66,13 +70,15 @@ export const jobs = {
   },
   "a scheduled job reports to the chat": {
     assistant: "clerk",
-    play: (chat) => report(chat, [call("read", { path: "note.txt" }), { text: "High water at six." }]),
-    mask: [/\nInspect: .*/g],
+    async play(chat) {
+      await report(chat, [call("read", { path: "note.txt" }), { text: "High water at six." }]);
+    },
+    mask: [INSPECT_LINK],
     expect: { seen: ["High water at six.…"], results: ["the tide turns at six\n"] },
   },
   "the chat's model hears of a scheduled job's report": hearsOfReport({}),
   // OpenClaw queues no system event for such a report, and only writes it to the transcript.
-  "the chat's model hears of a report that was delivered as best it could be": hearsOfReport({ bestEffort: true }),
+  "the chat's model hears of a report with best-effort delivery": hearsOfReport({ bestEffort: true }),
   "a sub-agent does a task, and its result is passed on": {
     assistant: "clerk",
     async play(chat) {
