@@ -5,7 +5,10 @@ import { until } from "../../gateway.mjs";
 import { call, conversationOf } from "../job.mjs";
 import { stage } from "../stage.mjs";
 
-export const assistants = { keeper: { agent: { heartbeat: { every: "24h", target: "last" } } }, clerk: {} };
+export const assistants = {
+  keeper: { agent: { heartbeat: { every: "24h", target: "last" } } },
+  clerk: { telegram: {} },
+};
 
 async function heartbeat(chat, ...steps) {
   chat.steps.push(...steps);
@@ -42,18 +45,19 @@ async function report(chat, steps, delivery) {
   return id;
 }
 
+/** In a group, because OpenClaw files a report to a direct chat under another session unless the bot is its default. */
 const hearsOfReport = (delivery) => ({
   assistant: "clerk",
   async play(chat) {
-    await chat.say("Hello.", { text: "Hello." });
+    chat.moveToGroup();
+    await chat.say(`${chat.mention} hello`, { text: "Hello." });
     const id = await report(chat, [{ text: "High water at six." }], delivery);
     await until(async () => (await cron("cron.runs", { id })).entries.length > 0);
-    await chat.say("Is that early?", { text: "It is." });
-    // OpenClaw's own runtime leaves the report out of this request, so there is nothing to compare with.
-    if (chat.runtime === "copilot") assert.equal(occurrences(conversationOf(chat.requests.at(-1)), "High water"), 1);
+    await chat.say(`${chat.mention} is that early?`, { text: "It is." });
+    return occurrences(conversationOf(chat.requests.at(-1)), "High water at six.");
   },
   mask: [INSPECT_LINK],
-  expect: { seen: ["Hello.", "High water at six.…", "It is."] },
+  expect: { value: 1 },
 });
 
 export const jobs = {
