@@ -54,10 +54,10 @@ const hearsOfReport = (delivery) => ({
     const id = await report(chat, [{ text: "High water at six." }], delivery);
     await until(async () => (await cron("cron.runs", { id })).entries.length > 0);
     await chat.say(`${chat.mention} is that early?`, { text: "It is." });
-    return occurrences(conversationOf(chat.requests.at(-1)), "High water at six.");
+    return occurrences(conversationOf(chat.requests.at(-1)), "High water");
   },
   mask: [INSPECT_LINK],
-  expect: { value: 1 },
+  expect: { seen: ["Hello.", "High water at six.…", "It is."], value: 1 },
 });
 
 export const jobs = {
