@@ -13,6 +13,7 @@ import {
 import { jsonResult } from "openclaw/plugin-sdk/core";
 import type { AttemptContext } from "../common/attempt.ts";
 import { bestEffort, errorText } from "../common/log.ts";
+import { maskContent } from "../common/masking.ts";
 import type { Attempt, AttemptResult, Tool, ToolOptions, ToolResult } from "../common/types.ts";
 import { acknowledgeInternalToolResult, consumeTrustedToolNoStartError, validateToolArguments } from "../sdk.ts";
 import type { CheckParams, ToolCall, ToolOutput } from "../shim/protocol.ts";
@@ -124,7 +125,7 @@ export class ToolRunner {
     const endsRound = this.round.finish(callId, asksToEnd);
     const terminate = endsRound || this.yielded !== undefined || this.deliveries.endsTurn;
     if (terminate || asksToEnd) this.#metas.findLast((meta) => meta.toolCallId === callId)!.terminate = true;
-    return { ...fitResult(result.content ?? [], details), isError, terminate, invalidArguments };
+    return { ...fitResult(maskContent(result.content), details), isError, terminate, invalidArguments };
   }
 
   /** Runs a tool that the model reached through tool search or code mode. */

@@ -1,6 +1,7 @@
 // Turns the runtime's `ask_user` into an OpenClaw question.
 import { runAgentHarnessGatewayQuestion } from "openclaw/plugin-sdk/agent-harness-runtime";
 import type { AttemptContext } from "../common/attempt.ts";
+import { maskText } from "../common/masking.ts";
 import type { Attempt } from "../common/types.ts";
 import type { Answer, Question } from "../shim/protocol.ts";
 
@@ -34,5 +35,7 @@ export async function askQuestion(
     delivery: attempt,
     signal,
   });
-  return { text: outcome.status === "answered" ? (outcome.answers.answers.answer?.[0] ?? "") : "" };
+  const answer = outcome.status === "answered" ? outcome.answers.answers.answer?.[0] : undefined;
+  // On the built-in runtime an answer is a tool's result, and is masked like any other.
+  return { text: maskText(answer ?? "") };
 }
