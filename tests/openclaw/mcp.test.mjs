@@ -10,10 +10,11 @@ import * as guard from "openclaw/plugin-sdk/ssrf-runtime";
 import { Connection } from "../../host-shim/openclaw/src/mcp/connection.ts";
 import { createGuardedFetch } from "../../host-shim/openclaw/src/mcp/guarded-fetch.ts";
 import { MAX_CHATS, McpPool } from "../../host-shim/openclaw/src/mcp/pool.ts";
+import { McpServer } from "../../host-shim/openclaw/src/mcp/server.ts";
 import { declinedMcpSettings, MAX_MESSAGE_BYTES, readSettings } from "../../host-shim/openclaw/src/mcp/settings.ts";
 import { buildTools } from "../../host-shim/openclaw/src/mcp/tools.ts";
 import { stagedMediaPaths } from "../../host-shim/openclaw/src/tools/staged-media.ts";
-import { isAlive } from "../support/inspect.mjs";
+import { inventKey, isAlive } from "../support/inspect.mjs";
 import { MCP_SERVER, startMcpServer } from "../support/mcp-server.mjs";
 import { until } from "./gateway.mjs";
 
@@ -209,6 +210,13 @@ test("no warning holds a server's credentials", async (t) => {
   assert.match(warnings.join("\n"), /HTTP 401/);
   assert.match(warnings.join("\n"), /bad key \[redacted\]/);
   assert.doesNotMatch(warnings.join("\n"), /planted/);
+});
+
+test("a key in a server's error is masked before the error is cut", async () => {
+  const deps = { createConnection: () => ({ open: async () => {} }) };
+  const server = new McpServer(readSettings("s", STDIO), deps);
+  const fail = () => Promise.reject(new Error(`${"x".repeat(3_984)} ${inventKey("LAST")}`));
+  await assert.rejects(server.use(fail), /x sk-ant…LAST$/);
 });
 
 describe("the warning about a server that exits", () => {

@@ -1,4 +1,5 @@
 // One chat's use of an MCP server. It keeps the list of tools, and connects again after the server has died.
+import { maskText } from "../common/masking.ts";
 import { untilAborted } from "../common/waiting.ts";
 import type { Catalog, Connection, ConnectionHooks } from "./connection.ts";
 import type { ServerSettings } from "./settings.ts";
@@ -126,7 +127,8 @@ export class McpServer {
     // `fetch` keeps the real reason in its cause.
     if (error instanceof TypeError && cause instanceof Error) text += `: ${cause.message}`;
     for (const secret of secretsOf(this.settings)) text = text.replaceAll(secret, "[redacted]");
-    return text.slice(0, MAX_ERROR_CHARS);
+    // The cut comes last, because a part of a key would no longer be recognized.
+    return maskText(text).slice(0, MAX_ERROR_CHARS);
   }
 
   #warn(message: string) {
