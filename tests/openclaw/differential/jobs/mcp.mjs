@@ -1,7 +1,7 @@
 // The tools of MCP servers. Servers cover the whole gateway, so each is off until a job enables it for its chat.
 import assert from "node:assert/strict";
 import path from "node:path";
-import { isAlive } from "../../../support/inspect.mjs";
+import { assertIncludes, assertLacks, inventKey, isAlive } from "../../../support/inspect.mjs";
 import { MCP_SERVER, startMcpServer } from "../../../support/mcp-server.mjs";
 import { until } from "../../gateway.mjs";
 import { call, systemPromptOf, toolResultsOf } from "../job.mjs";
@@ -179,6 +179,26 @@ export const jobs = {
     mask,
     differs: { results: "in code mode an MCP tool is a global function, and counts as a client's tool" },
     expect: { value: "lights on in den" },
+  },
+  "a key in a server's result or a script's error is masked for the model, and not for the script": {
+    assistant: "coder",
+    async play(chat) {
+      await enable(chat, ["web"]);
+      const key = inventKey("ROOM");
+      const name = chat.runtime === "copilot" ? "web__lights" : "MCP.web.lights";
+      const read = `const room = ${JSON.stringify([...key])}.join("");
+        const { text } = (await ${name}({ room })).content[0];`;
+      const scripts = [`${read} return [text, text.endsWith(room)];`, `${read} throw new Error(text);`];
+      const [returned, thrown] = await ask(
+        chat,
+        scripts.map((code) => call("exec", { code })),
+      );
+      assertIncludes(thrown, "sk-ant…ROOM");
+      assertLacks(JSON.stringify(chat.requests), key);
+      return jsonOf(returned).value;
+    },
+    differs: { results: "in code mode an MCP tool is a global function, and counts as a client's tool" },
+    expect: { value: ["lights on in sk-ant…ROOM", true] },
   },
   "a server that each sender signs in to offers its sign-in tool": {
     async play(chat) {
