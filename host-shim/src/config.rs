@@ -135,6 +135,11 @@ pub struct PolicyEntry {
     /// Whether the audit holds what the policy was asked, so that its decisions can be replayed.
     #[serde(default)]
     pub audit_inputs: bool,
+    /// The only agents that it covers. By default it covers all.
+    pub agents: Option<Vec<String>>,
+    /// The models that it does not cover, as provider/id. A * stands for any text.
+    #[serde(default)]
+    pub except_models: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]

@@ -44,8 +44,9 @@ compile_error!("copilot-harness has no `imp` module for this platform yet; see s
 mod imp {
     use std::fs::{DirBuilder, File, OpenOptions};
     use std::io;
-    use std::os::fd::{AsFd, OwnedFd};
+    use std::os::fd::{AsFd, FromRawFd, OwnedFd};
     use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt, OpenOptionsExt};
+    use std::os::unix::net::UnixStream;
     use std::path::Path;
     use std::process::Stdio;
 
@@ -137,8 +138,23 @@ mod imp {
         open().or_else(|error| path.parent().map_or(Err(error), create_private_dir).and_then(|()| open()))
     }
 
-    pub fn is_deleted(file: &File) -> io::Result<bool> {
-        Ok(file.metadata()?.nlink() == 0)
+    /// Whether the path still leads to this file. A backup's hard link keeps a file alive after it has been replaced.
+    pub fn is_at(file: &File, path: &Path) -> bool {
+        let identity = |metadata: io::Result<std::fs::Metadata>| metadata.ok().map(|it| (it.dev(), it.ino()));
+        identity(file.metadata()).is_some_and(|own| Some(own) == identity(path.metadata()))
+    }
+
+    /// Takes over a socket that the parent left open at this descriptor, and keeps it from the runtime's processes.
+    pub fn inherited_socket(descriptor: i32) -> io::Result<tokio::net::UnixStream> {
+        if !Path::new("/dev/fd").join(descriptor.to_string()).metadata()?.file_type().is_socket() {
+            return Err(io::Error::other("it is not a socket"));
+        }
+        // SAFETY: the descriptor is open, and the caller has it from the command line, so nothing else owns it.
+        let inherited = unsafe { UnixStream::from_raw_fd(descriptor) };
+        // Unlike the original, the copy closes when a program is started.
+        let socket = inherited.try_clone()?;
+        socket.set_nonblocking(true)?;
+        tokio::net::UnixStream::from_std(socket)
     }
 
     /// Stdin and stdout. Tokio's own versions pass every message through another thread, which is not needed for a pipe

@@ -35,11 +35,15 @@ impl ReasoningSplitter {
     /// Reads more text, and returns the new reasoning and the new part of the answer. After a retraction, that part is
     /// the whole answer.
     pub fn push(&mut self, text: &str) -> (String, String) {
+        // Until the answer has begun it is all whitespace, so only what this text adds needs a look.
+        let (known, retractions) = (self.answer.len(), self.retractions);
         text.chars().for_each(|c| self.read_char(c));
+        let added = self.answer.get(known..).filter(|_| retractions == self.retractions).unwrap_or(&self.answer);
+        let is_blank = added.trim_end().is_empty();
         let reasoning = self.reasoning[self.reasoning_emitted..].to_owned();
         self.reasoning_emitted = self.reasoning.len();
         // Leading whitespace is held back, because it is dropped if reasoning follows it.
-        if self.answer_emitted == 0 && self.answer.trim_end().is_empty() {
+        if self.answer_emitted == 0 && is_blank {
             return (reasoning, String::new());
         }
         let answer = self.answer[self.answer_emitted..].to_owned();

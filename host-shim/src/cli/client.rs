@@ -34,7 +34,8 @@ impl Client {
     pub async fn with_tool_result(settings: &Settings, tool_result: Option<Value>) -> Result<Self> {
         let (ours, theirs) = tokio::io::duplex(PIPE_BYTES);
         let ((input, output), (reader, writer)) = (tokio::io::split(theirs), tokio::io::split(ours));
-        let server = tokio::spawn(server::serve(input, output, settings.environment.clone(), std::future::pending()));
+        let server =
+            tokio::spawn(server::serve(input, output, None, settings.environment.clone(), std::future::pending()));
         let (peer, mut inbox) = rpc::connect(reader, writer, Lines::new(MAX_LINE_BYTES));
         let (event_sender, events) = mpsc::channel(QUEUED_EVENTS);
         let responder = peer.clone();

@@ -11,6 +11,7 @@ use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormattedFields};
 use tracing_subscriber::prelude::*;
 use tracing_subscriber::registry::LookupSpan;
 
+use crate::component::escape_invisible;
 use crate::environment::Environment;
 
 pub fn start(environment: &Environment, serving: bool) {
@@ -50,7 +51,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> FormatEvent<S, JsonFields> for Flat
             line.extend(fields.unwrap_or_default());
         }
         event.record(&mut |field: &Field, value: &dyn std::fmt::Debug| {
-            drop(line.insert(field.name().to_owned(), format!("{value:?}").into()))
+            drop(line.insert(field.name().to_owned(), escape_invisible(&format!("{value:?}")).into()))
         });
         writeln!(writer, "{}", Value::Object(line))
     }

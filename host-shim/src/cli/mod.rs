@@ -17,7 +17,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anstyle::{AnsiColor, Style};
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::{Args, CommandFactory, Parser, Subcommand};
 
 use self::openclaw::OpenClawConfig;
@@ -55,7 +55,11 @@ struct Paths {
 #[derive(Subcommand)]
 enum Command {
     /// Speak the stdio protocol to a host
-    Serve,
+    Serve {
+        /// Also take calls on the socket at this inherited descriptor
+        #[arg(long, value_name = "FD", value_parser = clap::value_parser!(i32).range(3..))]
+        side_socket: Option<i32>,
+    },
     /// Run one turn from OpenClaw's config, without a gateway or tools
     Run(run::Run),
     /// Check the runtime, homes, credentials and config. Only --live calls a model
@@ -93,7 +97,7 @@ pub fn main() -> ExitCode {
     platform::tune_allocator();
     let cli = Cli::parse();
     let environment = Environment::of_process();
-    logging::start(&environment, matches!(cli.command, Command::Serve));
+    logging::start(&environment, matches!(cli.command, Command::Serve { .. }));
     let exit = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
         let exit = runtime.block_on(cli.execute(environment));
         // A read of stdin cannot be cancelled, so it is not waited for.
@@ -127,9 +131,10 @@ impl Cli {
             Command::Login(login) => return login.execute(config()?).await,
             Command::Models(models) => return models.execute(config()?).await,
             Command::Policy(policy) => return policy.execute(&environment),
-            Command::Serve => {
+            Command::Serve { side_socket } => {
+                let side = side_socket.map(platform::inherited_socket).transpose().context("--side-socket")?;
                 let ((input, output), stop) = (platform::stdio()?, platform::stop_signal()?);
-                tokio::spawn(server::serve(input, output, environment, stop)).await?;
+                tokio::spawn(server::serve(input, output, side, environment, stop)).await?;
                 return Ok(Exit::Success);
             }
             Command::Completions { shell } => {

@@ -16,7 +16,6 @@ use crate::wit::staleness::Verdict;
 use crate::wit::threads::{Binding, Chat, Memory, Plan, Settings, Stored, Wishes};
 use crate::wit::tools::{Offer, Tool};
 use crate::wit::transcript::Entry;
-use crate::wit::turn::Tokens;
 use crate::wit::types::{Message, Model, Notice};
 
 impl Guest {
@@ -98,10 +97,6 @@ impl Guest {
 
     pub fn show_result(&mut self, output: &Output, accepts_images: bool) -> Result<Shown> {
         self.call(|wit, store| wit.results.call_show(store, output, accepts_images))
-    }
-
-    pub fn total_tokens(&mut self, tokens: Tokens) -> Result<u64> {
-        self.call(|wit, store| wit.usage.call_total(store, tokens))
     }
 
     pub fn error_reports(&mut self, message: &str, condition: Condition) -> Result<bool> {

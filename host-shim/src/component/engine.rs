@@ -72,5 +72,20 @@ pub fn explain(error: &wasmtime::Error) -> String {
 
 /// A component's text, made safe for a log or a terminal.
 pub fn one_line(text: &str) -> String {
-    text.chars().take(MAX_LINE_CHARS).map(|c| if c.is_control() { ' ' } else { c }).collect()
+    escape_invisible(
+        &text.chars().take(MAX_LINE_CHARS).map(|c| if c.is_ascii_control() { ' ' } else { c }).collect::<String>(),
+    )
+}
+
+/// Writes the characters that steer a terminal or reorder a line as JSON would, so that JSON stays valid.
+pub fn escape_invisible(text: &str) -> String {
+    let steers = |c: char| matches!(c, '\u{7f}'..='\u{9f}' | '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.chars().fold(String::with_capacity(text.len()), |mut escaped, c| {
+        if steers(c) {
+            escaped.push_str(&format!("\\u{:04x}", u32::from(c)))
+        } else {
+            escaped.push(c)
+        }
+        escaped
+    })
 }

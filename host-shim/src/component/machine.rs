@@ -4,7 +4,6 @@ use wasmtime::component::ResourceAny;
 
 use super::instance::{Guest, start_deadline};
 use crate::failure::Result;
-use crate::protocol::Spent;
 use crate::wit::limits::Fitted;
 use crate::wit::shaping::Facts;
 use crate::wit::turn::{Action, Event, Happening, Interruption, Setup, ToolResult};
@@ -31,8 +30,6 @@ pub enum Input {
         model: String,
         data: String,
     },
-    /// What a model call or a compaction cost. It is for the meter, and the guest is not told.
-    Spent(Spent),
 }
 
 /// Changes the events between the guest's reader and its state machine.
@@ -52,10 +49,6 @@ impl Input {
 
     pub fn is_delta(&self) -> bool {
         matches!(self.happening(), Some(Happening::Text(_) | Happening::Reasoning(_)))
-    }
-
-    pub fn spent(&self) -> Option<&Spent> {
-        if let Self::Spent(spent) = self { Some(spent) } else { None }
     }
 }
 
@@ -124,7 +117,7 @@ impl Guest {
                     Input::Event(Event { what: Text(_) | Reasoning(_) | ToolReturned(_) | ToolSettled(_), .. }) => None,
                     Input::Event(event) => limiter.call_watch(&mut *store, turn.limiter, &event.what)?,
                     Input::Named { name, data } => limiter.call_tell(&mut *store, turn.limiter, name, data)?,
-                    Input::Usage { .. } | Input::Spent(_) => None,
+                    Input::Usage { .. } => None,
                 };
                 if let Some(failure) = failure {
                     return Ok(Some((index, failure)));
@@ -158,7 +151,7 @@ impl Guest {
                         actions.extend(step(store, std::mem::take(&mut events))?);
                         named.call_tell(&mut *store, turn.machine, &name, &data)?;
                     }
-                    (Input::Named { .. }, None) | (Input::Usage { .. } | Input::Spent(_), _) => {}
+                    (Input::Named { .. }, None) | (Input::Usage { .. }, _) => {}
                 }
             }
             actions.extend(step(store, events)?);

@@ -15,7 +15,7 @@ mod slot;
 mod smoke;
 mod watch;
 
-pub(crate) use self::engine::{MAX_LOG_LINES, in_background, one_line};
+pub(crate) use self::engine::{MAX_LOG_LINES, escape_invisible, in_background, one_line};
 pub(crate) use self::file::Pin;
 pub(crate) use self::images::{Images, without_image_data};
 pub use self::instance::Guest;

@@ -1,20 +1,15 @@
-//! Tells when a component's file has been replaced.
+//! Tells when a component's file has changed.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use notify::{RecommendedWatcher, RecursiveMode, Watcher};
-use tokio::sync::Notify;
-
-/// Gives a copy of the file time to finish. A slower copy is refused as half written, and is loaded when it ends.
-const DEBOUNCE: Duration = Duration::from_millis(100);
+/// The path is polled, because the system's notifications end for good when a build removes the folder.
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 pub struct FileWatcher {
     path: PathBuf,
+    /// None while there is no file.
     version: Option<FileVersion>,
-    changed: Arc<Notify>,
-    _watcher: RecommendedWatcher,
 }
 
 /// Tells one version of a file from another without reading it.
@@ -39,25 +34,19 @@ impl FileVersion {
 }
 
 impl FileWatcher {
-    /// Watches folders, not the file, since a rename or a new symlink gives the path another inode.
-    pub fn new(path: &Path) -> notify::Result<Self> {
-        let changed = Arc::new(Notify::new());
-        let signal = changed.clone();
-        let mut watcher = notify::recommended_watcher(move |_| signal.notify_one())?;
-        for folder in [path, &path.canonicalize()?].into_iter().filter_map(Path::parent) {
-            watcher.watch(folder, RecursiveMode::NonRecursive)?;
-        }
-        Ok(Self { path: path.to_owned(), version: FileVersion::of(path), changed, _watcher: watcher })
+    pub fn new(path: &Path) -> Self {
+        Self { path: path.to_owned(), version: FileVersion::of(path) }
     }
 
-    /// Resolves once the file exists and is not the one that was last seen.
+    /// Resolves once the file is another or is gone, and has stayed so for one interval. That gives a copy time to
+    /// finish. One that pauses for longer is refused as half written, and is loaded when it ends.
     pub async fn changed(&mut self) {
+        let mut last = FileVersion::of(&self.path);
         loop {
-            self.changed.notified().await;
-            tokio::time::sleep(DEBOUNCE).await;
-            let version = FileVersion::of(&self.path);
-            if version.is_some() && version != self.version {
-                self.version = version;
+            tokio::time::sleep(POLL_INTERVAL).await;
+            let previous = std::mem::replace(&mut last, FileVersion::of(&self.path));
+            if last == previous && last != self.version {
+                self.version = last;
                 return;
             }
         }

@@ -1,13 +1,13 @@
 //! The audit: a JSON line for each decision. Each policy has its own files, so none can push out another's records.
 
-use std::fs;
-use std::io::{self, Write};
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
 use serde_json::{Map, Value};
 
-use super::file_name;
+use super::files;
 use crate::platform;
 
 pub const VERSION: u32 = 1;
@@ -21,14 +21,15 @@ pub type Record = Map<String, Value>;
 pub struct Audit {
     newer: PathBuf,
     older: PathBuf,
+    lock: PathBuf,
     /// Whether the last write failed, so that a full disk is reported once.
     is_failing: Mutex<bool>,
 }
 
 impl Audit {
     pub(super) fn new(folder: &Path, policy: &str) -> Self {
-        let [newer, older] = [NEWER, OLDER].map(|ending| folder.join(file_name(policy, ending)));
-        Self { newer, older, is_failing: Mutex::new(false) }
+        let [newer, older, lock] = [NEWER, OLDER, files::LOCK].map(|ending| files::path(folder, policy, ending));
+        Self { newer, older, lock, is_failing: Mutex::new(false) }
     }
 
     /// A decision stands even if it cannot be recorded.
@@ -44,34 +45,57 @@ impl Audit {
     fn write(&self, record: &Record) -> io::Result<()> {
         let mut line = serde_json::to_vec(record)?;
         line.push(b'\n');
+        // Two shims that both found the file full would each move it, and the second would overwrite the first's.
+        let _lock = files::lock(&self.lock)?;
         let mut file = platform::append_to_private_file(&self.newer)?;
         if file.metadata()?.len() + line.len() as u64 > MAX_FILE_BYTES {
             fs::rename(&self.newer, &self.older)?;
             file = platform::append_to_private_file(&self.newer)?;
         }
-        // Half a line would take the next record with it.
-        let length = file.metadata()?.len();
-        file.write_all(&line).inspect_err(|_| drop(file.set_len(length)))
+        // Half a line, from a crash or a full disk, would take this record with it.
+        let mut last = [b'\n'];
+        if file.seek(SeekFrom::End(-1)).is_ok() {
+            file.read_exact(&mut last)?;
+        }
+        if last != [b'\n'] {
+            line.insert(0, b'\n');
+        }
+        file.write_all(&line)
     }
 }
 
-/// The records of every policy that `keep` accepts, oldest first, and the number of lines that are not records.
-pub fn read(folder: &Path, keep: impl Fn(&Record) -> bool) -> io::Result<(Vec<Record>, usize)> {
-    let files = match fs::read_dir(folder) {
+/// Shows `visit` the records of every policy, oldest first, one at a time. Gives the number of lines that are not records.
+pub fn read(folder: &Path, mut visit: impl FnMut(Record) -> io::Result<()>) -> io::Result<usize> {
+    let mut paths = match fs::read_dir(folder) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
         listed => listed?.map(|entry| Ok(entry?.path())).collect::<io::Result<_>>()?,
     };
-    let (mut records, mut damaged) = (Vec::new(), 0);
-    for ending in [OLDER, NEWER] {
-        for file in files.iter().filter(|file| file.to_string_lossy().ends_with(ending)) {
-            for line in fs::read(file)?.split_inclusive(|&byte| byte == b'\n') {
-                match serde_json::from_slice(line) {
-                    Ok(record) => records.extend(Some(record).filter(&keep)),
-                    Err(_) => damaged += 1,
-                }
+    paths.retain(|path| [OLDER, NEWER].iter().any(|ending| path.to_string_lossy().ends_with(ending)));
+    // Of two records with one time, that in a policy's older file comes first.
+    paths.sort_by(|a, b| b.cmp(a));
+    let mut damaged = 0;
+    let mut next_record = |lines: &mut io::Split<BufReader<File>>| {
+        for line in lines {
+            match serde_json::from_slice::<Record>(&line?) {
+                Ok(record) => return io::Result::Ok(Some(record)),
+                Err(_) => damaged += 1,
             }
         }
+        Ok(None)
+    };
+
+    // Each file is in order, so they only have to be merged.
+    let mut heads = Vec::new();
+    for path in paths {
+        let mut lines = BufReader::new(File::open(path)?).split(b'\n');
+        heads.extend(next_record(&mut lines)?.map(|record| (record, lines)));
     }
-    records.sort_by_cached_key(|record| record.get("time").and_then(Value::as_str).map(str::to_owned));
-    Ok((records, damaged))
+    while let Some(oldest) = (0..heads.len()).min_by_key(|&index| heads[index].0.get("time").and_then(Value::as_str)) {
+        let (record, lines) = &mut heads[oldest];
+        visit(match next_record(lines)? {
+            Some(next) => std::mem::replace(record, next),
+            None => heads.remove(oldest).0,
+        })?;
+    }
+    Ok(damaged)
 }

@@ -5,14 +5,15 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde_json::Value;
+use serde_json::value::{RawValue, to_raw_value};
 use tokio::task::block_in_place;
 
-use super::Facts;
 use super::entry::Policy;
 use super::link::Link;
+use super::{Facts, messages};
 use crate::component::policy::{Export, Input, Outcome, Place};
 use crate::failure::{ErrorCode, Failure, Result};
-use crate::protocol::Spent;
+use crate::protocol::{PolicyRefusal, Totals};
 use crate::secrets::{Redactor, sha256_hex};
 
 /// A stock policy checks arguments of this size in less time than it takes to hand a thread's tasks to another.
@@ -21,6 +22,7 @@ const BRIEF_ARGUMENT_BYTES: usize = 4 << 10;
 #[derive(Default)]
 pub struct Chain {
     links: Vec<Link>,
+    pub facts: Arc<Facts>,
     /// Keeps the turn's credentials out of the audit and the log.
     pub redactor: Redactor,
     /// For each withheld tool, the first policy that withheld it.
@@ -42,6 +44,12 @@ impl From<&Refusal> for Failure {
     }
 }
 
+impl From<&Refusal> for PolicyRefusal {
+    fn from(Refusal { policy, message }: &Refusal) -> Self {
+        Self { policy: policy.clone(), message: message.clone() }
+    }
+}
+
 /// What becomes of a tool call.
 pub enum Ruling {
     Allow,
@@ -55,15 +63,23 @@ pub enum Ruling {
 }
 
 impl Chain {
-    pub(super) fn new(policies: &[Arc<Policy>], facts: Facts, is_incognito: bool) -> Self {
+    pub(super) fn new<'a>(policies: impl Iterator<Item = &'a Arc<Policy>>, facts: Facts, is_incognito: bool) -> Self {
         let facts = Arc::new(facts);
-        let links = policies.iter().map(|policy| Link::new(policy.clone(), facts.clone(), is_incognito));
-        Self { links: links.collect(), ..Self::default() }
+        let links = policies.map(|policy| Link::new(policy.clone(), facts.clone(), is_incognito));
+        Self { links: links.collect(), facts, ..Self::default() }
     }
 
     /// The first refusal. It stands for the rest of the turn.
     pub fn refusal(&self) -> Option<&Refusal> {
         self.refusal.as_ref()
+    }
+
+    pub fn refuse(&mut self, refusal: Refusal) {
+        self.refusal.get_or_insert(refusal);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.links.is_empty()
     }
 
     pub fn is_enforced(&self) -> bool {
@@ -79,11 +95,15 @@ impl Chain {
         self.rewriters().next().is_some()
     }
 
-    /// A digest of the names and settings of the policies that change text, if any do. A thread that was filled under
-    /// other ones may hold what these would take out.
+    /// A digest of the names, settings and files of the policies that change text, if any do. A thread that was filled
+    /// under other ones may hold what these would take out.
     pub fn text_rules(&self) -> Option<String> {
-        let rules: String =
-            self.rewriters().map(|link| format!("{}\n{}\n", link.policy.name, link.policy.settings)).collect();
+        let describe = |Link { policy, runner, .. }: &Link| {
+            // A stock policy's digest changes with every build, and an upgrade must not cost each chat its thread.
+            let file = if policy.is_stock() { "" } else { &runner.program.sha256 };
+            format!("{}\n{}\n{file}", policy.name, policy.settings)
+        };
+        let rules: String = self.rewriters().map(describe).collect();
         (!rules.is_empty()).then(|| sha256_hex(rules)[..16].to_owned())
     }
 
@@ -101,6 +121,33 @@ impl Chain {
             }
         }
         self.unless_refused(())
+    }
+
+    /// Withholds those of the tools that the policies would have withheld, had the host been able to name them.
+    pub fn withhold_late(&mut self, prompt: &str, tools: &[String]) {
+        for (tool, index) in self.would_withhold(self.facts.clone(), prompt, tools) {
+            self.withheld.entry(tool).or_insert(index);
+        }
+    }
+
+    /// A withheld tool that a turn with these other facts would be given, and the policy that withholds it here.
+    pub fn withheld_only_here(&self, elsewhere: Facts) -> Option<(&str, &str)> {
+        let there = self.would_withhold(Arc::new(elsewhere), "", &self.withheld());
+        let mut only_here = self.withheld.iter().filter(|(tool, _)| there.iter().all(|(other, _)| other != *tool));
+        only_here.next().map(|(tool, &index)| (tool.as_str(), self.name(index)))
+    }
+
+    fn would_withhold(&self, facts: Arc<Facts>, prompt: &str, tools: &[String]) -> Vec<(String, usize)> {
+        let input = Input::Admit { prompt: prompt.into(), tools: tools.into() };
+        let asked = self.links.iter().enumerate().filter(|(_, link)| link.is_enforced() && link.answers(Export::Admit));
+        let withheld = asked.flat_map(|(index, link)| {
+            let tools = match link.runner.trial(facts.clone(), &input) {
+                Outcome::Withhold { tools } => tools,
+                _ => Vec::new(),
+            };
+            tools.into_iter().map(move |tool| (tool, index))
+        });
+        block_in_place(|| withheld.collect())
     }
 
     pub fn withheld(&self) -> Vec<String> {
@@ -142,10 +189,10 @@ impl Chain {
     }
 
     /// A model call is counted even after a refusal, since it has been paid for.
-    pub fn charge(&mut self, Spent { model, input_tokens, output_tokens, credits, .. }: Spent) {
-        for (index, outcome) in
-            self.ask_all(&Input::Spent { model: model.into(), input_tokens, output_tokens, credits })
-        {
+    pub fn charge(&mut self, model: &str, call: &Totals) {
+        let (input_tokens, output_tokens, credits) = (call.prompt_tokens(), call.output, call.credits);
+        let spent = Input::Spent { model: model.into(), input_tokens, output_tokens, credits };
+        for (index, outcome) in self.ask_all(&spent) {
             self.end_turn_on(index, outcome);
         }
     }
@@ -193,6 +240,22 @@ impl Chain {
         Ok(changed)
     }
 
+    /// Rewrites a message that a tool would send, as a reply is. Gives the new arguments if any text changed.
+    pub fn rewrite_message(&mut self, tool: &str, arguments: &RawValue) -> Result<Option<Box<RawValue>>> {
+        if !self.reads_text() || !messages::is_sent_by(tool) {
+            return Ok(None);
+        }
+        let unreadable = |error| ErrorCode::InvalidRequest.because(format_args!("a message cannot be read: {error}"));
+        let mut arguments = crate::json::parse(arguments.get()).map_err(unreadable)?;
+        let mut changed = false;
+        for text in messages::texts(&mut arguments) {
+            let lines = text.split_inclusive('\n').map(|line| self.rewrite(Place::Reply, line));
+            let rewritten = lines.collect::<Result<String>>()?;
+            changed |= std::mem::replace(text, rewritten) != *text;
+        }
+        changed.then(|| to_raw_value(&arguments).map_err(|error| unreadable(error.to_string()))).transpose()
+    }
+
     fn rewriters(&self) -> impl Iterator<Item = &Link> {
         self.links.iter().filter(|link| link.is_enforced() && link.answers(Export::Rewrite))
     }
@@ -221,8 +284,7 @@ impl Chain {
             Outcome::Fault { reason } => self.describe_fault(index, &reason),
             _ => return,
         };
-        let policy = self.name(index).to_owned();
-        self.refusal.get_or_insert(Refusal { policy, message });
+        self.refuse(Refusal { policy: self.name(index).to_owned(), message });
     }
 
     fn unless_refused<T>(&self, value: T) -> Result<T> {

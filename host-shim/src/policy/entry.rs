@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 use super::audit::Audit;
 use super::counters::Counters;
 use super::runner::Runner;
+use super::scope::Scope;
 use crate::component::policy::{self, Loader, Program, STOCK};
 use crate::component::{FileWatcher, Pin, in_background};
 use crate::config::{PolicyEntry, PolicyMode};
@@ -23,6 +24,7 @@ const MAX_NAME_BYTES: usize = 64;
 pub struct Policy {
     pub name: String,
     pub mode: PolicyMode,
+    pub scope: Scope,
     /// JSON.
     pub settings: Arc<str>,
     pub audits_inputs: bool,
@@ -74,6 +76,7 @@ impl Policy {
             counters: Arc::new(Counters::stored(folder, &name)),
             audit: Audit::new(folder, &name),
             mode: entry.mode,
+            scope: Scope::new(entry)?,
             audits_inputs: entry.audit_inputs,
             state: Mutex::new(state),
             reloading: Default::default(),
@@ -84,7 +87,7 @@ impl Policy {
             loader,
         });
         if let Some(watcher) = watcher {
-            tokio::spawn(reload_on_change(watcher.context("cannot watch the file")?, Arc::downgrade(&policy)));
+            tokio::spawn(reload_on_change(watcher, Arc::downgrade(&policy)));
         }
         Ok(policy)
     }

@@ -5,24 +5,19 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use jiff::tz::Offset;
 
-use crate::protocol::Route;
-
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Facts(pub BTreeMap<String, String>);
 
 impl Facts {
     /// What the shim knows outranks what the host gives.
-    pub fn new(route: &Route, chat: &str, run: Option<&str>, given: Option<&BTreeMap<String, String>>) -> Self {
-        let (agent, model) = (route.agent.id.as_str(), &route.choice.model);
-        let known = [("agent", agent), ("chat", chat), ("provider", &model.provider), ("model", &model.id)];
-        let known = known.into_iter().chain(run.map(|run| ("run", run)));
+    pub fn new<'a>(known: impl Iterator<Item = (&'a str, &'a str)>, given: Option<&BTreeMap<String, String>>) -> Self {
         let mut facts = given.cloned().unwrap_or_default();
         facts.remove("date");
         facts.extend(known.map(|(name, value)| (name.to_owned(), value.to_owned())));
         Self(facts)
     }
 
-    /// The date is read each time, because a turn may run past midnight. Only a test case fixes it.
+    /// The date is read each time, because a turn may run past midnight. Only a test case or a late charge fixes it.
     pub fn get(&self, name: &str) -> Option<String> {
         let today = || Offset::UTC.to_datetime(Timestamp::now()).date().to_string();
         self.0.get(name).cloned().or_else(|| (name == "date").then(today))

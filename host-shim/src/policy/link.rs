@@ -21,7 +21,7 @@ const MAX_DETAIL_BYTES: usize = 256 << 10;
 pub struct Link {
     pub policy: Arc<Policy>,
     /// It keeps the code that was current when the turn began.
-    runner: Runner,
+    pub runner: Runner,
     /// Set by a fault that would have ended the turn, had the policy been enforced.
     is_retired: bool,
     is_incognito: bool,

@@ -5,13 +5,16 @@ mod chain;
 mod counters;
 mod entry;
 mod facts;
+mod files;
+mod journal;
 mod link;
+mod messages;
 mod runner;
+mod scope;
 mod stream;
 #[cfg(test)]
 mod tests;
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
@@ -21,25 +24,16 @@ pub use self::chain::{Chain, Refusal, Ruling};
 pub use self::counters::Counters;
 use self::entry::Policy;
 pub use self::facts::Facts;
+pub use self::files::folder;
 pub use self::runner::Runner;
 pub use self::stream::ReplyFilter;
 use crate::component::policy::Loader;
-pub use crate::component::policy::Place;
-use crate::config::PolicyEntry;
+pub use crate::component::policy::{Export, Place};
+use crate::config::{PolicyEntry, PolicyMode};
 use crate::environment::Environment;
 use crate::protocol::PolicyStatus;
 
 const MAX_POLICIES: usize = 16;
-
-/// Where counters and audits are kept. They span agents, so they are not in any agent's home.
-pub fn folder(environment: &Environment) -> PathBuf {
-    environment.state_dir().join("copilot/policies")
-}
-
-/// A policy's name may be any text, so it is escaped.
-fn file_name(policy: &str, ending: &str) -> String {
-    url::form_urlencoded::byte_serialize(policy.as_bytes()).chain([ending]).collect()
-}
 
 /// The configured policies, in order.
 pub struct Policies(Vec<Arc<Policy>>);
@@ -64,9 +58,20 @@ impl Policies {
         Ok(Self(policies))
     }
 
-    /// The policies as they are now, for one turn. `facts` is not called if there are none.
-    pub fn chain(&self, is_incognito: bool, facts: impl FnOnce() -> Facts) -> Chain {
-        if self.0.is_empty() { Chain::default() } else { Chain::new(&self.0, facts(), is_incognito) }
+    /// The policies that cover a turn with these facts, as they are now.
+    pub fn chain(&self, is_incognito: bool, facts: Facts) -> Chain {
+        let fact = |name| facts.get(name).unwrap_or_default();
+        let (agent, model) = (fact("agent"), format!("{}/{}", fact("provider").trim(), fact("model").trim()));
+        let covering = self.0.iter().filter(|policy| policy.scope.covers(Some(&agent), &model));
+        Chain::new(covering, facts, is_incognito)
+    }
+
+    /// The name of the first enforced policy that covers this model and exports one of these functions. Without an
+    /// agent, only a policy that covers all agents counts.
+    pub fn enforcing(&self, agent: Option<&str>, model: &str, exports: &[Export]) -> Option<&str> {
+        let enforced = self.0.iter().filter(|policy| policy.mode == PolicyMode::Enforce);
+        let mut covering = enforced.filter(|policy| policy.scope.covers(agent, model));
+        covering.find(|policy| exports.iter().any(|&export| policy.program().exports(export))).map(|it| &*it.name)
     }
 
     /// Reads every policy's file again, without waiting for its watcher. A refusal is kept for [`Self::status`].

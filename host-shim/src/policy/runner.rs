@@ -23,6 +23,8 @@ pub struct Runner {
 struct Context {
     facts: Arc<Facts>,
     counters: Arc<Counters>,
+    /// Whether the policy is only asked what it would do, so that its counts must leave no trace.
+    is_trial: bool,
 }
 
 impl Imports for Context {
@@ -31,19 +33,30 @@ impl Imports for Context {
     }
 
     fn count(&self, key: &str, amount: f64, ttl_seconds: u32) -> anyhow::Result<f64> {
-        self.counters.add(key, amount, ttl_seconds, Timestamp::now().as_second())
+        let stored = if self.is_trial { 0.0 } else { amount };
+        Ok(self.counters.add(key, stored, ttl_seconds, Timestamp::now().as_second())? + (amount - stored))
     }
 }
 
 impl Runner {
     /// `settings` is JSON.
     pub fn new(program: Arc<Program>, settings: Arc<str>, facts: Arc<Facts>, counters: Arc<Counters>) -> Self {
-        Self { program, settings, context: Arc::new(Context { facts, counters }), instance: None, busy: Duration::ZERO }
+        let context = Arc::new(Context { facts, counters, is_trial: false });
+        Self { program, settings, context, instance: None, busy: Duration::ZERO }
+    }
+
+    /// What another instance would decide with these facts. It changes no counter.
+    pub fn trial(&self, facts: Arc<Facts>, input: &Input) -> Outcome {
+        let context = Context { facts, counters: self.context.counters.clone(), is_trial: true };
+        match Instance::new(&self.program, &self.settings, Arc::new(context)).0 {
+            Ok(mut instance) => instance.decide(input).0,
+            Err(reason) => Outcome::Fault { reason },
+        }
     }
 
     /// Tries the settings on an instance that knows no facts, and whose counters are thrown away.
     pub fn try_settings(program: &Program, settings: &str) -> Result<(), String> {
-        let context = Context { facts: Arc::default(), counters: Arc::new(Counters::in_memory()) };
+        let context = Context { facts: Arc::default(), counters: Arc::new(Counters::in_memory()), is_trial: true };
         Instance::new(program, settings, Arc::new(context)).0.map(drop)
     }
 

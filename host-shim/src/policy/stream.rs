@@ -44,13 +44,14 @@ impl ReplyFilter {
             // An empty delta is the reader's sign that the text so far was reasoning.
             Happening::Text(delta) if delta.text.is_empty() => self.answer = Lines::default(),
             Happening::Text(delta) => {
-                self.end_reasoning(rewrite, passed)?;
                 delta.text = self.answer.push(delta, |line| rewrite(Place::Reply, line))?;
                 if delta.text.is_empty() {
                     return Ok(());
                 }
             }
             Happening::Reasoning(delta) => {
+                // Reasoning may go on under another id after a piece of the answer, even within a line.
+                self.reasoning.message_id.clone_from(&delta.message_id);
                 delta.text = self.reasoning.push(delta, |line| rewrite(Place::Reasoning, line))?;
                 if delta.text.is_empty() {
                     return Ok(());
@@ -58,9 +59,12 @@ impl ReplyFilter {
             }
             Happening::Reply(reply) if !self.completed.insert(reply.message_id.clone()) => return Ok(()),
             Happening::Reply(Reply { text, reasoning, .. }) => {
-                self.end_reasoning(rewrite, passed)?;
+                passed.extend(self.reasoning.end(Happening::Reasoning, |line| rewrite(Place::Reasoning, line))?);
                 let (answer, thoughts) = (std::mem::take(&mut self.answer), std::mem::take(&mut self.reasoning));
                 if let Some(reasoning) = reasoning {
+                    // Reasoning in tags comes whole, with that of the calls before.
+                    let is_whole = !thoughts.carried.is_empty() && reasoning.contains(&thoughts.carried);
+                    let thoughts = if is_whole { Lines::default() } else { thoughts };
                     *reasoning = thoughts.complete(reasoning, |line| rewrite(Place::Reasoning, line))?;
                 }
                 *text = answer.complete(text, |line| rewrite(Place::Reply, line))?;
@@ -68,7 +72,14 @@ impl ReplyFilter {
             }
             Happening::CallCompleted => self.last_call_completed = true,
             Happening::CallStarted if std::mem::take(&mut self.last_call_completed) => {
-                self.answer.continue_in_next_call()
+                self.answer.continue_in_next_call();
+                self.reasoning.continue_in_next_call();
+            }
+            Happening::CallStarted => self.reasoning.restart(),
+            // No more text will come, so the lines that were held back are as whole as they will be.
+            Happening::Interrupted(_) | Happening::Error(_) | Happening::Idle(_) => {
+                passed.extend(self.reasoning.end(Happening::Reasoning, |line| rewrite(Place::Reasoning, line))?);
+                passed.extend(self.answer.end(Happening::Text, |line| rewrite(Place::Reply, line))?);
             }
             Happening::QuestionAsked((_, question)) => {
                 for text in question.choices.iter_mut().chain([&mut question.text]) {
@@ -78,15 +89,6 @@ impl ReplyFilter {
             _ => {}
         }
         passed.push(Event { id, what });
-        Ok(())
-    }
-
-    fn end_reasoning(&mut self, rewrite: &mut Rewrite, passed: &mut Vec<Event>) -> Result<()> {
-        let text = self.reasoning.release(self.reasoning.original.len(), |line| rewrite(Place::Reasoning, line))?;
-        if !text.is_empty() {
-            let delta = Delta { message_id: self.reasoning.message_id.clone(), text };
-            passed.push(Event { id: None, what: Happening::Reasoning(delta) });
-        }
         Ok(())
     }
 }
@@ -110,9 +112,8 @@ impl Lines {
     fn push(&mut self, delta: &Delta, rewrite: impl FnMut(&str) -> Result<String>) -> Result<String> {
         // Another id within one model call means that the runtime is retrying a broken stream.
         if delta.message_id != self.message_id {
-            let carried = std::mem::take(&mut self.carried);
-            *self =
-                Self { message_id: delta.message_id.clone(), original: carried.clone(), carried, ..Self::default() };
+            self.restart();
+            self.message_id.clone_from(&delta.message_id);
         }
         let end = delta.text.rfind('\n').map_or(self.released, |at| self.original.len() + at + 1);
         self.original.push_str(&delta.text);
@@ -126,9 +127,25 @@ impl Lines {
         Ok(lines)
     }
 
+    /// Gives the unfinished line as a delta of this kind, if there is one.
+    fn end(
+        &mut self,
+        kind: fn(Delta) -> Happening,
+        rewrite: impl FnMut(&str) -> Result<String>,
+    ) -> Result<Option<Event>> {
+        let text = self.release(self.original.len(), rewrite)?;
+        let delta = Delta { message_id: self.message_id.clone(), text };
+        Ok((!delta.text.is_empty()).then(|| Event { id: None, what: kind(delta) }))
+    }
+
     fn continue_in_next_call(&mut self) {
-        let carried = self.original.split_off(self.released);
-        *self = Self { original: carried.clone(), carried, ..Self::default() };
+        self.carried = self.original.split_off(self.released);
+        self.restart();
+    }
+
+    /// Forgets the present model call.
+    fn restart(&mut self) {
+        (self.original, self.released, self.rewritten) = (self.carried.clone(), 0, String::new());
     }
 
     /// Rewrites the complete text of the last model call. Lines that were streamed are not asked about again.

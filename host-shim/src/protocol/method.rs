@@ -37,6 +37,7 @@ methods! { describe_calls_from_host, call_from_host:
     Steer = "attempt/steer", SteerParams => SteerResult;
     Compact = "session/compact", CompactParams => CompactResult;
     Reset = "session/reset", ResetParams => ResetResult;
+    ForgetTurn = "session/forgetTurn", ResetParams => ForgetResult;
     Warm = "runtime/warm", WarmParams => WarmResult;
     ListModels = "models/list", ListModelsParams => ModelList;
     ReadUsage = "usage/read", UsageParams => UsageReport;
@@ -44,6 +45,12 @@ methods! { describe_calls_from_host, call_from_host:
     Swap = "component/swap", SwapParams => Swapped;
     CheckCall = "policy/check", CheckParams => CheckResult;
     ReloadPolicies = "policy/reload", NoParams => PolicyList;
+    GetCoverage = "policy/coverage", CoverageParams => Coverage;
+    BeginExternal = "external/begin", BeginParams => Begun;
+    CheckExternal = "external/check", ExternalCheck => ExternalRuling;
+    ApproveExternal = "external/approval", ExternalApproval => ExternalState;
+    ChargeExternal = "external/spent", ExternalSpent => ExternalState;
+    EndExternal = "external/end", EndParams => ExternalState;
     GetStatus = "status", NoParams => Status;
 }
 

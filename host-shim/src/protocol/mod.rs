@@ -1,6 +1,7 @@
 //! The messages of the stdio protocol. The JSON Schema and the adapter's types are generated from these types, and
 //! their doc comments become the descriptions.
 
+mod external;
 mod host_calls;
 pub mod method;
 mod policy;
@@ -16,6 +17,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+pub use self::external::*;
 pub use self::host_calls::*;
 pub use self::method::Method;
 pub use self::policy::*;
@@ -62,6 +64,8 @@ pub struct InitializeParams {
     pub config: Option<Config>,
     /// A folder whose `node_modules`, or an ancestor's, may hold the runtime.
     pub plugin_root: Option<String>,
+    /// True if the host has the policies enforced on other runtimes too, with the `external/` methods.
+    pub polices_other_runtimes: Option<bool>,
 }
 
 #[derive(Serialize, JsonSchema)]

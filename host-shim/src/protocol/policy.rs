@@ -27,11 +27,18 @@ pub struct CheckResult {
     /// Why the call may not run, for the model.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// The arguments that the call must run with, if a policy has rewritten the message in them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<Value>")]
+    pub args: Option<Box<RawValue>>,
 }
 
-impl From<Result<(), String>> for CheckResult {
-    fn from(checked: Result<(), String>) -> Self {
-        Self { allowed: checked.is_ok(), reason: checked.err() }
+impl From<Result<Option<Box<RawValue>>, String>> for CheckResult {
+    fn from(checked: Result<Option<Box<RawValue>>, String>) -> Self {
+        match checked {
+            Ok(args) => Self { allowed: true, reason: None, args },
+            Err(reason) => Self { allowed: false, reason: Some(reason), args: None },
+        }
     }
 }
 

@@ -6,10 +6,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use uuid::Uuid;
 
-use super::usage::add_amounts;
+use super::usage::{add_amounts, is_zero};
 use super::{Identity, Totals};
 use crate::failure::Failure;
-use crate::wit::turn::{Outcome, Tokens};
+use crate::wit::turn::Outcome;
 use crate::wit::{failover, types};
 
 #[derive(Serialize, JsonSchema)]
@@ -146,48 +146,38 @@ pub struct Usage {
     /// The part of `output` that was spent on reasoning.
     reasoning: u64,
     total: u64,
-    /// GitHub's AI credits. Always 0 on BYOK.
+    /// The cost in US cents: GitHub's AI credits, premium requests at their list price, or tokens at the model's `cost`.
     credits: f64,
     premium_requests: f64,
+    /// The calls whose usage the provider did not report in full, so that some of their figures are estimates.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    estimated_calls: u64,
     /// The size of the last call. It is not a sum.
     context_tokens: u64,
 }
 
-impl Usage {
-    pub fn new(&Outcome { tokens, premium_requests, context_tokens, .. }: &Outcome, total: u64) -> Self {
-        let Tokens { input, output, cache_read, cache_write, reasoning } = tokens;
+impl From<&Outcome> for Usage {
+    /// Only the figures that are no part of the bill.
+    fn from(outcome: &Outcome) -> Self {
+        Self { reasoning: outcome.tokens.reasoning, context_tokens: outcome.context_tokens, ..Self::default() }
+    }
+}
+
+impl From<Totals> for Usage {
+    fn from(totals: Totals) -> Self {
+        let Totals { input, output, cache_read, cache_write, credits, premium_requests, estimated_calls, .. } = totals;
+        let total = totals.prompt_tokens().saturating_add(output);
         Self {
-            input,
-            output,
-            cache_read,
-            cache_write,
-            reasoning,
-            total,
-            credits: 0.0,
-            premium_requests,
-            context_tokens,
-        }
-    }
-
-    pub fn premium_requests(&self) -> f64 {
-        self.premium_requests
-    }
-
-    /// Adds tokens and credits that are not counted yet.
-    pub fn plus(mut self, Totals { input, output, cache_read, cache_write, credits, .. }: Totals) -> Self {
-        let total = [input, output, cache_read, cache_write].into_iter().fold(0, u64::saturating_add);
-        self += Self {
             input,
             output,
             cache_read,
             cache_write,
             total,
             credits,
-            reasoning: 0,
-            premium_requests: 0.0,
-            ..self
-        };
-        self
+            premium_requests,
+            estimated_calls,
+            ..Self::default()
+        }
     }
 }
 
@@ -200,12 +190,15 @@ impl AddAssign for Usage {
             (&mut self.cache_write, turn.cache_write),
             (&mut self.reasoning, turn.reasoning),
             (&mut self.total, turn.total),
+            (&mut self.estimated_calls, turn.estimated_calls),
         ] {
             *sum = sum.saturating_add(more);
         }
         self.credits = add_amounts(self.credits, turn.credits);
         self.premium_requests += turn.premium_requests;
-        self.context_tokens = turn.context_tokens;
+        if turn.context_tokens > 0 {
+            self.context_tokens = turn.context_tokens;
+        }
     }
 }
 

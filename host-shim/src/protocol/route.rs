@@ -79,6 +79,8 @@ pub struct Model {
     pub max_tokens: Option<u32>,
     pub input: Option<Vec<String>>,
     pub reasoning: Option<bool>,
+    /// What a call costs. A subscription's is ignored.
+    pub cost: Option<Cost>,
     /// Any value says that the provider has a local service.
     #[schemars(with = "Option<Value>")]
     pub local_service: Option<IgnoredAny>,
@@ -102,6 +104,33 @@ impl Model {
         let (provider, id) = name.split_once('/').unwrap_or(("", name));
         Self { provider: provider.to_owned(), id: id.to_owned(), ..Self::default() }
     }
+}
+
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Cost {
+    #[serde(flatten)]
+    pub rates: Rates,
+    #[serde(default)]
+    pub tiered_pricing: Vec<Tier>,
+}
+
+/// US dollars for a million tokens.
+#[derive(Clone, Copy, Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Rates {
+    pub input: f64,
+    pub output: f64,
+    pub cache_read: f64,
+    pub cache_write: f64,
+}
+
+/// The rates of a call whose prompt has at least as many tokens as the first number of `range`.
+#[derive(Clone, Deserialize, JsonSchema)]
+pub struct Tier {
+    #[serde(flatten)]
+    pub rates: Rates,
+    pub range: Vec<Option<f64>>,
 }
 
 /// A provider's `request` block.

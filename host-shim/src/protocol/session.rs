@@ -71,6 +71,12 @@ pub enum SkipReason {
     NothingToCompact,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct ForgetResult {
+    /// False if the thread holds no turn that can be cut.
+    pub found: bool,
+}
+
 #[derive(JsonSchema)]
 pub struct ResetParams {
     #[serde(flatten)]

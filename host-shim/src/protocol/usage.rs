@@ -9,21 +9,6 @@ use serde::{Deserialize, Serialize};
 
 use super::{Agent, Params, Route};
 
-/// What one model call used, as the runtime reported it.
-#[derive(Clone, Default)]
-pub struct Spent {
-    pub model: String,
-    /// Cached tokens are included.
-    pub input_tokens: u64,
-    pub output_tokens: u64,
-    pub cache_read_tokens: u64,
-    pub cache_write_tokens: u64,
-    pub credits: f64,
-    pub is_compaction: bool,
-    /// What GitHub's answer said of the account's quotas.
-    pub quotas: Vec<Quota>,
-}
-
 /// Sums over model calls, those of compactions included.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -35,16 +20,36 @@ pub struct Totals {
     pub output: u64,
     pub cache_read: u64,
     pub cache_write: u64,
-    /// GitHub's AI credits. Always 0 on BYOK.
+    /// The cost in US cents: GitHub's AI credits, premium requests at their list price, or tokens at the model's `cost`.
     pub credits: f64,
     pub premium_requests: f64,
+    /// The calls whose usage the provider did not report in full, so that some of their figures are estimates.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub estimated_calls: u64,
 }
 
-impl From<&Spent> for Totals {
-    fn from(spent: &Spent) -> Self {
-        let (cache_read, cache_write) = (spent.cache_read_tokens, spent.cache_write_tokens);
-        let input = spent.input_tokens.saturating_sub(cache_read).saturating_sub(cache_write);
-        Self { input, output: spent.output_tokens, cache_read, cache_write, credits: spent.credits, ..Self::default() }
+pub(super) fn is_zero(count: &u64) -> bool {
+    *count == 0
+}
+
+impl Totals {
+    pub fn prompt_tokens(&self) -> u64 {
+        self.input.saturating_add(self.cache_read).saturating_add(self.cache_write)
+    }
+
+    /// Fills in the prompt and the output from other figures for the same call, where these lack them.
+    pub fn complete_from(&mut self, other: &Self) {
+        let lacks_prompt = self.prompt_tokens() == 0 && other.prompt_tokens() > 0;
+        let lacks_output = self.output == 0 && other.output > 0;
+        if lacks_prompt {
+            (self.input, self.cache_read, self.cache_write) = (other.input, other.cache_read, other.cache_write);
+        }
+        if lacks_output {
+            self.output = other.output;
+        }
+        if lacks_prompt || lacks_output {
+            self.estimated_calls = other.estimated_calls;
+        }
     }
 }
 
@@ -57,6 +62,7 @@ impl AddAssign for Totals {
         self.cache_write = self.cache_write.saturating_add(more.cache_write);
         self.credits = add_amounts(self.credits, more.credits);
         self.premium_requests = add_amounts(self.premium_requests, more.premium_requests);
+        self.estimated_calls = self.estimated_calls.saturating_add(more.estimated_calls);
     }
 }
 

@@ -17,7 +17,7 @@ use tokio::sync::SetOnce;
 use tokio_util::sync::CancellationToken;
 
 use super::events::Rewriter;
-use super::{Body, Rules, Stop, coalesce, error_response, full_body};
+use super::{Body, Rules, Stop, Tally, coalesce, error_response, full_body};
 use crate::failure::{ErrorCode, Failure};
 use crate::secrets::Redactor;
 use crate::wit::errors::Complaint;
@@ -35,6 +35,7 @@ pub struct Call {
     pub rules: Arc<Rules>,
     pub redactor: Redactor,
     pub stop: Arc<SetOnce<Stop>>,
+    pub tally: Tally,
     /// Whether the runtime asked for a stream.
     pub streams: bool,
     /// Whether the model may call a tool.
@@ -65,7 +66,7 @@ impl Call {
             match reader.text(&self, &head).await {
                 // The status of an error is passed on even if its body cannot be read.
                 text if !head.status.is_success() => Ok(self.error(head, &text.unwrap_or_default())),
-                text => self.success(head, text?).map_err(ReadError::Stop),
+                text => self.success(head, text?).inspect_err(|_| _ = self.tally.take()).map_err(ReadError::Stop),
             }
         };
         relayed.await.unwrap_or_else(|error| match error {

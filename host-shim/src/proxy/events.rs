@@ -22,6 +22,7 @@ pub struct Rewriter {
     reply_text: Option<String>,
     /// The items that a later event must repeat as a list.
     collected_items: Vec<Value>,
+    has_data: bool,
     is_complete: bool,
 }
 
@@ -29,7 +30,14 @@ impl Rewriter {
     pub fn new(call: Call) -> Self {
         let is_complete = call.rules.events.complete.is_none();
         let reply_text = (call.has_tools && !call.rules.events.call_marks.is_empty()).then(String::new);
-        Self { call, tool_calls: Calls::default(), reply_text, collected_items: Vec::new(), is_complete }
+        Self {
+            call,
+            tool_calls: Calls::default(),
+            reply_text,
+            collected_items: Vec::new(),
+            has_data: false,
+            is_complete,
+        }
     }
 
     /// Whether the reply has come to its end, or to an error that the runtime was told of.
@@ -74,6 +82,8 @@ impl Rewriter {
         if name == Some("error") || self.call.rules.errors.is_error(&mut data) {
             return self.fail(text, data, out);
         }
+        self.has_data = true;
+        self.call.tally.record(&data);
         let rules = &self.call.rules.events;
         rules.edits.apply(&mut data).map_err(Stop::Failure)?;
         if let Some(calls) = &rules.calls {
@@ -125,7 +135,11 @@ impl Rewriter {
     }
 
     fn fail(&mut self, text: &str, mut data: Value, out: &mut String) -> Result<(), Stop> {
-        let Call { rules, redactor, .. } = &self.call;
+        let Call { rules, redactor, tally, .. } = &self.call;
+        // An error in place of an answer is a refusal, whatever its status.
+        if !self.has_data {
+            tally.take();
+        }
         let message = rules.errors.message(text, &mut data, redactor);
         if rules.errors.end_turn {
             return Err(Stop::Complaint(Complaint::of_provider(message)));

@@ -60,6 +60,8 @@ static RANGES: LazyLock<Vec<(IpNet, Reach)>> = LazyLock::new(|| {
 });
 
 const METADATA_NAMES: [&str; 3] = ["metadata.google.internal", "metadata.goog", "instance-data"];
+/// No public name ends in one of these.
+const LOCAL_ENDINGS: [&str; 4] = ["local", "internal", "lan", "home"];
 
 pub fn reach(address: IpAddr) -> Reach {
     let own = RANGES.iter().find(|(range, _)| range.contains(&address)).map_or(Reach::Reserved, |&(_, reach)| reach);
@@ -123,6 +125,17 @@ pub fn check(url: &Url, resolved: &[IpAddr], allowed: &[Origin]) -> Result<(), R
         Some(reach) => Err(Refusal::NotPublic(origin, reach)),
         None => Ok(()),
     }
+}
+
+/// Whether the URL alone shows a server on the operator's own machine or network.
+pub fn is_local(url: &Url) -> bool {
+    let is_local_name = |name: &str| match name.trim_end_matches('.').rsplit_once('.') {
+        Some((_, ending)) => {
+            LOCAL_ENDINGS.contains(&ending) || name.ends_with(".home.arpa") || name.ends_with(".ts.net")
+        }
+        None => true,
+    };
+    matches!(host_reach(url), Reach::Loopback | Reach::Private) || url.domain().is_some_and(is_local_name)
 }
 
 /// Classifies the URL's host without resolving it.

@@ -10,6 +10,7 @@ mod events;
 pub mod guard;
 mod history;
 mod rules;
+mod tally;
 #[cfg(test)]
 mod tests;
 mod upstream;
@@ -39,6 +40,7 @@ use uuid::Uuid;
 
 pub use self::edits::Edits;
 pub use self::rules::Rules;
+pub use self::tally::Tally;
 pub use self::upstream::{Stop, Upstream};
 use crate::failure::Failure;
 use crate::secrets::{Secret, sha256_hex};

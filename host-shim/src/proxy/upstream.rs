@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use super::answer::Call;
-use super::{Body, Rules, error_response};
+use super::{Body, Rules, Tally, error_response};
 use crate::failure::{ErrorCode, Failure, Result};
 use crate::json;
 use crate::secrets::{Redactor, Secret};
@@ -52,6 +52,8 @@ pub struct Upstream {
     /// Set when the endpoint breaks an address rule.
     pub refusal: SetOnce<Failure>,
     stop: Arc<SetOnce<Stop>>,
+    /// Of the turn's own call, and of a compaction's, which can run beside it.
+    tallies: [Tally; 2],
 }
 
 /// Why the proxy ends a turn. Left to itself, the runtime would retry the call or take the answer for a success.
@@ -94,7 +96,8 @@ impl Upstream {
             }
         }
         let rules = Arc::new(Rules::limiting(route.output_limit.as_ref())?);
-        Ok(Self { client, url, headers, withheld, rules, redactor, refusal: SetOnce::new(), stop: Arc::default() })
+        let (refusal, stop, tallies) = Default::default();
+        Ok(Self { client, url, headers, withheld, rules, redactor, refusal, stop, tallies })
     }
 
     /// Replaces the default rules, which only apply the route's output limit.
@@ -105,6 +108,10 @@ impl Upstream {
     /// How long the provider may be silent, if it has a limit of its own.
     pub fn timeout(&self) -> Option<Duration> {
         self.rules.timeout
+    }
+
+    pub fn tally(&self, is_compaction: bool) -> &Tally {
+        &self.tallies[usize::from(is_compaction)]
     }
 
     /// Ends the turn.
@@ -128,6 +135,7 @@ impl Upstream {
             rules: self.rules.clone(),
             redactor: self.redactor.clone(),
             stop: if is_compaction { Arc::default() } else { self.stop.clone() },
+            tally: self.tally(is_compaction).clone(),
             streams: false,
             has_tools: false,
         };
@@ -139,7 +147,11 @@ impl Upstream {
         };
         let request = self.client.post(self.url.clone()).headers(self.shape_headers(headers)).body(body);
         let origin = || self.url.origin().ascii_serialization();
+        call.tally.start();
         let Some(sent) = call.with_timeout(request.send()).await else { return call.abort(call.timeout_failure()) };
+        if !sent.as_ref().is_ok_and(|response| response.status().is_success()) {
+            call.tally.take();
+        }
         let response = match sent {
             Ok(response) => Response::from(response),
             Err(error) => {

@@ -8,8 +8,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::spending::spent;
-use crate::protocol::Spent;
+use super::spending::{self, Progress};
 use crate::rpc::Request;
 use crate::wit::errors::Complaint;
 use crate::wit::questions::Question;
@@ -24,7 +23,7 @@ pub enum Signal {
         what: Option<Happening>,
         /// The event's data, if the guest is told of its type by name.
         data: Option<String>,
-        spent: Option<Spent>,
+        progress: Option<Progress>,
     },
     /// The runtime's report of what a model call used. The guest decides what it counts as.
     Usage {
@@ -32,7 +31,7 @@ pub enum Signal {
         kind: String,
         model: String,
         data: String,
-        spent: Option<Spent>,
+        progress: Option<Progress>,
     },
     /// The model's work is over. The idle event follows once the runtime has written the thread.
     WorkEnded {
@@ -103,9 +102,9 @@ pub fn parse(request: &Request) -> Option<(Uuid, Signal)> {
                 tracing::warn!("the runtime's {kind} event cannot be read: {error}");
                 None
             });
-            let spent = data.and_then(|data| spent(&kind, data.get()));
+            let progress = spending::progress(&kind, data.map_or("{}", RawValue::get));
             let data = data.and_then(|data| named_data(&kind, data.get()).ok()?);
-            Signal::Event { id, kind, what, data, spent }
+            Signal::Event { id, kind, what, data, progress }
         }
         "userInput.request" => Signal::Question {
             request: request.id.clone()?,
@@ -158,7 +157,7 @@ fn special_signal(kind: &str, id: &Option<String>, data: &str) -> Result<Option<
                 kind: kind.to_owned(),
                 model,
                 data: data.to_owned(),
-                spent: spent(kind, data),
+                progress: spending::progress(kind, data),
             })
         }
         "assistant.idle" => {

@@ -1,5 +1,6 @@
 //! GitHub's Copilot runtime: finding it, running it, and speaking its JSON-RPC.
 
+mod catalog;
 mod events;
 mod launch;
 mod locate;
@@ -15,12 +16,13 @@ mod tail;
 mod threads;
 mod turn_events;
 
+pub use self::catalog::Catalog;
 pub use self::events::{Hook, Signal};
 pub use self::launch::{Credential, Launch};
 pub use self::locate::{install_dir, locate, locate_full};
 pub use self::pool::{Lease, Pool, Purpose, Tenant};
 pub use self::process::{Runtime, RuntimeError};
 pub use self::session::{Provider, Session, tool_refusal, tool_result, user_message};
-pub use self::spending::Window;
+pub use self::spending::{Billing, ModelCall, OpenCalls, Window};
 pub use self::threads::Attachment;
 pub use self::turn_events::{ThreadEnd, TurnEvents};

@@ -19,6 +19,7 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
+use super::catalog::Catalog;
 use super::events;
 use super::launch::Launch;
 use super::router::{Listener, Router};
@@ -91,6 +92,7 @@ pub struct Runtime {
     program: PathBuf,
     router: Arc<Router>,
     version: OnceCell<Result<String, RuntimeError>>,
+    catalog: OnceCell<Arc<Catalog>>,
     missed_a_call: AtomicBool,
     stop: CancellationToken,
     exit: SetOnce<Exit>,
@@ -116,6 +118,7 @@ impl Runtime {
             program: launch.program.clone(),
             router: Router::new(),
             version: OnceCell::new(),
+            catalog: OnceCell::new(),
             missed_a_call: AtomicBool::new(false),
             stop: CancellationToken::new(),
             exit: SetOnce::new(),
@@ -176,6 +179,11 @@ impl Runtime {
             Err(CallError::Unexpected(why)) => Err(RuntimeError::Malformed(method, why)),
             Err(CallError::Closed) => Err(RuntimeError::Exited(self.stopped().await)),
         }
+    }
+
+    /// The runtime keeps its own copy for as long as it runs, so it is asked once.
+    pub async fn catalog(&self) -> Result<Arc<Catalog>, RuntimeError> {
+        self.catalog.get_or_try_init(async || self.call("models.list", json!({})).await.map(Arc::new)).await.cloned()
     }
 
     pub fn listen(&self, thread: Uuid) -> Listener {

@@ -1,38 +1,61 @@
-//! Reads what a model call cost, and how full the window is, from the runtime's events.
+//! Follows a thread's model calls in the runtime's events: when each begins, and what it used.
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::quota::Snapshots;
-use crate::protocol::Spent;
+use crate::protocol::{Quota, Totals};
 
 const NANO_AIU_PER_CREDIT: f64 = 1e9;
+const BYTES_PER_TOKEN: u64 = 4;
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Usage {
-    model: Option<String>,
-    input_tokens: Option<f64>,
-    output_tokens: Option<f64>,
-    cache_read_tokens: Option<f64>,
-    cache_write_tokens: Option<f64>,
-    /// Read apart, so that a call is charged even if its quotas cannot be read.
-    #[serde(default)]
-    quota_snapshots: Value,
-    copilot_usage: Option<Billed>,
-    interaction_type: Option<String>,
+/// What the meter is told of a model call.
+pub enum Billing {
+    Started(ModelCall),
+    Ended(ModelCall),
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Billed {
-    total_nano_aiu: Option<f64>,
+#[derive(Clone, Default)]
+pub struct ModelCall {
+    pub model: String,
+    pub is_compaction: bool,
+    /// Whether the user's message started it. A plan in premium requests charges for no other call.
+    pub is_first: bool,
+    /// What the provider reported. Until it has, this is an estimate.
+    pub used: Totals,
+    /// Whether it ended without a whole answer.
+    pub is_cut: bool,
+    /// Whether it failed before the provider showed that it had taken it.
+    pub was_refused: bool,
+    /// What GitHub's answer said of the account's quotas.
+    pub quotas: Vec<Quota>,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Compaction {
-    compaction_tokens_used: Option<Usage>,
+impl ModelCall {
+    /// Puts any estimate into the data of the call's usage event, so that the transcript has it too.
+    pub fn with_estimate(&self, data: String) -> String {
+        let parsed = (self.used.estimated_calls > 0).then(|| serde_json::from_str::<Map<_, _>>(&data).ok());
+        let Some(mut fields) = parsed.flatten() else { return data };
+        let tokens = [("inputTokens", self.used.prompt_tokens()), ("outputTokens", self.used.output)];
+        fields.extend(tokens.map(|(name, count)| (name.to_owned(), count.into())));
+        Value::Object(fields).to_string()
+    }
+}
+
+/// What one event says of a model call.
+pub enum Progress {
+    Started {
+        model: String,
+    },
+    CompactionStarted {
+        prompt_tokens: u64,
+    },
+    /// The model wrote this many bytes.
+    Wrote(usize),
+    Answered(ModelCall),
+    Failed {
+        is_compaction: bool,
+    },
 }
 
 /// The runtime's own count of a request, which it reports before each model call.
@@ -43,24 +66,143 @@ pub struct Window {
     pub token_limit: Option<u64>,
 }
 
-/// A compaction always reports its call when it completes, so a usage event for one would count it twice.
-pub fn spent(kind: &str, data: &str) -> Option<Spent> {
-    let is_compaction = |usage: &Usage| usage.interaction_type.as_ref().is_some_and(|kind| kind.contains("compaction"));
-    let usage = match kind {
-        "assistant.usage" => crate::json::parse(data).map(|usage| Some(usage).filter(|usage| !is_compaction(usage))),
-        "session.compaction_complete" => crate::json::parse(data).map(|ended: Compaction| ended.compaction_tokens_used),
-        _ => return None,
+/// The fields that the events about model calls have between them.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Data {
+    model: Option<String>,
+    interaction_type: Option<String>,
+    initiator: Option<String>,
+    current_tokens: Option<u64>,
+    input_delta: Option<String>,
+    input_tokens: Option<f64>,
+    output_tokens: Option<f64>,
+    cache_read_tokens: Option<f64>,
+    cache_write_tokens: Option<f64>,
+    /// The model's multiplier, on a plan in premium requests.
+    cost: Option<f64>,
+    copilot_usage: Option<Billed>,
+    /// Read apart, so that a call is charged even if its quotas cannot be read.
+    quota_snapshots: Value,
+    success: Option<bool>,
+    compaction_tokens_used: Option<Box<Data>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Billed {
+    total_nano_aiu: Option<f64>,
+}
+
+impl Data {
+    fn is_compaction(&self) -> bool {
+        self.interaction_type.as_ref().is_some_and(|kind| kind.contains("compaction"))
+    }
+
+    fn into_call(self, is_compaction: bool) -> ModelCall {
+        let tokens = |count: Option<f64>| count.unwrap_or_default() as u64;
+        let (cache_read, cache_write) = (tokens(self.cache_read_tokens), tokens(self.cache_write_tokens));
+        let is_first = !is_compaction && matches!(self.initiator.as_deref(), None | Some("user" | ""));
+        let used = Totals {
+            input: tokens(self.input_tokens).saturating_sub(cache_read).saturating_sub(cache_write),
+            output: tokens(self.output_tokens),
+            cache_read,
+            cache_write,
+            credits: self.copilot_usage.and_then(|it| it.total_nano_aiu).unwrap_or_default() / NANO_AIU_PER_CREDIT,
+            premium_requests: self.cost.filter(|_| is_first).unwrap_or_default(),
+            ..Totals::default()
+        };
+        let quotas = Snapshots::deserialize(self.quota_snapshots).unwrap_or_default().into_limits();
+        ModelCall {
+            model: self.model.unwrap_or_default(),
+            is_compaction,
+            is_first,
+            used,
+            quotas,
+            ..ModelCall::default()
+        }
+    }
+}
+
+/// A compaction has events of its own, so the ordinary ones for its call would count it twice.
+pub fn progress(kind: &str, data: &str) -> Option<Progress> {
+    let read = || {
+        let parsed = crate::json::parse::<Data>(data);
+        parsed.inspect_err(|error| tracing::warn!("the usage in a {kind} event cannot be read: {error}")).ok()
     };
-    let usage =
-        usage.inspect_err(|error| tracing::warn!("the usage in a {kind} event cannot be read: {error}")).ok()??;
-    Some(Spent {
-        model: usage.model.unwrap_or_default(),
-        input_tokens: usage.input_tokens.unwrap_or_default() as u64,
-        output_tokens: usage.output_tokens.unwrap_or_default() as u64,
-        cache_read_tokens: usage.cache_read_tokens.unwrap_or_default() as u64,
-        cache_write_tokens: usage.cache_write_tokens.unwrap_or_default() as u64,
-        is_compaction: kind == "session.compaction_complete",
-        quotas: Snapshots::deserialize(usage.quota_snapshots).unwrap_or_default().into_limits(),
-        credits: usage.copilot_usage.and_then(|billed| billed.total_nano_aiu).unwrap_or_default() / NANO_AIU_PER_CREDIT,
+    let of_turn = || read().filter(|data| !data.is_compaction());
+    Some(match kind {
+        "model.call_start" => Progress::Started { model: of_turn()?.model.unwrap_or_default() },
+        "assistant.tool_call_delta" => Progress::Wrote(read()?.input_delta?.len()),
+        "assistant.usage" => Progress::Answered(of_turn()?.into_call(false)),
+        "model.call_failure" => of_turn().map(|_| Progress::Failed { is_compaction: false })?,
+        "session.compaction_start" => {
+            Progress::CompactionStarted { prompt_tokens: read()?.current_tokens.unwrap_or_default() }
+        }
+        "session.compaction_complete" => match read()? {
+            Data { compaction_tokens_used: None, success: Some(false), .. } => Progress::Failed { is_compaction: true },
+            ended => Progress::Answered(ended.compaction_tokens_used.unwrap_or_default().into_call(true)),
+        },
+        _ => return None,
     })
+}
+
+/// The calls that have begun and not ended. A compaction can run beside the turn's own call.
+#[derive(Default)]
+pub struct OpenCalls {
+    turn: Option<ModelCall>,
+    compaction: Option<ModelCall>,
+    bytes_written: u64,
+    has_answered: bool,
+}
+
+impl OpenCalls {
+    /// `window` is the last one that the runtime reported.
+    pub fn record(&mut self, progress: Progress, window: Option<Window>) -> Vec<Billing> {
+        let estimate = |input| Totals { input, estimated_calls: 1, ..Totals::default() };
+        match progress {
+            Progress::Started { model } => {
+                let used = estimate(window.map_or(0, |window| window.current_tokens));
+                self.start(ModelCall { model, is_first: !self.has_answered, used, ..ModelCall::default() })
+            }
+            Progress::CompactionStarted { prompt_tokens } => {
+                self.start(ModelCall { is_compaction: true, used: estimate(prompt_tokens), ..ModelCall::default() })
+            }
+            Progress::Wrote(bytes) => {
+                self.bytes_written += bytes as u64;
+                Vec::new()
+            }
+            Progress::Answered(mut call) => {
+                self.has_answered |= !call.is_compaction;
+                if let Some(open) = self.take(call.is_compaction) {
+                    call.used.complete_from(&open.used);
+                }
+                vec![Billing::Ended(call)]
+            }
+            Progress::Failed { is_compaction } => {
+                let failed =
+                    self.take(is_compaction).map(|call| ModelCall { was_refused: call.used.output == 0, ..call });
+                failed.into_iter().map(Billing::Ended).collect()
+            }
+        }
+    }
+
+    /// Ends the calls that the runtime will say no more about.
+    pub fn cut(&mut self) -> impl Iterator<Item = Billing> + use<> {
+        [self.take(false), self.take(true)].into_iter().flatten().map(Billing::Ended)
+    }
+
+    fn start(&mut self, call: ModelCall) -> Vec<Billing> {
+        let abandoned = self.take(call.is_compaction).map(Billing::Ended);
+        *if call.is_compaction { &mut self.compaction } else { &mut self.turn } = Some(call.clone());
+        abandoned.into_iter().chain([Billing::Started(call)]).collect()
+    }
+
+    fn take(&mut self, is_compaction: bool) -> Option<ModelCall> {
+        if is_compaction {
+            return self.compaction.take().map(|call| ModelCall { is_cut: true, ..call });
+        }
+        let output = std::mem::take(&mut self.bytes_written).div_ceil(BYTES_PER_TOKEN);
+        self.turn.take().map(|call| ModelCall { is_cut: true, used: Totals { output, ..call.used }, ..call })
+    }
 }

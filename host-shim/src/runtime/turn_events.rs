@@ -11,12 +11,11 @@ use super::events::{Hook, Signal};
 use super::process::RuntimeError;
 use super::router::Listener;
 use super::seen::SeenEvents;
-use super::spending::Window;
+use super::spending::{Billing, OpenCalls, Progress, Window};
 use super::tail::Tail;
 use super::threads::Attachment;
 use crate::component::Input;
 use crate::interrupt::Interrupts;
-use crate::protocol::Spent;
 use crate::secrets::Redactor;
 use crate::wit::turn::{Compaction, Event, Happening};
 
@@ -32,6 +31,9 @@ pub struct TurnEvents {
     seen: SeenEvents,
     /// For the guest's next step.
     pub inputs: Vec<Input>,
+    /// For the meter, each with the number of inputs that came before it.
+    pub billing: Vec<(usize, Billing)>,
+    calls: OpenCalls,
     /// The hooks that have not been answered.
     pub hooks: Vec<Hook>,
     /// The JSON-RPC id of each open question, by the number that the guest knows it by.
@@ -67,8 +69,8 @@ pub struct ThreadEnd {
     pub shortened_late: bool,
     /// Whether the runtime began to shorten the thread at any time in the turn.
     pub shortened: bool,
-    /// The model calls whose usage came too late for the guest.
-    pub spent_late: Vec<Spent>,
+    /// What the meter has not heard yet, which ends every call that was still open.
+    pub billing: Vec<Billing>,
 }
 
 struct WorkEnded {
@@ -83,6 +85,8 @@ impl TurnEvents {
             redactor,
             seen: std::mem::take(attachment.seen_events()),
             inputs: Vec::new(),
+            billing: Vec::new(),
+            calls: OpenCalls::default(),
             hooks: Vec::new(),
             questions: HashMap::new(),
             questions_asked: 0,
@@ -201,7 +205,7 @@ impl TurnEvents {
             last_event: tail.matching_end(&self.tail),
             shortened_late: self.inputs.iter().any(shortens_thread),
             shortened: self.has_shortened,
-            spent_late: self.inputs.iter().filter_map(Input::spent).cloned().collect(),
+            billing: self.billing.into_iter().map(|(_, billing)| billing).chain(self.calls.cut()).collect(),
         }
     }
 
@@ -244,18 +248,22 @@ impl TurnEvents {
                     self.work_ended = Some(WorkEnded { at: Instant::now(), aborted });
                 }
             }
-            Signal::Usage { id, kind, model, data, spent } => {
+            Signal::Usage { id, kind, model, mut data, progress } => {
                 if self.seen.is_new_by_name(id.as_deref()) {
+                    self.bill(progress);
+                    if let Some((_, Billing::Ended(call))) = self.billing.last() {
+                        data = call.with_estimate(data);
+                    }
                     let data = self.redactor.redact(&data);
                     self.inputs.push(Input::Named { name: kind.clone(), data: data.clone() });
                     self.inputs.push(Input::Usage { id, model, data });
-                    self.inputs.extend(spent.map(Input::Spent));
                 }
                 self.last_event_type = kind;
             }
-            Signal::Event { id, kind, what, data, spent } => {
-                self.inputs.extend(spent.filter(|_| self.seen.is_new_by_name(id.as_deref())).map(Input::Spent));
-                if let Some(data) = data.filter(|_| self.seen.is_new_by_name(id.as_deref())) {
+            Signal::Event { id, kind, what, data, progress } => {
+                let is_new = (progress.is_some() || data.is_some()) && self.seen.is_new_by_name(id.as_deref());
+                self.bill(progress.filter(|_| is_new));
+                if let Some(data) = data.filter(|_| is_new) {
                     match kind.as_str() {
                         "session.usage_info" => self.window = crate::json::parse(&data).ok(),
                         "session.compaction_start" | "session.truncation" => self.has_shortened = true,
@@ -271,6 +279,11 @@ impl TurnEvents {
         }
     }
 
+    fn bill(&mut self, progress: Option<Progress>) {
+        let billing = progress.into_iter().flat_map(|progress| self.calls.record(progress, self.window));
+        self.billing.extend(billing.map(|billing| (self.inputs.len(), billing)));
+    }
+
     fn record_event(&mut self, Event { id, mut what }: Event) {
         self.tail.record(id.as_ref(), &what);
         match &mut what {
@@ -279,6 +292,7 @@ impl TurnEvents {
                 self.user_messages.extend(id.clone());
                 (self.is_idle, self.work_ended) = (false, None);
             }
+            Happening::Text(delta) | Happening::Reasoning(delta) => self.bill(Some(Progress::Wrote(delta.text.len()))),
             Happening::CallStarted => self.work_ended = None,
             Happening::ToolRequested(request) => _ = self.tool_requests.insert(request.request_id.clone()),
             Happening::Error(error) | Happening::CallFailed(error) => {

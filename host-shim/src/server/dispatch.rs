@@ -8,12 +8,15 @@ use futures_util::future::BoxFuture;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Server, bad_params, compact, initialize, models, policy, reset, run, status, swap, usage, warm};
+use super::{
+    Server, bad_params, compact, external, forget, initialize, models, policy, reset, run, status, swap, usage, warm,
+};
 use crate::environment::Environment;
 use crate::json;
 use crate::protocol::method::{
-    Abort, CheckCall, Compact, GetStatus, Initialize, ListModels, ReadQuota, ReadUsage, ReloadPolicies, Reset, Run,
-    Steer, Swap, Warm,
+    Abort, ApproveExternal, BeginExternal, ChargeExternal, CheckCall, CheckExternal, Compact, EndExternal, ForgetTurn,
+    GetCoverage, GetStatus, Initialize, ListModels, ReadQuota, ReadUsage, ReloadPolicies, Reset, Run, Steer, Swap,
+    Warm,
 };
 use crate::protocol::{Method, Params};
 use crate::rpc::{Peer, Request, RpcError};
@@ -48,6 +51,7 @@ impl Dispatcher {
             Steer::NAME => self.handle::<Steer, _>(request, run::steer),
             Compact::NAME => self.handle::<Compact, _>(request, compact::start),
             Reset::NAME => self.handle::<Reset, _>(request, reset::start),
+            ForgetTurn::NAME => self.handle::<ForgetTurn, _>(request, forget::start),
             Warm::NAME => self.handle::<Warm, _>(request, warm::warm),
             ListModels::NAME => self.handle::<ListModels, _>(request, models::list),
             ReadUsage::NAME => self.handle::<ReadUsage, _>(request, usage::read),
@@ -55,6 +59,12 @@ impl Dispatcher {
             Swap::NAME => self.handle::<Swap, _>(request, swap::swap),
             CheckCall::NAME => self.handle::<CheckCall, _>(request, policy::check),
             ReloadPolicies::NAME => self.handle::<ReloadPolicies, _>(request, policy::reload),
+            GetCoverage::NAME => self.handle::<GetCoverage, _>(request, external::coverage),
+            BeginExternal::NAME => self.handle::<BeginExternal, _>(request, external::begin),
+            CheckExternal::NAME => self.handle::<CheckExternal, _>(request, external::check),
+            ApproveExternal::NAME => self.handle::<ApproveExternal, _>(request, external::approval),
+            ChargeExternal::NAME => self.handle::<ChargeExternal, _>(request, external::spent),
+            EndExternal::NAME => self.handle::<EndExternal, _>(request, external::end),
             GetStatus::NAME => self.handle::<GetStatus, _>(request, status::status),
             other => Err(RpcError::new(RpcError::NO_SUCH_METHOD, format_args!("there is no method {other:?}"))),
         }

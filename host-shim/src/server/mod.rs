@@ -2,6 +2,8 @@
 
 mod compact;
 mod dispatch;
+mod external;
+mod forget;
 mod initialize;
 mod models;
 mod policy;
@@ -22,11 +24,13 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::UnixStream;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 use tokio_util::task::TaskTracker;
 
 use self::dispatch::Dispatcher;
+use self::external::ExternalTurns;
 use self::registry::Registry;
 use self::stats::Stats;
 use crate::environment::Environment;
@@ -46,26 +50,46 @@ struct Server {
     peer: Peer,
     services: Services,
     attempts: Arc<Registry>,
+    external: ExternalTurns,
     stats: Mutex<Stats>,
 }
 
 /// Serves until the input ends or `stop` resolves, then ends every attempt and runtime. Needs a multi-thread runtime.
+///
+/// `side` takes calls too, and carries nothing but their answers. A host can therefore block on it.
 pub async fn serve(
     input: impl AsyncRead + Unpin,
     output: impl AsyncWrite + Send + Unpin + 'static,
+    side: Option<UnixStream>,
     environment: Environment,
     stop: impl Future<Output = ()>,
 ) {
     let (peer, mut inbox) = rpc::connect(input, output, Lines::new(MAX_LINE_BYTES));
+    let mut side =
+        side.map(UnixStream::into_split).map(|(from, to)| rpc::connect(from, to, Lines::new(MAX_LINE_BYTES)));
     let mut dispatcher = Dispatcher::new(peer.clone(), environment);
     let (calls, open_calls) = (TaskTracker::new(), Arc::new(Semaphore::new(MAX_OPEN_CALLS)));
     let serving = async {
-        while let (Ok(permit), Some(incoming)) = (open_calls.clone().acquire_owned().await, inbox.next().await) {
+        let mut has_begun = false;
+        while let Ok(permit) = open_calls.clone().acquire_owned().await {
+            let from_side = async {
+                let (peer, inbox) = side.as_mut()?;
+                Some((peer.clone(), inbox.next().await?))
+            };
+            let (peer, incoming) = tokio::select! {
+                biased;
+                // A call on the side must not overtake `initialize`.
+                Some(call) = from_side, if has_begun => call,
+                incoming = inbox.next() => match incoming {
+                    Some(incoming) => (peer.clone(), incoming),
+                    None => break,
+                },
+            };
+            has_begun = true;
             let (id, answer) = match incoming {
                 Ok(request) => (request.id.clone(), dispatcher.dispatch(&request)),
                 Err(Malformed { id, error }) => (Some(id), Err(error)),
             };
-            let peer = peer.clone();
             calls.spawn(async move {
                 // Even a bug in the shim must not leave the host waiting.
                 let answer = AssertUnwindSafe(async { answer?.await }).catch_unwind().await;

@@ -1,25 +1,19 @@
-//! Recent errors and each agent's usage, for `status`.
+//! Recent errors, for `status`.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::time::UNIX_EPOCH;
 
-use crate::protocol::{AgentUsage, RecentError, RunResult};
+use crate::protocol::{RecentError, RunResult};
 
 const RECENT_ERRORS: usize = 20;
 
 #[derive(Clone, Default)]
 pub struct Stats {
     pub recent_errors: VecDeque<RecentError>,
-    pub usage: BTreeMap<String, AgentUsage>,
 }
 
 impl Stats {
     pub fn record(&mut self, agent_id: String, run_id: String, result: &RunResult) {
-        if result.thread.is_some() {
-            let agent = self.usage.entry(agent_id.clone()).or_default();
-            agent.turns += 1;
-            agent.usage += result.usage;
-        }
         if let Some(error) = &result.error {
             if self.recent_errors.len() == RECENT_ERRORS {
                 self.recent_errors.pop_front();

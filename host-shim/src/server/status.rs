@@ -10,7 +10,7 @@ use crate::protocol::{NoParams, Status};
 use crate::rpc::RpcError;
 
 pub fn status(server: Arc<Server>, _: NoParams) -> Ready<Result<Status, RpcError>> {
-    let Stats { recent_errors, usage } = server.stats.lock().clone();
+    let Stats { recent_errors } = server.stats.lock().clone();
     ready(Ok(Status {
         pid: std::process::id(),
         version: env!("CARGO_PKG_VERSION"),
@@ -20,6 +20,6 @@ pub fn status(server: Arc<Server>, _: NoParams) -> Ready<Result<Status, RpcError
         policies: server.services.policies.status(),
         runtimes: server.services.pool.status(),
         recent_errors,
-        usage,
+        usage: server.services.spent.lock().clone(),
     }))
 }

@@ -22,6 +22,7 @@ pub async fn quota(server: Arc<Server>, QuotaParams(route): QuotaParams) -> Resu
 
 fn read_log(services: &Services, agent: &Agent) -> Result<UsageReport> {
     let home = turn::home(services, agent)?;
+    turn::charge_abandoned_calls(services, &home);
     block_in_place(|| UsageLog::new(&home, &agent.id).read()).map_err(|error| {
         ErrorCode::HomeUnusable.because(format_args!("the usage in {} cannot be read: {error}", home.path().display()))
     })

@@ -45,7 +45,7 @@ impl ChatLock {
             let lock = platform::open_private_file(&chat.lock_path())?;
             match lock.try_lock() {
                 // A reset may have removed the file since it was opened.
-                Ok(()) if platform::is_deleted(&lock)? => Ok(None),
+                Ok(()) if !platform::is_at(&lock, &chat.lock_path()) => Ok(None),
                 Ok(()) => {
                     let files = Files { chat: chat.clone(), pending_writes: pending_writes.clone() };
                     files.retry_pending();

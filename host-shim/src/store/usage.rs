@@ -1,4 +1,4 @@
-//! The usage of a home's agents, in a file for each day. A turn appends whole lines, so shims that share the home need
+//! The usage of a home's agents, in a file for each day. Each model call appends a whole line, so shims that share the home need
 //! no lock. A day that is over is rewritten as its sums.
 
 use std::collections::BTreeMap;
@@ -57,10 +57,10 @@ impl UsageLog {
         Self { folder: home.harness_dir("usage"), agent: agent_id.trim().to_ascii_lowercase() }
     }
 
-    pub fn append(&self, today: Date, models: &[(String, Totals)]) -> io::Result<()> {
+    pub fn append(&self, today: Date, model: &str, totals: Totals) -> io::Result<()> {
         let mut file = platform::append_to_private_file(&self.folder.join(format!("{today}{DAY_ENDING}")))?;
         let is_new_day = file.metadata()?.len() == 0;
-        file.write_all(&encode(models.iter().map(|(model, totals)| (&self.agent, model, *totals)))?)?;
+        file.write_all(&encode([(self.agent.as_str(), model, totals)].into_iter())?)?;
         if is_new_day && let Err(error) = self.tidy(today) {
             tracing::warn!("old usage in {:?} could not be tidied: {error}", self.folder);
         }
@@ -139,13 +139,14 @@ impl Sums {
         if self.damaged_lines > 0 || self.lines == self.by_agent_and_model.len() {
             return Ok(());
         }
-        let text = encode(self.by_agent_and_model.iter().map(|((agent, model), totals)| (agent, model, *totals)))?;
+        let text =
+            encode(self.by_agent_and_model.iter().map(|((agent, model), totals)| (&**agent, &**model, *totals)))?;
         replace_atomically(path, &[&text], Durability::Synced)
     }
 }
 
 /// Each line begins with its line break, so that half a line from a full disk cannot take the next one with it.
-fn encode<'a>(rows: impl Iterator<Item = (&'a String, &'a String, Totals)>) -> io::Result<Vec<u8>> {
+fn encode<'a>(rows: impl Iterator<Item = (&'a str, &'a str, Totals)>) -> io::Result<Vec<u8>> {
     let mut text = Vec::new();
     for (agent, model, totals) in rows {
         text.push(b'\n');

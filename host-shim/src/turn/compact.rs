@@ -1,5 +1,6 @@
 //! A compaction that the host asks for. It is admitted and gets its thread as a turn does, but sends no prompt.
 
+use std::collections::HashSet;
 use std::pin::pin;
 use std::time::Duration;
 
@@ -13,9 +14,9 @@ use super::thread::Thread;
 use super::{Services, policed};
 use crate::failure::{ErrorCode, Failure, Result};
 use crate::interrupt::{Interruption, Interrupts};
-use crate::policy::{Chain, Facts, Place};
+use crate::policy::{Chain, Place};
 use crate::protocol::{AttemptError, CompactParams, CompactResult, SkipReason, Summary, Usage};
-use crate::runtime::{RuntimeError, Signal, Window};
+use crate::runtime::{OpenCalls, RuntimeError, Signal, Window};
 use crate::store::{Binding, ChatLock};
 use crate::wit::errors::Complaint;
 use crate::wit::runtime_errors::Condition;
@@ -47,12 +48,12 @@ struct Compaction<'a> {
     chat: ChatLock,
     binding: Binding,
     meter: Meter,
+    calls: OpenCalls,
 }
 
 pub async fn compact(services: &Services, params: CompactParams, interrupts: &Interrupts) -> CompactResult {
     let CompactParams { route, thread, request } = &params;
-    let facts = || Facts::new(route, &thread.session_id, request.run_id.as_deref(), thread.facts.as_ref());
-    let mut policies = services.policies.chain(false, facts);
+    let mut policies = policed::chain(services, route, thread, request.run_id.as_deref(), false);
     let result = try_compact(services, &mut policies, params, interrupts).await;
     result.unwrap_or_else(|interruption| failed(&policies, interruption))
 }
@@ -81,14 +82,15 @@ async fn try_compact(
         return Ok(replaced(reason));
     }
 
-    let meter = Meter::new(&admission);
-    let mut compaction = Compaction { admission, policies, spec, chat, binding, meter };
+    let meter = Meter::new(&admission, spec.upstream.clone());
+    let mut compaction = Compaction { admission, policies, spec, chat, binding, meter, calls: OpenCalls::default() };
     let outcome = match interrupts.run(compaction.reopen()).await? {
         Some(thread) => compaction.summarize_or_abort(thread, &instructions, interrupts).await,
         None => Ok(Outcome::Skipped(SkipReason::StaleThreadBinding)),
     };
     // A call is paid for however the compaction ends.
-    let usage = Some(compaction.meter.record(0, Usage::default())).filter(|usage| *usage != Usage::default());
+    compaction.meter.record(compaction.policies, compaction.calls.cut());
+    let usage = Some(compaction.meter.finish(Usage::default())).filter(|usage| *usage != Usage::default());
     let result = async { Ok(compaction.record(outcome?).await?) }.await;
     Ok(CompactResult { usage, ..result.unwrap_or_else(|interruption| failed(policies, interruption)) })
 }
@@ -140,7 +142,8 @@ impl Compaction<'_> {
     }
 
     async fn summarize(&mut self, thread: &Thread, instructions: &str) -> Result<Outcome> {
-        let Self { admission, policies, binding, meter, .. } = self;
+        let Self { admission, policies, binding, meter, calls, .. } = self;
+        meter.use_catalog(thread.catalog.clone());
         let mut request = json!({ "sessionId": thread.attachment.id });
         if !instructions.trim().is_empty() {
             request["customInstructions"] = instructions.into();
@@ -148,7 +151,7 @@ impl Compaction<'_> {
         let limit = Duration::from_millis(admission.services.config.compaction_timeout_ms().into());
         let mut listener = thread.lease.listen(thread.attachment.id);
         let mut answer = pin!(thread.lease.call_within::<Answer>(limit, "session.history.compact", request));
-        let (mut provider_failure, mut is_charged) = (None, false);
+        let (mut provider_failure, mut seen) = (None, HashSet::new());
         let answer = loop {
             let signal = tokio::select! {
                 biased;
@@ -157,10 +160,10 @@ impl Compaction<'_> {
             };
             let error = match signal {
                 Signal::ProviderError(error) => error,
-                Signal::Event { spent: Some(spent), .. } => {
+                Signal::Event { id, progress: Some(progress), .. } => {
                     // The runtime can repeat an event.
-                    if !std::mem::replace(&mut is_charged, true) {
-                        meter.charge(policies, &spent);
+                    if id.is_none_or(|id| seen.insert(id)) {
+                        meter.record(policies, calls.record(progress, None));
                     }
                     continue;
                 }

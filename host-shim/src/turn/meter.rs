@@ -1,83 +1,129 @@
-//! Adds up the model calls of a turn or a compaction, and records them in the home.
+//! Prices and charges each model call of a turn or a compaction.
+
+use std::sync::Arc;
 
 use tokio::task::block_in_place;
 
 use super::Admission;
+use super::ledger::Ledger;
+use super::pricing::Pricing;
 use crate::policy::Chain;
-use crate::protocol::{Quota, Spent, Totals, Usage};
-use crate::store::{UsageLog, today};
+use crate::protocol::{Quota, Totals, Usage};
+use crate::proxy::Upstream;
+use crate::runtime::{Billing, Catalog, ModelCall};
+use crate::store::{Home, OpenCall, OpenCallFile, today};
 use crate::wit::types::Notice;
 
 /// The owner is warned when no more than this is left of a quota.
 const LOW_PERCENT: f64 = 10.0;
 
 pub struct Meter {
-    log: UsageLog,
-    provider: String,
+    ledger: Ledger,
+    home: Home,
+    pricing: Pricing,
+    /// None on a subscription.
+    upstream: Option<Arc<Upstream>>,
     /// For a call whose report names no model.
-    asked_model: String,
+    last_model: String,
     /// Tells the quotas of two accounts in one home apart. None on BYOK.
     account: Option<String>,
-    /// In the order in which the models first answered.
-    models: Vec<(String, Totals)>,
-    /// The calls that the guest does not count: compactions, and those whose usage came after it had finished.
-    uncounted: Totals,
+    /// Of the turn's own call, and of a compaction's.
+    open_calls: [Option<OpenCallFile>; 2],
+    /// 1 for a turn, until it has been counted with its first call.
+    uncounted_turns: u64,
+    spent: Totals,
     quotas: Vec<Quota>,
 }
 
 impl Meter {
-    pub fn new(Admission { home, route, model, account, byok, .. }: &Admission) -> Self {
+    pub fn new(admission: &Admission, upstream: Option<Arc<Upstream>>) -> Self {
+        let Admission { services, home, route, model, account, byok, .. } = admission;
         Self {
-            log: UsageLog::new(home, &route.agent.id),
-            provider: model.provider.to_ascii_lowercase(),
-            asked_model: model.id.clone(),
+            ledger: Ledger::new(services, home, &route.agent.id, &model.provider),
+            home: home.clone(),
+            pricing: if byok.is_some() { Pricing::own(&route.choice.model) } else { Pricing::GitHub(None) },
+            upstream,
+            last_model: model.id.clone(),
             account: byok.is_none().then(|| account.label.clone()),
-            models: Vec::new(),
-            uncounted: Totals::default(),
+            open_calls: Default::default(),
+            uncounted_turns: 0,
+            spent: Totals::default(),
             quotas: Vec::new(),
         }
     }
 
-    /// Counts a call, and tells the policies of it.
-    pub fn charge(&mut self, policies: &mut Chain, spent: &Spent) {
-        let mut spent = spent.clone();
-        // Only GitHub bills in credits, whatever another provider's answer claims.
-        if self.account.is_none() {
-            (spent.credits, spent.quotas) = (0.0, Vec::new());
+    pub fn use_catalog(&mut self, catalog: Option<Arc<Catalog>>) {
+        if let Pricing::GitHub(own) = &mut self.pricing {
+            *own = catalog;
         }
-        if spent.is_compaction {
-            self.uncounted += Totals::from(&spent);
-        }
-        if !spent.quotas.is_empty() {
-            self.quotas = std::mem::take(&mut spent.quotas);
-        }
-        *self.totals_of(&spent.model) += Totals::from(&spent);
-        policies.charge(spent);
     }
 
-    /// As [`Self::charge`], for a call that the guest was not told of.
-    pub fn charge_late(&mut self, policies: &mut Chain, spent: &Spent) {
-        if !spent.is_compaction {
-            self.uncounted += Totals::from(spent);
-        }
-        self.charge(policies, spent);
+    pub fn count_turn(&mut self) {
+        self.uncounted_turns = 1;
     }
 
-    /// Stores what was spent. `counted` is the guest's count, which this completes.
-    pub fn record(&mut self, turns: u64, counted: Usage) -> Usage {
-        if turns > 0 {
-            let premium_requests = counted.premium_requests();
-            let first = if self.models.is_empty() { self.totals_of("") } else { &mut self.models[0].1 };
-            *first += Totals { turns, premium_requests, ..Totals::default() };
+    pub fn record(&mut self, policies: &mut Chain, billing: impl IntoIterator<Item = Billing>) {
+        for billing in billing {
+            match billing {
+                Billing::Started(call) => self.start(policies, call),
+                Billing::Ended(call) => self.end(policies, call),
+            }
         }
-        if !self.models.is_empty()
-            && let Err(error) = block_in_place(|| self.log.append(today(), &self.models))
-        {
-            tracing::warn!("this usage is not stored, because the disk refused it: {error}");
+    }
+
+    fn start(&mut self, policies: &Chain, mut call: ModelCall) {
+        self.name_model(&mut call);
+        let open = OpenCall {
+            date: today(),
+            agent: self.ledger.agent.clone(),
+            provider: self.ledger.provider.clone(),
+            estimate: Totals { turns: self.uncounted_turns, ..self.pricing.apply(&call) },
+            facts: if policies.is_empty() { Default::default() } else { policies.facts.all() },
+            model: call.model,
+        };
+        // A disk that refuses this will refuse the call's usage too, and that is reported.
+        self.open_calls[usize::from(call.is_compaction)] = open.store(&self.home).ok();
+    }
+
+    fn end(&mut self, policies: &mut Chain, mut call: ModelCall) {
+        let _open_until_charged = self.open_calls[usize::from(call.is_compaction)].take();
+        self.name_model(&mut call);
+        // The proxy knows better than the runtime whether the provider took a call, and what it had reported by then.
+        if let Some(upstream) = self.upstream.as_ref().filter(|_| call.is_cut) {
+            let seen = upstream.tally(call.is_compaction).take();
+            call.was_refused = seen.is_none() && call.used.output == 0;
+            let (estimate, mut used) = (call.used, seen.unwrap_or_default());
+            used.complete_from(&estimate);
+            call.used = Totals { output: used.output.max(estimate.output), estimated_calls: 1, ..used };
         }
-        let mut all = Totals::default();
-        self.models.iter().for_each(|(_, totals)| all += *totals);
-        counted.plus(Totals { credits: all.credits, ..self.uncounted })
+        if call.was_refused {
+            return;
+        }
+        let totals = Totals { turns: std::mem::take(&mut self.uncounted_turns), ..self.pricing.apply(&call) };
+        self.spent += totals;
+        self.ledger.charge(policies, &call.model, totals);
+        if self.account.is_some() && !call.quotas.is_empty() {
+            self.quotas = call.quotas;
+        }
+    }
+
+    fn name_model(&mut self, call: &mut ModelCall) {
+        if call.model.is_empty() {
+            call.model.clone_from(&self.last_model);
+        }
+        self.last_model.clone_from(&call.model);
+    }
+
+    /// Adds the bill to the figures that only the guest has.
+    pub fn finish(&mut self, mut usage: Usage) -> Usage {
+        if self.uncounted_turns > 0 {
+            self.ledger.enter(today(), &self.last_model, Totals { turns: self.uncounted_turns, ..Totals::default() });
+        }
+        if usage != Usage::default() {
+            self.ledger.add_to_status(0, usage);
+        }
+        usage += self.spent.into();
+        usage
     }
 
     /// Gives a warning of a quota near its end, once in each of its periods.
@@ -87,20 +133,13 @@ impl Meter {
         let quota = low.find(|quota| {
             let until = quota.reset_date.unwrap_or_else(|| today().last_of_month());
             // A disk that takes no marker is no reason to keep the warning back.
-            block_in_place(|| self.log.claim_warning(&format!("{account}/{}", quota.name), until)).unwrap_or(true)
+            block_in_place(|| self.ledger.log.claim_warning(&format!("{account}/{}", quota.name), until))
+                .unwrap_or(true)
         })?;
         let left = quota.remaining_percent.max(0.0);
         let until = quota.reset_date.map(|date| format!(" until {date}")).unwrap_or_default();
         let then = if quota.overage_allowed { "GitHub bills for more" } else { "GitHub may refuse further turns" };
         let message = format!("{left:.0}% of your Copilot quota is left{until}; once it is used up, {then}");
         Some(Notice { kind: "quota-low".to_owned(), message, for_user: true })
-    }
-
-    fn totals_of(&mut self, model: &str) -> &mut Totals {
-        let name = format!("{}/{}", self.provider, if model.is_empty() { &self.asked_model } else { model });
-        match self.models.iter().position(|(known, _)| *known == name) {
-            Some(index) => &mut self.models[index].1,
-            None => &mut self.models.push_mut((name, Totals::default())).1,
-        }
     }
 }

@@ -3,9 +3,12 @@
 mod admit;
 mod compact;
 mod drive;
+mod external;
+mod ledger;
 mod meter;
 mod open;
 mod policed;
+mod pricing;
 mod recap_room;
 mod report;
 mod services;
@@ -18,6 +21,8 @@ use std::sync::Arc;
 pub use self::admit::{Admission, facts, home};
 pub use self::compact::compact;
 pub use self::drive::{Inbox, Mailbox};
+pub use self::external::ExternalTurn;
+pub use self::ledger::charge_abandoned_calls;
 use self::meter::Meter;
 pub use self::report::Report;
 pub use self::services::Services;
@@ -26,7 +31,7 @@ use crate::chat::{Chat, ChatId};
 use crate::component::Component;
 use crate::host::Host;
 use crate::interrupt::{Interruption, Interrupts};
-use crate::policy::{Chain, Facts, Place};
+use crate::policy::{Chain, Place};
 use crate::protocol::{RunParams, RunResult, TurnInput};
 use crate::wit::turn::{Ending, Outcome};
 
@@ -55,8 +60,7 @@ struct Turn<'a> {
 pub async fn run(services: &Services, mut params: RunParams, caller: Caller, inbox: Inbox) -> RunResult {
     let component = services.components.current();
     let RunParams { route, thread, turn } = &params;
-    let facts = || Facts::new(route, &thread.session_id, Some(&turn.run_id), thread.facts.as_ref());
-    let mut policies = services.policies.chain(turn.is_ephemeral(), facts);
+    let mut policies = policed::chain(services, route, thread, Some(&turn.run_id), turn.is_ephemeral());
     let (report, ended) = match Turn::admit(services, &component, &mut policies, &mut params, caller).await {
         Ok(mut turn) => {
             let ended = async {
@@ -69,7 +73,7 @@ pub async fn run(services: &Services, mut params: RunParams, caller: Caller, inb
         Err(refusal) => (Report::default(), Err(refusal)),
     };
     let mut result = report.into_result(ended, services, &component);
-    policed::conclude(&policies, &mut result);
+    policed::conclude(services, &policies, &mut result);
     result
 }
 
@@ -87,12 +91,12 @@ impl<'a> Turn<'a> {
         let id = ChatId::new(&route.agent.id, &thread.session_id);
         let chat = caller.interrupts.run(services.chats.open(id, &admission.home, input, &caller.host)).await?;
         let prompt = policies.rewrite(Place::Prompt, &input.prompt)?;
-        let meter = Meter::new(&admission);
+        let meter = Meter::new(&admission, spec.upstream.clone());
         Ok(Self { caller, input, prompt, policies, admission, spec, chat, meter, report: Report::default() })
     }
 
     async fn close(mut self, outcome: Option<&Outcome>) -> Report {
-        self.report.usage = self.meter.record(self.report.prompt_accepted.into(), self.report.usage);
+        self.report.usage = self.meter.finish(self.report.usage);
         // The warning is given only once, so it waits for an answer that the owner will read.
         let is_read = |Outcome { ending, text, .. }: &Outcome| {
             matches!(ending, Ending::Answered) && !text.trim().is_empty() && !self.input.is_silent(text)

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::thread::{Reconciled, Thread};
-use super::{Turn, policed, recap_room};
+use super::{Turn, policed};
 use crate::chat::Chat;
 use crate::failure::{Failure, Result, violation};
 use crate::interrupt::Interruption;
@@ -115,7 +115,7 @@ impl Opener<'_, '_> {
             };
             if let Some(origin) = origin {
                 plan.reason = self.reason.clone().or(plan.reason);
-                let recap = self.recap(&thread, &plan, &mut notices).await?;
+                let recap = self.recap(&thread, &plan, &mut notices)?;
                 return Ok(Prepared { thread, origin, plan, recap, notices });
             }
         }
@@ -127,7 +127,7 @@ impl Opener<'_, '_> {
         let Prepared { mut thread, origin, plan, recap, notices } = prepared;
         let unanswered = unseen(&self.turn.chat, &plan).rsplit(|message| message.role == "assistant").next();
         let unanswered = unanswered.unwrap_or_default().to_vec();
-        let Turn { caller, input, prompt, policies, admission, spec, chat, report, .. } = &mut *self.turn;
+        let Turn { caller, input, prompt, policies, admission, spec, chat, meter, report } = &mut *self.turn;
         let described = protocol::Thread { id: thread.attachment.id, how: origin, reason: plan.reason.clone() };
         report.thread = Some(described.clone());
 
@@ -156,6 +156,8 @@ impl Opener<'_, '_> {
         }
 
         report.prompt_accepted = true;
+        meter.count_turn();
+        meter.use_catalog(thread.catalog.clone());
         caller.host.emit(Event::Accepted { thread: described, withheld_tools: policies.withheld() }).await;
         chat.begin_turn(thread.attachment.id, &spec.keys, &plan.before);
         if let Some(writer) = &mut chat.binding_writer {
@@ -283,12 +285,8 @@ impl Opener<'_, '_> {
     }
 
     /// The text that tells the thread of the messages that it has not seen.
-    async fn recap(&mut self, thread: &Thread, plan: &Plan, notices: &mut Vec<Notice>) -> Result<Option<String>> {
-        let mut listed_limit = None;
-        if self.turn.admission.byok.is_none() && recap_room::is_large(unseen(&self.turn.chat, plan)) {
-            listed_limit = recap_room::listed_limit(&thread.lease, &self.turn.admission.model.id).await;
-        }
-        let room = self.turn.recap_room(listed_limit);
+    fn recap(&mut self, thread: &Thread, plan: &Plan, notices: &mut Vec<Notice>) -> Result<Option<String>> {
+        let room = self.turn.recap_room(thread.catalog.as_deref());
         let Turn { admission, policies, chat, .. } = &mut *self.turn;
         let (guest, model, unseen) = (&mut admission.guest, &admission.model, unseen(chat, plan));
         let withheld = guest.withhold(&chat.refusals, unseen)?;
@@ -298,7 +296,7 @@ impl Opener<'_, '_> {
         let recap = match limit {
             Some(0) => None,
             _ => {
-                let messages = policed::rewrite_history(policies, withheld.as_deref().unwrap_or(unseen))?;
+                let messages = policed::rewrite_history(policies, withheld.as_deref().unwrap_or(unseen), room)?;
                 guest.recap(&Model { context_tokens, ..model.clone() }, &messages)?
             }
         };

@@ -1,17 +1,12 @@
 //! How much of the model's window a recap may take.
 
-use serde_json::{Value, json};
-
 use super::Turn;
-use crate::runtime::Lease;
-use crate::wit::types::Message;
+use crate::runtime::Catalog;
 
 /// The runtime compacts a thread that fills four fifths of the window, and a fresh thread should start below that.
 const DEFAULT_SHARE: f64 = 0.7;
 /// Even in a full window, the model is told the last few messages.
 const MIN_TOKENS: u32 = 500;
-/// Messages of this size fit any model of a subscription, so GitHub is not asked for the model's limit.
-const SMALL_BYTES: usize = 16 << 10;
 
 /// Low enough for JSON schemas and for Chinese.
 const BYTES_PER_TOKEN: usize = 3;
@@ -20,8 +15,8 @@ const TOKENS_PER_IMAGE: usize = 1_600;
 impl Turn<'_> {
     /// The tokens that a recap may take: a share of what the system prompt, the tools and the prompt leave of
     /// the model's prompt limit. That limit already leaves room for the answer.
-    pub(super) fn recap_room(&self, listed_limit: Option<u32>) -> u32 {
-        let free = (self.admission.prompt_limit(listed_limit) as usize).saturating_sub(self.tokens_besides_recap());
+    pub(super) fn recap_room(&self, catalog: Option<&Catalog>) -> u32 {
+        let free = (self.admission.prompt_limit(catalog) as usize).saturating_sub(self.tokens_besides_recap());
         let share = self.input.recap_share.map_or(DEFAULT_SHARE, f64::from);
         ((free as f64 * share) as u32).max(MIN_TOKENS)
     }
@@ -33,17 +28,4 @@ impl Turn<'_> {
         let bytes = system_prompt + tools.sum::<usize>() + self.prompt.len();
         bytes / BYTES_PER_TOKEN + self.input.images().len() * TOKENS_PER_IMAGE
     }
-}
-
-/// Whether the exact limit of a subscription's model can matter to a recap of these messages.
-pub fn is_large(unseen: &[Message]) -> bool {
-    unseen.iter().map(|message| message.content.len()).sum::<usize>() > SMALL_BYTES
-}
-
-/// The prompt limit in the subscription's catalog. `auto` has none, since its model is chosen with the prompt.
-pub async fn listed_limit(runtime: &Lease, model: &str) -> Option<u32> {
-    let catalog = runtime.call::<Value>("models.list", json!({})).await;
-    let catalog = catalog.inspect_err(|_| tracing::warn!("the catalog did not give the model's window")).ok()?;
-    let listed = catalog["models"].as_array()?.iter().find(|listed| listed["id"] == model)?;
-    listed["capabilities"]["limits"]["max_prompt_tokens"].as_u64()?.try_into().ok()
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use tokio::sync::OnceCell;
 
+use super::ledger::SpentByAgent;
 use crate::chat::Chats;
 use crate::component::Slot;
 use crate::config::Config;
@@ -24,6 +25,9 @@ pub struct Services {
     pub pool: Arc<Pool>,
     pub chats: Arc<Chats>,
     pub dialer: Dialer,
+    pub spent: SpentByAgent,
+    /// Whether the host has the policies enforced on other runtimes too.
+    pub polices_other_runtimes: bool,
     plugin_root: Option<PathBuf>,
     proxy: OnceCell<Arc<Proxy>>,
 }
@@ -43,7 +47,20 @@ impl Services {
         let policies = Policies::open(&config.policies, &environment)?;
         let pool = Pool::start(config.pool);
         let chats = Chats::start(&config, pool.clone());
-        Ok(Self { config, environment, components, policies, pool, chats, dialer, plugin_root, proxy: OnceCell::new() })
+        let (spent, polices_other_runtimes, proxy) = Default::default();
+        Ok(Self {
+            config,
+            environment,
+            components,
+            policies,
+            pool,
+            chats,
+            dialer,
+            spent,
+            polices_other_runtimes,
+            plugin_root,
+            proxy,
+        })
     }
 
     /// Starts the proxy on its first use, so that a shim that never needs one opens no port.

@@ -7,7 +7,6 @@ use serde_json::json;
 use serde_json::value::RawValue;
 
 use super::admit::{Admission, facts};
-use super::recap_room;
 use crate::chat::Keys;
 use crate::config::InfiniteSessions;
 use crate::environment::absolute;
@@ -67,11 +66,14 @@ impl<'a> SessionSpec<'a> {
         if holds_refused || binding.account_key.as_ref() != Some(&self.keys.account) {
             return Ok(false);
         }
-        let listed = match admission.byok {
+        let catalog = match admission.byok {
             Some(_) => None,
-            None => recap_room::listed_limit(&admission.lease().await?, &admission.model.id).await,
+            None => {
+                let runtime = admission.lease().await?;
+                admission.catalog(&runtime).await?
+            }
         };
-        let room = f64::from(admission.prompt_limit(listed)) * TAKE_OVER_SHARE;
+        let room = f64::from(admission.prompt_limit(catalog.as_deref())) * TAKE_OVER_SHARE;
         Ok(binding.tokens.is_none_or(|tokens| tokens as f64 <= room))
     }
 

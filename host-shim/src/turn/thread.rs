@@ -1,5 +1,7 @@
 //! A thread in use, with the runtime and the proxy route that it needs.
 
+use std::sync::Arc;
+
 use uuid::Uuid;
 
 use super::admit::Admission;
@@ -7,7 +9,7 @@ use super::spec::SessionSpec;
 use crate::failure::Result;
 use crate::protocol::ThreadOrigin;
 use crate::proxy::{Backend, OpenRoute};
-use crate::runtime::{Attachment, Lease};
+use crate::runtime::{Attachment, Catalog, Lease};
 use crate::store::{Binding, ChatLock};
 use crate::wit::runtime_errors::Condition;
 use crate::wit::threads::Settings;
@@ -17,6 +19,8 @@ pub struct Thread {
     pub attachment: Attachment,
     route: Option<OpenRoute>,
     pub lease: Lease,
+    /// None on BYOK, and if the runtime could not list its models.
+    pub catalog: Option<Arc<Catalog>>,
 }
 
 /// How a thread compares with its binding.
@@ -38,6 +42,7 @@ impl Thread {
         chat: Option<&ChatLock>,
     ) -> Result<Self> {
         let lease = admission.lease().await?;
+        let catalog = admission.catalog(&lease).await?;
         let mut attachment = lease.lock_thread(id).await;
         let ran_elsewhere = chat.map(|chat| chat.record_holder(lease.id, id)).transpose()? == Some(false);
         if ran_elsewhere {
@@ -47,7 +52,7 @@ impl Thread {
             Some(upstream) => Some(admission.services.proxy().await?.open(id, Backend::Provider(upstream.clone()))),
             None => None,
         };
-        Ok(Self { attachment, route, lease })
+        Ok(Self { attachment, route, lease, catalog })
     }
 
     pub async fn create(

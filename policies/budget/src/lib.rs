@@ -1,6 +1,7 @@
 //! Limits the credits or tokens of a turn, a day or a month, for each agent or each sender.
 
 use std::fmt::{self, Display};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::{Mutex, OnceLock};
 
 use copilot::policy::host;
@@ -23,6 +24,8 @@ wit_bindgen::generate!({
 });
 
 const DAY_SECONDS: u32 = 24 * 60 * 60;
+/// OpenClaw's default time limit.
+const LONGEST_TURN_DAYS: u32 = 2;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -63,7 +66,7 @@ enum Spender {
     Sender,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 enum Unit {
     Credits,
     Tokens,
@@ -81,8 +84,8 @@ struct Limit {
     period: Period,
     spender: Spender,
     amount: Amount,
-    /// An instance lasts one turn, so this needs no counter.
-    spent_this_turn: Mutex<f64>,
+    /// For a call that belongs to no run, such as a requested compaction.
+    spent_here: Mutex<f64>,
 }
 
 static LIMITS: OnceLock<Vec<Limit>> = OnceLock::new();
@@ -98,7 +101,7 @@ impl Settings {
             (Unit::Tokens, Period::Turn, self.tokens_per_turn),
         ];
         let limit = |(unit, period, amount): (_, _, Option<_>)| {
-            Some(Limit { unit, period, spender: self.by, amount: amount?, spent_this_turn: Mutex::new(0.0) })
+            Some(Limit { unit, period, spender: self.by, amount: amount?, spent_here: Mutex::new(0.0) })
         };
         given.into_iter().filter_map(limit).collect()
     }
@@ -118,14 +121,10 @@ impl Limit {
                 (Spender::Sender, Some(sender)) => format!("sender {}:{sender}", fact("channel")),
                 _ => format!("agent {}", fact("agent")),
             };
-            host::count(&format!("{unit} {period} {spender}"), amount, days * DAY_SECONDS)
+            add(&format!("{unit} {period} {spender}"), amount, days)
         };
         let (total, whose, renewal) = match self.period {
-            Period::Turn => {
-                let mut spent = self.spent_this_turn.lock().expect("a panic ends the instance");
-                *spent += amount;
-                (*spent, "This turn's", "")
-            }
+            Period::Turn => (self.add_to_turn(unit, amount), "This turn's", ""),
             Period::Day => (count(&fact("date"), 1), "Today's", " It renews at midnight UTC."),
             Period::Month => {
                 let date = fact("date");
@@ -138,6 +137,27 @@ impl Limit {
         }
         Err(format!("{whose} budget is used up: {} of {} {unit}.{renewal}", Amount(total), self.amount))
     }
+
+    /// Each retry and fallback has an instance of its own, and they share the run's id.
+    fn add_to_turn(&self, unit: &str, amount: f64) -> f64 {
+        let Some(run) = host::fact("run") else {
+            let mut spent = self.spent_here.lock().expect("a panic ends the instance");
+            *spent += amount;
+            return *spent;
+        };
+        // The ids may be longer than a key.
+        let turn = BuildHasherDefault::<DefaultHasher>::default().hash_one((host::fact("agent"), run));
+        add(&format!("{unit} turn {turn:x}"), amount, LONGEST_TURN_DAYS)
+    }
+}
+
+/// A counter is started before the first model call, so that a lack of room refuses a turn before it costs anything.
+fn add(key: &str, amount: f64, days: u32) -> f64 {
+    let total = host::count(key, amount, days * DAY_SECONDS);
+    if total == 0.0 {
+        host::count(key, f64::MIN_POSITIVE, days * DAY_SECONDS);
+    }
+    total
 }
 
 /// Every limit is charged, even after one has refused. The longest period's refusal is the one that the user reads.
@@ -165,6 +185,15 @@ impl setup::Guest for Budget {
 
 impl admission::Guest for Budget {
     fn admit(_prompt: String, _tools: Vec<String>) -> Result<Vec<String>, String> {
+        let counts_credits = LIMITS.get().into_iter().flatten().any(|limit| limit.unit == Unit::Credits);
+        if counts_credits && host::fact("priced").is_some_and(|priced| priced == "false") {
+            let [provider, model] = ["provider", "model"].map(|name| host::fact(name).unwrap_or_default());
+            return Err(format!(
+                "{provider}/{model} has no price, so a budget in credits cannot count it. Give the model a cost in \
+                 models.providers (input, output, cacheRead and cacheWrite, in dollars for a million tokens) or, if it \
+                 is free, add it to the budget's exceptModels."
+            ));
+        }
         spend(0.0, 0.0).map(|()| Vec::new())
     }
 }

@@ -4,8 +4,12 @@ use std::ops::Deref;
 use std::sync::OnceLock;
 
 use regex::{Regex, RegexBuilder};
+use regex_syntax::hir::{Class, Hir, HirKind};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+
+/// Each turn compiles its patterns within the time of one call. This is about `\w{1000}`.
+const MAX_PATTERN_SIZE: u64 = 1_000_000;
 
 pub fn parse<T: DeserializeOwned>(settings: &str) -> Result<T, String> {
     serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(settings)).map_err(|error| {
@@ -38,13 +42,32 @@ impl TryFrom<String> for Pattern {
 
     fn try_from(source: String) -> Result<Self, String> {
         // The error's earlier lines quote the pattern, which may spell out the very text that it is there to hide.
-        regex_syntax::parse(&source).map_err(|error| {
+        let parsed = regex_syntax::parse(&source).map_err(|error| {
             let error = error.to_string();
             let why = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
             format!("not a regular expression: {why}")
         })?;
+        if size(&parsed) > MAX_PATTERN_SIZE {
+            return Err(
+                "its repetitions make it too large to compile; write + or * in place of a large count".to_owned()
+            );
+        }
         Ok(Self { source, compiled: OnceLock::new() })
     }
+}
+
+/// The bytes and ranges of characters in a pattern, once its repetitions are written out.
+fn size(pattern: &Hir) -> u64 {
+    let own = match pattern.kind() {
+        HirKind::Literal(literal) => literal.0.len(),
+        HirKind::Class(Class::Unicode(class)) => class.ranges().len(),
+        _ => 1,
+    };
+    let copies = match pattern.kind() {
+        HirKind::Repetition(repetition) => repetition.max.unwrap_or(repetition.min).max(1),
+        _ => 1,
+    };
+    pattern.kind().subs().iter().map(size).fold(own as u64, u64::saturating_add).saturating_mul(copies.into())
 }
 
 impl Deref for Pattern {
@@ -52,7 +75,7 @@ impl Deref for Pattern {
 
     fn deref(&self) -> &Regex {
         self.compiled.get_or_init(|| {
-            // Only repetitions such as `\w{9999}` pass the default limit, and the instance's own memory limit bounds those.
+            // The size was checked when the pattern was parsed.
             RegexBuilder::new(&self.source).size_limit(usize::MAX).build().expect("the pattern was parsed before")
         })
     }

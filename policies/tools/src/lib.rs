@@ -1,5 +1,6 @@
 //! Allows, denies or asks about a tool call, by the first rule that matches it.
 
+mod names;
 mod rule;
 
 use std::sync::OnceLock;

@@ -7,14 +7,16 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::copilot::policy::host;
+use crate::names::{Names, Tools, glob_matches};
 
 /// Each fact of the contract, with all of its values if they are few.
-const FACTS: [(&str, &[&str]); 11] = [
+const FACTS: [(&str, &[&str]); 12] = [
     ("agent", &[]),
     ("chat", &[]),
     ("run", &[]),
     ("provider", &[]),
     ("model", &[]),
+    ("priced", &["true", "false"]),
     ("date", &[]),
     ("trigger", &[]),
     ("channel", &[]),
@@ -26,7 +28,7 @@ const FACTS: [(&str, &[&str]); 11] = [
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Rule {
-    tool: Names,
+    tool: Tools,
     /// A pattern for each named argument. The name `*` stands for any argument.
     #[serde(default)]
     arguments: BTreeMap<String, Pattern>,
@@ -73,7 +75,7 @@ impl Rule {
 }
 
 /// Every string, number and boolean in the value. A key can be as harmful as a value, such as a variable's name.
-fn collect_texts(value: &Value, with_keys: bool, texts: &mut Vec<String>) {
+pub fn collect_texts(value: &Value, with_keys: bool, texts: &mut Vec<String>) {
     match value {
         Value::Null => {}
         Value::String(text) => texts.push(text.clone()),
@@ -84,41 +86,6 @@ fn collect_texts(value: &Value, with_keys: bool, texts: &mut Vec<String>) {
             fields.values().for_each(|field| collect_texts(field, with_keys, texts));
         }
     }
-}
-
-/// One name or a list of them, in lower case. A `*` in a name stands for any text.
-#[derive(Deserialize)]
-#[serde(try_from = "Value")]
-struct Names(Vec<String>);
-
-impl TryFrom<Value> for Names {
-    type Error = &'static str;
-
-    fn try_from(value: Value) -> Result<Self, Self::Error> {
-        let mut names = Vec::new();
-        collect_texts(&value, false, &mut names);
-        if names.is_empty() || value.is_object() {
-            return Err("expected a name or a list of names");
-        }
-        if names.iter().any(|name| name.starts_with("group:")) {
-            return Err("OpenClaw's tool groups are not known here; list the tools");
-        }
-        Ok(Self(names.iter().map(|name| name.trim().to_lowercase()).collect()))
-    }
-}
-
-impl Names {
-    fn include(&self, name: &str) -> bool {
-        let name = name.to_lowercase();
-        self.0.iter().any(|glob| glob_matches(glob, &name))
-    }
-}
-
-fn glob_matches(glob: &str, name: &str) -> bool {
-    let Some((start, rest)) = glob.split_once('*') else { return glob == name };
-    let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let between = name.strip_prefix(start).and_then(|name| name.strip_suffix(end));
-    between.and_then(|text| middle.split('*').try_fold(text, |text, part| Some(text.split_once(part)?.1))).is_some()
 }
 
 /// Conditions that hold if each fact is known, and has one of the values given for it.
@@ -143,6 +110,7 @@ impl TryFrom<BTreeMap<String, Names>> for Facts {
                 return Err(format!("`{name}` is never `{value}`, expected one of {}", possible.join(", ")));
             }
         }
+        conditions.get("sender").map_or(Ok(()), Names::check_senders)?;
         Ok(Self(conditions))
     }
 }
@@ -151,6 +119,11 @@ impl Facts {
     fn hold(&self) -> bool {
         // A sender who is not known to be the owner is not the owner.
         let fact = |name| host::fact(name).or_else(|| (name == "sender-is-owner").then(|| "false".to_owned()));
-        self.0.iter().all(|(name, values)| fact(name).is_some_and(|value| values.include(&value)))
+        self.0.iter().all(|(name, values)| {
+            fact(name).is_some_and(|value| match name.as_str() {
+                "sender" => values.include_sender(&host::fact("channel").unwrap_or_default(), &value),
+                _ => values.include(&value),
+            })
+        })
     }
 }

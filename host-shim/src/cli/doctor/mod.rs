@@ -64,7 +64,7 @@ impl Doctor {
             Err(error) => return stop_at(&error, probes, report),
         };
         probes.run(&services, &survey).await?;
-        probes.findings.extend(policies::findings(&services, &survey));
+        probes.findings.extend(policies::findings(&services, &survey)?);
         judge(&services.components, probes, &mut report)?;
 
         if self.live {

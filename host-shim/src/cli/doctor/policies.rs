@@ -1,63 +1,139 @@
-//! Doctor's findings on policies: what each one is and has decided, and which models would escape them.
+//! Doctor's findings on policies: what each one is and has decided, the rules that can never match, and the model calls
+//! that no plugin can police.
 
 use std::collections::BTreeMap;
 use std::io;
 use std::path::Path;
+use std::sync::Arc;
 
-use serde_json::json;
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
 
 use super::probes::note;
-use super::survey::Survey;
-use crate::cli::value::text;
-use crate::config::PolicyMode;
-use crate::policy::{self, audit};
+use super::survey::{Gateway, Survey, SurveyedRoute, Unseen};
+use crate::cli::value::{strings, text};
+use crate::component::policy::{Input, Loader, Outcome, stock};
+use crate::config::PolicyEntry;
+use crate::policy::{self, Counters, Export, Runner, audit};
 use crate::protocol::PolicyStatus;
 use crate::turn::Services;
 use crate::wit::doctor::Finding;
 
 const CHECK: &str = "policy";
+const BUILT_IN_RUNTIME: &str = "openclaw";
 
-pub fn findings(services: &Services, survey: &Survey) -> Vec<Finding> {
+/// By policy, and then by outcome.
+type Counts = BTreeMap<String, BTreeMap<String, usize>>;
+
+pub fn findings(services: &Services, survey: &Survey) -> Result<Vec<Finding>> {
     let policies = services.policies.status();
     if policies.is_empty() {
-        return Vec::new();
+        return Ok(Vec::new());
     }
     let folder = policy::folder(&services.environment);
-    let records = audit::read(&folder, |_| true).map(|(records, _)| records);
-    let mut findings: Vec<_> = policies.iter().map(|policy| describe(policy, &folder, &records)).collect();
-    if policies.iter().any(|policy| policy.mode == PolicyMode::Enforce) {
-        findings.extend(survey.routes.iter().filter(|route| !route.is_ours()).map(|route| {
-            let message = format!(
-                "{} runs on another runtime, so a turn that uses it, as a fallback or by choice, escapes the policies",
-                route.subject()
-            );
-            note(
-                CHECK,
-                message,
-                "Give that model agentRuntime.id \"copilot\", or take it out of the config.".to_owned(),
-            )
-        }));
+    let counts = count_decisions(&folder);
+    let mut findings: Vec<_> = policies.iter().map(|policy| describe(policy, &folder, &counts)).collect();
+    findings.extend(survey.routes.iter().filter_map(|route| judge_route(services, route)));
+    if let Some(gateway) = &survey.gateway {
+        findings.extend(gateway.unseen.iter().filter_map(|unseen| judge_unseen(services, unseen)));
+        for (entry, PolicyStatus { name, .. }) in services.config.policies.iter().zip(&policies) {
+            findings.extend(unknown_agents(name, entry, gateway));
+            findings.extend(unmatched_tools(name, entry, gateway)?);
+        }
     }
-    findings
+    Ok(findings)
+}
+
+fn failure(problem: &str, message: String, advice: &str) -> Finding {
+    Finding { problem: Some(problem.to_owned()), ..note(CHECK, message, advice.to_owned()) }
 }
 
 /// The counts are the audit's, since those of a running shim are in another process.
-fn describe(policy: &PolicyStatus, folder: &Path, records: &io::Result<Vec<audit::Record>>) -> Finding {
+fn count_decisions(folder: &Path) -> io::Result<Counts> {
+    let mut counts = Counts::new();
+    audit::read(folder, |record| {
+        let [policy, outcome] = ["policy", "outcome"].map(|field| record.get(field).map_or("", text).to_owned());
+        *counts.entry(policy).or_default().entry(outcome).or_default() += 1;
+        Ok(())
+    })?;
+    Ok(counts)
+}
+
+fn describe(policy: &PolicyStatus, folder: &Path, counts: &io::Result<Counts>) -> Finding {
     let PolicyStatus { name, source, sha256, mode, .. } = policy;
     let subject = format!("{name} ({source}), sha256:{sha256}, {}", text(&json!(mode)));
-    let records = match records {
-        Ok(records) => records.iter().filter(|record| record.get("policy").is_some_and(|policy| policy == name)),
+    let counts = match counts {
+        Ok(counts) => counts.get(name).into_iter().flatten(),
         Err(error) => {
             let message = format!("{subject}: its audit cannot be read: {error}");
             return note(CHECK, message, format!("Give this user access to {}.", folder.display()));
         }
     };
-    let mut counts = BTreeMap::<_, usize>::new();
-    for outcome in records.filter_map(|record| record.get("outcome")) {
-        *counts.entry(text(outcome)).or_default() += 1;
-    }
-    let counts: Vec<_> = counts.iter().map(|(outcome, count)| format!("{count} {outcome}")).collect();
+    let counts: Vec<_> = counts.map(|(outcome, count)| format!("{count} {outcome}")).collect();
     let counts = if counts.is_empty() { "nothing".to_owned() } else { counts.join(", ") };
     let message = format!("{subject}: its audit has {counts}");
     Finding { check: CHECK.to_owned(), problem: None, message, remedy: None, raw_error: None }
+}
+
+fn judge_route(services: &Services, route: &SurveyedRoute) -> Option<Finding> {
+    let enforcing = |exports| services.policies.enforcing(Some(&route.agent_id), &route.model, exports);
+    let advice = "Give that model agentRuntime.id \"copilot\", or add it to the policy's exceptModels.";
+    match route.runtime.as_deref().unwrap_or(BUILT_IN_RUNTIME) {
+        _ if route.is_ours() => None,
+        BUILT_IN_RUNTIME => {
+            let (subject, policy) = (route.subject(), enforcing(&[Export::Rewrite])?);
+            let message = format!("{subject} runs where policy {policy} cannot rewrite text, so its turns are refused");
+            Some(note(CHECK, message, advice.to_owned()))
+        }
+        runtime => {
+            let (subject, policy) = (route.subject(), enforcing(&Export::ALL)?);
+            Some(failure(
+                "unpoliced",
+                format!("{subject} runs on {runtime}, where policy {policy} cannot be enforced"),
+                advice,
+            ))
+        }
+    }
+}
+
+fn judge_unseen(services: &Services, Unseen { key, agent_id, model, is_turn }: &Unseen) -> Option<Finding> {
+    // A call that is no turn has no tools, and its turn was admitted.
+    let exports = if *is_turn { &Export::ALL[..] } else { &[Export::Rewrite, Export::Spent] };
+    let policy = services.policies.enforcing(Some(agent_id), model, exports)?;
+    let message =
+        format!("{agent_id}: {key} sends calls to {model} that no plugin sees, so they escape policy {policy}");
+    Some(failure(
+        "unpoliced",
+        message,
+        "Remove that setting, or accept this by adding the model to the policy's exceptModels.",
+    ))
+}
+
+fn unknown_agents(name: &str, entry: &PolicyEntry, gateway: &Gateway) -> Vec<Finding> {
+    let is_unknown = |id: &&String| !gateway.agents.iter().any(|agent| agent.eq_ignore_ascii_case(id.trim()));
+    let advice = format!("The agents are {}.", gateway.agents.join(", "));
+    let finding = |id| failure("unknown-agent", format!("{name}: agents names {id:?}, which does not exist"), &advice);
+    entry.agents.iter().flatten().filter(is_unknown).map(finding).collect()
+}
+
+/// The stock policy itself is asked what each name matches, so its spellings are known in one place.
+fn unmatched_tools(name: &str, entry: &PolicyEntry, gateway: &Gateway) -> Result<Vec<Finding>> {
+    let Some(("tools", bytes)) = entry.stock.as_deref().and_then(stock) else { return Ok(Vec::new()) };
+    let program = Arc::new(Loader::new()?.load(bytes).context("the tools policy")?);
+    let matches_none = |tool: &&str| {
+        let settings = json!({ "rules": [{ "tool": tool, "action": "deny" }] }).to_string();
+        let mut runner = Runner::new(program.clone(), settings.into(), Arc::default(), Arc::new(Counters::in_memory()));
+        let is_of_a_server = gateway.tool_prefixes.iter().any(|prefix| tool.trim().to_lowercase().starts_with(prefix));
+        let tools = gateway.tools.iter().cloned().chain(gateway.tool_prefixes.iter().cloned()).collect();
+        !is_of_a_server && runner.decide(&Input::Admit { prompt: "".into(), tools }).0 == Outcome::Allow
+    };
+    let rules = entry.settings.get("rules").and_then(Value::as_array).into_iter().flatten().enumerate();
+    let findings = rules.flat_map(|(index, rule)| {
+        let tools = rule["tool"].as_str().into_iter().chain(strings(&rule["tool"])).filter(&matches_none);
+        tools.map(move |tool| {
+            let message = format!("{name}: rules[{index}] names {tool:?}, which matches no tool of the gateway");
+            note(CHECK, message, "Correct the name. `/tools` in a chat lists the tools.".to_owned())
+        })
+    });
+    Ok(findings.collect())
 }

@@ -45,6 +45,7 @@ pub fn survey(config: &OpenClawConfig, only_agent: Option<&str>) -> Result<Surve
         unset: config.unset.clone(),
         routes,
         prospective,
+        gateway: None,
     })
 }
 

@@ -28,6 +28,31 @@ pub struct Survey {
     pub routes: Vec<SurveyedRoute>,
     /// If no route runs on this plugin, the one that a first subscription would take.
     pub prospective: Option<SurveyedRoute>,
+    /// None without OpenClaw, or without a policy.
+    pub gateway: Option<Gateway>,
+}
+
+/// What a policy's entry is checked against.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Gateway {
+    pub agents: Vec<String>,
+    pub tools: Vec<String>,
+    /// How the names of each MCP server's tools begin, in lower case. Doctor does not start the servers.
+    pub tool_prefixes: Vec<String>,
+    pub unseen: Vec<Unseen>,
+}
+
+/// A setting that has a model called where no plugin sees it.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Unseen {
+    pub key: String,
+    pub agent_id: String,
+    /// `provider/id`.
+    pub model: String,
+    /// Whether the calls are an agent's whole turns.
+    pub is_turn: bool,
 }
 
 #[derive(Deserialize)]

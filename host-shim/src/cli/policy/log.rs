@@ -1,5 +1,6 @@
 //! `policy log`: prints the audit.
 
+use std::collections::VecDeque;
 use std::io::{self, Write};
 
 use anyhow::{Context, Result};
@@ -8,7 +9,7 @@ use serde_json::Value;
 
 use crate::cli::value::{strings, text};
 use crate::cli::{BAD, DIM, Exit, GOOD, NOTE, note};
-use crate::component::one_line;
+use crate::component::{escape_invisible, one_line};
 use crate::environment::Environment;
 use crate::policy::{self, audit};
 
@@ -41,17 +42,28 @@ impl Log {
             filters.iter().all(|(field, wanted)| wanted.as_ref().is_none_or(|wanted| has(field, wanted)))
         };
         let folder = policy::folder(environment);
-        let (records, damaged) =
-            audit::read(&folder, is_wanted).with_context(|| format!("cannot read {}", folder.display()))?;
+        let show = |record| {
+            let record = Value::Object(record);
+            if self.json { writeln!(io::stdout(), "{}", escape_invisible(&record.to_string())) } else { print(&record) }
+        };
+        let (mut found, mut newest) = (false, VecDeque::new());
+        let damaged = audit::read(&folder, |record| {
+            if !is_wanted(&record) {
+                return Ok(());
+            }
+            found = true;
+            let Some(last) = self.last else { return show(record) };
+            newest.push_back(record);
+            newest.drain(..newest.len().saturating_sub(last));
+            Ok(())
+        });
+        let damaged = damaged.with_context(|| format!("cannot read {}", folder.display()))?;
+        newest.into_iter().try_for_each(show)?;
         if damaged > 0 {
             note(&format!("{damaged} damaged lines in {} are left out", folder.display()))?;
         }
-        if records.is_empty() {
+        if !found {
             note(&format!("{} records no such decision", folder.display()))?;
-        }
-        let older = self.last.map_or(0, |last| records.len().saturating_sub(last));
-        for record in records.into_iter().skip(older).map(Value::Object) {
-            if self.json { writeln!(io::stdout(), "{record}") } else { print(&record) }?;
         }
         Ok(Exit::Success)
     }

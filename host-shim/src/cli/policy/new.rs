@@ -40,7 +40,7 @@ enum Language {
 struct Template {
     /// The path and the text of the rules.
     source: (&'static str, &'static str),
-    manifest: (&'static str, &'static str),
+    other_files: &'static [(&'static str, &'static str)],
     ignored: &'static str,
     build: &'static [&'static str],
 }
@@ -50,13 +50,13 @@ impl Language {
         match self {
             Self::Js => Template {
                 source: ("policy.js", template!("js/policy.js")),
-                manifest: ("package.json", template!("js/package.json")),
+                other_files: &[("package.json", template!("js/package.json")), ("check.js", template!("js/check.js"))],
                 ignored: "/node_modules/\n/NAME.wasm\n",
                 build: &["npm install", "npm run build"],
             },
             Self::Rust => Template {
                 source: ("src/lib.rs", template!("rust/src/lib.rs")),
-                manifest: ("Cargo.toml", template!("rust/Cargo.toml")),
+                other_files: &[("Cargo.toml", template!("rust/Cargo.toml"))],
                 ignored: "/target/\n/NAME.wasm\n",
                 build: &[
                     "rustup target add wasm32-unknown-unknown",
@@ -81,11 +81,10 @@ impl New {
         let is_free = !folder.exists() || folder.read_dir().is_ok_and(|mut entries| entries.next().is_none());
         ensure!(is_free, "{} exists already", folder.display());
 
-        let Template { source, manifest, ignored, build } = self.lang.template();
+        let Template { source, other_files, ignored, build } = self.lang.template();
         let readme = template!("README.md").replace("SOURCE", source.0).replace("BUILD", &build.join("\n"));
-        for (path, text) in
-            COMMON_FILES.into_iter().chain([source, manifest, (".gitignore", ignored), ("README.md", &readme)])
-        {
+        let own = [source, (".gitignore", ignored), ("README.md", &readme)];
+        for &(path, text) in COMMON_FILES.iter().chain(other_files).chain(&own) {
             let path = folder.join(path);
             let written = fs::create_dir_all(path.parent().unwrap_or(folder))
                 .and_then(|()| fs::write(&path, text.replace("NAME", name)));

@@ -15,6 +15,10 @@ pub enum Export {
     Spent,
 }
 
+impl Export {
+    pub const ALL: [Self; 4] = [Self::Admit, Self::Check, Self::Rewrite, Self::Spent];
+}
+
 #[derive(Deserialize, Serialize)]
 #[serde(tag = "export", content = "input", rename_all = "lowercase", rename_all_fields = "camelCase")]
 #[serde(deny_unknown_fields)]

@@ -76,7 +76,7 @@ impl Slot {
         let state = State { current, last_good: None, retired: Vec::new(), last_refusal: None, last_rollback: None };
         let slot = Arc::new(Self { loader, configured, state: Mutex::new(state), swapping: Default::default() });
         if let Some(watcher) = watcher {
-            tokio::spawn(swap_on_change(watcher.context("component: cannot watch the file")?, Arc::downgrade(&slot)));
+            tokio::spawn(swap_on_change(watcher, Arc::downgrade(&slot)));
         }
         Ok(slot)
     }

@@ -14,10 +14,10 @@ pub use self::model::facts;
 use super::Services;
 use crate::component::{Component, Guest};
 use crate::environment::optional_path;
-use crate::failure::{Failure, Result, violation};
-use crate::protocol::{Agent, Headers, Route};
+use crate::failure::{ErrorCode, Failure, Result, violation};
+use crate::protocol::{Agent, Headers, Model, Route};
 use crate::proxy::{Rules, Upstream};
-use crate::runtime::{Credential, Launch, Lease, Purpose, RuntimeError, Tenant};
+use crate::runtime::{Catalog, Credential, Launch, Lease, Purpose, RuntimeError, Tenant};
 use crate::secrets::{Redactor, Secret, Vault};
 use crate::store::Home;
 use crate::wit::auth::{self, Account, SignIn};
@@ -29,6 +29,7 @@ use crate::wit::{byok, types};
 
 /// The one provider whose resolved key is a GitHub token.
 const GITHUB_PROVIDER: &str = "github-copilot";
+const AUTO_MODEL: &str = "auto";
 /// The prompt limit that the runtime assumes for a model that it does not know.
 const DEFAULT_PROMPT_TOKENS: u32 = 128_000;
 
@@ -59,7 +60,7 @@ pub struct Byok {
 impl<'a> Admission<'a> {
     pub fn new(services: &'a Services, component: &Arc<Component>, route: &'a Route) -> Result<Self> {
         let (choice, config) = (&route.choice, &services.config);
-        let is_github = choice.model.provider.trim().eq_ignore_ascii_case(GITHUB_PROVIDER);
+        let is_github = is_github(&choice.model);
         let mut guest = Guest::new(component, Vec::new())?;
         let (base_url, SelectedHeaders { headers, key }) = if is_github {
             Default::default()
@@ -102,8 +103,9 @@ impl<'a> Admission<'a> {
         Ok(Self { services, route, guest, model, account, home, credential, byok, redactor, accepts_images, component })
     }
 
-    /// The most tokens that a request may hold. `listed` is the limit in a subscription's catalog.
-    pub fn prompt_limit(&self, listed: Option<u32>) -> u32 {
+    /// The most tokens that a request may hold. `auto` has no limit in the catalog, since its model is chosen with the prompt.
+    pub fn prompt_limit(&self, catalog: Option<&Catalog>) -> u32 {
+        let listed = catalog.and_then(|catalog| catalog.find(&self.model.id)?.context_tokens?.try_into().ok());
         let stated = [listed, self.model.context_tokens, self.model.context_window];
         let limit = match &self.byok {
             Some(byok) => byok.route.prompt_limit,
@@ -125,6 +127,23 @@ impl<'a> Admission<'a> {
             Tenant { agent_id: self.route.agent.id.clone(), profile_id: self.account.profile_id.clone(), purpose };
         self.home.prepare()?;
         pool.lease(&launch, &tenant).await
+    }
+
+    /// A subscription's models, or None if the runtime cannot say. It would replace a model that it does not list with
+    /// one of its own choice, and GitHub would bill that one, so such a model is refused.
+    pub async fn catalog(&mut self, runtime: &Lease) -> Result<Option<Arc<Catalog>>> {
+        if self.byok.is_some() {
+            return Ok(None);
+        }
+        let listed = runtime.catalog().await.inspect_err(|_| tracing::warn!("the runtime did not list its models"));
+        let (Ok(catalog), id) = (listed, &self.model.id) else { return Ok(None) };
+        if id.eq_ignore_ascii_case(AUTO_MODEL) || catalog.find(id).is_some() {
+            return Ok(Some(catalog));
+        }
+        let nearest = catalog.nearest(id).join(", ");
+        Err(ErrorCode::InvalidRequest.because(format_args!(
+            "this Copilot account has no model {id:?}; the nearest are {nearest}, and `openclaw copilot models` lists all"
+        )))
     }
 
     /// The connection to a BYOK provider, once its address has passed the guard. `tools` are the names that the model
@@ -156,6 +175,10 @@ impl<'a> Admission<'a> {
         let RuntimeError::Refused(refusal) = error else { return Ok(false) };
         self.guest.error_reports(&self.redactor.redact(&refusal.message), condition)
     }
+}
+
+pub fn is_github(model: &Model) -> bool {
+    model.provider.trim().eq_ignore_ascii_case(GITHUB_PROVIDER)
 }
 
 /// The agent's home, for work that needs no model.

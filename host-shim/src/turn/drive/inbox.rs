@@ -1,5 +1,6 @@
 //! The host's calls to a running turn, each with a channel for its answer.
 
+use serde_json::value::RawValue;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::protocol::{CheckParams, SteerParams};
@@ -7,7 +8,9 @@ use crate::protocol::{CheckParams, SteerParams};
 const QUEUED_CALLS: usize = 64;
 
 /// Takes the reason why a call may not run, if there is one.
-pub type CheckAnswer = oneshot::Sender<Result<(), String>>;
+/// The arguments if they were rewritten, or why the call may not run.
+type Checked = Result<Option<Box<RawValue>>, String>;
+pub type CheckAnswer = oneshot::Sender<Checked>;
 
 pub struct Inbox {
     pub(super) steering: mpsc::Receiver<(SteerParams, oneshot::Sender<bool>)>,
@@ -37,7 +40,7 @@ impl Mailbox {
     }
 
     /// None if the turn ends before it has answered.
-    pub async fn check(&self, call: CheckParams) -> Option<Result<(), String>> {
+    pub async fn check(&self, call: CheckParams) -> Option<Checked> {
         let (checked, answer) = oneshot::channel();
         self.checks.send((call, checked)).await.ok()?;
         answer.await.ok()

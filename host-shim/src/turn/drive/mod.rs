@@ -24,7 +24,7 @@ use super::thread::Thread;
 use crate::component::{Images, Input, Machine, Step};
 use crate::failure::{Result, violation};
 use crate::policy::ReplyFilter;
-use crate::protocol::{ToolOutput, Usage};
+use crate::protocol::ToolOutput;
 use crate::runtime::{RuntimeError, TurnEvents};
 use crate::wit::recovery::EndedTurn;
 use crate::wit::threads::Plan;
@@ -196,9 +196,8 @@ impl Driver<'_, '_> {
             self.needs_reload = guest.needs_reload(failure)?;
             (ended.failure, ended.unanswered) = (Some(failure.clone()), std::mem::take(&mut self.unanswered));
         }
-        let usage = Usage::new(outcome, guest.total_tokens(outcome.tokens)?);
         chat.refusals = guest.refusals_after_turn(&chat.refusals, &ended)?;
-        (report.cause, report.usage) = (cause, usage);
+        (report.cause, report.usage) = (cause, outcome.into());
         Ok(())
     }
 
@@ -217,7 +216,7 @@ impl Driver<'_, '_> {
         drop((inbox, host_calls, background));
         report.token_limit = events.window.and_then(|window| window.token_limit);
         let mut end = events.close(&mut thread.attachment, &caller.interrupts).await;
-        end.spent_late.iter().for_each(|spent| meter.charge_late(policies, spent));
+        meter.record(policies, std::mem::take(&mut end.billing));
         end.last_event = end.last_event.filter(|_| guest_finished);
         if self.needs_reload || !guest_finished {
             thread.attachment.mark_dirty();

@@ -67,8 +67,11 @@ impl Driver<'_, '_> {
 
     pub(super) fn settle_call(&mut self, call: PendingCall, ruling: Result<(), String>) -> Result<()> {
         let PendingCall { id, name, args, origin } = call;
-        match (origin, ruling) {
-            (Origin::Model { request_id }, Ok(())) => self.run_tool(request_id, id, name, args)?,
+        let rewrite = |()| self.turn.policies.rewrite_message(&name, &args).map_err(|failure| failure.message);
+        match (origin, ruling.and_then(rewrite)) {
+            (Origin::Model { request_id }, Ok(rewritten)) => {
+                self.run_tool(request_id, id, name, rewritten.unwrap_or(args))?
+            }
             (Origin::Model { request_id }, Err(reason)) => self.deny_tool(request_id, id, &reason),
             (Origin::Host(answer), ruling) => {
                 let _ = answer.send(ruling);
@@ -84,25 +87,23 @@ impl Driver<'_, '_> {
         }
     }
 
-    /// Charges the model calls among the inputs. A refusal ends the turn before anything more is run or asked of a
+    /// Charges the model calls that the inputs tell of. A refusal ends the turn before anything more is run or asked of a
     /// model, but after the reply that has just been paid for, which follows its usage.
     pub(super) fn charge(&mut self, inputs: &mut Vec<Input>) {
         use Happening::{CallStarted, Error, Idle, QuestionAsked, Reply, ToolRequested};
         let Turn { policies, meter, .. } = &mut *self.turn;
-        let mut end = None;
-        for (index, input) in inputs.iter().enumerate() {
-            if let Some(spent) = input.spent() {
-                meter.charge(policies, spent);
-            }
-            if end.is_none() && policies.refusal().is_some() {
-                end = match input.happening() {
-                    Some(Reply(_)) => Some(index + 1),
-                    Some(CallStarted | ToolRequested(_) | QuestionAsked(_) | Error(_) | Idle(_)) => Some(index),
-                    _ => None,
-                };
-            }
+        let mut refused_from = policies.refusal().map(|_| 0);
+        for (position, billing) in self.events.billing.drain(..) {
+            meter.record(policies, [billing]);
+            refused_from = refused_from.or(policies.refusal().map(|_| position));
         }
-        if let Some((end, refusal)) = end.zip(policies.refusal()) {
+        let Some((start, refusal)) = refused_from.zip(policies.refusal()) else { return };
+        let end = inputs.iter().enumerate().skip(start).find_map(|(index, input)| match input.happening()? {
+            Reply(_) => Some(index + 1),
+            CallStarted | ToolRequested(_) | QuestionAsked(_) | Error(_) | Idle(_) => Some(index),
+            _ => None,
+        });
+        if let Some(end) = end {
             inputs.splice(end.., [Happening::Interrupted(Failure::from(refusal).into()).into()]);
         }
     }

@@ -1,0 +1,137 @@
+//! The messages by which a host has the policies enforced on a turn that runs on another runtime.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::{Agent, Model, Params};
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CoverageParams {
+    /// Without it, only the policies that cover every agent count.
+    pub agent_id: Option<String>,
+    /// `provider/id`.
+    pub model: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Coverage {
+    /// Whether an enforced policy covers the model.
+    pub enforced: bool,
+    /// Whether one of those rewrites text, which only this harness can do.
+    pub rewrites: bool,
+}
+
+#[derive(JsonSchema)]
+pub struct BeginParams {
+    #[serde(flatten)]
+    pub agent: Agent,
+    #[serde(flatten)]
+    pub turn: ExternalInput,
+}
+
+impl Params for BeginParams {
+    fn parse(json: &str) -> Result<Self, String> {
+        Ok(Self { agent: Params::parse(json)?, turn: Params::parse(json)? })
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ExternalInput {
+    /// The host's name for the turn in the calls that follow.
+    pub turn_id: String,
+    pub run_id: String,
+    pub session_id: String,
+    /// Only its name, its `baseUrl` and its `cost` are read.
+    pub model: Model,
+    pub prompt: String,
+    /// The tools that the model may have. One that is missing here is judged when it is called.
+    pub tools: Vec<String>,
+    pub facts: Option<BTreeMap<String, String>>,
+    /// Whether the host can report this turn's tool calls and usage. If not, any enforced policy refuses it.
+    pub hooks: bool,
+    /// Keeps the chat's words out of the audit.
+    pub ephemeral: Option<bool>,
+    /// True if the usage has counted this turn already, or should not count it as one.
+    pub continues: Option<bool>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Begun {
+    /// False if no policy covers the turn, or one refuses it. The other calls are then not needed.
+    pub policed: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refusal: Option<PolicyRefusal>,
+}
+
+/// The turn must make no further model call.
+#[derive(Serialize, JsonSchema)]
+pub struct PolicyRefusal {
+    pub policy: String,
+    /// For the user.
+    pub message: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ExternalCheck {
+    pub turn_id: String,
+    pub call_id: String,
+    pub name: String,
+    #[schemars(with = "Value")]
+    pub args: Box<RawValue>,
+    /// True if the call starts a sub-agent or a job.
+    pub delegates: Option<bool>,
+}
+
+/// The call may run if there is neither a denial nor a question.
+#[derive(Serialize, JsonSchema)]
+pub struct ExternalRuling {
+    /// Why the call may not run, for the model.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub denial: Option<String>,
+    /// What a person must approve first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub question: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refusal: Option<PolicyRefusal>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ExternalApproval {
+    pub turn_id: String,
+    pub call_id: String,
+    pub approved: bool,
+}
+
+/// What one model call used.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ExternalSpent {
+    pub turn_id: String,
+    /// Cached tokens are not included.
+    pub input: u64,
+    pub output: u64,
+    pub cache_read: u64,
+    pub cache_write: u64,
+    /// True if the provider did not report these figures.
+    pub estimated: Option<bool>,
+}
+
+#[derive(Default, Serialize, JsonSchema)]
+pub struct ExternalState {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refusal: Option<PolicyRefusal>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct EndParams {
+    pub turn_id: String,
+}

@@ -1,0 +1,71 @@
+//! `policy/coverage` and the `external/` methods, for turns that the host runs on another runtime.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::task::block_in_place;
+
+use super::{Server, bad_params, failed};
+use crate::policy::Export;
+use crate::protocol::{
+    BeginParams, Begun, Coverage, CoverageParams, EndParams, ExternalApproval, ExternalCheck, ExternalRuling,
+    ExternalSpent, ExternalState,
+};
+use crate::rpc::RpcError;
+use crate::turn::ExternalTurn;
+
+/// Only a host that never ends its turns comes near this.
+const MAX_TURNS: usize = 4_096;
+
+/// By the host's id.
+pub type ExternalTurns = Mutex<HashMap<String, Arc<Mutex<ExternalTurn>>>>;
+
+pub async fn coverage(server: Arc<Server>, params: CoverageParams) -> Result<Coverage, RpcError> {
+    let has =
+        |exports| server.services.policies.enforcing(params.agent_id.as_deref(), &params.model, exports).is_some();
+    Ok(Coverage { enforced: has(&Export::ALL), rewrites: has(&[Export::Rewrite]) })
+}
+
+pub async fn begin(server: Arc<Server>, params: BeginParams) -> Result<Begun, RpcError> {
+    if server.external.lock().len() >= MAX_TURNS {
+        return Err(bad_params(format_args!("{MAX_TURNS} external turns have not been ended, which is the limit")));
+    }
+    let id = params.turn.turn_id.clone();
+    let turn = block_in_place(|| ExternalTurn::begin(&server.services, params)).map_err(failed)?;
+    let refusal = turn.as_ref().and_then(ExternalTurn::refusal).map(Into::into);
+    let Some(turn) = turn.filter(|_| refusal.is_none()) else { return Ok(Begun { policed: false, refusal }) };
+    server.external.lock().insert(id, Arc::new(Mutex::new(turn)));
+    Ok(Begun { policed: true, refusal })
+}
+
+pub async fn check(server: Arc<Server>, call: ExternalCheck) -> Result<ExternalRuling, RpcError> {
+    let turn = find(&server, &call.turn_id)?;
+    Ok(block_in_place(|| turn.lock().check(call)))
+}
+
+pub async fn approval(server: Arc<Server>, answer: ExternalApproval) -> Result<ExternalState, RpcError> {
+    update(&server, &answer.turn_id, |turn| turn.record_approval(&answer.call_id, answer.approved))
+}
+
+pub async fn spent(server: Arc<Server>, spent: ExternalSpent) -> Result<ExternalState, RpcError> {
+    update(&server, &spent.turn_id.clone(), |turn| turn.charge(spent))
+}
+
+pub async fn end(server: Arc<Server>, EndParams { turn_id }: EndParams) -> Result<ExternalState, RpcError> {
+    server.external.lock().remove(&turn_id);
+    Ok(ExternalState::default())
+}
+
+fn update(server: &Server, id: &str, change: impl FnOnce(&mut ExternalTurn)) -> Result<ExternalState, RpcError> {
+    let turn = find(server, id)?;
+    block_in_place(|| {
+        let mut turn = turn.lock();
+        change(&mut turn);
+        Ok(ExternalState { refusal: turn.refusal().map(Into::into) })
+    })
+}
+
+fn find(server: &Server, id: &str) -> Result<Arc<Mutex<ExternalTurn>>, RpcError> {
+    server.external.lock().get(id).cloned().ok_or_else(|| bad_params(format_args!("turnId: {id:?} is not running")))
+}

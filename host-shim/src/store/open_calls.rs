@@ -1,0 +1,71 @@
+//! The model calls that are running, on disk, so that one is still charged if its shim is killed.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use jiff::civil::Date;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::{Home, names_in};
+use crate::platform;
+use crate::protocol::Totals;
+
+const VERSION: u32 = 1;
+const FOLDER: &str = "open-calls";
+
+/// A call, with what it is taken to have cost if nothing more is heard of it.
+#[derive(Deserialize, Serialize)]
+pub struct OpenCall {
+    pub date: Date,
+    pub agent: String,
+    pub provider: String,
+    pub model: String,
+    pub estimate: Totals,
+    /// Those of its turn, if policies cover it.
+    pub facts: BTreeMap<String, String>,
+}
+
+#[derive(Deserialize, Serialize)]
+struct Stored<Call> {
+    version: u32,
+    #[serde(flatten)]
+    call: Call,
+}
+
+/// Keeps a call's file, and a lock on it that ends with the process.
+pub struct OpenCallFile {
+    path: PathBuf,
+    _lock: File,
+}
+
+impl Drop for OpenCallFile {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.path);
+    }
+}
+
+impl OpenCall {
+    pub fn store(&self, home: &Home) -> io::Result<OpenCallFile> {
+        let path = home.harness_dir(FOLDER).join(Uuid::new_v4().to_string());
+        let mut file = platform::append_to_private_file(&path)?;
+        file.lock()?;
+        let written = file.write_all(&serde_json::to_vec(&Stored { version: VERSION, call: self })?);
+        let stored = OpenCallFile { path, _lock: file };
+        written.map(|()| stored)
+    }
+
+    /// The calls whose shim is gone. Dropping a file removes it, so each call is charged once.
+    pub fn abandoned(home: &Home) -> io::Result<Vec<(Self, OpenCallFile)>> {
+        let folder = home.harness_dir(FOLDER);
+        let claim = |name| {
+            let path = folder.join(name);
+            let file = File::open(&path).ok().filter(|file| file.try_lock().is_ok() && platform::is_at(file, &path))?;
+            let Stored { version, call } = serde_json::from_reader(io::BufReader::new(&file)).ok()?;
+            (version == VERSION).then(|| (call, OpenCallFile { path, _lock: file }))
+        };
+        Ok(names_in(&folder)?.into_iter().filter_map(claim).collect())
+    }
+}

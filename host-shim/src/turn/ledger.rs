@@ -1,0 +1,67 @@
+//! Where an agent's model calls are entered. The stored usage, `status` and the policies all hear of a call here, so
+//! they agree.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::civil::Date;
+use parking_lot::Mutex;
+use tokio::task::block_in_place;
+
+use super::Services;
+use crate::policy::{Chain, Facts};
+use crate::protocol::{AgentUsage, Totals, Usage};
+use crate::store::{Home, OpenCall, UsageLog, today};
+
+/// What each agent has spent since the shim started.
+pub type SpentByAgent = Arc<Mutex<BTreeMap<String, AgentUsage>>>;
+
+pub struct Ledger {
+    pub log: UsageLog,
+    pub agent: String,
+    pub provider: String,
+    since_start: SpentByAgent,
+}
+
+impl Ledger {
+    pub fn new(services: &Services, home: &Home, agent: &str, provider: &str) -> Self {
+        Self {
+            log: UsageLog::new(home, agent),
+            agent: agent.to_owned(),
+            provider: provider.trim().to_ascii_lowercase(),
+            since_start: services.spent.clone(),
+        }
+    }
+
+    pub fn charge(&self, policies: &mut Chain, model: &str, call: Totals) {
+        self.enter(today(), model, call);
+        policies.charge(model, &call);
+    }
+
+    /// Stores totals that the policies need not hear of.
+    pub fn enter(&self, date: Date, model: &str, totals: Totals) {
+        if let Err(error) = block_in_place(|| self.log.append(date, &format!("{}/{model}", self.provider), totals)) {
+            tracing::warn!("this usage is not stored, because the disk refused it: {error}");
+        }
+        self.add_to_status(totals.turns, totals.into());
+    }
+
+    pub fn add_to_status(&self, turns: u64, usage: Usage) {
+        let mut since_start = self.since_start.lock();
+        let agent = since_start.entry(self.agent.clone()).or_default();
+        agent.turns += turns;
+        agent.usage += usage;
+    }
+}
+
+/// Charges the calls that were running in this home when their shim was killed.
+pub fn charge_abandoned_calls(services: &Services, home: &Home) {
+    // A home that cannot be read fails the turn with a better message.
+    for (call, _file) in OpenCall::abandoned(home).unwrap_or_default() {
+        let OpenCall { date, agent, provider, model, estimate, facts } = call;
+        Ledger::new(services, home, &agent, &provider).enter(date, &model, estimate);
+        if !facts.is_empty() {
+            services.policies.chain(true, Facts(facts)).charge(&model, &estimate);
+        }
+    }
+}
