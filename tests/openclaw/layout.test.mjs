@@ -19,6 +19,7 @@ const ORDER = [
   "tools",
   "prompt",
   "turn",
+  "external",
   "commands",
   "harness.ts",
   "index.ts",

@@ -46,12 +46,11 @@ export function createHarness(plugin: Plugin): AgentHarnessV2 {
   return {
     id: HARNESS_ID,
     label: "GitHub Copilot",
-    autoSelection: { providerIds: [] },
     authBootstrap: "harness",
     // The model can reach no tool but OpenClaw's, which OpenClaw has already filtered.
     conversationToolPolicySupport: "exact",
     contextEngineHostCapabilities: CONTEXT_ENGINE_CAPABILITIES,
-    supports,
+    supports: (route) => supports(route, shim),
     loadModelCatalog: (params) => loadModelCatalog(params, shim),
     loadMcpToolCatalog,
     runAttempt: (attempt) => runAttempt(attempt, plugin),

@@ -4,6 +4,7 @@ import { registerChatCommand } from "./commands/chat-command.ts";
 import { registerCommands } from "./commands/commands.ts";
 import { registerGatewayMethods } from "./commands/gateway-methods.ts";
 import { HARNESS_ID } from "./common/ids.ts";
+import { policeOtherRuntimes } from "./external/hooks.ts";
 import { createHarness, eraseChat } from "./harness.ts";
 import { holdMcpServers, mcpPool } from "./mcp/shared-pool.ts";
 import { setTaskReader } from "./prompt/live-facts.ts";
@@ -28,9 +29,11 @@ export default definePluginEntry({
 
     const { shim, release } = acquireShim(pluginRoot, appendUnsent);
     const releaseMcpServers = holdMcpServers();
+    const stopPolicing = policeOtherRuntimes(api, shim);
     const unload = new AbortController();
     api.lifecycle.onDispose?.(() => {
       unload.abort(pluginUnloaded());
+      stopPolicing();
       release();
       releaseMcpServers();
     });

@@ -19,11 +19,20 @@ declare module "openclaw/plugin-sdk/session-transcript-runtime" {
 }
 
 declare module "openclaw/plugin-sdk/agent-sessions" {
+  type Message = import("./common/types.ts").Message;
+  type Entry = { type: "message"; parentId: string | null; message: Message } | { type: "other" };
   export const SessionManager: {
+    open(target: NonNullable<import("./common/types.ts").Attempt["sessionTarget"]>): {
+      getBranch(): Entry[];
+      branch(parentId: string): void;
+      resetLeaf(): void;
+      appendMessage(message: object): string;
+      flushPendingPersistence(): void;
+    };
     openModelContextAsync(
       target: NonNullable<import("./common/types.ts").Attempt["sessionTarget"]>,
       options: { admission?: object },
-    ): Promise<{ buildSessionContext(): { messages: import("./common/types.ts").Message[] } }>;
+    ): Promise<{ buildSessionContext(): { messages: Message[] } }>;
   };
   export function formatSkillsForPrompt(skills: object[]): string;
 }

@@ -10,19 +10,14 @@ use serde_json::value::RawValue;
 use super::{Agent, Model, Params};
 
 #[derive(Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
 pub struct CoverageParams {
-    /// Without it, only the policies that cover every agent count.
-    pub agent_id: Option<String>,
     /// `provider/id`.
     pub model: String,
 }
 
 #[derive(Serialize, JsonSchema)]
 pub struct Coverage {
-    /// Whether an enforced policy covers the model.
-    pub enforced: bool,
-    /// Whether one of those rewrites text, which only this harness can do.
+    /// Whether an enforced policy rewrites the text of this model's turns for every agent. Only this harness can do that.
     pub rewrites: bool,
 }
 
@@ -55,6 +50,8 @@ pub struct ExternalInput {
     pub facts: Option<BTreeMap<String, String>>,
     /// Whether the host can report this turn's tool calls and usage. If not, any enforced policy refuses it.
     pub hooks: bool,
+    /// True if the model has no `cost` here, and the host will give the price of each call.
+    pub prices_calls: Option<bool>,
     /// Keeps the chat's words out of the audit.
     pub ephemeral: Option<bool>,
     /// True if the usage has counted this turn already, or should not count it as one.
@@ -120,6 +117,8 @@ pub struct ExternalSpent {
     pub output: u64,
     pub cache_read: u64,
     pub cache_write: u64,
+    /// In US cents. It is used if the model has no `cost`.
+    pub credits: Option<f64>,
     /// True if the provider did not report these figures.
     pub estimated: Option<bool>,
 }

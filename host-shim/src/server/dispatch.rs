@@ -30,11 +30,13 @@ pub struct Dispatcher {
     environment: Environment,
     /// None until `initialize` has succeeded.
     pub server: Option<Arc<Server>>,
+    /// What the other methods answer until then.
+    not_ready: String,
 }
 
 impl Dispatcher {
     pub fn new(peer: Peer, environment: Environment) -> Self {
-        Self { peer, environment, server: None }
+        Self { peer, environment, server: None, not_ready: "call initialize first".to_owned() }
     }
 
     /// Handlers are called in the order of arrival, and the futures that they give then run concurrently. So a handler
@@ -75,7 +77,11 @@ impl Dispatcher {
             let why = "the shim is already initialized; start another for another config";
             return Err(RpcError::new(RpcError::BAD_REQUEST, why));
         }
-        let (server, result) = initialize::initialize(self.peer.clone(), self.environment.clone(), request.params()?)?;
+        let started = request
+            .params()
+            .and_then(|params| initialize::initialize(self.peer.clone(), self.environment.clone(), params));
+        let (server, result) =
+            started.inspect_err(|error| self.not_ready = format!("initialize failed: {}", error.message))?;
         self.server = Some(Arc::new(server));
         Ok(answer::<Initialize>(ready(Ok(result))))
     }
@@ -85,8 +91,7 @@ impl Dispatcher {
         M: Method<Params: Params, Result: Serialize>,
         F: Future<Output = Result<M::Result, RpcError>> + Send + 'static,
     {
-        let server =
-            self.server.clone().ok_or_else(|| RpcError::new(RpcError::NOT_INITIALIZED, "call initialize first"))?;
+        let server = self.server.clone().ok_or_else(|| RpcError::new(RpcError::NOT_INITIALIZED, &self.not_ready))?;
         Ok(answer::<M>(handler(server, M::Params::parse(request.raw_params()).map_err(bad_params)?)))
     }
 }

@@ -22,9 +22,7 @@ const MAX_TURNS: usize = 4_096;
 pub type ExternalTurns = Mutex<HashMap<String, Arc<Mutex<ExternalTurn>>>>;
 
 pub async fn coverage(server: Arc<Server>, params: CoverageParams) -> Result<Coverage, RpcError> {
-    let has =
-        |exports| server.services.policies.enforcing(params.agent_id.as_deref(), &params.model, exports).is_some();
-    Ok(Coverage { enforced: has(&Export::ALL), rewrites: has(&[Export::Rewrite]) })
+    Ok(Coverage { rewrites: server.services.policies.enforcing(None, &params.model, &[Export::Rewrite]).is_some() })
 }
 
 pub async fn begin(server: Arc<Server>, params: BeginParams) -> Result<Begun, RpcError> {

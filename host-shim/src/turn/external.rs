@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 
 use super::ledger::{self, Ledger};
-use super::{Services, policed, pricing};
+use super::pricing::{self, Pricing};
+use super::{Services, policed};
 use crate::failure::Result;
 use crate::policy::{Chain, Export, Facts, Refusal, Ruling};
 use crate::protocol::{BeginParams, ExternalCheck, ExternalRuling, ExternalSpent, Totals};
 use crate::runtime::ModelCall;
-use crate::turn::pricing::Pricing;
 
 /// The facts that a sub-agent or a scheduled job still has when a turn hands work to it.
 const FACTS_PASSED_ON: [&str; 4] = ["agent", "provider", "model", "priced"];
@@ -30,8 +30,8 @@ impl ExternalTurn {
     /// Gives None if no policy covers the turn. A turn that is refused has [`Self::refusal`].
     pub fn begin(services: &Services, BeginParams { agent, turn }: BeginParams) -> Result<Option<Self>> {
         let (model, run) = (&turn.model, Some(turn.run_id.as_str()));
-        let facts =
-            policed::facts(&agent, model, pricing::is_priced(model), &turn.session_id, run, turn.facts.as_ref());
+        let is_priced = turn.prices_calls == Some(true) || pricing::is_priced(model);
+        let facts = policed::facts(&agent, model, is_priced, &turn.session_id, run, turn.facts.as_ref());
         let mut policies = services.policies.chain(turn.ephemeral == Some(true), facts);
         if policies.is_empty() {
             return Ok(None);
@@ -106,11 +106,14 @@ impl ExternalTurn {
     }
 
     pub fn charge(&mut self, spent: ExternalSpent) {
-        let ExternalSpent { input, output, cache_read, cache_write, estimated, .. } = spent;
+        let ExternalSpent { input, output, cache_read, cache_write, credits, estimated, .. } = spent;
         let turns = u64::from(!std::mem::replace(&mut self.is_counted, true));
         let estimated_calls = u64::from(estimated == Some(true));
         let used = Totals { turns, input, output, cache_read, cache_write, estimated_calls, ..Totals::default() };
-        let call = self.pricing.apply(&ModelCall { used, ..ModelCall::default() });
+        let mut call = self.pricing.apply(&ModelCall { used, ..ModelCall::default() });
+        if call.credits == 0.0 {
+            call.credits = credits.unwrap_or_default().max(0.0);
+        }
         self.ledger.charge(&mut self.policies, &self.model, call);
     }
 }

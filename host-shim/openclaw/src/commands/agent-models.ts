@@ -7,9 +7,26 @@ import { buildModelAliasIndex, resolveAgentEffectiveModelPrimary, resolveModelRe
 
 export const nameOf = ({ provider, modelId }: AgentModel): string => `${provider}/${modelId}`;
 
+export function resolveModels(
+  { modelConfig }: PluginRuntime,
+  cfg: Config,
+  agentId: string,
+  names: (string | undefined)[],
+): AgentModel[] {
+  const defaultProvider = modelConfig.resolveDefaultModelForAgent({ cfg, agentId }).provider;
+  const aliasIndex = buildModelAliasIndex({ cfg, agentId, defaultProvider });
+  return names.flatMap((raw) => {
+    const ref = raw && resolveModelRefFromString({ cfg, agentId, raw, defaultProvider, aliasIndex })?.ref;
+    return ref ? [{ agentId, provider: ref.provider, modelId: ref.model }] : [];
+  });
+}
+
 /** Every model that the agent's settings name for its turns: each once, sorted by name. */
-export function listAgentModels({ modelConfig }: PluginRuntime, cfg: Config, agentId: string): AgentModel[] {
-  const { provider: defaultProvider, model: modelId } = modelConfig.resolveDefaultModelForAgent({ cfg, agentId });
+export function listAgentModels(openclaw: PluginRuntime, cfg: Config, agentId: string): AgentModel[] {
+  const { provider: defaultProvider, model: modelId } = openclaw.modelConfig.resolveDefaultModelForAgent({
+    cfg,
+    agentId,
+  });
   const authProfileId = profileSuffix(resolveAgentEffectiveModelPrimary(cfg, agentId) ?? "");
   const primary = { agentId, provider: defaultProvider, modelId, authProfileId };
 
@@ -21,12 +38,11 @@ export function listAgentModels({ modelConfig }: PluginRuntime, cfg: Config, age
     primaryOf(own?.subagents?.model) ?? primaryOf(shared?.subagents?.model),
     ...fallbacksOf(own?.subagents?.model ?? shared?.subagents?.model),
     shared?.compaction?.memoryFlush?.model,
+    ...Object.values(cfg.channels?.modelByChannel ?? {}).flatMap((byChat) => Object.values(byChat)),
+    ...(cfg.hooks?.mappings ?? []).flatMap((hook) => ((hook.agentId ?? agentId) === agentId ? hook.model : [])),
+    cfg.hooks?.gmail?.model,
   ];
-  const aliasIndex = buildModelAliasIndex({ cfg, agentId, defaultProvider });
-  const others = names.flatMap((raw) => {
-    const ref = raw && resolveModelRefFromString({ cfg, agentId, raw, defaultProvider, aliasIndex })?.ref;
-    return ref ? [{ agentId, provider: ref.provider, modelId: ref.model }] : [];
-  });
+  const others = resolveModels(openclaw, cfg, agentId, names);
 
   // The primary comes last, so that it replaces an entry of the same name that lacks its profile.
   const byName = new Map([...others, primary].map((model) => [nameOf(model), model]));

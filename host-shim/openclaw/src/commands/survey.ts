@@ -5,13 +5,14 @@ import { ensureAuthProfileStore, resolveAuthProfileOrder } from "openclaw/plugin
 import { getRuntimeConfigSourceSnapshot } from "openclaw/plugin-sdk/runtime-config-snapshot";
 import { AUTO_MODEL, HARNESS_ID, SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import { errorText } from "../common/log.ts";
-import { pluginConfigOf } from "../common/plugin-config.ts";
+import { pluginConfigOf, policiesOf } from "../common/plugin-config.ts";
 import type { Config, PluginRuntime } from "../common/types.ts";
 import { resolveCall } from "../routes/call-settings.ts";
 import { forecastRoute, type AgentModel, type Forecast } from "../routes/forecast.ts";
 import { tryResolveDefaultAgentId } from "../sdk.ts";
 import type { Route } from "../shim/protocol.ts";
 import { listAgentModels, nameOf } from "./agent-models.ts";
+import { surveyGateway, type GatewaySurvey } from "./gateway-survey.ts";
 import { memoryFlushNotes, openClawNotes, routeNotes, settingsNotes, type Note } from "./notes.ts";
 import { resolveConfig, type ResolvedConfig } from "./resolved-config.ts";
 
@@ -25,6 +26,7 @@ export interface Survey {
   routes: SurveyedRoute[];
   /** If no route runs on this plugin, the one that a first subscription would take. */
   prospective?: SurveyedRoute;
+  gateway?: GatewaySurvey;
 }
 
 /** What is surveyed, and the notes that its routes have given so far. */
@@ -62,6 +64,7 @@ export async function takeSurvey(openclaw: PluginRuntime, agentIds: string[]): P
     pluginPaths: config.plugins?.load?.paths ?? [],
     unset: unresolved.flatMap(({ key, variable }) => (variable ? [{ key, variable }] : [])),
     routes,
+    gateway: policiesOf(config).length > 0 ? surveyGateway(openclaw, config, agentIds) : undefined,
     prospective: isRouted ? undefined : await surveyRoute(subject, subscription, HARNESS_ID),
     // Resolving the routes loads the exports that are needed only on first use, so this comes last.
     notes: [

@@ -6,7 +6,16 @@ import type { AgentUsage, Usage } from "./usage.ts";
 
 const BAR_WIDTH = 20;
 const MODELS_IN_CHAT = 3;
-const NOTHING: Totals = { turns: 0, input: 0, output: 0, cacheRead: 0, cacheWrite: 0, credits: 0, premiumRequests: 0 };
+const NOTHING: Required<Totals> = {
+  turns: 0,
+  input: 0,
+  output: 0,
+  cacheRead: 0,
+  cacheWrite: 0,
+  credits: 0,
+  premiumRequests: 0,
+  estimatedCalls: 0,
+};
 
 type Row = [label: string, totals: Totals];
 
@@ -16,7 +25,7 @@ const tokensOf = ({ input, output, cacheRead, cacheWrite }: Totals) => input + o
 
 function sum(all: Totals[]): Totals {
   const total = { ...NOTHING };
-  for (const field of Object.keys(total) as (keyof Totals)[]) for (const one of all) total[field] += one[field];
+  for (const field of Object.keys(total) as (keyof Totals)[]) for (const one of all) total[field] += one[field] ?? 0;
   return total;
 }
 
@@ -35,7 +44,7 @@ function table(title: string, rows: Row[]): string {
   const all = sum(rows.map(([, totals]) => totals));
   const weigh = (totals: Totals) => (all.credits > 0 ? totals.credits : tokensOf(totals));
   const most = Math.max(...rows.map(([, totals]) => weigh(totals))) || 1;
-  // The legacy unit is shown only where it is the one that GitHub bills in.
+  // Stored days may have premium requests without their price.
   const [unit, bill] =
     all.credits === 0 && all.premiumRequests > 0
       ? (["Premium requests", "premiumRequests"] as const)
@@ -46,7 +55,7 @@ function table(title: string, rows: Row[]): string {
       label,
       amount(totals.turns),
       ...[totals.input + totals.cacheWrite, totals.cacheRead, totals.output].map((tokens) => compact(tokens)),
-      amount(totals[bill]),
+      `${totals.estimatedCalls ? "~" : ""}${amount(totals[bill])}`,
       "█".repeat(Math.ceil((weigh(totals) / most) * BAR_WIDTH)),
     ]),
   ];
@@ -74,10 +83,11 @@ function notes({ quotas, quotaError, damagedLines }: AgentUsage, suffix = ""): s
 }
 
 function describeTotals(totals: Totals): string {
-  const { credits, premiumRequests, turns } = totals;
+  const { credits, premiumRequests, turns, estimatedCalls } = totals;
   const bill =
     credits > 0 ? count(credits, "credit") : premiumRequests > 0 && count(premiumRequests, "premium request");
-  return [bill, count(turns, "turn"), `${compact(tokensOf(totals))} tokens`].filter(Boolean).join(", ");
+  const estimated = estimatedCalls && `${count(estimatedCalls, "call")} estimated`;
+  return [bill, count(turns, "turn"), `${compact(tokensOf(totals))} tokens`, estimated].filter(Boolean).join(", ");
 }
 
 export function formatUsage({ from, to, agents }: Usage): string {

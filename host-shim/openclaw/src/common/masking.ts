@@ -1,4 +1,5 @@
 // Masks secrets in what a tool gives the model, as OpenClaw's built-in runtime does.
+import { isDeepStrictEqual } from "node:util";
 import { sanitizeToolResult } from "openclaw/plugin-sdk/agent-harness-runtime";
 import type { ToolResult } from "./types.ts";
 
@@ -20,3 +21,12 @@ function maskBlock(block: Block | string): Block {
 
 /** A plugin's tool may return a string or a single block in place of a list, and the model would read that too. */
 export const maskContent = (content?: Block[] | Block | string): Block[] => [content ?? []].flat().map(maskBlock);
+
+/** Whether masking would change a text, or a call's arguments, among these blocks. */
+export function holdsSecret(blocks: unknown[]): boolean {
+  return blocks.some((block) => {
+    const { text = block, arguments: args } = (block ?? {}) as { text?: unknown; arguments?: object };
+    const fields = args ?? (typeof text === "string" ? { text } : {});
+    return !isDeepStrictEqual(maskFields(fields), fields);
+  });
+}

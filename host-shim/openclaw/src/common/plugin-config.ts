@@ -1,14 +1,42 @@
 import { HARNESS_ID } from "./ids.ts";
 import type { Config } from "./types.ts";
 
+interface PolicyEntry {
+  mode?: string;
+  agents?: string[];
+  exceptModels?: string[];
+}
+
+/** An agent's use of a model. Without an agent, it stands for every agent's. */
+export interface Subject {
+  agentId?: string;
+  provider: string;
+  modelId?: string;
+}
+
 /** This plugin's own settings. OpenClaw ignores the case of a plugin's id, and spaces around it. */
 export function pluginConfigOf({ plugins }: Config): Record<string, unknown> | undefined {
   const entries = Object.entries(plugins?.entries ?? {});
   return entries.findLast(([id, entry]) => id.trim().toLowerCase() === HARNESS_ID && entry.config)?.[1].config;
 }
 
-/** While a policy is enforced, no turn may go to another runtime, where it would not apply. */
-export function enforcesPolicies(config: Config): boolean {
-  const policies = pluginConfigOf(config)?.policies as { mode?: string }[] | undefined;
-  return policies?.some(({ mode }) => mode !== "monitor") === true;
+export const policiesOf = (config: Config): PolicyEntry[] => (pluginConfigOf(config)?.policies as PolicyEntry[]) ?? [];
+
+const normalize = (name: string) => name.trim().toLowerCase();
+
+function matches(glob: string, name: string): boolean {
+  const literal = normalize(glob).replace(/[$()+.[\\\]^{|}]/g, "\\$&");
+  return new RegExp(`^${literal.replaceAll("?", ".").replaceAll("*", ".*")}$`).test(normalize(name));
 }
+
+/** The shim has the same rule. It is repeated here so that an exempt turn runs even when the shim cannot. */
+export function policiesCovering(config: Config, { agentId, provider, modelId }: Subject): PolicyEntry[] {
+  return policiesOf(config).filter(
+    ({ agents, exceptModels = [] }) =>
+      (!agents?.length || agents.some((id) => normalize(id) === agentId)) &&
+      !exceptModels.some((glob) => matches(glob, `${provider}/${modelId}`)),
+  );
+}
+
+export const enforcesPolicies = (config: Config, subject: Subject): boolean =>
+  policiesCovering(config, subject).some(({ mode }) => mode !== "monitor");

@@ -28,17 +28,32 @@ function resolveParams({ config, provider, modelId, agentId, model, ...call }: C
 /** OpenClaw never frees a model that it has prepared, so each is cached by config and agent. */
 const resolvedModels = new WeakMap<object, Map<string, Call["model"]>>();
 
+function cacheOf({ config = {}, agentId, provider, modelId }: Call) {
+  const cache = resolvedModels.get(config) ?? new Map<string, Call["model"]>();
+  resolvedModels.set(config, cache);
+  return { cache, key: `${agentId}/${provider}/${modelId}` };
+}
+
 /** Resolves the model for a call that OpenClaw passes without one, such as some compactions. */
-async function resolveModel({ config: cfg = {}, agentId, provider, modelId }: Call) {
-  const modelRef = `${provider}/${modelId}`;
-  const key = `${agentId}/${modelRef}`;
-  const cache = resolvedModels.get(cfg) ?? new Map<string, Call["model"]>();
-  resolvedModels.set(cfg, cache);
+async function resolveModel(call: Call) {
+  const { config: cfg = {}, agentId, provider, modelId } = call;
+  const { cache, key } = cacheOf(call);
   if (!cache.get(key)) {
     const { prepareSimpleCompletionModelForAgent } = await loadSimpleCompletion();
-    cache.set(key, (await prepareSimpleCompletionModelForAgent({ cfg, agentId, modelRef })).model);
+    cache.set(
+      key,
+      (await prepareSimpleCompletionModelForAgent({ cfg, agentId, modelRef: `${provider}/${modelId}` })).model,
+    );
   }
   return cache.get(key);
+}
+
+/** The model, if it has been resolved. The first question about it starts that. */
+export function knownModel(call: Call): Call["model"] {
+  const { cache, key } = cacheOf(call);
+  if (cache.has(key)) return cache.get(key);
+  cache.set(key, undefined);
+  return void bestEffort("resolving the model", () => resolveModel(call));
 }
 
 export async function resolveCall(given: Call): Promise<Route> {

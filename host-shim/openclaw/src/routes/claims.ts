@@ -4,11 +4,12 @@
 // tests/cases/claims.json checks that both give the same answers.
 import type { AgentHarnessV2 } from "openclaw/plugin-sdk/agent-harness";
 import { getRuntimeConfig } from "openclaw/plugin-sdk/runtime-config-snapshot";
-import { HARNESS_ID, SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
-import { enforcesPolicies, pluginConfigOf } from "../common/plugin-config.ts";
+import { BUILT_IN_RUNTIME, HARNESS_ID, SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
+import { enforcesPolicies, pluginConfigOf, type Subject } from "../common/plugin-config.ts";
 import type { Config, ParamsOf } from "../common/types.ts";
 import { warnOnce } from "../common/warn-once.ts";
 import type { Config as PluginConfig } from "../shim/protocol.ts";
+import type { Shim } from "../shim/shim.ts";
 
 type RouteFacts = ParamsOf<"supports">;
 type Support = ReturnType<AgentHarnessV2["supports"]>;
@@ -17,7 +18,7 @@ const NATIVE_PROVIDERS = ["openai", "anthropic", "google", "ollama"];
 const BYOK_APIS = ["openai-responses", "openai-completions", "ollama", "azure-openai-responses", "anthropic-messages"];
 
 const refuse = (reason: string): Support => ({ supported: false, reason });
-const handOver = (reason: string): Support => ({ supported: false, reason, fallbackRuntime: "openclaw" });
+const handOver = (reason: string): Support => ({ supported: false, reason, fallbackRuntime: BUILT_IN_RUNTIME });
 
 /** Whether the built-in runtime could run this subscription's turn, and would do so on the same account. */
 function builtInSharesAccount({ modelId, modelProvider }: RouteFacts, readConfig: () => Config): boolean {
@@ -53,21 +54,38 @@ function judgeOwnProvider({ providerOwnerStatus = "unowned", modelProvider }: Ro
   return { supported: true };
 }
 
-/** `readConfig` is rarely called, as OpenClaw asks many times for each turn. */
-export function judgeRoute(route: RouteFacts, readConfig: () => Config): Support {
-  if (route.requestedRuntime !== HARNESS_ID) return refuse(`only a model with agentRuntime.id "copilot" uses it`);
+/**
+ * `readConfig` is rarely called, as OpenClaw asks many times for each turn. `rewritesText` says whether a policy that only
+ * this harness can enforce covers the model.
+ */
+export function judgeRoute(route: RouteFacts, readConfig: () => Config, rewritesText = () => false): Support {
+  const isRouted = route.requestedRuntime === HARNESS_ID;
+  if (!isRouted && !(route.requestedRuntime === "auto" && route.modelId && rewritesText())) {
+    return refuse(`only a model with agentRuntime.id "copilot" uses it`);
+  }
   const provider = route.provider.trim().toLowerCase();
-  const isSubscription = provider === SUBSCRIPTION_PROVIDER;
-  const support = isSubscription ? judgeSubscription(route, readConfig) : judgeOwnProvider(route, provider);
-  if (support.supported || !support.fallbackRuntime || !enforcesPolicies(readConfig())) return support;
+  if (provider !== SUBSCRIPTION_PROVIDER) {
+    const support = judgeOwnProvider(route, provider);
+    return isRouted || support.supported ? support : refuse(support.reason!);
+  }
   // A subscription's turn can run without its request parameters, and the turn then names them in the log.
-  return isSubscription
-    ? { supported: true }
-    : refuse(`${support.reason}; with a policy enforced, it is not handed over`);
+  const support = judgeSubscription(route, readConfig);
+  return support.supported || rewritesText() ? { supported: true } : support;
 }
 
-export function supports(route: RouteFacts): Support {
-  const support = judgeRoute(route, getRuntimeConfig);
+/** OpenClaw does not say whose turn it is, so only a policy that covers every agent counts. */
+function rewritesText(shim: Shim, config: Config, { provider, modelId }: Subject): boolean {
+  if (!enforcesPolicies(config, { provider, modelId })) return false;
+  try {
+    return shim.callNow("policy/coverage", { model: `${provider}/${modelId}` }).result.rewrites;
+  } catch {
+    // The turn is refused wherever it runs, and says why.
+    return false;
+  }
+}
+
+export function supports(route: RouteFacts, shim: Shim): Support {
+  const support = judgeRoute(route, getRuntimeConfig, () => rewritesText(shim, getRuntimeConfig(), route));
   if (!support.supported && support.fallbackRuntime) {
     warnOnce(`${route.provider}/${route.modelId} is handed over to OpenClaw's built-in runtime: ${support.reason}`);
   }

@@ -53,7 +53,9 @@ function describeModel({ config, provider, modelId, model: resolved }: ModelSele
     maxTokens: details?.maxTokens,
     input: details?.input,
     reasoning: details?.reasoning,
-    compat: details?.compat,
+    // OpenClaw turns usage off for hosts that it does not know, so only the operator's own word counts.
+    compat: { ...details?.compat, supportsUsageInStreaming: listed?.compat?.supportsUsageInStreaming },
+    cost: details?.cost,
     thinkingLevelMap: details?.thinkingLevelMap,
     timeoutSeconds: endpoint?.timeoutSeconds,
     localService: endpoint?.localService && true,

@@ -5,10 +5,12 @@ import type { Readable } from "node:stream";
 import { drainOutput } from "../common/child-output.ts";
 import { errorText, log } from "../common/log.ts";
 import { MAX_LINE_BYTES, type Method, type Params, type Result } from "./protocol.ts";
+import { exchangeLine } from "./side-socket.ts";
 
 const METHOD_NOT_FOUND = -32601;
 const CALL_FAILED = -32000;
 const EXIT_GRACE_MS = 5_000;
+const SIDE_DESCRIPTOR = 3;
 
 /** The error of a request that got no result. `code` has the same form as a turn's error codes. */
 export class ShimError extends Error {
@@ -41,6 +43,15 @@ function eachLine(stream: Readable, onLine: (line: string) => void) {
   });
 }
 
+function encode(frame: object): Buffer {
+  const line = Buffer.from(`${JSON.stringify({ jsonrpc: "2.0", ...frame })}\n`);
+  if (line.length > MAX_LINE_BYTES) {
+    const size = (line.length / 2 ** 20).toFixed(1);
+    throw new ShimError("LIMIT_EXCEEDED", `a message of ${size} MiB is over the limit of 32 MiB; send less at once`);
+  }
+  return line;
+}
+
 function forwardLog(line: string) {
   let record: { level?: string; message?: string; runId?: string };
   try {
@@ -57,15 +68,19 @@ export class ShimProcess {
   /** Resolves, with the reason, once the process is gone. */
   readonly ended: Promise<string>;
   readonly #child: ChildProcessWithoutNullStreams;
+  readonly #side?: Socket;
   readonly #route: Router;
   readonly #pending = new Map<Frame["id"], PromiseWithResolvers<unknown>>();
   #nextId = 1;
+  #holds = 0;
   #draining = false;
   #endReason?: string;
 
   constructor(binary: string, route: Router) {
     this.#route = route;
-    this.#child = spawn(binary, ["serve"], { windowsHide: true });
+    const args = ["serve", `--side-socket=${SIDE_DESCRIPTOR}`];
+    this.#child = spawn(binary, args, { stdio: ["pipe", "pipe", "pipe", "pipe"], windowsHide: true });
+    this.#side = (this.#child.stdio[SIDE_DESCRIPTOR] as Socket | undefined)?.on("error", () => {}).unref();
     // A broken pipe is reported once, by the exit that follows it.
     this.#child.stdin.on("error", () => {});
     eachLine(this.#child.stdout, (line) => this.#receive(line));
@@ -93,22 +108,45 @@ export class ShimProcess {
     return reply.promise as Promise<Result<M>>;
   }
 
+  /** Blocks until the result is there. A process that gives none is ended, since its answer could still come. */
+  requestNow<M extends Method>(method: M, params: Params<M>): Result<M> {
+    const line = encode({ id: this.#nextId++, method, params });
+    let answer: Frame;
+    try {
+      answer = JSON.parse(exchangeLine(this.#side, line));
+    } catch (error) {
+      this.#endReason ??= `the copilot-harness process did not answer: ${errorText(error)}`;
+      this.#child.kill("SIGKILL");
+      throw new ShimError("SHIM_EXITED", this.#endReason);
+    }
+    if (answer.error) throw new ShimError("INVALID_REQUEST", answer.error.message);
+    return answer.result as Result<M>;
+  }
+
+  get isGone(): boolean {
+    return this.#endReason !== undefined || this.#child.exitCode !== null || this.#child.signalCode !== null;
+  }
+
+  /** Keeps `drain` from ending the process until the returned function is called. */
+  hold(): () => void {
+    this.#holds++;
+    return () => {
+      this.#holds--;
+      if (this.#draining) this.drain();
+    };
+  }
+
   /** Lets the requests in flight finish, then ends the process. */
   drain(): void {
     this.#draining = true;
-    if (this.#pending.size > 0) return;
+    if (this.#pending.size > 0 || this.#holds > 0) return;
     this.#child.stdin.end();
     const timer = setTimeout(() => this.#child.kill("SIGKILL"), EXIT_GRACE_MS).unref();
     void this.ended.then(() => clearTimeout(timer));
   }
 
   #send(frame: object) {
-    const line = Buffer.from(`${JSON.stringify({ jsonrpc: "2.0", ...frame })}\n`);
-    if (line.length > MAX_LINE_BYTES) {
-      const size = (line.length / 2 ** 20).toFixed(1);
-      throw new ShimError("LIMIT_EXCEEDED", `a message of ${size} MiB is over the limit of 32 MiB; send less at once`);
-    }
-    this.#child.stdin.write(line);
+    this.#child.stdin.write(encode(frame));
   }
 
   #receive(line: string) {

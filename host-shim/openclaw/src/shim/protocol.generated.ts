@@ -137,6 +137,10 @@ export interface Protocol {
       params: ResetParams;
       result: ResetResult;
     };
+    "session/forgetTurn": {
+      params: ResetParams;
+      result: ForgetResult;
+    };
     "runtime/warm": {
       params: Route;
       result: WarmResult;
@@ -164,6 +168,30 @@ export interface Protocol {
     "policy/reload": {
       params: NoParams;
       result: PolicyList;
+    };
+    "policy/coverage": {
+      params: CoverageParams;
+      result: Coverage;
+    };
+    "external/begin": {
+      params: BeginParams;
+      result: Begun;
+    };
+    "external/check": {
+      params: ExternalCheck;
+      result: ExternalRuling;
+    };
+    "external/approval": {
+      params: ExternalApproval;
+      result: ExternalState;
+    };
+    "external/spent": {
+      params: ExternalSpent;
+      result: ExternalState;
+    };
+    "external/end": {
+      params: EndParams;
+      result: ExternalState;
     };
     status: {
       params: NoParams;
@@ -209,6 +237,10 @@ export interface InitializeParams {
    * A folder whose `node_modules`, or an ancestor's, may hold the runtime.
    */
   pluginRoot?: string | null;
+  /**
+   * True if the host has the policies enforced on other runtimes too, with the `external/` methods.
+   */
+  policesOtherRuntimes?: boolean | null;
 }
 export interface Config {
   /**
@@ -315,6 +347,14 @@ export interface PolicyEntry {
    * Whether the audit holds what the policy was asked, so that its decisions can be replayed.
    */
   auditInputs?: boolean;
+  /**
+   * The only agents that it covers. By default it covers all.
+   */
+  agents?: string[] | null;
+  /**
+   * The models that it does not cover, as provider/id. A * stands for any text.
+   */
+  exceptModels?: string[];
 }
 export interface RuntimeConfig {
   /**
@@ -611,6 +651,10 @@ export interface Model {
   input?: string[] | null;
   reasoning?: boolean | null;
   /**
+   * What a call costs. A subscription's is ignored.
+   */
+  cost?: Cost | null;
+  /**
    * Any value says that the provider has a local service.
    */
   localService?: unknown;
@@ -631,6 +675,26 @@ export interface RequestSettings {
     [k: string]: string | null;
   } | null;
   auth?: RequestAuth | null;
+}
+/**
+ * US dollars for a million tokens.
+ */
+export interface Cost {
+  input?: number;
+  output?: number;
+  cacheRead?: number;
+  cacheWrite?: number;
+  tieredPricing?: Tier[];
+}
+/**
+ * The rates of a call whose prompt has at least as many tokens as the first number of `range`.
+ */
+export interface Tier {
+  input?: number;
+  output?: number;
+  cacheRead?: number;
+  cacheWrite?: number;
+  range: (number | null)[];
 }
 export interface Tool {
   name: string;
@@ -791,10 +855,14 @@ export interface Usage {
   reasoning: number;
   total: number;
   /**
-   * GitHub's AI credits. Always 0 on BYOK.
+   * The cost in US cents: GitHub's AI credits, premium requests at their list price, or tokens at the model's `cost`.
    */
   credits: number;
   premiumRequests: number;
+  /**
+   * The calls whose usage the provider did not report in full, so that some of their figures are estimates.
+   */
+  estimatedCalls?: number;
   /**
    * The size of the last call. It is not a sum.
    */
@@ -964,6 +1032,12 @@ export interface ResetResult {
    */
   compacted: boolean;
 }
+export interface ForgetResult {
+  /**
+   * False if the thread holds no turn that can be cut.
+   */
+  found: boolean;
+}
 /**
  * An agent, a model and the credential that the host chose.
  */
@@ -1089,10 +1163,14 @@ export interface Day {
   cacheRead: number;
   cacheWrite: number;
   /**
-   * GitHub's AI credits. Always 0 on BYOK.
+   * The cost in US cents: GitHub's AI credits, premium requests at their list price, or tokens at the model's `cost`.
    */
   credits: number;
   premiumRequests: number;
+  /**
+   * The calls whose usage the provider did not report in full, so that some of their figures are estimates.
+   */
+  estimatedCalls?: number;
   /**
    * By `provider/id` of the model that answered.
    */
@@ -1116,10 +1194,14 @@ export interface Totals {
   cacheRead: number;
   cacheWrite: number;
   /**
-   * GitHub's AI credits. Always 0 on BYOK.
+   * The cost in US cents: GitHub's AI credits, premium requests at their list price, or tokens at the model's `cost`.
    */
   credits: number;
   premiumRequests: number;
+  /**
+   * The calls whose usage the provider did not report in full, so that some of their figures are estimates.
+   */
+  estimatedCalls?: number;
 }
 export interface QuotaList {
   /**
@@ -1203,6 +1285,10 @@ export interface CheckResult {
    * Why the call may not run, for the model.
    */
   reason?: string;
+  /**
+   * The arguments that the call must run with, if a policy has rewritten the message in them.
+   */
+  args?: unknown;
 }
 export interface NoParams {
   [k: string]: never;
@@ -1239,6 +1325,136 @@ export interface PolicyStatus {
 export interface RefusedSwap {
   path: string;
   reason: string;
+}
+export interface CoverageParams {
+  /**
+   * `provider/id`.
+   */
+  model: string;
+}
+export interface Coverage {
+  /**
+   * Whether an enforced policy rewrites the text of this model's turns for every agent. Only this harness can do that.
+   */
+  rewrites: boolean;
+}
+export interface BeginParams {
+  agentId: string;
+  /**
+   * The agent's state folder.
+   */
+  agentDir?: string | null;
+  /**
+   * Overrides the config.
+   */
+  copilotHome?: string | null;
+  /**
+   * The host's name for the turn in the calls that follow.
+   */
+  turnId: string;
+  runId: string;
+  sessionId: string;
+  /**
+   * Only its name, its `baseUrl` and its `cost` are read.
+   */
+  model: Model;
+  prompt: string;
+  /**
+   * The tools that the model may have. One that is missing here is judged when it is called.
+   */
+  tools: string[];
+  facts?: {
+    [k: string]: string;
+  } | null;
+  /**
+   * Whether the host can report this turn's tool calls and usage. If not, any enforced policy refuses it.
+   */
+  hooks: boolean;
+  /**
+   * True if the model has no `cost` here, and the host will give the price of each call.
+   */
+  pricesCalls?: boolean | null;
+  /**
+   * Keeps the chat's words out of the audit.
+   */
+  ephemeral?: boolean | null;
+  /**
+   * True if the usage has counted this turn already, or should not count it as one.
+   */
+  continues?: boolean | null;
+}
+export interface Begun {
+  /**
+   * False if no policy covers the turn, or one refuses it. The other calls are then not needed.
+   */
+  policed: boolean;
+  refusal?: PolicyRefusal;
+}
+/**
+ * The turn must make no further model call.
+ */
+export interface PolicyRefusal {
+  policy: string;
+  /**
+   * For the user.
+   */
+  message: string;
+}
+export interface ExternalCheck {
+  turnId: string;
+  callId: string;
+  name: string;
+  args: unknown;
+  /**
+   * True if the call starts a sub-agent or a job.
+   */
+  delegates?: boolean | null;
+}
+/**
+ * The call may run if there is neither a denial nor a question.
+ */
+export interface ExternalRuling {
+  /**
+   * Why the call may not run, for the model.
+   */
+  denial?: string;
+  /**
+   * What a person must approve first.
+   */
+  question?: string;
+  refusal?: PolicyRefusal;
+}
+export interface ExternalApproval {
+  turnId: string;
+  callId: string;
+  approved: boolean;
+}
+export interface ExternalState {
+  refusal?: PolicyRefusal;
+}
+/**
+ * What one model call used.
+ */
+export interface ExternalSpent {
+  turnId: string;
+  /**
+   * Cached tokens are not included.
+   */
+  input: number;
+  output: number;
+  cacheRead: number;
+  cacheWrite: number;
+  /**
+   * In US cents. It is used if the model has no `cost`.
+   */
+  credits?: number | null;
+  /**
+   * True if the provider did not report these figures.
+   */
+  estimated?: boolean | null;
+}
+export interface EndParams {
+  turnId: string;
 }
 export interface Status {
   pid: number;
@@ -1343,10 +1559,14 @@ export interface AgentUsage {
   reasoning: number;
   total: number;
   /**
-   * GitHub's AI credits. Always 0 on BYOK.
+   * The cost in US cents: GitHub's AI credits, premium requests at their list price, or tokens at the model's `cost`.
    */
   credits: number;
   premiumRequests: number;
+  /**
+   * The calls whose usage the provider did not report in full, so that some of their figures are estimates.
+   */
+  estimatedCalls?: number;
   /**
    * The size of the last call. It is not a sum.
    */

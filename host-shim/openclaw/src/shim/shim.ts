@@ -45,6 +45,8 @@ export class Shim {
   readonly #runs = new Map<string, Run>();
   #config: Config = {};
   #current?: Promise<ShimProcess>;
+  /** The process of `#current`, from the moment that it is spawned. */
+  #spawned?: ShimProcess;
   /**
    * A swapped-in component that a new process would not load by itself. It is swapped in again after a crash, so that
    * its rules stay in force.
@@ -72,6 +74,17 @@ export class Shim {
 
   async call<M extends Method>(method: M, params: Params<M>): Promise<Result<M>> {
     return (await this.#connect()).request(method, params);
+  }
+
+  /** Blocks until the result is there, and starts the process if need be. */
+  callNow<M extends Method>(method: M, params: Params<M>): { child: ShimProcess; result: Result<M> } {
+    this.followConfig();
+    // The event of its exit may not have come yet.
+    if (this.#spawned?.isGone) this.#current = this.#spawned = undefined;
+    this.#connect().catch(() => {});
+    const child = this.#spawned;
+    if (!child) throw new ShimError("SHIM_EXITED", "the copilot-harness process is not running");
+    return { child, result: child.requestNow(method, params) };
   }
 
   async swap(path: string): Promise<SwapResult> {
@@ -127,13 +140,17 @@ export class Shim {
     return (await child.request("attempt/steer", { runId, text, images })).accepted;
   }
 
-  /** Asks the run's policies about a call that the shim has not seen. Throws their reason if it may not run. */
-  async checkCall(call: CheckParams): Promise<void> {
+  /**
+   * Asks the run's policies about a call that the shim has not seen. Throws their reason if it may not run, and gives the
+   * arguments if they have rewritten them.
+   */
+  async checkCall(call: CheckParams): Promise<unknown> {
     const run = this.#runs.get(call.runId);
     if (!run) throw new Error("The turn is over, so this call was not run.");
-    if (!run.hasPolicies) return;
-    const { allowed, reason } = await run.child.request("policy/check", call);
+    if (!run.hasPolicies) return undefined;
+    const { allowed, reason, args } = await run.child.request("policy/check", call);
     if (!allowed) throw new Error(reason);
+    return args;
   }
 
   /** Ends the process once its running turns have finished. */
@@ -142,8 +159,7 @@ export class Shim {
       (child) => child.drain(),
       () => {},
     );
-    this.#current = undefined;
-    this.#swapped = undefined;
+    this.#current = this.#spawned = this.#swapped = undefined;
   }
 
   #connect(): Promise<ShimProcess> {
@@ -152,7 +168,7 @@ export class Shim {
     if (this.holders === 0) return Promise.reject(pluginUnloaded());
     const current = (this.#current = this.#idleContext(() => this.#start()));
     const forget = () => {
-      if (this.#current === current) this.#current = undefined;
+      if (this.#current === current) this.#current = this.#spawned = undefined;
     };
     current.then(async (child) => {
       const startedAt = Date.now();
@@ -167,18 +183,22 @@ export class Shim {
   async #start(): Promise<ShimProcess> {
     const binary = locateShim(this.#pluginRoot);
     const wait = this.#notBefore - Date.now();
+    const config = this.#config;
     if (wait > 0) await sleep(wait);
     const child = new ShimProcess(binary, (method, params) => this.#route(method as keyof Handlers, params));
+    // The config may have been edited during the wait, and this process retired.
+    if (isDeepStrictEqual(config, this.#config)) this.#spawned = child;
     try {
       const params = { protocolVersion: PROTOCOL_VERSION, config: this.#config, pluginRoot: this.#pluginRoot };
-      await child.request("initialize", params);
+      await child.request("initialize", { ...params, policesOtherRuntimes: true });
       await this.#restoreSwap(child);
       return child;
     } catch (error) {
       child.drain();
       const { code, message } = error as ShimError;
       if (code === "SHIM_EXITED") this.#recordCrash(message, 0);
-      throw code === "INVALID_REQUEST" ? new ShimError("INVALID_CONFIG", `the plugin cannot start: ${message}`) : error;
+      if (code !== "INVALID_REQUEST") throw error;
+      throw new ShimError("INVALID_CONFIG", `the plugin cannot start: ${message}`);
     }
   }
 

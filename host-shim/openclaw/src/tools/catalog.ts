@@ -6,7 +6,7 @@ import { createAgentHarnessToolSurfaceRuntime } from "../sdk.ts";
 type Options = Parameters<typeof createAgentHarnessToolSurfaceRuntime>[0];
 type Catalog = ReturnType<typeof createAgentHarnessToolSurfaceRuntime>;
 
-const SEARCH_CONTROLS = ["tool_search", "tool_describe", "tool_call", "tool_search_code"];
+export const SEARCH_CONTROLS = ["tool_search", "tool_describe", "tool_call", "tool_search_code"];
 /** This `exec` runs a script. The shell, which has the same name, is then in the catalog. */
 const CODE_MODE_CONTROLS = ["exec", "wait"];
 

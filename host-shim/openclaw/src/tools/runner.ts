@@ -36,7 +36,7 @@ interface Invocation {
 }
 
 /** Rejects if a policy does not let the call run. */
-type PolicyCheck = (call: CheckParams) => Promise<void>;
+type PolicyCheck = (call: CheckParams) => Promise<unknown>;
 
 const failure = (error: unknown): ToolResult => ({
   content: [{ type: "text", text: errorText(error) }],
@@ -140,11 +140,16 @@ export class ToolRunner {
       args: input,
       execute: async (started, showUpdate) => {
         const args = tool.prepareArguments?.(structuredClone(input)) ?? input;
-        await this.#checkPolicies({ runId: this.#attempt.runId, callId: toolCallId, name: tool.name, args });
+        const rewritten = await this.#checkPolicies({
+          runId: this.#attempt.runId,
+          callId: toolCallId,
+          name: tool.name,
+          args,
+        });
         // A script may have been ended while a person was being asked.
         signal.throwIfAborted();
         started();
-        const result = await tool.execute(toolCallId, input, signal, (partial) => {
+        const result = await tool.execute(toolCallId, rewritten ?? input, signal, (partial) => {
           showUpdate(partial);
           onUpdate?.(partial);
         });

@@ -5,9 +5,12 @@ import {
   clearActiveEmbeddedRun,
   setActiveEmbeddedRun,
 } from "openclaw/plugin-sdk/agent-harness-runtime";
+import { getRuntimeConfig } from "openclaw/plugin-sdk/runtime-config-snapshot";
+import { enforcesPolicies } from "../common/plugin-config.ts";
 import type { Attempt } from "../common/types.ts";
 import { escapeHeadings, escapeMarkers } from "../prompt/text.ts";
 import type { Shim } from "../shim/shim.ts";
+import { isSameSender, senderOf } from "./senders.ts";
 
 type Handle = Parameters<typeof setActiveEmbeddedRun>[1];
 type Injection = Required<NonNullable<Handle["messageInjectionV2"]>>;
@@ -37,6 +40,7 @@ export class ActiveRun {
   compacting = false;
 
   readonly #attempt: Attempt;
+  readonly #agentId: string;
   readonly #shim: Shim;
   readonly #handle: Handle;
   /** Steering messages that the shim has accepted but not yet written to the transcript, oldest first. */
@@ -44,6 +48,7 @@ export class ActiveRun {
 
   constructor(attempt: Attempt, agentId: string, shim: Shim, stop: AbortController) {
     this.#attempt = attempt;
+    this.#agentId = agentId;
     this.#shim = shim;
     const sessionKey = attempt.sessionKey ?? attempt.sessionId;
     const { replyOperation } = attempt;
@@ -105,8 +110,20 @@ export class ActiveRun {
     clearActiveEmbeddedRun(sessionId, this.#handle, sessionKey, sessionFile);
   }
 
+  /** Another sender's message would run with this turn's rights and on its budget, so it waits for a turn of its own. */
+  async #mayJoin(options: Options): Promise<boolean> {
+    const { provider, modelId, userTurnTranscriptRecorder: own } = this.#attempt;
+    const isPoliced = enforcesPolicies(getRuntimeConfig(), { agentId: this.#agentId, provider, modelId });
+    if (!isPoliced || !options?.isInboundUserMessage) return true;
+    const [first, joining] = await Promise.all([
+      own?.resolveMessage(),
+      options.userTurnTranscriptRecorder?.resolveMessage(),
+    ]);
+    return joining !== undefined && isSameSender(senderOf(first), senderOf(joining));
+  }
+
   readonly #claimAnswer: Injection["claimPendingUserInputAnswer"] = async (text, options, assertCurrent, kind) => {
-    if (!options?.isInboundUserMessage || options.images?.length) return false;
+    if (!options?.isInboundUserMessage || options.images?.length || !(await this.#mayJoin(options))) return false;
     return claimPendingAgentQuestionAnswer({
       sessionKey: this.#attempt.sessionKey ?? this.#attempt.sessionId,
       text,
@@ -117,6 +134,10 @@ export class ActiveRun {
 
   readonly #queue: Injection["queueMessage"] = async (text, options, assertCurrent, kind) => {
     if (await this.#claimAnswer(text, options, assertCurrent, kind)) return options?.onQueueAccepted?.(true);
+    if (!(await this.#mayJoin(options))) {
+      options?.onQueueAccepted?.(false);
+      throw new Error("the running turn is another sender's");
+    }
     assertCurrent();
     const message = { options, stored: Promise.withResolvers<boolean>() };
     this.#steering.push(message);

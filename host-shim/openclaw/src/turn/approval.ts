@@ -12,27 +12,30 @@ const PARTLY_SHOWN = "Only the start of this call fits here. The Control UI show
 /** OpenClaw refuses a longer detail. */
 const MAX_DETAIL_CHARS = 16_384;
 
+/** Throws if a reviewer could not be shown the whole call, which denies it. */
+export function describeApproval(name: string, args: unknown, question: string) {
+  const detail = JSON.stringify(args);
+  if (detail.length > MAX_DETAIL_CHARS) throw new Error("its arguments are too long to show to a reviewer");
+  const description = `${question}\n${detail}`;
+  return {
+    title: `Run ${name}?`,
+    description: description.length > MAX_DESCRIPTION_CHARS ? `${PARTLY_SHOWN}\n${description}` : description,
+    detail,
+    severity: "warning" as const,
+    timeoutMs: TIMEOUT_MS,
+    // The policy would ask again, so "always" could not be honoured.
+    allowedDecisions: ["allow-once" as const, "deny" as const],
+  };
+}
+
 /** Throws if no gateway is there to ask, which denies the call. */
 export async function askApproval(
   { hostCapabilities: host }: Attempt,
   { callId, name, args, question }: ApprovalRequest,
   signal: AbortSignal,
 ): Promise<Approval> {
-  const detail = JSON.stringify(args);
-  if (detail.length > MAX_DETAIL_CHARS) throw new Error("its arguments are too long to show to a reviewer");
-  const description = `${question}\n${detail}`;
-  const requested = await host.requestApproval({
-    ...WAITS,
-    signal,
-    title: `Run ${name}?`,
-    description: description.length > MAX_DESCRIPTION_CHARS ? `${PARTLY_SHOWN}\n${description}` : description,
-    detail,
-    severity: "warning",
-    toolName: name,
-    toolCallId: callId,
-    // The policy would ask again, so "always" could not be honoured.
-    allowedDecisions: ["allow-once", "deny"],
-  });
+  const shown = describeApproval(name, args, question);
+  const requested = await host.requestApproval({ ...WAITS, ...shown, signal, toolName: name, toolCallId: callId });
   // A decision that is there already, even a null one, means that nobody is going to be asked.
   const isPending = requested?.id && requested.decision === undefined;
   const answer = isPending ? await host.waitForApproval({ ...WAITS, signal, approvalId: requested.id! }) : requested;

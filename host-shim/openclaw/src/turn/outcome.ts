@@ -1,8 +1,6 @@
 // Converts the shim's errors, usage and answers to OpenClaw's types.
 import { AgentHarnessPreflightError } from "openclaw/plugin-sdk/agent-harness-runtime";
-import { getRuntimeConfig } from "openclaw/plugin-sdk/runtime-config-snapshot";
 import { errorText } from "../common/log.ts";
-import { enforcesPolicies } from "../common/plugin-config.ts";
 import type { AssistantMessage, AttemptResult } from "../common/types.ts";
 import type { AttemptError, Failover, Model, RunResult, Usage } from "../shim/protocol.ts";
 
@@ -19,10 +17,6 @@ export interface TurnResult
 /** The adapter's own errors that any other model on this harness would meet too. */
 const SETUP_FAULTS = ["INVALID_CONFIG", "WRONG_PLATFORM"];
 
-/** The scope of a preflight error after which OpenClaw may try a model on another runtime, unless a policy is enforced. */
-export const otherRuntimeScope = (): "harness" | undefined =>
-  enforcesPolicies(getRuntimeConfig()) ? undefined : "harness";
-
 /**
  * Throws for an error after which OpenClaw must not simply try its next model. A preflight error with the scope
  * "harness" makes it skip this harness's models, and one without a scope stops the fallback. It is also the only kind
@@ -37,7 +31,7 @@ export function throwIfHarnessError({ error }: TurnResult): void {
   const caution = error.replaySafe ? "" : " Some of the turn's work may have been done.";
   // Later lines quote the runtime's stderr, which is for the operator.
   const userMessage = `⚠️ Copilot: ${error.message.split("\n")[0]} (${error.code}).${caution}`;
-  const scope = target === "runtime" ? otherRuntimeScope() : undefined;
+  const scope = target === "runtime" ? "harness" : undefined;
   throw new AgentHarnessPreflightError(toHostError(error).message, { userMessage, scope });
 }
 

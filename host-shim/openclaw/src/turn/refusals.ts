@@ -6,7 +6,6 @@ import type { BaseAttempt } from "../common/types.ts";
 import { warnOnce } from "../common/warn-once.ts";
 import { listUnmetSettings } from "../routes/forecast.ts";
 import { isHttpRequest, unmetOnSubscription } from "../routes/http-request.ts";
-import { otherRuntimeScope } from "./outcome.ts";
 
 /** Each of these ties the attempt to something that only another runtime has made or can check. */
 const FOREIGN_DEMANDS = {
@@ -19,7 +18,7 @@ const FOREIGN_DEMANDS = {
 
 function refuseTurn(reason: string): never {
   const message = `this turn cannot run here: ${reason}`;
-  throw new AgentHarnessPreflightError(message, { scope: otherRuntimeScope(), userMessage: `⚠️ Copilot: ${message}.` });
+  throw new AgentHarnessPreflightError(message, { scope: "harness", userMessage: `⚠️ Copilot: ${message}.` });
 }
 
 /** An HTTP client learns nothing from a preflight error. It gets the text of this one, with status 400. */

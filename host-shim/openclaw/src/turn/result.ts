@@ -5,7 +5,7 @@ import { toDollars } from "../common/credits.ts";
 import { SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import type { AssistantMessage, Attempt, AttemptResult } from "../common/types.ts";
 import { withoutSpaces } from "../reply/blocks.ts";
-import { prepareMessage, price } from "../reply/message.ts";
+import { prepareMessage } from "../reply/message.ts";
 import { parseReply } from "../reply/parse.ts";
 import type { Model } from "../shim/protocol.ts";
 import type { ToolRunner } from "../tools/runner.ts";
@@ -48,7 +48,7 @@ export function toAttemptResult(outcome: TurnResult, turn: TurnRecord): AttemptR
     assistantTurns: turn.replies.length,
     modelIterations: turn.replies.length,
     hasSuccessfulModelResponse: turn.replies.length > 0,
-    attemptUsage: pricedUsage(outcome, turn),
+    attemptUsage: pricedUsage(outcome),
     // OpenClaw trusts only a window that is marked as the runtime's own.
     ...(attempt.provider === SUBSCRIPTION_PROVIDER &&
       outcome.tokenLimit && { contextTokens: outcome.tokenLimit, contextTokensSource: "runtime" as const }),
@@ -67,26 +67,9 @@ export function toAttemptResult(outcome: TurnResult, turn: TurnRecord): AttemptR
   };
 }
 
-/** Without GitHub's own figure, each model call is priced apart, because a rate can depend on the size of the call's prompt. */
-function pricedUsage({ usage }: TurnResult, { attempt, replies }: TurnRecord): AttemptResult["attemptUsage"] {
-  if (!usage) return undefined;
-  if (usage.credits > 0) return { ...toHostUsage(usage), cost: { total: toDollars(usage.credits) } };
-  const calls = replies.flatMap((reply) => reply.usage ?? []);
-  // Some calls, such as a compaction's, leave no message.
-  const rest = (kind: "input" | "output" | "cacheRead" | "cacheWrite") =>
-    Math.max(usage[kind] - sum(calls.map((call) => call[kind])), 0);
-  const others = {
-    input: rest("input"),
-    output: rest("output"),
-    cacheRead: rest("cacheRead"),
-    cacheWrite: rest("cacheWrite"),
-  };
-  const total = sum([...calls, others].map((call) => price(call, attempt.model).total));
-  // Without a cost, OpenClaw looks for rates of its own.
-  return { ...toHostUsage(usage), ...(total > 0 && { cost: { total } }) };
-}
-
-const sum = (numbers: number[]) => numbers.reduce((total, number) => total + number, 0);
+/** The shim has priced each call, so OpenClaw shows what the budget counts. Without a cost, it looks for rates of its own. */
+const pricedUsage = ({ usage }: TurnResult): AttemptResult["attemptUsage"] =>
+  usage && { ...toHostUsage(usage), ...(usage.credits > 0 && { cost: { total: toDollars(usage.credits) } }) };
 
 /** The assistant message from which OpenClaw makes the reply. */
 function finalAssistantMessage(outcome: TurnResult, { model, replies }: TurnRecord): AssistantMessage | undefined {

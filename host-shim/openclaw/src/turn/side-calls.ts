@@ -43,7 +43,10 @@ export async function compact(params: ParamsOf<"compact">, shim: Shim) {
     return { ok: false, compacted, reason: error.message, failure: { code: error.code, status: error.status } };
   // If the reason is a missing or stale thread binding, OpenClaw compacts its own transcript instead. That would send it
   // to the provider past every policy, and the next turn's recap is cut to fit anyway.
-  if (reason === "nothing_to_compact" || (!compacted && enforcesPolicies(getRuntimeConfig())))
+  if (
+    reason === "nothing_to_compact" ||
+    (!compacted && enforcesPolicies(getRuntimeConfig(), { agentId, provider, modelId }))
+  )
     return NOTHING_TO_COMPACT;
   if (!compacted) return { ok: false, compacted, reason, failure: { reason } };
   const ctx = { agentId, sessionId, sessionKey, workspaceDir, config, modelProviderId: provider, modelId };

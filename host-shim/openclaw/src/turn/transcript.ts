@@ -3,6 +3,7 @@ import { runAgentHarnessBeforeMessageWriteHook } from "openclaw/plugin-sdk/agent
 import { isIncognitoSessionKey } from "openclaw/plugin-sdk/routing";
 import { getRuntimeConfig } from "openclaw/plugin-sdk/runtime-config-snapshot";
 import { bestEffort } from "../common/log.ts";
+import { holdsSecret } from "../common/masking.ts";
 import { MissingExportError } from "../common/missing-exports.ts";
 import type { BaseAttempt, Message } from "../common/types.ts";
 import { prepareMessage } from "../reply/message.ts";
@@ -13,6 +14,7 @@ import {
 } from "../sdk.ts";
 import type { History, Message as HistoryMessage, RunParams, TranscriptAppend } from "../shim/protocol.ts";
 import { fitHistory } from "../shim/sizes.ts";
+import { keyOf, withdrawPrompt } from "./withdraw.ts";
 
 const RECENT_MESSAGES = 20;
 const MAX_CACHED_CHATS = 128;
@@ -87,8 +89,7 @@ function noneIfUnavailable(error: unknown): Message[] {
 const isPlainReply = (message: Message) =>
   message.role === "assistant" && !message.content.some(({ type }) => type === "toolCall");
 
-const isBlockedMarker = (message?: object) =>
-  (message as { idempotencyKey?: string } | undefined)?.idempotencyKey?.startsWith(BLOCKED_KEY_PREFIX) === true;
+const isBlockedMarker = (message?: object) => keyOf(message)?.startsWith(BLOCKED_KEY_PREFIX) === true;
 
 /** Converts a message for the protocol's `history`. Returns nothing for a message that no model should see. */
 function toHistoryEntry(message: Message): HistoryMessage[] {
@@ -112,6 +113,7 @@ export function toProjectedEntry(message: Message): HistoryMessage[] {
   return role === "custom" || role === "system" ? [{ role, content }] : toHistoryEntry(message);
 }
 
+/** A transcript may hold a blocked prompt that only its marker keeps out of the context. */
 const withoutBlocked = (messages: Message[]) =>
   messages.filter((message, index) => !isBlockedMarker(message) && !isBlockedMarker(messages[index + 1]));
 
@@ -204,9 +206,22 @@ export class Transcript {
     this.#history = undefined;
   }
 
-  /** OpenClaw stores a prompt before a plugin can block it. This marker keeps the prompt out of later recaps. */
-  async markPromptBlocked(message: Message): Promise<void> {
-    if (this.#admission) await store([{ key: BLOCKED_KEY_PREFIX + this.#attempt.runId, message }], this.#attempt);
+  /** Keeps the prompt from every later model, and stores the refusal for the chat's readers. */
+  async markPromptBlocked(refusal: Message): Promise<void> {
+    const { sessionTarget, runId, sessionId } = this.#attempt;
+    if (!this.#admission || !sessionTarget) return;
+    clearRecentCache(sessionId);
+    const message = { ...refusal, excludeFromContext: true };
+    withdrawPrompt(sessionTarget, this.turn[0]!);
+    await store([{ key: BLOCKED_KEY_PREFIX + runId, message }], this.#attempt);
+  }
+
+  /** Whether the turn has sent text that OpenClaw masks in the transcript, and so in its own runtime's later turns. */
+  holdsSecret(prompt: string): boolean {
+    const blocks = this.turn.flatMap((message) =>
+      message.role === "toolResult" ? [] : [(message as HistoryMessage).content].flat(),
+    );
+    return holdsSecret([prompt, ...blocks]);
   }
 
   async append({ entries }: TranscriptAppend): Promise<void> {

@@ -105,6 +105,7 @@ class Turn {
       askUser,
     });
     await this.#settle(outcome);
+    await this.#forgetSecrets(prompts.prompt);
     await recordChosenModel(this.#parts.sessions, attempt, context.agentId, outcome);
 
     const result = {
@@ -144,6 +145,14 @@ class Turn {
     await bestEffort("storing a yield's context", () =>
       appendSessionYieldContext({ ...sessionTarget, config, message, assertCurrent: hostCapabilities.assertActive }),
     );
+  }
+
+  /** The thread has the turn as it was sent. The next one gets it from the transcript instead, where it is masked. */
+  async #forgetSecrets(prompt: string) {
+    const { attempt, shim, route, transcript } = this.#parts;
+    if (!this.#exchange.promptAccepted || transcript.storageParams.ephemeral || !transcript.holdsSecret(prompt)) return;
+    const chat = { agentId: route.agentId, agentDir: route.agentDir, sessionId: attempt.sessionId };
+    await bestEffort("taking a secret out of a thread", () => shim.call("session/forgetTurn", chat));
   }
 
   #toResult(outcome: TurnResult): AttemptResult {

@@ -104,7 +104,7 @@ export const jobs = {
     },
     expect: { value: "DB_PASSWORD=***\n" },
   },
-  "a key that the user types in a channel is sent in its turn, and stays in the thread": {
+  "a key that the user types in a channel is sent in its turn, and in no later one": {
     assistant: "masking",
     async play(chat) {
       const key = inventKey("TYPE");
@@ -114,10 +114,6 @@ export const jobs = {
       const [ownTurn, sideQuestion, nextTurn] = chat.requests.map((request) => holds(request, key));
       return { ownTurn, sideQuestion, nextTurn };
     },
-    differs: { value: "the thread keeps a prompt as it was sent, and the transcript keeps it masked" },
-    check(ours, theirs) {
-      assert.deepEqual(theirs.value, { ownTurn: true, sideQuestion: false, nextTurn: false });
-      assert.deepEqual(ours.value, { ...theirs.value, nextTurn: true });
-    },
+    check: ({ value }) => assert.deepEqual(value, { ownTurn: true, sideQuestion: false, nextTurn: false }),
   },
 };

@@ -1,0 +1,57 @@
+// What doctor checks the policies against: the gateway's agents and tools, and the model calls that no plugin sees.
+import { assignMcpCatalogSafeServerNames, toolPolicy } from "openclaw/plugin-sdk/agent-harness-runtime";
+import { listAgentIds, resolveAgentConfig } from "openclaw/plugin-sdk/agent-scope-runtime";
+import { fallbacksOf, primaryOf } from "../common/model-choice.ts";
+import type { Config, PluginRuntime } from "../common/types.ts";
+import { ACP_MODEL } from "../external/dispatch.ts";
+import { toolNames } from "../external/route.ts";
+import { nameOf, resolveModels } from "./agent-models.ts";
+
+export interface GatewaySurvey {
+  agents: string[];
+  tools: string[];
+  toolPrefixes: string[];
+  unseen: { key: string; agentId: string; model: string; isTurn: boolean }[];
+}
+
+/** Some of OpenClaw's own tools exist only in certain turns, so a rule on one is no mistake. */
+const CORE_GROUPS = ["group:openclaw", "group:fs", "group:runtime"];
+
+/** The settings that name a model for calls outside any agent's loop. */
+function sideModels(config: Config, agentId: string): Record<string, (string | undefined)[]> {
+  const [own, shared] = [resolveAgentConfig(config, agentId), config.agents?.defaults];
+  const all = (choice: Parameters<typeof primaryOf>[0]) => [primaryOf(choice), ...fallbacksOf(choice)];
+  return {
+    "agents.defaults.imageModel": all(shared?.imageModel),
+    "agents.defaults.pdfModel": all(shared?.pdfModel),
+    "tools.exec.reviewer.model": all(own?.tools?.exec?.reviewer?.model ?? config.tools?.exec?.reviewer?.model),
+    "tools.media.models": (config.tools?.media?.models ?? []).map(
+      ({ provider, model }) => provider && `${provider}/${model ?? "*"}`,
+    ),
+    "tts.summaryModel": [config.tts?.summaryModel],
+  };
+}
+
+export function surveyGateway(openclaw: PluginRuntime, config: Config, agentIds: string[]): GatewaySurvey {
+  const servers = assignMcpCatalogSafeServerNames(Object.keys(config.mcp?.servers ?? {}));
+  const unseen = agentIds.flatMap((agentId) => [
+    ...Object.entries(sideModels(config, agentId)).flatMap(([key, names]) =>
+      resolveModels(openclaw, config, agentId, names).map((model) => ({
+        key,
+        agentId,
+        model: nameOf(model),
+        isTurn: false,
+      })),
+    ),
+    ...(config.acp?.enabled ? [{ key: "acp", agentId, model: nameOf({ agentId, ...ACP_MODEL }), isTurn: true }] : []),
+  ]);
+  const agents = listAgentIds(config);
+  return {
+    agents,
+    tools: [
+      ...new Set([...toolPolicy.expandToolGroups(CORE_GROUPS), ...agents.flatMap((id) => toolNames(config, id))]),
+    ],
+    toolPrefixes: [...servers.values()].map((name) => `${name.toLowerCase()}__`),
+    unseen,
+  };
+}

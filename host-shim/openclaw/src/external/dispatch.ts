@@ -1,0 +1,86 @@
+// Polices a chat's message before OpenClaw acts on it, where no later hook could: a `/btw` on OpenClaw's own runtime,
+// and any turn on a third one.
+import { randomUUID } from "node:crypto";
+import { resolveCommandAuthorization } from "openclaw/plugin-sdk/command-auth-native";
+import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
+import { isBtwRequestText } from "openclaw/plugin-sdk/reply-runtime";
+import { resolveAgentId } from "../common/attempt.ts";
+import { BUILT_IN_RUNTIME, HARNESS_ID } from "../common/ids.ts";
+import { errorText } from "../common/log.ts";
+import { policyFacts } from "../turn/policy-facts.ts";
+import { currentTrace, hasPolicies, type Gate } from "./gate.ts";
+import { predictRoute } from "./route.ts";
+
+/** OpenClaw does not know which model an ACP agent uses. */
+export const ACP_MODEL = { provider: "acp", modelId: "agent" };
+
+export function policeDispatch(api: OpenClawPluginApi, gate: Gate): void {
+  api.on(
+    "reply_dispatch",
+    ({ ctx, sessionKey = ctx.SessionKey, runId = randomUUID(), sendPolicy, suppressUserDelivery }, host) => {
+      if (!hasPolicies() || !sessionKey) return undefined;
+      const { cfg, dispatcher } = host;
+      const tell = (text: string) =>
+        sendPolicy === "allow" && !suppressUserDelivery && dispatcher.sendFinalReply({ text });
+      const trace = Object.assign(currentTrace(), { tell });
+
+      const judge = () => {
+        const prompt = ctx.commandText ?? ctx.Body ?? "";
+        const isSideQuestion = isBtwRequestText(prompt, { botUsername: ctx.BotUsername });
+        // Other commands call no model, and they are the way to another one.
+        if (prompt.trimStart().startsWith("/") && !isSideQuestion) return undefined;
+        const chat = { sessionKey: ctx.CommandTargetSessionKey ?? sessionKey };
+        const agentId = resolveAgentId({ config: cfg, ...chat });
+        const channel = ctx.OriginatingChannel ?? ctx.Provider;
+        const route = predictRoute(
+          api.runtime,
+          cfg,
+          { agentId, ...chat },
+          {
+            channel,
+            groupChatType: ctx.ChatType,
+            groupChannel: ctx.GroupChannel,
+            groupSubject: ctx.GroupSubject,
+            parentSessionKey: ctx.ParentSessionKey,
+            directUserIds: [ctx.OriginatingTo, ctx.From, ctx.SenderId],
+          },
+        );
+        if (host.dispatchKind === "acp") Object.assign(route, ACP_MODEL, { runtime: "acp" });
+        const hooks = route.runtime === BUILT_IN_RUNTIME;
+        if (route.runtime === HARNESS_ID || (hooks && !isSideQuestion)) return undefined;
+
+        const { senderIsOwner } = resolveCommandAuthorization({ ctx, cfg, commandAuthorized: ctx.CommandAuthorized });
+        const chatType = (["direct", "group", "channel"] as const).find((type) => type === ctx.ChatType);
+        const facts = policyFacts({
+          trigger: "user",
+          messageChannel: channel,
+          chatType,
+          senderId: ctx.SenderId,
+          senderIsOwner,
+        });
+        const turn = gate.admit(route, { ...route, ...chat }, { runId, prompt, facts, hooks });
+        if (hooks) trace.sideQuestion = turn;
+        else turn.end();
+        return turn.refusal;
+      };
+
+      const refusal = orRefusal(judge);
+      if (!refusal) return undefined;
+      const queuedFinal = tell(`⚠️ ${refusal}`);
+      host.recordProcessed("completed", { reason: "policy_refused" });
+      host.markIdle("message_completed");
+      return { handled: true, queuedFinal, counts: dispatcher.getQueuedCounts() };
+    },
+    // The plugin that runs ACP agents claims their messages in this hook too.
+    { priority: 1000 },
+  );
+}
+
+/** OpenClaw would log an error in this hook, and go on. */
+function orRefusal(judge: () => string | undefined): string | undefined {
+  try {
+    return judge();
+  } catch (error) {
+    return `The policies cannot be asked, so this turn is stopped: ${errorText(error)}.`;
+  }
+}

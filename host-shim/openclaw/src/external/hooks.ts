@@ -1,0 +1,69 @@
+// Attaches the gate to OpenClaw's hooks and events. None of these needs a grant from the operator.
+import { randomUUID } from "node:crypto";
+import { onAgentEvent } from "openclaw/plugin-sdk/agent-harness-runtime";
+import { onInternalDiagnosticEvent } from "openclaw/plugin-sdk/diagnostic-runtime";
+import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
+import type { Shim } from "../shim/shim.ts";
+import { SEARCH_CONTROLS } from "../tools/catalog.ts";
+import { describeApproval } from "../turn/approval.ts";
+import { policeDispatch } from "./dispatch.ts";
+import { attemptOf, currentTrace, Gate, hasPolicies, refusalOf } from "./gate.ts";
+
+/** Whether a call starts work that runs later or elsewhere, without this turn's sender. */
+const delegates = (name: string, { action }: Record<string, unknown>) =>
+  ["sessions_spawn", "sessions_send"].includes(name) ||
+  (name === "automations" && ["add", "update"].includes(`${action}`));
+
+function policeCalls(api: OpenClawPluginApi) {
+  api.on("before_tool_call", async ({ toolName: name, toolKind, params: args, toolCallId }, { runId }) => {
+    const attempt = attemptOf(runId);
+    if (!attempt) return refusalOf(runId) ? { block: true, blockReason: refusalOf(runId) } : undefined;
+    // The calls that these make come here too, under their own names.
+    if (toolKind === "code_mode_exec" || name === "wait" || SEARCH_CONTROLS.includes(name)) return undefined;
+    const callId = toolCallId ?? randomUUID();
+    const { denial, question } = await attempt.check({ callId, name, args, delegates: delegates(name, args) });
+    if (denial) return { block: true, blockReason: denial };
+    if (!question) return undefined;
+    const onResolution = (decision: string) => attempt.recordApproval(callId, decision === "allow-once");
+    return { requireApproval: { ...describeApproval(name, args, question), onResolution } };
+  });
+}
+
+/** Returns the function that stops listening. */
+export function policeOtherRuntimes(api: OpenClawPluginApi, shim: Shim): () => void {
+  const gate = new Gate(shim, api.runtime);
+  policeDispatch(api, gate);
+  policeCalls(api);
+  // OpenClaw hands `to` to String.replace, which takes a function as well as the string that OpenClaw's type names.
+  const transform = (text: string) => gate.transform(text);
+  api.registerTextTransforms({ input: [{ from: /^.+$/s, to: transform as unknown as string }] });
+  api.on("before_message_write", ({ message }, { sessionKey }) => gate.messageStored(message, sessionKey));
+  api.on("before_compaction", (_, { sessionId = "", sessionKey = "" }) =>
+    gate.compactionStarted({ sessionId, sessionKey }),
+  );
+  api.on("after_compaction", () => gate.compactionEnded());
+
+  const stopDiagnostics = onInternalDiagnosticEvent(
+    (event) => {
+      if (event.type === "harness.run.started") {
+        const { sessionId = "", sessionKey = sessionId, provider = "", model = "" } = event;
+        gate.attemptStarted({ ...event, sessionId, sessionKey, provider, model });
+      } else if (event.type === "model.usage" && hasPolicies()) {
+        const trace = currentTrace();
+        const { input = 0, output = 0, cacheRead = 0, cacheWrite = 0 } = event.usage;
+        trace.sideQuestion?.charge({ input, output, cacheRead, cacheWrite, credits: (event.costUsd ?? 0) * 100 });
+        trace.sideQuestion?.end();
+      }
+    },
+    { include: ["harness.run.started", "model.usage"] },
+  );
+  const stopEvents = onAgentEvent(({ stream, data: { phase }, runId, sessionId = "", sessionKey = sessionId }) => {
+    if (stream !== "lifecycle") return;
+    if (phase === "start") gate.loopStarted(runId, { sessionId, sessionKey });
+    if (phase === "end" || phase === "error") gate.runEnded(runId);
+  });
+  return () => {
+    stopDiagnostics();
+    stopEvents();
+  };
+}

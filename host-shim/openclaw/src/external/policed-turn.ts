@@ -1,0 +1,91 @@
+// The policies of one sender in a turn on another runtime. The shim holds their instances.
+import { randomUUID } from "node:crypto";
+import { getRuntimeConfig } from "openclaw/plugin-sdk/runtime-config-snapshot";
+import { errorText, log } from "../common/log.ts";
+import { enforcesPolicies, policiesCovering } from "../common/plugin-config.ts";
+import type { ShimProcess } from "../shim/process.ts";
+import type { BeginParams, ExternalCheck, ExternalRuling, ExternalSpent } from "../shim/protocol.ts";
+import type { Shim } from "../shim/shim.ts";
+
+export type Usage = Omit<ExternalSpent, "turnId">;
+export type Call = Omit<ExternalCheck, "turnId">;
+
+export class PolicedTurn {
+  /** Why the turn may make no further model call, in words for the user. */
+  refusal?: string;
+
+  readonly #shim: Shim;
+  readonly #params: BeginParams;
+  readonly #isEnforced: boolean;
+  /** Set while policies cover the turn. */
+  #held?: { child: ShimProcess; release: () => void };
+
+  /** Asks for admission, and blocks until it has the answer. */
+  constructor(shim: Shim, params: Omit<BeginParams, "turnId">) {
+    const config = getRuntimeConfig();
+    const subject = { agentId: params.agentId, provider: params.model.provider, modelId: params.model.id };
+    this.#shim = shim;
+    this.#params = { ...params, turnId: randomUUID() };
+    this.#isEnforced = enforcesPolicies(config, subject);
+    if (policiesCovering(config, subject).length > 0) this.#guard(() => this.#begin());
+  }
+
+  /** Blocks, because the next model call depends on the answer. */
+  charge(usage: Usage): void {
+    this.#guard(() => {
+      const state = this.#child()?.requestNow("external/spent", { ...usage, turnId: this.#params.turnId });
+      this.refusal ??= state?.refusal?.message;
+    });
+  }
+
+  async check(call: Call): Promise<ExternalRuling> {
+    try {
+      const child = this.refusal ? undefined : this.#child();
+      const ruling = await child?.request("external/check", { ...call, turnId: this.#params.turnId });
+      this.refusal ??= ruling?.refusal?.message;
+      return ruling ?? { denial: this.refusal };
+    } catch (error) {
+      this.#fail(error);
+      return { denial: this.refusal };
+    }
+  }
+
+  recordApproval(callId: string, approved: boolean): void {
+    this.#held?.child.request("external/approval", { turnId: this.#params.turnId, callId, approved }).catch(() => {});
+  }
+
+  end(): void {
+    this.#held?.child.request("external/end", { turnId: this.#params.turnId }).catch(() => {});
+    this.#held?.release();
+    this.#held = undefined;
+  }
+
+  #begin(continues = this.#params.continues) {
+    const { child, result } = this.#shim.callNow("external/begin", { ...this.#params, continues });
+    this.refusal ??= result.refusal?.message;
+    if (result.policed) this.#held = { child, release: child.hold() };
+  }
+
+  /** If the shim has died, the turn is admitted again by the next. */
+  #child(): ShimProcess | undefined {
+    if (this.#held?.child.isGone) {
+      this.end();
+      this.#begin(true);
+    }
+    return this.#held?.child;
+  }
+
+  #guard(action: () => void) {
+    try {
+      action();
+    } catch (error) {
+      this.#fail(error);
+    }
+  }
+
+  #fail(error: unknown) {
+    const why = errorText(error).split("\n")[0];
+    log.warn(`the policies could not be asked: ${why} (runId=${this.#params.runId})`);
+    if (this.#isEnforced) this.refusal ??= `The policies cannot be asked, so this turn is stopped: ${why}.`;
+  }
+}
