@@ -1,7 +1,9 @@
 # shellcheck shell=bash
 # The stages of ./dev test.
 
-STAGES=(lint rust component policies runtime openclaw install)
+QUICK_STAGES=(lint rust component runtime adapter turn)
+STAGES=("${QUICK_STAGES[@]}" policies openclaw install)
+TURN_TEST=tests/openclaw/turn.test.mjs
 LIVE_TEST=tests/runtime/live.test.mjs
 NODE_TEST=(node --test --test-reporter=spec)
 
@@ -45,11 +47,28 @@ test_runtime() {
   "${NODE_TEST[@]}" "$LIVE_TEST"
 }
 
+# A test file that starts OpenClaw imports one of these.
+STARTS_OPENCLAW='gateway\.mjs"|stage\.mjs"'
+
+test_adapter() {
+  local files
+  mapfile -t files < <(grep -LE "$STARTS_OPENCLAW" tests/openclaw/*.test.mjs)
+  step "Testing the adapter"
+  offline_if_root "${NODE_TEST[@]}" --test-concurrency=2 --test-timeout=300000 "${files[@]}"
+}
+
+test_turn() {
+  step "Running one turn in a gateway"
+  offline_if_root "${NODE_TEST[@]}" --test-timeout=300000 "$TURN_TEST"
+}
+
 test_openclaw() {
+  local files
+  mapfile -t files < <(grep -lE "$STARTS_OPENCLAW" tests/openclaw/*.test.mjs | grep -vx "$TURN_TEST")
   step "Testing in OpenClaw"
   # The timeout bounds a suite as well as a test, and all that share the gateway are one suite.
   # Three files run at once, because each one leaves a core idle for much of its time.
-  offline_if_root "${NODE_TEST[@]}" --test-concurrency=3 --test-timeout=2700000 tests/openclaw/*.test.mjs
+  offline_if_root "${NODE_TEST[@]}" --test-concurrency=3 --test-timeout=2700000 "${files[@]}"
 }
 
 test_install() { scripts/check-install; }

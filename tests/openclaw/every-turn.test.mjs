@@ -35,6 +35,16 @@ function countersOf(name) {
 const sum = (numbers) => Math.round(numbers.reduce((total, number) => total + number, 0) * 1e6) / 1e6;
 const creditsCounted = () => sum(Object.values(countersOf("budget")));
 
+async function creditsStored() {
+  const { agents } = JSON.parse((await claw.run(["copilot", "usage", "--json"])).stdout);
+  return sum(agents.flatMap(({ days }) => days.map(({ credits }) => credits)));
+}
+
+async function estimatedCalls() {
+  const { usage } = await gateway.request("copilot.status");
+  return sum(Object.values(usage).map((agent) => agent.estimatedCalls ?? 0));
+}
+
 describe("every turn of a gateway", () => {
   before(setUp);
   after(tearDown);
@@ -54,22 +64,27 @@ describe("every turn of a gateway", () => {
   });
 
   describe("is counted by a budget", () => {
-    before(() => enforce(budget({ creditsPerDay: 1000 })));
-    eachWay(async ({ start }) => {
-      const before = creditsCounted();
+    let storedBefore;
+    before(async () => {
+      await enforce(budget({ creditsPerDay: 1000 }));
+      storedBefore = await creditsStored();
+    });
+    eachWay(async ({ start, isEstimated }) => {
+      const [before, estimatesBefore] = [creditsCounted(), await estimatedCalls()];
       await start(script({ text: "Counted.", promptTokens: 10_000 }));
-      await until(() => creditsCounted() > before);
-      assert.equal(sum([creditsCounted(), -before]), 3);
+      await until(() => creditsCounted() > before, 10_000);
+      assert.equal((await estimatedCalls()) - estimatesBefore, isEstimated ? 1 : 0);
+      if (!isEstimated) assert.equal(sum([creditsCounted(), -before]), 3);
     });
 
     test("and the usage and status agree with it", async () => {
       const { usage } = await gateway.request("copilot.status");
-      const { agents } = JSON.parse((await claw.run(["copilot", "usage", "--json"])).stdout);
-      const stored = agents.flatMap(({ days }) => days.map(({ credits }) => credits));
-      const running = Object.values(usage).map(({ credits }) => credits);
-      assert.equal(sum(running), creditsCounted());
-      // The calls under the rule on tools were stored too.
-      assert.ok(sum(stored) > creditsCounted() && sum(stored) < creditsCounted() + 2, `${sum(stored)}`);
+      const running = sum(Object.values(usage).map(({ credits }) => credits));
+      const stored = sum([await creditsStored(), -storedBefore]);
+      assert.ok(
+        [running, stored].every((credits) => Math.abs(credits - creditsCounted()) < 1e-4),
+        `${running} ${stored} ${creditsCounted()}`,
+      );
     });
 
     test("a model at a public address that has no price is refused, and a local one runs", async () => {
@@ -84,16 +99,6 @@ describe("every turn of a gateway", () => {
         assert.deepEqual(requestsWith(marker), []);
       }
       assert.equal(await say(newChat("main", "/model local/pinned"), "hello"), "ok");
-    });
-
-    test("a call with no usage counts as an estimate on either runtime", async () => {
-      for (const chat of [await newChat(), await onBuiltIn()]) {
-        const before = creditsCounted();
-        assert.equal(await say(chat, script({ text: "Unmetered.", usage: false })), "Unmetered.");
-        // OpenClaw's system prompt alone has thousands of tokens.
-        assert.ok(creditsCounted() - before > 0.5);
-      }
-      assert.equal((await gateway.request("copilot.status")).usage.main.estimatedCalls, 2);
     });
   });
 
@@ -150,6 +155,13 @@ describe("every turn of a gateway", () => {
         await answer;
         assert.equal(exists(file), decision === "allow-once");
       }
+    });
+
+    test("a model that repeats a denied call is stopped", async () => {
+      await enforce(tools({ tool: "exec", action: "deny" }));
+      const prompt = script(...Array(12).fill(touch("repeated")));
+      assertIncludes(await say(onBuiltIn(), prompt), "10 rounds");
+      assert.equal(policed(prompt).length, 10);
     });
 
     test("a sender cannot hand work to a sub-agent that would get back a withheld tool", async () => {

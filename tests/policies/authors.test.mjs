@@ -152,3 +152,25 @@ test("run obeys a policy, and policy log and doctor show what it decided and whi
   desk.configure(desk.byok({ policies: [{ use: "budget", settings: { tokens: 1 } }] }));
   assertIncludes(JSON.stringify((await desk.doctor()).failures), "unknown field `tokens`");
 });
+
+test("js: the build fails on an export that the world leaves out, and names the line", async (t) => {
+  const { home } = await deskFor(t);
+  const edits = { "policy.js": (source) => `${source}\nexport const admission = { admit: () => [] };` };
+  assert.throws(() => buildNewPolicy(home, "house", "js", edits), /export copilot:policy\/admission@1\.0\.0;/);
+});
+
+test("the log escapes what would steer a terminal, and gives the newest records of all policies", async (t) => {
+  const desk = await deskFor(t);
+  const record = (policy, second) =>
+    `${JSON.stringify({ time: `2026-01-01T00:00:0${second}.0Z`, policy, outcome: "deny", reason: `${second}\u202e\u009b` })}\n`;
+  writeFile(path.join(policyFolder(desk.home), "a.audit.old.jsonl"), record("a", 1));
+  writeFile(path.join(policyFolder(desk.home), "a.audit.jsonl"), record("a", 3) + record("a", 5));
+  writeFile(path.join(policyFolder(desk.home), "b.audit.jsonl"), record("b", 2) + record("b", 4));
+  for (const options of [[], ["--json"]]) {
+    const { stdout } = exited(await desk.cli(["policy", "log", "--last", "3", ...options]), 0);
+    assert.deepEqual(
+      stdout.match(/\d\\u202e\\u009b/g),
+      [3, 4, 5].map((second) => `${second}\\u202e\\u009b`),
+    );
+  }
+});

@@ -130,3 +130,31 @@ test("10,000 swaps under load fail no turn, and let no denied call through", asy
   // Keeping even a tenth of the compiled policies would pass this.
   assert.ok(rssBytes < 150e6);
 });
+
+test("a folder that is removed is named by status, and the policy that is built in it again serves", async (t) => {
+  const { file, status } = await watchedWorld(t);
+  for (const version of [B, A]) {
+    fs.rmSync(path.dirname(file), { recursive: true });
+    assertIncludes((await until(async () => (await status()).lastRefusal)).reason, "cannot read it");
+    writeFile(file, version);
+    await until(async () => (await status()).sha256 === sha256(version));
+    assert.equal((await status()).lastRefusal, null);
+  }
+});
+
+test("a new file for a policy that rewrites text gives a chat a fresh thread", async (t) => {
+  const { world, replace } = await watchedWorld(t);
+  const turn = async () => succeeded(await world.shim.run(world.byok({ sessionId: "s" }))).thread.how;
+  const hows = [await turn(), await turn()];
+  replace(B);
+  await world.shim.call("policy/reload");
+  assert.deepEqual([...hows, await turn()], ["created", "attached", "created"]);
+});
+
+test("a policy covers only its agents, and not the models that it excepts", async (t) => {
+  const entry = { use: "budget", settings: { tokensPerDay: 0 }, agents: [" Main"], exceptModels: ["ACME/free-*"] };
+  const world = await worldFor(t, { config: { policies: [entry] } });
+  failed(await world.shim.run(world.byok()), "POLICY_REFUSED");
+  succeeded(await world.shim.run(world.byok({ agentId: "other" })));
+  succeeded(await world.shim.run(world.byok({ model: world.byokModel({ id: "free-1" }) })));
+});

@@ -4,16 +4,10 @@ import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
 import { deskFor, exited } from "../support/cli.mjs";
-import { failed, isCompaction, succeeded } from "../support/inspect.mjs";
+import { failed, isCompaction, succeeded, writeFile } from "../support/inspect.mjs";
 import { script } from "../support/model.mjs";
 import { tool, worldFor } from "../support/shim.mjs";
-import { auditOf, call, policyFolder } from "./support.mjs";
-
-async function assertCases(t, policy, cases) {
-  const input = cases.map((one) => JSON.stringify(one)).join("\n");
-  const { stdout } = exited(await (await deskFor(t)).cli(["policy", "test", policy, "-"], { input }), 0);
-  assert.equal(stdout, `${cases.length} of ${cases.length} cases agree\n`);
-}
+import { assertCases, auditOf, call, policyFolder } from "./support.mjs";
 
 /** In `marked`, `«kind|text»` is a text that must give way to the label of that kind. */
 function redaction(marked, settings, rest) {
@@ -238,4 +232,20 @@ test("a compaction is charged, whether it was asked for or automatic, and is ref
   }
   assert.deepEqual([result.error?.code, charged()], ["POLICY_REFUSED", [6, 6]]);
   assert.equal((await world.shim.call("session/compact", chat)).error.code, "POLICY_REFUSED");
+});
+
+test("a budget that has no room for a new sender's counter refuses before the model is called", async (t) => {
+  const world = await worldFor(t, {
+    config: { policies: [{ use: "budget", settings: { tokensPerDay: 9, by: "sender" } }] },
+  });
+  const line = (_, key) => `${JSON.stringify({ version: 1, key: `${key}`, total: 1, expires: 2 ** 40 })}\n`;
+  writeFile(
+    path.join(policyFolder(world.home), "budget.counters.jsonl"),
+    Array.from({ length: 50_000 }, line).join(""),
+  );
+  assert.match(
+    failed(await world.shim.run(world.byok({ facts: { sender: "new" } })), "POLICY_REFUSED").message,
+    /50000 counters/,
+  );
+  assert.deepEqual(world.model.calls(), []);
 });

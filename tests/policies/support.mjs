@@ -1,7 +1,9 @@
 // What the tests of policies have in common.
+import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import fs from "node:fs";
 import path from "node:path";
+import { deskFor, exited } from "../support/cli.mjs";
 import { lastCall, textOf } from "../support/inspect.mjs";
 import { script } from "../support/model.mjs";
 import { root, scratchEnv, shimPath, tool } from "../support/shim.mjs";
@@ -21,6 +23,13 @@ export function auditOf({ home }, ...options) {
   const args = ["policy", "log", "--json", ...options];
   const printed = execFileSync(shimPath, args, { env: scratchEnv(home), encoding: "utf8", stdio: "pipe" });
   return printed.split("\n").flatMap((line) => (line ? [JSON.parse(line)] : []));
+}
+
+/** Has `policy test` run the cases. */
+export async function assertCases(t, policy, cases) {
+  const input = cases.map((one) => JSON.stringify(one)).join("\n");
+  const { stdout } = exited(await (await deskFor(t)).cli(["policy", "test", policy, "-"], { input }), 0);
+  assert.equal(stdout, `${cases.length} of ${cases.length} cases agree\n`);
 }
 
 export const call = (name, args) => ({ tools: [{ name, args }] });

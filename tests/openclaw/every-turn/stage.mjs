@@ -25,6 +25,8 @@ function configure() {
   const config = claw.baseConfig();
   const entry = (id, cost) => ({ id, name: id, contextWindow: 200_000, cost });
   const priced = ["ours", "pinned", "unrouted", "down", "exempt"].map((id) => entry(id, COST));
+  // OpenClaw's own runtime asks a hosted provider for usage only if told to, so `unrouted` reports none there.
+  priced[1].compat = { supportsUsageInStreaming: true };
   const provider = { api: "openai-completions", apiKey: PROVIDER_KEY };
   config.models = {
     providers: {
@@ -36,7 +38,7 @@ function configure() {
   const fallingTo = (id) => ({ workspace, model: { primary: "hosted/down", fallbacks: [id] } });
   const beating = (id) => ({
     workspace,
-    heartbeat: { every: "24h", model: id, isolatedSession: true, target: "none" },
+    heartbeat: { every: "24h", model: id, target: "none" },
   });
   config.agents.ownership = "explicit";
   config.agents.entries = {

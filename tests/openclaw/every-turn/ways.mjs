@@ -56,10 +56,16 @@ async function webhook(model, message) {
   assert.ok(answer.completion, JSON.stringify(answer));
 }
 
-async function heartbeat(text) {
+async function heartbeat(prompt) {
+  await gateway.editConfig(({ agents }) => (agents.entries["beats-pinned"].heartbeat.prompt = prompt));
   gateway.events.length = 0;
-  await gateway.request("wake", { mode: "now", text, agentId: "beats-pinned" });
-  await gateway.payloadOf("heartbeat", ({ status }) => status !== "skipped");
+  await gateway.request("wake", {
+    mode: "now",
+    text: "Wake up.",
+    agentId: "beats-pinned",
+    sessionKey: "agent:beats-pinned:main",
+  });
+  await gateway.payloadOf("heartbeat", ({ status, reason }) => status !== "skipped" || reason === "target-none");
 }
 
 /** The parent's model is exempt, so only the sub-agent meets the policies. */
@@ -95,12 +101,19 @@ export const ways = {
   "/model … --runtime openclaw": {
     lands: "pinned",
     start: (prompt) => say(newChat("main", "/model hosted/ours --runtime openclaw"), prompt),
+    isEstimated: true,
   },
   "/btw": { lands: "ours", noTools: true, start: (prompt) => sideQuestion("/model hosted/ours", prompt) },
   "/btw on OpenClaw's runtime": {
     lands: "pinned",
     noTools: true,
     start: (prompt) => sideQuestion("/model hosted/pinned", prompt),
+  },
+  "/btw on OpenClaw's runtime, unrouted": {
+    lands: "unrouted",
+    noTools: true,
+    isEstimated: true,
+    start: (prompt) => sideQuestion("/model hosted/unrouted", prompt),
   },
   "a heartbeat": { lands: "pinned", start: heartbeat },
   "the HTTP API": { lands: "pinned", start: (prompt) => http("hosted/pinned", prompt) },
@@ -116,5 +129,6 @@ for (const lands of ["pinned", "unrouted"]) {
     "a webhook": (prompt) => webhook(model, prompt),
     "a sub-agent": (prompt) => subagent(model, prompt),
   };
-  for (const [name, start] of Object.entries(starts)) ways[`${name}, ${lands}`] = { lands, start };
+  for (const [name, start] of Object.entries(starts))
+    ways[`${name}, ${lands}`] = { lands, start, isEstimated: lands === "unrouted" };
 }

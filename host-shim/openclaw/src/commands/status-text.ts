@@ -5,8 +5,13 @@ const megabytes = (bytes: number | null) => (bytes ? `${Math.round(bytes / 1e6)}
 const component = ({ version, sha256 }: Component) => `${version} sha256:${sha256}`;
 export const count = (n: number, noun: string): string =>
   `${n.toLocaleString("en", { maximumFractionDigits: 2 })} ${noun}${n === 1 ? "" : "s"}`;
-// An error may quote a provider, so control characters are removed before they reach the terminal.
-const oneLine = (text: string) => text.replace(/\p{Cc}+/gu, " ");
+// An error may quote a provider, or a sender's name, so nothing in it may steer the terminal or reorder the line.
+const oneLine = (text: string) =>
+  text.replace(/[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]+/gu, (found) =>
+    found
+      .replace(/[^ -\uffff]+/g, " ")
+      .replace(/[^ ]/g, (one) => `\\u${one.charCodeAt(0).toString(16).padStart(4, "0")}`),
+  );
 const list = (title: string, rows: string[]) =>
   rows.length > 0 ? [`${title}:`, ...rows.map((row) => `  ${row}`)] : [`${title}: none`];
 
@@ -26,8 +31,9 @@ export function formatStatus(status: Status): string {
       `${runtime.profileId ?? runtime.authMode}, ${count(runtime.threads.length, "thread")} attached, ${runtime.busy} busy`,
   );
   const usage = Object.entries(status.usage).map(
-    ([agentId, { turns, input, output, credits, premiumRequests }]) =>
-      `${agentId}: ${count(turns, "turn")}, ${input} tokens in, ${output} out, ${count(credits, "credit")}, ${count(premiumRequests, "premium request")}`,
+    ([agentId, { turns, input, output, credits, premiumRequests, estimatedCalls }]) =>
+      `${agentId}: ${count(turns, "turn")}, ${input} tokens in, ${output} out, ${count(credits, "credit")}, ${count(premiumRequests, "premium request")}` +
+      (estimatedCalls ? `, ${count(estimatedCalls, "call")} estimated` : ""),
   );
   const errors = status.recentErrors.map(
     ({ at, agentId, code, message, runId }) =>

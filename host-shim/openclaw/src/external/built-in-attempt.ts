@@ -1,9 +1,10 @@
 // An attempt on OpenClaw's own runtime, as far as its hooks show it.
 import type { AssistantMessage, Message } from "../common/types.ts";
 import { isSameSender, senderOf } from "../turn/senders.ts";
-import type { Call, PolicedTurn } from "./policed-turn.ts";
+import { estimate, type Call, type PolicedTurn } from "./policed-turn.ts";
 
-const CHARS_PER_TOKEN = 4;
+/** As on this plugin's own runtime. OpenClaw would let a model repeat a denied call until the turn's time is up. */
+const MAX_DENIED_ROUNDS = 10;
 const WITHHELD = "[A message was withheld here.]";
 
 /** Has the policies admit the sender of this prompt. */
@@ -31,6 +32,9 @@ export class BuiltInAttempt {
   readonly #participants: Participant[] = [];
   /** The size of the request that has not been charged yet. */
   #requestChars = 0;
+  #round = 0;
+  /** The rounds with a denied call since one was allowed. */
+  readonly #deniedRounds = new Set<number>();
 
   constructor(admit: Admit, prompt?: Message) {
     this.#admit = admit;
@@ -38,6 +42,8 @@ export class BuiltInAttempt {
   }
 
   get refusal(): string | undefined {
+    if (this.#deniedRounds.size >= MAX_DENIED_ROUNDS)
+      return `The model made ${MAX_DENIED_ROUNDS} rounds of calls that are denied.`;
     return this.#participants.find(({ turn }) => turn.refusal)?.turn.refusal;
   }
 
@@ -71,6 +77,7 @@ export class BuiltInAttempt {
   /** Charges the call that gave this reply. `fixedChars` is what every request holds besides its messages. */
   hearReply({ usage, content, stopReason, errorMessage = "" }: AssistantMessage, fixedChars: number): void {
     if (this.#requestChars === 0) return;
+    this.#round++;
     const { input, output, cacheRead, cacheWrite, cost } = usage;
     const written = content.filter((block) => block.type !== "text" || block.text);
     const wasRefused = stopReason === "error" && written.length === 0 && !/timed? ?out/i.test(errorMessage);
@@ -84,20 +91,18 @@ export class BuiltInAttempt {
   /** Charges an estimate for a request of which no usage came. */
   chargeUnreported(fixedChars = 0, replyChars = 0): void {
     if (this.#requestChars === 0) return;
-    const [input, output] = [fixedChars + this.#requestChars, replyChars].map((chars) =>
-      Math.ceil(chars / CHARS_PER_TOKEN),
-    );
+    this.#participants.at(-1)?.turn.charge(estimate(fixedChars + this.#requestChars, replyChars));
     this.#requestChars = 0;
-    this.#participants
-      .at(-1)
-      ?.turn.charge({ input: input!, output: output!, cacheRead: 0, cacheWrite: 0, estimated: true });
   }
 
   /** A call runs only if every sender in the turn may make it. */
   async check(call: Call): Promise<{ denial?: string; question?: string }> {
     const rulings = await Promise.all(this.#participants.map(({ turn }) => turn.check(call)));
     const questions = new Set(rulings.flatMap(({ question }) => question ?? []));
-    return { denial: rulings.find(({ denial }) => denial)?.denial, question: [...questions].join("\n") };
+    const denial = rulings.find((ruling) => ruling.denial)?.denial;
+    if (denial) this.#deniedRounds.add(this.#round);
+    else this.#deniedRounds.clear();
+    return { denial, question: [...questions].join("\n") };
   }
 
   recordApproval(callId: string, approved: boolean): void {

@@ -9,7 +9,8 @@ import { BUILT_IN_RUNTIME, HARNESS_ID } from "../common/ids.ts";
 import { errorText } from "../common/log.ts";
 import { policyFacts } from "../turn/policy-facts.ts";
 import { currentTrace, hasPolicies, type Gate } from "./gate.ts";
-import { predictRoute } from "./route.ts";
+import { predictRoute, transcriptOf } from "./route.ts";
+import { followSideQuestion } from "./side-question.ts";
 
 /** OpenClaw does not know which model an ACP agent uses. */
 export const ACP_MODEL = { provider: "acp", modelId: "agent" };
@@ -59,7 +60,8 @@ export function policeDispatch(api: OpenClawPluginApi, gate: Gate): void {
           senderIsOwner,
         });
         const turn = gate.admit(route, { ...route, ...chat }, { runId, prompt, facts, hooks });
-        if (hooks) trace.sideQuestion = turn;
+        if (hooks && !turn.refusal)
+          trace.sideQuestion = followSideQuestion(turn, transcriptOf(api.runtime, { ...route, ...chat }), prompt);
         else turn.end();
         return turn.refusal;
       };

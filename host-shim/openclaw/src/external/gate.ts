@@ -19,7 +19,8 @@ import { senderOf } from "../turn/senders.ts";
 import { withdrawPrompt } from "../turn/withdraw.ts";
 import { BuiltInAttempt, promptText } from "./built-in-attempt.ts";
 import { PolicedTurn } from "./policed-turn.ts";
-import { describeRoute, predictRoute, toolNames } from "./route.ts";
+import { describeRoute, predictRoute, toolNames, transcriptOf } from "./route.ts";
+import type { SideQuestion } from "./side-question.ts";
 
 const MAX_TRACES = 1024;
 /** OpenClaw sorts a provider's error by its words, and a policy's might put the credential on cooldown. */
@@ -62,7 +63,7 @@ export interface Trace {
   tell?: (text: string) => void;
   /** A compaction outside any attempt. */
   compaction?: BuiltInAttempt;
-  sideQuestion?: PolicedTurn;
+  sideQuestion?: SideQuestion;
 }
 
 // OpenClaw evaluates this module several times in one process, and calls different copies for one turn.
@@ -84,7 +85,7 @@ export function currentTrace(): Trace {
   for (const [id, oldest] of traces) {
     if (traces.size <= MAX_TRACES) break;
     oldest.compaction?.end(0);
-    oldest.sideQuestion?.end();
+    void oldest.sideQuestion?.end();
     traces.delete(id);
   }
   return trace;
@@ -247,11 +248,8 @@ export class Gate {
     abortAgentHarnessRun(run.sessionId);
   }
 
-  #withdraw({ agentId, sessionId, sessionKey, refusedPrompts }: Run) {
-    const storePath = () =>
-      this.#openclaw.agent.session.resolveStorePath(getRuntimeConfig().session?.store, { agentId });
-    for (const prompt of refusedPrompts.splice(0))
-      withdrawPrompt({ agentId, sessionId, sessionKey, storePath: storePath() }, prompt);
+  #withdraw(run: Run) {
+    for (const prompt of run.refusedPrompts.splice(0)) withdrawPrompt(transcriptOf(this.#openclaw, run), prompt);
   }
 
   /** A sender who joins a turn may have come by another channel than the one that began it. */

@@ -8,6 +8,7 @@ import { SEARCH_CONTROLS } from "../tools/catalog.ts";
 import { describeApproval } from "../turn/approval.ts";
 import { policeDispatch } from "./dispatch.ts";
 import { attemptOf, currentTrace, Gate, hasPolicies, refusalOf } from "./gate.ts";
+import type { SideQuestion } from "./side-question.ts";
 
 /** Whether a call starts work that runs later or elsewhere, without this turn's sender. */
 const delegates = (name: string, { action }: Record<string, unknown>) =>
@@ -27,6 +28,14 @@ function policeCalls(api: OpenClawPluginApi) {
     const onResolution = (decision: string) => attempt.recordApproval(callId, decision === "allow-once");
     return { requireApproval: { ...describeApproval(name, args, question), onResolution } };
   });
+}
+
+/** Every copy of the plugin hears each event, and only the first may charge for it. */
+function takeSideQuestion(): SideQuestion | undefined {
+  const trace = currentTrace();
+  const { sideQuestion } = trace;
+  trace.sideQuestion = undefined;
+  return sideQuestion;
 }
 
 /** Returns the function that stops listening. */
@@ -49,13 +58,11 @@ export function policeOtherRuntimes(api: OpenClawPluginApi, shim: Shim): () => v
         const { sessionId = "", sessionKey = sessionId, provider = "", model = "" } = event;
         gate.attemptStarted({ ...event, sessionId, sessionKey, provider, model });
       } else if (event.type === "model.usage" && hasPolicies()) {
-        const trace = currentTrace();
         const { input = 0, output = 0, cacheRead = 0, cacheWrite = 0 } = event.usage;
-        trace.sideQuestion?.charge({ input, output, cacheRead, cacheWrite, credits: (event.costUsd ?? 0) * 100 });
-        trace.sideQuestion?.end();
-      }
+        void takeSideQuestion()?.end({ input, output, cacheRead, cacheWrite, credits: (event.costUsd ?? 0) * 100 });
+      } else if (hasPolicies()) void takeSideQuestion()?.end();
     },
-    { include: ["harness.run.started", "model.usage"] },
+    { include: ["harness.run.started", "model.usage", "message.processed"] },
   );
   const stopEvents = onAgentEvent(({ stream, data: { phase }, runId, sessionId = "", sessionKey = sessionId }) => {
     if (stream !== "lifecycle") return;

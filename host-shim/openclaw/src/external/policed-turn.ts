@@ -10,6 +10,13 @@ import type { Shim } from "../shim/shim.ts";
 export type Usage = Omit<ExternalSpent, "turnId">;
 export type Call = Omit<ExternalCheck, "turnId">;
 
+const CHARS_PER_TOKEN = 4;
+
+export function estimate(requestChars: number, replyChars: number): Usage {
+  const tokens = (chars: number) => Math.ceil(chars / CHARS_PER_TOKEN);
+  return { input: tokens(requestChars), output: tokens(replyChars), cacheRead: 0, cacheWrite: 0, estimated: true };
+}
+
 export class PolicedTurn {
   /** Why the turn may make no further model call, in words for the user. */
   refusal?: string;

@@ -4,7 +4,8 @@ import { resolveAgentDir } from "openclaw/plugin-sdk/agent-scope-runtime";
 import { resolveEffectiveAgentRuntime, resolveStoredModelOverride } from "openclaw/plugin-sdk/command-auth-native";
 import { resolveChannelModelOverride } from "openclaw/plugin-sdk/model-session-runtime";
 import { findNormalizedProviderValue } from "openclaw/plugin-sdk/provider-auth";
-import type { Config, PluginRuntime } from "../common/types.ts";
+import { getRuntimeConfig } from "openclaw/plugin-sdk/runtime-config-snapshot";
+import type { BaseAttempt, Config, PluginRuntime } from "../common/types.ts";
 import { knownModel } from "../routes/call-settings.ts";
 import type { AgentModel } from "../routes/forecast.ts";
 import { buildModelAliasIndex, resolveModelRefFromString } from "../sdk.ts";
@@ -66,4 +67,12 @@ export function predictRoute(
   const { provider = defaultProvider, model: modelId } = stored ?? ofChannel ?? usual;
   const runtime = resolveEffectiveAgentRuntime({ cfg, agentId, sessionKey, sessionEntry, provider, modelId });
   return { agentId, provider, modelId, runtime, sessionId: sessionEntry?.sessionId ?? sessionKey };
+}
+
+export function transcriptOf(
+  openclaw: PluginRuntime,
+  { agentId, sessionId, sessionKey }: Record<"agentId" | "sessionId" | "sessionKey", string>,
+): NonNullable<BaseAttempt["sessionTarget"]> {
+  const storePath = openclaw.agent.session.resolveStorePath(getRuntimeConfig().session?.store, { agentId });
+  return { agentId, sessionId, sessionKey, storePath };
 }

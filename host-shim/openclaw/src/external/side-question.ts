@@ -1,0 +1,21 @@
+// Charges a `/btw` on OpenClaw's own runtime. It is no attempt, so only diagnostic events tell of it.
+import type { BaseAttempt } from "../common/types.ts";
+import { readHistory } from "../turn/transcript.ts";
+import { estimate, type PolicedTurn, type Usage } from "./policed-turn.ts";
+
+export interface SideQuestion {
+  /** Without `reported`, the call is taken to have sent the chat and the question. */
+  end(reported?: Usage): Promise<void>;
+}
+
+export const followSideQuestion = (
+  turn: PolicedTurn,
+  chat: NonNullable<BaseAttempt["sessionTarget"]>,
+  question: string,
+): SideQuestion => ({
+  async end(reported) {
+    const sentChars = async () => JSON.stringify(await readHistory(chat).catch(() => "")).length + question.length;
+    turn.charge(reported ?? estimate(await sentChars(), 0));
+    turn.end();
+  },
+});
