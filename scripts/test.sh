@@ -47,8 +47,8 @@ test_runtime() {
   "${NODE_TEST[@]}" "$LIVE_TEST"
 }
 
-# A test file that starts OpenClaw imports one of these.
-STARTS_OPENCLAW='gateway\.mjs"|stage\.mjs"'
+# A test file that starts OpenClaw names one of these.
+STARTS_OPENCLAW='installOpenClaw|stage\.mjs"'
 
 test_adapter() {
   local files

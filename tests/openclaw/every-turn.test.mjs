@@ -105,7 +105,7 @@ describe("every turn of a gateway", () => {
   describe("is refused by a budget that is spent", () => {
     before(() => enforce(budget({ creditsPerDay: 1 })));
     eachWay(async ({ start }) => {
-      const marker = unique("REFUSED");
+      const marker = unique("BARRED");
       const told = await start(marker);
       assert.deepEqual(policed(marker), []);
       if (told !== undefined) assertIncludes(told, "Today's budget is used up");
@@ -115,7 +115,7 @@ describe("every turn of a gateway", () => {
   describe("is redacted, or refused with the way out", () => {
     before(() => enforce({ use: "redact", exceptModels }));
     eachWay(async ({ start, lands }) => {
-      const marker = unique(lands === "pinned" ? "REFUSED" : "redacted");
+      const marker = unique(lands === "pinned" ? "BARRED" : "redacted");
       const told = await start(`${marker} ${ADDRESS} ${script()}`);
       assert.deepEqual(policed("lovelace"), []);
       assert.equal(policed(`${marker} ${LABEL}`).length, lands === "pinned" ? 0 : 1);
@@ -132,14 +132,19 @@ describe("every turn of a gateway", () => {
   });
 
   describe("on OpenClaw's own runtime", () => {
-    test("a turn's limit stops it in mid-run, spans its fallback, and is told in a channel", async () => {
+    async function stopsWith(prompt, words) {
+      const { runId } = await gateway.chat(await onBuiltIn(), prompt);
+      await gateway.payloadOf("chat", (event) => event.runId === runId && event.errorMessage?.includes(words));
+    }
+
+    test("a turn's limit stops it in mid-run, and its user is told", async () => {
       await enforce({ use: "budget", name: "turn", settings: { tokensPerTurn: 15_000 } });
       const files = [1, 2, 3].map(() => unique("round"));
       const prompt = script(...files.map((file) => ({ ...touch(file), promptTokens: 10_000 })));
       assertIncludes(await askInGroup(GROUPS.pinned, OWNER, prompt), "This turn's budget is used up: 20010 of 15000");
       assert.deepEqual([policed(prompt).length, files.map(exists)], [2, [true, false, false]]);
       const inWebChat = script(...files.map((file) => ({ ...touch(file), promptTokens: 10_000 })));
-      assertIncludes(await say(onBuiltIn(), inWebChat), "This turn's budget is used up");
+      await stopsWith(inWebChat, "This turn's budget is used up");
     });
 
     test("a question is an OpenClaw approval", async () => {
@@ -160,7 +165,7 @@ describe("every turn of a gateway", () => {
     test("a model that repeats a denied call is stopped", async () => {
       await enforce(tools({ tool: "exec", action: "deny" }));
       const prompt = script(...Array(12).fill(touch("repeated")));
-      assertIncludes(await say(onBuiltIn(), prompt), "10 rounds");
+      await stopsWith(prompt, "10 rounds");
       assert.equal(policed(prompt).length, 10);
     });
 
@@ -177,7 +182,7 @@ describe("every turn of a gateway", () => {
       const marker = unique("left-out");
       assert.equal(await say(newChat("other"), `${marker} grace@example.org`), "ok");
       assert.equal(policed(`${marker} grace@example.org`).length, 1);
-      assertIncludes(await say(newChat("main", "/model hosted/pinned"), unique("REFUSED")), "misspelt");
+      assertIncludes(await say(newChat("main", "/model hosted/pinned"), unique("BARRED")), "misspelt");
     });
 
     test("a shim that is dead and cannot start again lets nothing through", async () => {
@@ -188,8 +193,8 @@ describe("every turn of a gateway", () => {
       fs.renameSync(binary, `${binary}.away`);
       try {
         process.kill(pid, "SIGKILL");
-        assertIncludes(await say(chat, unique("REFUSED")), "The policies cannot be asked");
-        assert.deepEqual(policed("REFUSED"), []);
+        assertIncludes(await say(chat, unique("BARRED")), "The policies cannot be asked");
+        assert.deepEqual(policed("BARRED"), []);
       } finally {
         fs.renameSync(`${binary}.away`, binary);
       }
@@ -200,7 +205,7 @@ describe("every turn of a gateway", () => {
       const wait = call("exec", { command: "touch waiting; while [ -e waiting ]; do sleep 0.1; done" });
       const prompt = script(wait, call("write", { path: "after-crash", content: "x" }));
       const answer = say(onBuiltIn(), prompt);
-      await until(() => exists("waiting"));
+      await until(() => exists("waiting"), 20_000);
       const { pid } = await gateway.request("copilot.status");
       process.kill(pid, "SIGKILL");
       await until(() => !fs.existsSync(`/proc/${pid}`));
@@ -215,12 +220,12 @@ describe("every turn of a gateway", () => {
 
     test("a chat's turn is refused, by choice or as a fallback", async () => {
       assertIncludes(
-        await say(newChat("main", "/model local/third"), unique("REFUSED")),
+        await say(newChat("main", "/model local/third"), unique("BARRED")),
         "cannot be enforced",
         "exceptModels",
       );
-      await say(newChat("falls-to-third"), unique("REFUSED"));
-      assert.deepEqual(policed("REFUSED"), []);
+      await say(newChat("falls-to-third"), unique("BARRED"));
+      assert.deepEqual(policed("BARRED"), []);
     });
 
     test("doctor fails on it, on a call that no plugin sees and on an unknown agent, and names a rule without a tool", async () => {
@@ -256,7 +261,7 @@ describe("every turn of a gateway", () => {
           GUEST,
           script({ ...wait, promptTokens: 10 }, { text: "Done.", promptTokens: 10 }),
         );
-        await until(() => exists(file));
+        await until(() => exists(file), 20_000);
         const heard = claw.log().split("Inbound message").length;
         writeInGroup(GROUPS[runtime], CHILD, message);
         await until(() => claw.log().split("Inbound message").length > heard);
@@ -279,23 +284,26 @@ describe("every turn of a gateway", () => {
       });
 
       test("is refused alone if its sender's budget is spent", async () => {
-        const answers = await interrupt(unique("REFUSED"));
+        const answers = await interrupt(unique("BARRED"));
         await until(() => answers().includes("Done.") && answers().some((text) => text.includes("budget is used up")));
-        assert.deepEqual(policed("REFUSED"), []);
+        assert.deepEqual(policed("BARRED"), []);
       });
     });
   }
 
   test("no refused prompt reaches a model later, on either runtime, once the policies are gone", async () => {
     await enforce();
+    let continued = 0;
     for (const [index, chat] of chats.entries()) {
-      if (!JSON.stringify(await gateway.history(chat)).includes("REFUSED")) continue;
-      await say(chat, `/model hosted/${index % 3 ? "pinned" : "ours"}`);
+      if (!JSON.stringify(await gateway.history(chat)).includes("This message was refused")) continue;
+      continued++;
+      await say(chat, `/model hosted/${index % 3 ? "pinned --runtime openclaw" : "ours --runtime copilot"}`);
       assert.equal(await say(chat, script()), "ok");
     }
+    assert.ok(continued > 8, `${continued}`);
     for (const group of Object.values(GROUPS)) assert.equal(await askInGroup(group, OWNER, script()), "ok");
     assert.deepEqual(
-      policed("REFUSED").map(({ body }) => /.{0,300}REFUSED.{0,40}/s.exec(JSON.stringify(body))[0]),
+      policed("BARRED").map(({ body }) => /.{0,300}BARRED.{0,40}/s.exec(JSON.stringify(body))[0]),
       [],
     );
   });

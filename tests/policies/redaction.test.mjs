@@ -81,3 +81,10 @@ test("of a long chat, only what a recap has room for is rewritten", async (t) =>
   const { counts } = (await own.shim.call("status")).policies[0];
   assert.ok(counts.rewrite < 1000, `${counts.rewrite}`);
 });
+
+test("what a host's hook adds to a prompt is redacted", async (t) => {
+  shim.handlers["hook/call"] = () => ({ output: { additionalContext: `hooked ${ADDRESS}` } });
+  t.after(() => delete shim.handlers["hook/call"]);
+  succeeded(await shim.run(world.byok({ hooksConfig: ["userPromptSubmitted"] })));
+  assertIncludes(JSON.stringify(lastCall(world).body), `hooked ${LABEL}`);
+});

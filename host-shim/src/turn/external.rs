@@ -41,15 +41,15 @@ impl ExternalTurn {
 
         let name = format!("{}/{}", model.provider, model.id);
         let (unmet, lack) = match turn.hooks {
-            true => (&[Export::Rewrite][..], "OpenClaw's own runtime, where it cannot rewrite text"),
-            false => (&Export::ALL[..], "a runtime where it cannot be enforced"),
+            true => (&[Export::Rewrite][..], "rewrite text on OpenClaw's own runtime"),
+            false => (&Export::ALL[..], "be enforced on its runtime"),
         };
         match services.policies.enforcing(Some(&agent.id), &name, unmet) {
             Some(policy) => policies.refuse(Refusal {
                 policy: policy.to_owned(),
                 message: format!(
-                    "Policy {policy} covers this turn, and {name} would run it on {lack}. Use a model that runs on the \
-                     copilot runtime, or exempt this one with exceptModels or agents in the policy's entry."
+                    "Policy {policy} cannot {lack}, so {name} is refused. Use a model on the copilot runtime, or set \
+                     exceptModels or agents in the policy's entry."
                 ),
             }),
             None => drop(policies.admit(&turn.prompt, || turn.tools.clone())),

@@ -189,9 +189,8 @@ impl admission::Guest for Budget {
         if counts_credits && host::fact("priced").is_some_and(|priced| priced == "false") {
             let [provider, model] = ["provider", "model"].map(|name| host::fact(name).unwrap_or_default());
             return Err(format!(
-                "{provider}/{model} has no price, so a budget in credits cannot count it. Give the model a cost in \
-                 models.providers (input, output, cacheRead and cacheWrite, in dollars for a million tokens) or, if it \
-                 is free, add it to the budget's exceptModels."
+                "{provider}/{model} has no price for the budget to count. Set its cost in models.providers, in dollars \
+                 for a million tokens, or add it to the budget's exceptModels."
             ));
         }
         spend(0.0, 0.0).map(|()| Vec::new())

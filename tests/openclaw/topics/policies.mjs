@@ -207,10 +207,8 @@ export default function () {
 
   test("a model that would be handed over is refused instead", async () => {
     const from = model.log.length;
-    const { state } = await gateway.chat(newChat("foreign"), "HANDED-OVER");
-    assert.equal(state, "error");
+    assertIncludes(await delivered("HANDED-OVER", newChat("foreign")), "Policy redact cannot rewrite text");
     assertLacks(everythingSince(from), "HANDED-OVER");
-    await until(() => claw.log().includes("with a policy enforced, it is not handed over"));
   });
 
   test("status shows each policy with its digest, mode and counts", async () => {

@@ -21,9 +21,10 @@ export function policeDispatch(api: OpenClawPluginApi, gate: Gate): void {
     ({ ctx, sessionKey = ctx.SessionKey, runId = randomUUID(), sendPolicy, suppressUserDelivery }, host) => {
       if (!hasPolicies() || !sessionKey) return undefined;
       const { cfg, dispatcher } = host;
-      const tell = (text: string) =>
-        sendPolicy === "allow" && !suppressUserDelivery && dispatcher.sendFinalReply({ text });
-      const trace = Object.assign(currentTrace(), { tell });
+      const send = (text: string, isError = false) =>
+        sendPolicy === "allow" && !suppressUserDelivery && dispatcher.sendFinalReply({ text: `⚠️ ${text}`, isError });
+      // Beside a turn that has begun, web chat shows only an error.
+      const trace = Object.assign(currentTrace(), { tell: (text: string) => send(text, true) });
 
       const judge = () => {
         const prompt = ctx.commandText ?? ctx.Body ?? "";
@@ -68,7 +69,7 @@ export function policeDispatch(api: OpenClawPluginApi, gate: Gate): void {
 
       const refusal = orRefusal(judge);
       if (!refusal) return undefined;
-      const queuedFinal = tell(`⚠️ ${refusal}`);
+      const queuedFinal = send(refusal);
       host.recordProcessed("completed", { reason: "policy_refused" });
       host.markIdle("message_completed");
       return { handled: true, queuedFinal, counts: dispatcher.getQueuedCounts() };

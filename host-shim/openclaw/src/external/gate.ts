@@ -173,7 +173,8 @@ export class Gate {
     if (run && !run.refusal) {
       run.refusal = refusal;
       log.warn(`a policy ended a turn on OpenClaw's own runtime (${run.sessionKey})`);
-      if (attempt?.hasCalled) currentTrace().tell?.(`⚠️ ${refusal}`);
+      // OpenClaw does not try again a turn that has done something, and hides why its last request failed.
+      if (attempt?.hasCalled) currentTrace().tell?.(refusal);
     }
     throw new Error(REQUEST_REFUSED);
   }
@@ -184,7 +185,7 @@ export class Gate {
     if (message.role !== "user" || !hasPolicies()) return;
     currentTrace().prompts.set(sessionKey, message);
     const refusal = run?.attempt?.hearUser(message);
-    if (refusal) currentTrace().tell?.(`⚠️ ${refusal}`);
+    if (refusal) currentTrace().tell?.(refusal);
   }
 
   compactionStarted(chat: Chat): void {
@@ -244,7 +245,7 @@ export class Gate {
     run.refusal = refusal;
     run.refusedPrompts.push(...[prompts.get(run.sessionKey) ?? []].flat());
     log.warn(refusal);
-    tell?.(`⚠️ ${refusal}`);
+    tell?.(refusal);
     abortAgentHarnessRun(run.sessionId);
   }
 

@@ -15,7 +15,7 @@ export const followSideQuestion = (
 ): SideQuestion => ({
   async end(reported) {
     const sentChars = async () => JSON.stringify(await readHistory(chat).catch(() => "")).length + question.length;
-    turn.charge(reported ?? estimate(await sentChars(), 0));
+    turn.charge(reported && reported.input + reported.cacheRead > 0 ? reported : estimate(await sentChars(), 0));
     turn.end();
   },
 });

@@ -5,12 +5,14 @@ import { SessionManager } from "../sdk.ts";
 
 type Target = NonNullable<BaseAttempt["sessionTarget"]>;
 
+const PLACEHOLDER = "[This message was refused, and was sent to no model.]";
+
 export const keyOf = (message?: object): string | undefined =>
   (message as { idempotencyKey?: string } | undefined)?.idempotencyKey;
 
 /**
- * Starts a branch on which the prompt is shown to people and not to models, followed by the messages that came after it.
- * It is synchronous, so that the chat's next turn cannot come first.
+ * Starts a branch with a placeholder for the prompt, followed by the messages that came after it. A flag on the prompt
+ * would not do, as a channel's context and the history tools read the text regardless. It is synchronous, so that the chat's next turn cannot come first.
  */
 export function withdrawPrompt(target: Target, prompt: Message): void {
   try {
@@ -24,15 +26,15 @@ export function withdrawPrompt(target: Target, prompt: Message): void {
     if (!first) return;
     if (first.parentId) session.branch(first.parentId);
     else session.resetLeaf();
-    for (const { message } of entries.slice(start)) {
-      // With its key, a copy would be taken for the message that is stored already.
-      const copy = {
-        ...message,
-        idempotencyKey: undefined,
-        ...(message === first.message && { excludeFromContext: true }),
-      };
-      session.appendMessage(copy);
-    }
+    session.appendMessage({
+      role: "user",
+      content: PLACEHOLDER,
+      timestamp: prompt.timestamp,
+      excludeFromContext: true,
+    });
+    // With its key, a copy would be taken for the message that is stored already.
+    for (const { message } of entries.slice(start + 1))
+      session.appendMessage({ ...message, idempotencyKey: undefined });
     session.flushPendingPersistence();
   } catch (error) {
     log.error(

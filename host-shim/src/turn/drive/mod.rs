@@ -16,6 +16,7 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 use self::dropped_prompt::Finding;
+use self::hooks::HookOutput;
 pub use self::inbox::{Inbox, Mailbox};
 use self::policies::Approval;
 use super::Turn;
@@ -67,7 +68,7 @@ enum HostAnswer {
     Tool { request_id: String, call_id: String, output: ToolOutput },
     Question(u32, Option<String>),
     Approval(Approval),
-    Hook,
+    Hook(Option<HookOutput>),
 }
 
 enum Completed {

@@ -97,7 +97,7 @@ impl Driver<'_, '_> {
             }
             HostAnswer::Question(number, reply) => self.events.push(Happening::QuestionAnswered((number, reply))),
             HostAnswer::Approval(approval) => self.on_approval(approval)?,
-            HostAnswer::Hook => {}
+            HostAnswer::Hook(output) => output.into_iter().for_each(|output| self.pass_on(output)),
         }
         Ok(())
     }
