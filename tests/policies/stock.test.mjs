@@ -3,7 +3,6 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
-import { deskFor, exited } from "../support/cli.mjs";
 import { failed, isCompaction, succeeded, writeFile } from "../support/inspect.mjs";
 import { script } from "../support/model.mjs";
 import { tool, worldFor } from "../support/shim.mjs";

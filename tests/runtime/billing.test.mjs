@@ -82,11 +82,11 @@ test("under a cap in credits, only a model at a public address needs a price", a
   assert.deepEqual(await begin("https://api.example.com/v1", { output: 1 }), { policed: true });
 });
 
-test("usage is asked for whatever fields the host built, unless the operator has turned that off", async (t) => {
+test("usage is asked for, unless the operator has turned that off", async (t) => {
   const world = await worldFor(t);
   const usageWith = async (fields) =>
     succeeded(await world.shim.run(world.byok({ model: world.byokModel(fields) }))).usage;
-  const asked = await usageWith({ requestFields: {} });
+  const asked = await usageWith({});
   assert.deepEqual([asked.input, asked.estimatedCalls], [100, undefined]);
   const unasked = await usageWith({ compat: { supportsUsageInStreaming: false } });
   assert.equal(world.model.calls().at(-1).body.stream_options, undefined);

@@ -276,12 +276,12 @@ test("a reader that leaves early ends the turn quietly and leaves no process or 
   );
 });
 
-test("run notes on stderr that the runtime replaced a model which the account lacks", async (t) => {
+test("run refuses a model which the account lacks", async (t) => {
   const desk = await deskFor(t);
   desk.configure(desk.subscription());
-  const { stdout, stderr } = exited(await desk.cli(["run", "--model", "github-copilot/no-such", "hi"], signedIn), 0);
-  assert.equal(stdout, "ok\n");
-  see.assertIncludes(stderr, "note: ", "no-such");
+  const { stdout, stderr } = exited(await desk.cli(["run", "--model", "github-copilot/no-such", "hi"], signedIn), 1);
+  assert.equal(stdout, "");
+  see.assertIncludes(stderr, 'has no model "no-such"');
 });
 
 test("models lists what the account may use, for people and as JSON", async (t) => {

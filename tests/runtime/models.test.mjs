@@ -42,7 +42,7 @@ test("models/list gives the subscription's catalog without a model call", async 
   assert.deepEqual(world.model.calls(), []);
 });
 
-test("a model that the subscription lacks is replaced with a notice", async (t) => {
+test("a model that the subscription has answers under its own name", async (t) => {
   const world = await worldFor(t);
   world.model.routes["/models"] = () => ({ data: ["gpt-4.1", "gpt-5-mini"].map(catalogEntry) });
   for (const [asked, answering] of [
@@ -52,11 +52,6 @@ test("a model that the subscription lacks is replaced with a notice", async (t) 
     const result = succeeded(await world.shim.run(world.subscription({ model: `github-copilot/${asked}` })));
     assert.deepEqual([result.model, see.lastCall(world).body.model, result.notices], [answering, answering, []]);
   }
-  const attempt = world.subscription({ runId: "r", model: "github-copilot/gpt-99" });
-  const result = succeeded(await world.shim.run(attempt));
-  assert.deepEqual([result.model, see.noticeKinds(result)], ["gpt-5-mini", ["model-replaced"]]);
-  see.assertIncludes(result.notices[0].message, "gpt-99", "gpt-5-mini");
-  assert.deepEqual(world.shim.eventsOf("r", "notice"), [{ runId: "r", type: "notice", ...result.notices[0] }]);
 });
 
 for (const [kind, omitted] of [

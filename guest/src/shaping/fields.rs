@@ -37,10 +37,6 @@ pub fn of(model: &Model, route: &Route, facts: &Facts) -> Fields {
         *key = session.into();
     }
     if route.dialect == Dialect::Completions {
-        // OpenClaw leaves this out for most hosts, whose calls would then have to be estimated.
-        if facts.compat("supportsUsageInStreaming") != false {
-            set(&mut fields, "stream_options", json!({ "include_usage": true }));
-        }
         if has_thinking_switch(model, facts) {
             switch_thinking(&mut fields, facts.asked_level().as_deref());
         }
@@ -142,6 +138,9 @@ fn derive(model: &Model, route: &Route, facts: &Facts) -> Fields {
 }
 
 fn derive_completions(fields: &mut Fields, model: &Model, facts: &Facts) {
+    if facts.compat("supportsUsageInStreaming") != false {
+        set(fields, "stream_options", json!({ "include_usage": true }));
+    }
     if facts.compat("supportsStore") == true {
         set(fields, "store", false);
     }

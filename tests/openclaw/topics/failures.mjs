@@ -197,8 +197,7 @@ export default function () {
     assert.equal(timesSeen(requestsFor(prompt).at(-1), "over the limit of 32 MiB"), 1);
   });
 
-  test("the user is told when the runtime replaces the model", async () => {
-    assert.match(await say(newChat("replaced"), "hello"), /^ok\s+⚠️ .*gpt-4o/);
-    await until(() => claw.log().includes("model-replaced"));
+  test("a model that the account lacks is refused", async () => {
+    assert.match((await gateway.chat(newChat("replaced"), "hello")).error, /has no model "gpt-4o"/);
   });
 }

@@ -69,6 +69,12 @@ export async function resolveCall(given: Call): Promise<Route> {
     return { ...route, model: { ...model, maxTokens: undefined, params: { ...call.model?.params, ...params } } };
   }
   const defaults = call.model && (await dryRun(call.model, params, call.thinkLevel));
-  const compat = { ...(model.compat as object), ...defaults?.compat };
-  return { ...route, model: { ...model, params, compat, requestFields: defaults?.fields } };
+  const compat: Record<string, unknown> = { ...(model.compat as object), ...defaults?.compat };
+  // OpenClaw leaves this out for most hosts, whose calls would then have to be estimated.
+  const asksForUsage = model.api === "openai-completions" && compat.supportsUsageInStreaming !== false;
+  const requestFields = defaults && {
+    ...(asksForUsage && { stream_options: { include_usage: true } }),
+    ...defaults.fields,
+  };
+  return { ...route, model: { ...model, params, compat, requestFields } };
 }

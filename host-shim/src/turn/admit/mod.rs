@@ -140,10 +140,11 @@ impl<'a> Admission<'a> {
         if id.eq_ignore_ascii_case(AUTO_MODEL) || catalog.find(id).is_some() {
             return Ok(Some(catalog));
         }
-        let nearest = catalog.nearest(id).join(", ");
-        Err(ErrorCode::InvalidRequest.because(format_args!(
-            "this Copilot account has no model {id:?}; the nearest are {nearest}, and `openclaw copilot models` lists all"
-        )))
+        let hint = match catalog.nearest(id).join(", ") {
+            nearest if nearest.is_empty() => "use auto".to_owned(),
+            nearest => format!("the nearest are {nearest}"),
+        };
+        Err(ErrorCode::InvalidRequest.because(format_args!("this Copilot account has no model {id:?}; {hint}")))
     }
 
     /// The connection to a BYOK provider, once its address has passed the guard. `tools` are the names that the model
