@@ -291,6 +291,16 @@ describe("every turn of a gateway", () => {
     });
   }
 
+  test("without diagnostic events, OpenClaw's own runtime is refused and this plugin's runs", async () => {
+    await enforce(tools({ tool: "write", action: "deny" }));
+    await gateway.editConfig((config) => (config.diagnostics = { enabled: false }));
+    assertIncludes(await askInGroup(GROUPS.pinned, OWNER, "blind"), "diagnostics.enabled");
+    assert.deepEqual(policed("blind"), []);
+    await say(newChat(), script(touch("undiagnosed")));
+    assert.ok(exists("undiagnosed"));
+    await gateway.editConfig((config) => delete config.diagnostics);
+  });
+
   test("no refused prompt reaches a model later, on either runtime, once the policies are gone", async () => {
     await enforce();
     let continued = 0;

@@ -1,12 +1,12 @@
 // Everything that the shim's doctor checks, as OpenClaw resolved it. host-shim/src/cli/doctor/survey.rs reads it.
 import os from "node:os";
-import { resolveEffectiveAgentRuntime } from "openclaw/plugin-sdk/command-auth-native";
 import { ensureAuthProfileStore, resolveAuthProfileOrder } from "openclaw/plugin-sdk/provider-auth";
 import { getRuntimeConfigSourceSnapshot } from "openclaw/plugin-sdk/runtime-config-snapshot";
 import { AUTO_MODEL, HARNESS_ID, SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import { errorText } from "../common/log.ts";
 import { pluginConfigOf, policiesOf } from "../common/plugin-config.ts";
 import type { Config, PluginRuntime } from "../common/types.ts";
+import { runtimeFor } from "../external/route.ts";
 import { resolveCall } from "../routes/call-settings.ts";
 import { forecastRoute, type AgentModel, type Forecast } from "../routes/forecast.ts";
 import { tryResolveDefaultAgentId } from "../sdk.ts";
@@ -78,7 +78,7 @@ export async function takeSurvey(openclaw: PluginRuntime, agentIds: string[]): P
 /** OpenClaw's effective runtime already follows a hand-over, which would hide its reason. */
 function runtimeOf({ openclaw, config }: Subject, model: AgentModel): string {
   const { policy } = openclaw.modelConfig.resolveModelRuntimePolicy({ config, ...model });
-  return policy?.id === HARNESS_ID ? HARNESS_ID : resolveEffectiveAgentRuntime({ cfg: config, ...model });
+  return policy?.id === HARNESS_ID ? HARNESS_ID : runtimeFor({ cfg: config, ...model });
 }
 
 async function surveyRoute(subject: Subject, model: AgentModel, runtime: string): Promise<SurveyedRoute> {

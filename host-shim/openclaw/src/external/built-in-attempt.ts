@@ -6,9 +6,11 @@ import { estimate, type Call, type PolicedTurn } from "./policed-turn.ts";
 /** As on this plugin's own runtime. OpenClaw would let a model repeat a denied call until the turn's time is up. */
 const MAX_DENIED_ROUNDS = 10;
 const WITHHELD = "[A message was withheld here.]";
+/** A shorter prompt may also be a part of other texts. */
+const DISTINCT_CHARS = 16;
 
-/** Has the policies admit the sender of this prompt. */
-type Admit = (prompt: Message | undefined) => PolicedTurn;
+/** Has the policies admit the sender of this prompt, who begins the turn or `joins` it. */
+type Admit = (prompt: Message | undefined, joins: boolean) => PolicedTurn;
 
 interface Participant {
   prompt?: Message;
@@ -28,15 +30,19 @@ export class BuiltInAttempt {
 
   readonly #admit: Admit;
   #prompt?: Message;
+  readonly #joined: Message[];
   /** The sender who began the turn, then those who joined it. The last one pays. */
   readonly #participants: Participant[] = [];
   /** The size of the request that has not been charged yet. */
   #requestChars = 0;
+  #systemPromptChars = 0;
   #round = 0;
   /** The rounds with a denied call since one was allowed. */
   readonly #deniedRounds = new Set<number>();
 
-  constructor(admit: Admit, prompt?: Message) {
+  /** `joined` has the messages of other senders in the turn's earlier attempts, and gets those of this one. */
+  constructor(admit: Admit, prompt?: Message, joined: Message[] = []) {
+    this.#joined = joined;
     this.#admit = admit;
     this.#prompt = prompt;
   }
@@ -51,10 +57,11 @@ export class BuiltInAttempt {
   hearUser(message: Message): string | undefined {
     const payer = this.#participants.at(-1);
     if (!payer) return void (this.#prompt = message);
-    const isNotice = (message as { provenance?: { kind: string } }).provenance?.kind.startsWith("inter");
-    if (isNotice || isSameSender(senderOf(message), senderOf(payer.prompt))) return undefined;
+    const { kind = "external_user" } = (message as { provenance?: { kind: string } }).provenance ?? {};
+    if (kind !== "external_user" || isSameSender(senderOf(message), senderOf(payer.prompt))) return undefined;
 
-    const turn = this.#admit(message);
+    this.#joined.push(message);
+    const turn = this.#admit(message, true);
     if (turn.refusal) this.refusedPrompts.push(message);
     // Only text can be taken out of a request, so a refused picture ends the turn.
     if (!turn.refusal || JSON.stringify(message).includes('"image')) this.#participants.push({ prompt: message, turn });
@@ -62,20 +69,24 @@ export class BuiltInAttempt {
   }
 
   /** Takes each text of a request, and gives what may be sent. Nothing may, once there is a refusal. */
-  send(text: string): string {
+  send(text: string, systemPromptChars = 0): string {
+    this.#systemPromptChars = systemPromptChars;
     if (this.#participants.length === 0) {
-      this.#participants.push({ prompt: this.#prompt, turn: this.#admit(this.#prompt) });
+      this.#participants.push({ prompt: this.#prompt, turn: this.#admit(this.#prompt, false) });
       if (this.refusal && this.#prompt) this.refusedPrompts.push(this.#prompt);
+      for (const message of this.#joined.splice(0)) this.hearUser(message);
     }
     if (this.refusal) return text;
     this.hasCalled = true;
     this.#requestChars += text.length;
-    const refused = this.refusedPrompts.map(promptText).filter(Boolean);
+    const refused = this.refusedPrompts
+      .map(promptText)
+      .filter((prompt) => prompt && (prompt.length >= DISTINCT_CHARS || text.endsWith(prompt)));
     return refused.reduce((rest, prompt) => rest.replaceAll(prompt, WITHHELD), text);
   }
 
-  /** Charges the call that gave this reply. `fixedChars` is what every request holds besides its messages. */
-  hearReply({ usage, content, stopReason, errorMessage = "" }: AssistantMessage, fixedChars: number): void {
+  /** Charges the call that gave this reply. */
+  hearReply({ usage, content, stopReason, errorMessage = "" }: AssistantMessage): void {
     if (this.#requestChars === 0) return;
     this.#round++;
     const { input, output, cacheRead, cacheWrite, cost } = usage;
@@ -85,13 +96,13 @@ export class BuiltInAttempt {
       this.#requestChars = 0;
       this.#participants.at(-1)?.turn.charge({ input, output, cacheRead, cacheWrite, credits: cost.total * 100 });
     } else if (wasRefused) this.#requestChars = 0;
-    else this.chargeUnreported(fixedChars, JSON.stringify(written).length);
+    else this.chargeUnreported(JSON.stringify(written).length);
   }
 
   /** Charges an estimate for a request of which no usage came. */
-  chargeUnreported(fixedChars = 0, replyChars = 0): void {
+  chargeUnreported(replyChars = 0): void {
     if (this.#requestChars === 0) return;
-    this.#participants.at(-1)?.turn.charge(estimate(fixedChars + this.#requestChars, replyChars));
+    this.#participants.at(-1)?.turn.charge(estimate(this.#systemPromptChars + this.#requestChars, replyChars));
     this.#requestChars = 0;
   }
 
@@ -109,8 +120,8 @@ export class BuiltInAttempt {
     for (const { turn } of this.#participants) turn.recordApproval(callId, approved);
   }
 
-  end(fixedChars: number): void {
-    this.chargeUnreported(fixedChars);
+  end(): void {
+    this.chargeUnreported();
     for (const { turn } of this.#participants) turn.end();
   }
 }

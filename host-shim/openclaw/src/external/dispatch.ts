@@ -8,9 +8,10 @@ import { resolveAgentId } from "../common/attempt.ts";
 import { BUILT_IN_RUNTIME, HARNESS_ID } from "../common/ids.ts";
 import { errorText } from "../common/log.ts";
 import { policyFacts } from "../turn/policy-facts.ts";
-import { currentTrace, hasPolicies, type Gate } from "./gate.ts";
+import { hasPolicies, type Gate } from "./gate.ts";
 import { predictRoute, transcriptOf } from "./route.ts";
 import { followSideQuestion } from "./side-question.ts";
+import { currentTrace } from "./tracking.ts";
 
 /** OpenClaw does not know which model an ACP agent uses. */
 export const ACP_MODEL = { provider: "acp", modelId: "agent" };

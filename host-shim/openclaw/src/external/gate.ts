@@ -1,18 +1,19 @@
-// Follows the turns that run on other runtimes, and holds each to the policies.
+// Holds the turns that run on other runtimes to the policies.
 //
 // OpenClaw has no hook that can refuse such a turn without a grant from the operator. But it passes every text of a
-// request through a plugin's text transform, and an error there stops the request. A transform is told nothing else, so
-// the attempt is known by the span of OpenClaw's trace in which it runs.
+// request through a plugin's text transform, and an error there stops the request.
+import { randomUUID } from "node:crypto";
 import { abortAgentHarnessRun, AgentHarnessPreflightError } from "openclaw/plugin-sdk/agent-harness-runtime";
-import { createDiagnosticTraceContextFromActiveScope as activeTrace } from "openclaw/plugin-sdk/diagnostic-runtime";
-import { isIncognitoSessionKey } from "openclaw/plugin-sdk/routing";
+import { areDiagnosticsEnabledForProcess } from "openclaw/plugin-sdk/diagnostic-runtime";
+import { isIncognitoSessionKey, resolveAgentIdFromSessionKey } from "openclaw/plugin-sdk/routing";
 import { getRuntimeConfig } from "openclaw/plugin-sdk/runtime-config-snapshot";
 import { resolveAgentId } from "../common/attempt.ts";
 import { BUILT_IN_RUNTIME, HARNESS_ID } from "../common/ids.ts";
 import { log } from "../common/log.ts";
-import { policiesCovering, policiesOf } from "../common/plugin-config.ts";
+import { enforcesPolicies, policiesCovering, policiesOf } from "../common/plugin-config.ts";
 import type { Message, PluginRuntime } from "../common/types.ts";
 import type { AgentModel } from "../routes/forecast.ts";
+import type { BeginParams } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
 import { policyFacts } from "../turn/policy-facts.ts";
 import { senderOf } from "../turn/senders.ts";
@@ -20,18 +21,16 @@ import { withdrawPrompt } from "../turn/withdraw.ts";
 import { BuiltInAttempt, promptText } from "./built-in-attempt.ts";
 import { PolicedTurn } from "./policed-turn.ts";
 import { describeRoute, predictRoute, toolNames, transcriptOf } from "./route.ts";
-import type { SideQuestion } from "./side-question.ts";
+import { currentRun, currentSpan, currentTrace, runs, type Chat, type Run } from "./tracking.ts";
 
-const MAX_TRACES = 1024;
+/** A run whose end nobody announces is forgotten this long after its last attempt. */
+const RETRY_WINDOW_MS = 300_000;
+/** OpenClaw may build a system prompt again, and the two then begin alike. */
+const SYSTEM_PROMPT_START_CHARS = 40;
 /** OpenClaw sorts a provider's error by its words, and a policy's might put the credential on cooldown. */
 const REQUEST_REFUSED = "A policy of the copilot plugin refused this request.";
 const NEEDS_DIAGNOSTICS =
   "Policies need OpenClaw's diagnostic events to follow a turn on its own runtime. Remove diagnostics.enabled: false.";
-
-export interface Chat {
-  sessionId: string;
-  sessionKey: string;
-}
 
 export interface Started extends Chat {
   runId: string;
@@ -42,63 +41,7 @@ export interface Started extends Chat {
   channel?: string;
 }
 
-/** A turn, over all of its attempts. */
-interface Run extends Chat {
-  agentId: string;
-  /** The span of the present attempt. */
-  span?: string;
-  attempt?: BuiltInAttempt;
-  /** Until the attempt's loop has begun, OpenClaw transforms only its system prompt. */
-  isPrepared: boolean;
-  systemPromptChars: number;
-  refusal?: string;
-  refusedPrompts: Message[];
-}
-
-/** What belongs to one incoming message, or one job. */
-export interface Trace {
-  /** The last prompt that was stored, by session key. */
-  prompts: Map<string, Message>;
-  /** Sends the user a message, if the trace began with one of theirs. */
-  tell?: (text: string) => void;
-  /** A compaction outside any attempt. */
-  compaction?: BuiltInAttempt;
-  sideQuestion?: SideQuestion;
-}
-
-// OpenClaw evaluates this module several times in one process, and calls different copies for one turn.
-const SHARED = Symbol.for("copilot-harness.gate");
-const { runs, traces } = ((globalThis as { [SHARED]?: { runs: Map<string, Run>; traces: Map<string, Trace> } })[
-  SHARED
-] ??= {
-  runs: new Map<string, Run>(),
-  traces: new Map<string, Trace>(),
-});
-
 export const hasPolicies = (): boolean => policiesOf(getRuntimeConfig()).length > 0;
-
-export function currentTrace(): Trace {
-  const { traceId } = activeTrace();
-  const trace = traces.get(traceId) ?? { prompts: new Map() };
-  traces.delete(traceId);
-  traces.set(traceId, trace);
-  for (const [id, oldest] of traces) {
-    if (traces.size <= MAX_TRACES) break;
-    oldest.compaction?.end(0);
-    void oldest.sideQuestion?.end();
-    traces.delete(id);
-  }
-  return trace;
-}
-
-function currentRun(): Run | undefined {
-  if (runs.size === 0) return undefined;
-  const { parentSpanId } = activeTrace();
-  return [...runs.values()].find(({ span }) => span && span === parentSpanId);
-}
-
-export const attemptOf = (runId = ""): BuiltInAttempt | undefined => runs.get(runId)?.attempt;
-export const refusalOf = (runId = ""): string | undefined => runs.get(runId)?.refusal;
 
 export class Gate {
   readonly #shim: Shim;
@@ -109,11 +52,10 @@ export class Gate {
     this.#openclaw = openclaw;
   }
 
-  /** Asks the policies about a turn, which needs `hooks` if it is to run. */
   admit(
     route: AgentModel,
     chat: Chat,
-    turn: Pick<ConstructorParameters<typeof PolicedTurn>[1], "runId" | "prompt" | "facts" | "hooks" | "continues">,
+    turn: Pick<BeginParams, "runId" | "prompt" | "facts" | "hooks" | "continues">,
   ): PolicedTurn {
     const config = getRuntimeConfig();
     const needsTools = turn.hooks && policiesCovering(config, route).length > 0;
@@ -130,73 +72,75 @@ export class Gate {
     const { runId, provider, model: modelId, harnessId } = started;
     const run = this.#enter(runId, started);
     if (!run || harnessId === HARNESS_ID) return;
-    const route = { agentId: run.agentId, provider, modelId };
+    const route = () => ({ agentId: run.agentId, provider, modelId });
     if (harnessId !== BUILT_IN_RUNTIME) {
-      const turn = this.admit(route, run, { runId, prompt: "", hooks: false });
+      const turn = this.admit(route(), run, { runId, prompt: "", hooks: false });
       turn.end();
       return void (turn.refusal && this.#abort(run, turn.refusal));
     }
-    // This starts to read the model's price, if that takes time.
-    describeRoute(getRuntimeConfig(), route);
-    let isFirst = true;
-    const admit = (prompt?: Message) => {
-      const facts = this.#facts(started, run.agentId, prompt, isFirst);
-      isFirst = false;
-      return this.admit(route, run, { runId, prompt: promptText(prompt), facts, hooks: true });
+    const admit = (prompt: Message | undefined, joins: boolean) => {
+      const facts = this.#facts(run, senderOf(prompt), joins ? undefined : started);
+      return this.admit(route(), run, { runId, prompt: promptText(prompt), facts, hooks: true, continues: joins });
     };
-    run.attempt = new BuiltInAttempt(admit, currentTrace().prompts.get(run.sessionKey));
+    run.attempt = new BuiltInAttempt(admit, currentTrace().prompts.get(run.sessionKey), run.joined);
+    // This starts to read the model's price, which may take a moment.
+    describeRoute(getRuntimeConfig(), route());
   }
 
-  loopStarted(runId: string, chat: Chat): void {
-    const known = currentRun();
-    if (known?.refusal && !known.attempt) abortAgentHarnessRun(known.sessionId);
-    // Without diagnostic events, this is the first sign of an attempt, and it does not name the model.
-    const run = known ?? (getRuntimeConfig().diagnostics?.enabled === false ? this.#enter(runId, chat) : undefined);
-    if (run) run.isPrepared = true;
-    if (run && !known) run.refusal = NEEDS_DIAGNOSTICS;
+  loopStarted(runId: string, chat: Chat, agentId?: string): void {
+    // Without diagnostic events, this is the first sign of an attempt.
+    const run = currentRun() ?? (areDiagnosticsEnabledForProcess() ? undefined : this.#enter(runId, chat));
+    if (!run) return;
+    // A session's key does not always name its agent.
+    Object.assign(run, { isLooping: true, agentId: agentId ?? run.agentId });
+    // A third runtime may not have been ready for the first abort.
+    if (run.refusal && !run.attempt && areDiagnosticsEnabledForProcess()) abortAgentHarnessRun(run.sessionId);
   }
 
   /** Throws to stop the request, or the attempt that is being prepared. */
   transform(text: string): string {
     const run = currentRun();
-    if (run && !run.isPrepared) {
-      run.systemPromptChars = text.length;
-      if (!run.refusal) return text;
-      // OpenClaw tries a request that failed again, and only an error at this point reaches the user in its own words.
-      this.#withdraw(run);
-      throw new AgentHarnessPreflightError(`${run.refusal} (POLICY_REFUSED)`, { userMessage: `⚠️ ${run.refusal}` });
+    if (!run) {
+      const compaction = hasPolicies() ? currentTrace().compaction : undefined;
+      const sent = compaction?.send(text) ?? text;
+      if (compaction?.refusal) throw new Error(compaction.refusal);
+      return sent;
     }
-    const attempt = run ? run.attempt : hasPolicies() ? currentTrace().compaction : undefined;
-    const sent = attempt?.send(text) ?? text;
-    const refusal = attempt?.refusal ?? run?.refusal;
+    if (!run.isLooping && text.startsWith(run.systemPrompt?.slice(0, SYSTEM_PROMPT_START_CHARS) ?? "")) {
+      return this.#prepare(run, text);
+    }
+    const { attempt, agentId } = run;
+    const sent = attempt?.send(text, run.systemPrompt?.length) ?? text;
+    const isBlind = !attempt && enforcesPolicies(getRuntimeConfig(), { agentId, provider: "" });
+    const refusal =
+      run.refusal ?? (isBlind && !areDiagnosticsEnabledForProcess() ? NEEDS_DIAGNOSTICS : attempt?.refusal);
     if (!refusal) return sent;
-    if (run && !run.refusal) {
-      run.refusal = refusal;
-      log.warn(`a policy ended a turn on OpenClaw's own runtime (${run.sessionKey})`);
-      // OpenClaw does not try again a turn that has done something, and hides why its last request failed.
-      if (attempt?.hasCalled) currentTrace().tell?.(refusal);
-    }
+    // OpenClaw hides why a request failed, so only a turn that it tries again gets the words in its result.
+    if (!run.refusal && attempt?.hasCalled !== false) currentTrace().tell?.(refusal);
+    if (!run.refusal)
+      log.warn(attempt ? `a policy ended a turn on OpenClaw's own runtime (${run.sessionKey})` : refusal);
+    run.refusal = refusal;
     throw new Error(REQUEST_REFUSED);
   }
 
   messageStored(message: Message, sessionKey = ""): void {
     const run = currentRun();
-    if (message.role === "assistant") run?.attempt?.hearReply(message, run.systemPromptChars);
+    if (message.role === "assistant") run?.attempt?.hearReply(message);
     if (message.role !== "user" || !hasPolicies()) return;
-    currentTrace().prompts.set(sessionKey, message);
-    const refusal = run?.attempt?.hearUser(message);
+    if (!run) return void currentTrace().prompts.set(sessionKey, message);
+    const refusal = run.attempt?.hearUser(message);
     if (refusal) currentTrace().tell?.(refusal);
   }
 
   compactionStarted(chat: Chat): void {
     if (currentRun() || !hasPolicies()) return;
-    const config = getRuntimeConfig();
-    const agentId = resolveAgentId({ config, sessionKey: chat.sessionKey });
     const admit = () => {
-      const route = predictRoute(this.#openclaw, config, { agentId, ...chat });
-      const turn = { runId: activeTrace().traceId, prompt: "", facts: { trigger: "budget" }, continues: true };
-      return this.admit(route, chat, { ...turn, hooks: true });
+      const config = getRuntimeConfig();
+      const agentId = resolveAgentId({ config, sessionKey: chat.sessionKey });
+      const turn = { runId: randomUUID(), prompt: "", facts: { trigger: "budget" }, hooks: true, continues: true };
+      return this.admit(predictRoute(this.#openclaw, config, { agentId, ...chat }), chat, turn);
     };
+    this.compactionEnded();
     currentTrace().compaction = new BuiltInAttempt(admit);
   }
 
@@ -205,37 +149,48 @@ export class Gate {
     if (!hasPolicies()) return;
     currentRun()?.attempt?.chargeUnreported();
     const trace = currentTrace();
-    trace.compaction?.end(0);
+    trace.compaction?.end();
     trace.compaction = undefined;
+  }
+
+  /** This comes late, so the run's next attempt may have begun. */
+  attemptEnded(runId: string, span?: string): void {
+    const run = runs.get(runId);
+    if (!run || run.span !== span) return;
+    this.#endAttempt(run);
+    setTimeout(() => run.span === span && runs.get(runId) === run && this.runEnded(runId), RETRY_WINDOW_MS).unref();
   }
 
   runEnded(runId: string): void {
     const run = runs.get(runId);
-    if (!run) return;
+    // An attempt can announce an end and then go on, as it does after a compaction.
+    if (!run || (run.attempt && run === currentRun())) return;
     runs.delete(runId);
     this.#endAttempt(run);
     this.#withdraw(run);
+    currentTrace().prompts.delete(run.sessionKey);
   }
 
   /** Begins an attempt. Gives nothing if there is no policy, or another copy of the plugin has seen it begin. */
   #enter(runId: string, { sessionId, sessionKey }: Chat): Run | undefined {
     if (!hasPolicies() || currentRun()) return undefined;
-    const agentId = resolveAgentId({ config: getRuntimeConfig(), sessionKey });
-    const run = runs.get(runId) ?? {
-      sessionId,
-      sessionKey,
-      agentId,
-      isPrepared: false,
-      systemPromptChars: 0,
-      refusedPrompts: [],
-    };
+    const agentId = resolveAgentIdFromSessionKey(sessionKey, "main");
+    const run: Run = runs.get(runId) ?? { sessionId, sessionKey, agentId, joined: [], refusedPrompts: [] };
     this.#endAttempt(run);
-    runs.set(runId, Object.assign(run, { sessionId, span: activeTrace().parentSpanId, isPrepared: false }));
+    runs.set(runId, Object.assign(run, { sessionId, span: currentSpan(), isLooping: false, systemPrompt: undefined }));
     return run;
   }
 
+  /** OpenClaw tries a request that failed again, and an error while it prepares for that reaches the user as it is. */
+  #prepare(run: Run, systemPrompt: string): string {
+    run.systemPrompt = systemPrompt;
+    if (!run.refusal) return systemPrompt;
+    this.#withdraw(run);
+    throw new AgentHarnessPreflightError(`${run.refusal} (POLICY_REFUSED)`, { userMessage: `⚠️ ${run.refusal}` });
+  }
+
   #endAttempt(run: Run) {
-    run.attempt?.end(run.systemPromptChars);
+    run.attempt?.end();
     run.refusedPrompts.push(...(run.attempt?.refusedPrompts ?? []));
     run.attempt = undefined;
   }
@@ -250,17 +205,17 @@ export class Gate {
   }
 
   #withdraw(run: Run) {
-    for (const prompt of run.refusedPrompts.splice(0)) withdrawPrompt(transcriptOf(this.#openclaw, run), prompt);
+    for (const prompt of new Set(run.refusedPrompts.splice(0)))
+      withdrawPrompt(transcriptOf(this.#openclaw, run), prompt);
   }
 
-  /** A sender who joins a turn may have come by another channel than the one that began it. */
-  #facts({ sessionKey, trigger, channel }: Started, agentId: string, prompt: Message | undefined, isFirst: boolean) {
-    const sender = senderOf(prompt);
-    const messageChannel = isFirst ? channel : (sender.transport?.channel ?? "webchat");
+  /** `started` is for the sender who began the turn. One who joins it may have come by another channel. */
+  #facts({ agentId, sessionKey }: Run, sender: ReturnType<typeof senderOf>, started?: Started) {
+    const messageChannel = started ? started.channel : (sender.transport?.channel ?? "webchat");
     const chatType = () => this.#openclaw.agent.session.getSessionEntry({ agentId, sessionKey })?.chatType;
     return policyFacts({
       ...sender,
-      trigger: isFirst ? trigger : "user",
+      trigger: started ? started.trigger : "user",
       messageChannel,
       chatType: messageChannel === "webchat" ? "direct" : chatType(),
     });

@@ -7,8 +7,9 @@ import type { Shim } from "../shim/shim.ts";
 import { SEARCH_CONTROLS } from "../tools/catalog.ts";
 import { describeApproval } from "../turn/approval.ts";
 import { policeDispatch } from "./dispatch.ts";
-import { attemptOf, currentTrace, Gate, hasPolicies, refusalOf } from "./gate.ts";
+import { Gate, hasPolicies } from "./gate.ts";
 import type { SideQuestion } from "./side-question.ts";
+import { currentTrace, runs } from "./tracking.ts";
 
 /** Whether a call starts work that runs later or elsewhere, without this turn's sender. */
 const delegates = (name: string, { action }: Record<string, unknown>) =>
@@ -16,9 +17,9 @@ const delegates = (name: string, { action }: Record<string, unknown>) =>
   (name === "automations" && ["add", "update"].includes(`${action}`));
 
 function policeCalls(api: OpenClawPluginApi) {
-  api.on("before_tool_call", async ({ toolName: name, toolKind, params: args, toolCallId }, { runId }) => {
-    const attempt = attemptOf(runId);
-    if (!attempt) return refusalOf(runId) ? { block: true, blockReason: refusalOf(runId) } : undefined;
+  api.on("before_tool_call", async ({ toolName: name, toolKind, params: args, toolCallId }, { runId = "" }) => {
+    const { attempt, refusal } = runs.get(runId) ?? {};
+    if (!attempt) return refusal ? { block: true, blockReason: refusal } : undefined;
     // The calls that these make come here too, under their own names.
     if (toolKind === "code_mode_exec" || name === "wait" || SEARCH_CONTROLS.includes(name)) return undefined;
     const callId = toolCallId ?? randomUUID();
@@ -57,18 +58,30 @@ export function policeOtherRuntimes(api: OpenClawPluginApi, shim: Shim): () => v
       if (event.type === "harness.run.started") {
         const { sessionId = "", sessionKey = sessionId, provider = "", model = "" } = event;
         gate.attemptStarted({ ...event, sessionId, sessionKey, provider, model });
+      } else if (event.type === "harness.run.completed" || event.type === "harness.run.error") {
+        gate.attemptEnded(event.runId, event.trace?.spanId);
       } else if (event.type === "model.usage" && hasPolicies()) {
         const { input = 0, output = 0, cacheRead = 0, cacheWrite = 0 } = event.usage;
         void takeSideQuestion()?.end({ input, output, cacheRead, cacheWrite, credits: (event.costUsd ?? 0) * 100 });
       } else if (hasPolicies()) void takeSideQuestion()?.end();
     },
-    { include: ["harness.run.started", "model.usage", "message.processed"] },
+    {
+      include: [
+        "harness.run.started",
+        "harness.run.completed",
+        "harness.run.error",
+        "model.usage",
+        "message.processed",
+      ],
+    },
   );
-  const stopEvents = onAgentEvent(({ stream, data: { phase }, runId, sessionId = "", sessionKey = sessionId }) => {
-    if (stream !== "lifecycle") return;
-    if (phase === "start") gate.loopStarted(runId, { sessionId, sessionKey });
-    if (phase === "end" || phase === "error") gate.runEnded(runId);
-  });
+  const stopEvents = onAgentEvent(
+    ({ stream, data: { phase }, runId, agentId, sessionId = "", sessionKey = sessionId }) => {
+      if (stream !== "lifecycle") return;
+      if (phase === "start") gate.loopStarted(runId, { sessionId, sessionKey }, agentId);
+      if (phase === "end" || phase === "error") gate.runEnded(runId);
+    },
+  );
   return () => {
     stopDiagnostics();
     stopEvents();

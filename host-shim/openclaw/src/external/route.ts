@@ -5,6 +5,7 @@ import { resolveEffectiveAgentRuntime, resolveStoredModelOverride } from "opencl
 import { resolveChannelModelOverride } from "openclaw/plugin-sdk/model-session-runtime";
 import { findNormalizedProviderValue } from "openclaw/plugin-sdk/provider-auth";
 import { getRuntimeConfig } from "openclaw/plugin-sdk/runtime-config-snapshot";
+import { BUILT_IN_RUNTIME } from "../common/ids.ts";
 import type { BaseAttempt, Config, PluginRuntime } from "../common/types.ts";
 import { knownModel } from "../routes/call-settings.ts";
 import type { AgentModel } from "../routes/forecast.ts";
@@ -40,6 +41,12 @@ export function describeRoute(
   };
 }
 
+/** OpenClaw names Codex for OpenAI's models, but runs them itself unless that plugin is there. */
+export function runtimeFor(choice: Parameters<typeof resolveEffectiveAgentRuntime>[0]): string {
+  const runtime = resolveEffectiveAgentRuntime(choice);
+  return runtime === "codex" && !choice.cfg.plugins?.entries?.codex?.enabled ? BUILT_IN_RUNTIME : runtime;
+}
+
 /** The model and the runtime that a chat's next message would get: its own choice, its channel's, or the agent's. */
 export function predictRoute(
   openclaw: PluginRuntime,
@@ -65,7 +72,7 @@ export function predictRoute(
     ? resolveModelRefFromString({ cfg, agentId, raw, defaultProvider, aliasIndex: aliasIndex() })?.ref
     : undefined;
   const { provider = defaultProvider, model: modelId } = stored ?? ofChannel ?? usual;
-  const runtime = resolveEffectiveAgentRuntime({ cfg, agentId, sessionKey, sessionEntry, provider, modelId });
+  const runtime = runtimeFor({ cfg, agentId, sessionKey, sessionEntry, provider, modelId });
   return { agentId, provider, modelId, runtime, sessionId: sessionEntry?.sessionId ?? sessionKey };
 }
 

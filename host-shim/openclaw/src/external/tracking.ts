@@ -1,0 +1,74 @@
+// What is known of the turns that are running. A text transform is told nothing but its text, so a turn is found by the
+// trace and the span in which OpenClaw runs it.
+import { createDiagnosticTraceContextFromActiveScope as childOfActiveSpan } from "openclaw/plugin-sdk/diagnostic-runtime";
+import type { Message } from "../common/types.ts";
+import type { BuiltInAttempt } from "./built-in-attempt.ts";
+import type { SideQuestion } from "./side-question.ts";
+
+const MAX_TRACES = 512;
+
+export interface Chat {
+  sessionId: string;
+  sessionKey: string;
+}
+
+/** A turn, over all of its attempts. */
+export interface Run extends Chat {
+  agentId: string;
+  /** The span of the present attempt. */
+  span?: string;
+  attempt?: BuiltInAttempt;
+  /** False while OpenClaw prepares the attempt. */
+  isLooping?: boolean;
+  systemPrompt?: string;
+  refusal?: string;
+  /** The messages of other senders that came during an earlier attempt. */
+  joined: Message[];
+  refusedPrompts: Message[];
+}
+
+/** What belongs to one incoming message, or one job. */
+export interface Trace {
+  /** The last prompt that was stored, by session key. */
+  prompts: Map<string, Message>;
+  /** Sends the user a message, if the trace began with one of theirs. */
+  tell?: (text: string) => void;
+  /** A compaction outside any attempt. */
+  compaction?: BuiltInAttempt;
+  sideQuestion?: SideQuestion;
+}
+
+interface Tracked {
+  runs: Map<string, Run>;
+  /** The least recently used come first. */
+  traces: Map<string, Trace>;
+}
+
+// OpenClaw evaluates this module several times in one process, and calls different copies for one turn.
+const SHARED = Symbol.for("copilot-harness.turns");
+const tracked: Tracked = ((globalThis as { [SHARED]?: Tracked })[SHARED] ??= { runs: new Map(), traces: new Map() });
+const { traces } = tracked;
+
+/** By the run's id. */
+export const { runs } = tracked;
+
+export const currentSpan = (): string | undefined => childOfActiveSpan().parentSpanId;
+
+export function currentRun(): Run | undefined {
+  const span = runs.size > 0 && currentSpan();
+  return span ? [...runs.values()].find((run) => run.span === span) : undefined;
+}
+
+export function currentTrace(): Trace {
+  const { traceId } = childOfActiveSpan();
+  const trace = traces.get(traceId) ?? { prompts: new Map() };
+  traces.delete(traceId);
+  traces.set(traceId, trace);
+  for (const [id, oldest] of traces) {
+    if (traces.size <= MAX_TRACES) break;
+    oldest.compaction?.end();
+    void oldest.sideQuestion?.end();
+    traces.delete(id);
+  }
+  return trace;
+}
