@@ -118,7 +118,7 @@ test("the stand-alone reader resolves a model's name as OpenClaw does", async ()
   assertIncludes(routes.join("\n"), "a0: acme/m1 runs on elsewhere", "a11: acme/m1 runs on elsewhere");
 });
 
-test("both doctors name the models of heartbeats, sub-agents and the memory flush that escape a policy", async () => {
+test("both doctors name the models of heartbeats, sub-agents and the memory flush that redact cannot rewrite in place", async () => {
   const config = configWith({ acme: {}, other: { agentRuntime: { id: "openclaw" } } });
   Object.assign(config.agents.defaults, {
     models: {},
@@ -132,12 +132,12 @@ test("both doctors name the models of heartbeats, sub-agents and the memory flus
     overrides: { heartbeat: { model: "acme/m1" }, subagents: { model: "acme/m1" } },
     partly: { heartbeat: { model: "m1" }, subagents: { model: { fallbacks: ["other/own"] } } },
   };
-  config.plugins.entries.copilot.config.policies = [{ use: "budget", settings: { tokensPerDay: 10 } }];
+  config.plugins.entries.copilot.config.policies = [{ use: "redact" }];
   claw.writeConfig(config);
 
   for (const doctor of [inOpenClaw, standAlone]) {
-    const escapes = (await doctor()).said("policy").flatMap((line) => /^(.*) runs on another/.exec(line)?.[1] ?? []);
-    assert.deepEqual(escapes, [
+    const named = (await doctor()).said("policy").flatMap((line) => /^(.*) is not routed/.exec(line)?.[1] ?? []);
+    assert.deepEqual(named, [
       "inherits: other/beat",
       "inherits: other/flush",
       "inherits: other/helper",

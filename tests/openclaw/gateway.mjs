@@ -17,6 +17,8 @@ import { ON_COPILOT, root as repo, runtimes, until as poll } from "../support/sh
 
 const cli = path.join(repo, "node_modules/openclaw/openclaw.mjs");
 const PATIENCE_MS = 180_000;
+/** A gateway with many channel accounts starts slowly beside two others on two cores. */
+const START_PATIENCE_MS = 600_000;
 
 const packagePath = path.resolve(process.env.COPILOT_HARNESS_TGZ ?? path.join(repo, "dist/openclaw-copilot-wasm.tgz"));
 export const PROVIDER_KEY = "sk-planted-gateway-key-91c4e7";
@@ -206,7 +208,7 @@ class Gateway {
     await until(async () => {
       if (child.exitCode !== null) throw new Error(`the gateway exited\n${output.stderr}${output.stdout}`);
       return (await fetch(`http://127.0.0.1:${this.#claw.port}/readyz`).catch(() => undefined))?.ok;
-    }, PATIENCE_MS);
+    }, START_PATIENCE_MS);
   }
 
   async stop() {

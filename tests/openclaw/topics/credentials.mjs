@@ -57,7 +57,8 @@ export default function () {
     assert.ok(!model.log.some(({ headers }) => headers.authorization?.includes(TENANT_TOKEN)));
   });
 
-  test("githubHost, however it is typed, takes that profile to its tenant", async () => {
+  test("githubHost, however it is typed, takes that profile to its tenant", async (t) => {
+    t.mock.method(model.routes, "/models", () => ({ data: [catalogEntry("gpt-4o")] }));
     await gateway.editConfig((_, plugin) => {
       plugin.githubHost = " https://ACME.ghe.com/ ";
       plugin.pool = { prewarm: false };

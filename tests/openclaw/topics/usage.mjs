@@ -85,12 +85,14 @@ export default function () {
   test("openclaw copilot usage draws it by day, agent and model, and models has the prices", async () => {
     const usage = (...args) => claw.run(["copilot", "usage", "--agent", AGENT, ...args], { check: false });
     const { stdout, stderr } = await usage();
-    for (const label of ["\\d{4}-\\d\\d-\\d\\d", AGENT, "github-copilot/plain"]) {
-      assert.match(stdout, new RegExp(`^${label} .* 21  █{20}$`, "m"), stdout + stderr);
+    // One turn was billed 21 credits. Four more were premium requests, at 4 credits each, and one of those was on deep.
+    const rows = { "\\d{4}-\\d\\d-\\d\\d": 37, [AGENT]: 37, "github-copilot/plain": 33 };
+    for (const [label, credits] of Object.entries(rows)) {
+      assert.match(stdout, new RegExp(`^${label} .* ${credits}  █{20}$`, "m"), stdout + stderr);
     }
     assertIncludes(stdout, `Quota for ${AGENT}: 120 of 1,500 credits left (8%), resets on 2999-01-01`);
     const { agents } = JSON.parse((await usage("--json")).stdout);
-    assert.partialDeepStrictEqual(agents, [{ agentId: AGENT, days: [{ credits: 21 }], quotas: [{ used: 1380 }] }]);
+    assert.partialDeepStrictEqual(agents, [{ agentId: AGENT, days: [{ credits: 37 }], quotas: [{ used: 1380 }] }]);
 
     assertIncludes(
       (await claw.run(["copilot", "models", "--agent", AGENT])).stdout,

@@ -82,7 +82,8 @@ fn judge_route(services: &Services, route: &SurveyedRoute) -> Option<Finding> {
         _ if route.is_ours() => None,
         BUILT_IN_RUNTIME => {
             let (subject, policy) = (route.subject(), enforcing(&[Export::Rewrite])?);
-            let message = format!("{subject} is not routed to copilot, so policy {policy} takes its turns over or refuses them");
+            let message =
+                format!("{subject} is not routed to copilot, so policy {policy} takes its turns over or refuses them");
             Some(note(CHECK, message, advice.to_owned()))
         }
         runtime => {
