@@ -62,7 +62,7 @@ for (const [name, provider, providerOwned, outcome, reason] of [
   });
 }
 
-test("a subscription with request parameters is handed over only if that keeps its account and its policies", () => {
+test("a subscription with request parameters is handed over only if that keeps its account", () => {
   const withPlugin = (config) => ({
     agents: { entries: { main: { params: { temperature: 0.2 } } } },
     plugins: { entries: { copilot: { config } } },
@@ -71,8 +71,8 @@ test("a subscription with request parameters is handed over only if that keeps i
   const { outcome, reason } = forecast(withPlugin({}), "github-copilot/gpt-5", profile);
   assert.equal(outcome, "handed-over");
   assert.match(reason, /params\.temperature/);
-  const monitored = withPlugin({ policies: [{ use: "redact", mode: "monitor" }] });
-  assert.equal(forecast(monitored, "github-copilot/gpt-5", profile).outcome, "handed-over");
+  const enforcedInPlace = withPlugin({ policies: [{ use: "redact", mode: "monitor" }, { use: "budget" }] });
+  assert.equal(forecast(enforcedInPlace, "github-copilot/gpt-5", profile).outcome, "handed-over");
 
   const stays = { outcome: "runs", unmet: ["params.temperature"] };
   assert.deepEqual(forecast(withPlugin({}), "github-copilot/gpt-5"), stays);
@@ -81,7 +81,6 @@ test("a subscription with request parameters is handed over only if that keeps i
     { auth: { useLoggedInUser: true } },
     { auth: { gitHubToken: "t" } },
     { githubHost: "a.ghe.com" },
-    { policies: [{ use: "redact", mode: "monitor" }, { use: "budget" }] },
   ]) {
     assert.deepEqual(forecast(withPlugin(own), "github-copilot/gpt-5", profile), stays);
   }

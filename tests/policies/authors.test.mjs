@@ -129,7 +129,7 @@ test("the audit has no input unless asked, no credential, and nothing of an inco
   assertLacks(world.shim.stderr, "PRIVATE");
 });
 
-test("run obeys a policy, and policy log and doctor show what it decided and which model would escape it", async (t) => {
+test("run obeys a policy, and policy log and doctor show what it decided and which model it cannot cover in place", async (t) => {
   const desk = await deskFor(t);
   const config = desk.byok({ policies: [{ use: "budget", settings: { tokensPerDay: 0 } }] });
   config.agents.defaults.model = { primary: "acme/acme-1", fallbacks: ["openai/gpt-5"] };
@@ -141,11 +141,13 @@ test("run obeys a policy, and policy log and doctor show what it decided and whi
   const { stdout } = exited(await desk.cli(["policy", "log"]), 0);
   assert.match(stdout, /^\S+Z {2}main {2}budget {2}refuse {2}admit · Today's budget is used up: 0 of 0 tokens.*\n$/);
 
-  const [listed, escape, ...others] = (await desk.doctor()).said("policy");
+  const [listed, ...others] = (await desk.doctor()).said("policy");
   assert.match(listed, /^budget \(stock\), sha256:\w{64}, enforce: its audit has 1 refuse$/);
-  assert.match(escape, /^main: openai\/gpt-5 runs on another runtime, .*fallback.* escapes the policies$/);
   assert.deepEqual(others, []);
 
+  config.plugins.entries.copilot.config.policies = [{ use: "redact" }];
+  desk.configure(config);
+  assert.match((await desk.doctor()).said("policy")[1], /^main: openai\/gpt-5 is not routed to copilot, so policy redact/);
   config.plugins.entries.copilot.config.policies[0].mode = "monitor";
   desk.configure(config);
   assert.equal((await desk.doctor()).said("policy").length, 1);

@@ -50,7 +50,7 @@ test("without policies nothing is listed or stored, and a name stays inside the 
   await world.restart({ config: { policies: [{ use: " Redact " }, rogue("../up")] } });
   failed(await world.shim.run(world.byok({ facts: { admit: "count turns" } })), "POLICY_REFUSED");
   const files = fs.readdirSync(policyFolder(world.home));
-  assert.deepEqual(files, ["..%2Fup.audit.jsonl", "..%2Fup.counters.jsonl"]);
+  assert.deepEqual(files, ["..%2Fup.audit.jsonl", "..%2Fup.counters.jsonl", "..%2Fup.lock", "..%2Fup.spare.jsonl"]);
   for (const file of files) assert.equal(fs.statSync(path.join(policyFolder(world.home), file)).mode & 0o777, 0o600);
 });
 
