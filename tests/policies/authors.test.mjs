@@ -147,7 +147,10 @@ test("run obeys a policy, and policy log and doctor show what it decided and whi
 
   config.plugins.entries.copilot.config.policies = [{ use: "redact" }];
   desk.configure(config);
-  assert.match((await desk.doctor()).said("policy")[1], /^main: openai\/gpt-5 is not routed to copilot, so policy redact/);
+  assert.match(
+    (await desk.doctor()).said("policy")[1],
+    /^main: openai\/gpt-5 is not routed to copilot, so policy redact/,
+  );
   config.plugins.entries.copilot.config.policies[0].mode = "monitor";
   desk.configure(config);
   assert.equal((await desk.doctor()).said("policy").length, 1);

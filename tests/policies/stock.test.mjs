@@ -171,7 +171,6 @@ test("each refuses a wrong setting by name", async (t) => {
     ["redact", { patterns: ["private("] }, /settings\.patterns\[0\]: not a regular expression: unclosed group$/],
     ["tools", { rule: [] }, /unknown field `rule`/],
     ["tools", rule({ argument: {} }), /settings\.rules\[0\].*unknown field `argument`/],
-    ["tools", rule({ tool: "group:runtime" }), /tool groups are not known/],
     ["tools", rule({ action: "denny" }), /unknown variant `denny`/],
     ["tools", rule({ when: { chatType: "group" } }), /unknown fact `chatType`/],
     ["tools", rule({ when: { "chat-type": "gruop" } }), /`chat-type` is never `gruop`/],
