@@ -21,17 +21,19 @@ async function observe(world) {
   return {
     header: headers.authorization,
     toolResult: body.messages.at(-1).content,
-    countsOutput: usage.output > 0,
+    contextTokens: usage.contextTokens,
+    billedOutput: usage.output,
     failover: error.failover,
   };
 }
 
-test("header precedence, a tool's result, usage and failover follow the component", async (t) => {
+test("header precedence, a tool's result, the context's size and failover follow the component, and the bill does not", async (t) => {
   const world = await worldFor(t, { handlers: { "tool/call": () => ({ content: [IMAGE] }) } });
   assert.deepEqual(await observe(world), {
     header: undefined,
     toolResult: "[An image was left out, because this model takes none.]",
-    countsOutput: true,
+    contextTokens: 105,
+    billedOutput: 10,
     failover: { target: "model", reason: "billing" },
   });
 
@@ -45,7 +47,8 @@ test("header precedence, a tool's result, usage and failover follow the componen
   assert.deepEqual(await observe(world), {
     header: "outranked",
     toolResult: "[An image was kept out, because this model takes none.]",
-    countsOutput: false,
+    contextTokens: 100,
+    billedOutput: 10,
     failover: { target: "model", reason: "unknown" },
   });
 });
