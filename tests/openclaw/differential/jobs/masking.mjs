@@ -112,8 +112,9 @@ export const jobs = {
       await chat.command("/btw Which key was that?", ok);
       await chat.say("Go on.", ok);
       const [ownTurn, sideQuestion, nextTurn] = chat.requests.map((request) => holds(request, key));
-      return { ownTurn, sideQuestion, nextTurn };
+      return { ownTurn, sideQuestion, nextTurn, keepsReply: holds(chat.requests.at(-1), "Noted.") };
     },
-    check: ({ value }) => assert.deepEqual(value, { ownTurn: true, sideQuestion: false, nextTurn: false }),
+    differs: { replies: "a turn that holds a secret leaves the thread, and comes back masked in a recap" },
+    expect: { value: { ownTurn: true, sideQuestion: false, nextTurn: false, keepsReply: true } },
   },
 };
