@@ -9,6 +9,7 @@ import { BUILT_IN_RUNTIME, HARNESS_ID } from "../common/ids.ts";
 import { errorText } from "../common/log.ts";
 import { policyFacts } from "../turn/policy-facts.ts";
 import { hasPolicies, type Gate } from "./gate.ts";
+import { cannotAsk } from "./policed-turn.ts";
 import { predictRoute, transcriptOf } from "./route.ts";
 import { followSideQuestion } from "./side-question.ts";
 import { currentTrace } from "./tracking.ts";
@@ -85,6 +86,6 @@ function orRefusal(judge: () => string | undefined): string | undefined {
   try {
     return judge();
   } catch (error) {
-    return `The policies cannot be asked, so this turn is stopped: ${errorText(error)}.`;
+    return cannotAsk(errorText(error));
   }
 }

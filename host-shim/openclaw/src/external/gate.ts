@@ -111,9 +111,9 @@ export class Gate {
     }
     const { attempt, agentId } = run;
     const sent = attempt?.send(text, run.systemPrompt?.length) ?? text;
-    const isBlind = !attempt && enforcesPolicies(getRuntimeConfig(), { agentId, provider: "" });
-    const refusal =
-      run.refusal ?? (isBlind && !areDiagnosticsEnabledForProcess() ? NEEDS_DIAGNOSTICS : attempt?.refusal);
+    const isBlind =
+      !attempt && !areDiagnosticsEnabledForProcess() && enforcesPolicies(getRuntimeConfig(), { agentId, provider: "" });
+    const refusal = run.refusal ?? (isBlind ? NEEDS_DIAGNOSTICS : attempt?.refusal);
     if (!refusal) return sent;
     // OpenClaw hides why a request failed, so only a turn that it tries again gets the words in its result.
     if (!run.refusal && attempt?.hasCalled !== false) currentTrace().tell?.(refusal);

@@ -17,6 +17,8 @@ export function estimate(requestChars: number, replyChars: number): Usage {
   return { input: tokens(requestChars), output: tokens(replyChars), cacheRead: 0, cacheWrite: 0, estimated: true };
 }
 
+export const cannotAsk = (why: string): string => `The policies cannot be asked, so this turn is stopped: ${why}.`;
+
 export class PolicedTurn {
   /** Why the turn may make no further model call, in words for the user. */
   refusal?: string;
@@ -91,8 +93,8 @@ export class PolicedTurn {
   }
 
   #fail(error: unknown) {
-    const why = errorText(error).split("\n")[0];
+    const why = errorText(error).split("\n")[0]!;
     log.warn(`the policies could not be asked: ${why} (runId=${this.#params.runId})`);
-    if (this.#isEnforced) this.refusal ??= `The policies cannot be asked, so this turn is stopped: ${why}.`;
+    if (this.#isEnforced) this.refusal ??= cannotAsk(why);
   }
 }

@@ -7,7 +7,6 @@ use crate::protocol::{CheckParams, SteerParams};
 
 const QUEUED_CALLS: usize = 64;
 
-/// Takes the reason why a call may not run, if there is one.
 /// The arguments if they were rewritten, or why the call may not run.
 type Checked = Result<Option<Box<RawValue>>, String>;
 pub type CheckAnswer = oneshot::Sender<Checked>;
