@@ -22,5 +22,5 @@ pub fn initialize(
     services.polices_other_runtimes = polices_other_runtimes == Some(true);
     let result = InitializeResult { protocol_version, component: services.components.current().identity.clone() };
     let attempts = Registry::new(services.config.pool.max_attempts.get());
-    Ok((Server { peer, services, attempts, external: Mutex::default(), stats: Mutex::default() }, result))
+    Ok((Server { peer, services, attempts, external: Mutex::default(), recent_errors: Mutex::default() }, result))
 }

@@ -10,12 +10,12 @@ mod policy;
 mod registry;
 mod reset;
 mod run;
-mod stats;
 mod status;
 mod swap;
 mod usage;
 mod warm;
 
+use std::collections::VecDeque;
 use std::panic::AssertUnwindSafe;
 use std::pin::pin;
 use std::sync::Arc;
@@ -32,10 +32,10 @@ use tokio_util::task::TaskTracker;
 use self::dispatch::Dispatcher;
 use self::external::ExternalTurns;
 use self::registry::Registry;
-use self::stats::Stats;
 use crate::environment::Environment;
 use crate::failure::Failure;
 pub use crate::protocol::MAX_LINE_BYTES;
+use crate::protocol::RecentError;
 use crate::rpc::framing::Lines;
 use crate::rpc::{self, Malformed, Peer, RpcError};
 use crate::turn::Services;
@@ -51,7 +51,7 @@ struct Server {
     services: Services,
     attempts: Arc<Registry>,
     external: ExternalTurns,
-    stats: Mutex<Stats>,
+    recent_errors: Mutex<VecDeque<RecentError>>,
 }
 
 /// Serves until the input ends or `stop` resolves, then ends every attempt and runtime. Needs a multi-thread runtime.

@@ -8,8 +8,8 @@ use futures_util::FutureExt;
 use futures_util::future::OptionFuture;
 use tracing::Instrument;
 
-use super::Server;
 use super::registry::{Attempt, Registration};
+use super::{Server, status};
 use crate::chat::ChatId;
 use crate::failure::Result;
 use crate::host::Host;
@@ -66,7 +66,9 @@ async fn run(
         Some(error) => tracing::warn!("the turn failed with {}: {}", error.code, error.message),
         None => {}
     }
-    server.stats.lock().record(agent_id, run_id, &result);
+    if let Some(error) = &result.error {
+        status::remember_error(&server, agent_id, run_id, error);
+    }
     result
 }
 

@@ -2,15 +2,25 @@
 
 use std::future::{Ready, ready};
 use std::sync::Arc;
+use std::time::UNIX_EPOCH;
 
 use super::Server;
-use super::stats::Stats;
 use crate::platform;
-use crate::protocol::{NoParams, Status};
+use crate::protocol::{AttemptError, NoParams, RecentError, Status};
 use crate::rpc::RpcError;
 
+const RECENT_ERRORS: usize = 20;
+
+pub fn remember_error(server: &Server, agent_id: String, run_id: String, error: &AttemptError) {
+    let at = UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
+    let mut errors = server.recent_errors.lock();
+    if errors.len() == RECENT_ERRORS {
+        errors.pop_front();
+    }
+    errors.push_back(RecentError { at, run_id, agent_id, code: error.code, message: error.message.clone() });
+}
+
 pub fn status(server: Arc<Server>, _: NoParams) -> Ready<Result<Status, RpcError>> {
-    let Stats { recent_errors } = server.stats.lock().clone();
     ready(Ok(Status {
         pid: std::process::id(),
         version: env!("CARGO_PKG_VERSION"),
@@ -19,7 +29,7 @@ pub fn status(server: Arc<Server>, _: NoParams) -> Ready<Result<Status, RpcError
         components: server.services.components.status(),
         policies: server.services.policies.status(),
         runtimes: server.services.pool.status(),
-        recent_errors,
+        recent_errors: server.recent_errors.lock().clone(),
         usage: server.services.spent.lock().clone(),
     }))
 }

@@ -121,17 +121,17 @@ fn unknown_agents(name: &str, entry: &PolicyEntry, gateway: &Gateway) -> Vec<Fin
 fn unmatched_tools(name: &str, entry: &PolicyEntry, gateway: &Gateway) -> Result<Vec<Finding>> {
     let Some(("tools", bytes)) = entry.stock.as_deref().and_then(stock) else { return Ok(Vec::new()) };
     let program = Arc::new(Loader::new()?.load(bytes).context("the tools policy")?);
-    let matches_none = |tool: &&str| {
+    let is_of_a_server = |tool: &str| gateway.tool_prefixes.iter().any(|it| tool.trim().to_lowercase().starts_with(it));
+    let matches_none = |tool: &str| {
         let settings = json!({ "rules": [{ "tool": tool, "action": "deny" }] }).to_string();
         let mut runner = Runner::new(program.clone(), settings.into(), Arc::default(), Arc::new(Counters::in_memory()));
-        let is_of_a_server = gateway.tool_prefixes.iter().any(|prefix| tool.trim().to_lowercase().starts_with(prefix));
         let tools = gateway.tools.iter().cloned().chain(gateway.tool_prefixes.iter().cloned()).collect();
-        !is_of_a_server && runner.decide(&Input::Admit { prompt: "".into(), tools }).0 == Outcome::Allow
+        runner.decide(&Input::Admit { prompt: "".into(), tools }).0 == Outcome::Allow
     };
     let rules = entry.settings.get("rules").and_then(Value::as_array).into_iter().flatten().enumerate();
     let findings = rules.flat_map(|(index, rule)| {
-        let tools = rule["tool"].as_str().into_iter().chain(strings(&rule["tool"])).filter(&matches_none);
-        tools.map(move |tool| {
+        let tools = rule["tool"].as_str().into_iter().chain(strings(&rule["tool"]));
+        tools.filter(|tool| !is_of_a_server(tool) && matches_none(tool)).map(move |tool| {
             let message = format!("{name}: rules[{index}] names {tool:?}, which matches no tool of the gateway");
             note(CHECK, message, "Correct the name. `/tools` in a chat lists the tools.".to_owned())
         })
