@@ -5,6 +5,7 @@ import { calling, Chat } from "../support/chat.mjs";
 import { assertIncludes, failed, isCompaction, succeeded } from "../support/inspect.mjs";
 import { catalogEntry, pricedEntry, script } from "../support/model.mjs";
 import { GITHUB_TOKEN, tool, until, worldFor } from "../support/shim.mjs";
+import { recordingRuntime, worldWith } from "../support/stand-ins.mjs";
 
 const budget = (settings) => ({ config: { policies: [{ use: "budget", settings }] } });
 const onGitHub = (id) => ({ model: `github-copilot/${id}`, resolvedApiKey: GITHUB_TOKEN });
@@ -100,6 +101,20 @@ test("a stream with no usage counts as an estimate, in the transcript too", asyn
   assert.ok(usage.input > 4000 && usage.input < 8000, `${usage.input}`);
   assert.deepEqual([usage.output, usage.estimatedCalls, await stored(world, "estimatedCalls")], [500, 1, 1]);
   assert.partialDeepStrictEqual(chat.transcript.at(-1).message.usage, { input: usage.input, output: 500 });
+});
+
+test("a call whose usage overtakes its start counts once, with all of its output and the reason for its end", async (t) => {
+  const world = await worldWith(t, (home) => recordingRuntime(home, { usageFirst: true }));
+  const run = async (route, ...steps) =>
+    succeeded(await world.shim.run(world[route]({ tools: [tool("t")], prompt: script(...steps) })));
+  for (const route of ["byok", "subscription"]) {
+    const { usage } = await run(route, calling("t"), { text: "done" });
+    assert.deepEqual([usage.input, usage.output, usage.estimatedCalls], [200, 10, undefined], route);
+  }
+  const { usage } = await run("byok", { text: "four".repeat(500), usage: false });
+  assert.deepEqual([usage.output, usage.estimatedCalls], [500, 1]);
+  const { notices } = await run("byok", { text: "half", finish: "content_filter" });
+  assert.partialDeepStrictEqual(notices, [{ kind: "reply-cut" }]);
 });
 
 test("a call that is aborted counts with what the provider had reported", async (t) => {

@@ -3,9 +3,9 @@ import { spawn } from "node:child_process";
 import fs from "node:fs";
 import { frame, onFrames } from "./framing.mjs";
 
-const { real, log, crashOn, refuseWhile, repeatEvents } = JSON.parse(process.argv[2]);
+const { real, log, crashOn, refuseWhile, repeatEvents, usageFirst } = JSON.parse(process.argv[2]);
 const child = spawn(real, process.argv.slice(3), {
-  stdio: ["pipe", repeatEvents || refuseWhile ? "pipe" : "inherit", "inherit"],
+  stdio: ["pipe", repeatEvents || usageFirst || refuseWhile ? "pipe" : "inherit", "inherit"],
 });
 child.on("exit", (code) => process.exit(code ?? 1));
 process.stdin.on("end", () => child.stdin.end());
@@ -29,5 +29,18 @@ if (repeatEvents) {
     if (message.method !== "session.event") return;
     said.push(frame(message));
     process.stdout.write(message.params.event.type === "assistant.message" ? said.join("") : said.at(-1));
+  });
+}
+
+if (usageFirst) {
+  let held;
+  onFrames(child.stdout, (message) => {
+    const type = message.params?.event?.type;
+    if (type === "model.call_start") held = [];
+    if (held && type && type !== "assistant.usage") held.push(message);
+    else process.stdout.write(frame(message));
+    if (type !== "model.call_finished") return;
+    for (const event of held) process.stdout.write(frame(event));
+    held = undefined;
   });
 }

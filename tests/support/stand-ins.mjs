@@ -31,7 +31,8 @@ function launcher(home, program, options) {
 
 /**
  * `crashOn` names a method that it dies of, and `refuseWhile` a file that may name one that it refuses. `repeatEvents`
- * sends each event twice, and all again after each reply.
+ * sends each event twice, and all again after each reply. `usageFirst` sends a call's usage before its start, as a busy
+ * runtime sometimes does.
  */
 export const recordingRuntime = (home, options) =>
   launcher(home, "recording-runtime.mjs", { real: runtimes.bundled, ...options });

@@ -25,14 +25,7 @@ pub enum Signal {
         data: Option<String>,
         progress: Option<Progress>,
     },
-    /// The runtime's report of what a model call used. The guest decides what it counts as.
-    Usage {
-        id: Option<String>,
-        kind: String,
-        model: String,
-        data: String,
-        progress: Option<Progress>,
-    },
+    Usage(UsageEvent),
     /// The model's work is over. The idle event follows once the runtime has written the thread.
     WorkEnded {
         id: Option<String>,
@@ -46,6 +39,19 @@ pub enum Signal {
         question: Question,
     },
     Hook(Hook),
+}
+
+/// The runtime's report of what a model call used.
+pub struct UsageEvent {
+    pub id: Option<String>,
+    pub model: String,
+    pub data: String,
+    /// None for a compaction's call, which other events report.
+    pub progress: Option<Progress>,
+}
+
+impl UsageEvent {
+    pub const TYPE: &str = "assistant.usage";
 }
 
 /// A hook of the runtime that waits for its answer.
@@ -150,15 +156,10 @@ fn call(id: String, name: String, arguments: Option<Box<RawValue>>) -> Call {
 /// The events that have a [`Signal`] of their own.
 fn special_signal(kind: &str, id: &Option<String>, data: &str) -> Result<Option<Signal>, String> {
     Ok(match kind {
-        "assistant.usage" => {
+        UsageEvent::TYPE => {
             fields!(data => model: String);
-            Some(Signal::Usage {
-                id: id.clone(),
-                kind: kind.to_owned(),
-                model,
-                data: data.to_owned(),
-                progress: spending::progress(kind, data),
-            })
+            let progress = spending::progress(kind, data);
+            Some(Signal::Usage(UsageEvent { id: id.clone(), model, data: data.to_owned(), progress }))
         }
         "assistant.idle" => {
             fields!(data => aborted: bool);

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tokio::time::{Instant, timeout};
 
-use super::events::{Hook, Signal};
+use super::events::{Hook, Signal, UsageEvent};
 use super::process::RuntimeError;
 use super::router::Listener;
 use super::seen::SeenEvents;
@@ -24,6 +24,8 @@ const SIGNALS_PER_STEP: usize = 512;
 const IDLE_TIMEOUT: Duration = Duration::from_millis(750);
 /// How long an interrupted attempt still waits to learn whether the runtime took its prompt.
 const ACK_GRACE: Duration = Duration::from_secs(2);
+/// The events that come after all of a model call's output, and after its usage.
+const CALL_ENDS: [&str; 3] = ["model.call_finished", "model.call_failure", "assistant.message"];
 
 pub struct TurnEvents {
     listener: Listener,
@@ -34,6 +36,8 @@ pub struct TurnEvents {
     /// For the meter, each with the number of inputs that came before it.
     pub billing: Vec<(usize, Billing)>,
     calls: OpenCalls,
+    /// A call's usage can overtake its output and even its start, so it waits here for the call's end.
+    early_usage: Option<UsageEvent>,
     /// The hooks that have not been answered.
     pub hooks: Vec<Hook>,
     /// The JSON-RPC id of each open question, by the number that the guest knows it by.
@@ -87,6 +91,7 @@ impl TurnEvents {
             inputs: Vec::new(),
             billing: Vec::new(),
             calls: OpenCalls::default(),
+            early_usage: None,
             hooks: Vec::new(),
             questions: HashMap::new(),
             questions_asked: 0,
@@ -199,6 +204,7 @@ impl TurnEvents {
                 None => {}
             }
         }
+        self.release_usage();
         self.seen.end_turn();
         *attachment.seen_events() = self.seen;
         ThreadEnd {
@@ -248,19 +254,21 @@ impl TurnEvents {
                     self.work_ended = Some(WorkEnded { at: Instant::now(), aborted });
                 }
             }
-            Signal::Usage { id, kind, model, mut data, progress } => {
-                if self.seen.is_new_by_name(id.as_deref()) {
-                    self.bill(progress);
-                    if let Some((_, Billing::Ended(call))) = self.billing.last() {
-                        data = call.with_estimate(data);
-                    }
-                    let data = self.redactor.redact(&data);
-                    self.inputs.push(Input::Named { name: kind.clone(), data: data.clone() });
-                    self.inputs.push(Input::Usage { id, model, data });
+            Signal::Usage(usage) => {
+                UsageEvent::TYPE.clone_into(&mut self.last_event_type);
+                if !self.seen.is_new_by_name(usage.id.as_deref()) {
+                    return;
                 }
-                self.last_event_type = kind;
+                if usage.progress.is_none() {
+                    self.record_usage(usage);
+                } else if let Some(earlier) = self.early_usage.replace(usage) {
+                    self.record_usage(earlier);
+                }
             }
             Signal::Event { id, kind, what, data, progress } => {
+                if CALL_ENDS.contains(&kind.as_str()) {
+                    self.release_usage();
+                }
                 let is_new = (progress.is_some() || data.is_some()) && self.seen.is_new_by_name(id.as_deref());
                 self.bill(progress.filter(|_| is_new));
                 if let Some(data) = data.filter(|_| is_new) {
@@ -277,6 +285,23 @@ impl TurnEvents {
                 self.last_event_type = kind;
             }
         }
+    }
+
+    fn release_usage(&mut self) {
+        if let Some(usage) = self.early_usage.take() {
+            self.record_usage(usage);
+        }
+    }
+
+    fn record_usage(&mut self, UsageEvent { id, model, mut data, progress }: UsageEvent) {
+        let billed = self.billing.len();
+        self.bill(progress);
+        if let [(_, Billing::Ended(call))] = &self.billing[billed..] {
+            data = call.with_estimate(data);
+        }
+        let data = self.redactor.redact(&data);
+        self.inputs.push(Input::Named { name: UsageEvent::TYPE.to_owned(), data: data.clone() });
+        self.inputs.push(Input::Usage { id, model, data });
     }
 
     fn bill(&mut self, progress: Option<Progress>) {
