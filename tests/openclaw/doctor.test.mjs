@@ -348,3 +348,20 @@ test("doctor takes a key that only the running gateway's environment holds", asy
   // A wildcard is checked, but names no model to call.
   assert.deepEqual([report.said("route").length, report.said("live").length], [2, 2]);
 });
+
+test("doctor foresees that redact keeps a subscription with params from being handed over", async () => {
+  const config = claw.baseConfig();
+  config.agents.entries = { tuned: { model: "github-copilot/gpt-5", params: { temperature: 0.2 } } };
+  config.agents.defaults.models = { "github-copilot/gpt-5": ON_COPILOT };
+  claw.writeConfig(config);
+  await claw.run(["models", "auth", "paste-token", "--agent", "tuned", "--provider", "github-copilot"], {
+    input: "ghu_sk-planted\n",
+  });
+  const routesUnder = async (use) => {
+    config.plugins.entries.copilot.config.policies = [{ use }];
+    claw.writeConfig(config);
+    return (await inOpenClaw()).said("route").join("\n");
+  };
+  assertIncludes(await routesUnder("tools"), "tuned: github-copilot/gpt-5 is handed over");
+  assert.equal(await routesUnder("redact"), "tuned: github-copilot/gpt-5 runs on copilot");
+});

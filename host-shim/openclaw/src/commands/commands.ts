@@ -104,7 +104,9 @@ async function runDoctor(runtime: PluginRuntime, pluginRoot: string, args: strin
   if (help || config || agent === true) return runShim(pluginRoot, args);
 
   const agentIds = selectAgents(agent || undefined);
-  runShim(pluginRoot, [...args, "--survey-from-stdin"], JSON.stringify(await takeSurvey(runtime, agentIds)));
+  const { shim, release } = acquireShim(pluginRoot, appendUnsent);
+  const survey = await takeSurvey(runtime, shim, agentIds).finally(release);
+  runShim(pluginRoot, [...args, "--survey-from-stdin"], JSON.stringify(survey));
 }
 
 export function registerCommands(api: OpenClawPluginApi, pluginRoot: string): void {

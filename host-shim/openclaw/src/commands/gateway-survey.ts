@@ -5,7 +5,7 @@ import { fallbacksOf, primaryOf } from "../common/model-choice.ts";
 import type { Config, PluginRuntime } from "../common/types.ts";
 import { ACP_MODEL } from "../external/dispatch.ts";
 import { toolNames } from "../external/route.ts";
-import { nameOf, resolveModels } from "./agent-models.ts";
+import { nameOf, resolveModels } from "../routes/agent-models.ts";
 
 export interface GatewaySurvey {
   agents: string[];

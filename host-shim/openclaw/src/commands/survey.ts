@@ -7,11 +7,13 @@ import { errorText } from "../common/log.ts";
 import { pluginConfigOf, policiesOf } from "../common/plugin-config.ts";
 import type { Config, PluginRuntime } from "../common/types.ts";
 import { runtimeFor } from "../external/route.ts";
+import { listAgentModels, nameOf } from "../routes/agent-models.ts";
 import { resolveCall } from "../routes/call-settings.ts";
+import { rewritesText } from "../routes/claims.ts";
 import { forecastRoute, type AgentModel, type Forecast } from "../routes/forecast.ts";
 import { tryResolveDefaultAgentId } from "../sdk.ts";
 import type { Route } from "../shim/protocol.ts";
-import { listAgentModels, nameOf } from "./agent-models.ts";
+import type { Shim } from "../shim/shim.ts";
 import { surveyGateway, type GatewaySurvey } from "./gateway-survey.ts";
 import { memoryFlushNotes, openClawNotes, routeNotes, settingsNotes, type Note } from "./notes.ts";
 import { resolveConfig, type ResolvedConfig } from "./resolved-config.ts";
@@ -32,6 +34,7 @@ export interface Survey {
 /** What is surveyed, and the notes that its routes have given so far. */
 interface Subject extends ResolvedConfig {
   openclaw: PluginRuntime;
+  shim: Shim;
   notes: Note[];
 }
 
@@ -48,8 +51,8 @@ type Resolution =
   | { failed: string }
   | "skipped";
 
-export async function takeSurvey(openclaw: PluginRuntime, agentIds: string[]): Promise<Survey> {
-  const subject: Subject = { openclaw, notes: [], ...(await resolveConfig("doctor")) };
+export async function takeSurvey(openclaw: PluginRuntime, shim: Shim, agentIds: string[]): Promise<Survey> {
+  const subject: Subject = { openclaw, shim, notes: [], ...(await resolveConfig("doctor")) };
   const { config, unresolved } = subject;
   const routes: SurveyedRoute[] = [];
   for (const model of agentIds.flatMap((id) => listAgentModels(openclaw, config, id))) {
@@ -87,7 +90,8 @@ async function surveyRoute(subject: Subject, model: AgentModel, runtime: string)
   return { ...route, resolution: await resolve(subject, model).catch((error) => ({ failed: errorText(error) })) };
 }
 
-async function resolve({ openclaw, config, unresolved, notes }: Subject, model: AgentModel): Promise<Resolution> {
+async function resolve(subject: Subject, model: AgentModel): Promise<Resolution> {
+  const { openclaw, config, unresolved, notes } = subject;
   const { agentId, provider, modelId } = model;
   const missing = unresolved.find(({ key }) => isKeyOfProvider(key, provider));
   // An unset variable has a finding of its own.
@@ -97,7 +101,7 @@ async function resolve({ openclaw, config, unresolved, notes }: Subject, model: 
   const choice = { cfg: config, provider, model: modelId, agentId };
   const thinkLevel = openclaw.agent.resolveThinkingDefault(choice);
   const route = await resolveCall({ config, ...model, thinkLevel });
-  const foreseen = await forecast(config, model, route);
+  const foreseen = await forecast(subject, model, route);
   if (foreseen.outcome === "refused") return { declined: foreseen.reason };
   const name = `${agentId}: ${nameOf(model)}`;
   notes.push(...routeNotes(name, foreseen));
@@ -113,10 +117,14 @@ function isKeyOfProvider(key: string, provider: string): boolean {
   return sections.some((section) => key.toLowerCase().startsWith(section));
 }
 
-async function forecast(config: Config, model: AgentModel, { authProfileId }: Route): Promise<Forecast> {
+async function forecast({ config, shim }: Subject, model: AgentModel, { authProfileId }: Route): Promise<Forecast> {
   const { resolveOwningPluginIdsForProvider } = await import("openclaw/plugin-sdk/provider-catalog-runtime");
   const providerOwned = Boolean(resolveOwningPluginIdsForProvider({ provider: model.provider, config })?.length);
-  return forecastRoute(config, model, { providerOwned, hasAuthProfile: Boolean(authProfileId) });
+  return forecastRoute(config, model, {
+    providerOwned,
+    hasAuthProfile: Boolean(authProfileId),
+    rewritesText: () => rewritesText(shim, config, model),
+  });
 }
 
 function profileRotation(cfg: Config, { agentDir, model }: Route): string[] {

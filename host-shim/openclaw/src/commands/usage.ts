@@ -4,10 +4,10 @@ import { resolveEffectiveAgentRuntime } from "openclaw/plugin-sdk/command-auth-n
 import { HARNESS_ID, SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import { errorText } from "../common/log.ts";
 import type { Config, PluginRuntime } from "../common/types.ts";
+import { listAgentModels } from "../routes/agent-models.ts";
 import { resolveSubscription } from "../routes/route.ts";
 import type { Day, Quota, UsageReport } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
-import { listAgentModels } from "./agent-models.ts";
 
 export const DEFAULT_DAYS = 30;
 const DAY_MS = 86_400_000;

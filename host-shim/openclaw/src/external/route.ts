@@ -7,9 +7,9 @@ import { findNormalizedProviderValue } from "openclaw/plugin-sdk/provider-auth";
 import { getRuntimeConfig } from "openclaw/plugin-sdk/runtime-config-snapshot";
 import { BUILT_IN_RUNTIME } from "../common/ids.ts";
 import type { BaseAttempt, Config, PluginRuntime } from "../common/types.ts";
+import { resolveModels } from "../routes/agent-models.ts";
 import { knownModel } from "../routes/call-settings.ts";
 import type { AgentModel } from "../routes/forecast.ts";
-import { buildModelAliasIndex, resolveModelRefFromString } from "../sdk.ts";
 import type { BeginParams } from "../shim/protocol.ts";
 
 type ChannelChat = Omit<Parameters<typeof resolveChannelModelOverride>[0], "cfg">;
@@ -67,11 +67,9 @@ export function predictRoute(
     defaultProvider,
   });
   const raw = resolveChannelModelOverride({ cfg, groupId: sessionEntry?.groupId, ...chat })?.model;
-  const aliasIndex = () => buildModelAliasIndex({ cfg, agentId, defaultProvider });
-  const ofChannel = raw
-    ? resolveModelRefFromString({ cfg, agentId, raw, defaultProvider, aliasIndex: aliasIndex() })?.ref
-    : undefined;
-  const { provider = defaultProvider, model: modelId } = stored ?? ofChannel ?? usual;
+  const [ofChannel] = raw ? resolveModels(openclaw, cfg, agentId, [raw]) : [];
+  const provider = (stored ?? ofChannel)?.provider ?? defaultProvider;
+  const modelId = stored?.model ?? ofChannel?.modelId ?? usual.model;
   const runtime = runtimeFor({ cfg, agentId, sessionKey, sessionEntry, provider, modelId });
   return { agentId, provider, modelId, runtime, sessionId: sessionEntry?.sessionId ?? sessionKey };
 }

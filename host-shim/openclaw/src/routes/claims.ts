@@ -74,7 +74,7 @@ export function judgeRoute(route: RouteFacts, readConfig: () => Config, rewrites
 }
 
 /** OpenClaw does not say whose turn it is, so only a policy that covers every agent counts. */
-function rewritesText(shim: Shim, config: Config, { provider, modelId }: Subject): boolean {
+export function rewritesText(shim: Shim, config: Config, { provider, modelId }: Subject): boolean {
   if (!enforcesPolicies(config, { provider, modelId })) return false;
   try {
     return shim.callNow("policy/coverage", { model: `${provider}/${modelId}` }).result.rewrites;

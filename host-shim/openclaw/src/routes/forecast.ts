@@ -19,6 +19,8 @@ interface Surroundings {
   providerOwned: boolean;
   /** OpenClaw has an auth profile for the provider. */
   hasAuthProfile: boolean;
+  /** Whether a policy that only this harness can enforce covers the model. */
+  rewritesText: () => boolean;
 }
 
 export type Forecast =
@@ -86,6 +88,7 @@ export function forecastRoute(config: Config, model: AgentModel, surroundings: S
       },
     },
     () => config,
+    surroundings.rewritesText,
   );
   if (support.supported) return { outcome: "runs", unmet: isSubscription ? listUnmetSettings(config, model) : [] };
   const reason = isSubscription ? `${support.reason} (${overrides.join(", ")})` : support.reason!;

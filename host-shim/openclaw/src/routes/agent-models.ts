@@ -2,7 +2,7 @@
 import { resolveAgentConfig } from "openclaw/plugin-sdk/agent-scope-runtime";
 import { fallbacksOf, primaryOf } from "../common/model-choice.ts";
 import type { Config, PluginRuntime } from "../common/types.ts";
-import type { AgentModel } from "../routes/forecast.ts";
+import type { AgentModel } from "./forecast.ts";
 import { buildModelAliasIndex, resolveAgentEffectiveModelPrimary, resolveModelRefFromString } from "../sdk.ts";
 
 export const nameOf = ({ provider, modelId }: AgentModel): string => `${provider}/${modelId}`;
@@ -23,12 +23,9 @@ export function resolveModels(
 
 /** Every model that the agent's settings name for its turns: each once, sorted by name. */
 export function listAgentModels(openclaw: PluginRuntime, cfg: Config, agentId: string): AgentModel[] {
-  const { provider: defaultProvider, model: modelId } = openclaw.modelConfig.resolveDefaultModelForAgent({
-    cfg,
-    agentId,
-  });
+  const { provider, model: modelId } = openclaw.modelConfig.resolveDefaultModelForAgent({ cfg, agentId });
   const authProfileId = profileSuffix(resolveAgentEffectiveModelPrimary(cfg, agentId) ?? "");
-  const primary = { agentId, provider: defaultProvider, modelId, authProfileId };
+  const primary = { agentId, provider, modelId, authProfileId };
 
   const [own, shared] = [resolveAgentConfig(cfg, agentId), cfg.agents?.defaults];
   const names = [
