@@ -357,11 +357,14 @@ test("doctor foresees that redact keeps a subscription with params from being ha
   await claw.run(["models", "auth", "paste-token", "--agent", "tuned", "--provider", "github-copilot"], {
     input: "ghu_sk-planted\n",
   });
-  const routesUnder = async (use) => {
-    config.plugins.entries.copilot.config.policies = [{ use }];
+  const routesUnder = async (policy) => {
+    config.plugins.entries.copilot.config.policies = [policy];
     claw.writeConfig(config);
     return (await inOpenClaw()).said("route").join("\n");
   };
-  assertIncludes(await routesUnder("tools"), "tuned: github-copilot/gpt-5 is handed over");
-  assert.equal(await routesUnder("redact"), "tuned: github-copilot/gpt-5 runs on copilot");
+  assertIncludes(
+    await routesUnder({ use: "tools", settings: { default: "ask" } }),
+    "tuned: github-copilot/gpt-5 is handed over",
+  );
+  assert.equal(await routesUnder({ use: "redact" }), "tuned: github-copilot/gpt-5 runs on copilot");
 });
