@@ -6,6 +6,8 @@ import * as see from "../support/inspect.mjs";
 import * as host from "../support/shim.mjs";
 
 const FULL_DISK_MS = 400;
+/** A little more than the shim waits before it tries again to write what the disk refused. */
+const REWRITE_MS = 6000;
 
 /** Counts an upset's starts and ends, so that a turn can tell whether it overlapped one. */
 class Upsets {
@@ -34,6 +36,7 @@ export class Machine {
   #shims;
   /** A shim that is killed on a full disk takes with it what only its memory held, so the two take turns. */
   #outage = Promise.resolve();
+  #rewrittenAt = 0;
 
   constructor(world, check) {
     [this.#world, this.#check, this.#shims] = [world, check, [world.shim]];
@@ -62,6 +65,7 @@ export class Machine {
       this.#world.disk.fill();
       await sleep(FULL_DISK_MS);
       this.#world.disk.free();
+      this.#rewrittenAt = Date.now() + REWRITE_MS;
     };
     return (this.#outage = this.#outage.then(() => this.fullDisks.during(fill)));
   }
@@ -78,7 +82,8 @@ export class Machine {
       this.#shims.push(await this.#world.addShim());
       return this.#shims.at(-1);
     };
-    return (this.#outage = this.#outage.then(() => (this.shim = this.shim.then(replace))));
+    const rewritten = () => sleep(Math.max(0, this.#rewrittenAt - Date.now()));
+    return (this.#outage = this.#outage.then(rewritten).then(() => (this.shim = this.shim.then(replace))));
   }
 
   async sample() {
