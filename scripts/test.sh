@@ -5,6 +5,7 @@ QUICK_STAGES=(lint rust component runtime adapter turn)
 STAGES=("${QUICK_STAGES[@]}" policies openclaw install)
 TURN_TEST=tests/openclaw/turn.test.mjs
 LIVE_TEST=tests/runtime/live.test.mjs
+# Most stages run three files at once on two cores, because each file spends much of its time waiting.
 NODE_TEST=(node --test --test-reporter=spec)
 
 test_lint() {
@@ -29,7 +30,7 @@ test_rust() {
 
 test_component() {
   step "Testing the component"
-  offline "${NODE_TEST[@]}" --test-concurrency=1 --test-timeout=300000 tests/component/*.test.mjs
+  offline "${NODE_TEST[@]}" --test-concurrency=2 --test-timeout=300000 tests/component/*.test.mjs
 }
 
 test_policies() {
@@ -42,7 +43,7 @@ test_runtime() {
   local file files=()
   for file in tests/runtime/*.test.mjs; do [[ $file == "$LIVE_TEST" ]] || files+=("$file"); done
   step "Testing against the Copilot runtime"
-  offline "${NODE_TEST[@]}" --test-concurrency=2 --test-timeout=600000 "${files[@]}"
+  offline "${NODE_TEST[@]}" --test-concurrency=3 --test-timeout=600000 "${files[@]}"
   step "Testing against GitHub's live service, if OPENCLAW_COPILOT_AGENT_LIVE_TOKEN is set"
   "${NODE_TEST[@]}" "$LIVE_TEST"
 }
@@ -54,7 +55,7 @@ test_adapter() {
   local files
   mapfile -t files < <(grep -LE "$STARTS_OPENCLAW" tests/openclaw/*.test.mjs)
   step "Testing the adapter"
-  offline_if_root "${NODE_TEST[@]}" --test-concurrency=2 --test-timeout=300000 "${files[@]}"
+  offline_if_root "${NODE_TEST[@]}" --test-concurrency=3 --test-timeout=300000 "${files[@]}"
 }
 
 test_turn() {
@@ -67,7 +68,6 @@ test_openclaw() {
   mapfile -t files < <(grep -lE "$STARTS_OPENCLAW" tests/openclaw/*.test.mjs | grep -vx "$TURN_TEST")
   step "Testing in OpenClaw"
   # The timeout bounds a suite as well as a test, and all that share the gateway are one suite.
-  # Three files run at once, because each one leaves a core idle for much of its time.
   offline_if_root "${NODE_TEST[@]}" --test-concurrency=3 --test-timeout=2700000 "${files[@]}"
 }
 
