@@ -14,7 +14,7 @@ use crate::chat::ChatId;
 use crate::failure::Result;
 use crate::host::Host;
 use crate::interrupt::{Interruption, Interrupts};
-use crate::protocol::{AbortParams, AbortResult, AttemptError, RunParams, RunResult, SteerParams, SteerResult};
+use crate::protocol::{AbortParams, AbortResult, RunParams, RunResult, SteerParams, SteerResult};
 use crate::rpc::RpcError;
 use crate::turn::{self, Caller, Inbox, Report};
 
@@ -60,13 +60,12 @@ async fn run(
         Ok(_registration) => turn::run(&server.services, params, caller, inbox).await,
         Err(interruption) => cut_short(&server, Report::default(), interruption),
     };
-    match &result.error {
-        // Its words may quote an incognito chat. The audit has them for any other.
-        Some(AttemptError { policy: Some(policy), .. }) => tracing::warn!("policy {policy} ended the turn"),
-        Some(error) => tracing::warn!("the turn failed with {}: {}", error.code, error.message),
-        None => {}
-    }
     if let Some(error) = &result.error {
+        match &error.policy {
+            // Its words may quote an incognito chat. The audit has them for any other.
+            Some(policy) => tracing::warn!("policy {policy} ended the turn"),
+            None => tracing::warn!("the turn failed with {}: {}", error.code, error.message),
+        }
         status::remember_error(&server, agent_id, run_id, error);
     }
     result

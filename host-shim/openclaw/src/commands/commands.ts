@@ -9,7 +9,7 @@ import { errorText } from "../common/log.ts";
 import type { PluginRuntime } from "../common/types.ts";
 import { locateShim } from "../platform.ts";
 import type { ModelList, Status, SwapResult } from "../shim/protocol.ts";
-import { acquireShim } from "../shim/shim.ts";
+import { acquireShim, type Shim } from "../shim/shim.ts";
 import { appendUnsent } from "../turn/transcript.ts";
 import { METHODS } from "./gateway-methods.ts";
 import { resolveConfig } from "./resolved-config.ts";
@@ -69,6 +69,12 @@ function runShim(pluginRoot: string, args: string[], input?: string) {
   process.exitCode = status ?? 1;
 }
 
+/** The process starts only if `use` asks it something. */
+function withShim<Result>(pluginRoot: string, use: (shim: Shim) => Promise<Result>): Promise<Result> {
+  const { shim, release } = acquireShim(pluginRoot, appendUnsent);
+  return use(shim).finally(release);
+}
+
 /** The agent that `--agent` names, or all of them. */
 function selectAgents(agent?: string): string[] {
   const known = listAgentIds(getRuntimeConfig());
@@ -88,8 +94,8 @@ async function showUsage(
     throw new BadUsage(`error: --days takes a whole number from 1 to ${MAX_DAYS}`);
   }
   const { config } = await resolveConfig("usage");
-  const { shim, release } = acquireShim(pluginRoot, appendUnsent);
-  print(await readUsage({ openclaw, shim, config }, agentIds, days).finally(release), options, formatUsage);
+  const usage = await withShim(pluginRoot, (shim) => readUsage({ openclaw, shim, config }, agentIds, days));
+  print(usage, options, formatUsage);
 }
 
 async function runDoctor(runtime: PluginRuntime, pluginRoot: string, args: string[]) {
@@ -104,8 +110,7 @@ async function runDoctor(runtime: PluginRuntime, pluginRoot: string, args: strin
   if (help || config || agent === true) return runShim(pluginRoot, args);
 
   const agentIds = selectAgents(agent || undefined);
-  const { shim, release } = acquireShim(pluginRoot, appendUnsent);
-  const survey = await takeSurvey(runtime, shim, agentIds).finally(release);
+  const survey = await withShim(pluginRoot, (shim) => takeSurvey(runtime, shim, agentIds));
   runShim(pluginRoot, [...args, "--survey-from-stdin"], JSON.stringify(survey));
 }
 

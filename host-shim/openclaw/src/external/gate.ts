@@ -115,10 +115,11 @@ export class Gate {
       !attempt && !areDiagnosticsEnabledForProcess() && enforcesPolicies(getRuntimeConfig(), { agentId, provider: "" });
     const refusal = run.refusal ?? (isBlind ? NEEDS_DIAGNOSTICS : attempt?.refusal);
     if (!refusal) return sent;
-    // OpenClaw hides why a request failed, so only a turn that it tries again gets the words in its result.
-    if (!run.refusal && attempt?.hasCalled !== false) currentTrace().tell?.(refusal);
-    if (!run.refusal)
+    if (!run.refusal) {
+      // OpenClaw hides why a request failed, so only a turn that it tries again gets the words in its result.
+      if (attempt?.hasCalled !== false) currentTrace().tell?.(refusal);
       log.warn(attempt ? `a policy ended a turn on OpenClaw's own runtime (${run.sessionKey})` : refusal);
+    }
     run.refusal = refusal;
     throw new Error(REQUEST_REFUSED);
   }
