@@ -1,17 +1,38 @@
 # shellcheck shell=bash
 # The products in dist/, and components made from other guest crates.
 
+# The oldest that GitHub's runtime runs on.
+export GLIBC=2.28
+
+compile_shim() {
+  local linker=
+  if [[ $OSTYPE == linux-gnu ]] && { has_python || have micromamba; }; then
+    install_zig
+    # Only the last link differs, so the tests and clippy share every compiled library with this build.
+    linker=$PWD/scripts/link-for-old-glibc
+  elif [[ $OSTYPE == linux-gnu ]]; then
+    step "Without Python's venv or micromamba, the shim will need this machine's glibc rather than $GLIBC"
+  fi
+  cargo rustc --release --locked -p copilot-harness --bin copilot-harness -- ${linker:+-C "linker=$linker"}
+}
+
+# Writes a shim's packages to a folder: as a file, for npm, and as a git repository.
+pack() {
+  local shim=$1 folder=$2 name=openclaw-copilot-wasm
+  node host-shim/openclaw/pack.mjs "$shim" "$folder/$name.tgz" --npm "$folder/npm" --git "$folder/$name.git"
+}
+
 build() {
   step "Building the shim and its component (7 to 16 minutes the first time, on two cores)"
-  cargo build --release --locked
+  compile_shim
   mkdir -p dist
   # Renamed into place: a running shim keeps its file, and one that watches the component never sees half of it.
   cp target/release/copilot-harness dist/copilot-harness.new
   mv dist/copilot-harness.new dist/copilot-harness
   dist/copilot-harness component >dist/copilot.wasm.new
   mv dist/copilot.wasm.new dist/copilot.wasm
-  node host-shim/openclaw/pack.mjs dist/copilot-harness dist/openclaw-copilot-wasm.tgz
-  step "Wrote dist/copilot-harness, dist/copilot.wasm and dist/openclaw-copilot-wasm.tgz"
+  pack dist/copilot-harness dist
+  step "Wrote dist/copilot-harness, dist/copilot.wasm, and the plugin as dist/openclaw-copilot-wasm.tgz"
 }
 
 build_component() {

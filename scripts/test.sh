@@ -2,7 +2,9 @@
 # The stages of ./dev test.
 
 QUICK_STAGES=(lint rust component runtime adapter turn)
-STAGES=("${QUICK_STAGES[@]}" policies openclaw install)
+STAGES=("${QUICK_STAGES[@]}" policies openclaw install macos workflows)
+# A second full build would take too much of CI's time.
+EXTRA_STAGES=(linux)
 TURN_TEST=tests/openclaw/turn.test.mjs
 LIVE_TEST=tests/runtime/live.test.mjs
 # Most stages run three files at once on two cores, because each file spends much of its time waiting.
@@ -21,6 +23,12 @@ test_lint() {
   tsc --project host-shim/openclaw
 }
 
+test_workflows() {
+  have actionlint || install_from_conda_forge actionlint=1.7.12 shellcheck=0.11.0
+  step "Running actionlint"
+  actionlint
+}
+
 test_rust() {
   step "Testing the guest"
   cargo test --release --locked -p copilot-guest
@@ -34,7 +42,7 @@ test_component() {
 }
 
 test_policies() {
-  install_componentize_py
+  install_from_pypi componentize-py 0.25.1
   step "Testing policies"
   offline "${NODE_TEST[@]}" --test-concurrency=2 --test-timeout=600000 tests/policies/*.test.mjs
 }
@@ -73,22 +81,33 @@ test_openclaw() {
 
 test_install() { scripts/check-install; }
 
+# For the registry that the tests run on loopback.
+fetch_runtime_archive() {
+  local version
+  version=$(node -p 'require("./package.json").devDependencies["@github/copilot-sdk"]')
+  [[ -f .dev/fixtures/github-copilot-sdk-$1-$version.tgz ]] && return
+  step "Fetching the Copilot runtime's archive for $1"
+  mkdir -p .dev/fixtures
+  npm pack --silent --prefer-offline --pack-destination .dev/fixtures "@github/copilot-sdk-$1@$version"
+}
+
 build_test_subjects() {
   build
+  fetch_runtime_archive "$(node -p 'process.platform + "-" + process.arch')"
   build_component no-exec .dev/fixtures/no-exec.wasm
   build_component rogue-guest .dev/fixtures/rogue-guest.wasm
   build_component rogue-policy .dev/fixtures/rogue-policy.wasm
 }
 
 run_tests() {
-  local stage built=false
+  local stage built=false known="${STAGES[*]} ${EXTRA_STAGES[*]}"
   (($#)) || set -- "${STAGES[@]}"
   for stage; do
-    [[ " ${STAGES[*]} " == *" $stage "* ]] || die "there is no stage '$stage'; the stages are: ${STAGES[*]}"
+    [[ " $known " == *" $stage "* ]] || die "there is no stage '$stage'; the stages are: $known"
   done
   set_up
   for stage; do
-    if [[ $stage != lint ]] && ! $built; then
+    if [[ ! $stage =~ ^(lint|macos|workflows)$ ]] && ! $built; then
       build_test_subjects
       built=true
     fi

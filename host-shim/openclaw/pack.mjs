@@ -1,72 +1,90 @@
-// Usage: node pack.mjs BINARY OUT.tgz
-// Bundles the adapter and packs it as an OpenClaw plugin, with the shim inside.
+// Usage: node pack.mjs SHIM OUT.tgz [--npm FOLDER] [--git REPOSITORY]
+// Packs the adapter and a shim as an OpenClaw plugin. The file and the repository hold both, so they need no registry.
+// For npm they are two packages, and the plugin's is the same on every platform.
 import { execFileSync } from "node:child_process";
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
-import { build } from "esbuild";
-import { BINARY, GLIBC_RECORD, PLATFORM_RECORD, requiredGlibc, thisPlatform } from "./src/platform.ts";
+import { parseArgs } from "node:util";
+import { bundle } from "./bundle.mjs";
+import manifest from "./package.json" with { type: "json" };
+import * as platform from "./src/platform.ts";
 
-const [binary, archive] = process.argv.slice(2);
-if (!binary || !archive) {
-  console.error("usage: node pack.mjs BINARY OUT.tgz");
+const { positionals, values } = parseArgs({
+  options: { npm: { type: "string" }, git: { type: "string" } },
+  allowPositionals: true,
+});
+const [shim, archive] = positionals;
+if (!shim || !archive) {
+  console.error("usage: node pack.mjs SHIM OUT.tgz [--npm FOLDER] [--git REPOSITORY]");
   process.exit(2);
 }
 
-const here = import.meta.dirname;
-const MCP_CLIENT = "mcp-client";
+const read = (name) => fs.readFileSync(path.join(import.meta.dirname, name));
+const json = (value) => `${JSON.stringify(value, null, 2)}\n`;
 
-/** Keeps the MCP client out of index.js, which OpenClaw reads several times whether or not a server is configured. */
-const mcpClientApart = {
-  name: "mcp-client-apart",
-  setup: ({ onResolve }) =>
-    onResolve({ filter: /^\.\/connection\.ts$/ }, () => ({ path: `./${MCP_CLIENT}.js`, external: true })),
+const binary = fs.readFileSync(shim);
+const target = platform.targetOf(binary);
+const glibc = platform.requiredGlibc(binary);
+
+// A package is a map from paths to contents.
+const licence = { LICENSE: read("../../LICENSE") };
+const pluginFiles = { ...licence, ...(await bundle()), "openclaw.plugin.json": read("openclaw.plugin.json") };
+const shimFiles = {
+  ...licence,
+  [platform.BINARY]: binary,
+  [platform.PLATFORM_RECORD]: `${target}\n`,
+  ...(glibc && { [platform.GLIBC_RECORD]: `${glibc}\n` }),
 };
+const wholePlugin = { ...pluginFiles, ...shimFiles, "package.json": json(manifest) };
 
-/** The licence of each package that has code in the bundles. */
-function thirdPartyNotices(metafile) {
-  const inputs = Object.values(metafile.outputs).flatMap((output) => Object.keys(output.inputs));
-  const roots = new Set(inputs.flatMap((input) => input.match(/^.*node_modules\/(@[^/]+\/)?[^/]+/)?.[0] ?? []));
-  const notices = [...roots].map((root) => {
-    const read = (name) => fs.readFileSync(path.resolve(here, root, name), "utf8");
-    const { name, version } = JSON.parse(read("package.json"));
-    const licence = fs.readdirSync(path.resolve(here, root)).find((file) => /^licen[cs]e/i.test(file));
-    if (!licence) throw new Error(`${name} is bundled, but has no licence file`);
-    return `${name} ${version}\n\n${read(licence).trim()}\n`;
-  });
-  return notices.sort().join(`\n${"-".repeat(80)}\n\n`);
+/** Writes the files to a folder named `package`, as npm expects, for as long as `use` runs. */
+function staged(files, use) {
+  using staging = fs.mkdtempDisposableSync(path.join(os.tmpdir(), "copilot-pack-"));
+  const folder = path.join(staging.path, "package");
+  for (const [name, content] of Object.entries(files)) {
+    fs.mkdirSync(path.dirname(path.join(folder, name)), { recursive: true });
+    fs.writeFileSync(path.join(folder, name), content, { mode: name === platform.BINARY ? 0o755 : 0o644 });
+  }
+  use(folder);
 }
 
-const staging = fs.mkdtempSync(path.join(os.tmpdir(), "copilot-pack-"));
-const folder = path.join(staging, "package");
-try {
-  const { metafile } = await build({
-    entryPoints: {
-      index: "src/index.ts",
-      "doctor-contract-api": "src/doctor-contract-api.ts",
-      [MCP_CLIENT]: "src/mcp/connection.ts",
-    },
-    absWorkingDir: here,
-    outdir: folder,
-    bundle: true,
-    format: "esm",
-    platform: "node",
-    external: ["openclaw"],
-    plugins: [mcpClientApart],
-    metafile: true,
-  });
-  fs.writeFileSync(path.join(folder, "THIRD-PARTY-NOTICES"), thirdPartyNotices(metafile));
-  for (const name of ["package.json", "openclaw.plugin.json"])
-    fs.cpSync(path.join(here, name), path.join(folder, name));
-
-  fs.cpSync(path.join(here, "../../LICENSE"), path.join(folder, "LICENSE"));
-  fs.cpSync(binary, path.join(folder, BINARY), { dereference: true });
-  fs.chmodSync(path.join(folder, BINARY), 0o755);
-  fs.writeFileSync(path.join(folder, PLATFORM_RECORD), `${thisPlatform}\n`);
-  const glibc = requiredGlibc(fs.readFileSync(binary));
-  if (glibc) fs.writeFileSync(path.join(folder, GLIBC_RECORD), `${glibc}\n`);
-  fs.mkdirSync(path.dirname(path.resolve(archive)), { recursive: true });
-  execFileSync("tar", ["-czf", path.resolve(archive), "-C", staging, "package"], { stdio: "inherit" });
-} finally {
-  fs.rmSync(staging, { recursive: true, force: true });
+function writeArchive(files, file) {
+  fs.mkdirSync(path.dirname(file), { recursive: true });
+  // Without the variable, macOS's tar adds a `._` file for each one that has extended attributes.
+  const env = { ...process.env, COPYFILE_DISABLE: "1" };
+  staged(files, (folder) => execFileSync("tar", ["-czf", file, "-C", path.dirname(folder), "package"], { env }));
 }
+
+function writeNpmPackages(folder) {
+  const { name, version, license, openclaw } = manifest;
+  const shims = platform.PLATFORMS.map(platform.shimPackage);
+  const plugin = {
+    ...manifest,
+    optionalDependencies: Object.fromEntries(shims.map((shim) => [shim, version])),
+    openclaw: { ...openclaw, install: { ...openclaw.install, requiredPlatformPackages: shims } },
+  };
+  writeArchive({ ...pluginFiles, "package.json": json(plugin) }, path.join(folder, `${name}.tgz`));
+
+  const [system, cpu] = target.split("-");
+  const description = `The native part of ${name}, for ${target}.`;
+  const native = { name: platform.shimPackage(target), version, description, license, os: [system], cpu: [cpu] };
+  writeArchive({ ...shimFiles, "package.json": json(native) }, path.join(folder, `${native.name}.tgz`));
+}
+
+/** A bare repository with one commit. The builder's own git settings are left out. */
+function writeRepository(repository) {
+  const env = { PATH: process.env.PATH, GIT_CONFIG_NOSYSTEM: "1", GIT_DIR: path.resolve(repository) };
+  const author = ["-c", `user.name=${manifest.name}`, "-c", "user.email="];
+  fs.rmSync(repository, { recursive: true, force: true });
+  execFileSync("git", ["init", "--quiet", "--bare", "--initial-branch", "main"], { env });
+  staged(wholePlugin, (cwd) => {
+    const git = (...args) => execFileSync("git", [...author, "--work-tree", ".", ...args], { cwd, env });
+    git("add", "--all");
+    git("commit", "--quiet", "--message", `${manifest.name} ${manifest.version} for ${target}`);
+  });
+}
+
+writeArchive(wholePlugin, archive);
+if (values.npm) writeNpmPackages(values.npm);
+if (values.git) writeRepository(values.git);

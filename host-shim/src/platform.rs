@@ -2,12 +2,16 @@
 
 pub use imp::*;
 
+/// A Raspberry Pi's kernel may give a process 512 GiB of addresses. At wasmtime's usual 4 GiB for each sandbox, a few
+/// dozen turns with policies would use them up.
+pub const MAY_LACK_ADDRESS_SPACE: bool = cfg!(all(target_os = "linux", target_arch = "aarch64"));
+
 /// The platform as npm package names spell it.
 pub fn npm_platform() -> String {
     let os = match std::env::consts::OS {
         "macos" => "darwin",
         "windows" => "win32",
-        "linux" if cfg!(target_env = "musl") => "linuxmusl",
+        "linux" if has_musl() => "linuxmusl",
         other => other,
     };
     let arch = match std::env::consts::ARCH {
@@ -16,6 +20,13 @@ pub fn npm_platform() -> String {
         other => other,
     };
     format!("{os}-{arch}")
+}
+
+/// Whether the machine's C library is musl. A shim built for musl is static and runs on glibc too, so it asks the shell,
+/// whose first page names its loader.
+fn has_musl() -> bool {
+    let is_glibc = |shell: Vec<u8>| memchr::memmem::find(&shell[..shell.len().min(4096)], b"/ld-linux").is_some();
+    cfg!(target_env = "musl") && !std::fs::read("/bin/sh").is_ok_and(is_glibc)
 }
 
 /// Keeps glibc from holding on to freed memory, which by default it does for each of many threads.
@@ -38,7 +49,7 @@ pub fn release_free_memory() {
 }
 
 #[cfg(not(unix))]
-compile_error!("copilot-harness has no `imp` module for this platform yet; see src/platform.rs");
+compile_error!("copilot-harness runs on Linux and macOS; on Windows, run OpenClaw in WSL2");
 
 #[cfg(unix)]
 mod imp {
@@ -106,7 +117,18 @@ mod imp {
         }
     }
 
-    /// None where there is no `/proc`, which also turns the memory budget off.
+    #[cfg(target_os = "macos")]
+    pub fn resident_bytes(pid: u32) -> Option<u64> {
+        let mut task = std::mem::MaybeUninit::<libc::proc_taskinfo>::uninit();
+        let (pid, size) = (pid.try_into().ok()?, size_of_val(&task).try_into().ok()?);
+        // SAFETY: the call writes at most `size` bytes, and the buffer is read only if it wrote them all.
+        unsafe {
+            let written = libc::proc_pidinfo(pid, libc::PROC_PIDTASKINFO, 0, task.as_mut_ptr().cast(), size);
+            (written == size).then(|| task.assume_init().pti_resident_size)
+        }
+    }
+
+    #[cfg(not(target_os = "macos"))]
     pub fn resident_bytes(pid: u32) -> Option<u64> {
         let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
         let kilobytes = status.lines().find_map(|line| line.strip_prefix("VmRSS:"))?.trim_end_matches("kB");
@@ -188,5 +210,14 @@ mod imp {
                 _ = terminate.recv() => {}
             }
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn resident_memory_is_known_for_a_live_process_alone() {
+        assert!(super::resident_bytes(std::process::id()).is_some_and(|bytes| (1 << 20..1 << 34).contains(&bytes)));
+        assert_eq!(super::resident_bytes(i32::MAX.cast_unsigned()), None);
     }
 }

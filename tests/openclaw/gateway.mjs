@@ -48,8 +48,11 @@ async function freePort() {
   return port;
 }
 
-/** `offline: false` lets OpenClaw reach the network. `env` is added to an environment that inherits only PATH. */
-export async function installOpenClaw({ offline = true, env } = {}) {
+/**
+ * `offline: false` lets OpenClaw reach the network. `env` is added to an environment that inherits only PATH. `source`
+ * prepares the machine, and gives what to install.
+ */
+export async function installOpenClaw({ offline = true, env, source = () => packagePath } = {}) {
   const claw = new OpenClaw(
     fs.realpathSync(fs.mkdtempSync(path.join(os.tmpdir(), "claw-"))),
     await freePort(),
@@ -59,7 +62,7 @@ export async function installOpenClaw({ offline = true, env } = {}) {
   try {
     // The config comes after the install: one that names the runtime makes OpenClaw fetch the official plugin.
     fs.writeFileSync(claw.configPath, JSON.stringify({ logging: { file: claw.logPath } }));
-    await claw.run(["plugins", "install", packagePath, "--force", "--accept-capabilities"]);
+    await claw.run(["plugins", "install", source(claw), "--force", "--accept-capabilities"]);
   } catch (error) {
     await claw.close();
     throw error;

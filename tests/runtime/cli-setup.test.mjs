@@ -2,12 +2,10 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
-import workspace from "../../package.json" with { type: "json" };
 import { deskFor, exited } from "../support/cli.mjs";
 import { assertIncludes, assertLacks, filesHolding, tokensSeen, writeProgram } from "../support/inspect.mjs";
 import { GITHUB_TOKEN, runtimes } from "../support/shim.mjs";
 
-const platform = `${process.platform}-${process.arch}`;
 const unpinned = { runtime: { path: undefined } };
 const installDir = (desk) => path.join(desk.state, "npm-runtime/copilot");
 
@@ -40,32 +38,7 @@ test("the runtime is looked for in runtime.path, beside the plugin, where instal
     fs.rmSync(place);
   }
   const { stderr } = exited(await desk.cli(["run", "hello"]), 1);
-  assert.match(stderr, /^error: COPILOT_SDK_MISSING: .*`openclaw copilot install`.*\n$/);
-});
-
-for (const [flags, name] of [
-  [[], "@github/copilot-sdk"],
-  [["--full"], "@github/copilot"],
-]) {
-  test(`install asks npm for the ${name} version that the tests run, and shows its progress`, async (t) => {
-    const desk = await deskFor(t);
-    writeProgram(path.join(desk.bin, "npm"), `printf '%s\\n' "$@" > "$HOME/asked"; echo 'npm http fetch' >&2`);
-    const { stderr } = exited(await desk.cli(["install", ...flags]), 0);
-    const asked = fs.readFileSync(path.join(desk.home, "asked"), "utf8").trim().split("\n");
-    const wanted = `${name}-${platform}@${workspace.devDependencies[name]}`;
-    assert.deepEqual([asked[0], ...asked.slice(-3)], ["install", "--prefix", installDir(desk), wanted]);
-    assert.ok(asked.includes("--ignore-scripts"));
-    assertIncludes(stderr, "npm http fetch", `Installed ${wanted}`);
-  });
-}
-
-test("install exits 1 when npm is missing or fails", async (t) => {
-  const desk = await deskFor(t);
-  assertIncludes(exited(await desk.cli(["install"]), 1).stderr, "npm is not on PATH");
-  writeProgram(path.join(desk.bin, "npm"), "echo 'npm error network' >&2; exit 7");
-  const { stderr } = exited(await desk.cli(["install"]), 1);
-  assertIncludes(stderr, "npm error network", "could not install");
-  assertLacks(stderr, "Installed");
+  assert.match(stderr, /^note: Downloading .*\nerror: COPILOT_SDK_MISSING: .*`openclaw copilot install`.*\n$/);
 });
 
 test("login without the full binary says how to get it", async (t) => {

@@ -93,10 +93,10 @@ export class Shim {
    * and may be changed at any time. An "attempt/event" handler sees events. All that the shim writes is checked
    * against the protocol's schema. `record: false` checks nothing, and keeps nothing but stderr.
    */
-  constructor({ home, env, handlers, record = true }) {
+  constructor({ home, env, handlers, record = true, program = shimPath }) {
     this.handlers = { ...defaultHandlers, ...handlers };
     this.record = record;
-    this.child = spawn(shimPath, ["serve"], { cwd: home, env: { ...scratchEnv(home), ...env } });
+    this.child = spawn(program, ["serve"], { cwd: home, env: { ...scratchEnv(home), ...env } });
     this.pid = this.child.pid;
     this.child.stdin.on("error", () => {});
     this.child.stderr.setEncoding("utf8").on("data", (text) => (this.stderr += text));

@@ -1,23 +1,15 @@
-//! `install`: fetches the pinned runtime with npm.
+//! `install`: downloads the pinned runtime, and shows how far it is.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::Args;
-use tokio::process::Command;
 
 use super::{Exit, fail};
 use crate::environment::Environment;
-use crate::{platform, runtime};
+use crate::platform;
+use crate::runtime::Package;
 
-/// An npm package that holds a runtime, at the version that the tests run.
-pub struct Package {
-    name: &'static str,
-    version: &'static str,
-    /// The version that its runtime reports.
-    pub runtime_version: &'static str,
-}
-
-pub const BUNDLED: Package = Package { name: "@github/copilot-sdk", version: "1.0.15", runtime_version: "1.0.89" };
-pub const FULL: Package = Package { name: "@github/copilot", version: "1.0.102", runtime_version: "1.0.102" };
+/// Progress is a line for each such step, which reads as well in a log as on a terminal.
+const STEP_MEGABYTES: u64 = 20;
 
 #[derive(Args)]
 pub struct Install {
@@ -28,22 +20,25 @@ pub struct Install {
 
 impl Install {
     pub async fn execute(self, environment: &Environment) -> Result<Exit> {
-        let folder = runtime::install_dir(environment);
-        let Package { name, version, .. } = if self.full { FULL } else { BUNDLED };
-        let package = format!("{name}-{}@{version}", platform::npm_platform());
-        platform::create_private_dir(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
-        let Ok(npm) = which::which("npm") else {
-            return Ok(fail("npm is not on PATH; install Node.js, which OpenClaw needs too", Exit::Failed));
+        let package = if self.full { Package::FULL } else { Package::BUNDLED };
+        let (name, total) = (format!("Copilot runtime {}", package.runtime_version), package.megabytes);
+        let mut next = 0;
+        let show = |done| {
+            if done >= next {
+                eprintln!("Downloading {name}: {done} of about {total} MB");
+                next = done + STEP_MEGABYTES;
+            }
         };
-        eprintln!("Fetching {package} into {}", folder.display());
-        let mut command = Command::new(npm);
-        command.args(["install", "--save-exact", "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel", "http"]);
-        command.arg("--prefix").arg(&folder).arg(&package).current_dir(&folder);
-        let status = command.status().await.context("cannot run npm")?;
-        if !status.success() {
-            return Ok(fail(format_args!("npm could not install {package} ({status})"), Exit::Failed));
-        }
-        eprintln!("Installed {package}.");
-        Ok(Exit::Success)
+        let installed = tokio::select! {
+            installed = package.install(environment.clone(), show) => installed,
+            () = platform::stop_signal()? => return Ok(Exit::Interrupted),
+        };
+        Ok(match installed {
+            Ok(folder) => {
+                eprintln!("{name} is installed in {}", folder.display());
+                Exit::Success
+            }
+            Err(why) => fail(format_args!("{name} was not installed: {why:#}; then try again"), Exit::Failed),
+        })
     }
 }

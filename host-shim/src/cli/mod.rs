@@ -64,7 +64,7 @@ enum Command {
     Run(run::Run),
     /// Check the runtime, homes, credentials and config. Only --live calls a model
     Doctor(doctor::Doctor),
-    /// Fetch the pinned Copilot runtime with npm
+    /// Download the pinned Copilot runtime now, rather than in the first turn
     Install(install::Install),
     /// Sign in to GitHub under an agent's copilotHome
     Login(login::Login),

@@ -84,7 +84,7 @@ fn show(event: &Value, line_is_open: &mut bool) -> io::Result<()> {
             return write!(stdout, "{}", text(&event["delta"])).and_then(|()| stdout.flush());
         }
         Some("retract") => "the stream was cut, and the reply starts again",
-        Some("notice") => text(&event["message"]),
+        Some("notice" | "waiting") => text(&event["message"]),
         _ => return Ok(()),
     };
     if std::mem::take(line_is_open) {

@@ -8,6 +8,7 @@ use wasmtime::component::Component;
 use wasmtime::{Config, Engine, Store, Trap, UpdateDeadline};
 
 use super::cache;
+use crate::platform;
 
 pub const MAX_MEMORY_BYTES: usize = 256 << 20;
 /// The most that one call may return. It leaves room for the host's largest message after JSON escaping.
@@ -25,6 +26,9 @@ const CORE_MODULE_HEADER: &[u8] = b"\0asm\x01\0\0\0";
 /// A wasmtime engine whose epoch advances for as long as it lives.
 pub fn start(mut config: Config) -> Result<Engine> {
     config.epoch_interruption(true).wasm_backtrace_max_frames(None);
+    if platform::MAY_LACK_ADDRESS_SPACE {
+        config.memory_reservation(MAX_MEMORY_BYTES as u64);
+    }
     let engine = Engine::new(&config)?;
     let ticking = engine.weak();
     std::thread::Builder::new().name("epoch".into()).spawn(move || {

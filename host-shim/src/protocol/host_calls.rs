@@ -115,6 +115,8 @@ pub struct EventParams {
 #[derive(Serialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "lowercase", rename_all_fields = "camelCase")]
 pub enum Event {
+    /// The turn waits for something slow. A host should show the user this message at once.
+    Waiting { message: String },
     /// The runtime took the prompt.
     Accepted {
         thread: Thread,

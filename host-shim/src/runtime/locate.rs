@@ -3,16 +3,12 @@
 use std::env::consts::EXE_SUFFIX;
 use std::path::{Path, PathBuf};
 
+use super::download::install_dir;
 use crate::environment::Environment;
 use crate::failure::{ErrorCode, Result};
 use crate::platform;
 
 const REMEDY: &str = "run `openclaw copilot install` (or `copilot-harness install`)";
-
-/// The folder into which `install` puts the runtime.
-pub fn install_dir(environment: &Environment) -> PathBuf {
-    environment.state_dir().join("npm-runtime/copilot")
-}
 
 pub fn locate(configured: Option<PathBuf>, plugin_root: Option<&Path>, environment: &Environment) -> Result<PathBuf> {
     let platform = platform::npm_platform();

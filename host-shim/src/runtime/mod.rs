@@ -1,6 +1,7 @@
 //! GitHub's Copilot runtime: finding it, running it, and speaking its JSON-RPC.
 
 mod catalog;
+mod download;
 mod events;
 mod launch;
 mod locate;
@@ -17,9 +18,10 @@ mod threads;
 mod turn_events;
 
 pub use self::catalog::Catalog;
+pub use self::download::Package;
 pub use self::events::{Hook, Signal};
 pub use self::launch::{Credential, Launch};
-pub use self::locate::{install_dir, locate, locate_full};
+pub use self::locate::{locate, locate_full};
 pub use self::pool::{Lease, Pool, Purpose, Tenant};
 pub use self::process::{Runtime, RuntimeError};
 pub use self::session::{Provider, Session, tool_refusal, tool_result, user_message};

@@ -88,6 +88,7 @@ impl<'a> Turn<'a> {
         let mut admission = Admission::new(services, component, route)?;
         policed::admit(policies, &admission, &input.prompt, thread)?;
         let spec = caller.interrupts.run(SessionSpec::new(&mut admission, thread, policies.text_rules())).await?;
+        caller.interrupts.run(services.download_missing_runtime(&caller.host)).await?;
         let id = ChatId::new(&route.agent.id, &thread.session_id);
         let chat = caller.interrupts.run(services.chats.open(id, &admission.home, input, &caller.host)).await?;
         let prompt = policies.rewrite(Place::Prompt, &input.prompt)?;

@@ -11,10 +11,12 @@ use crate::component::Slot;
 use crate::config::Config;
 use crate::environment::{Environment, optional_path};
 use crate::failure::{ErrorCode, Failure, Result};
+use crate::host::Host;
 use crate::policy::Policies;
+use crate::protocol::Event;
 use crate::proxy::Proxy;
 use crate::proxy::dialer::Dialer;
-use crate::runtime::{self, Pool};
+use crate::runtime::{self, Package, Pool};
 use crate::secrets::TOKEN_VARIABLES;
 
 pub struct Services {
@@ -75,6 +77,24 @@ impl Services {
 
     pub fn runtime_path(&self) -> Result<PathBuf> {
         runtime::locate(optional_path(&self.config.runtime.path), self.plugin_root.as_deref(), &self.environment)
+    }
+
+    pub async fn download_missing_runtime(&self, host: &Host) -> Result<()> {
+        if optional_path(&self.config.runtime.path).is_some() || self.runtime_path().is_ok() {
+            return Ok(());
+        }
+        let package = Package::BUNDLED;
+        let message =
+            format!("Downloading GitHub's Copilot runtime, about {} MB. This happens once.", package.megabytes);
+        tracing::info!("{message}");
+        host.emit(Event::Waiting { message }).await;
+        // In a task of its own, so that on a slow line it outlasts a turn that times out.
+        let download = tokio::spawn(package.install(self.environment.clone(), drop));
+        download.await.map_err(|panic| ErrorCode::RuntimeError.because(panic))?.map(drop).map_err(|why| {
+            ErrorCode::CopilotSdkMissing.because(format_args!(
+                "the Copilot runtime could not be downloaded: {why:#}; then write again, or run `openclaw copilot install`"
+            ))
+        })
     }
 
     pub async fn shut_down(&self) {

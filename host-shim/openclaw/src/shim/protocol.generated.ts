@@ -50,6 +50,13 @@ export type EventParams = {
 } & EventParams1;
 export type EventParams1 =
   /**
+   * The turn waits for something slow. A host should show the user this message at once.
+   */
+  | {
+      type: "waiting";
+      message: string;
+    }
+  /**
    * The runtime took the prompt.
    */
   | {

@@ -158,6 +158,8 @@ export class Exchange {
     const { runId, provider, modelId } = attempt;
     attempt.onRunProgress?.({ reason: `copilot:${event.type}`, provider, model: modelId });
     switch (event.type) {
+      case "waiting":
+        return stream.announce(event.message);
       case "accepted": {
         const { id, how, reason } = event.thread;
         log[reason ? "info" : "debug"](`thread ${id} ${how}${reason ? `: ${reason}` : ""} (runId=${runId})`);

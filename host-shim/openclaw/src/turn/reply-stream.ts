@@ -95,6 +95,16 @@ export class ReplyStream {
     if (this.#answer) this.retract(this.#answer.messageId);
   }
 
+  /** Tells a user at once why the answer is late. A scheduled or silent turn stays silent. */
+  announce(text: string): void {
+    const { trigger, runId, onBlockReply } = this.#attempt;
+    if (this.#muted || (trigger && trigger !== "user")) return;
+    this.#showHeadline(`waiting:${runId}`, text);
+    // Where block streaming is off, OpenClaw sends only a block that is marked as completed.
+    const completed = { completed: true } as Parameters<NonNullable<typeof onBlockReply>>[1];
+    this.#channel.add(() => onBlockReply?.({ text, isStatusNotice: true }, completed));
+  }
+
   /** Resolves when everything so far has reached the channel, or the turn is aborted. */
   settle(): Promise<void> {
     this.#closeThought();

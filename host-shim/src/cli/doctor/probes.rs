@@ -9,12 +9,11 @@ use tokio::process::Command;
 use tokio::time::timeout;
 
 use super::survey::{Note, RUNTIME_ID, Resolution, Survey, SurveyedRoute};
-use crate::cli::install;
 use crate::cli::openclaw::{NeedsOpenClaw, Unset, read_or_null};
 use crate::cli::value::items;
 use crate::failure::{ErrorCode, Failure};
 use crate::protocol::{Params, Route, ThreadOptions};
-use crate::runtime::{Credential, Launch, Runtime, RuntimeError};
+use crate::runtime::{Credential, Launch, Package, Runtime, RuntimeError};
 use crate::secrets::Secret;
 use crate::store::Home;
 use crate::turn::{self, Admission, Services};
@@ -59,7 +58,7 @@ impl Probes {
         }
         self.observations.extend(self.homes.iter().map(home));
         for Note { check, message, advice } in &survey.notes {
-            self.findings.push(note(check, message.clone(), advice.clone()));
+            self.findings.push(Finding { remedy: advice.clone(), ..note(check, message.clone(), String::new()) });
         }
         Ok(())
     }
@@ -181,7 +180,7 @@ async fn runtime(services: &Services) -> Result<RuntimeProbe> {
 
 fn untested_version(probe: &RuntimeProbe) -> Option<Finding> {
     let RuntimeProbe::Answered((_, version)) = probe else { return None };
-    let pinned = [install::BUNDLED, install::FULL].map(|package| package.runtime_version);
+    let pinned = [Package::BUNDLED, Package::FULL].map(|package| package.runtime_version);
     (!version.trim().is_empty() && !pinned.contains(&version.as_str())).then(|| {
         let message = format!("this plugin is tested with Copilot runtime {}, not {version}", pinned.join(" and "));
         note("runtime", message, "Run `openclaw copilot install`, and unset runtime.path if it is set.".to_owned())

@@ -60,7 +60,8 @@ pub struct Unseen {
 pub struct Note {
     pub check: String,
     pub message: String,
-    pub advice: String,
+    /// Without it, the note only reports that all is well.
+    pub advice: Option<String>,
 }
 
 /// One agent's use of one model.
