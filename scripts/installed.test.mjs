@@ -97,16 +97,25 @@ test("from npm, only this platform's shim comes, and the first chat hears why it
   const account = { botToken: `${bot}:x`, apiRoot: telegram.url, dmPolicy: "allowlist", allowFrom: [`${owner}`] };
   config.channels = { telegram: { ...account, enabled: true, network: { dangerouslyAllowPrivateNetwork: true } } };
   claw.writeConfig(config);
-  await claw.startGateway();
+  const gateway = await claw.startGateway();
   await until(() => telegram.listeners() === 1);
 
   const said = (text) => telegram.log.some(({ body }) => body.text?.includes(text));
-  // The archive is held back until the chat has been told, so the notice cannot be one that comes with the answer.
+  // The archive is held back until the chats have been told, so the notice cannot be one that comes with the answer.
   const { send } = registry;
-  registry.send = (...reply) => until(() => said("Copilot runtime, about")).then(() => send(...reply));
+  const release = Promise.withResolvers();
+  registry.send = (...reply) => release.promise.then(() => send(...reply));
   const from = { id: owner, is_bot: false, first_name: "Owner" };
   telegram.send(bot, { from, chat: { id: owner, type: "private" }, text: script({ text: "Here I am." }) });
+  const web = await gateway.send("agent:main:web", script({ text: "And here." }));
+  await until(() => said("Copilot runtime, about") && gateway.streamed(web.runId, "plan")[0]?.explanation);
+  release.resolve();
   await until(() => said("Here I am."));
+  assert.equal((await web.done).text, "And here.");
+  assert.equal(
+    gateway.events.filter(({ payload }) => payload?.runId === web.runId && payload.state === "final").length,
+    1,
+  );
   assert.match(registry.downloads.at(-1), /^copilot-sdk-/);
 });
 

@@ -1,4 +1,4 @@
-// The packed shim and GitHub's runtime on the oldest glibc that both claim, on each Linux CPU. arm64 runs under qemu.
+// The packed shim on the oldest glibc that it claims, on each Linux CPU. On arm64, it and the runtime run under qemu.
 import assert from "node:assert/strict";
 import { execFile, execFileSync } from "node:child_process";
 import fs from "node:fs";
@@ -19,7 +19,7 @@ const [armGcc] = fs.globSync(path.join(emulation, "lib/gcc/aarch64-conda-linux-g
 const PLATFORMS = {
   "linux-x64": {
     dist: "dist",
-    launcher: `"${x64}/lib64/ld-linux-x86-64.so.2" --inhibit-cache --library-path "${x64}/lib64:${emulation}/lib"`,
+    launcher: `"${x64}/lib64/ld-linux-x86-64.so.2" --inhibit-cache --library-path "${x64}/lib64"`,
   },
   "linux-arm64": {
     dist: "dist/linux-arm64",
@@ -41,7 +41,8 @@ for (const [platform, { dist, launcher }] of Object.entries(PLATFORMS)) {
       await promisify(execFile)(program, ["install"], { env: scratchEnv(home) });
       const [runtime] = fs.globSync(path.join(home, ".openclaw/npm-runtime/**", platform, "copilot-runtime"));
       const policies = [{ use: "redact" }, { use: "budget", settings: { tokensPerDay: 1_000_000 } }];
-      return { program, config: { runtime: { path: wrap(runtime) }, policies } };
+      // The runtime looks for its library beside the running program, which under a loader is the loader.
+      return { program, config: { runtime: { path: platform === "linux-x64" ? runtime : wrap(runtime) }, policies } };
     });
 
     for (const route of [world.byok, world.subscription]) {

@@ -164,6 +164,7 @@ export class Exchange {
         const { id, how, reason } = event.thread;
         log[reason ? "info" : "debug"](`thread ${id} ${how}${reason ? `: ${reason}` : ""} (runId=${runId})`);
         if (event.withheldTools) tools.withhold?.(event.withheldTools);
+        stream.endAnnouncement();
         active.streaming = this.promptAccepted = true;
         attempt.userTurnTranscriptRecorder?.markSentToProvider?.();
         attempt.onExecutionPhase?.({ phase: "turn_accepted", provider, model: modelId, firstModelCallStarted: true });

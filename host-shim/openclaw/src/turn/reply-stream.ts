@@ -38,6 +38,7 @@ export class ReplyStream {
   readonly #channel = new ChannelQueue();
   readonly #blocks: Blocks;
   #messageOpen = false;
+  #isAnnouncing = false;
   #thought?: Draft;
   #answer?: Answer;
   /** A complete answer. A block cannot be retracted, so it waits until no hook or retry can replace the answer. */
@@ -97,12 +98,21 @@ export class ReplyStream {
 
   /** Tells a user at once why the answer is late. A scheduled or silent turn stays silent. */
   announce(text: string): void {
-    const { trigger, runId, onBlockReply } = this.#attempt;
+    const { trigger, messageChannel, messageProvider, onBlockReply } = this.#attempt;
     if (this.#muted || (trigger && trigger !== "user")) return;
-    this.#showHeadline(`waiting:${runId}`, text);
+    // A channel that shows progress drops blocks, and before a tool runs it shows only a plan.
+    this.#isAnnouncing = true;
+    emitEvent(this.#attempt, "plan", { phase: "update", explanation: text });
+    // The web chat would show a block only after the answer.
+    if ((messageChannel ?? messageProvider) === "webchat") return;
     // Where block streaming is off, OpenClaw sends only a block that is marked as completed.
     const completed = { completed: true } as Parameters<NonNullable<typeof onBlockReply>>[1];
     this.#channel.add(() => onBlockReply?.({ text, isStatusNotice: true }, completed));
+  }
+
+  endAnnouncement(): void {
+    if (this.#isAnnouncing) emitEvent(this.#attempt, "plan", { phase: "update" });
+    this.#isAnnouncing = false;
   }
 
   /** Resolves when everything so far has reached the channel, or the turn is aborted. */
