@@ -51,8 +51,13 @@ type Resolution =
   | { failed: string }
   | "skipped";
 
-export async function takeSurvey(openclaw: PluginRuntime, shim: Shim, agentIds: string[]): Promise<Survey> {
-  const subject: Subject = { openclaw, shim, notes: [], ...(await resolveConfig("doctor")) };
+export async function takeSurvey(
+  openclaw: PluginRuntime,
+  shim: Shim,
+  agentIds: string[],
+  proposed?: ResolvedConfig,
+): Promise<Survey> {
+  const subject: Subject = { openclaw, shim, notes: [], ...(proposed ?? (await resolveConfig("doctor"))) };
   const { config, unresolved } = subject;
   const routes: SurveyedRoute[] = [];
   for (const model of agentIds.flatMap((id) => listAgentModels(openclaw, config, id))) {
