@@ -1,5 +1,4 @@
 // `openclaw copilot …`: some commands ask the running gateway, and the others run the shim.
-import { spawnSync } from "node:child_process";
 import path from "node:path";
 import { parseArgs } from "node:util";
 import { listAgentIds } from "openclaw/plugin-sdk/agent-scope-runtime";
@@ -7,12 +6,11 @@ import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
 import { getRuntimeConfig } from "openclaw/plugin-sdk/runtime-config-snapshot";
 import { errorText } from "../common/log.ts";
 import type { PluginRuntime } from "../common/types.ts";
-import { locateShim } from "../platform.ts";
 import type { ModelList, Status, SwapResult } from "../shim/protocol.ts";
-import { acquireShim, type Shim } from "../shim/shim.ts";
-import { appendUnsent } from "../turn/transcript.ts";
 import { METHODS } from "./gateway-methods.ts";
 import { resolveConfig } from "./resolved-config.ts";
+import { BadUsage, runShim, withShim } from "./run-shim.ts";
+import { Interrupted, setUp, type SetupOptions } from "./setup.ts";
 import { formatModels, formatStatus, formatSwap } from "./status-text.ts";
 import { takeSurvey } from "./survey.ts";
 import { formatUsage } from "./usage-text.ts";
@@ -20,8 +18,6 @@ import { DEFAULT_DAYS, readUsage } from "./usage.ts";
 
 /** As long as the shim keeps usage. */
 const MAX_DAYS = 400;
-
-class BadUsage extends Error {}
 
 const SHIM_COMMANDS = {
   doctor: "Check the runtime, the credentials and each agent's route [--agent ID] [--json] [--live]",
@@ -38,7 +34,7 @@ async function reportErrors(action: () => unknown) {
     await action();
   } catch (error) {
     console.error(errorText(error));
-    process.exitCode = error instanceof BadUsage ? 2 : 1;
+    process.exitCode = error instanceof BadUsage ? 2 : error instanceof Interrupted ? 130 : 1;
   }
 }
 
@@ -59,20 +55,9 @@ function callGateway<Result>(
   });
 }
 
-function runShim(pluginRoot: string, args: string[], input?: string) {
-  const { status, error } = spawnSync(locateShim(pluginRoot), [...args, "--plugin-root", pluginRoot], {
-    input,
-    stdio: [input ? "pipe" : "inherit", "inherit", "inherit"],
-  });
-  // A shim that refuses its options exits without reading the input, and has then said why.
-  if (error && !status) throw error;
-  process.exitCode = status ?? 1;
-}
-
-/** The process starts only if `use` asks it something. */
-function withShim<Result>(pluginRoot: string, use: (shim: Shim) => Promise<Result>): Promise<Result> {
-  const { shim, release } = acquireShim(pluginRoot, appendUnsent);
-  return use(shim).finally(release);
+/** Runs a command of the shim's, whose exit code becomes this process's. */
+function passToShim(pluginRoot: string, args: string[], input?: string) {
+  process.exitCode = runShim(pluginRoot, args, { input }).exitCode;
 }
 
 /** The agent that `--agent` names, or all of them. */
@@ -107,11 +92,33 @@ async function runDoctor(runtime: PluginRuntime, pluginRoot: string, args: strin
   } as const;
   const { agent, config, help } = parseArgs({ args, options, strict: false }).values;
   // OpenClaw has not loaded a file that --config names, so the shim reads that one itself.
-  if (help || config || agent === true) return runShim(pluginRoot, args);
+  if (help || config || agent === true) return passToShim(pluginRoot, args);
 
   const agentIds = selectAgents(agent || undefined);
   const survey = await withShim(pluginRoot, (shim) => takeSurvey(runtime, shim, agentIds));
-  runShim(pluginRoot, [...args, "--survey-from-stdin"], JSON.stringify(survey));
+  passToShim(pluginRoot, [...args, "--survey-from-stdin"], JSON.stringify(survey));
+}
+
+/** Says whether a gateway runs on the config as it is now. */
+async function gatewayAdvice(openclaw: PluginRuntime): Promise<string> {
+  const { callGatewayFromCli } = await gatewayClient();
+  const restart = "Run `openclaw gateway restart`.";
+  try {
+    await callGatewayFromCli("copilot.status", { json: true }, {}, { scopes: [METHODS["copilot.status"].scope] });
+  } catch (error) {
+    return errorText(error).includes("unknown method")
+      ? `The running gateway has not loaded this plugin. ${restart}`
+      : "No gateway answered. Start or restart yours, or try `openclaw agent --local -m hello`.";
+  }
+  if (openclaw.config.current().gateway?.reload?.mode === "off")
+    return `The running gateway does not reload its config. ${restart}`;
+  return "The running gateway needs no restart.";
+}
+
+async function runSetup(openclaw: PluginRuntime, pluginRoot: string, options: SetupOptions) {
+  await setUp({ openclaw, pluginRoot, agentIds: selectAgents() }, options);
+  process.stdout.write(`\n${await gatewayAdvice(openclaw)}\n\n`);
+  await runDoctor(openclaw, pluginRoot, ["doctor"]);
 }
 
 export function registerCommands(api: OpenClawPluginApi, pluginRoot: string): void {
@@ -123,6 +130,13 @@ export function registerCommands(api: OpenClawPluginApi, pluginRoot: string): vo
       const remote = (usage: string, summary: string) =>
         addGatewayClientOptions(copilot.command(usage).description(summary).option("--json", "Print JSON"));
 
+      copilot
+        .command("setup")
+        .description("Fetch the runtime, sign in, route a model to this plugin and check it")
+        .option("--model <provider/id>", "The default agent's model, if not its present one or github-copilot/auto")
+        .option("--daily-cap <credits>", "Stop each agent at this many credits (US cents) a day")
+        .option("-y, --yes", "Ask nothing")
+        .action((options) => reportErrors(() => runSetup(api.runtime, pluginRoot, options)));
       remote("status", "Show the gateway's component, runtimes, usage and recent errors").action((options) =>
         callGateway<Status>("copilot.status", {}, options, formatStatus),
       );
@@ -143,7 +157,7 @@ export function registerCommands(api: OpenClawPluginApi, pluginRoot: string): vo
         .action((options) => reportErrors(() => showUsage(api.runtime, pluginRoot, options)));
       for (const [name, summary] of Object.entries(SHIM_COMMANDS)) {
         const run = (args: string[]) =>
-          name === "doctor" ? runDoctor(api.runtime, pluginRoot, args) : runShim(pluginRoot, args);
+          name === "doctor" ? runDoctor(api.runtime, pluginRoot, args) : passToShim(pluginRoot, args);
         copilot
           .command(`${name} [options...]`)
           .description(summary)
