@@ -15,6 +15,7 @@ import { tryResolveDefaultAgentId } from "../sdk.ts";
 import type { Route } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
 import { surveyGateway, type GatewaySurvey } from "./gateway-survey.ts";
+import { lostPolicyNotes } from "./lost-policies.ts";
 import { memoryFlushNotes, openClawNotes, routeNotes, settingsNotes, type Note } from "./notes.ts";
 import { resolveConfig, type ResolvedConfig } from "./resolved-config.ts";
 
@@ -77,6 +78,7 @@ export async function takeSurvey(
     // Resolving the routes loads the exports that are needed only on first use, so this comes last.
     notes: [
       ...subject.notes,
+      ...lostPolicyNotes(config, openclaw.state.resolveStateDir()),
       ...openClawNotes(),
       ...(isRouted ? settingsNotes(getRuntimeConfigSourceSnapshot() ?? config) : []),
     ],
