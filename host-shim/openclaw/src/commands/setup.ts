@@ -38,8 +38,12 @@ const SUBSCRIPTION = `${SUBSCRIPTION_PROVIDER}/${AUTO_MODEL}`;
 const UNCHANGED = "The config was not changed.";
 
 const say = (...lines: string[]) => process.stdout.write(lines.map((line) => `${line}\n`).join(""));
-const explain = ({ ok, message, remedy }: Finding) =>
-  [ok ? "" : "Problem:", `${message}.`, remedy].filter(Boolean).join(" ");
+
+function explain({ ok, code, message, remedy }: Finding): string {
+  // That one's remedy is to remove a route, which has not been written yet.
+  const advice = remedy && code !== "provider-declined" ? ` ${remedy}` : "";
+  return `${ok ? "" : "Problem: "}${message}.${advice}`;
+}
 
 /** The terminal is held only for the question, because the shim needs it in between. */
 async function ask(question: string): Promise<string> {
@@ -130,9 +134,17 @@ function showPlan({ model, changes, lacksRuntime, signedOut, remarks }: Plan): v
   const account =
     model.provider === SUBSCRIPTION_PROVIDER ? "your GitHub Copilot account" : `your key for ${model.provider}`;
   say(`Agent ${model.agentId} will run ${nameOf(model)} through this plugin, on ${account}.`, ...remarks.map(explain));
+  if (remarks.some(({ message }) => message.includes(" uses env:"))) {
+    say("A gateway sees that variable only in its own environment, or in the .env file of OpenClaw's state folder.");
+  }
   if (lacksRuntime || signedOut.length > 0) say("GitHub's runtime will be downloaded, unless it is here already.");
   if (signedOut.length > 0) say(`You will sign in to GitHub for: ${signedOut.join(", ")}.`);
-  say(changes.length > 0 ? "Changes to the config:" : "The config needs no change.", ...changes.map(describeChange));
+  if (changes.length === 0) say("The config needs no change.");
+  else
+    say(
+      "Changes to the config, which OpenClaw backs up and rewrites without comments:",
+      ...changes.map(describeChange),
+    );
 }
 
 function fetchAndSignIn(pluginRoot: string, { lacksRuntime, signedOut }: Plan): void {
