@@ -15,6 +15,7 @@ import { tryResolveDefaultAgentId } from "../sdk.ts";
 import type { Route } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
 import { surveyGateway, type GatewaySurvey } from "./gateway-survey.ts";
+import { lostPolicyNotes } from "./lost-policies.ts";
 import { memoryFlushNotes, openClawNotes, routeNotes, settingsNotes, type Note } from "./notes.ts";
 import { resolveConfig, type ResolvedConfig } from "./resolved-config.ts";
 
@@ -51,8 +52,13 @@ type Resolution =
   | { failed: string }
   | "skipped";
 
-export async function takeSurvey(openclaw: PluginRuntime, shim: Shim, agentIds: string[]): Promise<Survey> {
-  const subject: Subject = { openclaw, shim, notes: [], ...(await resolveConfig("doctor")) };
+export async function takeSurvey(
+  openclaw: PluginRuntime,
+  shim: Shim,
+  agentIds: string[],
+  proposed?: ResolvedConfig,
+): Promise<Survey> {
+  const subject: Subject = { openclaw, shim, notes: [], ...(proposed ?? (await resolveConfig("doctor"))) };
   const { config, unresolved } = subject;
   const routes: SurveyedRoute[] = [];
   for (const model of agentIds.flatMap((id) => listAgentModels(openclaw, config, id))) {
@@ -72,6 +78,7 @@ export async function takeSurvey(openclaw: PluginRuntime, shim: Shim, agentIds: 
     // Resolving the routes loads the exports that are needed only on first use, so this comes last.
     notes: [
       ...subject.notes,
+      ...lostPolicyNotes(config, openclaw.state.resolveStateDir()),
       ...openClawNotes(),
       ...(isRouted ? settingsNotes(getRuntimeConfigSourceSnapshot() ?? config) : []),
     ],
