@@ -7,9 +7,9 @@ import path from "node:path";
 import { after, before, test } from "node:test";
 import { assertIncludes, assertLacks, tokensSeen, writeFile, writeProgram } from "../support/inspect.mjs";
 import { script, startModel } from "../support/model.mjs";
+import { startRegistry } from "../support/npm-registry.mjs";
 import { GITHUB_TOKEN, ON_COPILOT, root, runtimes } from "../support/shim.mjs";
 import { installOpenClaw, PROVIDER_KEY, until } from "./gateway.mjs";
-import { startRegistry } from "./npm-registry.mjs";
 
 const CTRL_C = "\x03";
 const REDACT = { use: "redact", settings: { phrases: ["${STREET}"] } };

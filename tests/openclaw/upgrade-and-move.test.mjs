@@ -6,9 +6,9 @@ import path from "node:path";
 import { after, before, test } from "node:test";
 import { assertIncludes, writeFile } from "../support/inspect.mjs";
 import { script, startModel } from "../support/model.mjs";
+import { startRegistry } from "../support/npm-registry.mjs";
 import { root } from "../support/shim.mjs";
 import { installOpenClaw, textOf, until } from "./gateway.mjs";
-import { startRegistry } from "./npm-registry.mjs";
 
 const CHAT = "agent:main:main";
 const OFFICIAL = "@openclaw/copilot";

@@ -31,6 +31,7 @@ export async function startRegistry() {
   const [manifests, archives] = [new Map(), new Map()];
   const server = http.createServer((request, response) => {
     const route = decodeURIComponent(request.url);
+    registry.asked.push(route);
     if (!archives.has(route)) return response.writeHead(manifests.has(route) ? 200 : 404).end(manifests.get(route));
     registry.downloads.push(path.basename(route));
     return registry.send(archives.get(route), response);
@@ -39,6 +40,8 @@ export async function startRegistry() {
 
   const registry = {
     url: `http://127.0.0.1:${server.address().port}`,
+    /** Every path that was asked for. */
+    asked: [],
     /** The names of the archives that were asked for. */
     downloads: [],
     /** Sends an archive. A test may replace it. */
