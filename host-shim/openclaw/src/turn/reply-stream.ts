@@ -105,9 +105,10 @@ export class ReplyStream {
     emitEvent(this.#attempt, "plan", { phase: "update", explanation: text });
     // The web chat would show a block only after the answer.
     if ((messageChannel ?? messageProvider) === "webchat") return;
-    // Where block streaming is off, OpenClaw sends only a block that is marked as completed.
-    const completed = { completed: true } as Parameters<NonNullable<typeof onBlockReply>>[1];
-    this.#channel.add(() => onBlockReply?.({ text, isStatusNotice: true }, completed));
+    // Where block streaming is off, OpenClaw sends only a completed block. A harness's types lack both marks.
+    const notice = { text, isStatusNotice: true };
+    const completed: object = { completed: true };
+    this.#channel.add(() => onBlockReply?.(notice, completed));
   }
 
   endAnnouncement(): void {
