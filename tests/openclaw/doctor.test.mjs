@@ -9,6 +9,7 @@ import { assertIncludes, assertLacks, writeFile } from "../support/inspect.mjs";
 import { startModel } from "../support/model.mjs";
 import { ON_COPILOT } from "../support/shim.mjs";
 import { installOpenClaw, PROVIDER_KEY } from "./gateway.mjs";
+import { nextHost } from "./next-host/control.mjs";
 
 let model, claw;
 
@@ -290,13 +291,12 @@ test("in an OpenClaw that has dropped exports, their features say so and a turn 
   const config = configWith({ acme: {} });
   claw.writeConfig(config);
   writeFile(path.join(claw.workspace, "note.txt"), "the tide turns at six");
-  const env = {
-    NODE_OPTIONS: `${claw.env.NODE_OPTIONS} --import=${import.meta.resolve("./dropped-subpaths.mjs")}`,
-    DROPPED_SUBPATHS: "agent-runtime agent-sessions agent-harness-tool-runtime provider-http",
-  };
+  const host = nextHost(claw.root);
+  host.set({ lacks: ["agent-runtime", "agent-sessions", "agent-harness-tool-runtime", "provider-http"] });
+  const env = host.envFor(claw);
   const { failures, said } = await reportOf(() => claw.run(["copilot", "doctor", "--json"], { env, check: false }));
   assert.deepEqual([failures, said("route")], [[], ["main: acme/m1 runs on copilot"]]);
-  for (const note of said("openclaw")) assert.match(note, /OpenClaw 2026\.9\.6 .* built for OpenClaw 2026\.9\.6$/);
+  for (const note of said("openclaw")) assert.match(note, /OpenClaw 2027\.1\.0-stand-in\b.* OpenClaw 2026\.9\.6$/);
   assertIncludes(said("openclaw").join(), "Tool search", "a chat's history", "defaults for a provider", "aliases");
 
   const steps = [{ tools: [{ name: "read", args: { path: "note.txt" } }] }, { text: "at six" }];

@@ -1,5 +1,6 @@
-// The adapter's folders import one way, and only sdk.ts imports the unstable parts of OpenClaw's SDK.
+// The adapter's folders import one way, and only sdk/ loads anything of OpenClaw's.
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
@@ -7,10 +8,10 @@ import ts from "typescript";
 
 /** A file may import from its own folder and from the entries before it. Type imports count. */
 const ORDER = [
+  "sdk",
   "common",
   "fields",
   "untyped-sdk.d.ts",
-  "sdk.ts",
   "platform.ts",
   "shim",
   "routes",
@@ -59,7 +60,22 @@ test("no file imports from a later entry of the order", () => {
   );
 });
 
-test("only sdk.ts imports an OpenClaw subpath that is untyped or deprecated", () => {
+test("only sdk/ names an OpenClaw subpath that is untyped or deprecated", () => {
   const unstable = imports.filter(({ specifier }) => specifier.startsWith("openclaw/") && isUnstable(specifier));
-  assert.deepEqual([...new Set(unstable.map(({ file }) => file))], ["sdk.ts"]);
+  assert.deepEqual([...new Set(unstable.map(({ file }) => path.dirname(file)))], ["sdk"]);
+});
+
+test("no packed bundle imports from OpenClaw, so no missing export can keep it from loading", () => {
+  const archive = process.env.COPILOT_HARNESS_TGZ ?? path.join(repo, "dist/openclaw-copilot-wasm.tgz");
+  const tar = (...args) => execFileSync("tar", args, { encoding: "utf8", maxBuffer: 2 ** 26 });
+  const bundles = tar("-tzf", archive).match(/^.*\.js$/gm);
+  assert.ok(bundles.includes("package/index.js"));
+  for (const bundle of bundles) {
+    const specifiers = ts.preProcessFile(tar("-xzOf", archive, bundle)).importedFiles.map(({ fileName }) => fileName);
+    assert.deepEqual(
+      specifiers.filter((specifier) => /^openclaw(\/|$)/.test(specifier)),
+      [],
+      bundle,
+    );
+  }
 });

@@ -1,7 +1,5 @@
 // Implements OpenClaw's agent harness interface.
 import type { AgentHarnessV2 } from "openclaw/plugin-sdk/agent-harness";
-import { resolveAgentDir } from "openclaw/plugin-sdk/agent-harness-runtime";
-import { getRuntimeConfig } from "openclaw/plugin-sdk/runtime-config-snapshot";
 import { resolveAgentId } from "./common/attempt.ts";
 import { HARNESS_ID } from "./common/ids.ts";
 import { bestEffort } from "./common/log.ts";
@@ -10,6 +8,8 @@ import { loadMcpToolCatalog } from "./mcp/catalog.ts";
 import { mcpPool } from "./mcp/shared-pool.ts";
 import { loadModelCatalog } from "./routes/catalog.ts";
 import { supports } from "./routes/claims.ts";
+import { resolveAgentDir } from "./sdk/exports.ts";
+import { loadConfig } from "./sdk/successors.ts";
 import type { Shim } from "./shim/shim.ts";
 import { CONTEXT_ENGINE_CAPABILITIES } from "./turn/context-engine.ts";
 import { compact, completeInIsolation, finalizeSettledTurn } from "./turn/side-calls.ts";
@@ -23,7 +23,7 @@ export async function eraseChat(
 ): Promise<void> {
   if (!sessionId) return;
   void mcpPool.stop(sessionId);
-  const config = getRuntimeConfig();
+  const config = await loadConfig();
   const agentId = resolveAgentId({ config, sessionKey, agentId: requested });
   clearRecentCache(sessionId);
   await shim.call("session/reset", { sessionId, agentId, agentDir: resolveAgentDir(config, agentId) });

@@ -1,5 +1,5 @@
 // The plugin's entry point.
-import { definePluginEntry } from "openclaw/plugin-sdk/plugin-entry";
+import type { OpenClawPluginDefinition } from "openclaw/plugin-sdk/plugin-entry";
 import { registerChatCommand } from "./commands/chat-command.ts";
 import { registerCommands } from "./commands/commands.ts";
 import { registerGatewayMethods } from "./commands/gateway-methods.ts";
@@ -7,15 +7,16 @@ import { HARNESS_ID } from "./common/ids.ts";
 import { policeOtherRuntimes } from "./external/hooks.ts";
 import { createHarness, eraseChat } from "./harness.ts";
 import { holdMcpServers, mcpPool } from "./mcp/shared-pool.ts";
-import { setTaskReader } from "./prompt/live-facts.ts";
+import { setRuntime } from "./prompt/live-facts.ts";
 import { createPrewarmService } from "./routes/prewarm.ts";
+import { sessionsOf } from "./sdk/runtime.ts";
 import { acquireShim, pluginUnloaded } from "./shim/shim.ts";
 import { registerSkillEnv } from "./tools/skill-env.ts";
 import { appendUnsent } from "./turn/transcript.ts";
 
 const OWN_CONFIG = [`plugins.entries.${HARNESS_ID}.config`];
 
-export default definePluginEntry({
+export default {
   id: HARNESS_ID,
   name: "Copilot (Wasm)",
   description: "Runs agent turns through GitHub's Copilot runtime.",
@@ -37,12 +38,10 @@ export default definePluginEntry({
       release();
       releaseMcpServers();
     });
-    api.registerAgentHarness(
-      createHarness({ shim, unloaded: unload.signal, sessions: () => api.runtime.agent.session }),
-    );
+    api.registerAgentHarness(createHarness({ shim, unloaded: unload.signal, sessions: () => sessionsOf(api.runtime) }));
     registerChatCommand(api, shim);
     registerSkillEnv(api);
-    setTaskReader(() => api.runtime.tasks.async.runs);
+    setRuntime(() => api.runtime);
     if (api.registrationMode !== "full") return;
 
     // OpenClaw tells a harness of a deletion only if the chat's last turn ran on it.
@@ -58,4 +57,4 @@ export default definePluginEntry({
       ...createPrewarmService(api.runtime, shim),
     });
   },
-});
+} satisfies OpenClawPluginDefinition;

@@ -1,4 +1,4 @@
-// Types for what the adapter uses of the SDK subpaths that OpenClaw ships without types. Only sdk.ts imports them.
+// Types for what the adapter uses of the SDK subpaths that OpenClaw ships without types. Only sdk/ imports them.
 
 declare module "openclaw/plugin-sdk/session-transcript-runtime" {
   type Target = NonNullable<import("./common/types.ts").Attempt["sessionTarget"]>;
@@ -20,17 +20,25 @@ declare module "openclaw/plugin-sdk/session-transcript-runtime" {
 
 declare module "openclaw/plugin-sdk/agent-sessions" {
   type Message = import("./common/types.ts").Message;
-  type Entry = { type: "message"; parentId: string | null; message: Message } | { type: "other" };
+  type Target = NonNullable<import("./common/types.ts").Attempt["sessionTarget"]>;
+
+  export type BranchEntry = { type: "message"; parentId: string | null; message: Message } | { type: "other" };
+  /** A release has either the methods that end in `Async` or the others of their names, or both. */
+  interface Session {
+    getBranch(): BranchEntry[];
+    resetLeaf(): void;
+    branch(parentId: string): void;
+    branchAsync(parentId: string): Promise<void>;
+    appendMessage(message: object): string;
+    appendMessageAsync(message: object): Promise<string>;
+    flushPendingPersistence(): void;
+  }
   export const SessionManager: {
-    open(target: NonNullable<import("./common/types.ts").Attempt["sessionTarget"]>): {
-      getBranch(): Entry[];
-      branch(parentId: string): void;
-      resetLeaf(): void;
-      appendMessage(message: object): string;
-      flushPendingPersistence(): void;
-    };
+    prototype: Session;
+    open(target: Target): Session;
+    openAsync(target: Target): Promise<Session>;
     openModelContextAsync(
-      target: NonNullable<import("./common/types.ts").Attempt["sessionTarget"]>,
+      target: Target,
       options: { admission?: object },
     ): Promise<{ buildSessionContext(): { messages: Message[] } }>;
   };

@@ -3,6 +3,7 @@ import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
 import { resolveAgentId } from "../common/attempt.ts";
 import { SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import { errorText } from "../common/log.ts";
+import { sessionsOf } from "../sdk/runtime.ts";
 import type { Shim } from "../shim/shim.ts";
 import { readChosenModel } from "../turn/chosen-model.ts";
 import { summarizeUsage } from "./usage-text.ts";
@@ -19,7 +20,7 @@ export function registerChatCommand(api: OpenClawPluginApi, shim: Shim): void {
     async handler({ config, sessionKey, agentId: requested }) {
       try {
         const agentId = resolveAgentId({ config, sessionKey, agentId: requested });
-        const entry = sessionKey ? api.runtime.agent.session.getSessionEntry({ agentId, sessionKey }) : undefined;
+        const entry = sessionKey ? await sessionsOf(api.runtime).read({ agentId, sessionKey }) : undefined;
         const pinned = entry?.authProfileOverride;
         const authProfileId = pinned?.startsWith(`${SUBSCRIPTION_PROVIDER}:`) ? pinned : undefined;
         const lines = summarizeUsage(

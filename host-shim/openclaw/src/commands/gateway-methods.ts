@@ -1,17 +1,17 @@
 // The gateway methods through which a client reaches the running shim.
-import { listAgentIds } from "openclaw/plugin-sdk/agent-scope-runtime";
 import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
-import { getRuntimeConfig } from "openclaw/plugin-sdk/runtime-config-snapshot";
 import { resolveAgentId } from "../common/attempt.ts";
 import { errorText } from "../common/log.ts";
 import { resolveSubscription } from "../routes/route.ts";
+import { listAgentIds } from "../sdk/exports.ts";
+import { currentConfig } from "../sdk/successors.ts";
 import type { Shim } from "../shim/shim.ts";
 
 type Params = Record<string, unknown>;
 
 /** Lists an agent's models. Unlike the shim's own command, this can use the agent's auth profile. */
 async function listModels(shim: Shim, params: Params) {
-  const config = getRuntimeConfig();
+  const config = currentConfig();
   const agentId = String(params.agentId ?? resolveAgentId({ config }));
   if (!listAgentIds(config).includes(agentId)) throw new Error(`there is no agent ${JSON.stringify(agentId)}`);
   return shim.call("models/list", await resolveSubscription(config, agentId));

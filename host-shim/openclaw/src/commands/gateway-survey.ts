@@ -1,11 +1,10 @@
 // What doctor checks the policies against: the gateway's agents and tools, and the model calls that no plugin sees.
-import { assignMcpCatalogSafeServerNames, toolPolicy } from "openclaw/plugin-sdk/agent-harness-runtime";
-import { listAgentIds, resolveAgentConfig } from "openclaw/plugin-sdk/agent-scope-runtime";
 import { fallbacksOf, primaryOf } from "../common/model-choice.ts";
 import type { Config, PluginRuntime } from "../common/types.ts";
 import { ACP_MODEL } from "../external/dispatch.ts";
 import { toolNames } from "../external/route.ts";
 import { nameOf, resolveModels } from "../routes/agent-models.ts";
+import { assignMcpCatalogSafeServerNames, listAgentIds, resolveAgentConfig, toolPolicy } from "../sdk/exports.ts";
 
 export interface GatewaySurvey {
   agents: string[];
@@ -32,7 +31,11 @@ function sideModels(config: Config, agentId: string): Record<string, (string | u
   };
 }
 
-export function surveyGateway(openclaw: PluginRuntime, config: Config, agentIds: string[]): GatewaySurvey {
+export async function surveyGateway(
+  openclaw: PluginRuntime,
+  config: Config,
+  agentIds: string[],
+): Promise<GatewaySurvey> {
   const servers = assignMcpCatalogSafeServerNames(Object.keys(config.mcp?.servers ?? {}));
   const unseen = agentIds.flatMap((agentId) => [
     ...Object.entries(sideModels(config, agentId)).flatMap(([key, names]) =>
@@ -46,11 +49,10 @@ export function surveyGateway(openclaw: PluginRuntime, config: Config, agentIds:
     ...(config.acp?.enabled ? [{ key: "acp", agentId, model: nameOf({ agentId, ...ACP_MODEL }), isTurn: true }] : []),
   ]);
   const agents = listAgentIds(config);
+  const tools = await Promise.all(agents.map((id) => toolNames(config, id)));
   return {
     agents,
-    tools: [
-      ...new Set([...toolPolicy.expandToolGroups(CORE_GROUPS), ...agents.flatMap((id) => toolNames(config, id))]),
-    ],
+    tools: [...new Set([...toolPolicy.expandToolGroups(CORE_GROUPS), ...tools.flat()])],
     toolPrefixes: [...servers.values()].map((name) => `${name.toLowerCase()}__`),
     unseen,
   };

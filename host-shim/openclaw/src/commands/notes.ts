@@ -1,8 +1,9 @@
 // Doctor's notes on what would differ from OpenClaw's own runtime, as far as the config tells.
-import { unavailableFeatures } from "../common/missing-exports.ts";
-import type { Config } from "../common/types.ts";
+import type { Config, PluginRuntime } from "../common/types.ts";
 import { declinedMcpSettings } from "../mcp/settings.ts";
 import type { Forecast } from "../routes/forecast.ts";
+import { HOST_VERSION, TESTED_VERSION } from "../sdk/host.ts";
+import { listMissing, POLICING } from "../sdk/missing.ts";
 import type { Model } from "../shim/protocol.ts";
 import { compactAfterHost, promptLimit, waitsForMemoryFlush } from "../turn/window.ts";
 import { builtinOnlySettings } from "./builtin-only.ts";
@@ -13,9 +14,20 @@ export interface Note {
   advice: string;
 }
 
-export function openClawNotes(): Note[] {
-  const advice = "Install a release of this plugin that was built for this OpenClaw.";
-  return unavailableFeatures().map((message) => ({ check: "openclaw", message, advice }));
+export function openClawNotes(openclaw: PluginRuntime): Note[] {
+  const update = "Install a release of this plugin that was built for this OpenClaw.";
+  const missing = listMissing(openclaw).map(({ message, need }) => ({
+    message,
+    advice: POLICING.includes(need) ? `While a policy is enforced, every turn is refused. ${update}` : update,
+  }));
+  const untested = {
+    message: `this is OpenClaw ${HOST_VERSION}, and this release was tested with OpenClaw ${TESTED_VERSION}`,
+    advice: missing.length > 0 ? update : "Nothing that doctor can look for is missing.",
+  };
+  return [...(HOST_VERSION === TESTED_VERSION ? [] : [untested]), ...missing].map((note) => ({
+    check: "openclaw",
+    ...note,
+  }));
 }
 
 export function settingsNotes(authored: Config): Note[] {

@@ -1,10 +1,12 @@
 // OpenClaw's config with the providers' secrets filled in. A gateway does this as it starts, but a command has to ask.
-import {
-  getRuntimeConfig,
-  getRuntimeConfigSourceSnapshot,
-  setRuntimeConfigSnapshot,
-} from "openclaw/plugin-sdk/runtime-config-snapshot";
 import type { Config } from "../common/types.ts";
+import {
+  getRuntimeConfigSourceSnapshot,
+  loadHealth,
+  loadSecretResolver,
+  setRuntimeConfigSnapshot,
+} from "../sdk/exports.ts";
+import { loadConfig } from "../sdk/successors.ts";
 
 /** The secrets that reach the shim with a route, by their ids in OpenClaw's registry of secret fields. */
 const PROVIDER_SECRETS = ["apiKey", "headers.*", "request.headers.*", "request.auth.token", "request.auth.value"].map(
@@ -28,17 +30,14 @@ export interface ResolvedConfig {
 
 /** Takes each secret from the running gateway, or else from its variable, file or program. */
 export async function resolveConfig(command: string): Promise<ResolvedConfig> {
-  // These are loaded on demand, because only two commands need them.
-  const { readConfigFileSnapshot } = await import("openclaw/plugin-sdk/health");
-  const { resolveCommandSecretRefsViaGateway } = await import("openclaw/plugin-sdk/runtime");
-
-  const loaded = getRuntimeConfig();
-  const { resolvedConfig, targetStatesByPath, diagnostics } = await resolveCommandSecretRefsViaGateway({
-    config: loaded,
-    commandName: `copilot ${command}`,
-    targetIds: new Set(PROVIDER_SECRETS),
-    mode: "read_only_operational",
-  });
+  const loaded = await loadConfig();
+  const { resolvedConfig, targetStatesByPath, diagnostics } =
+    await loadSecretResolver().resolveCommandSecretRefsViaGateway({
+      config: loaded,
+      commandName: `copilot ${command}`,
+      targetIds: new Set(PROVIDER_SECRETS),
+      mode: "read_only_operational",
+    });
   // OpenClaw looks for a provider's resolved key in the snapshot, whichever config it is given.
   setRuntimeConfigSnapshot(resolvedConfig, getRuntimeConfigSourceSnapshot() ?? loaded);
 
@@ -46,7 +45,7 @@ export async function resolveConfig(command: string): Promise<ResolvedConfig> {
     .filter((key) => targetStatesByPath[key] === "unresolved")
     .map((key) => explain(key, diagnostics.find((line) => line.includes(` ${key} `)) ?? `${key} has no value`));
   // A secret written `${VAR}` is in both lists, and is reported once.
-  const variables = (await readConfigFileSnapshot()).warnings
+  const variables = (await loadHealth().readConfigFileSnapshot()).warnings
     .map(({ path, message }) => explain(path, message))
     .filter(({ key, variable }) => variable && !(key in targetStatesByPath));
   return { config: resolvedConfig, unresolved: [...secrets, ...variables] };

@@ -1,7 +1,5 @@
 // Everything that the shim's doctor checks, as OpenClaw resolved it. host-shim/src/cli/doctor/survey.rs reads it.
 import os from "node:os";
-import { ensureAuthProfileStore, resolveAuthProfileOrder } from "openclaw/plugin-sdk/provider-auth";
-import { getRuntimeConfigSourceSnapshot } from "openclaw/plugin-sdk/runtime-config-snapshot";
 import { AUTO_MODEL, HARNESS_ID, SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import { errorText } from "../common/log.ts";
 import { pluginConfigOf, policiesOf } from "../common/plugin-config.ts";
@@ -11,7 +9,15 @@ import { listAgentModels, nameOf } from "../routes/agent-models.ts";
 import { resolveCall } from "../routes/call-settings.ts";
 import { rewritesText } from "../routes/claims.ts";
 import { forecastRoute, type AgentModel, type Forecast } from "../routes/forecast.ts";
-import { tryResolveDefaultAgentId } from "../sdk.ts";
+import {
+  getRuntimeConfigSourceSnapshot,
+  loadProviderCatalog,
+  resolveAuthProfileOrder,
+  tryResolveDefaultAgentId,
+} from "../sdk/exports.ts";
+import { assertAvailable, BASICS, MissingExportError, TURN } from "../sdk/missing.ts";
+import { runtimePolicyOf, thinkingDefaultOf } from "../sdk/runtime.ts";
+import { currentConfig, ensureAuthProfileStore } from "../sdk/successors.ts";
 import type { Route } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
 import { surveyGateway, type GatewaySurvey } from "./gateway-survey.ts";
@@ -51,7 +57,19 @@ type Resolution =
   | { failed: string }
   | "skipped";
 
+/** If OpenClaw lacks something that the survey itself needs, the survey has just the notes that say so. */
 export async function takeSurvey(openclaw: PluginRuntime, shim: Shim, agentIds: string[]): Promise<Survey> {
+  try {
+    return await surveyConfig(openclaw, shim, agentIds);
+  } catch (error) {
+    if (!(error instanceof MissingExportError)) throw error;
+    const failed = { agentId: agentIds[0]!, model: "*/*", runtime: HARNESS_ID, resolution: { failed: error.message } };
+    const pluginConfig = pluginConfigOf(currentConfig());
+    return { pluginConfig, pluginPaths: [], unset: [], routes: [failed], notes: openClawNotes(openclaw) };
+  }
+}
+
+async function surveyConfig(openclaw: PluginRuntime, shim: Shim, agentIds: string[]): Promise<Survey> {
   const subject: Subject = { openclaw, shim, notes: [], ...(await resolveConfig("doctor")) };
   const { config, unresolved } = subject;
   const routes: SurveyedRoute[] = [];
@@ -67,12 +85,11 @@ export async function takeSurvey(openclaw: PluginRuntime, shim: Shim, agentIds: 
     pluginPaths: config.plugins?.load?.paths ?? [],
     unset: unresolved.flatMap(({ key, variable }) => (variable ? [{ key, variable }] : [])),
     routes,
-    gateway: policiesOf(config).length > 0 ? surveyGateway(openclaw, config, agentIds) : undefined,
+    gateway: policiesOf(config).length > 0 ? await surveyGateway(openclaw, config, agentIds) : undefined,
     prospective: isRouted ? undefined : await surveyRoute(subject, subscription, HARNESS_ID),
-    // Resolving the routes loads the exports that are needed only on first use, so this comes last.
     notes: [
       ...subject.notes,
-      ...openClawNotes(),
+      ...openClawNotes(openclaw),
       ...(isRouted ? settingsNotes(getRuntimeConfigSourceSnapshot() ?? config) : []),
     ],
   };
@@ -80,7 +97,7 @@ export async function takeSurvey(openclaw: PluginRuntime, shim: Shim, agentIds: 
 
 /** OpenClaw's effective runtime already follows a hand-over, which would hide its reason. */
 function runtimeOf({ openclaw, config }: Subject, model: AgentModel): string {
-  const { policy } = openclaw.modelConfig.resolveModelRuntimePolicy({ config, ...model });
+  const { policy } = runtimePolicyOf(openclaw)({ config, ...model });
   return policy?.id === HARNESS_ID ? HARNESS_ID : runtimeFor({ cfg: config, ...model });
 }
 
@@ -93,21 +110,22 @@ async function surveyRoute(subject: Subject, model: AgentModel, runtime: string)
 async function resolve(subject: Subject, model: AgentModel): Promise<Resolution> {
   const { openclaw, config, unresolved, notes } = subject;
   const { agentId, provider, modelId } = model;
+  assertAvailable(BASICS, TURN);
   const missing = unresolved.find(({ key }) => isKeyOfProvider(key, provider));
   // An unset variable has a finding of its own.
   if (missing) return missing.variable ? "skipped" : { failed: missing.reason };
 
   // The function reads `agentId`, though its type leaves that out.
   const choice = { cfg: config, provider, model: modelId, agentId };
-  const thinkLevel = openclaw.agent.resolveThinkingDefault(choice);
+  const thinkLevel = thinkingDefaultOf(openclaw)(choice);
   const route = await resolveCall({ config, ...model, thinkLevel });
-  const foreseen = await forecast(subject, model, route);
+  const foreseen = forecast(subject, model, route);
   if (foreseen.outcome === "refused") return { declined: foreseen.reason };
   const name = `${agentId}: ${nameOf(model)}`;
   notes.push(...routeNotes(name, foreseen));
   if (foreseen.outcome === "handed-over") return "skipped";
   notes.push(...memoryFlushNotes(name, config, route.model));
-  const profiles = route.authProfileId && !model.authProfileId ? profileRotation(config, route) : [];
+  const profiles = route.authProfileId && !model.authProfileId ? await profileRotation(config, route) : [];
   return { resolved: { params: { ...route, thinkLevel, workspaceDir: os.tmpdir() }, profiles } };
 }
 
@@ -117,8 +135,8 @@ function isKeyOfProvider(key: string, provider: string): boolean {
   return sections.some((section) => key.toLowerCase().startsWith(section));
 }
 
-async function forecast({ config, shim }: Subject, model: AgentModel, { authProfileId }: Route): Promise<Forecast> {
-  const { resolveOwningPluginIdsForProvider } = await import("openclaw/plugin-sdk/provider-catalog-runtime");
+function forecast({ config, shim }: Subject, model: AgentModel, { authProfileId }: Route): Forecast {
+  const { resolveOwningPluginIdsForProvider } = loadProviderCatalog();
   const providerOwned = Boolean(resolveOwningPluginIdsForProvider({ provider: model.provider, config })?.length);
   return forecastRoute(config, model, {
     providerOwned,
@@ -127,7 +145,7 @@ async function forecast({ config, shim }: Subject, model: AgentModel, { authProf
   });
 }
 
-function profileRotation(cfg: Config, { agentDir, model }: Route): string[] {
-  const store = ensureAuthProfileStore(agentDir, { readOnly: true, allowKeychainPrompt: false });
+async function profileRotation(cfg: Config, { agentDir, model }: Route): Promise<string[]> {
+  const store = await ensureAuthProfileStore(agentDir, { readOnly: true, allowKeychainPrompt: false });
   return resolveAuthProfileOrder({ cfg, store, provider: model.provider });
 }

@@ -1,11 +1,10 @@
 // Gathers what agents have spent and what their accounts have left, for `openclaw copilot usage` and `/copilot`.
-import { resolveAgentDir } from "openclaw/plugin-sdk/agent-scope-runtime";
-import { resolveEffectiveAgentRuntime } from "openclaw/plugin-sdk/command-auth-native";
 import { HARNESS_ID, SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import { errorText } from "../common/log.ts";
 import type { Config, PluginRuntime } from "../common/types.ts";
 import { listAgentModels } from "../routes/agent-models.ts";
 import { resolveSubscription } from "../routes/route.ts";
+import { resolveAgentDir, resolveEffectiveAgentRuntime } from "../sdk/exports.ts";
 import type { Day, Quota, UsageReport } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
 

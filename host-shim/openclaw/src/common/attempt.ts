@@ -1,6 +1,5 @@
 // Values that are derived from an attempt and that both the tools and the turn need.
-import { isSubagentSessionKey, resolveUserPath } from "openclaw/plugin-sdk/agent-harness-runtime";
-import { resolveSessionAgentIdStrict } from "openclaw/plugin-sdk/agent-scope-runtime";
+import { isSubagentSessionKey, resolveSessionAgentIdStrict, resolveUserPath } from "../sdk/exports.ts";
 import type { BaseAttempt } from "./types.ts";
 
 export interface AttemptContext {

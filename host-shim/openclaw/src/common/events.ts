@@ -1,4 +1,4 @@
-import { emitAgentEvent } from "openclaw/plugin-sdk/agent-harness-runtime";
+import { emitAgentEvent } from "../sdk/exports.ts";
 import { bestEffort } from "./log.ts";
 import type { BaseAttempt } from "./types.ts";
 

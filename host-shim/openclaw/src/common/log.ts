@@ -1,8 +1,7 @@
 // Logging, and error handling for steps that may fail.
-import { createSubsystemLogger } from "openclaw/plugin-sdk/logging-core";
+import { log } from "../sdk/host.ts";
 
-// The plugin API's logger is not used, because the shim outlives the copy of the plugin that started it.
-export const log = createSubsystemLogger("copilot");
+export { log };
 
 export const errorText = (error: unknown): string => (error instanceof Error ? error.message : String(error));
 

@@ -1,6 +1,6 @@
 // Masks secrets in what a tool gives the model, as OpenClaw's built-in runtime does.
 import { isDeepStrictEqual } from "node:util";
-import { sanitizeToolResult } from "openclaw/plugin-sdk/agent-harness-runtime";
+import { sanitizeToolResult } from "../sdk/exports.ts";
 import type { ToolResult } from "./types.ts";
 
 type Block = ToolResult["content"][number];

@@ -3,23 +3,27 @@
 // OpenClaw has no hook that can refuse such a turn without a grant from the operator. But it passes every text of a
 // request through a plugin's text transform, and an error there stops the request.
 import { randomUUID } from "node:crypto";
-import { abortAgentHarnessRun, AgentHarnessPreflightError } from "openclaw/plugin-sdk/agent-harness-runtime";
-import { areDiagnosticsEnabledForProcess } from "openclaw/plugin-sdk/diagnostic-runtime";
-import { isIncognitoSessionKey, resolveAgentIdFromSessionKey } from "openclaw/plugin-sdk/routing";
-import { getRuntimeConfig } from "openclaw/plugin-sdk/runtime-config-snapshot";
 import { resolveAgentId } from "../common/attempt.ts";
 import { BUILT_IN_RUNTIME, HARNESS_ID } from "../common/ids.ts";
-import { log } from "../common/log.ts";
-import { enforcesPolicies, policiesCovering, policiesOf } from "../common/plugin-config.ts";
+import { bestEffort, log } from "../common/log.ts";
+import { enforcesPolicies, policiesOf } from "../common/plugin-config.ts";
 import type { Message, PluginRuntime } from "../common/types.ts";
 import type { AgentModel } from "../routes/forecast.ts";
-import type { BeginParams } from "../shim/protocol.ts";
+import {
+  abortAgentHarnessRun,
+  areDiagnosticsEnabledForProcess,
+  isIncognitoSessionKey,
+  resolveAgentIdFromSessionKey,
+} from "../sdk/exports.ts";
+import { AgentHarnessPreflightError } from "../sdk/host.ts";
+import { sessionsOf } from "../sdk/runtime.ts";
+import { currentConfig } from "../sdk/successors.ts";
 import type { Shim } from "../shim/shim.ts";
 import { policyFacts } from "../turn/policy-facts.ts";
 import { senderOf } from "../turn/senders.ts";
-import { withdrawPrompt } from "../turn/withdraw.ts";
+import { beingWithdrawn, withdrawPrompt } from "../turn/withdraw.ts";
 import { BuiltInAttempt, promptText } from "./built-in-attempt.ts";
-import { PolicedTurn } from "./policed-turn.ts";
+import { cannotAsk, PolicedTurn, type Admission } from "./policed-turn.ts";
 import { describeRoute, predictRoute, toolNames, transcriptOf } from "./route.ts";
 import { currentRun, currentSpan, currentTrace, runs, type Chat, type Run } from "./tracking.ts";
 
@@ -41,7 +45,7 @@ export interface Started extends Chat {
   channel?: string;
 }
 
-export const hasPolicies = (): boolean => policiesOf(getRuntimeConfig()).length > 0;
+export const hasPolicies = (): boolean => policiesOf(currentConfig()).length > 0;
 
 export class Gate {
   readonly #shim: Shim;
@@ -55,15 +59,12 @@ export class Gate {
   admit(
     route: AgentModel,
     chat: Chat,
-    turn: Pick<BeginParams, "runId" | "prompt" | "facts" | "hooks" | "continues">,
+    turn: Pick<Admission, "runId" | "prompt" | "facts" | "hooks" | "continues" | "tools">,
   ): PolicedTurn {
-    const config = getRuntimeConfig();
-    const needsTools = turn.hooks && policiesCovering(config, route).length > 0;
     return new PolicedTurn(this.#shim, {
-      ...describeRoute(config, route),
+      ...describeRoute(currentConfig(), route),
       ...turn,
       sessionId: chat.sessionId,
-      tools: needsTools ? toolNames(config, route.agentId) : [],
       ephemeral: isIncognitoSessionKey(chat.sessionKey),
     });
   }
@@ -80,11 +81,17 @@ export class Gate {
     }
     const admit = (prompt: Message | undefined, joins: boolean) => {
       const facts = this.#facts(run, senderOf(prompt), joins ? undefined : started);
-      return this.admit(route(), run, { runId, prompt: promptText(prompt), facts, hooks: true, continues: joins });
+      const turn = { runId, prompt: promptText(prompt), facts, hooks: true, continues: joins, tools: run.tools };
+      const policed = this.admit(route(), run, turn);
+      if (!facts["chat-type"] && facts.channel && !run.stored)
+        policed.fail("OpenClaw has not said what kind of chat this is");
+      return policed;
     };
     run.attempt = new BuiltInAttempt(admit, currentTrace().prompts.get(run.sessionKey), run.joined);
+    run.attempt.refusedPrompts.push(...beingWithdrawn(run.sessionKey));
+    this.#readAhead(run);
     // This starts to read the model's price, which may take a moment.
-    describeRoute(getRuntimeConfig(), route());
+    describeRoute(currentConfig(), route());
   }
 
   loopStarted(runId: string, chat: Chat, agentId?: string): void {
@@ -92,7 +99,9 @@ export class Gate {
     const run = currentRun() ?? (areDiagnosticsEnabledForProcess() ? undefined : this.#enter(runId, chat));
     if (!run) return;
     // A session's key does not always name its agent.
+    const isOtherAgent = agentId !== undefined && agentId !== run.agentId;
     Object.assign(run, { isLooping: true, agentId: agentId ?? run.agentId });
+    if (isOtherAgent && run.attempt) this.#readAhead(run);
     // A third runtime may not have been ready for the first abort.
     if (run.refusal && !run.attempt && areDiagnosticsEnabledForProcess()) abortAgentHarnessRun(run.sessionId);
   }
@@ -112,7 +121,7 @@ export class Gate {
     const { attempt, agentId } = run;
     const sent = attempt?.send(text, run.systemPrompt?.length) ?? text;
     const isBlind =
-      !attempt && !areDiagnosticsEnabledForProcess() && enforcesPolicies(getRuntimeConfig(), { agentId, provider: "" });
+      !attempt && !areDiagnosticsEnabledForProcess() && enforcesPolicies(currentConfig(), { agentId, provider: "" });
     const refusal = run.refusal ?? (isBlind ? NEEDS_DIAGNOSTICS : attempt?.refusal);
     if (!refusal) return sent;
     if (!run.refusal) {
@@ -133,16 +142,20 @@ export class Gate {
     if (refusal) currentTrace().tell?.(refusal);
   }
 
-  compactionStarted(chat: Chat): void {
+  /** OpenClaw waits for this, but goes on if it fails or is slow. The compaction's request is then stopped. */
+  async compactionStarted(chat: Chat): Promise<void> {
     if (currentRun() || !hasPolicies()) return;
+    const known: { route?: AgentModel } = {};
     const admit = () => {
-      const config = getRuntimeConfig();
-      const agentId = resolveAgentId({ config, sessionKey: chat.sessionKey });
+      if (!known.route) throw new Error(cannotAsk("the chat's model is not known"));
       const turn = { runId: randomUUID(), prompt: "", facts: { trigger: "budget" }, hooks: true, continues: true };
-      return this.admit(predictRoute(this.#openclaw, config, { agentId, ...chat }), chat, turn);
+      return this.admit(known.route, chat, turn);
     };
     this.compactionEnded();
     currentTrace().compaction = new BuiltInAttempt(admit);
+    const config = currentConfig();
+    const agentId = resolveAgentId({ config, sessionKey: chat.sessionKey });
+    known.route = await predictRoute(this.#openclaw, config, { agentId, ...chat });
   }
 
   /** OpenClaw does not tell a plugin what a compaction used. */
@@ -182,6 +195,14 @@ export class Gate {
     return run;
   }
 
+  #readAhead(run: Run) {
+    const { agentId, sessionKey } = run;
+    void bestEffort("reading a chat's entry", async () => {
+      run.stored = (await sessionsOf(this.#openclaw).read({ agentId, sessionKey })) ?? {};
+    });
+    void bestEffort("listing an agent's tools", async () => (run.tools = await toolNames(currentConfig(), agentId)));
+  }
+
   /** OpenClaw tries a request that failed again, and an error while it prepares for that reaches the user as it is. */
   #prepare(run: Run, systemPrompt: string): string {
     run.systemPrompt = systemPrompt;
@@ -207,18 +228,19 @@ export class Gate {
 
   #withdraw(run: Run) {
     for (const prompt of new Set(run.refusedPrompts.splice(0)))
-      withdrawPrompt(transcriptOf(this.#openclaw, run), prompt);
+      void withdrawPrompt(transcriptOf(this.#openclaw, run), prompt);
   }
 
   /** `started` is for the sender who began the turn. One who joins it may have come by another channel. */
-  #facts({ agentId, sessionKey }: Run, sender: ReturnType<typeof senderOf>, started?: Started) {
+  #facts({ sessionKey, stored }: Run, sender: ReturnType<typeof senderOf>, started?: Started) {
     const messageChannel = started ? started.channel : (sender.transport?.channel ?? "webchat");
-    const chatType = () => this.#openclaw.agent.session.getSessionEntry({ agentId, sessionKey })?.chatType;
+    const { chat } = currentTrace();
+    const chatType = stored?.chatType ?? (chat?.sessionKey === sessionKey ? chat.chatType : undefined);
     return policyFacts({
       ...sender,
       trigger: started ? started.trigger : "user",
       messageChannel,
-      chatType: messageChannel === "webchat" ? "direct" : chatType(),
+      chatType: messageChannel === "webchat" ? "direct" : chatType,
     });
   }
 }

@@ -1,11 +1,12 @@
 // Attaches the gate to OpenClaw's hooks and events. None of these needs a grant from the operator.
 import { randomUUID } from "node:crypto";
-import { onAgentEvent } from "openclaw/plugin-sdk/agent-harness-runtime";
-import { onInternalDiagnosticEvent } from "openclaw/plugin-sdk/diagnostic-runtime";
 import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
+import { onAgentEvent, onInternalDiagnosticEvent } from "../sdk/exports.ts";
+import { GATE, POLICING, standIn, unmet } from "../sdk/missing.ts";
 import type { Shim } from "../shim/shim.ts";
 import { SEARCH_CONTROLS } from "../tools/catalog.ts";
 import { describeApproval } from "../turn/approval.ts";
+import { closeGate } from "./closed-gate.ts";
 import { policeDispatch } from "./dispatch.ts";
 import { Gate, hasPolicies } from "./gate.ts";
 import type { SideQuestion } from "./side-question.ts";
@@ -39,14 +40,23 @@ function takeSideQuestion(): SideQuestion | undefined {
   return sideQuestion;
 }
 
+function transformRequests(api: OpenClawPluginApi, transform: (text: string) => string) {
+  // OpenClaw hands `to` to String.replace, which takes a function as well as the string that OpenClaw's type names.
+  api.registerTextTransforms?.({ input: [{ from: /^.+$/s, to: transform as unknown as string }] });
+}
+
 /** Returns the function that stops listening. */
 export function policeOtherRuntimes(api: OpenClawPluginApi, shim: Shim): () => void {
+  if (!api.registerTextTransforms) standIn(GATE, "has no api.registerTextTransforms");
+  const lack = unmet(...POLICING);
+  if (lack) {
+    transformRequests(api, closeGate(api, lack));
+    return () => {};
+  }
   const gate = new Gate(shim, api.runtime);
   policeDispatch(api, gate);
   policeCalls(api);
-  // OpenClaw hands `to` to String.replace, which takes a function as well as the string that OpenClaw's type names.
-  const transform = (text: string) => gate.transform(text);
-  api.registerTextTransforms({ input: [{ from: /^.+$/s, to: transform as unknown as string }] });
+  transformRequests(api, (text) => gate.transform(text));
   api.on("before_message_write", ({ message }, { sessionKey }) => gate.messageStored(message, sessionKey));
   api.on("before_compaction", (_, { sessionId = "", sessionKey = "" }) =>
     gate.compactionStarted({ sessionId, sessionKey }),

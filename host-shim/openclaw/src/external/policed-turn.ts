@@ -1,16 +1,20 @@
 // The policies of one sender in a turn on another runtime. The shim holds their instances.
 import { randomUUID } from "node:crypto";
-import { getRuntimeConfig } from "openclaw/plugin-sdk/runtime-config-snapshot";
 import { errorText, log } from "../common/log.ts";
 import { enforcesPolicies, policiesCovering } from "../common/plugin-config.ts";
+import { currentConfig } from "../sdk/successors.ts";
 import type { ShimProcess } from "../shim/process.ts";
 import type { BeginParams, ExternalCheck, ExternalRuling, ExternalSpent } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
 
 export type Usage = Omit<ExternalSpent, "turnId">;
 export type Call = Omit<ExternalCheck, "turnId">;
+/** `tools` is left out if OpenClaw has not listed them yet. */
+export type Admission = Omit<BeginParams, "turnId" | "tools"> & { tools?: string[] };
 
 const CHARS_PER_TOKEN = 4;
+const CANNOT_DELEGATE =
+  "The policies were not told this turn's tools, so it cannot hand work on. Do the work in this turn.";
 
 export function estimate(requestChars: number, replyChars: number): Usage {
   const tokens = (chars: number) => Math.ceil(chars / CHARS_PER_TOKEN);
@@ -26,15 +30,17 @@ export class PolicedTurn {
   readonly #shim: Shim;
   readonly #params: BeginParams;
   readonly #isEnforced: boolean;
+  readonly #knowsTools: boolean;
   /** Set while policies cover the turn. */
   #held?: { child: ShimProcess; release: () => void };
 
   /** Asks for admission, and blocks until it has the answer. */
-  constructor(shim: Shim, params: Omit<BeginParams, "turnId">) {
-    const config = getRuntimeConfig();
+  constructor(shim: Shim, params: Admission) {
+    const config = currentConfig();
     const subject = { agentId: params.agentId, provider: params.model.provider, modelId: params.model.id };
     this.#shim = shim;
-    this.#params = { ...params, turnId: randomUUID() };
+    this.#params = { ...params, tools: params.tools ?? [], turnId: randomUUID() };
+    this.#knowsTools = params.tools !== undefined;
     this.#isEnforced = enforcesPolicies(config, subject);
     if (policiesCovering(config, subject).length > 0) this.#guard(() => this.#begin());
   }
@@ -48,13 +54,15 @@ export class PolicedTurn {
   }
 
   async check(call: Call): Promise<ExternalRuling> {
+    // Each call is still judged, but nobody can tell which withheld tools the work would get back.
+    if (call.delegates && this.#isEnforced && !this.#knowsTools) return { denial: this.refusal ?? CANNOT_DELEGATE };
     try {
       const child = this.refusal ? undefined : this.#child();
       const ruling = await child?.request("external/check", { ...call, turnId: this.#params.turnId });
       this.refusal ??= ruling?.refusal?.message;
       return ruling ?? { denial: this.refusal };
     } catch (error) {
-      this.#fail(error);
+      this.fail(error);
       return { denial: this.refusal };
     }
   }
@@ -67,6 +75,13 @@ export class PolicedTurn {
     this.#held?.child.request("external/end", { turnId: this.#params.turnId }).catch(() => {});
     this.#held?.release();
     this.#held = undefined;
+  }
+
+  /** Stops the turn, unless its policies only monitor. */
+  fail(error: unknown) {
+    const why = errorText(error).split("\n")[0]!;
+    log.warn(`the policies could not be asked: ${why} (runId=${this.#params.runId})`);
+    if (this.#isEnforced) this.refusal ??= cannotAsk(why);
   }
 
   #begin(continues = this.#params.continues) {
@@ -88,13 +103,7 @@ export class PolicedTurn {
     try {
       action();
     } catch (error) {
-      this.#fail(error);
+      this.fail(error);
     }
-  }
-
-  #fail(error: unknown) {
-    const why = errorText(error).split("\n")[0]!;
-    log.warn(`the policies could not be asked: ${why} (runId=${this.#params.runId})`);
-    if (this.#isEnforced) this.refusal ??= cannotAsk(why);
   }
 }

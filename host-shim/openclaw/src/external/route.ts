@@ -1,27 +1,40 @@
 // What OpenClaw's config and session store tell of a turn on another runtime.
-import { createOpenClawCodingTools } from "openclaw/plugin-sdk/agent-harness";
-import { resolveAgentDir } from "openclaw/plugin-sdk/agent-scope-runtime";
-import { resolveEffectiveAgentRuntime, resolveStoredModelOverride } from "openclaw/plugin-sdk/command-auth-native";
-import { resolveChannelModelOverride } from "openclaw/plugin-sdk/model-session-runtime";
-import { findNormalizedProviderValue } from "openclaw/plugin-sdk/provider-auth";
-import { getRuntimeConfig } from "openclaw/plugin-sdk/runtime-config-snapshot";
 import { BUILT_IN_RUNTIME } from "../common/ids.ts";
 import type { BaseAttempt, Config, PluginRuntime } from "../common/types.ts";
 import { resolveModels } from "../routes/agent-models.ts";
 import { knownModel } from "../routes/call-settings.ts";
 import type { AgentModel } from "../routes/forecast.ts";
+import {
+  findNormalizedProviderValue,
+  resolveAgentDir,
+  resolveChannelModelOverride,
+  resolveEffectiveAgentRuntime,
+} from "../sdk/exports.ts";
+import { assertAvailable, MODEL_NAMES } from "../sdk/missing.ts";
+import { defaultModelOf, sessionsOf } from "../sdk/runtime.ts";
+import { createOpenClawCodingTools, currentConfig, resolveStoredModel } from "../sdk/successors.ts";
 import type { BeginParams } from "../shim/protocol.ts";
 
 type ChannelChat = Omit<Parameters<typeof resolveChannelModelOverride>[0], "cfg">;
 
-const toolsByAgent = new WeakMap<Config, Map<string, string[]>>();
+// One copy of this module may prepare a turn that another admits.
+const SHARED = Symbol.for("copilot-harness.tool-names");
+type ToolsByAgent = Map<string, Promise<string[]>>;
+const toolsByConfig = ((globalThis as { [SHARED]?: WeakMap<Config, ToolsByAgent> })[SHARED] ??= new WeakMap());
 
 /** The tools that an owner's turn could have, without those of MCP servers. */
-export function toolNames(config: Config, agentId: string): string[] {
-  const cache = toolsByAgent.get(config) ?? new Map<string, string[]>();
-  toolsByAgent.set(config, cache);
-  const build = () => createOpenClawCodingTools({ config, agentId, senderIsOwner: true }).map(({ name }) => name);
-  return cache.get(agentId) ?? cache.set(agentId, build()).get(agentId)!;
+export function toolNames(config: Config, agentId: string): Promise<string[]> {
+  const cache: ToolsByAgent = toolsByConfig.get(config) ?? new Map();
+  toolsByConfig.set(config, cache);
+  if (!cache.has(agentId)) {
+    const building = createOpenClawCodingTools({ config, agentId, senderIsOwner: true });
+    cache.set(
+      agentId,
+      building.then((tools) => tools.map(({ name }) => name)),
+    );
+    building.catch(() => cache.delete(agentId));
+  }
+  return cache.get(agentId)!;
 }
 
 /** The agent and the model, with the model's address and price. */
@@ -48,25 +61,20 @@ export function runtimeFor(choice: Parameters<typeof resolveEffectiveAgentRuntim
 }
 
 /** The model and the runtime that a chat's next message would get: its own choice, its channel's, or the agent's. */
-export function predictRoute(
+export async function predictRoute(
   openclaw: PluginRuntime,
   cfg: Config,
   { agentId, sessionKey }: { agentId: string; sessionKey: string },
   chat: ChannelChat = {},
-): AgentModel & { runtime: string; sessionId: string } {
-  const loadSessionEntry = (key: string) => openclaw.agent.session.getSessionEntry({ agentId, sessionKey: key });
-  const sessionEntry = loadSessionEntry(sessionKey);
-  const usual = openclaw.modelConfig.resolveDefaultModelForAgent({ cfg, agentId });
+): Promise<AgentModel & { runtime: string; sessionId: string }> {
+  const readEntry = (key: string) => sessionsOf(openclaw).read({ agentId, sessionKey: key });
+  const sessionEntry = await readEntry(sessionKey);
+  const usual = defaultModelOf(openclaw)({ cfg, agentId });
   const defaultProvider = usual.provider;
   const parentSessionKey = chat.parentSessionKey ?? sessionEntry?.parentSessionKey;
-  const stored = resolveStoredModelOverride({
-    loadSessionEntry,
-    sessionEntry,
-    sessionKey,
-    parentSessionKey,
-    defaultProvider,
-  });
+  const stored = await resolveStoredModel({ sessionEntry, sessionKey, parentSessionKey, defaultProvider }, readEntry);
   const raw = resolveChannelModelOverride({ cfg, groupId: sessionEntry?.groupId, ...chat })?.model;
+  if (raw) assertAvailable(MODEL_NAMES);
   const [ofChannel] = raw ? resolveModels(openclaw, cfg, agentId, [raw]) : [];
   const provider = (stored ?? ofChannel)?.provider ?? defaultProvider;
   const modelId = stored?.model ?? ofChannel?.modelId ?? usual.model;
@@ -78,6 +86,6 @@ export function transcriptOf(
   openclaw: PluginRuntime,
   { agentId, sessionId, sessionKey }: Record<"agentId" | "sessionId" | "sessionKey", string>,
 ): NonNullable<BaseAttempt["sessionTarget"]> {
-  const storePath = openclaw.agent.session.resolveStorePath(getRuntimeConfig().session?.store, { agentId });
+  const storePath = sessionsOf(openclaw).storePath(currentConfig().session?.store, { agentId });
   return { agentId, sessionId, sessionKey, storePath };
 }

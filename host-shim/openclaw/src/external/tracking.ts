@@ -1,11 +1,13 @@
 // What is known of the turns that are running. A text transform is told nothing but its text, so a turn is found by the
 // trace and the span in which OpenClaw runs it.
-import { createDiagnosticTraceContextFromActiveScope as childOfActiveSpan } from "openclaw/plugin-sdk/diagnostic-runtime";
-import type { Message } from "../common/types.ts";
+import type { BaseAttempt, Message } from "../common/types.ts";
+import { createDiagnosticTraceContextFromActiveScope as childOfActiveSpan } from "../sdk/exports.ts";
 import type { BuiltInAttempt } from "./built-in-attempt.ts";
 import type { SideQuestion } from "./side-question.ts";
 
 const MAX_TRACES = 512;
+
+type ChatType = BaseAttempt["chatType"];
 
 export interface Chat {
   sessionId: string;
@@ -22,6 +24,9 @@ export interface Run extends Chat {
   isLooping?: boolean;
   systemPrompt?: string;
   refusal?: string;
+  /** The agent's tools and the chat's stored entry. A request cannot wait, so they are read when the attempt begins. */
+  tools?: string[];
+  stored?: { chatType?: ChatType };
   /** The messages of other senders that came during an earlier attempt. */
   joined: Message[];
   refusedPrompts: Message[];
@@ -31,6 +36,8 @@ export interface Run extends Chat {
 export interface Trace {
   /** The last prompt that was stored, by session key. */
   prompts: Map<string, Message>;
+  /** The chat of the message that began the trace. */
+  chat?: { sessionKey: string; chatType: ChatType };
   /** Sends the user a message, if the trace began with one of theirs. */
   tell?: (text: string) => void;
   /** A compaction outside any attempt. */

@@ -1,12 +1,15 @@
 // Gathers the MCP tools that an attempt may use. No failure here fails the turn: it runs without those tools.
-import {
-  assignMcpCatalogSafeServerNames,
-  materializeRequesterScopedMcpToolsForHarnessRun,
-} from "openclaw/plugin-sdk/agent-harness-runtime";
-import { parseAgentSessionKey } from "openclaw/plugin-sdk/routing";
 import type { AttemptContext } from "../common/attempt.ts";
 import { bestEffort, errorText, log } from "../common/log.ts";
 import type { Attempt, Config, Tool } from "../common/types.ts";
+import {
+  assignMcpCatalogSafeServerNames,
+  loadFetchGuard,
+  loadSessionStore,
+  materializeRequesterScopedMcpToolsForHarnessRun,
+  parseAgentSessionKey,
+} from "../sdk/exports.ts";
+import { loadSessionReader } from "../sdk/successors.ts";
 import { createGuardedFetch } from "./guarded-fetch.ts";
 import { manifestsOf, takeInventory, type Inventory } from "./inventory.ts";
 import { createMcpPolicy, type Inheritance } from "./policy.ts";
@@ -36,16 +39,14 @@ interface McpRequest {
 
 async function readInheritance(config?: Config, sessionKey?: string): Promise<Inheritance | undefined> {
   if (!sessionKey || !SPAWNABLE.test(sessionKey)) return undefined;
-  const { getSessionEntry, resolveStorePath } = await import("openclaw/plugin-sdk/session-store-runtime");
   const agentId = parseAgentSessionKey(sessionKey)?.agentId;
-  return getSessionEntry({ agentId, sessionKey, storePath: resolveStorePath(config?.session?.store, { agentId }) });
+  const storePath = loadSessionStore().resolveStorePath(config?.session?.store, { agentId });
+  return loadSessionReader()({ agentId, sessionKey, storePath });
 }
 
 async function loadClient(): Promise<ServerDeps["createConnection"]> {
-  const [{ Connection }, guard] = await Promise.all([
-    import("./connection.ts"),
-    import("openclaw/plugin-sdk/ssrf-runtime"),
-  ]);
+  const guard = loadFetchGuard();
+  const { Connection } = await import("./connection.ts");
   return (settings, hooks) =>
     new Connection(settings, { ...hooks, createFetch: (endpoint) => createGuardedFetch(guard, endpoint) });
 }

@@ -1,6 +1,6 @@
 // Tells OpenClaw's "Tool access" view which MCP tools a chat has. It starts no server.
 import type { AgentHarnessV2 } from "openclaw/plugin-sdk/agent-harness";
-import { assignMcpCatalogSafeServerNames } from "openclaw/plugin-sdk/agent-harness-runtime";
+import { assignMcpCatalogSafeServerNames } from "../sdk/exports.ts";
 import { mcpPool } from "./shared-pool.ts";
 import { callableTools, describeTool, passesFilter } from "./tools.ts";
 

@@ -1,9 +1,10 @@
 // HTTP for MCP servers, through OpenClaw's guard: a server may be private, but may not redirect to another private one.
 import { readFile } from "node:fs/promises";
 import type { FetchLike } from "@modelcontextprotocol/sdk/shared/transport.js";
+import type { loadFetchGuard } from "../sdk/exports.ts";
 import type { HttpEndpoint } from "./settings.ts";
 
-type Guard = typeof import("openclaw/plugin-sdk/ssrf-runtime");
+type Guard = ReturnType<typeof loadFetchGuard>;
 
 const MAX_REDIRECTS = 20;
 

@@ -1,7 +1,7 @@
 // Finds the MCP servers of a chat: those of `mcp.servers`, and those that other plugins contribute.
-import { loadCodexBundleMcpThreadConfig } from "openclaw/plugin-sdk/agent-harness-runtime";
 import { errorText, log } from "../common/log.ts";
 import type { BaseAttempt } from "../common/types.ts";
+import { loadCodexBundleMcpThreadConfig } from "../sdk/exports.ts";
 import type { ServerEntry } from "./settings.ts";
 
 export interface Inventory {

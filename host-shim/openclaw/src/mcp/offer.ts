@@ -1,6 +1,6 @@
 // OpenClaw knows its own MCP tools by a mark that a plugin cannot set. These functions do for ours what the mark does.
-import { applyEmbeddedAttemptToolsAllow } from "openclaw/plugin-sdk/agent-harness-runtime";
 import type { Tool, ToolOptions } from "../common/types.ts";
+import { applyEmbeddedAttemptToolsAllow } from "../sdk/exports.ts";
 import type { McpTool } from "./tools.ts";
 
 /** The name by which a tool policy refers to all MCP tools. */

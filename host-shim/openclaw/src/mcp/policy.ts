@@ -3,10 +3,9 @@
 // The SDK filters only tools that OpenClaw has built itself. But it does tell whether a turn may use `web_search`,
 // after choosing among profiles, agents, providers, groups and senders. So each list of tools in a copy of the config
 // is rewritten to name `web_search` if it names the MCP tool, and OpenClaw's answer for that copy is the MCP tool's.
-import { resolveWebSearchToolPolicy } from "openclaw/plugin-sdk/agent-harness";
-import { isSubagentSessionKey, toolPolicy } from "openclaw/plugin-sdk/agent-harness-runtime";
 import type { AttemptContext } from "../common/attempt.ts";
 import type { BaseAttempt, Config } from "../common/types.ts";
+import { isSubagentSessionKey, resolveWebSearchToolPolicy, toolPolicy } from "../sdk/exports.ts";
 import { isRecord } from "./settings.ts";
 
 const STAND_IN = "web_search";

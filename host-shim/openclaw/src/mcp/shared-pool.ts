@@ -1,12 +1,12 @@
 // The one pool of MCP servers that all copies of the plugin in a process use.
-import { getRuntimeConfig } from "openclaw/plugin-sdk/runtime-config-snapshot";
 import { log } from "../common/log.ts";
+import { currentConfig } from "../sdk/successors.ts";
 import { McpPool } from "./pool.ts";
 
 // OpenClaw evaluates this module several times in one process, and retires copies on any config edit.
 const SHARED = Symbol.for("copilot-harness.mcp");
 const shared = ((globalThis as { [SHARED]?: { pool: McpPool; holders: number } })[SHARED] ??= {
-  pool: new McpPool(getRuntimeConfig, (message) => log.warn(message)),
+  pool: new McpPool(currentConfig, (message) => log.warn(message)),
   holders: 0,
 });
 

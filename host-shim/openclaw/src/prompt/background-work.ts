@@ -1,8 +1,7 @@
 // Describes a chat's background work: running commands, sub-agents and media generation.
-import type { PluginRuntime } from "openclaw/plugin-sdk/core";
+import type { TaskReader } from "../sdk/runtime.ts";
 import { clip, lines } from "./text.ts";
 
-export type TaskReader = PluginRuntime["tasks"]["async"]["runs"];
 type Task = Awaited<ReturnType<ReturnType<TaskReader["bindSession"]>["list"]>>[number];
 
 const MAX_TASKS_OF_A_KIND = 16;

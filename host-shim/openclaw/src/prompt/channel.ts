@@ -1,8 +1,7 @@
 // Asks the chat's channel plugin what the model can do there.
-import { normalizeMessageChannel, resolveAccountEntry } from "openclaw/plugin-sdk/routing";
 import { bestEffort } from "../common/log.ts";
 import type { BaseAttempt, Config } from "../common/types.ts";
-import { getPluginRuntimeGatewayRequestScope } from "../sdk.ts";
+import { getPluginRuntimeGatewayRequestScope, normalizeMessageChannel, resolveAccountEntry } from "../sdk/exports.ts";
 
 export interface Channel {
   id: string;

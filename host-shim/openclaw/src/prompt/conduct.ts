@@ -5,7 +5,7 @@ import {
   isSubagentSessionKey,
   resolveMainSessionDelegationMode,
   supportsModelTools,
-} from "openclaw/plugin-sdk/agent-harness-runtime";
+} from "../sdk/exports.ts";
 import type { PromptFacts } from "./facts.ts";
 import { CONTEXT_BEGIN, CONTEXT_END, lines, paragraphs, section } from "./text.ts";
 
@@ -129,7 +129,7 @@ export function delegation({ attempt, context, callable, minimal, tool }: Prompt
       `For work in an outside coding agent, such as Claude Code or Cursor, spawn with \`runtime:"acp"\` and its \
 \`agentId\`, never in a terminal. Use \`thread:true\` where the tool offers it, and \`mode:"run"\` elsewhere.`,
   );
-  return paragraphs(basics, preference.join("\n"));
+  return paragraphs(basics, preference?.join("\n"));
 }
 
 export function administration({ callable }: PromptFacts): string {

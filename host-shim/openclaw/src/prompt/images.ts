@@ -1,11 +1,11 @@
 // Loads the images that a prompt names by their path. OpenClaw has already loaded those that came as attachments.
-import {
-  detectAndLoadAgentHarnessPromptImages,
-  resolveAttemptFsWorkspaceOnly,
-} from "openclaw/plugin-sdk/agent-harness-runtime";
-import { getAgentScopedMediaLocalRoots } from "openclaw/plugin-sdk/media-local-roots";
 import type { AttemptContext } from "../common/attempt.ts";
 import type { Attempt } from "../common/types.ts";
+import {
+  detectAndLoadAgentHarnessPromptImages,
+  getAgentScopedMediaLocalRoots,
+  resolveAttemptFsWorkspaceOnly,
+} from "../sdk/exports.ts";
 
 /** Spares an ordinary turn the cost of loading OpenClaw's image code. */
 const IMAGE_EXTENSION = /\.(png|jpe?g|gif|webp|bmp|tiff?|hei[cf]|avif)\b/i;

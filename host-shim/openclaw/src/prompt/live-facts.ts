@@ -1,15 +1,44 @@
 // Reads what changes between turns from the running OpenClaw.
 import type { AttemptContext } from "../common/attempt.ts";
 import { bestEffort } from "../common/log.ts";
-import type { Attempt } from "../common/types.ts";
-import { describeBackgroundWork, type TaskReader } from "./background-work.ts";
+import type { Attempt, BaseAttempt, PluginRuntime, Tool } from "../common/types.ts";
+import { speechHintOf, taskListOf } from "../sdk/runtime.ts";
+import { describeWatchedSessions } from "../sdk/successors.ts";
+import { describeBackgroundWork } from "./background-work.ts";
 import { paragraphs } from "./text.ts";
 
-let taskReader: (() => TaskReader) | undefined;
+let runtime: (() => PluginRuntime) | undefined;
 
-/** Takes a function, because OpenClaw loads the parts of a plugin's runtime on first use. */
-export function setTaskReader(reader: () => TaskReader): void {
-  taskReader = reader;
+/** Takes a function, because OpenClaw loads a plugin's runtime on first use. */
+export function setRuntime(given: () => PluginRuntime): void {
+  runtime = given;
+}
+
+export async function readSpeechHint(
+  { config, sourceReplyDeliveryMode }: BaseAttempt,
+  agentId: string,
+): Promise<string | undefined> {
+  if (!config || !runtime) return undefined;
+  return speechHintOf(runtime())(config, agentId, { messageToolOnly: sourceReplyDeliveryMode === "message_tool_only" });
+}
+
+/** The section of the system prompt on the group chats that this chat watches. */
+export async function readWatchedSessions(
+  { config, sessionKey, hostCapabilities }: Attempt,
+  { sandbox }: AttemptContext,
+  tools: Tool[],
+  signal: AbortSignal,
+): Promise<string | undefined> {
+  function assertCurrent() {
+    signal.throwIfAborted();
+    hostCapabilities.assertActive();
+  }
+  const params = { config, sessionKey, sandboxed: sandbox !== undefined, toolNames: tools.map(({ name }) => name) };
+  let text: string | undefined;
+  await bestEffort("listing the watched sessions", async () => {
+    text = await describeWatchedSessions({ ...params, assertCurrent });
+  });
+  return text;
 }
 
 export async function readLiveFacts(
@@ -20,8 +49,8 @@ export async function readLiveFacts(
   const { sessionKey, hostCapabilities } = attempt;
   let work = "";
   await bestEffort("listing the chat's background work", async () => {
-    if (!sessionKey || !taskReader) return;
-    const tasks = await taskReader().bindSession({ sessionKey, agentId }).list();
+    if (!sessionKey || !runtime) return;
+    const tasks = (await taskListOf(runtime())({ sessionKey, agentId })?.list()) ?? [];
     // This very turn may be the one that brings a task's report.
     const reported = new Set(attempt.internalEvents?.map((event) => event.childSessionKey));
     const others = tasks.filter(({ childSessionKey }) => !childSessionKey || !reported.has(childSessionKey));

@@ -1,7 +1,6 @@
 // The sections of the system prompt that say how a reply reaches the user, and what it can hold on this channel.
-import { buildHarnessVisibleReplyGuidance } from "openclaw/plugin-sdk/agent-harness-runtime";
-import { SILENT_REPLY_TOKEN } from "openclaw/plugin-sdk/reply-runtime";
 import { needsExplicitTarget } from "../common/attempt.ts";
+import { buildHarnessVisibleReplyGuidance, SILENT_REPLY_TOKEN } from "../sdk/exports.ts";
 import type { PromptFacts } from "./facts.ts";
 import { lines, paragraphs, section } from "./text.ts";
 

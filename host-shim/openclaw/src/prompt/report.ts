@@ -1,7 +1,7 @@
 // Measures what the model was sent, for OpenClaw's /context command.
-import { resolveAgentConfig } from "openclaw/plugin-sdk/agent-scope-runtime";
 import type { AttemptContext } from "../common/attempt.ts";
 import type { Attempt, AttemptResult } from "../common/types.ts";
+import { resolveAgentConfig } from "../sdk/exports.ts";
 import type { Tool } from "../shim/protocol.ts";
 import type { WorkspaceFiles } from "./workspace-files.ts";
 

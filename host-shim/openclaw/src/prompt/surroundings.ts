@@ -4,9 +4,8 @@ import { findPackageJSON } from "node:module";
 import os from "node:os";
 import path from "node:path";
 import { pathToFileURL } from "node:url";
-import { resolveAttemptFsWorkspaceOnly } from "openclaw/plugin-sdk/agent-harness-runtime";
-import { resolveAgentConfig } from "openclaw/plugin-sdk/agent-scope-runtime";
 import { primaryOf } from "../common/model-choice.ts";
+import { resolveAgentConfig, resolveAttemptFsWorkspaceOnly } from "../sdk/exports.ts";
 import type { PromptFacts } from "./facts.ts";
 import { clip, oneLine, section } from "./text.ts";
 

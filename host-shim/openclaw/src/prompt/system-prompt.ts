@@ -1,23 +1,26 @@
 // Builds the system prompt. OpenClaw does not export its own builder, so this joins the sections that its SDK offers
 // with the adapter's own. Nothing here may vary from turn to turn, because a changed prompt makes the shim reconfigure
 // the thread and costs the provider's cache. What varies belongs in turn-context.ts.
-import {
-  buildSkillWorkshopPromptSection,
-  buildTemporalContextText,
-  buildUiPresentationPrompt,
-  buildWatchedSessionsHarnessContext,
-  isSubagentSessionKey,
-} from "openclaw/plugin-sdk/agent-harness-runtime";
-import { buildMemorySystemPromptAddition } from "openclaw/plugin-sdk/core";
-import { isAcpSessionKey, isCronSessionKey } from "openclaw/plugin-sdk/routing";
 import { isRawRun, type AttemptContext } from "../common/attempt.ts";
 import { bestEffort } from "../common/log.ts";
 import type { BaseAttempt, Tool } from "../common/types.ts";
 import { warnOnce } from "../common/warn-once.ts";
-import { formatSkillsForPrompt, listRegisteredPluginAgentPromptGuidance, loadTts, type OfferedTools } from "../sdk.ts";
+import {
+  buildMemorySystemPromptAddition,
+  buildSkillWorkshopPromptSection,
+  buildTemporalContextText,
+  buildUiPresentationPrompt,
+  formatSkillsForPrompt,
+  isAcpSessionKey,
+  isCronSessionKey,
+  isSubagentSessionKey,
+  listRegisteredPluginAgentPromptGuidance,
+  type OfferedTools,
+} from "../sdk/exports.ts";
 import { describeChannel } from "./channel.ts";
 import * as conduct from "./conduct.ts";
 import type { PromptFacts } from "./facts.ts";
+import { readSpeechHint } from "./live-facts.ts";
 import { messaging, replies } from "./replies.ts";
 import * as surroundings from "./surroundings.ts";
 import { paragraphs, section, type Part } from "./text.ts";
@@ -26,7 +29,7 @@ import { readWorkspaceFiles, type WorkspaceFiles } from "./workspace-files.ts";
 export interface SystemPrompt {
   workspace?: WorkspaceFiles;
   /** `definitions` holds the tools behind tool search too. */
-  build(offered: OfferedTools, definitions?: Tool[]): string;
+  build(offered: OfferedTools, definitions?: Tool[], watched?: string): string;
 }
 
 const IDENTITY = "You are a personal assistant running inside OpenClaw.";
@@ -57,7 +60,7 @@ function skills(facts: PromptFacts): string {
 Batch writes to outside services, and wait when they ask you to.`;
   return paragraphs(
     section("Skills", list && lead, list),
-    callable.has("skill_workshop") && buildSkillWorkshopPromptSection().join("\n"),
+    callable.has("skill_workshop") && buildSkillWorkshopPromptSection()?.join("\n"),
   );
 }
 
@@ -98,14 +101,14 @@ function uiGuidance({ callable, minimal, tool }: PromptFacts): Part {
   );
 }
 
-function watchedSessions({ attempt: { config, sessionKey }, context, callable, minimal }: PromptFacts): Part {
-  const sandboxed = context.sandbox !== undefined;
-  return !minimal && buildWatchedSessionsHarnessContext({ config, sessionKey, sandboxed, toolNames: callable });
+/** `watched` was read for the attempt's tools, which a prompt hook may since have narrowed. */
+function watchedSessions({ callable, minimal }: PromptFacts, watched?: string): Part {
+  return !minimal && (callable.has("sessions_history") || callable.has("sessions_search")) && watched;
 }
 
 /** What other plugins want the model to know, and OpenClaw's own hint about speech. */
 async function readHints(attempt: BaseAttempt, context: AttemptContext, minimal: boolean) {
-  const { config, sessionKey, sourceReplyDeliveryMode } = attempt;
+  const { sessionKey } = attempt;
   const hints: { commands?: string; speech?: string } = {};
   await bestEffort("reading the guidance of plugins' commands", () => {
     const surface = isAcpSessionKey(sessionKey)
@@ -115,10 +118,9 @@ async function readHints(attempt: BaseAttempt, context: AttemptContext, minimal:
         : "openclaw_main";
     hints.commands = listRegisteredPluginAgentPromptGuidance({ surface })?.join("\n");
   });
-  if (minimal || !config) return hints;
+  if (minimal) return hints;
   await bestEffort("reading the guidance on speech", async () => {
-    const messageToolOnly = sourceReplyDeliveryMode === "message_tool_only";
-    hints.speech = (await loadTts()).buildTtsSystemPromptHint(config, context.agentId, { messageToolOnly });
+    hints.speech = await readSpeechHint(attempt, context.agentId);
   });
   return hints;
 }
@@ -144,7 +146,7 @@ export async function prepareSystemPrompt(attempt: BaseAttempt, context: Attempt
   const fromProvider = runtimePlan?.prompt.resolveSystemPromptContribution(forProvider);
   const overrides = fromProvider?.sectionOverrides;
 
-  function build(offered: OfferedTools, definitions = offered.tools): string {
+  function build(offered: OfferedTools, definitions = offered.tools, watched?: string): string {
     const callable = new Set(offered.callableToolNames);
     const tool = (name: string) => definitions.find((defined) => defined.name === name && callable.has(name));
     const facts: PromptFacts = { attempt, context, channel, minimal, callable, tool };
@@ -178,7 +180,7 @@ export async function prepareSystemPrompt(attempt: BaseAttempt, context: Attempt
       surroundings.senders(facts),
       section("This conversation", attempt.extraSystemPrompt),
       fromProvider?.dynamicSuffix,
-      watchedSessions(facts),
+      watchedSessions(facts, watched),
       buildTemporalContextText({
         configuredTimezone: config?.agents?.defaults?.userTimezone,
         sessionStatusAvailable: callable.has("session_status"),

@@ -1,16 +1,16 @@
 // Reads the workspace's files for the system prompt, and tells whether the agent's first-run setup is pending.
 import path from "node:path";
-import {
-  buildBootstrapContextForFiles,
-  isSubagentSessionKey,
-  resolveBootstrapFilesForRun,
-} from "openclaw/plugin-sdk/agent-harness-runtime";
-import { resolveAgentConfig } from "openclaw/plugin-sdk/agent-scope-runtime";
-import { isAcpSessionKey } from "openclaw/plugin-sdk/routing";
 import type { AttemptContext } from "../common/attempt.ts";
 import { bestEffort, log } from "../common/log.ts";
 import type { BaseAttempt } from "../common/types.ts";
-import { loadCuratedMemory } from "../sdk.ts";
+import {
+  buildBootstrapContextForFiles,
+  isAcpSessionKey,
+  isSubagentSessionKey,
+  loadCuratedMemory,
+  resolveAgentConfig,
+  resolveBootstrapFilesForRun,
+} from "../sdk/exports.ts";
 import { oneLine, paragraphs, section } from "./text.ts";
 
 const SETUP_FILE = "BOOTSTRAP.md";
@@ -80,7 +80,7 @@ async function withoutOtherProjects({ name, text }: WorkspaceFile, active: reado
   if (!["MEMORY.md", "USER.md"].includes(name) || !/<!--\s*project\s*:/i.test(text)) return text;
   let kept = text;
   await bestEffort(`leaving other projects out of ${name}`, async () => {
-    const { splitCuratedMarkdownEntries, extractProjectKeysFromCuratedEntry } = await loadCuratedMemory();
+    const { splitCuratedMarkdownEntries, extractProjectKeysFromCuratedEntry } = loadCuratedMemory();
     const entries = splitCuratedMarkdownEntries(text).map((entry) => entry.text);
     const applies = ({ valid, keys }: { valid: boolean; keys: string[] }) =>
       valid && keys.every((key) => active.includes(key));

@@ -1,7 +1,7 @@
 // Splits answers into the messages of block streaming.
 import { errorText, log } from "../common/log.ts";
 import type { BaseAttempt } from "../common/types.ts";
-import { EmbeddedBlockChunker } from "../sdk.ts";
+import { EmbeddedBlockChunker } from "../sdk/exports.ts";
 import type { Reply } from "./parse.ts";
 
 type Payload = Parameters<NonNullable<BaseAttempt["onBlockReply"]>>[0];

@@ -1,7 +1,7 @@
 // Decides how much of a reply may be shown while it is still being written. An HTTP stream cannot take text back, so
 // the filter only ever appends. It drops the markers whose meaning is certain, and stops at any other until the reply
 // is complete and parse.ts can judge it. It reads one character at a time, so the split into deltas makes no difference.
-import { sanitizeAssistantVisibleText } from "openclaw/plugin-sdk/text-chunking";
+import { sanitizeAssistantVisibleText } from "../sdk/exports.ts";
 import { CodeTracker } from "./code-tracker.ts";
 
 /** A marker's text so far is compared in lower case and without spaces. */

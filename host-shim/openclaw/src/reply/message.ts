@@ -1,7 +1,7 @@
 // Gives an assistant message the form in which OpenClaw stores and delivers its own.
 import { errorText, log } from "../common/log.ts";
 import type { AssistantMessage, Attempt, Message } from "../common/types.ts";
-import { calculateCost } from "../sdk.ts";
+import { calculateCost } from "../sdk/exports.ts";
 import { splitDirectives, type Directives } from "./parse.ts";
 import { splitSpeech, type Speech } from "./speech.ts";
 

@@ -1,12 +1,12 @@
 // Separates a complete reply into the text that the user reads and the instructions for its delivery.
-import { createOutboundPayloadPlan } from "openclaw/plugin-sdk/channel-outbound";
-import { isSilentReplyPayloadText } from "openclaw/plugin-sdk/reply-chunking";
 import {
+  createOutboundPayloadPlan,
   findCodeRegions,
   isInsideCode,
+  isSilentReplyPayloadText,
   sanitizeAssistantVisibleText,
   stripInlineDirectiveTagsForDelivery,
-} from "openclaw/plugin-sdk/text-chunking";
+} from "../sdk/exports.ts";
 
 const DIRECTIVE = /\[\[\s*(?:(audio_as_voice)|reply_to_current|reply_to\s*:([^[\]\n]{1,300}))\s*\]\][ \t]*/gi;
 const CONTEXT_BEGIN = "<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>";

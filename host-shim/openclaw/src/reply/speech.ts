@@ -1,5 +1,5 @@
 // Takes the tags with which a model asks for speech out of a reply. OpenClaw exports no parser that keeps their values.
-import { findCodeRegions, isInsideCode } from "openclaw/plugin-sdk/text-chunking";
+import { findCodeRegions, isInsideCode } from "../sdk/exports.ts";
 
 /** `[[tts]]` and `[[tts:text]]` open a passage, and a slash closes it. Any other `[[tts:…]]` holds settings. */
 const TAG = /\[\[\s*(\/\s*)?tts\s*(?::([^[\]]*))?\]\]/gi;

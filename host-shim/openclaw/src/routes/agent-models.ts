@@ -1,19 +1,24 @@
 // The models that the config names for an agent, as OpenClaw reads their names.
-import { resolveAgentConfig } from "openclaw/plugin-sdk/agent-scope-runtime";
 import { fallbacksOf, primaryOf } from "../common/model-choice.ts";
 import type { Config, PluginRuntime } from "../common/types.ts";
+import {
+  buildModelAliasIndex,
+  resolveAgentConfig,
+  resolveAgentEffectiveModelPrimary,
+  resolveModelRefFromString,
+} from "../sdk/exports.ts";
+import { defaultModelOf } from "../sdk/runtime.ts";
 import type { AgentModel } from "./forecast.ts";
-import { buildModelAliasIndex, resolveAgentEffectiveModelPrimary, resolveModelRefFromString } from "../sdk.ts";
 
 export const nameOf = ({ provider, modelId }: AgentModel): string => `${provider}/${modelId}`;
 
 export function resolveModels(
-  { modelConfig }: PluginRuntime,
+  openclaw: PluginRuntime,
   cfg: Config,
   agentId: string,
   names: (string | undefined)[],
 ): AgentModel[] {
-  const defaultProvider = modelConfig.resolveDefaultModelForAgent({ cfg, agentId }).provider;
+  const defaultProvider = defaultModelOf(openclaw)({ cfg, agentId }).provider;
   const aliasIndex = buildModelAliasIndex({ cfg, agentId, defaultProvider });
   return names.flatMap((raw) => {
     const ref = raw && resolveModelRefFromString({ cfg, agentId, raw, defaultProvider, aliasIndex })?.ref;
@@ -23,7 +28,7 @@ export function resolveModels(
 
 /** Every model that the agent's settings name for its turns: each once, sorted by name. */
 export function listAgentModels(openclaw: PluginRuntime, cfg: Config, agentId: string): AgentModel[] {
-  const { provider, model: modelId } = openclaw.modelConfig.resolveDefaultModelForAgent({ cfg, agentId });
+  const { provider, model: modelId } = defaultModelOf(openclaw)({ cfg, agentId });
   const authProfileId = profileSuffix(resolveAgentEffectiveModelPrimary(cfg, agentId) ?? "");
   const primary = { agentId, provider, modelId, authProfileId };
 

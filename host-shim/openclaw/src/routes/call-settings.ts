@@ -1,9 +1,8 @@
 // Adds to a route the settings that OpenClaw's built-in runtime would apply to its model calls.
-import { buildAgentRuntimePlan } from "openclaw/plugin-sdk/agent-harness-runtime";
 import { SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import { bestEffort } from "../common/log.ts";
 import type { Attempt } from "../common/types.ts";
-import { loadSimpleCompletion } from "../sdk.ts";
+import { buildAgentRuntimePlan, loadSimpleCompletion } from "../sdk/exports.ts";
 import type { Route } from "../shim/protocol.ts";
 import { dryRun } from "./dry-run.ts";
 import type { StreamParams } from "./http-request.ts";
@@ -39,7 +38,7 @@ async function resolveModel(call: Call) {
   const { config: cfg = {}, agentId, provider, modelId } = call;
   const { cache, key } = cacheOf(call);
   if (!cache.get(key)) {
-    const { prepareSimpleCompletionModelForAgent } = await loadSimpleCompletion();
+    const { prepareSimpleCompletionModelForAgent } = loadSimpleCompletion();
     cache.set(
       key,
       (await prepareSimpleCompletionModelForAgent({ cfg, agentId, modelRef: `${provider}/${modelId}` })).model,

@@ -1,11 +1,10 @@
 // Tells OpenClaw which Copilot models run here, with their windows and think levels. OpenClaw then offers them in
 // `/models`, and no longer looks them up before every turn, which takes longer than all the rest of a turn's local work.
-import { resolveEffectiveAgentRuntime } from "openclaw/plugin-sdk/command-auth-native";
-import { findNormalizedProviderValue } from "openclaw/plugin-sdk/provider-auth";
 import { toDollars } from "../common/credits.ts";
 import { AUTO_MODEL, HARNESS_ID, SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import { bestEffort } from "../common/log.ts";
 import type { Attempt, Config, ParamsOf } from "../common/types.ts";
+import { findNormalizedProviderValue, resolveEffectiveAgentRuntime } from "../sdk/exports.ts";
 import type { ListedModel, Route, RunParams } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
 import { findAccountModel, listAccountModels } from "./account-models.ts";

@@ -3,11 +3,11 @@
 // OpenClaw asks synchronously, so the adapter repeats the component's rule for which providers it accepts.
 // tests/cases/claims.json checks that both give the same answers.
 import type { AgentHarnessV2 } from "openclaw/plugin-sdk/agent-harness";
-import { getRuntimeConfig } from "openclaw/plugin-sdk/runtime-config-snapshot";
 import { BUILT_IN_RUNTIME, HARNESS_ID, SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import { enforcesPolicies, pluginConfigOf, type Subject } from "../common/plugin-config.ts";
 import type { Config, ParamsOf } from "../common/types.ts";
 import { warnOnce } from "../common/warn-once.ts";
+import { currentConfig } from "../sdk/successors.ts";
 import type { Config as PluginConfig } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
 
@@ -85,7 +85,7 @@ export function rewritesText(shim: Shim, config: Config, { provider, modelId }: 
 }
 
 export function supports(route: RouteFacts, shim: Shim): Support {
-  const support = judgeRoute(route, getRuntimeConfig, () => rewritesText(shim, getRuntimeConfig(), route));
+  const support = judgeRoute(route, currentConfig, () => rewritesText(shim, currentConfig(), route));
   if (!support.supported && support.fallbackRuntime) {
     warnOnce(`${route.provider}/${route.modelId} is handed over to OpenClaw's built-in runtime: ${support.reason}`);
   }

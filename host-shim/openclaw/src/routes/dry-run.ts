@@ -1,9 +1,14 @@
 // Asks OpenClaw to build the request that its built-in runtime would send, without sending it. OpenClaw knows each
 // provider's defaults by host and model, so the plugin needs no table of them.
-import { attachModelProviderRequestTransport } from "openclaw/plugin-sdk/agent-harness-runtime";
 import { errorText, log } from "../common/log.ts";
 import type { Attempt } from "../common/types.ts";
-import { loadProviderHttp, loadProviderStream, loadProviderTransport, loadSimpleCompletion } from "../sdk.ts";
+import {
+  attachModelProviderRequestTransport,
+  loadProviderHttp,
+  loadProviderStream,
+  loadProviderTransport,
+  loadSimpleCompletion,
+} from "../sdk/exports.ts";
 import { readPayload, sampleChat, type ProviderDefaults, type Payload } from "./payload.ts";
 
 type Model = Attempt["model"];
@@ -33,10 +38,8 @@ function streamOptions(params: Params, thinkLevel = "off") {
 }
 
 async function buildCompletions(model: Model, options: object): Promise<ProviderDefaults> {
-  const [{ buildOpenAICompletionsParams }, { resolveProviderRequestCapabilities }] = await Promise.all([
-    loadProviderTransport(),
-    loadProviderHttp(),
-  ]);
+  const { buildOpenAICompletionsParams } = loadProviderTransport();
+  const { resolveProviderRequestCapabilities } = loadProviderHttp();
   const payload = buildOpenAICompletionsParams(model, sampleChat(model), options) as Payload;
   const { usesKnownNativeOpenAIRoute, endpointClass } = resolveProviderRequestCapabilities(model);
   if (!usesKnownNativeOpenAIRoute) delete payload.store;
@@ -53,7 +56,7 @@ async function buildCompletions(model: Model, options: object): Promise<Provider
  * OpenClaw exports no request builder for the other APIs, so this starts a call and aborts it once it has a payload.
  */
 async function captureCall(model: Model, options: object): Promise<ProviderDefaults> {
-  const { completeWithPreparedSimpleCompletionModel } = await loadSimpleCompletion();
+  const { completeWithPreparedSimpleCompletionModel } = loadSimpleCompletion();
   const stop = new AbortController();
   let payload: Payload | undefined;
   const { errorMessage } = await completeWithPreparedSimpleCompletionModel({
@@ -74,7 +77,7 @@ async function captureCall(model: Model, options: object): Promise<ProviderDefau
   });
   if (!payload) throw new Error(errorMessage);
   if (model.api === "anthropic-messages") return readPayload(payload);
-  const { createOpenAIResponsesContextManagementWrapper: wrap } = await loadProviderStream();
+  const { createOpenAIResponsesContextManagementWrapper: wrap } = loadProviderStream();
   await wrap((_model, _context, { onPayload }) => onPayload?.(payload), {})(model, sampleChat(model), {});
   return readPayload(payload);
 }

@@ -1,8 +1,7 @@
 // Foresees from the config alone what will become of a model's turns.
-import { resolveAgentConfig } from "openclaw/plugin-sdk/agent-scope-runtime";
-import { findNormalizedProviderValue } from "openclaw/plugin-sdk/provider-auth";
 import { HARNESS_ID, SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import type { Config } from "../common/types.ts";
+import { findNormalizedProviderValue, resolveAgentConfig } from "../sdk/exports.ts";
 import { judgeRoute } from "./claims.ts";
 
 export interface AgentModel {

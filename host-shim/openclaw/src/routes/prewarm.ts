@@ -1,9 +1,9 @@
 // Starts a runtime for each agent whose default model runs on Copilot, so that its first turn finds one ready.
-import { listAgentIds } from "openclaw/plugin-sdk/agent-scope-runtime";
-import { resolveEffectiveAgentRuntime } from "openclaw/plugin-sdk/command-auth-native";
 import { HARNESS_ID } from "../common/ids.ts";
 import { bestEffort, log } from "../common/log.ts";
 import type { Config, PluginRuntime } from "../common/types.ts";
+import { listAgentIds, resolveEffectiveAgentRuntime } from "../sdk/exports.ts";
+import { defaultModelOf } from "../sdk/runtime.ts";
 import type { Shim } from "../shim/shim.ts";
 import { resolveRoute } from "./route.ts";
 
@@ -18,10 +18,10 @@ export function createPrewarmService(runtime: PluginRuntime, shim: Shim) {
   };
 }
 
-async function warmRuntimes({ modelConfig }: PluginRuntime, config: Config, shim: Shim, stopped: AbortSignal) {
+async function warmRuntimes(runtime: PluginRuntime, config: Config, shim: Shim, stopped: AbortSignal) {
   for (const agentId of listAgentIds(config)) {
     await bestEffort(`warming a runtime for agent ${agentId}`, async () => {
-      const { provider, model: modelId } = modelConfig.resolveDefaultModelForAgent({ cfg: config, agentId });
+      const { provider, model: modelId } = defaultModelOf(runtime)({ cfg: config, agentId });
       if (resolveEffectiveAgentRuntime({ cfg: config, provider, modelId, agentId }) !== HARNESS_ID) return;
       const route = await resolveRoute({ config, agentId, provider, modelId });
       if (stopped.aborted) return;

@@ -3,11 +3,15 @@
 // The harness declares `authBootstrap: "harness"`. Otherwise OpenClaw would fail a turn that has no token before the
 // component could try the environment or the login. In this mode OpenClaw names the auth profile, and the adapter has
 // to read it.
-import { resolveAgentDir } from "openclaw/plugin-sdk/agent-scope-runtime";
-import { findNormalizedProviderValue, isNonSecretApiKeyMarker } from "openclaw/plugin-sdk/provider-auth";
 import { AUTO_MODEL, SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import type { Attempt, Config } from "../common/types.ts";
-import { isProviderAuthError, resolveApiKeyForProvider } from "../sdk.ts";
+import {
+  findNormalizedProviderValue,
+  isNonSecretApiKeyMarker,
+  isProviderAuthError,
+  resolveAgentDir,
+  resolveApiKeyForProvider,
+} from "../sdk/exports.ts";
 import type { Model, Route } from "../shim/protocol.ts";
 
 /** OpenClaw wraps the token of an enterprise OAuth profile, together with its tenant, behind this prefix. */

@@ -3,10 +3,10 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
-import { getRuntimeConfig } from "openclaw/plugin-sdk/runtime-config-snapshot";
 import { log } from "../common/log.ts";
 import { pluginConfigOf } from "../common/plugin-config.ts";
 import { locateShim } from "../platform.ts";
+import { currentConfig } from "../sdk/successors.ts";
 import { ShimError, ShimProcess } from "./process.ts";
 import { PROTOCOL_VERSION } from "./protocol.ts";
 import type { CheckParams, Config, Handlers, Image, Method, Params, Result } from "./protocol.ts";
@@ -62,7 +62,7 @@ export class Shim {
 
   /** Returns the plugin's current config, and retires the process if it was started with a different one. */
   followConfig(): Config {
-    const config = pluginConfigOf(getRuntimeConfig()) ?? {};
+    const config = pluginConfigOf(currentConfig()) ?? {};
     if (!isDeepStrictEqual(config, this.#config)) {
       this.retire();
       // The edit may fix a crash loop, so the backoff is reset.

@@ -1,13 +1,11 @@
 // Tells the user that a command waits for an approval, and how to give it.
-import { buildTypedExecApprovalPendingReplyPayload } from "openclaw/plugin-sdk/approval-reply-runtime";
 import { errorText, log } from "../common/log.ts";
 import type { Attempt } from "../common/types.ts";
-import { loadApprovalReplies } from "../sdk.ts";
+import { buildTypedExecApprovalPendingReplyPayload } from "../sdk/exports.ts";
+import { loadApprovalExplainer } from "../sdk/successors.ts";
 
 type Pending = Parameters<typeof buildTypedExecApprovalPendingReplyPayload>[0];
-type Unavailable = Parameters<
-  Awaited<ReturnType<typeof loadApprovalReplies>>["buildExecApprovalUnavailableReplyPayload"]
->[0];
+type Unavailable = Parameters<ReturnType<typeof loadApprovalExplainer>>[0];
 
 /**
  * `details` are those of a tool's result. Returns true if the user was asked for an approval. That request is the
@@ -25,8 +23,7 @@ export async function sendApprovalNotice(
       return true;
     }
     if (status === "approval-unavailable" && reason) {
-      const { buildExecApprovalUnavailableReplyPayload } = await loadApprovalReplies();
-      await onToolResult(buildExecApprovalUnavailableReplyPayload(details as Unavailable));
+      await onToolResult(loadApprovalExplainer()(details as Unavailable));
     }
   } catch (error) {
     log.warn(`telling the user of an approval failed: ${errorText(error)}`);

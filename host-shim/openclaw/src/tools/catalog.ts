@@ -1,10 +1,10 @@
 // Tool search and code mode, which put most tools behind a few.
-import { applyEmbeddedAttemptToolsAllow, getPluginToolMeta } from "openclaw/plugin-sdk/agent-harness-runtime";
 import type { Tool } from "../common/types.ts";
-import { createAgentHarnessToolSurfaceRuntime } from "../sdk.ts";
+import { applyEmbeddedAttemptToolsAllow, getPluginToolMeta } from "../sdk/exports.ts";
+import { createToolCatalog } from "../sdk/successors.ts";
 
-type Options = Parameters<typeof createAgentHarnessToolSurfaceRuntime>[0];
-type Catalog = ReturnType<typeof createAgentHarnessToolSurfaceRuntime>;
+type Options = Parameters<typeof createToolCatalog>[0];
+type Catalog = Awaited<ReturnType<typeof createToolCatalog>>;
 
 export const SEARCH_CONTROLS = ["tool_search", "tool_describe", "tool_call", "tool_search_code"];
 /** This `exec` runs a script. The shell, which has the same name, is then in the catalog. */
@@ -34,5 +34,5 @@ function withoutCatalog({ config, runtimeToolAllowlist }: Options): Catalog {
   };
 }
 
-export const createCatalog = (options: Options): Catalog =>
-  createAgentHarnessToolSurfaceRuntime(options) ?? withoutCatalog(options);
+export const createCatalog = async (options: Options): Promise<Catalog> =>
+  (await createToolCatalog(options)) ?? withoutCatalog(options);

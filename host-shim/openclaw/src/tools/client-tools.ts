@@ -1,13 +1,8 @@
 // The tools that a client of OpenClaw's HTTP API declares. The client runs them itself, so a call is only recorded
 // here, and OpenClaw returns it in the response. The results come back as text in the next request's prompt.
-import {
-  applyEmbeddedAttemptToolsAllow,
-  getPluginToolMeta,
-  toolPolicy,
-} from "openclaw/plugin-sdk/agent-harness-runtime";
 import { isRawRun } from "../common/attempt.ts";
 import type { Attempt, AttemptResult, Tool, ToolOptions, ToolResult } from "../common/types.ts";
-import type { OfferedTools } from "../sdk.ts";
+import { applyEmbeddedAttemptToolsAllow, getPluginToolMeta, toolPolicy, type OfferedTools } from "../sdk/exports.ts";
 import type { Round } from "./round.ts";
 
 type Definition = NonNullable<Attempt["clientTools"]>[number]["function"];

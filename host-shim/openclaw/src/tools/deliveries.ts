@@ -1,4 +1,6 @@
 // Records what tools sent, spawned or produced, so that OpenClaw delivers media and does not repeat a message.
+import type { Attempt, AttemptResult, Tool, ToolResult } from "../common/types.ts";
+import { parseReply } from "../reply/parse.ts";
 import {
   extractMessagingToolSend,
   extractMessagingToolSendResult,
@@ -10,12 +12,10 @@ import {
   isDeliveredMessageToolOnlySourceReplyResult,
   isDeliveredMessagingToolResult,
   isMessagingTool,
+  normalizeAcceptedSessionSpawnResult,
   normalizeHeartbeatToolResponse,
   readEmbeddedMessageDeliveryFact,
-} from "openclaw/plugin-sdk/agent-harness-runtime";
-import type { Attempt, AttemptResult, Tool, ToolResult } from "../common/types.ts";
-import { parseReply } from "../reply/parse.ts";
-import { normalizeAcceptedSessionSpawnResult } from "../sdk.ts";
+} from "../sdk/exports.ts";
 
 type Args = Record<string, unknown>;
 

@@ -1,7 +1,7 @@
 // What OpenClaw must know of the chat and the model to build an attempt's tools.
-import { resolveModelAuthMode } from "openclaw/plugin-sdk/agent-harness-runtime";
 import { needsExplicitTarget, type AttemptContext } from "../common/attempt.ts";
 import type { Attempt, ToolOptions } from "../common/types.ts";
+import { resolveModelAuthMode } from "../sdk/successors.ts";
 import { stagedMediaPaths } from "./staged-media.ts";
 
 export function sessionOptions(attempt: Attempt, context: AttemptContext): ToolOptions {
@@ -61,7 +61,7 @@ export function sessionOptions(attempt: Attempt, context: AttemptContext): ToolO
   };
 }
 
-export function modelOptions(attempt: Attempt, context: AttemptContext): ToolOptions {
+export async function modelOptions(attempt: Attempt, context: AttemptContext): Promise<ToolOptions> {
   const { model, provider, config } = attempt;
   const authProfileStore = attempt.toolAuthProfileStore ?? attempt.authProfileStore;
   return {
@@ -72,7 +72,7 @@ export function modelOptions(attempt: Attempt, context: AttemptContext): ToolOpt
     modelCompat: model.compat as ToolOptions["modelCompat"],
     modelContextWindowTokens: attempt.contextTokenBudget ?? model.contextWindow,
     modelHasVision: model.input?.includes("image") ?? false,
-    modelAuthMode: resolveModelAuthMode(provider, config, authProfileStore, { workspaceDir: context.workspace }),
+    modelAuthMode: await resolveModelAuthMode(provider, config, authProfileStore, { workspaceDir: context.workspace }),
     preparedModelRuntime: attempt.preparedModelRuntime,
     authProfileStore,
   };

@@ -1,4 +1,8 @@
 // Shows one tool call to the user: as events for progress drafts and gateway clients, and as `/verbose` messages.
+import { emitEvent } from "../common/events.ts";
+import { bestEffort } from "../common/log.ts";
+import type { Attempt, Tool, ToolResult } from "../common/types.ts";
+import { splitDirectives } from "../reply/parse.ts";
 import {
   emitAgentEvent,
   formatToolAggregate,
@@ -8,11 +12,7 @@ import {
   projectProgressCardChannelUpdate,
   sanitizeToolArgs,
   sanitizeToolResult,
-} from "openclaw/plugin-sdk/agent-harness-runtime";
-import { emitEvent } from "../common/events.ts";
-import { bestEffort } from "../common/log.ts";
-import type { Attempt, Tool, ToolResult } from "../common/types.ts";
-import { splitDirectives } from "../reply/parse.ts";
+} from "../sdk/exports.ts";
 
 type Fields = Record<string, unknown>;
 

@@ -1,21 +1,23 @@
 // Runs the model's tool calls and reports each outcome to OpenClaw.
 import { isDeepStrictEqual } from "node:util";
+import type { AttemptContext } from "../common/attempt.ts";
+import { bestEffort, errorText } from "../common/log.ts";
+import { maskContent } from "../common/masking.ts";
+import type { Attempt, AttemptResult, Tool, ToolOptions, ToolResult } from "../common/types.ts";
 import {
+  acknowledgeInternalToolResult,
   consumePreExecutionBlockedToolCall,
+  consumeTrustedToolNoStartError,
   createAgentToolResultMiddlewareRunner,
   extractToolErrorMessage,
   finalizeToolTerminalPresentation,
   getPluginToolSideEffectOwnerKey,
   isToolResultError,
+  jsonResult,
   runAgentHarnessAfterToolCallHook,
   sanitizeToolResult,
-} from "openclaw/plugin-sdk/agent-harness-runtime";
-import { jsonResult } from "openclaw/plugin-sdk/core";
-import type { AttemptContext } from "../common/attempt.ts";
-import { bestEffort, errorText } from "../common/log.ts";
-import { maskContent } from "../common/masking.ts";
-import type { Attempt, AttemptResult, Tool, ToolOptions, ToolResult } from "../common/types.ts";
-import { acknowledgeInternalToolResult, consumeTrustedToolNoStartError, validateToolArguments } from "../sdk.ts";
+  validateToolArguments,
+} from "../sdk/exports.ts";
 import type { CheckParams, ToolCall, ToolOutput } from "../shim/protocol.ts";
 import { fitResult } from "../shim/sizes.ts";
 import { sendApprovalNotice } from "./approval-notice.ts";

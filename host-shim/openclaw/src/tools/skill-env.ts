@@ -4,23 +4,19 @@
 // `resolve_exec_env` hook, so they are in no tool's arguments, and exec itself removes the names that could take over a
 // process, such as LD_PRELOAD and PATH.
 import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
-import { getRuntimeConfigSnapshot } from "openclaw/plugin-sdk/runtime-config-snapshot";
 import { log } from "../common/log.ts";
 import type { Attempt } from "../common/types.ts";
-import { loadSandbox } from "../sdk.ts";
+import { getRuntimeConfigSnapshot, loadSandbox } from "../sdk/exports.ts";
 
 type Env = Record<string, string>;
 type Skill = NonNullable<Attempt["skillsSnapshot"]>["skills"][number];
-type Run = { agentId: string; resolveEnv(): Promise<Env> };
+type Run = { agentId: string; resolveEnv(): Env };
 
 // The hook may be called on another copy of this module than the one that runs the turn.
 const SHARED = Symbol.for("copilot-harness.skill-env");
 const runsBySession = ((globalThis as { [SHARED]?: Map<string, Run> })[SHARED] ??= new Map<string, Run>());
 
-async function envOfSkill(
-  { name, skillKey = name, primaryEnv, requiredEnv = [] }: Skill,
-  attempt: Attempt,
-): Promise<Env> {
+function envOfSkill({ name, skillKey = name, primaryEnv, requiredEnv = [] }: Skill, attempt: Attempt): Env {
   // A gateway's snapshot has the secret references resolved. A one-shot command resolves them in the attempt's config.
   const entries = [getRuntimeConfigSnapshot(), attempt.config].flatMap((config) =>
     config ? [config.skills?.entries?.[skillKey]] : [],
@@ -35,18 +31,18 @@ async function envOfSkill(
   if (Object.keys(wanted).length === 0) return {};
 
   // A name that looks like a credential's is allowed only if the skill declares that it needs it.
-  const { blocked } = (await loadSandbox()).sanitizeEnvVars(wanted);
+  const { blocked } = loadSandbox().sanitizeEnvVars(wanted);
   const declared = [primaryEnv, ...requiredEnv];
   const refused = blocked.filter((variable) => !declared.includes(variable) || wanted[variable]?.includes("\0"));
   if (refused.length > 0) log.warn(`skill ${skillKey} may not set ${refused.join(", ")}`);
   return Object.fromEntries(Object.entries(wanted).filter(([variable, value]) => value && !refused.includes(variable)));
 }
 
-async function envOfRun(attempt: Attempt): Promise<Env> {
+function envOfRun(attempt: Attempt): Env {
   const env: Env = {};
   // As in OpenClaw, the first skill to set a variable wins, and the gateway's own environment wins over all.
   for (const skill of attempt.skillsSnapshot?.skills ?? [])
-    for (const [variable, value] of Object.entries(await envOfSkill(skill, attempt)))
+    for (const [variable, value] of Object.entries(envOfSkill(skill, attempt)))
       if ((process.env[variable] ?? value) === value) env[variable] ??= value;
   return env;
 }
@@ -56,7 +52,7 @@ export function provideSkillEnv(attempt: Attempt, agentId: string, signal: Abort
   const { sessionId, toolExecutionAllow } = attempt;
   // A run that may not read its skills does not get their keys either.
   if (signal.aborted || toolExecutionAllow?.includes("read") === false) return;
-  let env: Promise<Env> | undefined;
+  let env: Env | undefined;
   const run: Run = { agentId, resolveEnv: () => (env ??= envOfRun(attempt)) };
   runsBySession.set(sessionId, run);
   const withdraw = () => runsBySession.get(sessionId) === run && runsBySession.delete(sessionId);

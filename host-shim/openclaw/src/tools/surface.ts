@@ -1,4 +1,9 @@
 // Asks OpenClaw to build the tools of an attempt.
+import { isRawRun, type AttemptContext } from "../common/attempt.ts";
+import { bestEffort } from "../common/log.ts";
+import type { Attempt, Tool, ToolOptions } from "../common/types.ts";
+import { gatherMcpTools } from "../mcp/attempt-tools.ts";
+import { forCodeMode, labelCatalog, MCP_PLUGIN_ID, narrowMcpTools } from "../mcp/offer.ts";
 import {
   applyEmbeddedAttemptToolsAllow,
   buildEmbeddedAttemptToolRunContext,
@@ -7,12 +12,8 @@ import {
   isAgentToolReplaySafe,
   resolveEmbeddedAttemptToolConstructionPlan,
   supportsModelTools,
-} from "openclaw/plugin-sdk/agent-harness-runtime";
-import { isRawRun, type AttemptContext } from "../common/attempt.ts";
-import { bestEffort } from "../common/log.ts";
-import type { Attempt, Tool, ToolOptions } from "../common/types.ts";
-import { gatherMcpTools } from "../mcp/attempt-tools.ts";
-import { forCodeMode, labelCatalog, MCP_PLUGIN_ID, narrowMcpTools } from "../mcp/offer.ts";
+} from "../sdk/exports.ts";
+import { createHostTools } from "../sdk/successors.ts";
 import type { Tool as ToolDeclaration } from "../shim/protocol.ts";
 import { controlNames, createCatalog } from "./catalog.ts";
 import { modelOptions, sessionOptions } from "./options.ts";
@@ -52,7 +53,8 @@ export async function createToolSurface(
     toolsEnabled,
     toolsAllow: runContext.runtimeToolAllowlist,
   });
-  const catalog = createCatalog({
+  const forModel = await modelOptions(attempt, context);
+  const catalog = await createCatalog({
     ...identity,
     abortSignal,
     disableTools,
@@ -81,7 +83,7 @@ export async function createToolSurface(
   const options: ToolOptions = {
     ...runContext,
     ...sessionOptions(attempt, context),
-    ...modelOptions(attempt, context),
+    ...forModel,
     config: catalog.config,
     abortSignal,
     forceMessageTool,
@@ -97,16 +99,18 @@ export async function createToolSurface(
     registerRunCleanup: (cleanup) => cleanups.push(cleanup),
     onYield: runner.onYield,
   };
-  const built = plan.constructTools ? attempt.hostCapabilities.createToolSurface?.(options, { cwd: context.cwd }) : [];
-  const allowed = applyEmbeddedAttemptToolsAllow(built ?? [], catalog.runtimeToolAllowlist, {
-    toolMeta: getPluginToolMeta,
-  }).filter((tool) => !attempt.forceRestartSafeTools || isRestartSafe(tool));
   const close = async (reason: string) => {
     catalog.cleanup();
     await Promise.all(cleanups.map((cleanup) => bestEffort("a tool's cleanup", () => cleanup(reason))));
   };
 
   try {
+    const built = plan.constructTools
+      ? await createHostTools(attempt.hostCapabilities, options, { cwd: context.cwd })
+      : [];
+    const allowed = applyEmbeddedAttemptToolsAllow(built, catalog.runtimeToolAllowlist, {
+      toolMeta: getPluginToolMeta,
+    }).filter((tool) => !attempt.forceRestartSafeTools || isRestartSafe(tool));
     const hasTools = toolsEnabled && !disableTools && !isRawModelRun && attempt.toolsAllow?.length !== 0;
     const mcp =
       hasTools && !attempt.forceRestartSafeTools

@@ -1,20 +1,41 @@
 // The handle through which OpenClaw steers, answers and cancels a running turn.
+import { enforcesPolicies } from "../common/plugin-config.ts";
+import type { Attempt } from "../common/types.ts";
+import { escapeHeadings, escapeMarkers } from "../prompt/text.ts";
 import {
   cancelPendingAgentQuestionForSession,
   claimPendingAgentQuestionAnswer,
   clearActiveEmbeddedRun,
   setActiveEmbeddedRun,
-} from "openclaw/plugin-sdk/agent-harness-runtime";
-import { getRuntimeConfig } from "openclaw/plugin-sdk/runtime-config-snapshot";
-import { enforcesPolicies } from "../common/plugin-config.ts";
-import type { Attempt } from "../common/types.ts";
-import { escapeHeadings, escapeMarkers } from "../prompt/text.ts";
+} from "../sdk/exports.ts";
+import { currentConfig } from "../sdk/successors.ts";
 import type { Shim } from "../shim/shim.ts";
 import { isSameSender, senderOf } from "./senders.ts";
 
 type Handle = Parameters<typeof setActiveEmbeddedRun>[1];
 type Injection = Required<NonNullable<Handle["messageInjectionV2"]>>;
 type Options = Parameters<Injection["queueMessage"]>[1];
+type Kind = Parameters<Injection["queueMessage"]>[3];
+
+/** How a newer OpenClaw lets a harness check that a message may still join the turn. */
+interface Preparation {
+  prepareCurrent(): Promise<void>;
+  assertCurrent(): void;
+  /** Checks the tool policy too, for a harness that does not hand the message back to OpenClaw. */
+  compatAssertCurrent(): void;
+}
+
+interface Authority {
+  kind: Kind;
+  assertCurrent(): void;
+  toolAuthorityPreparation?: Preparation;
+}
+
+const prepared = (preparation: Preparation, kind: Kind): Authority => ({
+  kind,
+  assertCurrent: () => preparation.assertCurrent(),
+  toolAuthorityPreparation: preparation,
+});
 
 /**
  * A tool's permissions are fixed when it is built. To change them, the attempt ends, and OpenClaw continues the turn in
@@ -58,6 +79,23 @@ export class ActiveRun {
       attempt.onAttemptAbort?.();
       stop.abort();
     };
+    const cancelQuestion = (resolvedBy: string, authority: Authority) =>
+      cancelPendingAgentQuestionForSession({ sessionKey, resolvedBy, authority });
+    // An OpenClaw that knows the methods ending in `Async` calls those, and an older one calls the others.
+    const injection: Injection & Record<`${string}Async`, unknown> = {
+      version: 2,
+      isAvailable: () => this.streaming && !stop.signal.aborted,
+      queueMessage: (text, options, assertCurrent, kind) => this.#queue(text, options, { kind, assertCurrent }),
+      queueMessageAsync: (text: string, options: Options, preparation: Preparation, kind: Kind) =>
+        this.#queue(text, options, prepared(preparation, kind)),
+      claimPendingUserInputAnswer: (text, options, assertCurrent, kind) =>
+        this.#claimAnswer(text, options, { kind, assertCurrent }),
+      claimPendingUserInputAnswerAsync: (text: string, options: Options, preparation: Preparation, kind: Kind) =>
+        this.#claimAnswer(text, options, prepared(preparation, kind)),
+      cancelPendingUserInput: (resolvedBy, assertCurrent, kind) => cancelQuestion(resolvedBy, { kind, assertCurrent }),
+      cancelPendingUserInputAsync: (resolvedBy: string, preparation: Preparation, kind: Kind) =>
+        cancelQuestion(resolvedBy, prepared(preparation, kind)),
+    };
     this.#handle = {
       kind: "embedded",
       runId: attempt.runId,
@@ -76,15 +114,8 @@ export class ActiveRun {
       // A heartbeat gives way to a user's message.
       preemptByVisibleTurn: replyOperation?.turnKind === "heartbeat" ? () => replyOperation.supersede() : undefined,
       ...permissionControls(attempt, stop),
-      queueMessage: (text, options) => this.#queue(text, options, () => {}, "run"),
-      messageInjectionV2: {
-        version: 2,
-        isAvailable: () => this.streaming && !stop.signal.aborted,
-        queueMessage: this.#queue,
-        claimPendingUserInputAnswer: this.#claimAnswer,
-        cancelPendingUserInput: (resolvedBy, assertCurrent, kind) =>
-          cancelPendingAgentQuestionForSession({ sessionKey, resolvedBy, authority: { kind, assertCurrent } }),
-      },
+      queueMessage: (text, options) => this.#queue(text, options, { kind: "run", assertCurrent() {} }),
+      messageInjectionV2: injection,
     };
     attempt.registerPluginRuntimeRefreshConsumer?.(() => this.streaming && !stop.signal.aborted);
     replyOperation?.attachBackend({ ...this.#handle, kind: "embedded", cancel });
@@ -113,7 +144,7 @@ export class ActiveRun {
   /** Another sender's message would run with this turn's rights and on its budget, so it waits for a turn of its own. */
   async #mayJoin(options: Options): Promise<boolean> {
     const { provider, modelId, userTurnTranscriptRecorder: own } = this.#attempt;
-    const isPoliced = enforcesPolicies(getRuntimeConfig(), { agentId: this.#agentId, provider, modelId });
+    const isPoliced = enforcesPolicies(currentConfig(), { agentId: this.#agentId, provider, modelId });
     if (!isPoliced || !options?.isInboundUserMessage) return true;
     const [first, joining] = await Promise.all([
       own?.resolveMessage(),
@@ -122,23 +153,26 @@ export class ActiveRun {
     return joining !== undefined && isSameSender(senderOf(first), senderOf(joining));
   }
 
-  readonly #claimAnswer: Injection["claimPendingUserInputAnswer"] = async (text, options, assertCurrent, kind) => {
+  async #claimAnswer(text: string, options: Options, authority: Authority): Promise<boolean> {
     if (!options?.isInboundUserMessage || options.images?.length || !(await this.#mayJoin(options))) return false;
     return claimPendingAgentQuestionAnswer({
       sessionKey: this.#attempt.sessionKey ?? this.#attempt.sessionId,
       text,
       sourceRecorder: options.userTurnTranscriptRecorder,
-      authority: { kind, assertCurrent },
+      authority,
     });
-  };
+  }
 
-  readonly #queue: Injection["queueMessage"] = async (text, options, assertCurrent, kind) => {
-    if (await this.#claimAnswer(text, options, assertCurrent, kind)) return options?.onQueueAccepted?.(true);
+  async #queue(text: string, options: Options, authority: Authority): ReturnType<Injection["queueMessage"]> {
+    if (await this.#claimAnswer(text, options, authority)) return options?.onQueueAccepted?.(true);
     if (!(await this.#mayJoin(options))) {
       options?.onQueueAccepted?.(false);
       throw new Error("the running turn is another sender's");
     }
-    assertCurrent();
+    await authority.toolAuthorityPreparation?.prepareCurrent();
+    // Nothing may be awaited between these checks and sending the message.
+    authority.assertCurrent();
+    authority.toolAuthorityPreparation?.compatAssertCurrent();
     const message = { options, stored: Promise.withResolvers<boolean>() };
     this.#steering.push(message);
     // Only OpenClaw's own notices may carry the markers of its internal context.
@@ -152,5 +186,5 @@ export class ActiveRun {
     }
     if (!options?.waitForTranscriptCommit || (await message.stored.promise)) return;
     return { transcriptCommit: "unconfirmed", errorMessage: "the turn ended before the model read the message" };
-  };
+  }
 }

@@ -2,14 +2,12 @@
 // is it. Naming the model in the reply would make OpenClaw announce a fallback.
 import { AUTO_MODEL, HARNESS_ID, SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import { bestEffort } from "../common/log.ts";
-import type { Attempt, PluginRuntime } from "../common/types.ts";
+import type { Attempt } from "../common/types.ts";
 import { oneLine } from "../prompt/text.ts";
+import type { SessionEntry, Sessions } from "../sdk/runtime.ts";
 import type { TurnResult } from "./outcome.ts";
 
-export type Sessions = PluginRuntime["agent"]["session"];
-type Entry = ReturnType<Sessions["getSessionEntry"]>;
-
-export function readChosenModel(entry: Entry): string | undefined {
+export function readChosenModel(entry: SessionEntry): string | undefined {
   return entry?.pluginDebugEntries?.find(({ pluginId }) => pluginId === HARNESS_ID)?.lines[0];
 }
 
@@ -24,8 +22,8 @@ export async function recordChosenModel(
   const isAuto = provider === SUBSCRIPTION_PROVIDER && modelId === AUTO_MODEL;
   const line = isAuto ? `Copilot's auto chose ${oneLine(model)}${window}` : undefined;
   await bestEffort("recording the model that auto chose", async () => {
-    if (readChosenModel(sessions().getSessionEntry({ agentId, sessionKey })) === line) return;
-    await sessions().patchSessionEntry({
+    if (readChosenModel(await sessions().read({ agentId, sessionKey })) === line) return;
+    await sessions().patch({
       agentId,
       sessionKey,
       preserveActivity: true,

@@ -1,4 +1,8 @@
 // Takes a plugin's context engine through one attempt: bootstrap, assemble, compact and commit.
+import { isRawRun, type AttemptContext } from "../common/attempt.ts";
+import { HARNESS_ID } from "../common/ids.ts";
+import { bestEffort, errorText, log } from "../common/log.ts";
+import type { Attempt, AttemptResult } from "../common/types.ts";
 import {
   assembleHarnessContextEngine,
   bootstrapHarnessContextEngine,
@@ -9,11 +13,7 @@ import {
   resolveCompactionTimeoutMs,
   resolveContextEngineOwnerPluginId,
   runHarnessContextEngineMaintenance,
-} from "openclaw/plugin-sdk/agent-harness-runtime";
-import { isRawRun, type AttemptContext } from "../common/attempt.ts";
-import { HARNESS_ID } from "../common/ids.ts";
-import { bestEffort, errorText, log } from "../common/log.ts";
-import type { Attempt, AttemptResult } from "../common/types.ts";
+} from "../sdk/exports.ts";
 import type { Projection } from "../shim/protocol.ts";
 import { fitHistory } from "../shim/sizes.ts";
 import { projectEachTurn, projectOnce } from "./projection.ts";

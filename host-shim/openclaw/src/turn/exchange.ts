@@ -1,5 +1,4 @@
 // An attempt's exchange with the shim: sends the prompt, answers the shim's calls, and retries after an overflow.
-import { HEARTBEAT_TOKEN, SILENT_REPLY_TOKEN } from "openclaw/plugin-sdk/reply-runtime";
 import type { AttemptContext } from "../common/attempt.ts";
 import { emitEvent } from "../common/events.ts";
 import { SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
@@ -9,12 +8,13 @@ import { textOf } from "../reply/message.ts";
 import { withoutSilentAnswers } from "../reply/parse.ts";
 import { thinkParams } from "../routes/catalog.ts";
 import { responseSchemaOf } from "../routes/http-request.ts";
+import { HEARTBEAT_TOKEN, SILENT_REPLY_TOKEN } from "../sdk/exports.ts";
+import type { Sessions } from "../sdk/runtime.ts";
 import type { CompactResult, EventParams, Handlers, Route, RunParams, ToolCall, ToolOutput } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
 import type { ToolRunner } from "../tools/runner.ts";
 import type { ActiveRun } from "./active-run.ts";
 import { askApproval } from "./approval.ts";
-import type { Sessions } from "./chosen-model.ts";
 import type { TurnHooks } from "./hooks.ts";
 import type { ModelContext } from "./model-context.ts";
 import { isEmptyAnswer, keepPaidAnswer, toFailedTurn, type TurnResult } from "./outcome.ts";

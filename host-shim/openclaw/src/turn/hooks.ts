@@ -1,17 +1,4 @@
 // Fires the plugin hooks that OpenClaw expects a harness to fire.
-import {
-  awaitAgentEndSideEffects,
-  buildAgentHookContextChannelFields,
-  buildEmbeddedForegroundPromptContext,
-  getAgentHarnessHookRunner,
-  resolveAgentHarnessBeforePromptBuildResult,
-  runAgentEndSideEffects,
-  runAgentHarnessAfterCompactionHook,
-  runAgentHarnessBeforeAgentFinalizeHook,
-  runAgentHarnessBeforeCompactionHook,
-  runAgentHarnessLlmInputHook,
-  runAgentHarnessLlmOutputHook,
-} from "openclaw/plugin-sdk/agent-harness-runtime";
 import { isRawRun, type AttemptContext } from "../common/attempt.ts";
 import { HARNESS_ID } from "../common/ids.ts";
 import { errorText, log } from "../common/log.ts";
@@ -19,6 +6,19 @@ import type { Attempt, AttemptResult, Message } from "../common/types.ts";
 import { needsTimestamp, shortenInbound, type Inbound } from "../prompt/inbound.ts";
 import { readLiveFacts } from "../prompt/live-facts.ts";
 import { withTurnContext } from "../prompt/turn-context.ts";
+import {
+  awaitAgentEndSideEffects,
+  buildAgentHookContextChannelFields,
+  buildEmbeddedForegroundPromptContext,
+  getAgentHarnessHookRunner,
+  resolveAgentHarnessBeforePromptBuildResult,
+  runAgentHarnessAfterCompactionHook,
+  runAgentHarnessBeforeAgentFinalizeHook,
+  runAgentHarnessBeforeCompactionHook,
+  runAgentHarnessLlmInputHook,
+  runAgentHarnessLlmOutputHook,
+} from "../sdk/exports.ts";
+import { runAgentEndSideEffects } from "../sdk/successors.ts";
 import type { Route } from "../shim/protocol.ts";
 
 type HookContext = Parameters<typeof runAgentHarnessLlmInputHook>[0]["ctx"];
@@ -181,6 +181,6 @@ export class TurnHooks {
     };
     // A one-shot command exits as soon as the turn is over, so it has to wait for the hooks.
     if (attempt.oneShotCliRun) await awaitAgentEndSideEffects(endParams);
-    else runAgentEndSideEffects(endParams);
+    else await runAgentEndSideEffects(endParams);
   }
 }

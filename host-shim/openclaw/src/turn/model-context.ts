@@ -1,9 +1,9 @@
 // Decides what the model reads of a chat's earlier messages, and who shortens them when the window is full.
-import { estimateRenderedLlmBoundaryTokenPressure } from "openclaw/plugin-sdk/agent-harness-runtime";
-import { getRuntimeConfig } from "openclaw/plugin-sdk/runtime-config-snapshot";
 import type { AttemptContext } from "../common/attempt.ts";
 import type { Attempt, AttemptResult, BaseAttempt } from "../common/types.ts";
 import { warnOnce } from "../common/warn-once.ts";
+import { estimateRenderedLlmBoundaryTokenPressure } from "../sdk/exports.ts";
+import { currentConfig } from "../sdk/successors.ts";
 import type { CompactResult, InfiniteSessions, Model, Route, RunParams } from "../shim/protocol.ts";
 import { ContextEngineRun, type Assembly } from "./context-engine.ts";
 import type { Prompts } from "./hooks.ts";
@@ -26,7 +26,7 @@ const budgetOf = ({ contextTokenBudget, model }: BaseAttempt) =>
 
 /** Gives nothing if the operator's thresholds, or the runtime's own, apply. */
 function thresholdsFor(attempt: BaseAttempt, model: Model): InfiniteSessions | undefined {
-  if (!waitsForMemoryFlush(getRuntimeConfig())) return undefined;
+  if (!waitsForMemoryFlush(currentConfig())) return undefined;
   const budget = budgetOf(attempt);
   const thresholds = compactAfterHost(model, budget);
   const name = `${model.provider}/${model.id}`;

@@ -1,7 +1,7 @@
 // Converts the shim's errors, usage and answers to OpenClaw's types.
-import { AgentHarnessPreflightError } from "openclaw/plugin-sdk/agent-harness-runtime";
 import { errorText } from "../common/log.ts";
 import type { AssistantMessage, AttemptResult } from "../common/types.ts";
+import { AgentHarnessPreflightError } from "../sdk/host.ts";
 import type { AttemptError, Failover, Model, RunResult, Usage } from "../shim/protocol.ts";
 
 type TurnError = Omit<AttemptError, "promptAccepted">;

@@ -1,6 +1,6 @@
 // What policies are told of a turn, beside what the shim knows.
-import { normalizeMessageChannel } from "openclaw/plugin-sdk/routing";
 import type { BaseAttempt } from "../common/types.ts";
+import { normalizeMessageChannel } from "../sdk/exports.ts";
 
 type Source = Pick<BaseAttempt, "chatType" | "messageChannel" | "messageProvider" | "senderId" | "senderIsOwner"> & {
   trigger?: string;

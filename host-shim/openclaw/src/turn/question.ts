@@ -1,8 +1,8 @@
 // Turns the runtime's `ask_user` into an OpenClaw question.
-import { runAgentHarnessGatewayQuestion } from "openclaw/plugin-sdk/agent-harness-runtime";
 import type { AttemptContext } from "../common/attempt.ts";
 import { maskText } from "../common/masking.ts";
 import type { Attempt } from "../common/types.ts";
+import { runAgentHarnessGatewayQuestion } from "../sdk/exports.ts";
 import type { Answer, Question } from "../shim/protocol.ts";
 
 const ANSWER_TIMEOUT_MS = 15 * 60_000;

@@ -1,11 +1,13 @@
 // Refuses, before any model call, an attempt that demands what this harness cannot give. What is only a preference is
 // logged instead.
-import { AgentHarnessPreflightError, supportsModelTools } from "openclaw/plugin-sdk/agent-harness-runtime";
 import { SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import type { BaseAttempt } from "../common/types.ts";
 import { warnOnce } from "../common/warn-once.ts";
 import { listUnmetSettings } from "../routes/forecast.ts";
 import { isHttpRequest, unmetOnSubscription } from "../routes/http-request.ts";
+import { supportsModelTools } from "../sdk/exports.ts";
+import { AgentHarnessPreflightError } from "../sdk/host.ts";
+import { assertAvailable, BASICS, TURN } from "../sdk/missing.ts";
 
 /** Each of these ties the attempt to something that only another runtime has made or can check. */
 const FOREIGN_DEMANDS = {
@@ -43,6 +45,7 @@ function checkSubscription(attempt: BaseAttempt, agentId: string) {
 }
 
 export function checkAttempt(attempt: BaseAttempt, agentId: string): void {
+  assertAvailable(BASICS, TURN);
   for (const [field, reason] of Object.entries(FOREIGN_DEMANDS)) {
     if (attempt[field as keyof typeof FOREIGN_DEMANDS]) refuseTurn(reason);
   }

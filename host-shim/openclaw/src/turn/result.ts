@@ -1,12 +1,11 @@
 // Builds the result that OpenClaw expects of an attempt.
-import { classifyAgentHarnessTerminalOutcome } from "openclaw/plugin-sdk/agent-harness-runtime";
-import { isSilentReplyText } from "openclaw/plugin-sdk/reply-runtime";
 import { toDollars } from "../common/credits.ts";
 import { SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import type { AssistantMessage, Attempt, AttemptResult } from "../common/types.ts";
 import { withoutSpaces } from "../reply/blocks.ts";
 import { prepareMessage } from "../reply/message.ts";
 import { parseReply } from "../reply/parse.ts";
+import { classifyAgentHarnessTerminalOutcome, isSilentReplyText } from "../sdk/exports.ts";
 import type { Model } from "../shim/protocol.ts";
 import type { ToolRunner } from "../tools/runner.ts";
 import { toAssistant, toHostError, toHostUsage, toTerminal, type TurnResult } from "./outcome.ts";

@@ -1,7 +1,5 @@
 // The model calls that OpenClaw makes between turns. None of them has tools.
 import { randomUUID } from "node:crypto";
-import { resolveUserPath } from "openclaw/plugin-sdk/agent-harness-runtime";
-import { getRuntimeConfig } from "openclaw/plugin-sdk/runtime-config-snapshot";
 import { resolveAgentId, resolveAttemptContext } from "../common/attempt.ts";
 import { enforcesPolicies } from "../common/plugin-config.ts";
 import type { AssistantMessage, ParamsOf } from "../common/types.ts";
@@ -9,6 +7,8 @@ import { prepareSystemPrompt } from "../prompt/system-prompt.ts";
 import { prepareMessage } from "../reply/message.ts";
 import { resolveCall } from "../routes/call-settings.ts";
 import { thinkParams } from "../routes/catalog.ts";
+import { resolveUserPath } from "../sdk/exports.ts";
+import { currentConfig } from "../sdk/successors.ts";
 import type { Handlers, RunParams } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
 import { reportCompaction } from "./hooks.ts";
@@ -45,7 +45,7 @@ export async function compact(params: ParamsOf<"compact">, shim: Shim) {
   // to the provider past every policy, and the next turn's recap is cut to fit anyway.
   if (
     reason === "nothing_to_compact" ||
-    (!compacted && enforcesPolicies(getRuntimeConfig(), { agentId, provider, modelId }))
+    (!compacted && enforcesPolicies(currentConfig(), { agentId, provider, modelId }))
   )
     return NOTHING_TO_COMPACT;
   if (!compacted) return { ok: false, compacted, reason, failure: { reason } };

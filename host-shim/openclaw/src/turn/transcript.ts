@@ -1,20 +1,20 @@
 // Reads and writes OpenClaw's transcript of a chat.
-import { runAgentHarnessBeforeMessageWriteHook } from "openclaw/plugin-sdk/agent-harness-runtime";
-import { isIncognitoSessionKey } from "openclaw/plugin-sdk/routing";
-import { getRuntimeConfig } from "openclaw/plugin-sdk/runtime-config-snapshot";
 import { bestEffort } from "../common/log.ts";
 import { holdsSecret } from "../common/masking.ts";
-import { MissingExportError } from "../common/missing-exports.ts";
 import type { BaseAttempt, Message } from "../common/types.ts";
 import { prepareMessage } from "../reply/message.ts";
 import {
   appendSessionTranscriptMessagesByIdentity,
+  isIncognitoSessionKey,
   publishSessionTranscriptUpdateByIdentity,
+  runAgentHarnessBeforeMessageWriteHook,
   SessionManager,
-} from "../sdk.ts";
+} from "../sdk/exports.ts";
+import { MissingExportError } from "../sdk/missing.ts";
+import { currentConfig } from "../sdk/successors.ts";
 import type { History, Message as HistoryMessage, RunParams, TranscriptAppend } from "../shim/protocol.ts";
 import { fitHistory } from "../shim/sizes.ts";
-import { keyOf, withdrawPrompt } from "./withdraw.ts";
+import { awaitWithdrawals, keyOf, withdrawPrompt } from "./withdraw.ts";
 
 const RECENT_MESSAGES = 20;
 const MAX_CACHED_CHATS = 128;
@@ -77,7 +77,7 @@ async function store(
 export async function appendUnsent({ sessionId, target, entries }: TranscriptAppend): Promise<void> {
   clearRecentCache(sessionId);
   const sessionTarget = target as WriteOptions["sessionTarget"];
-  for (const group of groupToolResults(entries)) await store(group, { sessionTarget, config: getRuntimeConfig() });
+  for (const group of groupToolResults(entries)) await store(group, { sessionTarget, config: currentConfig() });
 }
 
 /** The thread still has the chat, so a turn can go on without OpenClaw's copy. */
@@ -120,6 +120,7 @@ const withoutBlocked = (messages: Message[]) =>
 const toHistory = (messages: Message[]): History => ({ messages: fitHistory(messages.flatMap(toHistoryEntry)) });
 
 async function readMessages(...source: Parameters<typeof SessionManager.openModelContextAsync>): Promise<Message[]> {
+  await awaitWithdrawals(source[0].sessionKey);
   return (await SessionManager.openModelContextAsync(...source)).buildSessionContext().messages;
 }
 
@@ -212,7 +213,7 @@ export class Transcript {
     if (!this.#admission || !sessionTarget) return;
     clearRecentCache(sessionId);
     const message = { ...refusal, excludeFromContext: true };
-    withdrawPrompt(sessionTarget, this.turn[0]!);
+    await withdrawPrompt(sessionTarget, this.turn[0]!);
     await store([{ key: BLOCKED_KEY_PREFIX + runId, message }], this.#attempt);
   }
 

@@ -1,0 +1,288 @@
+// What the adapter takes from OpenClaw's SDK under the same name in every release, by the feature that needs it.
+// untyped-sdk.d.ts declares what OpenClaw ships without types.
+import {
+  BASICS,
+  findExport,
+  GATE,
+  HISTORY,
+  MODEL_NAMES,
+  onFirstUse,
+  optional,
+  required,
+  TURN,
+  type Need,
+} from "./missing.ts";
+
+export interface Subpaths {
+  "agent-harness": typeof import("openclaw/plugin-sdk/agent-harness");
+  "agent-harness-runtime": typeof import("openclaw/plugin-sdk/agent-harness-runtime");
+  "agent-harness-tool-runtime": typeof import("openclaw/plugin-sdk/agent-harness-tool-runtime");
+  "agent-runtime": typeof import("openclaw/plugin-sdk/agent-runtime");
+  "agent-scope-runtime": typeof import("openclaw/plugin-sdk/agent-scope-runtime");
+  "agent-sessions": typeof import("openclaw/plugin-sdk/agent-sessions");
+  "approval-reply-runtime": typeof import("openclaw/plugin-sdk/approval-reply-runtime");
+  "channel-outbound": typeof import("openclaw/plugin-sdk/channel-outbound");
+  "command-auth-native": typeof import("openclaw/plugin-sdk/command-auth-native");
+  core: typeof import("openclaw/plugin-sdk/core");
+  "diagnostic-runtime": typeof import("openclaw/plugin-sdk/diagnostic-runtime");
+  "gateway-runtime": typeof import("openclaw/plugin-sdk/gateway-runtime");
+  health: typeof import("openclaw/plugin-sdk/health");
+  llm: typeof import("openclaw/plugin-sdk/llm");
+  "media-local-roots": typeof import("openclaw/plugin-sdk/media-local-roots");
+  "memory-core-host-engine-storage": typeof import("openclaw/plugin-sdk/memory-core-host-engine-storage");
+  "model-session-runtime": typeof import("openclaw/plugin-sdk/model-session-runtime");
+  "plugin-runtime": typeof import("openclaw/plugin-sdk/plugin-runtime");
+  "provider-auth": typeof import("openclaw/plugin-sdk/provider-auth");
+  "provider-auth-runtime": typeof import("openclaw/plugin-sdk/provider-auth-runtime");
+  "provider-catalog-runtime": typeof import("openclaw/plugin-sdk/provider-catalog-runtime");
+  "provider-http": typeof import("openclaw/plugin-sdk/provider-http");
+  "provider-stream": typeof import("openclaw/plugin-sdk/provider-stream");
+  "provider-transport-runtime": typeof import("openclaw/plugin-sdk/provider-transport-runtime");
+  "reply-chunking": typeof import("openclaw/plugin-sdk/reply-chunking");
+  "reply-runtime": typeof import("openclaw/plugin-sdk/reply-runtime");
+  routing: typeof import("openclaw/plugin-sdk/routing");
+  runtime: typeof import("openclaw/plugin-sdk/runtime");
+  "runtime-config-snapshot": typeof import("openclaw/plugin-sdk/runtime-config-snapshot");
+  sandbox: typeof import("openclaw/plugin-sdk/sandbox");
+  "session-store-runtime": typeof import("openclaw/plugin-sdk/session-store-runtime");
+  "session-transcript-runtime": typeof import("openclaw/plugin-sdk/session-transcript-runtime");
+  "simple-completion-runtime": typeof import("openclaw/plugin-sdk/simple-completion-runtime");
+  "ssrf-runtime": typeof import("openclaw/plugin-sdk/ssrf-runtime");
+  "text-chunking": typeof import("openclaw/plugin-sdk/text-chunking");
+}
+
+export type { OfferedTools } from "openclaw/plugin-sdk/agent-harness-tool-runtime";
+
+type Optional<Module> = {
+  [Name in keyof Module]: Module[Name] extends (...args: infer Args) => infer Result
+    ? (...args: Args) => Result | undefined
+    : never;
+};
+
+/** Each name that is read from the result is looked up. */
+const take = <Subpath extends keyof Subpaths>(subpath: Subpath, need: Need) =>
+  new Proxy({}, { get: (_, name: string) => findExport(subpath, need, name) }) as Subpaths[Subpath];
+
+const takeOptional = <Subpath extends keyof Subpaths>(subpath: Subpath, need: Need) =>
+  take(subpath, need) as Optional<Subpaths[Subpath]>;
+
+/** For what few turns need, or only a command. */
+function takeLater<Subpath extends keyof Subpaths, Name extends keyof Subpaths[Subpath] & string>(
+  subpath: Subpath,
+  need: Need,
+  ...names: Name[]
+): () => Pick<Subpaths[Subpath], Name> {
+  return onFirstUse(() => Object.fromEntries(names.map((name) => [name, findExport(subpath, need, name)])) as never);
+}
+
+// No turn starts without these.
+export const { listAgentIds, resolveAgentConfig, resolveAgentDir, resolveSessionAgentIdStrict } = take(
+  "agent-scope-runtime",
+  BASICS,
+);
+export const { resolveEffectiveAgentRuntime } = take("command-auth-native", BASICS);
+export const { findNormalizedProviderValue } = take("provider-auth", BASICS);
+export const { isIncognitoSessionKey, normalizeMessageChannel } = take("routing", BASICS);
+export const {
+  HEARTBEAT_RESPONSE_TOOL_NAME,
+  applyEmbeddedAttemptToolsAllow,
+  awaitAgentEndSideEffects,
+  buildAgentHookContextChannelFields,
+  buildAgentRuntimePlan,
+  buildBootstrapContextForFiles,
+  buildCredentialSafetyPrompt,
+  buildEmbeddedAttemptToolRunContext,
+  buildEmbeddedForegroundPromptContext,
+  buildHarnessVisibleReplyGuidance,
+  cancelPendingAgentQuestionForSession,
+  claimPendingAgentQuestionAnswer,
+  classifyAgentHarnessTerminalOutcome,
+  clearActiveEmbeddedRun,
+  consumePreExecutionBlockedToolCall,
+  createAgentToolResultMiddlewareRunner,
+  detectAndLoadAgentHarnessPromptImages,
+  emitAgentEvent,
+  estimateRenderedLlmBoundaryTokenPressure,
+  extractMessagingToolSend,
+  extractMessagingToolSendResult,
+  extractMessagingToolSourceReplyPayload,
+  extractToolErrorMessage,
+  extractToolResultMediaArtifact,
+  filterToolResultMediaUrls,
+  finalizeToolTerminalPresentation,
+  formatToolAggregate,
+  formatToolProgressOutput,
+  getAgentHarnessHookRunner,
+  getChannelAgentToolMeta,
+  getPluginToolMeta,
+  getPluginToolSideEffectOwnerKey,
+  inferToolMetaFromArgs,
+  isActiveHarnessContextEngine,
+  isAgentToolReplaySafe,
+  isDeliveredMessageToolOnlySourceReplyResult,
+  isDeliveredMessagingToolResult,
+  isMessagingTool,
+  isSubagentSessionKey,
+  isToolResultError,
+  normalizeHeartbeatToolResponse,
+  projectAgentToolActivity,
+  projectProgressCardChannelUpdate,
+  readEmbeddedMessageDeliveryFact,
+  resolveAgentHarnessBeforePromptBuildResult,
+  resolveAttemptFsWorkspaceOnly,
+  resolveBootstrapFilesForRun,
+  resolveEmbeddedAttemptToolConstructionPlan,
+  resolveMainSessionDelegationMode,
+  resolveUserPath,
+  runAgentHarnessAfterCompactionHook,
+  runAgentHarnessAfterToolCallHook,
+  runAgentHarnessBeforeAgentFinalizeHook,
+  runAgentHarnessBeforeCompactionHook,
+  runAgentHarnessBeforeMessageWriteHook,
+  runAgentHarnessLlmInputHook,
+  runAgentHarnessLlmOutputHook,
+  sanitizeToolArgs,
+  sanitizeToolResult,
+  setActiveEmbeddedRun,
+  supportsModelTools,
+  toolPolicy,
+} = take("agent-harness-runtime", TURN);
+export const { createOutboundPayloadPlan } = take("channel-outbound", TURN);
+export const { jsonResult } = take("core", TURN);
+export const { calculateCost, validateToolArguments } = take("llm", TURN);
+export const { getAgentScopedMediaLocalRoots } = take("media-local-roots", TURN);
+export const { isNonSecretApiKeyMarker } = take("provider-auth", TURN);
+export const { isSilentReplyPayloadText } = take("reply-chunking", TURN);
+export const { HEARTBEAT_TOKEN, isSilentReplyText, SILENT_REPLY_TOKEN } = take("reply-runtime", TURN);
+export const { isAcpSessionKey, isCronSessionKey, parseAgentSessionKey, resolveAccountEntry } = take("routing", TURN);
+export const { appendSessionTranscriptMessagesByIdentity } = take("session-transcript-runtime", TURN);
+export const { findCodeRegions, isInsideCode, sanitizeAssistantVisibleText, stripInlineDirectiveTagsForDelivery } =
+  take("text-chunking", TURN);
+
+// Without these, every turn is refused while a policy is enforced.
+export const { abortAgentHarnessRun, onAgentEvent } = take("agent-harness-runtime", GATE);
+export const {
+  areDiagnosticsEnabledForProcess,
+  createDiagnosticTraceContextFromActiveScope,
+  onInternalDiagnosticEvent,
+} = take("diagnostic-runtime", GATE);
+export const { resolveChannelModelOverride } = take("model-session-runtime", GATE);
+export const { isBtwRequestText } = take("reply-runtime", GATE);
+export const { resolveAgentIdFromSessionKey } = take("routing", GATE);
+export const { SessionManager } = take("agent-sessions", HISTORY);
+
+// These fail when they are used.
+export const {
+  assembleHarnessContextEngine,
+  bootstrapHarnessContextEngine,
+  buildHarnessContextEngineRuntimeContext,
+  compactContextEngineWithSafetyTimeout,
+  finalizeHarnessContextEngineTurn,
+  resolveCompactionTimeoutMs,
+  resolveContextEngineOwnerPluginId,
+  runHarnessContextEngineMaintenance,
+} = take("agent-harness-runtime", required("Running a context engine"));
+export const { runAgentHarnessGatewayQuestion } = take("agent-harness-runtime", required("Asking the user a question"));
+export const { EmbeddedBlockChunker } = take("agent-runtime", required("Splitting a reply into blocks"));
+export const { buildTypedExecApprovalPendingReplyPayload } = take(
+  "approval-reply-runtime",
+  required("Asking for an approval in a chat"),
+);
+export const { appendSessionYieldContext, publishSessionTranscriptUpdateByIdentity } = take(
+  "session-transcript-runtime",
+  required("Announcing transcript entries and storing yields"),
+);
+export const { getRuntimeConfigSnapshot, getRuntimeConfigSourceSnapshot, setRuntimeConfigSnapshot } = take(
+  "runtime-config-snapshot",
+  required("Resolving secrets for skills and commands"),
+);
+export const { resolveAuthProfileOrder } = take("provider-auth", required("Doctor's check of auth profiles"));
+// `api.runtime.modelAuth` has a function of this name, but it cannot be told which auth profile to read.
+export const { isProviderAuthError, resolveApiKeyForProvider } = take(
+  "provider-auth-runtime",
+  required("Reading a credential"),
+);
+
+export const MCP = required("Offering MCP tools");
+export const {
+  assignMcpCatalogSafeServerNames,
+  loadCodexBundleMcpThreadConfig,
+  materializeRequesterScopedMcpToolsForHarnessRun,
+} = take("agent-harness-runtime", MCP);
+export const { resolveWebSearchToolPolicy } = take("agent-harness", MCP);
+export const loadFetchGuard = takeLater(
+  "ssrf-runtime",
+  MCP,
+  "fetchWithSsrFGuard",
+  "ssrfPolicyFromHttpBaseUrlAllowedOrigin",
+);
+export const loadSessionStore = takeLater("session-store-runtime", MCP, "resolveStorePath");
+
+const PROVIDER_DEFAULTS = required("Applying OpenClaw's defaults for a provider");
+export const loadProviderHttp = takeLater("provider-http", PROVIDER_DEFAULTS, "resolveProviderRequestCapabilities");
+export const loadProviderStream = takeLater(
+  "provider-stream",
+  PROVIDER_DEFAULTS,
+  "createOpenAIResponsesContextManagementWrapper",
+);
+export const loadProviderTransport = takeLater(
+  "provider-transport-runtime",
+  PROVIDER_DEFAULTS,
+  "buildOpenAICompletionsParams",
+);
+export const loadSimpleCompletion = takeLater(
+  "simple-completion-runtime",
+  PROVIDER_DEFAULTS,
+  "completeWithPreparedSimpleCompletionModel",
+  "prepareSimpleCompletionModelForAgent",
+);
+export const { attachModelProviderRequestTransport } = take("agent-harness-runtime", PROVIDER_DEFAULTS);
+
+export const loadCuratedMemory = takeLater(
+  "memory-core-host-engine-storage",
+  required("Keeping projects' memories apart"),
+  "extractProjectKeysFromCuratedEntry",
+  "splitCuratedMarkdownEntries",
+);
+export const loadSandbox = takeLater("sandbox", required("Giving skills their keys"), "sanitizeEnvVars");
+
+const COMMAND_CONFIG = required("Reading the config for doctor and usage");
+export const loadHealth = takeLater("health", COMMAND_CONFIG, "readConfigFileSnapshot");
+export const loadSecretResolver = takeLater("runtime", COMMAND_CONFIG, "resolveCommandSecretRefsViaGateway");
+export const loadProviderCatalog = takeLater(
+  "provider-catalog-runtime",
+  required("Doctor's check of routes"),
+  "resolveOwningPluginIdsForProvider",
+);
+export const loadGatewayClient = takeLater(
+  "gateway-runtime",
+  required("Asking the gateway from the command line"),
+  "callGatewayFromCli",
+);
+
+// Callers go on without these.
+export const loadGatewayOptions = takeLater(
+  "gateway-runtime",
+  optional("Choosing a gateway on the command line"),
+  "addGatewayClientOptions",
+);
+const GUIDANCE = optional("Part of OpenClaw's guidance to the model");
+export const {
+  buildDelegationGuidanceSection,
+  buildSkillWorkshopPromptSection,
+  buildTemporalContextText,
+  buildUiPresentationPrompt,
+} = takeOptional("agent-harness-runtime", GUIDANCE);
+export const { buildMemorySystemPromptAddition } = takeOptional("core", GUIDANCE);
+export const { getPluginRuntimeGatewayRequestScope, listRegisteredPluginAgentPromptGuidance } = takeOptional(
+  "plugin-runtime",
+  optional("Passing on the guidance of channels and plugins"),
+);
+export const { formatSkillsForPrompt } = takeOptional("agent-sessions", optional("Listing a sandbox's skills"));
+export const { acknowledgeInternalToolResult, consumeTrustedToolNoStartError, normalizeAcceptedSessionSpawnResult } =
+  takeOptional("agent-harness-tool-runtime", optional("Reporting sub-agents and unstarted tools to OpenClaw"));
+export const { tryResolveDefaultAgentId } = takeOptional("agent-scope-runtime", optional("Choosing the default agent"));
+export const { buildModelAliasIndex, resolveAgentEffectiveModelPrimary, resolveModelRefFromString } = takeOptional(
+  "agent-runtime",
+  MODEL_NAMES,
+);
