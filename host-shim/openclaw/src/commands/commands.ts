@@ -2,12 +2,12 @@
 import { spawnSync } from "node:child_process";
 import path from "node:path";
 import { parseArgs } from "node:util";
-import { listAgentIds } from "openclaw/plugin-sdk/agent-scope-runtime";
 import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
-import { getRuntimeConfig } from "openclaw/plugin-sdk/runtime-config-snapshot";
 import { errorText } from "../common/log.ts";
 import type { PluginRuntime } from "../common/types.ts";
 import { locateShim } from "../platform.ts";
+import { listAgentIds, loadGatewayClient, loadGatewayOptions } from "../sdk/exports.ts";
+import { loadConfig } from "../sdk/successors.ts";
 import type { ModelList, Status, SwapResult } from "../shim/protocol.ts";
 import { acquireShim, type Shim } from "../shim/shim.ts";
 import { appendUnsent } from "../turn/transcript.ts";
@@ -30,9 +30,6 @@ const SHIM_COMMANDS = {
   policy: "Start or test a policy, or read the audit: new NAME [--lang js|rust], test FILE CASES, log",
 };
 
-// The client is loaded on demand, because only the command line needs it.
-const gatewayClient = () => import("openclaw/plugin-sdk/gateway-runtime");
-
 async function reportErrors(action: () => unknown) {
   try {
     await action();
@@ -53,7 +50,7 @@ function callGateway<Result>(
   format: (result: Result) => string,
 ) {
   return reportErrors(async () => {
-    const { callGatewayFromCli } = await gatewayClient();
+    const { callGatewayFromCli } = loadGatewayClient();
     const result = (await callGatewayFromCli(method, options, params, { scopes: [METHODS[method].scope] })) as Result;
     print(result, options, format);
   });
@@ -76,8 +73,8 @@ function withShim<Result>(pluginRoot: string, use: (shim: Shim) => Promise<Resul
 }
 
 /** The agent that `--agent` names, or all of them. */
-function selectAgents(agent?: string): string[] {
-  const known = listAgentIds(getRuntimeConfig());
+async function selectAgents(agent?: string): Promise<string[]> {
+  const known = listAgentIds(await loadConfig());
   const selected = known.filter((id) => agent === undefined || id === agent.trim().toLowerCase());
   if (selected.length > 0) return selected;
   throw new BadUsage(`error: the config has no agent ${JSON.stringify(agent)}; it has ${known.join(", ")}`);
@@ -89,7 +86,7 @@ async function showUsage(
   pluginRoot: string,
   options: { agent?: string; days: string; json?: boolean },
 ) {
-  const [agentIds, days] = [selectAgents(options.agent), Number(options.days)];
+  const [agentIds, days] = [await selectAgents(options.agent), Number(options.days)];
   if (!Number.isInteger(days) || days < 1 || days > MAX_DAYS) {
     throw new BadUsage(`error: --days takes a whole number from 1 to ${MAX_DAYS}`);
   }
@@ -109,7 +106,7 @@ async function runDoctor(runtime: PluginRuntime, pluginRoot: string, args: strin
   // OpenClaw has not loaded a file that --config names, so the shim reads that one itself.
   if (help || config || agent === true) return runShim(pluginRoot, args);
 
-  const agentIds = selectAgents(agent || undefined);
+  const agentIds = await selectAgents(agent || undefined);
   const survey = await withShim(pluginRoot, (shim) => takeSurvey(runtime, shim, agentIds));
   runShim(pluginRoot, [...args, "--survey-from-stdin"], JSON.stringify(survey));
 }
@@ -118,10 +115,12 @@ export function registerCommands(api: OpenClawPluginApi, pluginRoot: string): vo
   const description = "Inspect and manage the Copilot agent runtime";
   api.registerCli(
     async ({ program }) => {
-      const { addGatewayClientOptions } = await gatewayClient();
       const copilot = program.command("copilot").description(description);
-      const remote = (usage: string, summary: string) =>
-        addGatewayClientOptions(copilot.command(usage).description(summary).option("--json", "Print JSON"));
+      const remote = (usage: string, summary: string) => {
+        const command = copilot.command(usage).description(summary).option("--json", "Print JSON");
+        loadGatewayOptions().addGatewayClientOptions(command);
+        return command;
+      };
 
       remote("status", "Show the gateway's component, runtimes, usage and recent errors").action((options) =>
         callGateway<Status>("copilot.status", {}, options, formatStatus),

@@ -3,11 +3,12 @@ import { resolveAttemptContext } from "../common/attempt.ts";
 import { bestEffort } from "../common/log.ts";
 import type { Attempt, AttemptResult } from "../common/types.ts";
 import { loadPromptImages } from "../prompt/images.ts";
+import { readWatchedSessions } from "../prompt/live-facts.ts";
 import { reportPrompt } from "../prompt/report.ts";
 import { prepareSystemPrompt, type SystemPrompt } from "../prompt/system-prompt.ts";
 import { resolveCall } from "../routes/call-settings.ts";
 import { withListedModel } from "../routes/catalog.ts";
-import { appendSessionYieldContext } from "../sdk.ts";
+import { appendSessionYieldContext } from "../sdk/exports.ts";
 import { ToolRunner } from "../tools/runner.ts";
 import { provideSkillEnv } from "../tools/skill-env.ts";
 import { createToolSurface } from "../tools/surface.ts";
@@ -78,13 +79,14 @@ class Turn {
     // A later change of permissions has overtaken this attempt, so OpenClaw will start another.
     if (attempt.permissionChange?.applied() === false) return this.#toResult({ status: "aborted", text: "" });
     provideSkillEnv(attempt, context.agentId, signal);
+    const watched = await readWatchedSessions(attempt, context, surface.definitions, signal);
     let callable: string[] = [];
     const { standingContext, ...prompts } = await hooks.buildPrompts(
       (toolsAllow) => {
         const offered = surface.offer(toolsAllow);
         runner.tools = offered.tools;
         callable = offered.callableToolNames;
-        return systemPrompt.build(offered, surface.definitions);
+        return systemPrompt.build(offered, surface.definitions, watched);
       },
       () => callable,
     );
