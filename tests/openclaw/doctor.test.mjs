@@ -308,6 +308,21 @@ test("in an OpenClaw that has dropped exports, their features say so and a turn 
   assertIncludes(claw.log(), "Tool search is unavailable");
 });
 
+test("doctor fails, and says why, on an OpenClaw that lacks what a turn or doctor itself needs", async () => {
+  claw.writeConfig(configWith({ acme: {} }));
+  const host = nextHost(claw.root);
+  const options = { env: host.envFor(claw), check: false };
+  for (const [name, feature] of [
+    ["SILENT_REPLY_TOKEN", "Running a turn"],
+    ["readConfigFileSnapshot", "Reading the config for doctor"],
+  ]) {
+    host.set({ lacks: [name] });
+    const { failures, said } = await reportOf(() => claw.run(["copilot", "doctor", "--json"], options));
+    assert.equal(failures.length, 1, failures.join("\n"));
+    for (const text of [failures[0], said("openclaw").join()]) assertIncludes(text, feature, name);
+  }
+});
+
 test("with nothing routed, doctor checks the subscription, and it takes the shim's options", async () => {
   const config = claw.baseConfig();
   config.agents.entries = { main: { default: true }, work: {} };
