@@ -4,11 +4,14 @@ import { execFile } from "node:child_process";
 import fs from "node:fs";
 import path from "node:path";
 import { after, before, beforeEach, test } from "node:test";
+import manifest from "../../host-shim/openclaw/package.json" with { type: "json" };
+import workspace from "../../package.json" with { type: "json" };
 import { liveCheckStep } from "../support/answers.mjs";
 import { assertIncludes, assertLacks, writeFile } from "../support/inspect.mjs";
 import { startModel } from "../support/model.mjs";
 import { ON_COPILOT } from "../support/shim.mjs";
 import { installOpenClaw, PROVIDER_KEY } from "./gateway.mjs";
+import { nextHost } from "./next-host/control.mjs";
 
 let model, claw;
 
@@ -286,17 +289,25 @@ test("each route that OpenClaw cannot use is a finding, and the others are still
   );
 });
 
+test("doctor names the OpenClaw that it runs in", async () => {
+  claw.writeConfig(configWith({ acme: {} }));
+  const { stdout } = await claw.run(["copilot", "doctor"]);
+  // The scheduled workflow runs this on a later release.
+  const installed = workspace.devDependencies.openclaw;
+  const isTested = installed === manifest.openclaw.build.openclawVersion;
+  assertIncludes(stdout, `${isTested ? "ok    openclaw " : "note  openclaw  this is"} OpenClaw ${installed}`);
+});
+
 test("in an OpenClaw that has dropped exports, their features say so and a turn still runs a tool", async () => {
   const config = configWith({ acme: {} });
   claw.writeConfig(config);
   writeFile(path.join(claw.workspace, "note.txt"), "the tide turns at six");
-  const env = {
-    NODE_OPTIONS: `${claw.env.NODE_OPTIONS} --import=${import.meta.resolve("./dropped-subpaths.mjs")}`,
-    DROPPED_SUBPATHS: "agent-runtime agent-sessions agent-harness-tool-runtime provider-http",
-  };
+  const host = nextHost(claw.root);
+  host.set({ lacks: ["agent-runtime", "agent-sessions", "agent-harness-tool-runtime", "provider-http"] });
+  const env = host.envFor(claw);
   const { failures, said } = await reportOf(() => claw.run(["copilot", "doctor", "--json"], { env, check: false }));
   assert.deepEqual([failures, said("route")], [[], ["main: acme/m1 runs on copilot"]]);
-  for (const note of said("openclaw")) assert.match(note, /OpenClaw 2026\.9\.6 .* built for OpenClaw 2026\.9\.6$/);
+  for (const note of said("openclaw")) assert.match(note, /OpenClaw 2027\.1\.0-stand-in\b.* OpenClaw 2026\.9\.6$/);
   assertIncludes(said("openclaw").join(), "Tool search", "a chat's history", "defaults for a provider", "aliases");
 
   const steps = [{ tools: [{ name: "read", args: { path: "note.txt" } }] }, { text: "at six" }];
@@ -306,6 +317,21 @@ test("in an OpenClaw that has dropped exports, their features say so and a turn 
   assert.match(JSON.parse(stdout).payloads[0].text, /^at six/);
   assert.equal(model.calls().at(-1).body.messages.at(-1).content, "the tide turns at six");
   assertIncludes(claw.log(), "Tool search is unavailable");
+});
+
+test("doctor fails, and says why, on an OpenClaw that lacks what a turn or doctor itself needs", async () => {
+  claw.writeConfig(configWith({ acme: {} }));
+  const host = nextHost(claw.root);
+  const options = { env: host.envFor(claw), check: false };
+  for (const [name, feature] of [
+    ["SILENT_REPLY_TOKEN", "Running a turn"],
+    ["readConfigFileSnapshot", "Reading the config for doctor"],
+  ]) {
+    host.set({ lacks: [name] });
+    const { failures, said } = await reportOf(() => claw.run(["copilot", "doctor", "--json"], options));
+    assert.equal(failures.length, 1, failures.join("\n"));
+    for (const text of [failures[0], said("openclaw").join()]) assertIncludes(text, feature, name);
+  }
 });
 
 test("with nothing routed, doctor checks the subscription, and it takes the shim's options", async () => {

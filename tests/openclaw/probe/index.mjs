@@ -1,7 +1,7 @@
 // A second plugin: it records the hooks that it hears, offers tools, and acts on marker words such as VETO.
 import { spawnSync } from "node:child_process";
 import { setTimeout as sleep } from "node:timers/promises";
-import { upsertAuthProfile } from "openclaw/plugin-sdk/provider-auth";
+import * as auth from "openclaw/plugin-sdk/provider-auth";
 import { dispatchInboundMessageWithDispatcher } from "openclaw/plugin-sdk/reply-runtime";
 import { registerSandboxBackend } from "openclaw/plugin-sdk/sandbox";
 import {
@@ -158,7 +158,7 @@ export default {
       screenshots,
       inbound: (message) => inbound(api.runtime.config.current(), message),
       breakWrites: ({ broken }) => (shared.broken = broken),
-      profile: (profile) => upsertAuthProfile(profile),
+      profile: (profile) => (auth.upsertAuthProfileAsync ?? auth.upsertAuthProfile)(profile),
       transcript: (target) => readVisibleSessionTranscriptMessageEntries(target),
     };
     for (const [name, answer] of Object.entries(methods)) {

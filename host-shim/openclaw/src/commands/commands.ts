@@ -1,11 +1,11 @@
 // `openclaw copilot …`: some commands ask the running gateway, and the others run the shim.
 import path from "node:path";
 import { parseArgs } from "node:util";
-import { listAgentIds } from "openclaw/plugin-sdk/agent-scope-runtime";
 import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
-import { getRuntimeConfig } from "openclaw/plugin-sdk/runtime-config-snapshot";
 import { errorText } from "../common/log.ts";
 import type { PluginRuntime } from "../common/types.ts";
+import { listAgentIds, loadGatewayClient, loadGatewayOptions } from "../sdk/exports.ts";
+import { currentConfig, loadConfig } from "../sdk/successors.ts";
 import type { ModelList, Status, SwapResult } from "../shim/protocol.ts";
 import { METHODS } from "./gateway-methods.ts";
 import { resolveConfig } from "./resolved-config.ts";
@@ -25,9 +25,6 @@ const SHIM_COMMANDS = {
   login: "Sign in to GitHub for an agent [--agent ID]",
   policy: "Start or test a policy, or read the audit: new NAME [--lang js|rust], test FILE CASES, log",
 };
-
-// The client is loaded on demand, because only the command line needs it.
-const gatewayClient = () => import("openclaw/plugin-sdk/gateway-runtime");
 
 async function reportErrors(action: () => unknown) {
   try {
@@ -49,7 +46,7 @@ function callGateway<Result>(
   format: (result: Result) => string,
 ) {
   return reportErrors(async () => {
-    const { callGatewayFromCli } = await gatewayClient();
+    const { callGatewayFromCli } = loadGatewayClient();
     const result = (await callGatewayFromCli(method, options, params, { scopes: [METHODS[method].scope] })) as Result;
     print(result, options, format);
   });
@@ -61,8 +58,8 @@ function passToShim(pluginRoot: string, args: string[], input?: string) {
 }
 
 /** The agent that `--agent` names, or all of them. */
-function selectAgents(agent?: string): string[] {
-  const known = listAgentIds(getRuntimeConfig());
+async function selectAgents(agent?: string): Promise<string[]> {
+  const known = listAgentIds(await loadConfig());
   const selected = known.filter((id) => agent === undefined || id === agent.trim().toLowerCase());
   if (selected.length > 0) return selected;
   throw new BadUsage(`error: the config has no agent ${JSON.stringify(agent)}; it has ${known.join(", ")}`);
@@ -74,7 +71,7 @@ async function showUsage(
   pluginRoot: string,
   options: { agent?: string; days: string; json?: boolean },
 ) {
-  const [agentIds, days] = [selectAgents(options.agent), Number(options.days)];
+  const [agentIds, days] = [await selectAgents(options.agent), Number(options.days)];
   if (!Number.isInteger(days) || days < 1 || days > MAX_DAYS) {
     throw new BadUsage(`error: --days takes a whole number from 1 to ${MAX_DAYS}`);
   }
@@ -94,14 +91,14 @@ async function runDoctor(runtime: PluginRuntime, pluginRoot: string, args: strin
   // OpenClaw has not loaded a file that --config names, so the shim reads that one itself.
   if (help || config || agent === true) return passToShim(pluginRoot, args);
 
-  const agentIds = selectAgents(agent || undefined);
+  const agentIds = await selectAgents(agent || undefined);
   const survey = await withShim(pluginRoot, (shim) => takeSurvey(runtime, shim, agentIds));
   passToShim(pluginRoot, [...args, "--survey-from-stdin"], JSON.stringify(survey));
 }
 
 /** Says whether a gateway runs on the config as it is now. */
-async function gatewayAdvice(openclaw: PluginRuntime): Promise<string> {
-  const { callGatewayFromCli } = await gatewayClient();
+async function gatewayAdvice(): Promise<string> {
+  const { callGatewayFromCli } = loadGatewayClient();
   const restart = "Run `openclaw gateway restart`.";
   try {
     await callGatewayFromCli("copilot.status", { json: true }, {}, { scopes: [METHODS["copilot.status"].scope] });
@@ -110,14 +107,14 @@ async function gatewayAdvice(openclaw: PluginRuntime): Promise<string> {
       ? `The running gateway has not loaded this plugin. ${restart}`
       : "No gateway answered. Start or restart yours, or try `openclaw agent --local -m hello`.";
   }
-  if (openclaw.config.current().gateway?.reload?.mode === "off")
+  if (currentConfig().gateway?.reload?.mode === "off")
     return `The running gateway does not reload its config. ${restart}`;
   return "The running gateway needs no restart.";
 }
 
 async function runSetup(openclaw: PluginRuntime, pluginRoot: string, options: SetupOptions) {
-  await setUp({ openclaw, pluginRoot, agentIds: selectAgents() }, options);
-  process.stdout.write(`\n${await gatewayAdvice(openclaw)}\n\n`);
+  await setUp({ openclaw, pluginRoot, agentIds: await selectAgents() }, options);
+  process.stdout.write(`\n${await gatewayAdvice()}\n\n`);
   await runDoctor(openclaw, pluginRoot, ["doctor"]);
 }
 
@@ -125,10 +122,12 @@ export function registerCommands(api: OpenClawPluginApi, pluginRoot: string): vo
   const description = "Inspect and manage the Copilot agent runtime";
   api.registerCli(
     async ({ program }) => {
-      const { addGatewayClientOptions } = await gatewayClient();
       const copilot = program.command("copilot").description(description);
-      const remote = (usage: string, summary: string) =>
-        addGatewayClientOptions(copilot.command(usage).description(summary).option("--json", "Print JSON"));
+      const remote = (usage: string, summary: string) => {
+        const command = copilot.command(usage).description(summary).option("--json", "Print JSON");
+        loadGatewayOptions().addGatewayClientOptions(command);
+        return command;
+      };
 
       copilot
         .command("setup")

@@ -4,6 +4,7 @@ import { pluginConfigOf, policiesOf } from "../common/plugin-config.ts";
 import type { Config, PluginRuntime } from "../common/types.ts";
 import { nameOf } from "../routes/agent-models.ts";
 import type { AgentModel } from "../routes/forecast.ts";
+import { runtimePolicyOf } from "../sdk/runtime.ts";
 import type { PolicyEntry } from "../shim/protocol.ts";
 
 export interface Change {
@@ -49,8 +50,8 @@ export function modelChange(config: Config, agentId: string, name: string): Chan
     : { key: [...key, "model"], value: name, was: model };
 }
 
-export const runtimeSetFor = ({ modelConfig }: PluginRuntime, config: Config, model: AgentModel): string | undefined =>
-  modelConfig.resolveModelRuntimePolicy({ config, ...model }).policy?.id;
+export const runtimeSetFor = (openclaw: PluginRuntime, config: Config, model: AgentModel): string | undefined =>
+  runtimePolicyOf(openclaw)({ config, ...model }).policy?.id;
 
 export function routeChanges(openclaw: PluginRuntime, config: Config, model: AgentModel): Change[] {
   const runtime = runtimeSetFor(openclaw, config, model);

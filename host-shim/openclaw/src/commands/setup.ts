@@ -5,7 +5,9 @@ import { errorText } from "../common/log.ts";
 import type { PluginRuntime } from "../common/types.ts";
 import { nameOf, resolveModels } from "../routes/agent-models.ts";
 import type { AgentModel } from "../routes/forecast.ts";
-import { resolveAgentEffectiveModelPrimary, tryResolveDefaultAgentId } from "../sdk.ts";
+import { resolveAgentEffectiveModelPrimary, tryResolveDefaultAgentId } from "../sdk/exports.ts";
+import { assertAvailable, MODEL_NAMES } from "../sdk/missing.ts";
+import { configWriterOf } from "../sdk/runtime.ts";
 import { resolveConfig } from "./resolved-config.ts";
 import { BadUsage, runShim } from "./run-shim.ts";
 import {
@@ -160,10 +162,10 @@ function fetchAndSignIn(pluginRoot: string, { lacksRuntime, signedOut }: Plan): 
 }
 
 /** OpenClaw refuses a write that spans two files of an `$include`, so each change is a write of its own. */
-async function write({ config }: PluginRuntime, changes: Change[]): Promise<void> {
+async function write(openclaw: PluginRuntime, changes: Change[]): Promise<void> {
   for (const [index, change] of changes.entries()) {
     try {
-      await config.mutateConfigFile({ afterWrite: { mode: "auto" }, mutate: (draft) => applyChange(draft, change) });
+      await configWriterOf(openclaw)({ afterWrite: { mode: "auto" }, mutate: (draft) => applyChange(draft, change) });
     } catch (error) {
       const lines = [`OpenClaw cannot write the config: ${errorText(error)}`, "Make these changes by hand:"];
       throw new Error([...lines, ...changes.slice(index).map(describeChange)].join("\n"), { cause: error });
@@ -182,6 +184,8 @@ export async function setUp(
   const hasTerminal = process.stdin.isTTY && process.stdout.isTTY;
   if (!options.yes && !hasTerminal) throw new BadUsage("error: there is no terminal to ask on; add --yes");
 
+  // Without it, a model that is set would be taken for none, and replaced.
+  assertAvailable(MODEL_NAMES);
   const installation = { ...subject, ...(await resolveConfig("setup")) };
   const routed = await chooseModel(installation, options);
   refuseObstacles(routed);
