@@ -1,5 +1,6 @@
 // What OpenClaw's config and session store tell of a turn on another runtime.
 import { BUILT_IN_RUNTIME } from "../common/ids.ts";
+import { processWide } from "../common/process-wide.ts";
 import type { BaseAttempt, Config, PluginRuntime } from "../common/types.ts";
 import { resolveModels } from "../routes/agent-models.ts";
 import { knownModel } from "../routes/call-settings.ts";
@@ -17,10 +18,10 @@ import type { BeginParams } from "../shim/protocol.ts";
 
 type ChannelChat = Omit<Parameters<typeof resolveChannelModelOverride>[0], "cfg">;
 
-// One copy of this module may prepare a turn that another admits.
-const SHARED = Symbol.for("copilot-harness.tool-names");
 type ToolsByAgent = Map<string, Promise<string[]>>;
-const toolsByConfig = ((globalThis as { [SHARED]?: WeakMap<Config, ToolsByAgent> })[SHARED] ??= new WeakMap());
+
+// One copy of this module may prepare a turn that another admits.
+const toolsByConfig = processWide("tool-names", () => new WeakMap<Config, ToolsByAgent>());
 
 /** The tools that an owner's turn could have, without those of MCP servers. */
 export function toolNames(config: Config, agentId: string): Promise<string[]> {

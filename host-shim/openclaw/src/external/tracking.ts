@@ -1,5 +1,6 @@
 // What is known of the turns that are running. A text transform is told nothing but its text, so a turn is found by the
 // trace and the span in which OpenClaw runs it.
+import { processWide } from "../common/process-wide.ts";
 import type { BaseAttempt, Message } from "../common/types.ts";
 import { createDiagnosticTraceContextFromActiveScope as childOfActiveSpan } from "../sdk/exports.ts";
 import type { BuiltInAttempt } from "./built-in-attempt.ts";
@@ -52,8 +53,7 @@ interface Tracked {
 }
 
 // OpenClaw evaluates this module several times in one process, and calls different copies for one turn.
-const SHARED = Symbol.for("copilot-harness.turns");
-const tracked: Tracked = ((globalThis as { [SHARED]?: Tracked })[SHARED] ??= { runs: new Map(), traces: new Map() });
+const tracked = processWide<Tracked>("turns", () => ({ runs: new Map(), traces: new Map() }));
 const { traces } = tracked;
 
 /** By the run's id. */

@@ -1,14 +1,14 @@
 // The one pool of MCP servers that all copies of the plugin in a process use.
 import { log } from "../common/log.ts";
+import { processWide } from "../common/process-wide.ts";
 import { currentConfig } from "../sdk/successors.ts";
 import { McpPool } from "./pool.ts";
 
 // OpenClaw evaluates this module several times in one process, and retires copies on any config edit.
-const SHARED = Symbol.for("copilot-harness.mcp");
-const shared = ((globalThis as { [SHARED]?: { pool: McpPool; holders: number } })[SHARED] ??= {
+const shared = processWide<{ pool: McpPool; holders: number }>("mcp", () => ({
   pool: new McpPool(currentConfig, (message) => log.warn(message)),
   holders: 0,
-});
+}));
 
 export const mcpPool = shared.pool;
 

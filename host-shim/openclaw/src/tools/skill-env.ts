@@ -5,6 +5,7 @@
 // process, such as LD_PRELOAD and PATH.
 import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
 import { log } from "../common/log.ts";
+import { processWide } from "../common/process-wide.ts";
 import type { Attempt } from "../common/types.ts";
 import { getRuntimeConfigSnapshot, loadSandbox } from "../sdk/exports.ts";
 
@@ -13,8 +14,7 @@ type Skill = NonNullable<Attempt["skillsSnapshot"]>["skills"][number];
 type Run = { agentId: string; resolveEnv(): Env };
 
 // The hook may be called on another copy of this module than the one that runs the turn.
-const SHARED = Symbol.for("copilot-harness.skill-env");
-const runsBySession = ((globalThis as { [SHARED]?: Map<string, Run> })[SHARED] ??= new Map<string, Run>());
+const runsBySession = processWide("skill-env", () => new Map<string, Run>());
 
 function envOfSkill({ name, skillKey = name, primaryEnv, requiredEnv = [] }: Skill, attempt: Attempt): Env {
   // A gateway's snapshot has the secret references resolved. A one-shot command resolves them in the attempt's config.

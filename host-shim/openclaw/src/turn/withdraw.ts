@@ -1,5 +1,6 @@
 // Takes a refused prompt out of what any runtime gives a model. OpenClaw stores a prompt before a plugin can refuse it.
 import { errorText, log } from "../common/log.ts";
+import { processWide } from "../common/process-wide.ts";
 import type { BaseAttempt, Message } from "../common/types.ts";
 import { rewritesAtOnce, startBranch } from "../sdk/successors.ts";
 
@@ -14,8 +15,7 @@ interface Withdrawal {
 const PLACEHOLDER = "[This message was refused, and was sent to no model.]";
 
 // The chat's next turn may run on another copy of this module.
-const SHARED = Symbol.for("copilot-harness.withdrawals");
-const unfinished = ((globalThis as { [SHARED]?: Set<Withdrawal> })[SHARED] ??= new Set());
+const unfinished = processWide("withdrawals", () => new Set<Withdrawal>());
 
 export const keyOf = (message?: object): string | undefined =>
   (message as { idempotencyKey?: string } | undefined)?.idempotencyKey;
