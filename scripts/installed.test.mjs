@@ -12,12 +12,11 @@ import { libcProblem, PLATFORMS, requiredGlibc, shimPackage } from "../host-shim
 import { installOpenClaw, until } from "../tests/openclaw/gateway.mjs";
 import { writeFile, writeProgram } from "../tests/support/inspect.mjs";
 import { script, startModel } from "../tests/support/model.mjs";
-import { provideNpm, registryFor, runtimeArchive } from "../tests/support/npm-registry.mjs";
-import { root, runtimes, shimPath } from "../tests/support/shim.mjs";
+import { packArchive, provideNpm, registryFor, runtimeArchive } from "../tests/support/npm-registry.mjs";
+import { platform as thisPlatform, root, runtimes, shimPath } from "../tests/support/shim.mjs";
 import { startTelegram } from "../tests/support/telegram.mjs";
 
 const dist = path.join(root, "dist");
-const thisPlatform = `${process.platform}-${process.arch}`;
 
 function scratchFor(t) {
   const folder = fs.realpathSync(fs.mkdtempSync(path.join(os.tmpdir(), "copilot-install-")));
@@ -61,8 +60,7 @@ function foreignShim(t, platform) {
   const [system, cpu] = platform.split("-");
   const foreign = { name: shimPackage(platform), version: manifest.version, os: [system], cpu: [cpu] };
   writeFile(path.join(folder, "package/package.json"), JSON.stringify(foreign));
-  execFileSync("tar", ["-czf", "shim.tgz", "package"], { cwd: folder });
-  return path.join(folder, "shim.tgz");
+  return packArchive(folder);
 }
 
 for (const [kind, spec] of [

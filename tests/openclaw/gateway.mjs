@@ -263,6 +263,11 @@ class Gateway {
     edit(config, config.plugins.entries.copilot.config);
     const { appliedConfigHash: before } = await this.request("config.get");
     this.#claw.writeConfig(config);
+    await this.followsConfig(before);
+  }
+
+  /** Waits until the gateway runs on the config's file, and no longer on the config whose hash is `before`. */
+  async followsConfig(before) {
     await until(async () => {
       const { appliedConfigHash, configRevisionHash } = await this.request("config.get").catch(() => ({}));
       return appliedConfigHash && appliedConfigHash !== before && appliedConfigHash === configRevisionHash;

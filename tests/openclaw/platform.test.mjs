@@ -16,6 +16,7 @@ import {
 } from "../../host-shim/openclaw/src/platform.ts";
 import manifest from "../../host-shim/openclaw/package.json" with { type: "json" };
 import workspace from "../../package.json" with { type: "json" };
+import { platform as thisPlatform } from "../support/shim.mjs";
 
 const root = fs.mkdtempSync(path.join(os.tmpdir(), "copilot-platform-"));
 after(() => fs.rmSync(root, { recursive: true, force: true }));
@@ -24,7 +25,6 @@ const glibc = (version) => ({ name: "glibc", version });
 const found = process.report.getReport().header.glibcVersionRuntime;
 const onGlibc = { skip: !found && "this machine has no glibc" };
 
-const thisPlatform = `${process.platform}-${process.arch}`;
 /** How a program for each platform begins. */
 const HEADERS = {
   "linux-x64": "7f454c4602010100000000000000000003003e00",

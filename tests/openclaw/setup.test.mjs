@@ -9,7 +9,7 @@ import { assertIncludes, assertLacks, tokensSeen, writeFile, writeProgram } from
 import { script, startModel } from "../support/model.mjs";
 import { startRegistry } from "../support/npm-registry.mjs";
 import { GITHUB_TOKEN, ON_COPILOT, root, runtimes } from "../support/shim.mjs";
-import { installOpenClaw, PROVIDER_KEY, until } from "./gateway.mjs";
+import { installOpenClaw, PROVIDER_KEY } from "./gateway.mjs";
 
 const CTRL_C = "\x03";
 const REDACT = { use: "redact", settings: { phrases: ["${STREET}"] } };
@@ -111,7 +111,7 @@ test("--yes keeps a model on the user's own key, and all else in the files, and 
   assert.deepEqual(agents.defaults.model, { primary: "scripted/m1", fallbacks: ["scripted/builtin"] });
   assert.deepEqual(agents.defaults.models, { "scripted/m1": { alias: "mine", ...ON_COPILOT } });
 
-  await followsConfig(gateway);
+  await gateway.followsConfig();
   assert.equal((await gateway.chat("agent:main:own", script({ text: "Mine." }))).text, "Mine.");
   const { usage, policies } = await gateway.request("copilot.status");
   assert.deepEqual([usage.main.turns, policies.map(({ name }) => name)], [1, ["redact", "budget"]]);
@@ -132,14 +132,7 @@ test("on a terminal it shows the move to a subscription, signs in, and the next 
   assertLacks(screen, GITHUB_TOKEN);
   assert.deepEqual(JSON.parse(files()[1]).defaults.model.fallbacks, ["scripted/builtin"]);
 
-  await followsConfig(claw.gateway);
+  await claw.gateway.followsConfig();
   assert.equal((await claw.gateway.chat("agent:main:github", script({ text: "Theirs." }))).text, "Theirs.");
   assert.deepEqual(tokensSeen(model.calls().slice(-1)), [GITHUB_TOKEN]);
 });
-
-function followsConfig(gateway) {
-  return until(async () => {
-    const { appliedConfigHash, configRevisionHash } = await gateway.request("config.get").catch(() => ({}));
-    return appliedConfigHash && appliedConfigHash === configRevisionHash;
-  });
-}

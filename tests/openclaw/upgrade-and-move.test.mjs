@@ -1,12 +1,11 @@
 // Takes the steps of docs/switching.md as they are written there. Each test starts from what the one before it left.
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
 import fs from "node:fs";
 import path from "node:path";
 import { after, before, test } from "node:test";
 import { assertIncludes, writeFile } from "../support/inspect.mjs";
 import { script, startModel } from "../support/model.mjs";
-import { startRegistry } from "../support/npm-registry.mjs";
+import { packArchive, startRegistry } from "../support/npm-registry.mjs";
 import { root } from "../support/shim.mjs";
 import { installOpenClaw, textOf, until } from "./gateway.mjs";
 
@@ -42,10 +41,9 @@ async function moveStateFolder(name) {
 
 /** Packs the folder that `fill` writes. */
 function pack(name, fill) {
-  const [folder, file] = [name, `${name}.tgz`].map((it) => path.join(claw.root, it));
+  const folder = path.join(claw.root, name);
   fill(path.join(folder, "package"));
-  execFileSync("tar", ["-czf", file, "-C", folder, "package"]);
-  return file;
+  return packArchive(folder);
 }
 
 function writeNextRelease(folder) {

@@ -1,6 +1,5 @@
 // Downloading GitHub's runtime: the real npm and the real archive, from a registry on loopback.
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
 import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
@@ -8,10 +7,9 @@ import digests from "../../host-shim/src/runtime/digests.json" with { type: "jso
 import lock from "../../package-lock.json" with { type: "json" };
 import { deskFor, exited } from "../support/cli.mjs";
 import { assertIncludes, assertLacks, failed, succeeded, writeFile } from "../support/inspect.mjs";
-import { provideNpm, registryFor, runtimeArchive } from "../support/npm-registry.mjs";
-import { until, worldFor } from "../support/shim.mjs";
+import { packArchive, provideNpm, registryFor, runtimeArchive } from "../support/npm-registry.mjs";
+import { platform, until, worldFor } from "../support/shim.mjs";
 
-const platform = `${process.platform}-${process.arch}`;
 const BUNDLED = `@github/copilot-sdk-${platform}`;
 const versionOf = (name) => lock.packages[`node_modules/${name}`].version;
 const installDir = (home) => path.join(home, ".openclaw/npm-runtime/copilot");
@@ -33,8 +31,7 @@ function pauseHalfway(registry) {
 /** A package of this name at the pinned version, with other contents. The registry vouches for it. */
 function publishForgery(registry, name, folder) {
   writeFile(path.join(folder, "package/package.json"), JSON.stringify({ name, version: versionOf(name) }));
-  execFileSync("tar", ["-czf", "forged.tgz", "package"], { cwd: folder });
-  registry.publish(path.join(folder, "forged.tgz"));
+  registry.publish(packArchive(folder));
 }
 
 async function machineFor(t, start) {

@@ -7,14 +7,18 @@ import http from "node:http";
 import path from "node:path";
 import workspace from "../../package.json" with { type: "json" };
 import { writeFile } from "./inspect.mjs";
-import { root } from "./shim.mjs";
+import { platform, root } from "./shim.mjs";
 
 /** GitHub's own archive of the pinned runtime, which `./dev test` fetches. */
-export const runtimeArchive = (platform = `${process.platform}-${process.arch}`) =>
-  path.join(
-    root,
-    `.dev/fixtures/github-copilot-sdk-${platform}-${workspace.devDependencies["@github/copilot-sdk"]}.tgz`,
-  );
+export const runtimeArchive = (target = platform) =>
+  path.join(root, `.dev/fixtures/github-copilot-sdk-${target}-${workspace.devDependencies["@github/copilot-sdk"]}.tgz`);
+
+/** Packs the folder `package` under `folder`, as npm would, and gives the archive's path. */
+export function packArchive(folder) {
+  const file = path.join(folder, "package.tgz");
+  execFileSync("tar", ["-czf", file, "-C", folder, "package"]);
+  return file;
+}
 
 /** Gives the user whose home this is an npm in `bin`, which asks the registry at `url`. */
 export function provideNpm(url, home, bin = path.join(home, "bin")) {

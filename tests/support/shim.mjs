@@ -16,7 +16,7 @@ import { assertFitsSchema } from "./protocol.mjs";
 export const root = path.resolve(import.meta.dirname, "../..");
 export const shimPath = path.resolve(process.env.COPILOT_HARNESS_BIN ?? path.join(root, "dist/copilot-harness"));
 
-const platform = `${process.platform}-${process.arch}`;
+export const platform = `${process.platform}-${process.arch}`;
 const packages = path.join(root, "node_modules/@github");
 export const runtimes = {
   bundled: path.join(packages, `copilot-sdk-${platform}/prebuilds/${platform}/copilot-runtime`),
