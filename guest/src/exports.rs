@@ -23,7 +23,7 @@ use crate::transcript::Entry;
 use crate::turn::{Action, CallUsage, Event, Happening, Setup, Tokens, ToolResult, Turn};
 use crate::types::{Failure, Message, Model, Notice};
 use crate::{auth, causes, doctor, errors, log, permissions, providers};
-use crate::{failover, headers, results, runtime_errors, staleness, usage};
+use crate::{failover, headers, results, retries, runtime_errors, staleness, usage};
 use crate::{questions, recap, recovery, replies, shaping, threads, transcript};
 
 impl<P: Policy> wit::providers::Guest for P {
@@ -240,6 +240,16 @@ impl<P: Policy> wit::staleness::Guest for P {
 impl<P: Policy> wit::runtime_errors::Guest for P {
     fn reports(message: String, condition: runtime_errors::Condition) -> bool {
         runtime_errors::reports(&message, condition)
+    }
+}
+
+impl<P: Policy> wit::retries::Guest for P {
+    fn is_transient(failure: Failure) -> bool {
+        retries::is_transient(&failure)
+    }
+
+    fn delay(failure: Failure, outage: retries::Outage) -> Option<u64> {
+        retries::delay(&failure, outage)
     }
 }
 

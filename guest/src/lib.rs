@@ -25,6 +25,7 @@ pub mod recap;
 pub mod recovery;
 pub mod replies;
 pub mod results;
+pub mod retries;
 pub mod runtime_errors;
 pub mod shaping;
 pub mod staleness;

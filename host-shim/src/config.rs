@@ -39,6 +39,8 @@ pub struct Config {
     pub byok: Byok,
     /// Answers the runtime's own permission requests, all at once or by kind. It enables no tool.
     pub permission_policy: Option<PermissionPolicy>,
+    /// On a subscription, `long_context` gives a model its larger window, whose tokens cost more.
+    pub context_tier: Option<ContextTier>,
     /// Automatic compaction.
     pub infinite_session_config: Option<InfiniteSessions>,
     /// Whether the runtime sends GitHub telemetry. Off by default.
@@ -56,6 +58,14 @@ pub struct Config {
     /// Bounds on runtime processes.
     #[serde(default)]
     pub pool: PoolConfig,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ContextTier {
+    #[default]
+    Default,
+    LongContext,
 }
 
 impl Config {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::SetOnce;
+use tokio::sync::{SetOnce, watch};
 use tokio::time::{Instant, sleep_until};
 
 use crate::failure::{ErrorCode, Failure, Result};
@@ -12,11 +12,41 @@ pub use crate::wit::turn::Interruption;
 /// How long after an interruption an attempt's clean-up still waits for the runtime or the host.
 const CLEAN_UP_GRACE: Duration = Duration::from_millis(3_500);
 
-/// Clones share one abort.
+/// Clones share one abort and one clock.
 #[derive(Clone)]
 pub struct Interrupts {
     aborted_at: Arc<SetOnce<Instant>>,
+    clock: watch::Sender<Clock>,
+}
+
+#[derive(Clone, Copy)]
+struct Clock {
     deadline: Option<Instant>,
+    pauses: usize,
+    /// When the first of the open pauses began.
+    paused_at: Instant,
+}
+
+impl Clock {
+    /// None while the clock stands still with time left.
+    fn runs_out_at(&self) -> Option<Instant> {
+        self.deadline.filter(|&deadline| self.pauses == 0 || deadline <= self.paused_at)
+    }
+}
+
+/// Stops an attempt's clock until it is dropped.
+pub struct Pause(watch::Sender<Clock>);
+
+impl Drop for Pause {
+    fn drop(&mut self) {
+        self.0.send_modify(|clock| {
+            let had_time_left = clock.runs_out_at().is_none();
+            clock.pauses -= 1;
+            if clock.pauses == 0 && had_time_left {
+                clock.deadline = clock.deadline.and_then(|deadline| deadline.checked_add(clock.paused_at.elapsed()));
+            }
+        });
+    }
 }
 
 impl From<Failure> for Interruption {
@@ -29,7 +59,24 @@ impl Interrupts {
     /// A limit of 0 means no limit.
     pub fn new(timeout_ms: Option<u64>) -> Self {
         let timeout = timeout_ms.filter(|&ms| ms > 0).map(Duration::from_millis);
-        Self { aborted_at: Arc::default(), deadline: timeout.and_then(|timeout| Instant::now().checked_add(timeout)) }
+        let now = Instant::now();
+        let clock = Clock { deadline: timeout.and_then(|timeout| now.checked_add(timeout)), pauses: 0, paused_at: now };
+        Self { aborted_at: Arc::default(), clock: watch::Sender::new(clock) }
+    }
+
+    /// For a wait on a person, which does not use up the time limit.
+    pub fn pause(&self) -> Pause {
+        self.clock.send_modify(|clock| {
+            if clock.pauses == 0 {
+                clock.paused_at = Instant::now();
+            }
+            clock.pauses += 1;
+        });
+        Pause(self.clock.clone())
+    }
+
+    pub fn times_out_by(&self, time: Instant) -> bool {
+        self.clock.borrow().runs_out_at().is_some_and(|deadline| deadline <= time)
     }
 
     pub fn abort(&self) {
@@ -37,7 +84,7 @@ impl Interrupts {
     }
 
     pub fn is_interrupted(&self) -> bool {
-        self.aborted_at.initialized() || self.deadline.is_some_and(|deadline| deadline <= Instant::now())
+        self.aborted_at.initialized() || self.times_out_by(Instant::now())
     }
 
     /// Resolves when the attempt is interrupted.
@@ -73,16 +120,48 @@ impl Interrupts {
 
     /// The interruption, and when it came.
     async fn first(&self) -> (Interruption, Instant) {
-        let timed_out = async {
-            sleep_until(self.deadline?).await;
-            self.deadline
-        };
-        tokio::select! {
-            biased;
-            &at = self.aborted_at.wait() => (Interruption::Abort, at),
-            Some(at) = timed_out => {
-                (ErrorCode::TimedOut.because("the turn timed out: it ran past the host's timeoutMs").into(), at)
+        let mut clock = self.clock.subscribe();
+        loop {
+            let deadline = clock.borrow_and_update().runs_out_at();
+            tokio::select! {
+                biased;
+                &at = self.aborted_at.wait() => return (Interruption::Abort, at),
+                _ = clock.changed() => {}
+                Some(at) = sleep_until_some(deadline) => {
+                    let failure = ErrorCode::TimedOut.because("the turn timed out: it ran past the host's timeoutMs");
+                    return (failure.into(), at);
+                }
             }
         }
+    }
+}
+
+/// Resolves at once to None if there is no time to wait for, which disables a branch of `select!`.
+pub async fn sleep_until_some(time: Option<Instant>) -> Option<Instant> {
+    sleep_until(time?).await;
+    time
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::time::{sleep, timeout};
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn overlapping_pauses_stop_the_clock_once_and_cannot_undo_a_timeout() {
+        let (interrupts, start, second) = (Interrupts::new(Some(10_000)), Instant::now(), Duration::from_secs(1));
+        sleep(4 * second).await;
+        let first = interrupts.pause();
+        sleep(20 * second).await;
+        let overlapping = interrupts.pause();
+        drop(first);
+        assert!(timeout(30 * second, interrupts.wait()).await.is_err());
+        drop(overlapping);
+        interrupts.wait().await;
+        assert_eq!(start.elapsed(), 60 * second);
+
+        let _late = interrupts.pause();
+        assert!(interrupts.is_interrupted());
     }
 }

@@ -155,16 +155,6 @@ export default [
       then(tagged("answer-permission", ["p", false])),
     ],
     [
-      "a 429 is given four seconds",
-      turn([callFailed(429), tagged("alarm", 1)]),
-      then(tagged("set-alarm", [1, 4000]), failed("rate-limited")),
-    ],
-    [
-      "and a retry within them goes on",
-      turn([callFailed(429), { tag: "call-started" }, tagged("alarm", 1)]),
-      then("set-alarm"),
-    ],
-    [
       "an overflow fails at once, and asks for a compaction and a retry",
       turn([overflow]),
       then(failed("context-overflow", { compactAndRetry: true })),

@@ -36,8 +36,8 @@ fn the_component_can_call_a_clock_a_fingerprint_and_a_log_and_nothing_else() -> 
     assert_eq!(
         functions,
         [
-            "copilot:harness/credentials@1.3.0#fingerprint",
-            "copilot:harness/log@1.3.0#write",
+            "copilot:harness/credentials@1.4.0#fingerprint",
+            "copilot:harness/log@1.4.0#write",
             "wasi:clocks/wall-clock@0.2.0#now"
         ]
     );

@@ -16,12 +16,12 @@ test("a running turn finishes on the old component, and the next uses the new on
   const running = world.shim.run(world.byok({ ...chat, prompt: script({ tools: [{ name: "wait" }] }) }));
   await until(() => world.shim.callsOf("tool/call").length);
 
-  const next = { version: "1.3.0", sha256: sha256(tagged("next")) };
+  const next = { version: "1.4.0", sha256: sha256(tagged("next")) };
   const swapped = await swap(world, save(world, "next.wasm", tagged("next")));
   assert.deepEqual([swapped.component, swapped.persistent], [next, false]);
   assert.match(swapped.advice, /set plugins\.entries\.copilot\.config\.component to/);
   const during = await world.shim.call("status");
-  assert.deepEqual([during.component, during.draining], [next, [{ version: "1.3.0", sha256: sha256(stock) }]]);
+  assert.deepEqual([during.component, during.draining], [next, [{ version: "1.4.0", sha256: sha256(stock) }]]);
 
   held.resolve(textResult("done"));
   const first = await running;
@@ -63,7 +63,7 @@ test("a bad file is refused with the reason, and the old component keeps serving
     [stock.subarray(0, stock.length / 2), /not a whole, valid component/],
     [Buffer.alloc(0), /not a WebAssembly component/],
     [Buffer.from("\0asm\x01\0\0\0"), /core module/],
-    [replaced({ "@1.3.0": "@2.0.0" }), /WIT version 2\.0\.0/],
+    [replaced({ "@1.4.0": "@2.0.0" }), /WIT version 2\.0\.0/],
     [replaced({ "copilot:harness/log@": "copilot:harness/net@" }), /imports copilot:harness\/net/],
     [Buffer.concat([stock, Buffer.alloc(16 << 20)]), /size limit of 16 MiB/],
     [edited(world, (wat) => wat.replace(/\(memory \(;0;\) \d+/, "(memory 5000")), /smoke call/],

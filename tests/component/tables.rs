@@ -16,8 +16,8 @@ fn mocked_imports(engine: &Engine) -> wasmtime::Result<Linker<Value>> {
         results[0] = Val::Record(vec![("seconds".into(), Val::U64(1_000)), ("nanoseconds".into(), Val::U32(0))]);
         Ok(())
     })?;
-    linker.instance("copilot:harness/log@1.3.0")?.func_new("write", |_, _, _, _| Ok(()))?;
-    linker.instance("copilot:harness/credentials@1.3.0")?.func_new("fingerprint", |store, _, params, results| {
+    linker.instance("copilot:harness/log@1.4.0")?.func_new("write", |_, _, _, _| Ok(()))?;
+    linker.instance("copilot:harness/credentials@1.4.0")?.func_new("fingerprint", |store, _, params, results| {
         let source = lift(&params[0]);
         let name = source["val"].as_str().or(source["tag"].as_str()).unwrap();
         results[0] =
@@ -31,7 +31,7 @@ fn run(linker: &Linker<Value>, component: &Component, case: &Value) -> wasmtime:
     let mut store = Store::new(linker.engine(), case.clone());
     let instance = linker.instantiate(&mut store, component)?;
     let (interface, function) = case["call"].as_str().unwrap().split_once('.').unwrap();
-    let interface = component.get_export_index(None, format!("copilot:harness/{interface}@1.3.0"));
+    let interface = component.get_export_index(None, format!("copilot:harness/{interface}@1.4.0"));
     let mut call = |name: &str, receiver: Option<Val>, args: &[Value]| {
         let func =
             instance.get_func(&mut store, component.get_export_index(interface.as_ref(), name).unwrap()).unwrap();

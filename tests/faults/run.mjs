@@ -56,6 +56,7 @@ class FaultRun {
       "attempt/event": (event) => this.#onEvent(event),
       "tool/call": (call) => this.#onToolCall(call),
       "transcript/append": (batch) => this.#onAppend(batch, writes() < WRITE_FAILURE_RATE),
+      "fallback/find": () => ({ found: true }),
       "history/read": ({ runId }) => ({ messages: this.#running.get(runId)?.turn.history ?? [] }),
     };
     const config = { pool: { maxThreads: 12, idleTtlMs: IDLE_TTL_MS }, stallTimeoutMs: STALL_TIMEOUT_MS };

@@ -58,7 +58,7 @@ for (const [status, message] of ERRORS) {
   test(`${status} ${message}`, async () => {
     const { reason } = describeFailoverError(Object.assign(new Error(message), { status }));
     const prompt = script({ status, body: { error: { message } }, headers: { "x-should-retry": "false" } });
-    const { error } = await world.shim.run(world.byok({ prompt }));
+    const { error } = await world.shim.run(world.byok({ prompt, maxRetries: 0 }));
     assert.equal(error.code, CODES[reason] ?? reason);
   });
 }

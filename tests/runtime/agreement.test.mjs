@@ -173,7 +173,7 @@ test("a failed prompt that reaches the transcript late does not make the model s
     };
     await chat.say("FIRST");
     world.shim.handlers["transcript/append"] = () => Promise.reject(new Error("locked"));
-    failed(await chat.say("FAILED", [{ status: 429, headers: { "retry-after": "600" } }]), "RATE_LIMITED");
+    failed(await chat.say("FAILED", [{ status: 429 }], { maxRetries: 0 }), "RATE_LIMITED");
     world.shim.handlers["transcript/append"] = () => ({});
     const running = chat.say("ABORTED", [{ text: "half", cut: "stall" }], { runId: "r", ...view() });
     await until(() => world.shim.streamed("r"));

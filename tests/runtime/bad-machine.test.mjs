@@ -82,7 +82,7 @@ test("a runtime that dies with turns that the full disk refused costs the model 
 test("a provider's own full disk is the provider's error", async (t) => {
   const world = await worldFor(t);
   const step = { status: 500, headers: { "x-should-retry": "false" }, body: { error: "no space left on device" } };
-  failed(await new Chat(world).say("hello", [step]), "PROVIDER_ERROR");
+  failed(await new Chat(world).say("hello", [step], { maxRetries: 0 }), "PROVIDER_ERROR");
 });
 
 test("a damaged compile cache is compiled again", async (t) => {

@@ -109,6 +109,16 @@ test("automatic compaction is reported, works after a restart and can be turned 
   assertLacks(JSON.stringify([shim.transcript, shim.events.filter(({ type }) => type === "text")]), "THE-SUMMARY");
 });
 
+test("a caller's limits on the answer do not cut or deform the summary", async (t) => {
+  const world = await worldFor(t, { config: { infiniteSessionConfig: eager } });
+  const params = { maxTokens: 5, stop: ["\n"], response_format: { type: "json_object" } };
+  const model = world.byokModel({ contextWindow: 40_000, maxTokens: 1000, params });
+  await crowd(world, 6, { model, stopAtOutputLimit: true });
+  const fieldsOf = ({ body }) => [body.max_tokens ?? body.max_completion_tokens, body.stop, body.response_format];
+  assert.deepEqual(fieldsOf(world.model.calls()[0]), Object.values(params));
+  assert.deepEqual(fieldsOf(compactions(world)[0]), [1000, undefined, undefined]);
+});
+
 test("automatic compaction that keeps failing is shown each time and paused for twice as long", async (t) => {
   const world = await worldFor(t, { config: { infiniteSessionConfig: eager } });
   onCompaction(world, { status: 400 });

@@ -27,7 +27,29 @@ for (const api of ["openai-completions", "openai-responses", "anthropic-messages
   for (const [name, answer, code, words = [WORDS]] of [
     ["a 400 with a list", { status: 400, body: [usual()] }, "PROVIDER_ERROR"],
     ["a 400 with a string", { status: 400, body: { error: WORDS } }, "PROVIDER_ERROR"],
-    ["a 422 with details", { status: 422, body: { detail: [{ msg: WORDS }] } }, "PROVIDER_ERROR"],
+    [
+      "a 422 with details",
+      { status: 422, body: { detail: [{ loc: ["body", "stream_options"], msg: WORDS }] } },
+      "PROVIDER_ERROR",
+      [`body: stream_options: ${WORDS}`],
+    ],
+    [
+      "a 400 that names its field apart",
+      { status: 400, body: usual(WORDS, { param: "seed" }) },
+      "PROVIDER_ERROR",
+      ["seed"],
+    ],
+    ...[
+      "`max_tokens` must be less than or equal to `8192`, the maximum value for `max_tokens` is less than the `context_window` for this model",
+      "max_tokens: 64000 > 8192, which is the maximum allowed number of output tokens for this model",
+      "max_tokens is too large: 32000. This model supports at most 16384 completion tokens",
+    ].map((message) => [message, { status: 400, body: usual(message) }, "INVALID_REQUEST", ["maxTokens"]]),
+    ...[
+      [400, "Budget has been exceeded! Current cost: 10.2, Max budget: 10.0"],
+      [400, "ExceededBudget: User=ada over budget. Spend=10.2, Budget=10.0"],
+      [403, "Key limit exceeded (monthly limit). Manage it in your settings"],
+      [429, "Budget exceeded for this team"],
+    ].map(([status, message]) => [`a ${status} "${message}"`, { status, body: usual(message) }, "BILLING", [message]]),
     ["a 400 of an unknown shape", { status: 400, body: { why: WORDS } }, "PROVIDER_ERROR"],
     [
       "a 400 with the words of another provider",
@@ -87,7 +109,7 @@ for (const [api, stream, code] of [
   ["anthropic-messages", frame({ type: "error", ...usual(WORDS, { type: "rate_limit_error" }) }), "RATE_LIMITED"],
 ]) {
   test(`${api}: an error inside a stream is ${code}`, async () => {
-    assertIncludes((await errorOf(stream, code, api)).message, WORDS);
+    assertIncludes((await errorOf(stream, code, api, { maxRetries: 0 })).message, WORDS);
   });
 }
 
@@ -95,7 +117,7 @@ for (const kind of ["byok", "subscription"]) {
   test(`no status costs a ${kind} turn the provider's words`, async () => {
     for (const status of [400, 401, 402, 403, 404, 405, 408, 409, 410, 413, 422, 429, 451, 500, 502, 503, 529]) {
       model.intercept = () => ({ status, body: usual(), headers: { "x-should-retry": "false", "retry-after": "0" } });
-      assertIncludes((await shim.run(world[kind]())).error.message, WORDS, `HTTP ${status}`);
+      assertIncludes((await shim.run(world[kind]({ maxRetries: 0 }))).error.message, WORDS, `HTTP ${status}`);
     }
   });
 }

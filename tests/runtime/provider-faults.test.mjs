@@ -8,9 +8,13 @@ import { runtimes, textResult, tool, until, worldFor } from "../support/shim.mjs
 
 const overflow = (message, code) => ({ status: 400, body: { error: { message, code } } });
 const faults = [
-  ["a 429 without Retry-After", { status: 429 }, "RATE_LIMITED"],
-  ["a 429 with a long Retry-After", { status: 429, headers: { "retry-after": "30" } }, "RATE_LIMITED"],
-  ["a 429 with a short Retry-After, again and again", { status: 429, headers: { "retry-after": "1" } }, "RATE_LIMITED"],
+  ["a 429 with no retry left", { status: 429 }, "RATE_LIMITED", { maxRetries: 0 }],
+  [
+    "a 429 that outlasts the turn",
+    { status: 429, headers: { "retry-after": "600" } },
+    "RATE_LIMITED",
+    { timeoutMs: 60_000 },
+  ],
   ["a 401", { status: 401 }, "AUTH_REJECTED"],
   ["a 400", { status: 400 }, "PROVIDER_ERROR"],
   [
@@ -44,15 +48,13 @@ describe("provider faults", { concurrency: 2 }, () => {
       const world = await worldFor(t);
       const { shim, model } = world;
 
-      for (const [name, step, code] of faults) {
-        await t.test(`${name} is ${code} within 5 s, and the retry's prompt is seen once`, async () => {
+      for (const [name, step, code, fields] of faults) {
+        await t.test(`${name} is ${code}, and the retry's prompt is seen once`, async () => {
           model.intercept = undefined;
           succeeded(await shim.run(world[kind]({ sessionId: name, prompt: "before" })));
-          const attempt = world[kind]({ sessionId: name, prompt: "again" });
+          const attempt = world[kind]({ sessionId: name, prompt: "again", ...fields });
           model.intercept = () => step;
-          const start = performance.now();
           const error = failed(await shim.run(attempt), code);
-          assert.ok(performance.now() - start < 5000, `took ${performance.now() - start} ms`);
           assert.partialDeepStrictEqual(error, { promptAccepted: true, replaySafe: true, status: step.status });
           assert.equal(error.compactAndRetry, code === "CONTEXT_OVERFLOW");
           model.intercept = undefined;
@@ -66,14 +68,6 @@ describe("provider faults", { concurrency: 2 }, () => {
           );
         });
       }
-
-      await t.test("a short Retry-After is honoured", async () => {
-        model.intercept = undefined;
-        const prompt = script({ status: 429, headers: { "retry-after": "1" }, times: 1, text: "patient" });
-        assert.equal(succeeded(await shim.run(world[kind]({ prompt }))).text, "patient");
-        const [refused, served] = model.calls().slice(-2);
-        assert.ok(served.at - refused.at > 900);
-      });
 
       for (const [name, step, text, retractions] of [
         ["reset and repeated", { cut: "reset", pieces: ["one ", "two"] }, "one two", 0],

@@ -114,6 +114,25 @@ test("a subscription's thought in tags is reasoning too", async () => {
   assert.equal(shim.streamed(attempt.runId, "reasoning"), "musing");
 });
 
+test("a thought that is never closed is the answer, if there is no other", async () => {
+  const attempt = world.byok({ prompt: script({ pieces: ["<think>\nAt ", "six."], gapMs: 5 }) });
+  assert.deepEqual([succeeded(await shim.run(attempt)).text, shim.streamed(attempt.runId)], ["At six.", "At six."]);
+});
+
+for (const api of ["openai-completions", "openai-responses", "anthropic-messages"]) {
+  test(`${api}: a reply can be made to end at the output limit, but a call that is cut there does not run`, async () => {
+    const run = (...steps) => {
+      answerWith(model);
+      return shim.run({ ...on(api), stopAtOutputLimit: true, prompt: script(...steps) });
+    };
+    const { text, stopReason } = succeeded(await run({ text: "The tide", finish: "length" }));
+    assert.deepEqual([text, stopReason, model.calls().length], ["The tide", "length", 1]);
+    const before = shim.callsOf("tool/call").length;
+    await run({ tools: [{ name: "look" }], finish: "length" });
+    assert.equal(shim.callsOf("tool/call").length, before);
+  });
+}
+
 const calls = (...pieces) => pieces.map((piece) => chunk({ role: "assistant", tool_calls: [piece] })).join("");
 const look = (args, rest) => ({ function: { name: "look", arguments: args }, ...rest });
 const [A, B] = ['{"value":"a"}', '{"value":"b"}'];
@@ -161,6 +180,14 @@ for (const [name, written, prose = ""] of [
   ["in brackets", bracketed("look")],
   ["after a thought", `<think>hm</think>\n${bracketed("look")}`],
   ["in Harmony's tokens", `<|channel|>commentary to=look code<|message|>${A}<|call|>`],
+  [
+    "in Harmony's whole form",
+    `<|start|>assistant<|channel|>commentary to=functions.look <|constrain|>json<|message|>${A}`,
+  ],
+  ["in Harmony with no space", `<|channel|>commentary to=look<|constrain|>json<|message|>${A}<|call|>`],
+  ["in Harmony with the recipient first", `to=functions.look<|channel|>commentary json<|message|>${A}<|call|>`],
+  ["in Harmony with no channel", `to=look<|constrain|>json<|message|>${A}`],
+  ["in Harmony without its tokens", `commentary to=functions.look json${A}`],
   ["as a function element", "<function=look>\n<parameter=value>\na\n</parameter>\n</function>"],
   [
     "in DeepSeek's markup",

@@ -96,3 +96,34 @@ for (const [name, damage] of Object.entries({
     });
   }
 }
+
+test("chats that the host no longer has are erased, but not a newer one or another host's", async (t) => {
+  const world = await worldFor(t);
+  const say = (sessionId, sessionKey = `key-${sessionId}`) => new Chat(world, { sessionId, sessionKey }).say(sessionId);
+  const kept = [await say("live"), await say("from-the-terminal", null)];
+  await say("DELETED");
+  age(world, 1 / 1440);
+  const listedAt = Date.now() - 1000;
+  kept.push(await say("newer"));
+  const params = { agentId: "main", agentDir: world.agentDir, sessionIds: ["live"], listedAt };
+  assert.deepEqual(await world.shim.call("session/retain", params), { erased: 1 });
+  assert.deepEqual(namesIn(world, "session-state").sort(), kept.map(({ thread }) => thread.id).sort());
+  assert.deepEqual(filesHolding(world.home, "DELETED"), []);
+});
+
+test("the runtime's logs are bounded in age, number and size, even when threads are kept for ever", async (t) => {
+  const world = await worldFor(t, { config: { threadRetentionDays: 0 } });
+  const write = (name, minutes, bytes) => {
+    const [file, then] = [path.join(world.copilotHome, "logs", name), Date.now() / 1000 - minutes * 60];
+    see.writeFile(file, Buffer.alloc(bytes, "x"));
+    fs.utimesSync(file, then, then);
+  };
+  write("huge.log", 0, 17 << 20);
+  for (let n = 1; n <= 25; n++) write(`process-${n}.log`, n, 1 << 20);
+  write("notes.txt", 60 * 24 * 8, 1);
+  write("old.log", 60 * 24 * 8, 1);
+  succeeded(await world.shim.run(world.byok()));
+  await until(() => !namesIn(world, "logs").includes("old.log"));
+  const sizes = namesIn(world, "logs").map((name) => fs.statSync(path.join(world.copilotHome, "logs", name)).size);
+  assert.deepEqual([sizes.length, sizes.reduce((a, b) => a + b)], [21, (16 << 20) + 1]);
+});

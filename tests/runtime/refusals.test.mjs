@@ -147,7 +147,8 @@ test("an outage is no refusal", async () => {
   const chat = picky(() => false);
   const { thread } = await chat.say("FIRST");
   const outage = { status: 503, headers: { "x-should-retry": "false" }, body: { error: "the image server is down" } };
-  for (let turn = 0; turn < 4; turn++) failed(await chat.say(`try ${turn}`, [outage]), "PROVIDER_ERROR");
+  for (let turn = 0; turn < 4; turn++)
+    failed(await chat.say(`try ${turn}`, [outage], { maxRetries: 0 }), "PROVIDER_ERROR");
   assert.equal(succeeded(await chat.say("next")).thread.id, thread.id);
   assertIncludes(chat.seen, "try 0", "try 3");
 });

@@ -33,6 +33,15 @@ test("a binding and an unsent write of version 1 open whole", async (t) => {
   });
 });
 
+test("a write of version 1 that was set aside opens whole", async (t) => {
+  const world = await worldFor(t);
+  const write = { sessionId: "chat", entries: [{ key: "refused", message: { role: "user", content: "hi" } }] };
+  const setAsideV1 = `{"version":1,"before":"later","ofEarlierTurn":false,"write":${JSON.stringify(write)}}`;
+  writeFile(path.join(world.chatDir("chat"), "set-aside/00000007.json"), setAsideV1);
+  succeeded(await world.shim.run(world.byok({ sessionId: "chat" })));
+  assert.deepEqual(world.shim.callsOf("transcript/append")[0], write);
+});
+
 test("a binding that cannot be written costs a notice, not the answer", async (t) => {
   const world = await worldFor(t);
   const file = world.bindingFile("chat");

@@ -20,7 +20,7 @@ const OPENCLAW_NAMES = `
   ls read write edit apply_patch exec process code_execution web_search web_fetch x_search memory_search memory_get
   sessions sessions_list sessions_history sessions_search sessions_send sessions_spawn sessions_yield session_status
   subagents agents_list agents_wait browser terminal canvas message gateway nodes computer ask_user view_image
-  image_generate tts pdf tool_search tool_describe tool_call`
+  image_generate tts pdf tool_search tool_describe tool_call grep rg find`
   .trim()
   .split(/\s+/);
 

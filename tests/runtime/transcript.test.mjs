@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
+import { calling, Chat } from "../support/chat.mjs";
 import * as see from "../support/inspect.mjs";
 import { PNG, succeeded, transcriptLines } from "../support/inspect.mjs";
 import { script } from "../support/model.mjs";
@@ -123,6 +124,36 @@ for (const [name, interrupt] of [
     const expected = ["user: one", "assistant: <t>", "tool: t ran", "assistant: ok", "user: two", "assistant: ok"];
     assert.deepEqual(see.lastConversation(world), [...expected, "user: three"]);
     for (const batch of world.shim.callsOf("transcript/append")) assert.deepEqual(batch.target, target);
+  });
+}
+
+for (const [what, refused] of [
+  ["a round of tools", "t ran"],
+  ["a turn's answer", "FIRST-ANSWER"],
+  ["a prompt", "one"],
+]) {
+  test(`${what} that the host keeps refusing is set aside, recapped in its place, and written when it can be`, async (t) => {
+    const world = await worldFor(t);
+    const refuse = ({ entries }) => {
+      if (entries.some(({ message }) => see.textOf(message.content).startsWith(refused))) throw new Error("no");
+    };
+    world.shim.handlers["transcript/append"] = refuse;
+    const chat = new Chat(world);
+    const results = [await chat.say("one", [calling("t"), { text: "FIRST-ANSWER" }]), await chat.say("two")];
+    assert.deepEqual([results.flatMap(see.noticeKinds), results[1].unsent], [["write-set-aside"], 0]);
+    assert.deepEqual(transcriptLines(chat.transcript).slice(-2), ["user: two", "assistant: ok"]);
+
+    await world.restart({ handlers: { "transcript/append": refuse } });
+    assert.equal(succeeded(await chat.say("three")).thread.id, results[0].thread.id);
+    assert.equal(see.occurrences(chat.seen, "FIRST-ANSWER"), 1);
+    succeeded(await chat.say("four", [], { resolvedApiKey: "sk-other" }));
+    const expected = ["one", "t ran", "FIRST-ANSWER", "two", "three", "four"];
+    assert.deepEqual(chat.seen.match(/(one|two|three|four)(?=@@)|t ran|FIRST-ANSWER/g), expected);
+
+    world.shim.handlers["transcript/append"] = () => ({});
+    succeeded(await chat.say("five", [], { resolvedApiKey: "sk-other" }));
+    assert.ok(transcriptLines(chat.transcript).some((line) => line.includes(`: ${refused}`)));
+    assert.deepEqual(see.filesUnder(path.join(world.chatDir("s"), "set-aside")), []);
   });
 }
 

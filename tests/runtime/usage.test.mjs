@@ -144,7 +144,14 @@ for (const [how, fields] of Object.entries({
     await world.shim.call("runtime/warm", world.subscription(fields));
     for (left of [900, 300]) {
       const counts = { entitlement: 1500, used: 1500 - left, remainingPercent: left / 15, overage: 0 };
-      const quota = { name: "premium_interactions", inCredits: true, ...counts, overageAllowed: false, resetDate };
+      const quota = {
+        name: "premium_interactions",
+        pooled: false,
+        inCredits: true,
+        ...counts,
+        overageAllowed: false,
+        resetDate,
+      };
       assert.deepEqual(await ask(), [quota]);
     }
     // The date comes from the runtime's cache on disk, which each question refreshes.

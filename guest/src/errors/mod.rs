@@ -71,6 +71,11 @@ pub fn classify(complaint: &Complaint, credential: &str) -> Failure {
             (ErrorCode::ContextOverflow, "context overflow: the prompt is too long for the model".to_owned())
         }
         Some(Cause::Moderation) => (ErrorCode::ProviderError, "the provider's content filter refused".to_owned()),
+        Some(Cause::OutputLimit) => (
+            ErrorCode::InvalidRequest,
+            "the model does not allow this output limit; lower its maxTokens in the config".to_owned(),
+        ),
+        None if kind == Some("transport") => (ErrorCode::ProviderError, "the connection failed".to_owned()),
         // The runtime does not say why its own connection failed.
         None if text.contains_any(&["network fetch failed…(https://"]) => (
             ErrorCode::ProviderError,
@@ -96,11 +101,14 @@ pub fn blames_thread(failure: &Failure) -> bool {
     }
 }
 
-/// Extracts the provider's message as one line. The runtime may pass the error on as JSON text.
+/// Extracts the provider's message as one line. The runtime may pass the error on as JSON text, whose code can be the
+/// only sign of its cause.
 fn detail(message: &str) -> String {
     let body: Value = content::parse(message);
     let text = body["message"].as_str().or(body.as_str()).unwrap_or(message);
-    content::clip(&without_markup(text).split_whitespace().collect::<Vec<_>>().join(" "), MAX_DETAIL_CHARS)
+    let line = without_markup(text).split_whitespace().collect::<Vec<_>>().join(" ");
+    let code = body["code"].as_str().or(body["type"].as_str()).filter(|code| !line.contains(code));
+    content::clip(&code.map_or(line.clone(), |code| format!("{line} [{code}]")), MAX_DETAIL_CHARS)
 }
 
 /// Reduces an HTML page to its text, because a proxy in front of a provider may answer with an error page.

@@ -8,6 +8,7 @@ pub enum Cause {
     Billing,
     RateLimit,
     Overflow,
+    OutputLimit,
     Moderation,
 }
 
@@ -55,6 +56,21 @@ const OVERFLOW: &[&str] = &[
 /// These errors may mention the context too, but a compaction would not fix them.
 const NOT_OVERFLOW: &[&str] = &["context window…too small", "reasoning is mandatory", "reasoning is required"];
 
+/// The output limit alone is more than the model allows, which no compaction can mend.
+const OUTPUT_LIMIT: &[&str] = &[
+    "max tokens` must be less than",
+    "max tokens must be less than",
+    "max tokens…must be at most",
+    "max completion tokens…must be less than",
+    "max output tokens…must be less than",
+    "max tokens is too large…completion tokens",
+    "maximum allowed number of output tokens",
+    "valid range of max tokens",
+    "range of max tokens should be",
+    "maxoutputtokens value of",
+    "maximum tokens you requested exceeds the model limit",
+];
+
 const RATE_LIMIT: &[&str] = &[
     "[429]",
     "rate limit",
@@ -97,6 +113,16 @@ const BILLING: &[&str] = &[
     "more credits",
     "used all available credits",
     "out of budget",
+    "over budget",
+    "budget exceeded",
+    "budget has been exceeded",
+    "budget limit…exceeded",
+    "budget…exhausted",
+    "exceededbudget",
+    "exceeded budget",
+    "key limit exceeded",
+    "credit limit",
+    "out of credits",
     "spend limit",
     "spending limit",
     "extra usage",
@@ -194,6 +220,7 @@ impl ErrorText {
             Some(401 | 403) => Cause::Credential,
             _ if self.contains_any(RATE_LIMIT) => Cause::RateLimit,
             Some(413) => Cause::Overflow,
+            None | Some(400 | 422) if self.contains_any(OUTPUT_LIMIT) => Cause::OutputLimit,
             _ if self.contains_any(OVERFLOW) && !self.contains_any(NOT_OVERFLOW) => Cause::Overflow,
             None | Some(400 | 422) if self.contains_any(MODERATION) => Cause::Moderation,
             None | Some(400 | 422) if self.contains_any(CREDENTIAL) => Cause::Credential,

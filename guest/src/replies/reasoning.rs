@@ -19,9 +19,10 @@ pub struct ReasoningSplitter {
     depth: u32,
     code: CodeTracker,
     has_closed_a_block: bool,
-    /// A tag that opened in the middle of a line, and the offset at which its reasoning starts. If the tag never
-    /// closes, it was ordinary text.
-    inline_tag: Option<(String, usize)>,
+    /// The offset at which the reasoning of the last outermost tag starts.
+    block_start: usize,
+    /// That tag, if it opened in the middle of a line. If it never closes, it was ordinary text.
+    inline_tag: Option<String>,
     retractions: u32,
 }
 
@@ -56,8 +57,14 @@ impl ReasoningSplitter {
     pub fn finish(mut self, rest: &str) -> (String, String) {
         rest.chars().for_each(|c| self.read_char(c));
         self.flush_pending();
-        if let Some((tag, start)) = self.inline_tag.take().filter(|_| self.depth > 0) {
-            self.answer.extend([tag, self.reasoning.split_off(start)]);
+        match self.inline_tag.take() {
+            _ if self.depth == 0 => {}
+            Some(tag) => self.answer.extend([tag, self.reasoning.split_off(self.block_start)]),
+            // A model that forgets to close its thought has written its answer there.
+            None if self.answer.trim().is_empty() => {
+                self.answer = self.reasoning.split_off(self.block_start).trim().to_owned();
+            }
+            None => {}
         }
         let answer = self.answer.split_off(self.answer_emitted);
         (self.reasoning, answer)
@@ -91,7 +98,7 @@ impl ReasoningSplitter {
         let tag = std::mem::take(&mut self.pending_tag);
         if self.depth == 0 {
             let starts_line = self.answer.trim_end_matches(' ').chars().next_back().is_none_or(|c| c == '\n');
-            self.inline_tag = (!starts_line).then_some((tag, self.reasoning.len()));
+            (self.inline_tag, self.block_start) = ((!starts_line).then_some(tag), self.reasoning.len());
         }
         self.depth += 1;
     }

@@ -6,7 +6,7 @@
 use serde_json::{Map, Value};
 
 /// Every written call contains one of these strings.
-pub const MARKERS: [&str; 6] = ["[END_TOOL_REQUEST]", "[/", "[tool:", "</function>", " to=", "DSML"];
+pub const MARKERS: [&str; 6] = ["[END_TOOL_REQUEST]", "[/", "[tool:", "</function>", "to=", "DSML"];
 
 const HARMONY_CHANNELS: [&str; 3] = ["commentary", "analysis", "final"];
 const DSML_BARS: [&str; 3] = ["｜", "｜｜", "|"];
@@ -66,15 +66,23 @@ impl<'a> Cursor<'a> {
         (self.closing(name) || is_explicit).then_some((name, arguments))
     }
 
-    /// Reads `<|channel|>commentary to=name code<|message|>{…}<|call|>`. A server may have dropped the special tokens.
+    /// Reads `<|start|>assistant<|channel|>commentary to=functions.name <|constrain|>json<|message|>{…}<|call|>`. The
+    /// recipient may come before the channel, and a server may have dropped the special tokens.
     fn harmony(&mut self) -> Option<(&'a str, Arguments)> {
-        self.take("<|channel|>");
-        HARMONY_CHANNELS.iter().find(|channel| self.take(channel).is_some())?;
-        let name = self.take("to=")?.until(" ")?;
-        self.take("code")?.take("<|message|>");
+        let start = self.0.len();
+        self.skip(&["<|start|>", "assistant", "<|channel|>"]);
+        self.skip(&HARMONY_CHANNELS);
+        let has_header = self.0.len() < start;
+        self.take("to=")?.take("functions.");
+        let name;
+        (name, self.0) = self.0.split_at(self.0.find(|c: char| c.is_whitespace() || matches!(c, '<' | '{'))?);
+        let has_tokens = self.0.trim_start().starts_with("<|");
+        self.skip(&["<|channel|>"]);
+        self.skip(&HARMONY_CHANNELS);
+        self.skip(&["<|constrain|>", "json", "code", "<|message|>"]);
         let arguments = self.object()?;
         self.closing(name);
-        Some((name, arguments))
+        (has_header || has_tokens).then_some((name, arguments))
     }
 
     /// `<function=name><parameter=key>value</parameter></function>`
@@ -126,6 +134,11 @@ impl<'a> Cursor<'a> {
     fn take(&mut self, literal: &str) -> Option<&mut Self> {
         self.0 = self.0.trim_start().strip_prefix(literal)?;
         Some(self)
+    }
+
+    /// Consumes those of the `literals` that come next, in their order.
+    fn skip(&mut self, literals: &[&str]) {
+        literals.iter().for_each(|literal| _ = self.take(literal));
     }
 
     /// Consumes the text up to and including `end`, and returns what came before `end`.

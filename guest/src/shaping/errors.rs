@@ -5,8 +5,8 @@ use super::edits::at;
 use crate::byok::Dialect;
 
 /// The places where providers put an error's message. OpenRouter's own message is vague, and it passes on that of the
-/// underlying provider in `raw`.
-const ERROR_MESSAGES: [&str; 13] = [
+/// underlying provider in `raw`. A validation error names its field apart from its message.
+const ERROR_MESSAGES: [&str; 16] = [
     "error",
     "error.message",
     "error.metadata.raw",
@@ -19,12 +19,16 @@ const ERROR_MESSAGES: [&str; 13] = [
     "msg",
     "detail",
     "detail.message",
+    "detail.*.loc.*",
     "detail.*.msg",
+    "message.detail.*.loc.*",
+    "message.detail.*.msg",
 ];
-const ERROR_CODES: [&str; 7] = [
+const ERROR_CODES: [&str; 8] = [
     "error.code",
     "error.type",
     "error.status",
+    "error.param",
     "*.error.status",
     "response.error.code",
     "choices.*.error.code",

@@ -5,22 +5,20 @@ use crate::digest;
 /// OpenAI's limit on a name's length, which is the lowest among the providers.
 const MAX_NAME: usize = 64;
 const NAME_DIGITS: usize = 8;
-/// The runtime treats a tool with one of these names specially: it answers the call itself, hides or refuses the tool,
-/// or enables a built-in one. `tests/runtime/tool-names.test.mjs` finds these names.
-const RESERVED_NAMES: [&str; 19] = [
+/// The runtime treats a tool with one of these names specially: it answers the call itself, or hides or refuses the
+/// tool. `tests/runtime/tool-names.test.mjs` finds these names.
+const RESERVED_NAMES: [&str; 17] = [
     "catalog_search",
     "catalog_select",
     "extensions_manage",
     "extensions_reload",
     "get_context_remaining",
-    "grep",
     "invoke_canvas_action",
     "list_canvas_capabilities",
     "new_context",
     "open_canvas",
     "report_dreaming_artifact",
     "report_progress",
-    "rg",
     "session_artifacts",
     "session_history",
     "store_memory",

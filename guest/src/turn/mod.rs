@@ -5,7 +5,6 @@ mod compaction;
 mod cutoff;
 mod named_events;
 mod replies;
-mod retry;
 mod scheduler;
 mod stream;
 #[cfg(test)]
@@ -16,7 +15,6 @@ mod usage;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use self::cutoff::Cutoff;
-use self::retry::{RetryDecision, RetryPolicy};
 use self::scheduler::ToolScheduler;
 use self::stream::Stream;
 use self::transcript_queue::TranscriptQueue;
@@ -27,10 +25,10 @@ pub use crate::bindings::wit::turn::{
     Reply, Setup, Tokens, ToolRequest, ToolResult,
 };
 use crate::errors::{self, Complaint};
-use crate::permissions;
 use crate::questions::{self, Question};
 use crate::threads::Memory;
 use crate::types::{ErrorCode, Failure, Model, Notice};
+use crate::{causes, permissions};
 
 /// How long the turn waits for the runtime to start on steering that was sent just as the runtime went idle.
 const STEERING_GRACE_MS: u32 = 5_000;
@@ -45,7 +43,6 @@ enum Seen {
 }
 
 enum Alarm {
-    RateLimit(Failure),
     Compaction,
     Steering,
 }
@@ -71,7 +68,6 @@ pub struct Turn {
     scheduler: ToolScheduler,
     transcript: TranscriptQueue,
     usage: TurnUsage,
-    retry_policy: RetryPolicy,
     memory: Memory,
     saved: Option<Checkpoint>,
     /// The id of the event that added the prompt to the thread.
@@ -93,6 +89,8 @@ pub struct Turn {
     had_cut_off_call: bool,
     /// Why the last model call failed, if it did.
     call_failure: Option<Failure>,
+    /// Whether the credential was refused since the last reply.
+    was_unauthorized: bool,
     window_is_too_small: bool,
     truncation_notified: bool,
 }
@@ -110,7 +108,6 @@ impl Turn {
             scheduler: ToolScheduler::default(),
             transcript: TranscriptQueue::new(&setup),
             usage: TurnUsage::new(),
-            retry_policy: RetryPolicy::default(),
             memory: Memory { compaction_pause, ..setup.before.clone() },
             saved: None,
             prompt_event: None,
@@ -126,6 +123,7 @@ impl Turn {
             cutoff: None,
             had_cut_off_call: false,
             call_failure: None,
+            was_unauthorized: false,
             window_is_too_small: false,
             truncation_notified: false,
             setup,
@@ -193,7 +191,7 @@ impl Turn {
         }
     }
 
-    /// Records that the runtime is working. That proves that it has the prompt, and that any awaited retry has begun.
+    /// Records that the runtime is working. That proves that it has the prompt.
     fn mark_running(&mut self) {
         if self.phase == Phase::Sent && self.setup.mirror == Mirror::All {
             let entry = self.transcript.prompt(&self.setup, self.now);
@@ -203,7 +201,6 @@ impl Turn {
         if self.phase == Phase::Sent {
             self.phase = Phase::Running;
         }
-        self.alarms.retain(|_, alarm| !matches!(alarm, Alarm::RateLimit(_)));
     }
 
     fn on_user_message(&mut self, id: Option<String>) {
@@ -218,13 +215,20 @@ impl Turn {
         }
     }
 
+    /// Ends the turn where the runtime's own retry would be useless or harmful: it meets an overflow, which it takes
+    /// every 413 for, by silently dropping history.
     fn on_call_failed(&mut self, complaint: &Complaint) {
         let failure = errors::classify(complaint, &self.setup.credential);
-        self.call_failure = Some(failure.clone());
-        match self.retry_policy.decide(&failure, self.setup.byok, self.now) {
-            RetryDecision::GiveUp => self.finish(Ending::Failed(failure)),
-            RetryDecision::WaitFor(ms) => self.set_alarm(Alarm::RateLimit(failure), ms),
-            RetryDecision::LeaveToRuntime => {}
+        let is_final = match failure.code {
+            ErrorCode::ContextOverflow => true,
+            // On a subscription the first 401 may only mean that the runtime must renew its session token.
+            ErrorCode::AuthRejected => self.setup.byok || std::mem::replace(&mut self.was_unauthorized, true),
+            _ => causes::name(&failure).is_some() || failure.status == Some(413),
+        };
+        if is_final {
+            self.finish(Ending::Failed(failure));
+        } else {
+            self.call_failure = Some(failure);
         }
     }
 
@@ -261,7 +265,6 @@ impl Turn {
 
     fn on_alarm(&mut self, number: u32) {
         match self.alarms.remove(&number) {
-            Some(Alarm::RateLimit(failure)) => self.finish(Ending::Failed(failure)),
             Some(Alarm::Compaction) => self.fail_compaction("it did not end within compactionTimeoutMs"),
             Some(Alarm::Steering) => self.finish(Ending::Answered),
             None => {}

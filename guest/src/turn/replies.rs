@@ -2,7 +2,6 @@
 
 use serde_json::json;
 
-use super::retry::RetryPolicy;
 use super::{Action, CallUsage, Reply, Seen, Turn};
 use crate::content;
 use crate::types::Notice;
@@ -12,7 +11,7 @@ impl Turn {
         if !self.seen.insert(Seen::Reply(message_id.clone())) {
             return;
         }
-        self.retry_policy = RetryPolicy::default();
+        self.was_unauthorized = false;
         if self.cutoff.is_some_and(|cutoff| self.fail_if_unusable(cutoff, &text, !calls.is_empty())) {
             return;
         }

@@ -12,6 +12,7 @@ import { createPrewarmService } from "./routes/prewarm.ts";
 import { sessionsOf } from "./sdk/runtime.ts";
 import { acquireShim, pluginUnloaded } from "./shim/shim.ts";
 import { registerSkillEnv } from "./tools/skill-env.ts";
+import { createCleanupService } from "./turn/deleted-chats.ts";
 import { appendUnsent } from "./turn/transcript.ts";
 
 const OWN_CONFIG = [`plugins.entries.${HARNESS_ID}.config`];
@@ -56,5 +57,6 @@ export default {
       reload: { configPrefixes: OWN_CONFIG },
       ...createPrewarmService(api.runtime, shim),
     });
+    api.registerService({ id: "copilot-cleanup", ...createCleanupService(shim, () => sessionsOf(api.runtime)) });
   },
 } satisfies OpenClawPluginDefinition;

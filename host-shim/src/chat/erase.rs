@@ -1,13 +1,15 @@
-//! Erases threads and chats: on a reset, when the host has replaced a session, and when one has long been unused.
+//! Erases threads and chats: on a reset, when the host has replaced or deleted a session, and when one has long been unused.
 
-use std::time::Duration;
+use std::collections::HashSet;
+use std::time::{Duration, UNIX_EPOCH};
 
 use tokio::task::block_in_place;
 use uuid::Uuid;
 
 use super::{ChatId, Chats};
 use crate::failure::Result;
-use crate::store::{ChatDir, ChatLock, Home};
+use crate::protocol::LiveSessions;
+use crate::store::{ChatDir, ChatLock, Home, Outbox};
 
 impl Chats {
     pub fn forget_incognito(&self, id: &ChatId) {
@@ -24,6 +26,32 @@ impl Chats {
         // The binding is erased even if a thread's files cannot be, so that the chat starts afresh in any case.
         let erased = self.erase_all_threads(&lock).await;
         lock.erase().and(erased)
+    }
+
+    /// Erases the chats that the host has deleted without a reset, and gives their number. A chat without a session key
+    /// is another host's, such as the command line's. A failure in one chat does not stop the others.
+    pub async fn retain(&self, home: &Home, live: &LiveSessions) -> Result<usize> {
+        let kept: HashSet<_> = live.session_ids.iter().map(|id| ChatDir::new(home, id)).collect();
+        let is_deleted = |dir: &ChatDir| {
+            let since_listing =
+                UNIX_EPOCH.elapsed().unwrap_or_default().saturating_sub(Duration::from_millis(live.listed_at));
+            !kept.contains(dir) && dir.has_key() && dir.idle_for() > since_listing
+        };
+        let (mut erased, mut outcome) = (0, Ok(()));
+        for dir in block_in_place(|| ChatDir::all(home)).map_err(|error| home.unusable(error))? {
+            // It is judged again because a turn may have run just before the lock was taken.
+            if is_deleted(&dir)
+                && let Ok(Some(lock)) = self.try_lock(&dir)
+                && is_deleted(&dir)
+            {
+                outcome = outcome.and(self.erase_all_threads(&lock).await.and_then(|()| lock.erase()));
+                erased += 1;
+            }
+        }
+        if home.path().exists() {
+            self.add_home(home);
+        }
+        outcome.map(|()| erased)
     }
 
     /// Erases `threads`, and the chats that the host knew by `session_key` before it gave that key to this one.
@@ -74,8 +102,12 @@ impl Chats {
     /// Unlike a reset, this keeps the entries that have not reached the host's transcript.
     async fn retire(&self, lock: ChatLock) -> Result<()> {
         self.erase_all_threads(&lock).await?;
-        let unsent = lock.outbox().waiting().map_err(|error| lock.unusable(error))?;
-        if unsent.is_empty() { lock.erase() } else { lock.remove_binding() }
+        let is_empty = |outbox: Outbox| outbox.waiting().is_ok_and(|numbers| numbers.is_empty());
+        if is_empty(lock.outbox()) && is_empty(lock.outbox().set_aside()) {
+            lock.erase()
+        } else {
+            lock.remove_binding()
+        }
     }
 
     async fn erase_all_threads(&self, lock: &ChatLock) -> Result<()> {

@@ -6,9 +6,10 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tokio::sync::Notify;
+use tokio::task::block_in_place;
 
 use super::Chats;
-use crate::store::Home;
+use crate::store::{Home, trim_logs};
 
 const RETRY_INTERVAL: Duration = Duration::from_secs(5);
 const PRUNE_INTERVAL: Duration = Duration::from_secs(3600);
@@ -49,7 +50,7 @@ impl Chats {
     }
 }
 
-/// Runs until `chats` is dropped. Without a retention, nothing is pruned.
+/// Runs until `chats` is dropped. Without a retention, only logs are pruned.
 pub fn start(chats: &Arc<Chats>, retention: Option<Duration>) {
     tokio::spawn(run(Arc::downgrade(chats), chats.pruning.home_added.clone(), retention));
 }
@@ -59,9 +60,13 @@ async fn run(chats: Weak<Chats>, home_added: Arc<Notify>, retention: Option<Dura
         let _ = tokio::time::timeout(RETRY_INTERVAL, home_added.notified()).await;
         let Some(chats) = chats.upgrade() else { return };
         chats.retry_writes();
-        let Some(retention) = retention else { continue };
         for home in chats.pruning.take_due() {
-            if let Err(failure) = chats.prune(&home, retention).await {
+            if let Err(error) = block_in_place(|| trim_logs(&home)) {
+                tracing::warn!("the runtime's logs could not be trimmed: {error}");
+            }
+            if let Some(retention) = retention
+                && let Err(failure) = chats.prune(&home, retention).await
+            {
                 tracing::warn!("unused threads could not be erased: {}", failure.message);
             }
         }

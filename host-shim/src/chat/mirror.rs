@@ -1,23 +1,18 @@
 //! Writes entries to the host's transcript, in order and in the background. Each is stored first, so none is lost.
 
-use std::collections::VecDeque;
-
 use serde_json::Value;
 use tokio::sync::mpsc;
 use tokio::task::{JoinHandle, block_in_place};
 use tracing::Instrument;
 
+use super::history::Backlog;
+use super::sender::{Queued, Sender};
 use crate::failure::Result;
-use crate::host::{Host, HostError};
+use crate::host::Host;
 use crate::interrupt::Interrupts;
-use crate::protocol::{self, Entry, TranscriptAppend};
+use crate::protocol::{Entry, TranscriptAppend};
 use crate::store::{ChatLock, Outbox};
-
-enum Queued {
-    Stored(Outbox, u64),
-    /// An incognito chat has no outbox.
-    Incognito(TranscriptAppend),
-}
+use crate::wit::types::Notice;
 
 pub struct Mirror {
     outbox: Option<Outbox>,
@@ -27,14 +22,7 @@ pub struct Mirror {
     /// The fields that every write of this turn shares.
     template: TranscriptAppend,
     queue: mpsc::UnboundedSender<Queued>,
-    sender: JoinHandle<()>,
-}
-
-struct Sender {
-    host: Host,
-    queued: VecDeque<Queued>,
-    /// A host that let one write time out is not waited for again in this turn.
-    host_timed_out: bool,
+    sender: JoinHandle<Vec<Notice>>,
 }
 
 impl Mirror {
@@ -44,28 +32,21 @@ impl Mirror {
         session_id: &str,
         target: Option<Value>,
         chat: Option<&ChatLock>,
-    ) -> Result<(Self, Vec<protocol::Message>)> {
+    ) -> Result<(Self, Backlog)> {
         let run_id = Some(host.run_id.clone());
-        let mut sender = Sender { host, queued: VecDeque::new(), host_timed_out: false };
-        let (mut unsent, mut last) = (Vec::new(), None);
-        if let Some(chat) = chat {
-            let outbox = chat.outbox();
-            for number in outbox.waiting().map_err(|error| chat.unusable(error))? {
-                let write = outbox.read::<TranscriptAppend>(number).map_err(|error| chat.unusable(error))?;
-                unsent.extend(write.into_iter().flat_map(|write| write.entries).filter_map(into_message));
-                sender.queued.push_back(Queued::Stored(outbox.clone(), number));
-                last = Some(number);
-            }
-        }
-        sender.deliver().await;
+        let mut sender = Sender::new(host);
+        let (backlog, last) = match chat {
+            Some(chat) => sender.resume(&chat.outbox()).await.map_err(|error| chat.unusable(error))?,
+            None => Default::default(),
+        };
 
         // The queue needs no bound, since it gets only one item for each model call.
         let (queue, mut arrivals) = mpsc::unbounded_channel();
         let run = async move {
             while let Some(queued) = arrivals.recv().await {
-                sender.queued.push_back(queued);
-                sender.deliver().await;
+                sender.send(queued).await;
             }
+            sender.finish().await
         };
         let mirror = Self {
             outbox: chat.map(ChatLock::outbox),
@@ -75,7 +56,7 @@ impl Mirror {
             queue,
             sender: tokio::spawn(run.in_current_span()),
         };
-        Ok((mirror, unsent))
+        Ok((mirror, backlog))
     }
 
     pub fn add(&mut self, entries: Vec<Entry>) {
@@ -96,15 +77,17 @@ impl Mirror {
         }
     }
 
-    /// Waits for the host to confirm every write. Gives the number of writes that are left for a later turn.
-    pub async fn finish(mut self, interrupts: &Interrupts) -> usize {
+    /// Waits for the host to confirm every write. Gives the number of writes that are left for a later turn, and a
+    /// notice for each that was set aside.
+    pub async fn finish(mut self, interrupts: &Interrupts) -> (usize, Vec<Notice>) {
         if self.has_provisional {
             self.send_stored();
         }
         drop(self.queue);
-        let is_done = interrupts.run_clean_up(&mut self.sender).await.is_some();
+        let ended = interrupts.run_clean_up(&mut self.sender).await;
+        let (is_done, notices) = (ended.is_some(), ended.and_then(Result::ok).unwrap_or_default());
         // An incognito chat's writes are stored nowhere for a later turn, so its sender is left running.
-        let Some(outbox) = self.outbox else { return 0 };
+        let Some(outbox) = self.outbox else { return (0, notices) };
         if !is_done {
             self.sender.abort();
             let _ = self.sender.await;
@@ -112,7 +95,7 @@ impl Mirror {
         let waiting = outbox.waiting().unwrap_or_default();
         // The error is ignored because a write that waits in memory has no file to sync.
         waiting.iter().for_each(|&number| _ = block_in_place(|| outbox.sync(number)));
-        waiting.len()
+        (waiting.len(), notices)
     }
 
     fn send_stored(&mut self) {
@@ -120,37 +103,6 @@ impl Mirror {
             let _ = self.queue.send(Queued::Stored(outbox.clone(), self.next_number));
             (self.next_number, self.has_provisional) = (Outbox::number_after(Some(self.next_number)), false);
         }
-    }
-}
-
-fn into_message(Entry { key, message }: Entry) -> Option<protocol::Message> {
-    Some(protocol::Message { idempotency_key: Some(key), ..serde_json::from_str(message.get()).ok()? })
-}
-
-impl Sender {
-    /// Stops at the first failure, to keep the order.
-    async fn deliver(&mut self) {
-        while let Some(queued) = self.queued.pop_front_if(|_| !self.host_timed_out) {
-            if let Err(error) = self.send(&queued).await {
-                tracing::warn!("a transcript write failed and is kept for later: {error:#}");
-                self.host_timed_out = matches!(error.downcast_ref(), Some(HostError::TimedOut));
-                return self.queued.push_front(queued);
-            }
-        }
-    }
-
-    async fn send(&self, queued: &Queued) -> anyhow::Result<()> {
-        match queued {
-            Queued::Incognito(write) => self.host.append_transcript(write.clone()).await?,
-            Queued::Stored(outbox, number) => {
-                if let Some(mut write) = outbox.read::<TranscriptAppend>(*number)? {
-                    write.run_id.take_if(|run_id| *run_id != self.host.run_id);
-                    self.host.append_transcript(write).await?;
-                    outbox.confirm(*number)?;
-                }
-            }
-        }
-        Ok(())
     }
 }
 

@@ -8,6 +8,7 @@ mod incognito;
 mod mirror;
 mod open;
 mod projection;
+mod sender;
 
 use std::sync::Arc;
 use std::time::Duration;

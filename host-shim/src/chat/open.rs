@@ -18,7 +18,7 @@ use crate::protocol::{self, Entry, TurnInput};
 use crate::store::{Binding, ChatDir, ChatLock, Home, ScratchThread};
 use crate::wit::recovery::Refusals;
 use crate::wit::threads::{Memory, Stored};
-use crate::wit::types::Message;
+use crate::wit::types::{Message, Notice};
 
 /// Call [`Chat::close`] when the turn is over. Dropping a chat only unlocks it, as a crash would.
 pub struct Chat {
@@ -65,7 +65,7 @@ impl Chats {
         };
         self.add_home(home);
         let (binding, stored) = lock.as_ref().map_or(Ok((None, Stored::Ephemeral)), ChatLock::binding)?;
-        let (mirror, unsent) = Mirror::start(host.clone(), &id.session, input.target.clone(), lock.as_ref()).await?;
+        let (mirror, backlog) = Mirror::start(host.clone(), &id.session, input.target.clone(), lock.as_ref()).await?;
 
         let mut refusals = binding.as_ref().map(|binding| binding.refusals.clone()).unwrap_or_default();
         let projection = Projection::take(input);
@@ -91,7 +91,7 @@ impl Chats {
             binding,
             stored,
             binding_writer: None,
-            history: History::new(history, unsent),
+            history: History::new(history, backlog),
             projection,
             mirror,
             fresh_thread: scratch.as_ref().map_or_else(Uuid::new_v4, |scratch| scratch.id),
@@ -180,8 +180,8 @@ impl Chat {
     }
 
     /// Waits for the transcript writes, and erases the threads that the chat no longer needs. Gives the number of writes
-    /// that are left for a later turn.
-    pub async fn close(self, interrupts: &Interrupts) -> usize {
+    /// that are left for a later turn, and a notice for each that was set aside.
+    pub async fn close(self, interrupts: &Interrupts) -> (usize, Vec<Notice>) {
         let Self { chats, id, dir, mut storage, binding_writer, refusals, mirror, fresh_thread, _scratch, .. } = self;
         let unsent = mirror.finish(interrupts).await;
         let session_key = match &mut storage {

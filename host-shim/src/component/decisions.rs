@@ -1,5 +1,7 @@
 //! The component's decisions as plain methods. Their callers need not know which component or version answers.
 
+use std::time::Duration;
+
 use super::instance::Guest;
 use crate::failure::{Cause, Failure, Result};
 use crate::wit::auth::{Account, Agent, Request};
@@ -10,6 +12,7 @@ use crate::wit::failover::Advice;
 use crate::wit::headers::{Header, Selection};
 use crate::wit::recovery::{EndedTurn, Opening, Refusals};
 use crate::wit::results::{Output, Shown};
+use crate::wit::retries::Outage;
 use crate::wit::runtime_errors::Condition;
 use crate::wit::shaping::{Facts, Rules, UnmetSetting};
 use crate::wit::staleness::Verdict;
@@ -117,6 +120,15 @@ impl Guest {
 
     pub fn cause(&mut self, failure: &Failure) -> Result<Option<Cause>> {
         Ok(self.call(|wit, store| wit.causes.call_name(store, failure))?.as_deref().and_then(Cause::named))
+    }
+
+    pub fn is_transient(&mut self, failure: &Failure) -> Result<bool> {
+        self.call(|wit, store| wit.retries.call_is_transient(store, failure))
+    }
+
+    /// None if the turn should give up.
+    pub fn retry_delay(&mut self, failure: &Failure, outage: Outage) -> Result<Option<Duration>> {
+        Ok(self.call(|wit, store| wit.retries.call_delay(store, failure, outage))?.map(Duration::from_millis))
     }
 
     pub fn judge(&mut self, observation: &Observation) -> Result<Vec<Finding>> {

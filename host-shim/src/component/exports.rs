@@ -108,6 +108,7 @@ interfaces! {
     staleness => copilot_harness_staleness,
     runtime_errors => copilot_harness_runtime_errors,
     failover => copilot_harness_failover,
+    retries => copilot_harness_retries,
 }
 
 impl<Indices> Source<Indices> {

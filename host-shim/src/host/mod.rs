@@ -13,18 +13,20 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use tokio::time::timeout;
 
+use crate::failure::ErrorCode;
 use crate::protocol::method::{
-    AppendTranscript, AskApproval, AskQuestion, AttemptEvent, CallHook, CallTool, ReadHistory,
+    AppendTranscript, AskApproval, AskQuestion, AttemptEvent, CallHook, CallTool, FindFallback, ReadHistory,
 };
 use crate::protocol::{
-    self, ApprovalRequest, Event, EventParams, HistoryRequest, HookCall, HookOutput, Message, Method, ToolCall,
-    ToolOutput, TranscriptAppend,
+    self, ApprovalRequest, Event, EventParams, FallbackRequest, HistoryRequest, HookCall, HookOutput, Message, Method,
+    ToolCall, ToolOutput, TranscriptAppend,
 };
 use crate::rpc::{CallError, Peer, RpcError};
 use crate::wit::questions::Question;
 
 /// For reading and writing the transcript. A tool or a question has no limit here, since it may wait on a person.
 const TRANSCRIPT_TIMEOUT: Duration = Duration::from_secs(20);
+const FALLBACK_TIMEOUT: Duration = Duration::from_secs(10);
 const HOOK_TIMEOUT: Duration = Duration::from_secs(120);
 const APPROVAL_TIMEOUT: Duration = Duration::from_mins(15);
 
@@ -107,6 +109,12 @@ impl Host {
         let request = HistoryRequest { run_id: self.run_id.clone() };
         let history = if_implemented(self.call_within::<ReadHistory>(TRANSCRIPT_TIMEOUT, request).await)?;
         Ok(history.map(|history| history.messages))
+    }
+
+    /// A host that cannot say is taken to have none, since waiting loses nothing.
+    pub async fn has_fallback(&self, code: ErrorCode) -> bool {
+        let request = FallbackRequest { run_id: self.run_id.clone(), code: code.slug() };
+        self.call_within::<FindFallback>(FALLBACK_TIMEOUT, request).await.is_ok_and(|fallback| fallback.found)
     }
 
     pub async fn append_transcript(&self, write: TranscriptAppend) -> Result<(), HostError> {

@@ -90,6 +90,20 @@ pub struct History {
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+pub struct FallbackRequest {
+    pub run_id: String,
+    /// The code with which the turn would fail.
+    pub code: &'static str,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Fallback {
+    /// Whether the host would give the turn to another model or credential.
+    pub found: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct HookCall {
     pub run_id: String,
     pub name: String,
@@ -117,6 +131,8 @@ pub struct EventParams {
 pub enum Event {
     /// The turn waits for something slow. A host should show the user this message at once.
     Waiting { message: String },
+    /// A passing fault is being waited out, for about `delayMs`.
+    Retrying { code: &'static str, delay_ms: u64 },
     /// The runtime took the prompt.
     Accepted {
         thread: Thread,

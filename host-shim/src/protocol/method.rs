@@ -34,9 +34,11 @@ methods! { describe_calls_from_host, call_from_host:
     Initialize = "initialize", InitializeParams => InitializeResult;
     Run = "attempt/run", RunParams => RunResult;
     Abort = "attempt/abort", AbortParams => AbortResult;
+    Pause = "attempt/pause", PauseParams => AbortResult;
     Steer = "attempt/steer", SteerParams => SteerResult;
     Compact = "session/compact", CompactParams => CompactResult;
     Reset = "session/reset", ResetParams => ResetResult;
+    Retain = "session/retain", RetainParams => RetainResult;
     ForgetTurn = "session/forgetTurn", ResetParams => ForgetResult;
     Warm = "runtime/warm", WarmParams => WarmResult;
     ListModels = "models/list", ListModelsParams => ModelList;
@@ -60,6 +62,7 @@ methods! { describe_calls_from_shim, call_from_shim:
     AskApproval = "approval/ask", ApprovalRequest => Approval;
     AppendTranscript = "transcript/append", TranscriptAppend => Value;
     ReadHistory = "history/read", HistoryRequest => History;
+    FindFallback = "fallback/find", FallbackRequest => Fallback;
     CallHook = "hook/call", HookCall => HookOutput;
 }
 

@@ -105,6 +105,10 @@ pub struct TurnInput {
     pub ephemeral: Option<bool>,
     /// Ends the turn with `TIMED_OUT`. 0 means no limit.
     pub timeout_ms: Option<u64>,
+    /// Lowers the number of retries after passing faults. With 0, the first fault ends the turn.
+    pub max_retries: Option<u32>,
+    /// Ends a reply at the output limit, where the runtime would have the model continue. Only on BYOK.
+    pub stop_at_output_limit: Option<bool>,
     /// Overrides the config.
     pub permission_policy: Option<PermissionPolicy>,
 }
@@ -223,6 +227,14 @@ pub struct Message {
 #[serde(rename_all = "camelCase")]
 pub struct AbortParams {
     pub run_id: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PauseParams {
+    pub run_id: String,
+    /// While this is true, the attempt's `timeoutMs` does not run.
+    pub paused: bool,
 }
 
 #[derive(Serialize, JsonSchema)]

@@ -106,6 +106,35 @@ pub struct ResetResult {
 }
 
 #[derive(JsonSchema)]
+pub struct RetainParams {
+    #[serde(flatten)]
+    pub agent: Agent,
+    #[serde(flatten)]
+    pub live: LiveSessions,
+}
+
+impl Params for RetainParams {
+    fn parse(json: &str) -> Result<Self, String> {
+        Ok(Self { agent: Params::parse(json)?, live: Params::parse(json)? })
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct LiveSessions {
+    /// Every chat that the host still has, of all the agents that may share this one's home.
+    pub session_ids: Vec<String>,
+    /// When the host began to make the list, in milliseconds since 1970. A chat that was used since is kept.
+    pub listed_at: u64,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct RetainResult {
+    /// How many chats were erased.
+    pub erased: usize,
+}
+
+#[derive(JsonSchema)]
 pub struct WarmParams(pub Route);
 
 impl Params for WarmParams {

@@ -121,6 +121,8 @@ pub struct QuotaList {
 pub struct Quota {
     /// GitHub's name for it, such as `premium_interactions`.
     pub name: String,
+    /// Whether it is the organisation's, whose size GitHub does not tell. `remainingPercent` is then 100 or 0.
+    pub pooled: bool,
     /// Whether it counts AI credits, and not requests.
     pub in_credits: bool,
     pub entitlement: f64,

@@ -1,5 +1,6 @@
 //! A provider's answer on its way to the runtime: a stream, a whole body or an error.
 
+use std::fmt::Write;
 use std::io;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -9,16 +10,17 @@ use futures_util::stream::Peekable;
 use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
 use http_body_util::{BodyDataStream, BodyExt, StreamBody};
 use hyper::body::Frame;
-use hyper::header::{CONTENT_TYPE, HeaderValue};
+use hyper::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
 use hyper::http::response::Parts;
 use hyper::{Response, StatusCode};
+use jiff::fmt::rfc2822::DateTimeParser;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
-use tokio::sync::SetOnce;
 use tokio_util::sync::CancellationToken;
 
 use super::events::Rewriter;
-use super::{Body, Rules, Stop, Tally, coalesce, error_response, full_body};
-use crate::failure::{ErrorCode, Failure};
+use super::{Body, Rules, Signals, Stop, Tally, coalesce, error_response, full_body};
+use crate::failure::ErrorCode;
 use crate::secrets::Redactor;
 use crate::wit::errors::Complaint;
 
@@ -34,7 +36,7 @@ const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 pub struct Call {
     pub rules: Arc<Rules>,
     pub redactor: Redactor,
-    pub stop: Arc<SetOnce<Stop>>,
+    pub signals: Arc<Signals>,
     pub tally: Tally,
     /// Whether the runtime asked for a stream.
     pub streams: bool,
@@ -93,21 +95,14 @@ impl Call {
     }
 
     pub fn abort(&self, stop: Stop) -> Response<Body> {
-        error_response(StatusCode::BAD_GATEWAY, &self.end_turn(stop), false)
-    }
-
-    /// Ends the turn, and returns the message of the reason.
-    fn end_turn(&self, stop: Stop) -> String {
-        let (Stop::Failure(Failure { message, .. }) | Stop::Complaint(Complaint { message, .. })) = stop.clone();
-        let _already_stopped = self.stop.set(stop);
-        message
+        error_response(StatusCode::BAD_GATEWAY, &self.signals.report(stop), false)
     }
 
     fn stream(self, reader: BodyReader, closed: CancellationToken) -> Body {
         let frames = stream::try_unfold((reader, Rewriter::new(self)), async |(mut reader, mut rewriter)| {
             let events = reader.next_events(&mut rewriter).await.map_err(|error| match error {
                 ReadError::Connection(error) => error,
-                ReadError::Stop(stop) => io::Error::other(rewriter.call.end_turn(stop)),
+                ReadError::Stop(stop) => io::Error::other(rewriter.call.signals.report(stop)),
             })?;
             Ok(events.map(|events| (Frame::data(events.into()), (reader, rewriter))))
         });
@@ -117,7 +112,11 @@ impl Call {
     fn error(&self, head: Parts, text: &str) -> Response<Body> {
         let mut data = serde_json::from_str(text).unwrap_or_default();
         let message = self.rules.errors.message(text, &mut data, &self.redactor);
-        let message = if message.is_empty() { head.status.to_string() } else { message };
+        let mut message = if message.is_empty() { head.status.to_string() } else { message };
+        // The guest plans the wait from the error's text, and the user learns from it when a limit resets.
+        if let Some(wait) = requested_wait(&head.headers) {
+            let _infallible = write!(message, " (try again in {wait:#})");
+        }
         with_content_type(head, "application/json", full_body(json!({ "error": { "message": message } }).to_string()))
     }
 
@@ -141,6 +140,18 @@ impl Call {
         );
         Err(Stop::Complaint(Complaint::of_provider(why)))
     }
+}
+
+/// `Retry-After` holds seconds or a date.
+fn requested_wait(headers: &HeaderMap) -> Option<SignedDuration> {
+    let text = |name| Some(headers.get(name)?.to_str().ok()?.trim());
+    let ms = |name, per_unit: f64| Some(text(name)?.parse::<f64>().ok()? * per_unit);
+    let until_date = || {
+        let date = DateTimeParser::new().parse_timestamp(text("retry-after")?).ok()?;
+        Some(date.duration_since(Timestamp::now()).as_secs_f64().ceil() * 1e3)
+    };
+    let wait = ms("retry-after-ms", 1.0).or_else(|| ms("retry-after", 1e3)).or_else(until_date)?;
+    (wait > 0.0).then(|| SignedDuration::from_millis(wait.ceil() as i64))
 }
 
 fn with_content_type(mut head: Parts, content_type: &'static str, body: Body) -> Response<Body> {

@@ -1,6 +1,7 @@
 //! Rewrites the events of a streamed answer, each as it arrives, into the form that the runtime reads.
 
 use std::fmt::Write;
+use std::sync::atomic::Ordering;
 
 use bytes::Bytes;
 use serde_json::{Value, json};
@@ -8,6 +9,7 @@ use serde_json::{Value, json};
 use super::answer::Call;
 use super::calls::{self, Calls};
 use super::edits::is_blank;
+use super::output_limit::OutputLimit;
 use super::rules::Recollection;
 use super::{Stop, coalesce};
 use crate::wit::errors::Complaint;
@@ -22,6 +24,8 @@ pub struct Rewriter {
     reply_text: Option<String>,
     /// The items that a later event must repeat as a list.
     collected_items: Vec<Value>,
+    /// None if the runtime may have the model continue a reply.
+    output_limit: Option<OutputLimit>,
     has_data: bool,
     is_complete: bool,
 }
@@ -31,6 +35,7 @@ impl Rewriter {
         let is_complete = call.rules.events.complete.is_none();
         let reply_text = (call.has_tools && !call.rules.events.call_marks.is_empty()).then(String::new);
         Self {
+            output_limit: call.signals.stops_at_output_limit.load(Ordering::Relaxed).then(OutputLimit::default),
             call,
             tool_calls: Calls::default(),
             reply_text,
@@ -105,6 +110,9 @@ impl Rewriter {
         if rules.complete.as_ref().is_some_and(|complete| complete.matches(&mut data)) {
             self.is_complete = true;
             self.add_written_calls(out)?;
+        }
+        if self.output_limit.as_mut().is_some_and(|limit| limit.hide(&mut data)) {
+            self.call.signals.reached_output_limit.store(true, Ordering::Relaxed);
         }
         write_event(name, &data, out);
         Ok(())

@@ -9,7 +9,9 @@ mod errors;
 mod events;
 pub mod guard;
 mod history;
+mod output_limit;
 mod rules;
+mod signals;
 mod tally;
 #[cfg(test)]
 mod tests;
@@ -40,8 +42,9 @@ use uuid::Uuid;
 
 pub use self::edits::Edits;
 pub use self::rules::Rules;
+use self::signals::{Signals, Stop};
 pub use self::tally::Tally;
-pub use self::upstream::{Stop, Upstream};
+pub use self::upstream::Upstream;
 use crate::failure::Failure;
 use crate::secrets::{Secret, sha256_hex};
 

@@ -25,7 +25,7 @@ use url::Url;
 use uuid::Uuid;
 
 use super::dialer::Dialer;
-use super::{Backend, OpenRoute, Proxy, Rules, Stop, Upstream};
+use super::{Backend, OpenRoute, Proxy, Rules, Upstream};
 use crate::config::Origin;
 use crate::failure::{ErrorCode, Failure};
 use crate::secrets::Secret;
@@ -148,10 +148,7 @@ impl Fixture {
 
     /// The failure with which the proxy has ended the turn, if it has.
     fn failure(&self) -> Option<Failure> {
-        self.upstream.stopped().now_or_never().map(|stop| match stop {
-            Stop::Failure(failure) => failure,
-            Stop::Complaint(error) => panic!("the provider's error ended the turn: {}", error.message),
-        })
+        self.upstream.stopped().now_or_never()
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -10,19 +11,24 @@ use hyper::{Response, StatusCode};
 use serde_json::Value;
 use tokio::sync::SetOnce;
 use tokio::task::block_in_place;
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use super::answer::Call;
-use super::{Body, Rules, Tally, error_response};
+use super::{Body, Rules, Signals, Stop, Tally, error_response};
 use crate::failure::{ErrorCode, Failure, Result};
+use crate::interrupt::sleep_until_some;
 use crate::json;
 use crate::secrets::{Redactor, Secret};
-use crate::wit::byok::{KeyHeader, Route};
+use crate::wit::byok::{Dialect, KeyHeader, OutputLimit, Route};
 use crate::wit::errors::Complaint;
 
 /// A larger request is rewritten in `block_in_place`, because it takes long enough to delay other tasks.
 const LARGE_REQUEST_BYTES: usize = 256 * 1024;
+
+/// Anthropic requires an output limit. This is the runtime's for a model that it does not know.
+const MESSAGES_OUTPUT_TOKENS: u32 = 8_192;
 
 /// Headers that belong to one hop, and the ones that carry the thread's secret.
 const NOT_FORWARDED: [&str; 13] = [
@@ -48,20 +54,14 @@ pub struct Upstream {
     /// The headers that the user set to null.
     withheld: Vec<HeaderName>,
     rules: Arc<Rules>,
+    /// The model's own, where the rules may have a caller's.
+    output_limit: Option<OutputLimit>,
     redactor: Redactor,
     /// Set when the endpoint breaks an address rule.
     pub refusal: SetOnce<Failure>,
-    stop: Arc<SetOnce<Stop>>,
+    signals: Arc<Signals>,
     /// Of the turn's own call, and of a compaction's, which can run beside it.
     tallies: [Tally; 2],
-}
-
-/// Why the proxy ends a turn. Left to itself, the runtime would retry the call or take the answer for a success.
-#[derive(Clone)]
-pub enum Stop {
-    Failure(Failure),
-    /// The provider's own error, for the guest to classify.
-    Complaint(Complaint),
 }
 
 impl Upstream {
@@ -96,8 +96,10 @@ impl Upstream {
             }
         }
         let rules = Arc::new(Rules::limiting(route.output_limit.as_ref())?);
-        let (refusal, stop, tallies) = Default::default();
-        Ok(Self { client, url, headers, withheld, rules, redactor, refusal, stop, tallies })
+        let required = || OutputLimit { field: "max_tokens".to_owned(), tokens: MESSAGES_OUTPUT_TOKENS };
+        let output_limit = route.output_limit.clone().or_else(|| (route.dialect == Dialect::Messages).then(required));
+        let (refusal, signals, tallies) = Default::default();
+        Ok(Self { client, url, headers, withheld, rules, output_limit, redactor, refusal, signals, tallies })
     }
 
     /// Replaces the default rules, which only apply the route's output limit.
@@ -116,14 +118,33 @@ impl Upstream {
 
     /// Ends the turn.
     pub fn fail(&self, failure: Failure) {
-        let _ = self.stop.set(Stop::Failure(failure));
+        self.signals.report(Stop::Failure(failure));
     }
 
-    pub async fn stopped(&self) -> Stop {
+    pub async fn stopped(&self) -> Failure {
         tokio::select! {
-            refusal = self.refusal.wait() => Stop::Failure(refusal.clone()),
-            stop = self.stop.wait() => stop.clone(),
+            refusal = self.refusal.wait() => refusal.clone(),
+            failure = self.signals.failure.wait() => failure.clone(),
         }
+    }
+
+    /// The provider's error in the call that has just failed, if the runtime was not told of it.
+    pub fn take_error(&self) -> Option<Complaint> {
+        self.signals.error.lock().take()
+    }
+
+    /// Keeps the turn's next call from the provider until then.
+    pub fn hold_until(&self, time: Instant) {
+        *self.signals.held_until.lock() = Some(time);
+    }
+
+    pub fn stop_at_output_limit(&self) {
+        self.signals.stops_at_output_limit.store(true, Ordering::Relaxed);
+    }
+
+    /// Only known after [`Self::stop_at_output_limit`].
+    pub fn reached_output_limit(&self) -> bool {
+        self.signals.reached_output_limit.load(Ordering::Relaxed)
     }
 
     /// The connection to the provider closes when the future or the response's body is dropped, or `closed` fires.
@@ -134,19 +155,21 @@ impl Upstream {
         let mut call = Call {
             rules: self.rules.clone(),
             redactor: self.redactor.clone(),
-            stop: if is_compaction { Arc::default() } else { self.stop.clone() },
+            signals: if is_compaction { Arc::default() } else { self.signals.clone() },
             tally: self.tally(is_compaction).clone(),
             streams: false,
             has_tools: false,
         };
         let is_large = body.len() > LARGE_REQUEST_BYTES;
-        let shape = || self.shape_body(body, &mut call);
+        let shape = || self.shape_body(body, &mut call, is_compaction);
         let body = match if is_large { block_in_place(shape) } else { shape() } {
             Ok(body) => body,
             Err(failure) => return call.abort(Stop::Failure(failure)),
         };
         let request = self.client.post(self.url.clone()).headers(self.shape_headers(headers)).body(body);
         let origin = || self.url.origin().ascii_serialization();
+        let held_until = call.signals.held_until.lock().take();
+        sleep_until_some(held_until).await;
         call.tally.start();
         let Some(sent) = call.with_timeout(request.send()).await else { return call.abort(call.timeout_failure()) };
         if !sent.as_ref().is_ok_and(|response| response.status().is_success()) {
@@ -158,8 +181,8 @@ impl Upstream {
                 if let Some(failure) = Failure::of_exhaustion(&error) {
                     return call.abort(Stop::Failure(failure));
                 }
-                // A refused connection or certificate will be refused again, and the host may have a fallback.
-                let retry = !error.is_connect();
+                // The turn decides whether to try again. A compaction has only the runtime's retries.
+                let retry = is_compaction;
                 let why = format!("cannot reach {}: {:#}", origin(), anyhow::Error::new(error.without_url()));
                 return error_response(StatusCode::BAD_GATEWAY, &self.redactor.redact(&why), retry);
             }
@@ -182,7 +205,7 @@ impl Upstream {
     }
 
     /// Returns the body to send, and records in `call` whether it asks for a stream and offers tools.
-    fn shape_body(&self, body: Bytes, call: &mut Call) -> Result<Vec<u8>> {
+    fn shape_body(&self, body: Bytes, call: &mut Call, is_compaction: bool) -> Result<Vec<u8>> {
         let unreadable = |error| ErrorCode::RuntimeError.because(format_args!("cannot read a model call: {error}"));
         let mut text = Vec::from(body);
         json::mend_surrogates(&mut text);
@@ -190,10 +213,28 @@ impl Upstream {
         call.streams = request["stream"] == true;
         super::history::normalize(&mut request);
         self.rules.request.apply(&mut request)?;
+        if is_compaction {
+            self.free_summary(&mut request);
+        }
         call.has_tools = request["tools"].is_array() && request["tool_choice"] != "none";
         text.clear();
         serde_json::to_writer(&mut text, &request).map_err(unreadable)?;
         Ok(text)
+    }
+
+    /// Takes out what was meant for the turn's answer. It would cut or deform the summary, which replaces the chat.
+    fn free_summary(&self, request: &mut Value) {
+        let Value::Object(fields) = request else { return };
+        fields.retain(|name, _| !matches!(name.as_str(), "stop" | "stop_sequences" | "response_format"));
+        if let Some(Value::Object(text)) = fields.get_mut("text") {
+            text.shift_remove("format");
+        }
+        if self.signals.stops_at_output_limit.load(Ordering::Relaxed) {
+            fields.retain(|name, _| {
+                !matches!(name.as_str(), "max_tokens" | "max_completion_tokens" | "max_output_tokens")
+            });
+            fields.extend(self.output_limit.iter().map(|limit| (limit.field.clone(), limit.tokens.into())));
+        }
     }
 
     fn shape_headers(&self, from_runtime: HeaderMap) -> HeaderMap {

@@ -8,6 +8,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
+use super::quota::Snapshots;
 use super::spending::{self, Progress};
 use crate::rpc::Request;
 use crate::wit::errors::Complaint;
@@ -238,15 +239,13 @@ fn happening(kind: &str, data: &str) -> Result<Option<Happening>, String> {
             ))
         }
         "model.call_failure" => {
-            fields!(data => status_code: Option<u16>, error_message: String, interaction_type: String);
+            fields!(data => status_code: Option<u16>, error_message: String, interaction_type: String, failure_kind: String, quota_snapshots: Value);
             if interaction_type.contains("compaction") {
                 return Ok(None);
             }
-            Happening::CallFailed(Complaint {
-                status: status_code,
-                kind: Some("query".to_owned()),
-                message: error_message,
-            })
+            let kind = if failure_kind == "transport" { failure_kind } else { "query".to_owned() };
+            let message = with_reset_date(error_message, Snapshots::deserialize(quota_snapshots).unwrap_or_default());
+            Happening::CallFailed(Complaint { status: status_code, kind: Some(kind), message })
         }
         "session.compaction_complete" => {
             fields!(data => success: bool, error: String, tokens_removed: u64, messages_removed: u64);
@@ -271,6 +270,15 @@ fn happening(kind: &str, data: &str) -> Result<Option<Happening>, String> {
         }
         _ => return Ok(None),
     }))
+}
+
+/// GitHub says in a header, and not in its error, when a quota that is used up resets.
+fn with_reset_date(error: String, snapshots: Snapshots) -> String {
+    let used_up = snapshots.into_limits().into_iter().filter(|quota| quota.remaining_percent <= 0.0);
+    let Some(date) = used_up.filter_map(|quota| quota.reset_date).max() else { return error };
+    let body: Value = serde_json::from_str(&error).unwrap_or_default();
+    let message = body["message"].as_str().unwrap_or(&error);
+    json!({ "message": format!("{message} (the quota resets on {date})"), "code": body["code"] }).to_string()
 }
 
 /// The text of a tool's result or of its error.

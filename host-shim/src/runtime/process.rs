@@ -24,6 +24,7 @@ use super::events;
 use super::launch::Launch;
 use super::router::{Listener, Router};
 use super::threads::Threads;
+use crate::config::ContextTier;
 use crate::failure::{ErrorCode, Failure};
 use crate::platform::ProcessGroup;
 use crate::rpc::framing::ContentLength;
@@ -182,8 +183,9 @@ impl Runtime {
     }
 
     /// The runtime keeps its own copy for as long as it runs, so it is asked once.
-    pub async fn catalog(&self) -> Result<Arc<Catalog>, RuntimeError> {
-        self.catalog.get_or_try_init(async || self.call("models.list", json!({})).await.map(Arc::new)).await.cloned()
+    pub async fn catalog(&self, tier: ContextTier) -> Result<Arc<Catalog>, RuntimeError> {
+        let list = async || Ok(Arc::new(Catalog::new(self.call("models.list", json!({})).await?, tier)));
+        self.catalog.get_or_try_init(list).await.cloned()
     }
 
     pub fn listen(&self, thread: Uuid) -> Listener {

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use jiff::civil::Date;
+use jiff::tz::Offset;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -13,6 +15,8 @@ use crate::secrets::Secret;
 
 /// The quota for completions in an editor, which no turn uses.
 const COMPLETIONS: &str = "completions";
+/// The quota of the free plan. Every other plan lists it as unlimited.
+const CHAT: &str = "chat";
 
 #[derive(Default, Deserialize)]
 pub struct Snapshots(BTreeMap<String, Snapshot>);
@@ -27,6 +31,7 @@ struct Snapshot {
     overage: f64,
     overage_allowed_with_exhausted_quota: bool,
     token_based_billing: bool,
+    has_quota: Option<bool>,
     reset_date: Option<String>,
 }
 
@@ -37,18 +42,39 @@ struct User {
     token: Option<Secret>,
 }
 
+impl Snapshot {
+    fn has_own_limit(&self) -> bool {
+        !self.is_unlimited_entitlement && self.entitlement_requests > 0.0
+    }
+
+    /// A Business or Enterprise seat without a budget of its own is listed as unlimited, and draws on its organisation's
+    /// credits. GitHub says only whether any are left.
+    fn is_pooled(&self, name: &str) -> bool {
+        name != CHAT && self.is_unlimited_entitlement && (self.token_based_billing || self.has_quota == Some(false))
+    }
+
+    fn remaining_percent(&self) -> f64 {
+        match self.has_quota {
+            _ if self.has_own_limit() => self.remaining_percentage,
+            Some(false) => 0.0,
+            _ => 100.0,
+        }
+    }
+}
+
 impl Snapshots {
     /// The quotas that can stop a turn.
     pub fn into_limits(self) -> Vec<Quota> {
         let is_limit = |(name, snapshot): &(String, Snapshot)| {
-            name != COMPLETIONS && !snapshot.is_unlimited_entitlement && snapshot.entitlement_requests > 0.0
+            name != COMPLETIONS && (snapshot.has_own_limit() || snapshot.is_pooled(name))
         };
         let describe = |(name, snapshot): (String, Snapshot)| Quota {
             name,
+            pooled: !snapshot.has_own_limit(),
             in_credits: snapshot.token_based_billing,
-            entitlement: snapshot.entitlement_requests,
+            entitlement: snapshot.entitlement_requests.max(0.0),
             used: snapshot.used_requests,
-            remaining_percent: snapshot.remaining_percentage,
+            remaining_percent: snapshot.remaining_percent(),
             overage: snapshot.overage,
             overage_allowed: snapshot.overage_allowed_with_exhausted_quota,
             reset_date: snapshot.reset_date.as_deref().and_then(date_of),
@@ -73,9 +99,11 @@ impl Runtime {
 
         // What this method calls the reset date may be the time of GitHub's snapshot. The user's record has the true one.
         let stated = ["quota_reset_date_utc", "quota_reset_date", "limited_user_reset_date"];
-        let stated = stated.iter().find_map(|field| date_of(current["copilotUser"][field].as_str()?));
+        let user = &current["copilotUser"];
+        let stated = stated.iter().find_map(|field| date_of(user[field].as_str()?));
         for quota in &mut quotas {
-            quota.reset_date = [stated, quota.reset_date].into_iter().flatten().find(|&date| date > today);
+            let own = user["quota_snapshots"][&quota.name]["quota_reset_at"].as_i64().and_then(utc_date);
+            quota.reset_date = [own, stated, quota.reset_date].into_iter().flatten().find(|&date| date > today);
         }
         Ok(quotas)
     }
@@ -86,6 +114,10 @@ fn token_of(current: &Value, users: Vec<User>, host: Option<&GitHubHost>) -> Opt
     let origin = format!("https://{}", host.map_or("github.com", |host| &host.0));
     let is_current = |user: &User| ["type", "host", "login"].iter().all(|key| user.auth_info[key] == current[key]);
     users.into_iter().find(is_current).filter(|user| user.auth_info["host"] == origin)?.token
+}
+
+fn utc_date(seconds: i64) -> Option<Date> {
+    Some(Offset::UTC.to_datetime(Timestamp::from_second(seconds).ok()?).date())
 }
 
 /// GitHub writes a date with or without a time.

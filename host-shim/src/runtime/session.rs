@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use crate::config::InfiniteSessions;
+use crate::config::{ContextTier, InfiniteSessions};
 use crate::protocol::Image;
 use crate::proxy::OpenRoute;
 use crate::secrets::Secret;
@@ -28,6 +28,8 @@ pub struct Session<'a> {
     pub ask_user: bool,
     pub hooks: bool,
     pub reasoning_effort: Option<&'a str>,
+    /// None on BYOK.
+    pub context_tier: Option<ContextTier>,
     pub compaction: InfiniteSessions,
     pub telemetry: bool,
     pub token: Option<&'a Secret>,
@@ -108,10 +110,12 @@ impl Session<'_> {
             .then(|| json!({ "modelId": self.model, "reasoningEffort": null }))
     }
 
-    /// Turns off the runtime's features that only `session.options.update` can turn off.
+    /// What only `session.options.update` can set for certain.
     pub fn options(&self) -> Value {
         let mut options = json!({
             "reasoningEffort": self.reasoning_effort,
+            // A stored thread keeps its tier, and a reset of its effort clears it.
+            "contextTier": self.context_tier,
             "skipCustomInstructions": true,
             "customAgentsLocalOnly": true,
             "coauthorEnabled": false,
@@ -133,6 +137,7 @@ impl Session<'_> {
             "workingDirectory": self.workspace.map(Path::to_string_lossy),
             "streaming": true,
             "reasoningEffort": self.reasoning_effort,
+            "contextTier": self.context_tier,
             "infiniteSessions": self.compaction,
             "enableSessionTelemetry": self.telemetry,
             "gitHubToken": self.token.map(Secret::expose),

@@ -149,6 +149,27 @@ impl TurnEvents {
         sent
     }
 
+    /// Has an idle runtime call the model on the thread as it is. This waits briefly for that call, because the runtime
+    /// cannot be aborted before it has begun.
+    pub async fn continue_work(
+        &mut self,
+        attachment: &Attachment,
+        interrupts: &Interrupts,
+    ) -> Result<(), RuntimeError> {
+        self.is_idle = false;
+        let has_begun = |input: &Input| matches!(input.happening(), Some(Happening::CallStarted));
+        let begin = async {
+            self.receive_during(attachment.call("session.sendMessages", json!({ "messages": [] }))).await?;
+            let begun = async { while !self.inputs.iter().any(has_begun) && !self.is_idle && self.receive().await {} };
+            let _ = timeout(ACK_GRACE, begun).await;
+            Ok(())
+        };
+        tokio::select! {
+            sent = begin => sent,
+            _ = interrupts.wait_with_grace(ACK_GRACE) => Ok(()),
+        }
+    }
+
     /// Whether the signals that have arrived so far show the prompt in the thread.
     pub fn has_prompt(&mut self) -> bool {
         while let Ok(signal) = self.listener.signals.try_recv() {

@@ -15,8 +15,8 @@ use crate::environment::Environment;
 use crate::json;
 use crate::protocol::method::{
     Abort, ApproveExternal, BeginExternal, ChargeExternal, CheckCall, CheckExternal, Compact, EndExternal, ForgetTurn,
-    GetCoverage, GetStatus, Initialize, ListModels, ReadQuota, ReadUsage, ReloadPolicies, Reset, Run, Steer, Swap,
-    Warm,
+    GetCoverage, GetStatus, Initialize, ListModels, Pause, ReadQuota, ReadUsage, ReloadPolicies, Reset, Retain, Run,
+    Steer, Swap, Warm,
 };
 use crate::protocol::{Method, Params};
 use crate::rpc::{Peer, Request, RpcError};
@@ -50,9 +50,11 @@ impl Dispatcher {
             Initialize::NAME => self.initialize(request),
             Run::NAME => self.handle::<Run, _>(request, run::start),
             Abort::NAME => self.handle::<Abort, _>(request, run::abort),
+            Pause::NAME => self.handle::<Pause, _>(request, run::pause),
             Steer::NAME => self.handle::<Steer, _>(request, run::steer),
             Compact::NAME => self.handle::<Compact, _>(request, compact::start),
             Reset::NAME => self.handle::<Reset, _>(request, reset::start),
+            Retain::NAME => self.handle::<Retain, _>(request, reset::retain),
             ForgetTurn::NAME => self.handle::<ForgetTurn, _>(request, forget::start),
             Warm::NAME => self.handle::<Warm, _>(request, warm::warm),
             ListModels::NAME => self.handle::<ListModels, _>(request, models::list),

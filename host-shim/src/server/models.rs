@@ -22,6 +22,9 @@ async fn ask_runtime(services: &Services, route: &Route) -> Result<Catalog> {
         return Err(ErrorCode::InvalidRequest
             .because("only a Copilot subscription has a list of models; a custom provider's are in its config"));
     }
-    let catalog = admission.lease_for(Purpose::Query).await?.call("models.list", json!({})).await;
-    catalog.map_err(|error| admission.explain(error))
+    let listing = admission.lease_for(Purpose::Query).await?.call("models.list", json!({})).await;
+    Ok(Catalog::new(
+        listing.map_err(|error| admission.explain(error))?,
+        services.config.context_tier.unwrap_or_default(),
+    ))
 }

@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use super::bad_params;
 use crate::chat::ChatId;
 use crate::failure::{ErrorCode, Result};
-use crate::interrupt::{Interruption, Interrupts};
+use crate::interrupt::{Interruption, Interrupts, Pause};
 use crate::rpc::RpcError;
 use crate::turn::Mailbox;
 
@@ -32,6 +32,8 @@ pub struct Attempt {
 
 struct Entry {
     attempt: Attempt,
+    /// Set while the host has stopped the attempt's clock.
+    pause: Mutex<Option<Pause>>,
     done: CancellationToken,
 }
 
@@ -85,6 +87,12 @@ impl Registry {
         self.find(run_id).inspect(|entry| entry.attempt.interrupts.abort()).is_some()
     }
 
+    /// Gives false if no such attempt is in flight.
+    pub fn set_paused(&self, run_id: &str, paused: bool) -> bool {
+        let set = |entry: &Arc<Entry>| *entry.pause.lock() = paused.then(|| entry.attempt.interrupts.pause());
+        self.find(run_id).inspect(set).is_some()
+    }
+
     pub fn abort_all(&self) {
         self.entries.lock().iter().for_each(|entry| entry.attempt.interrupts.abort());
     }
@@ -103,7 +111,9 @@ impl Registry {
         let must_follow = |other: &Attempt| other.chat == attempt.chat && !other.is_one_off && !attempt.is_one_off;
         let earlier =
             entries.iter().filter(|other| must_follow(&other.attempt)).map(|other| other.done.clone()).collect();
-        let entry = entries.push_mut(Arc::new(Entry { attempt, done: CancellationToken::new() })).clone();
+        let entry = entries
+            .push_mut(Arc::new(Entry { attempt, pause: Mutex::default(), done: CancellationToken::new() }))
+            .clone();
         Registration { registry: self.clone(), entry, earlier }
     }
 }

@@ -1,13 +1,14 @@
-//! `session/reset`: aborts a chat's attempts, then erases the chat.
+//! `session/reset` and `session/retain`: erase one chat, or all that the host no longer has.
 
 use std::sync::Arc;
 
 use super::{Server, failed};
 use crate::chat::ChatId;
-use crate::protocol::{ResetParams, ResetResult};
+use crate::protocol::{ResetParams, ResetResult, RetainParams, RetainResult};
 use crate::rpc::RpcError;
 use crate::turn;
 
+/// Aborts the chat's attempts first.
 pub fn start(
     server: Arc<Server>,
     ResetParams { agent, chat }: ResetParams,
@@ -23,4 +24,9 @@ pub fn start(
         chats.reset(&chat, &home).await.map_err(failed)?;
         Ok(ResetResult { compacted: false })
     }
+}
+
+pub async fn retain(server: Arc<Server>, RetainParams { agent, live }: RetainParams) -> Result<RetainResult, RpcError> {
+    let home = turn::home(&server.services, &agent).map_err(failed)?;
+    Ok(RetainResult { erased: server.services.chats.retain(&home, &live).await.map_err(failed)? })
 }

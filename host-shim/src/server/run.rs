@@ -1,4 +1,4 @@
-//! `attempt/run`, and the two calls that act on a running attempt: `attempt/abort` and `attempt/steer`.
+//! `attempt/run`, and the calls that act on a running attempt: `attempt/abort`, `attempt/pause` and `attempt/steer`.
 
 use std::future::{Ready, ready};
 use std::sync::Arc;
@@ -14,7 +14,7 @@ use crate::chat::ChatId;
 use crate::failure::Result;
 use crate::host::Host;
 use crate::interrupt::{Interruption, Interrupts};
-use crate::protocol::{AbortParams, AbortResult, RunParams, RunResult, SteerParams, SteerResult};
+use crate::protocol::{AbortParams, AbortResult, PauseParams, RunParams, RunResult, SteerParams, SteerResult};
 use crate::rpc::RpcError;
 use crate::turn::{self, Caller, Inbox, Report};
 
@@ -78,6 +78,10 @@ fn cut_short(server: &Server, report: Report, interruption: Interruption) -> Run
 
 pub fn abort(server: Arc<Server>, AbortParams { run_id }: AbortParams) -> Ready<Result<AbortResult, RpcError>> {
     ready(Ok(AbortResult { found: server.attempts.abort(&run_id) }))
+}
+
+pub fn pause(server: Arc<Server>, PauseParams { run_id, paused }: PauseParams) -> Ready<Result<AbortResult, RpcError>> {
+    ready(Ok(AbortResult { found: server.attempts.set_paused(&run_id, paused) }))
 }
 
 pub fn steer(server: Arc<Server>, message: SteerParams) -> impl Future<Output = Result<SteerResult, RpcError>> {

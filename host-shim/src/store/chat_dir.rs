@@ -12,6 +12,7 @@ use crate::platform;
 use crate::secrets::sha256_hex;
 
 const THREAD_MARKER: &str = "thread-";
+const KEY_MARKER: &str = "key-";
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct ChatDir {
@@ -80,13 +81,17 @@ impl ChatDir {
 
     /// Records that the host knows this chat by `key`. Returns the chats that had this key before.
     pub fn claim_key(&self, key: &str) -> io::Result<Vec<Self>> {
-        let name = format!("key-{}", sha256_hex(key));
+        let name = format!("{KEY_MARKER}{}", sha256_hex(key));
         let has_key = |chat: &Self| chat.folder().join(&name).exists();
         if has_key(self) {
             return Ok(Vec::new());
         }
         let replaced = Self::all(&self.home)?.into_iter().filter(has_key).collect();
         self.touch(&self.folder().join(&name)).map(|()| replaced)
+    }
+
+    pub fn has_key(&self) -> bool {
+        names_in(&self.folder()).is_ok_and(|names| names.iter().any(|name| name.starts_with(KEY_MARKER)))
     }
 
     fn thread_marker(&self, thread: Uuid) -> PathBuf {

@@ -1,7 +1,7 @@
 //! One `copilotHome`: the runtime's files, and the shim's under `harness/`.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use uuid::Uuid;
@@ -56,7 +56,7 @@ impl Home {
 
     pub fn try_writing(&self) -> io::Result<()> {
         platform::create_private_dir(&self.0)?;
-        tempfile::tempfile_in(&self.0).map(drop)
+        tempfile::tempfile_in(&self.0)?.write_all(b"probe")
     }
 
     pub(super) fn has_thread(&self, thread: Uuid) -> bool {

@@ -5,6 +5,7 @@ mod chat_dir;
 mod files;
 mod home;
 mod lock;
+mod logs;
 mod open_calls;
 mod outbox;
 #[cfg(test)]
@@ -18,6 +19,7 @@ pub use self::chat_dir::ChatDir;
 pub use self::files::PendingWrites;
 pub use self::home::{Home, ScratchThread};
 pub use self::lock::ChatLock;
+pub use self::logs::trim_logs;
 pub use self::open_calls::{OpenCall, OpenCallFile};
 pub use self::outbox::Outbox;
 pub use self::usage::{UsageLog, today};

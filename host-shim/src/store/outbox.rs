@@ -21,6 +21,11 @@ impl Outbox {
         Self { folder: files.chat.folder().join("unsent"), files }
     }
 
+    /// The writes that the host refused while it took later ones.
+    pub fn set_aside(&self) -> Self {
+        Self { folder: self.folder.with_file_name("set-aside"), files: self.files.clone() }
+    }
+
     /// The numbers of the unconfirmed writes, oldest first.
     pub fn waiting(&self) -> io::Result<Vec<u64>> {
         let names = self.files.names_in(&self.folder)?;

@@ -139,7 +139,11 @@ impl Meter {
         let left = quota.remaining_percent.max(0.0);
         let until = quota.reset_date.map(|date| format!(" until {date}")).unwrap_or_default();
         let then = if quota.overage_allowed { "GitHub bills for more" } else { "GitHub may refuse further turns" };
-        let message = format!("{left:.0}% of your Copilot quota is left{until}; once it is used up, {then}");
+        let message = if quota.pooled {
+            format!("your organisation's Copilot credits are used up{until}; {then}")
+        } else {
+            format!("{left:.0}% of your Copilot quota is left{until}; once it is used up, {then}")
+        };
         Some(Notice { kind: "quota-low".to_owned(), message, for_user: true })
     }
 }

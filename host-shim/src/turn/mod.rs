@@ -11,6 +11,7 @@ mod policed;
 mod pricing;
 mod recap_room;
 mod report;
+mod retries;
 mod services;
 mod spec;
 mod thread;
@@ -25,6 +26,7 @@ pub use self::external::ExternalTurn;
 pub use self::ledger::charge_abandoned_calls;
 use self::meter::Meter;
 pub use self::report::Report;
+use self::retries::Retries;
 pub use self::services::Services;
 use self::spec::SessionSpec;
 use crate::chat::{Chat, ChatId};
@@ -53,6 +55,7 @@ struct Turn<'a> {
     spec: SessionSpec<'a>,
     chat: Chat,
     meter: Meter,
+    retries: Retries,
     report: Report,
 }
 
@@ -87,13 +90,22 @@ impl<'a> Turn<'a> {
     ) -> Result<Self, Interruption> {
         let mut admission = Admission::new(services, component, route)?;
         policed::admit(policies, &admission, &input.prompt, thread)?;
-        let spec = caller.interrupts.run(SessionSpec::new(&mut admission, thread, policies.text_rules())).await?;
+        let mut retries = Retries::new(caller.clone(), input.max_retries);
+        let spec = loop {
+            match caller.interrupts.run(SessionSpec::new(&mut admission, thread, policies.text_rules())).await {
+                Ok(spec) => break spec,
+                Err(interruption) => retries.wait_out(&mut admission.guest, interruption).await?,
+            }
+        };
+        if let Some(upstream) = spec.upstream.as_ref().filter(|_| input.stop_at_output_limit == Some(true)) {
+            upstream.stop_at_output_limit();
+        }
         caller.interrupts.run(services.download_missing_runtime(&caller.host)).await?;
         let id = ChatId::new(&route.agent.id, &thread.session_id);
         let chat = caller.interrupts.run(services.chats.open(id, &admission.home, input, &caller.host)).await?;
         let prompt = policies.rewrite(Place::Prompt, &input.prompt)?;
         let meter = Meter::new(&admission, spec.upstream.clone());
-        Ok(Self { caller, input, prompt, policies, admission, spec, chat, meter, report: Report::default() })
+        Ok(Self { caller, input, prompt, policies, admission, spec, chat, meter, retries, report: Report::default() })
     }
 
     async fn close(mut self, outcome: Option<&Outcome>) -> Report {
@@ -109,6 +121,13 @@ impl<'a> Turn<'a> {
         {
             self.report.notify(&self.caller.host, warning).await;
         }
-        Report { unsent: self.chat.close(&self.caller.interrupts).await, ..self.report }
+        if self.spec.upstream.is_some_and(|upstream| upstream.reached_output_limit()) {
+            self.report.stop_reason = Some("length".to_owned());
+        }
+        let (unsent, notices) = self.chat.close(&self.caller.interrupts).await;
+        for notice in notices {
+            self.report.notify(&self.caller.host, notice).await;
+        }
+        Report { unsent, ..self.report }
     }
 }

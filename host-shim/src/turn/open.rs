@@ -77,9 +77,13 @@ impl Turn<'_> {
         }
         let mut opener = Opener { turn: self, settings_changed, is_stale, reason: None };
         loop {
-            let prepared = interrupts.run(opener.prepare()).await?;
-            if let Some(opened) = opener.send_prompt(prepared).await? {
-                return Ok(opened);
+            match interrupts.run(opener.prepare()).await {
+                Ok(prepared) => {
+                    if let Some(opened) = opener.send_prompt(prepared).await? {
+                        return Ok(opened);
+                    }
+                }
+                Err(failed) => opener.turn.retries.wait_out(&mut opener.turn.admission.guest, failed).await?,
             }
         }
     }
@@ -127,7 +131,7 @@ impl Opener<'_, '_> {
         let Prepared { mut thread, origin, plan, recap, notices } = prepared;
         let unanswered = unseen(&self.turn.chat, &plan).rsplit(|message| message.role == "assistant").next();
         let unanswered = unanswered.unwrap_or_default().to_vec();
-        let Turn { caller, input, prompt, policies, admission, spec, chat, meter, report } = &mut *self.turn;
+        let Turn { caller, input, prompt, policies, admission, spec, chat, meter, report, .. } = &mut *self.turn;
         let described = protocol::Thread { id: thread.attachment.id, how: origin, reason: plan.reason.clone() };
         report.thread = Some(described.clone());
 

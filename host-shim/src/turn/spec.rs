@@ -115,6 +115,7 @@ impl<'a> SessionSpec<'a> {
             ask_user: self.offer.ask_user,
             hooks: self.options.hooks_config.as_ref().is_some_and(|names| !names.is_empty()),
             reasoning_effort: settings.reasoning_effort.as_deref(),
+            context_tier: provider.is_none().then(|| admission.services.config.context_tier.unwrap_or_default()),
             compaction: if settings.auto_compaction {
                 InfiniteSessions { enabled: Some(true), ..self.compaction(admission) }
             } else {

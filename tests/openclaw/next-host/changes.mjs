@@ -168,7 +168,11 @@ const SUBPATHS = {
   }),
   "provider-auth": (real) => replaced(real, "ensureAuthProfileStore"),
   "runtime-config-snapshot": changeConfig,
-  "session-store-runtime": (real) => ({ ...replaced(real, "getSessionEntry"), ...retired(real, "patchSessionEntry") }),
+  "session-store-runtime": (real) => ({
+    ...replaced(real, "getSessionEntry"),
+    ...replaced(real, "listSessionEntries"),
+    ...retired(real, "patchSessionEntry"),
+  }),
   "tts-runtime": (real) => retired(real, "buildTtsSystemPromptHint"),
 };
 

@@ -4,6 +4,7 @@ import path from "node:path";
 import { test } from "node:test";
 import { chunk, ending } from "../../support/answers.mjs";
 import { FILTERED } from "../../support/chat.mjs";
+import { WEEKLY_LIMIT } from "../../support/github.mjs";
 import { script } from "../../support/model.mjs";
 import { textOf, until } from "../gateway.mjs";
 import { agentDir, claw, gateway, newChat, nextRequest, probe, requestsFor, say, startStreaming } from "../stage.mjs";
@@ -27,6 +28,15 @@ export default function () {
     );
     assert.deepEqual([timesSeen(requests[1], prompt), timesSeen(requests[1], "before the limit")], [1, 1]);
     assert.deepEqual((await transcript(chat)).map(textOf), ["before the limit", "ok", prompt, "from the spare"]);
+  });
+
+  test("an outage is waited out if the only fallback has no key", async () => {
+    const prompt = script({ status: 429, headers: { "retry-after": "5" }, times: 2, text: "after the wait" });
+    assert.equal(await say(newChat("stranded"), prompt), "after the wait");
+    assert.deepEqual(
+      requestsFor(prompt).map(({ body }) => body.model),
+      ["m1", "m1", "m1"],
+    );
   });
 
   test("a rejected key rotates to the next profile, which sees the prompt once", async () => {
@@ -109,10 +119,10 @@ export default function () {
     assert.equal(timesSeen(requestsFor("something else").at(-1), "a harmless remark"), 1);
   });
 
-  test("with nowhere to fall back the user gets the reason, and the log the run id", async () => {
-    const { runId, state, error } = await gateway.chat(newChat(), script(LONG_LIMIT));
+  test("with nowhere to fall back the user gets the reason and the time, and the log the run id", async () => {
+    const { runId, state, error } = await gateway.chat(newChat(), script(WEEKLY_LIMIT));
     assert.equal(state, "error");
-    assert.match(error, /rate.?limit/i);
+    assert.match(error, /rate.?limit.*in 2h/i);
     await until(() =>
       claw
         .log()

@@ -3,9 +3,11 @@ import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
 import { script } from "../../support/model.mjs";
+import { sha256 } from "../../support/shim.mjs";
 import { textOf, until } from "../gateway.mjs";
 import { claw, gateway, isAlive, LOGIN_TOKEN, newChat, nextRequest, requestsFor, say } from "../stage.mjs";
 import { probe, startStreaming, status, timesSeen, toolNames, toolResults, TOKENS, transcript } from "../stage.mjs";
+import { agentDir, sessionIdOf } from "../stage.mjs";
 import { tokenOf } from "./credentials.mjs";
 
 const endless = () => script({ deltas: 20_000, gapMs: 50 });
@@ -134,8 +136,24 @@ export default function () {
     assert.deepEqual(roles(request).slice(0, 3), ["system", "user", "assistant"]);
   });
 
-  test("after a restart a chat has its thread and each message once, and can be compacted", async () => {
+  test("the threads of chats that `sessions cleanup` has removed are erased", async () => {
+    const chats = () => fs.readdirSync(path.join(agentDir("thinker"), "copilot/harness/chats"));
+    const kept = newChat("thinker");
+    // OpenClaw deletes the old chats of automations, and only archives those of people.
+    for (const chat of ["agent:thinker:hook:once", kept]) {
+      await claw.run(["agent", "--local", "--session-key", chat, "-m", "hello"]);
+    }
+    const { config } = claw;
+    claw.writeConfig({ ...config, session: { ...config.session, maintenance: { pruneAfter: "1s" } } });
+    await claw.run(["sessions", "cleanup", "--agent", "thinker", "--enforce", "--active-key", kept]);
+    claw.writeConfig(config);
+    const before = chats().length;
     await gateway.start();
+    await until(() => claw.log().includes("erased the threads of 1 deleted chat(s) of agent thinker"));
+    assert.deepEqual([chats().length, chats().includes(sha256(await sessionIdOf(kept)))], [before - 1, true]);
+  });
+
+  test("after a restart a chat has its thread and each message once, and can be compacted", async () => {
     const stored = await transcript(veteran);
     assert.deepEqual([stored.length, textOf(stored.at(-1))], [8, "said locally"]);
     assert.equal(timesSeen(await nextRequest(veteran), "a reply from long ago"), 1);

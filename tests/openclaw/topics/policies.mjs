@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
 import { before, test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import { formatStatus } from "../../../host-shim/openclaw/src/commands/status-text.ts";
 import { buildNewPolicy, call } from "../../policies/support.mjs";
 import { assertIncludes, assertLacks, isCompaction, writeFile } from "../../support/inspect.mjs";
@@ -121,6 +122,19 @@ export default function () {
       assert.equal(asked.filter(({ payload }) => isOurs(payload)).length, 1);
     });
   }
+
+  test("waiting for an approval does not use up the turn's time", async () => {
+    const [value, timeout] = ["risky-late", 20];
+    const message = script(call("probe_echo", { value }), { text: "in time" });
+    const turn = gateway.agent({ sessionKey: newChat(), message, timeout });
+    const { id } = await gateway.payloadOf("plugin.approval.requested", ({ request }) =>
+      request.description.includes(value),
+    );
+    // OpenClaw's queue gives a run 30 s beyond its limit.
+    await sleep((timeout + 32) * 1000);
+    await gateway.request("plugin.approval.resolve", { id, decision: "allow-once" });
+    assert.deepEqual([(await turn).status, await toolStarts(value)], ["ok", 1]);
+  });
 
   test("a stop behind tool search ends the turn with the policy's words, and no other model is tried", async () => {
     const prompt = script(call("tool_call", { id: "probe_hidden", args: { value: "fatal" } }));

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import { script } from "../../support/model.mjs";
 import { textOf, until } from "../gateway.mjs";
 import { claw, gateway, newChat, nextRequest, probe, requestsFor, say } from "../stage.mjs";
@@ -71,6 +72,17 @@ export default function () {
   test("a call whose approval is denied does not run", async () => {
     assert.match(await decideApproval("APPROVAL-refused", "deny"), /denied/i);
     assert.equal(await toolStarts("APPROVAL-refused"), 0);
+  });
+
+  test("waiting for the approval of a command does not use up the turn's time", async () => {
+    const [command, timeout] = ["echo approved-late", 20];
+    const message = script({ tools: [{ name: "exec", args: { command } }] }, { text: "in time" });
+    const { runId, done } = await gateway.send(newChat("careful"), message, { timeoutMs: timeout * 1000 });
+    const { id } = await gateway.payloadOf("exec.approval.requested", ({ request }) => request.command === command);
+    await sleep((timeout + 1) * 1000);
+    await gateway.request("exec.approval.resolve", { id, decision: "allow-once" });
+    assert.partialDeepStrictEqual(await done, { runId, state: "final", text: "in time" });
+    assert.match(toolResults(requestsFor(message).at(-1))[0], /^approved-late/);
   });
 
   test("a sender who is not the owner gets no owner-only tool", async () => {

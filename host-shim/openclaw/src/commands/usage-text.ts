@@ -65,10 +65,14 @@ function table(title: string, rows: Row[]): string {
   return cells.map((row) => row.map(align).join("  ").trimEnd()).join("\n");
 }
 
-function describeQuota({ name, inCredits, entitlement, used, remainingPercent, overage, resetDate }: Quota): string {
+function describeQuota(quota: Quota): string {
+  const { name, pooled, inCredits, entitlement, used, remainingPercent, overage, overageAllowed, resetDate } = quota;
   const unit = inCredits ? "credits" : name === "premium_interactions" ? "premium requests" : `${name} requests`;
   return [
-    `${amount(Math.max(entitlement - used, 0))} of ${amount(entitlement)} ${unit} left (${Math.max(Math.round(remainingPercent), 0)}%)`,
+    pooled
+      ? `the organisation's pool ${remainingPercent > 0 ? "has credits left (GitHub does not say how many)" : "is used up"}`
+      : `${amount(Math.max(entitlement - used, 0))} of ${amount(entitlement)} ${unit} left (${Math.max(Math.round(remainingPercent), 0)}%)`,
+    ...(remainingPercent <= 0 && overageAllowed ? ["GitHub bills for more"] : []),
     ...(overage > 0 ? [`${amount(overage)} used beyond it`] : []),
     ...(resetDate ? [`resets on ${resetDate}`] : []),
   ].join(", ");

@@ -18,7 +18,15 @@ export function resolveModels(
   agentId: string,
   names: (string | undefined)[],
 ): AgentModel[] {
-  const defaultProvider = defaultModelOf(openclaw)({ cfg, agentId }).provider;
+  return resolveModelNames(cfg, agentId, defaultModelOf(openclaw)({ cfg, agentId }).provider, names);
+}
+
+export function resolveModelNames(
+  cfg: Config,
+  agentId: string,
+  defaultProvider: string,
+  names: (string | undefined)[],
+): AgentModel[] {
   const aliasIndex = buildModelAliasIndex({ cfg, agentId, defaultProvider });
   return names.flatMap((raw) => {
     const ref = raw && resolveModelRefFromString({ cfg, agentId, raw, defaultProvider, aliasIndex })?.ref;

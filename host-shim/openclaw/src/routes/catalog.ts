@@ -47,31 +47,34 @@ function needsHostLookup(config: Config, modelId: string): boolean {
   return !["legacy", "none"].includes(engine) || provider?.models?.some(({ id }) => id === modelId) === true;
 }
 
+export const runsHere = (cfg: Config, model: { agentId: string; provider: string; modelId: string }): boolean =>
+  resolveEffectiveAgentRuntime({ cfg, ...model }) === HARNESS_ID;
+
 export async function loadModelCatalog(
   { config, agentId, configuredModelRefs = [] }: ParamsOf<"loadModelCatalog">,
   shim: Shim,
 ): Promise<ReturnType<typeof toEntry>[]> {
   // OpenClaw treats a catalog entry as permission to choose this runtime, and only the config may give that.
-  const belongs = (modelId: string) =>
-    !needsHostLookup(config, modelId) &&
-    resolveEffectiveAgentRuntime({ cfg: config, agentId, provider: SUBSCRIPTION_PROVIDER, modelId }) === HARNESS_ID;
+  const isRouted = (modelId: string) => runsHere(config, { agentId, provider: SUBSCRIPTION_PROVIDER, modelId });
   const named = configuredModelRefs.filter(
     ({ provider, model }) => provider === SUBSCRIPTION_PROVIDER && model !== AUTO.id,
   );
   const models = [AUTO];
-  if ([ANY_MODEL, ...named.map(({ model }) => model)].some(belongs)) {
+  if ([ANY_MODEL, ...named.map(({ model }) => model)].some(isRouted)) {
     await bestEffort("listing the account's models", async () => {
       models.push(...(await listAccountModels(shim, config, agentId)).filter(({ id }) => id !== AUTO.id));
     });
   }
-  return models.filter(({ id }) => belongs(id)).map(toEntry);
+  return models.filter(({ id }) => isRouted(id) && !needsHostLookup(config, id)).map(toEntry);
 }
 
 /** OpenClaw gives a harness only a placeholder for a model of its catalog. This fills in what the account says. */
 export function withListedModel(attempt: Attempt, agentId: string): Attempt {
-  const isPlaceholder = attempt.provider === SUBSCRIPTION_PROVIDER && attempt.contextTokenBudget === undefined;
-  const listed = isPlaceholder && attempt.modelId !== AUTO.id && findAccountModel(agentId, attempt.modelId);
+  const { provider, modelId, contextTokenBudget: budget } = attempt;
+  const listed = provider === SUBSCRIPTION_PROVIDER && modelId !== AUTO.id && findAccountModel(agentId, modelId);
   if (!listed) return attempt;
+  // OpenClaw has looked the model up itself, and knows nothing of the tier's limit that the runtime enforces.
+  if (budget !== undefined) return { ...attempt, contextTokenBudget: Math.min(budget, listed.contextTokens ?? budget) };
   const { contextWindow = attempt.model.contextWindow, contextTokens, input, reasoning } = toEntry(listed);
   const rate = (kind: keyof NonNullable<ListedModel["prices"]>) => toDollars(listed.prices?.[kind] ?? 0);
   const cost = {

@@ -80,6 +80,12 @@ async function readCredential(
   }
 }
 
+export const hasCredential = (selection: ModelSelection & { agentDir: string }): Promise<boolean> =>
+  resolveApiKeyForProvider({ provider: selection.provider, cfg: selection.config, agentDir: selection.agentDir }).then(
+    () => true,
+    () => false,
+  );
+
 function unwrapKey(apiKey: string): Pick<Route, "resolvedApiKey" | "resolvedApiKeyHost"> {
   if (!apiKey.startsWith(TENANT_ENVELOPE)) return { resolvedApiKey: apiKey };
   const { token, githubDomain } = JSON.parse(apiKey.slice(TENANT_ENVELOPE.length));

@@ -196,7 +196,13 @@ export const { getRuntimeConfigSnapshot, getRuntimeConfigSourceSnapshot, setRunt
   "runtime-config-snapshot",
   required("Resolving secrets for skills and commands"),
 );
-export const { resolveAuthProfileOrder } = take("provider-auth", required("Doctor's check of auth profiles"));
+export const PROFILES = required("Checking auth profiles");
+export const { resolveAuthProfileOrder } = take("provider-auth", PROFILES);
+export const { isProfileInCooldown } = take("agent-runtime", PROFILES);
+export const { emitTrustedDiagnosticEvent: reportProgress } = takeOptional(
+  "diagnostic-runtime",
+  optional("Keeping a turn alive through a long wait"),
+);
 // `api.runtime.modelAuth` has a function of this name, but it cannot be told which auth profile to read.
 export const { isProviderAuthError, resolveApiKeyForProvider } = take(
   "provider-auth-runtime",

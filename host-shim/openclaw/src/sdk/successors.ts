@@ -2,7 +2,7 @@
 // successor does not exist, and never after the successor has failed: its write may have happened.
 import type { AgentHarnessAttemptParamsV2 as Attempt } from "openclaw/plugin-sdk/agent-harness-runtime";
 import type { BranchEntry } from "openclaw/plugin-sdk/agent-sessions";
-import { MCP, SessionManager, type Subpaths } from "./exports.ts";
+import { MCP, PROFILES, SessionManager, type Subpaths } from "./exports.ts";
 import { loadSubpath } from "./host.ts";
 import { BASICS, findExport, GATE, onFirstUse, optional, required, standIn, TURN, type Need } from "./missing.ts";
 
@@ -38,11 +38,7 @@ export const resolveModelAuthMode = awaited("agent-harness-runtime", TURN, "reso
 export const runAgentEndSideEffects = awaited("agent-harness-runtime", TURN, "runAgentEndSideEffects");
 export const createOpenClawCodingTools = awaited("agent-harness", GATE, "createOpenClawCodingTools");
 export const resolveCommandAuthorization = awaited("command-auth-native", GATE, "resolveCommandAuthorization");
-export const ensureAuthProfileStore = awaited(
-  "provider-auth",
-  required("Doctor's check of auth profiles"),
-  "ensureAuthProfileStore",
-);
+export const ensureAuthProfileStore = awaited("provider-auth", PROFILES, "ensureAuthProfileStore");
 /** Gives undefined if OpenClaw has neither name. */
 export const createToolCatalog = awaited(
   "agent-harness-tool-runtime",
@@ -50,6 +46,10 @@ export const createToolCatalog = awaited(
   "createAgentHarnessToolSurfaceRuntime",
 );
 export const loadSessionReader = onFirstUse(() => awaited("session-store-runtime", MCP, "getSessionEntry"));
+
+export const loadSessionLister = onFirstUse(() =>
+  awaited("session-store-runtime", required("Erasing the threads of deleted chats"), "listSessionEntries"),
+);
 
 type Watching = Parameters<Subpaths["agent-harness-runtime"]["buildWatchedSessionsHarnessContext"]>[0];
 

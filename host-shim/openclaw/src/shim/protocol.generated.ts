@@ -15,6 +15,7 @@ export type PermissionPolicy =
       write?: Verdict;
     };
 export type Verdict = "allow" | "reject";
+export type ContextTier = "default" | "long_context";
 export type Share = number;
 export type RequestAuth =
   | {
@@ -55,6 +56,14 @@ export type EventParams1 =
   | {
       type: "waiting";
       message: string;
+    }
+  /**
+   * A passing fault is being waited out, for about `delayMs`.
+   */
+  | {
+      type: "retrying";
+      code: string;
+      delayMs: number;
     }
   /**
    * The runtime took the prompt.
@@ -132,6 +141,10 @@ export interface Protocol {
       params: AbortParams;
       result: AbortResult;
     };
+    "attempt/pause": {
+      params: PauseParams;
+      result: AbortResult;
+    };
     "attempt/steer": {
       params: SteerParams;
       result: SteerResult;
@@ -143,6 +156,10 @@ export interface Protocol {
     "session/reset": {
       params: ResetParams;
       result: ResetResult;
+    };
+    "session/retain": {
+      params: RetainParams;
+      result: RetainResult;
     };
     "session/forgetTurn": {
       params: ResetParams;
@@ -226,6 +243,10 @@ export interface Protocol {
       params: HistoryRequest;
       result: History;
     };
+    "fallback/find": {
+      params: FallbackRequest;
+      result: Fallback;
+    };
     "hook/call": {
       params: HookCall;
       result: HookOutput;
@@ -290,6 +311,10 @@ export interface Config {
    * Answers the runtime's own permission requests, all at once or by kind. It enables no tool.
    */
   permissionPolicy?: PermissionPolicy | null;
+  /**
+   * On a subscription, `long_context` gives a model its larger window, whose tokens cost more.
+   */
+  contextTier?: ContextTier | null;
   /**
    * Automatic compaction.
    */
@@ -632,6 +657,14 @@ export interface RunParams {
    */
   timeoutMs?: number | null;
   /**
+   * Lowers the number of retries after passing faults. With 0, the first fault ends the turn.
+   */
+  maxRetries?: number | null;
+  /**
+   * Ends a reply at the output limit, where the runtime would have the model continue. Only on BYOK.
+   */
+  stopAtOutputLimit?: boolean | null;
+  /**
    * Overrides the config.
    */
   permissionPolicy?: PermissionPolicy | null;
@@ -896,6 +929,13 @@ export interface AbortParams {
 export interface AbortResult {
   found: boolean;
 }
+export interface PauseParams {
+  runId: string;
+  /**
+   * While this is true, the attempt's `timeoutMs` does not run.
+   */
+  paused: boolean;
+}
 export interface SteerParams {
   runId: string;
   text: string;
@@ -1038,6 +1078,31 @@ export interface ResetResult {
    * Always false.
    */
   compacted: boolean;
+}
+export interface RetainParams {
+  agentId: string;
+  /**
+   * The agent's state folder.
+   */
+  agentDir?: string | null;
+  /**
+   * Overrides the config.
+   */
+  copilotHome?: string | null;
+  /**
+   * Every chat that the host still has, of all the agents that may share this one's home.
+   */
+  sessionIds: string[];
+  /**
+   * When the host began to make the list, in milliseconds since 1970. A chat that was used since is kept.
+   */
+  listedAt: number;
+}
+export interface RetainResult {
+  /**
+   * How many chats were erased.
+   */
+  erased: number;
 }
 export interface ForgetResult {
   /**
@@ -1221,6 +1286,10 @@ export interface Quota {
    * GitHub's name for it, such as `premium_interactions`.
    */
   name: string;
+  /**
+   * Whether it is the organisation's, whose size GitHub does not tell. `remainingPercent` is then 100 or 0.
+   */
+  pooled: boolean;
   /**
    * Whether it counts AI credits, and not requests.
    */
@@ -1656,6 +1725,19 @@ export interface HistoryRequest {
 }
 export interface History {
   messages: Message[];
+}
+export interface FallbackRequest {
+  runId: string;
+  /**
+   * The code with which the turn would fail.
+   */
+  code: string;
+}
+export interface Fallback {
+  /**
+   * Whether the host would give the turn to another model or credential.
+   */
+  found: boolean;
 }
 export interface HookCall {
   runId: string;

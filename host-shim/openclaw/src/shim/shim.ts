@@ -141,6 +141,12 @@ export class Shim {
     return (await child.request("attempt/steer", { runId, text, images })).accepted;
   }
 
+  /** Stops or restarts the run's clock. A shim that cannot be told has ended the run. */
+  pause(runId: string, paused: boolean): void {
+    const child = this.#runs.get(runId)?.child;
+    child?.request("attempt/pause", { runId, paused }).catch(() => {});
+  }
+
   /**
    * Asks the run's policies about a call that the shim has not seen. Throws their reason if it may not run, and gives the
    * arguments if they have rewritten them.

@@ -7,7 +7,8 @@ import type { AssistantMessage, Attempt } from "../common/types.ts";
 import { textOf } from "../reply/message.ts";
 import { withoutSilentAnswers } from "../reply/parse.ts";
 import { thinkParams } from "../routes/catalog.ts";
-import { responseSchemaOf } from "../routes/http-request.ts";
+import { hasFallback } from "../routes/fallback.ts";
+import { isHttpRequest, responseSchemaOf } from "../routes/http-request.ts";
 import { HEARTBEAT_TOKEN, SILENT_REPLY_TOKEN } from "../sdk/exports.ts";
 import type { Sessions } from "../sdk/runtime.ts";
 import type { CompactResult, EventParams, Handlers, Route, RunParams, ToolCall, ToolOutput } from "../shim/protocol.ts";
@@ -15,6 +16,7 @@ import type { Shim } from "../shim/shim.ts";
 import type { ToolRunner } from "../tools/runner.ts";
 import type { ActiveRun } from "./active-run.ts";
 import { askApproval } from "./approval.ts";
+import { TurnClock } from "./clock.ts";
 import type { TurnHooks } from "./hooks.ts";
 import type { ModelContext } from "./model-context.ts";
 import { isEmptyAnswer, keepPaidAnswer, toFailedTurn, type TurnResult } from "./outcome.ts";
@@ -64,9 +66,11 @@ export class Exchange {
   /** Whether the runtime has taken the prompt in any of the tries. */
   promptAccepted = false;
   readonly #parts: TurnParts;
+  readonly #clock: TurnClock;
 
   constructor(parts: TurnParts) {
     this.#parts = parts;
+    this.#clock = new TurnClock(parts.attempt, parts.shim, parts.signal);
   }
 
   async run(
@@ -92,19 +96,15 @@ export class Exchange {
       facts: policyFacts(attempt),
       // On a key of the user's own, the format is among the request's fields already.
       responseSchema: attempt.provider === SUBSCRIPTION_PROVIDER ? responseSchemaOf(attempt.streamParams) : undefined,
+      stopAtOutputLimit: isHttpRequest(attempt) && attempt.streamParams?.maxTokens !== undefined,
     };
-    // A compaction and a retry get the turn's remaining time, but at least 1 ms, because 0 means no limit.
-    const deadline = Date.now() + attempt.timeoutMs;
-    const withTimeLeft = () => ({
-      ...request,
-      ...modelContext.params,
-      timeoutMs: attempt.timeoutMs > 0 ? Math.max(deadline - Date.now(), 1) : 0,
-    });
+    const withTimeLeft = () => ({ ...request, ...modelContext.params, timeoutMs: this.#clock.timeLeft });
     const handlers: Handlers = {
       "attempt/event": (event) => this.#onEvent(event),
       "tool/call": (call) => this.#callTool(call),
       "question/ask": (question) => askQuestion(attempt, context, question, signal),
-      "approval/ask": (request) => askApproval(attempt, request, signal),
+      "approval/ask": (request) => this.#clock.pausedFor(askApproval(attempt, request, signal)),
+      "fallback/find": async ({ code }) => ({ found: await hasFallback(attempt, route, code) }),
       "transcript/append": (append) => transcript.append(append),
       "history/read": () => transcript.history(),
     };
@@ -157,7 +157,14 @@ export class Exchange {
     const { attempt, hooks, tools, stream, active } = this.#parts;
     const { runId, provider, modelId } = attempt;
     attempt.onRunProgress?.({ reason: `copilot:${event.type}`, provider, model: modelId });
+    this.#clock.isRetrying = event.type === "retrying";
     switch (event.type) {
+      case "retrying": {
+        const { code, delayMs } = event;
+        const reason = code === "RATE_LIMITED" ? "rate_limit" : "server_error";
+        const message = `Waiting ${Math.ceil(delayMs / 1000)} s for the provider, then trying again.`;
+        return emitEvent(attempt, "run_status", { phase: "retrying", message, reason, delayMs });
+      }
       case "waiting":
         return stream.announce(event.message);
       case "accepted": {

@@ -34,6 +34,7 @@ impl<'a, Stop: Future<Output = ()>> Check<'a, Stop> {
         params["mirror"] = "none".into();
         params["askUser"] = false.into();
         params["timeoutMs"] = TURN_TIMEOUT_MS.into();
+        params["maxRetries"] = 1.into();
         params["tools"] = json!([{ "name": TOOL, "description": "Returns the code." }]);
         let model = &params["model"];
         let subject = format!("{}: {}/{}", text(&params["agentId"]), text(&model["provider"]), text(&model["id"]));

@@ -135,7 +135,10 @@ impl<'a> Admission<'a> {
         if self.byok.is_some() {
             return Ok(None);
         }
-        let listed = runtime.catalog().await.inspect_err(|_| tracing::warn!("the runtime did not list its models"));
+        let listed = runtime
+            .catalog(self.services.config.context_tier.unwrap_or_default())
+            .await
+            .inspect_err(|_| tracing::warn!("the runtime did not list its models"));
         let (Ok(catalog), id) = (listed, &self.model.id) else { return Ok(None) };
         if id.eq_ignore_ascii_case(AUTO_MODEL) || catalog.find(id).is_some() {
             return Ok(Some(catalog));

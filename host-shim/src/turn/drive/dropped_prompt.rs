@@ -5,6 +5,7 @@
 
 use std::time::Duration;
 
+use tokio::task::block_in_place;
 use tokio::time::Instant;
 
 use super::{Completed, Driver};
@@ -39,9 +40,15 @@ impl Driver<'_, '_> {
         if self.events.has_prompt() {
             return;
         }
+        let home = &self.turn.admission.home;
         match finding {
             Finding::Idle(Some(error)) => {
                 let failure = self.turn.admission.explain(error);
+                self.fail(failure);
+            }
+            // The runtime's own save succeeds if the write that failed has left it nothing to save.
+            Finding::Idle(None) if let Err(error) = block_in_place(|| home.try_writing()) => {
+                let failure = home.unusable(error);
                 self.fail(failure);
             }
             Finding::Idle(None) if self.events.last_progress.elapsed() >= DROPPED_AFTER => {

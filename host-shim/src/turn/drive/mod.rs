@@ -2,6 +2,7 @@
 
 mod actions;
 mod dropped_prompt;
+mod faults;
 mod hooks;
 mod inbox;
 mod policies;
@@ -16,6 +17,7 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 use self::dropped_prompt::Finding;
+use self::faults::Fault;
 use self::hooks::HookOutput;
 pub use self::inbox::{Inbox, Mailbox};
 use self::policies::Approval;
@@ -58,6 +60,10 @@ struct Driver<'t, 'a> {
     needs_reload: bool,
     /// Whether the thread gains nothing from this turn, because the model had nothing to say.
     is_disposable: bool,
+    /// The passing fault that is being waited out.
+    fault: Option<Fault>,
+    /// Whether the model has written anything in its current call.
+    call_had_output: bool,
     /// Until when deltas are collected, instead of being passed on one by one.
     batch_ends_at: Instant,
     /// When to ask after a prompt that has not appeared in the thread. None while the question is out.
@@ -93,6 +99,8 @@ impl Turn<'_> {
             unanswered: Vec::new(),
             needs_reload: false,
             is_disposable: false,
+            fault: None,
+            call_had_output: false,
             batch_ends_at: Instant::now(),
             prompt_due_at: Some(dropped_prompt::next_check()),
         };
@@ -138,6 +146,7 @@ impl Driver<'_, '_> {
         }
         self.charge(&mut inputs);
         self.restore_steering(&mut inputs);
+        let inputs = self.handle_faults(inputs).await?;
         let Turn { admission, policies, .. } = &mut *self.turn;
         let reads_text = policies.reads_text();
         let mut filter = |events| self.reply_filter.apply(policies, events);

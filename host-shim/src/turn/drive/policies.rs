@@ -41,8 +41,9 @@ impl Driver<'_, '_> {
             Ruling::Deny(reason) => return self.settle_call(call, Err(reason)),
             Ruling::Ask { question, askers } => (question, askers),
         };
-        let host = self.turn.caller.host.clone();
+        let (host, pause) = (self.turn.caller.host.clone(), self.turn.caller.interrupts.pause());
         let ask = async move {
+            let _until_answered = pause;
             let answer = host.approve(call.id.clone(), call.name.clone(), call.args.clone(), question).await;
             HostAnswer::Approval(Approval { call, askers, answer })
         };

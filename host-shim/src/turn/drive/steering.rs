@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde_json::json;
 use tokio::sync::oneshot;
 
-use super::Driver;
+use super::{Driver, Fault};
 use crate::component::Input;
 use crate::policy::Place;
 use crate::protocol::SteerParams;
@@ -19,7 +19,7 @@ impl Driver<'_, '_> {
         accepted: oneshot::Sender<bool>,
     ) {
         // The message would start another model call. Unanswered, it goes back to the host.
-        if self.turn.policies.refusal().is_some() {
+        if self.turn.policies.refusal().is_some() || self.fault.as_ref().is_some_and(Fault::forbids_steering) {
             return;
         }
         let rewritten = match self.turn.policies.rewrite(Place::Prompt, &text) {

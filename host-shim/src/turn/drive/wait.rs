@@ -5,11 +5,12 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep_until};
 
 use super::policies::{Origin, PendingCall};
-use super::{Completed, Driver, HostAnswer};
+use super::{Completed, Driver, Fault, HostAnswer};
 use crate::component::Machine;
 use crate::failure::{ErrorCode, Failure, Result};
+use crate::interrupt::sleep_until_some;
 use crate::protocol::CheckParams;
-use crate::proxy::{Stop, Upstream};
+use crate::proxy::Upstream;
 use crate::runtime::RuntimeError;
 use crate::turn::Turn;
 use crate::wit::turn::Happening;
@@ -25,20 +26,14 @@ impl Driver<'_, '_> {
         // A provider's own timeout, which the proxy enforces, may be longer than the runtime's.
         let provider_timeout = upstream.and_then(Upstream::timeout).unwrap_or_default();
         let stall_timeout = admission.services.config.stall_timeout() + provider_timeout;
-        let stalls_at = self.events.last_progress + stall_timeout;
+        let last_progress = self.fault.iter().map(Fault::quiet_until).fold(self.events.last_progress, Instant::max);
+        let stalls_at = last_progress + stall_timeout;
+        let fault_timer = sleep_until_some(self.fault.as_ref().and_then(Fault::timer));
         let proxy_stopped = async { Some(upstream?.stopped().await) };
-        let work_ended_at = self.events.work_ended_at();
-        let idle_is_overdue = async {
-            sleep_until(work_ended_at? + IDLE_GRACE).await;
-            Some(())
-        };
+        let idle_is_overdue = sleep_until_some(self.events.work_ended_at().map(|ended_at| ended_at + IDLE_GRACE));
         // The runtime would hold back steering that came before the prompt is in the thread until the prompt is answered.
         let can_steer = !self.events.user_messages.is_empty();
-        let prompt_due_at = self.prompt_due_at.filter(|_| self.events.user_messages.is_empty());
-        let prompt_is_overdue = async {
-            sleep_until(prompt_due_at?).await;
-            Some(())
-        };
+        let prompt_is_overdue = sleep_until_some(self.prompt_due_at.filter(|_| self.events.user_messages.is_empty()));
         let has_batch = !self.events.inputs.is_empty();
         let waits_on_host = !self.host_calls.is_empty();
         tokio::select! {
@@ -47,11 +42,7 @@ impl Driver<'_, '_> {
                 self.events.wait_for_prompt(&caller.interrupts).await;
                 self.events.push(Happening::Interrupted(interruption));
             }
-            Some(stop) = proxy_stopped => {
-                let failure = match stop {
-                    Stop::Failure(failure) => failure,
-                    Stop::Complaint(error) => admission.classify(&error),
-                };
+            Some(failure) = proxy_stopped => {
                 self.events.wait_for_prompt(&caller.interrupts).await;
                 self.fail(failure);
             }
@@ -65,8 +56,9 @@ impl Driver<'_, '_> {
                 let exit = self.thread.lease.stopped().await;
                 self.fail(RuntimeError::Exited(exit).into());
             },
-            Some(()) = idle_is_overdue => self.on_idle_overdue().await,
-            Some(()) = prompt_is_overdue => self.check_prompt(),
+            Some(_) = idle_is_overdue => self.on_idle_overdue().await,
+            Some(_) = prompt_is_overdue => self.check_prompt(),
+            Some(_) = fault_timer => self.on_fault_timer().await,
             () = sleep_until(stalls_at), if !waits_on_host => {
                 let last = &self.events.last_event_type;
                 let why = format!("the runtime was silent for {stall_timeout:?} (stallTimeoutMs); its last event was {last}");

@@ -1,4 +1,6 @@
 // Providers that fail, and fallbacks from each runtime to the other.
+import assert from "node:assert/strict";
+import { WEEKLY_LIMIT } from "../../../support/github.mjs";
 import { call } from "../job.mjs";
 
 const refusal = (status, message) => ({ status, body: { error: { message } } });
@@ -36,6 +38,18 @@ export const jobs = {
   "a provider's passing fault is retried": {
     play: (chat) => chat.say("Hello.", refusal(503, "overloaded"), { text: "Hello." }),
     expect: { seen: ["Hello."], calls: 2 },
+  },
+  "a rate limit after a tool is waited out": {
+    play(chat) {
+      const limit = { ...refusal(429, "Slow down"), headers: { "retry-after": "8" } };
+      return chat.say("When?", call("read", { path: "note.txt" }), limit, { text: "At six." });
+    },
+    expect: { seen: ["At six."], calls: 3 },
+  },
+  "a weekly limit is not waited for": {
+    play: (chat) => chat.say("Hello.", WEEKLY_LIMIT),
+    differs: { seen: "only this plugin says when the limit resets" },
+    check: ({ seen }) => assert.match(seen.join(), /in 2h/),
   },
   "an empty answer is asked for again": {
     play: (chat) => chat.say("Hello.", { pieces: [] }, { text: "Hello." }),

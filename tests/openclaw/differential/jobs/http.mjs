@@ -188,13 +188,9 @@ export const jobs = {
     },
     expect: { value: [{ temperature: 0.3, top_p: 0.8, max_output_tokens: 77 }, { format: { type: "json_object" } }] },
   },
-  "a reply that reaches max_tokens is continued": {
-    play(chat) {
-      const rest = chat.runtime === "copilot" ? [{ text: " turns." }] : [];
-      return complete(chat, { max_tokens: 2 }, { text: "The tide", finish: "length" }, ...rest);
-    },
-    differs: differing("the Copilot runtime asks the model to continue", "value", "calls", "replies"),
-    check: (ours, theirs) => assert.deepEqual([ours.value.text, theirs.value.finish], ["The tide turns.", "length"]),
+  "a reply ends at max_tokens": {
+    play: (chat) => complete(chat, { max_tokens: 2 }, { text: "The tide", finish: "length" }),
+    check: ({ value, calls }) => assert.deepEqual([value.finish, calls], ["length", 1]),
   },
 
   "a subscription offers a client's tools, and takes the API's default sampling": {

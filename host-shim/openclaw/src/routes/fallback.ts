@@ -1,0 +1,41 @@
+// Says whether OpenClaw has another auth profile or model that can take a turn, which is then handed on early.
+import { SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
+import { fallbacksOf } from "../common/model-choice.ts";
+import { pluginConfigOf } from "../common/plugin-config.ts";
+import type { Attempt } from "../common/types.ts";
+import { isProfileInCooldown, resolveAgentConfig, resolveAuthProfileOrder } from "../sdk/exports.ts";
+import { ensureAuthProfileStore } from "../sdk/successors.ts";
+import type { Config as PluginConfig, Route } from "../shim/protocol.ts";
+import { resolveModelNames } from "./agent-models.ts";
+import { runsHere } from "./catalog.ts";
+import { hasCredential } from "./route.ts";
+
+async function hasOtherProfile(attempt: Attempt, { agentDir }: Route): Promise<boolean> {
+  const { config = {}, provider, modelId, authProfileId, authProfileIdSource } = attempt;
+  const { auth } = (pluginConfigOf(config) ?? {}) as PluginConfig;
+  // The plugin's own credential outranks every profile, so a turn on another would meet the same limit.
+  const isOverridden = provider === SUBSCRIPTION_PROVIDER && (auth?.useLoggedInUser || auth?.gitHubToken);
+  if (!authProfileId || authProfileIdSource === "user" || isOverridden) return false;
+  const store = await ensureAuthProfileStore(agentDir);
+  const isUsable = (id: string) => id !== authProfileId && !isProfileInCooldown(store, id, undefined, modelId);
+  return resolveAuthProfileOrder({ cfg: config, store, provider }).some(isUsable);
+}
+
+async function hasOtherModel(attempt: Attempt, { agentId, agentDir }: Route): Promise<boolean> {
+  const { config = {}, provider, modelId, isFinalFallbackAttempt } = attempt;
+  if (isFinalFallbackAttempt !== false) return false;
+  const names = fallbacksOf(resolveAgentConfig(config, agentId)?.model ?? config.agents?.defaults?.model);
+  const chain = resolveModelNames(config, agentId, provider, names);
+  const later = chain.slice(chain.findIndex((model) => model.provider === provider && model.modelId === modelId) + 1);
+  // A job or a sub-agent may have a list of its own, which OpenClaw does not pass on.
+  if (later.length === 0) return true;
+  for (const model of later) {
+    // Here a subscription may run on a login, and an endpoint without a key, which OpenClaw knows nothing of.
+    if (runsHere(config, model) || (await hasCredential({ ...model, config, agentDir }))) return true;
+  }
+  return false;
+}
+
+/** `code` is that of the failure. Another profile helps only against a limit, which is an account's own. */
+export const hasFallback = async (attempt: Attempt, route: Route, code: string): Promise<boolean> =>
+  (await hasOtherModel(attempt, route)) || (code === "RATE_LIMITED" && hasOtherProfile(attempt, route));

@@ -1,0 +1,40 @@
+// Erases the threads of chats that OpenClaw has removed without telling a plugin, as `openclaw sessions cleanup` does.
+import { bestEffort, log } from "../common/log.ts";
+import { listAgentIds, resolveAgentDir } from "../sdk/exports.ts";
+import { loadConfig, loadSessionLister } from "../sdk/successors.ts";
+import type { Sessions } from "../sdk/runtime.ts";
+import type { Shim } from "../shim/shim.ts";
+
+const INTERVAL_MS = 20 * 60_000;
+
+async function eraseDeletedChats(shim: Shim, sessions: Sessions) {
+  const [config, listedAt] = [await loadConfig(), Date.now()];
+  const agentIds = listAgentIds(config);
+  // Agents may share a home, so nothing is erased unless the chats of all are known.
+  const sessionIds: string[] = [];
+  for (const agentId of agentIds) {
+    const storePath = sessions.storePath(config.session?.store, { agentId });
+    for (const { entry } of await loadSessionLister()({ agentId, storePath, readOnly: true })) {
+      sessionIds.push(entry.sessionId);
+    }
+  }
+  for (const agentId of agentIds) {
+    await bestEffort(`erasing the deleted chats of agent ${agentId}`, async () => {
+      const agentDir = resolveAgentDir(config, agentId);
+      const { erased } = await shim.call("session/retain", { agentId, agentDir, sessionIds, listedAt });
+      if (erased > 0) log.info(`erased the threads of ${erased} deleted chat(s) of agent ${agentId}`);
+    });
+  }
+}
+
+export function createCleanupService(shim: Shim, sessions: () => Sessions) {
+  const run = () => void bestEffort("looking for deleted chats", () => eraseDeletedChats(shim, sessions()));
+  let timer: NodeJS.Timeout | undefined;
+  return {
+    start() {
+      timer = setInterval(run, INTERVAL_MS).unref();
+      run();
+    },
+    stop: () => clearInterval(timer),
+  };
+}
