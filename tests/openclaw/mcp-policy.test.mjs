@@ -14,6 +14,20 @@ const GROUP = "agent:main:irc:group:harbour";
 const CHILD = "agent:main:subagent:1";
 const spawned = (lists) => ({ spawnedBy: GROUP, inheritedToolPolicyVersion: 1, ...lists });
 const inGroup = (rules) => ({ irc: { groups: { harbour: rules } } });
+const report = (handoff) => ({
+  sessionKey: GROUP,
+  sessionId: "chat",
+  inputProvenance: { kind: "inter_session", sourceTool: "subagent_announce", sourceSessionKey: CHILD },
+  trustedInternalHandoff: {
+    kind: "subagent-completion",
+    sourceSessionKey: CHILD,
+    targetSessionKey: GROUP,
+    targetSessionId: "chat",
+    provider: "acme",
+    model: "m1",
+    ...handoff,
+  },
+});
 const DENY_ALL = { deny: ["*"] };
 
 const cases = {
@@ -72,6 +86,17 @@ const cases = {
     },
     [BUY],
   ],
+  ...Object.fromEntries(
+    [
+      ["a sub-agent's report, in place of the group's and the sender's lists", {}, {}, [BUY]],
+      ["a report that was meant for an earlier session", { targetSessionId: "old" }, {}, []],
+      ["the report of another chat's sub-agent", {}, { spawnedBy: "agent:main:main" }, []],
+    ].map(([name, handoff, child, allowed]) => {
+      const rules = { channels: inGroup({ tools: DENY_ALL }), tools: { toolsBySender: { "*": DENY_ALL } } };
+      const stored = { child: spawned({ inheritedToolAllow: [BUY], ...child }) };
+      return [name, [{ key: GROUP, ...rules, attempt: report(handoff), stored }, allowed]];
+    }),
+  ),
   "the report of a sub-agent": [{ stored: { child: spawned({ inheritedToolAllow: [BUY] }) } }, [BUY]],
 };
 
@@ -104,4 +129,34 @@ test("a bundle's servers come first, and yield to the config and to the chat's s
   const { entries } = await takeInventory(attempt, rootDir);
   const commands = [...entries].map(([name, { command }]) => `${name}: ${command}`);
   assert.deepEqual(commands, [`own: ${rootDir}/serve`, "replaced: mine", "home: home"]);
+});
+
+test("a plugin's servers keep all their settings, and a `*` in one's filter costs no other", async (t) => {
+  const rootDir = fs.realpathSync(fs.mkdtempSync(path.join(os.tmpdir(), "bundle-")));
+  t.after(() => fs.rmSync(rootDir, { recursive: true }));
+  const toolFilter = { include: ["get_*"] };
+  const web = { url: "https://mcp.example/", transport: "sse", sslVerify: false, auth: "oauth", toolFilter };
+  writeFile(path.join(rootDir, ".claude-plugin/plugin.json"), JSON.stringify({ mcpServers: "./more/mcp.json" }));
+  writeFile(path.join(rootDir, ".mcp.json"), JSON.stringify({ web, plain: { command: "plain" } }));
+  writeFile(
+    path.join(rootDir, "more/mcp.json"),
+    JSON.stringify({ servers: { deep: { command: "./run", toolFilter } } }),
+  );
+  const common = { origin: "config", channels: [], rootDir };
+  const native = { command: "native", workingDirectory: "./data", env: { PORT: 7 }, toolFilter };
+  const plugins = [
+    { ...common, id: "kit", format: "bundle", bundleFormat: "claude" },
+    { ...common, id: "native", mcpServers: { native } },
+    { ...common, id: "off", mcpServers: { off: native, plain: native } },
+  ];
+  const entries = { kit: { enabled: true }, native: { enabled: true }, off: { enabled: false } };
+  const preparedModelRuntime = { metadataSnapshot: { manifestRegistry: { plugins } } };
+  const found = await takeInventory({ config: { plugins: { entries } }, preparedModelRuntime }, rootDir);
+  assert.deepEqual(found.shared, ["deep", "native", "plain", "web"]);
+  assert.partialDeepStrictEqual(Object.fromEntries(found.entries), {
+    web,
+    plain: { command: "plain", toolFilter: { include: undefined } },
+    deep: { command: `${rootDir}/more/run`, cwd: `${rootDir}/more`, toolFilter },
+    native: { cwd: `${rootDir}/data`, env: { PORT: 7 }, toolFilter },
+  });
 });

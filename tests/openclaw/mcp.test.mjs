@@ -6,53 +6,21 @@ import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
 import { after, describe, test } from "node:test";
-import * as guard from "openclaw/plugin-sdk/ssrf-runtime";
-import { Connection } from "../../host-shim/openclaw/src/mcp/connection.ts";
-import { createGuardedFetch } from "../../host-shim/openclaw/src/mcp/guarded-fetch.ts";
 import { MAX_CHATS, McpPool } from "../../host-shim/openclaw/src/mcp/pool.ts";
 import { McpServer } from "../../host-shim/openclaw/src/mcp/server.ts";
 import { declinedMcpSettings, MAX_MESSAGE_BYTES, readSettings } from "../../host-shim/openclaw/src/mcp/settings.ts";
-import { buildTools } from "../../host-shim/openclaw/src/mcp/tools.ts";
 import { stagedMediaPaths } from "../../host-shim/openclaw/src/tools/staged-media.ts";
 import { inventKey, isAlive } from "../support/inspect.mjs";
 import { MCP_SERVER, startMcpServer } from "../support/mcp-server.mjs";
 import { until } from "./gateway.mjs";
+import { setUp } from "./mcp-pool.mjs";
 
 const STDIO = { command: process.execPath, args: [MCP_SERVER], connectionTimeoutMs: 60_000 };
 const STUBBORN = { ...STDIO, args: [MCP_SERVER, "stubborn"] };
 const folder = fs.mkdtempSync(path.join(os.tmpdir(), "mcp-"));
 after(() => fs.rmSync(folder, { recursive: true }));
 
-const createConnection = (settings, hooks) =>
-  new Connection(settings, { ...hooks, createFetch: (endpoint) => createGuardedFetch(guard, endpoint) });
-
 const isGone = (pid) => !isAlive(pid);
-
-/** A pool for these servers. `turn()` leases them, and gives the tools' names and a way to call them. */
-function setUp(t, servers) {
-  const config = { mcp: { servers } };
-  const warnings = [];
-  const pool = new McpPool(
-    () => config,
-    (message) => warnings.push(message),
-  );
-  const leases = [];
-  t.after(() => Promise.all([pool.stopAll(), ...leases.map((release) => release())]));
-
-  async function turn({ sessionId = "chat", oneShot = false, signal = new AbortController().signal } = {}) {
-    const wanted = Object.entries(config.mcp.servers).map(([name, entry]) => readSettings(name, entry));
-    const lease = await pool.lease({ sessionId, wanted, oneShot, signal, createConnection });
-    const sources = lease.servers.map((server) => ({ server, safeName: server.settings.name, denied: [] }));
-    const tools = new Map(buildTools(sources, []).map(({ tool }) => [tool.name, tool]));
-    let released;
-    const end = () => (released ??= lease.release());
-    leases.push(end);
-    const call = async (name, args, signal) => (await tools.get(name).execute("id", args, signal)).content[0].text;
-    const pids = async () => [JSON.parse(await call("s__surroundings")).pid, await call("s__fork")];
-    return { names: [...tools.keys()], call, pids, end };
-  }
-  return { pool, config, warnings, turn };
-}
 
 async function httpServer(t, options) {
   const server = await startMcpServer(options);
@@ -104,18 +72,6 @@ test("a stream that is cut is resumed if the server allows it, and given up if t
   assert.equal(await call("s__stumble"), "back again");
   assert.equal(await call("s__count"), "2");
   await assert.rejects(call("s__stumble", { forGood: true }), /the connection was lost/);
-});
-
-test("a result is judged by the draft of its output schema", async (t) => {
-  const connection = createConnection(readSettings("s", await TRANSPORTS.sse(t)), { onBroken() {} });
-  t.after(() => connection.close());
-  await connection.open();
-  const weatherAs = (properties) => {
-    const outputSchema = { $schema: "https://json-schema.org/draft/2020-12/schema", type: "object", properties };
-    return connection.callTool({ name: "weather", outputSchema }, {});
-  };
-  assert.equal((await weatherAs({ sky: { type: "string", format: "uri" } })).structuredContent.sky, "grey");
-  await assert.rejects(weatherAs({ sky: { type: "number" } }), /does not fit the tool's output schema/);
 });
 
 describe("a slow server", () => {
@@ -287,7 +243,7 @@ describe("a server that ignores SIGTERM ends, with its children,", { concurrency
       import { Connection } from "${import.meta.resolve("../../host-shim/openclaw/src/mcp/connection.ts")}";
       const connection = new Connection(${JSON.stringify(readSettings("s", STUBBORN))}, {});
       await connection.open();
-      const call = async (name) => (await connection.callTool({ name }, {})).content[0].text;
+      const call = async (name) => (await connection.request("tools/call", { name, arguments: {} })).content[0].text;
       console.log(JSON.parse(await call("surroundings")).pid + " " + (await call("fork")));`;
     const gateway = spawn(process.execPath, ["--input-type=module", "-e", script], { stdio: ["ignore", "pipe", 2] });
     const started = String(await once(gateway.stdout, "data"))
@@ -313,7 +269,7 @@ test("a one-shot run's servers wait ten seconds for another attempt, and then en
 
 test("a chat beyond the limit is refused, until another ends", async () => {
   const pool = new McpPool(() => ({}), assert.fail);
-  const idle = { open: async () => {}, close: async () => {}, catalog: async () => ({ tools: [] }) };
+  const idle = { open: async () => {}, close: async () => {}, catalog: async () => ({ entries: [] }) };
   const request = {
     wanted: [readSettings("s", STDIO)],
     signal: new AbortController().signal,
@@ -332,11 +288,11 @@ test("the declined settings are named", () => {
     off: { url, auth: "oauth", enabled: false },
     personal: { url, auth: "oauth", oauth: { identity: "per-requester" } },
     shared: { url, auth: "oauth" },
-    profile: { url, oauth: { authProfileId: "a:b" } },
+    profile: { url, auth: "oauth", oauth: { authProfileId: "a:b" } },
     empty: {},
   };
   const subjects = declinedMcpSettings({ mcp: { servers, apps: { enabled: true } } }).map((line) => line.split(" ")[0]);
-  assert.deepEqual(subjects, ["mcp.servers.shared", "mcp.servers.profile", "mcp.servers.empty", "mcp.apps"]);
+  assert.deepEqual(subjects, ["mcp.servers.shared", "mcp.servers.empty", "mcp.apps"]);
   assert.deepEqual(declinedMcpSettings({}), []);
 });
 

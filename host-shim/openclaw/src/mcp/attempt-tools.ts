@@ -10,13 +10,14 @@ import {
   parseAgentSessionKey,
 } from "../sdk/exports.ts";
 import { loadSessionReader } from "../sdk/successors.ts";
+import { readProfileToken, withBearer } from "./auth-profile.ts";
 import { createGuardedFetch } from "./guarded-fetch.ts";
 import { manifestsOf, takeInventory, type Inventory } from "./inventory.ts";
 import { createMcpPolicy, type Inheritance } from "./policy.ts";
 import type { ServerDeps } from "./server.ts";
-import { readSettings, type ServerSettings } from "./settings.ts";
+import { readSettings, type HttpEndpoint, type ServerSettings } from "./settings.ts";
 import { mcpPool } from "./shared-pool.ts";
-import { buildTools, type McpTool } from "./tools.ts";
+import { buildTools, type Delivery, type McpTool } from "./tools.ts";
 
 /** Only chats of these kinds can have been spawned by another. */
 const SPAWNABLE = /(^|:)(subagent|acp|dashboard):/i;
@@ -32,6 +33,8 @@ interface McpRequest {
   attempt: Attempt;
   context: AttemptContext;
   reservedNames: string[];
+  /** Asked at each call, when it is known which tools the model was offered. */
+  deliveryOf: (name: string) => Delivery;
   signal: AbortSignal;
   /** Takes what must be done when the attempt ends. */
   addCleanup(cleanup: () => Promise<void>): void;
@@ -44,11 +47,25 @@ async function readInheritance(config?: Config, sessionKey?: string): Promise<In
   return loadSessionReader()({ agentId, sessionKey, storePath });
 }
 
-async function loadClient(): Promise<ServerDeps["createConnection"]> {
+export async function loadClient({
+  config,
+  agentDir,
+}: Pick<Attempt, "config" | "agentDir">): Promise<ServerDeps["createConnection"]> {
   const guard = loadFetchGuard();
   const { Connection } = await import("./connection.ts");
-  return (settings, hooks) =>
-    new Connection(settings, { ...hooks, createFetch: (endpoint) => createGuardedFetch(guard, endpoint) });
+  return (settings, hooks) => {
+    const createFetch = (endpoint: HttpEndpoint) => {
+      const fetch = createGuardedFetch(guard, endpoint);
+      const { authProfileId, url } = endpoint;
+      if (!authProfileId) return fetch;
+      return withBearer(fetch, url, async () => {
+        const token = await readProfileToken(authProfileId, config, agentDir);
+        hooks.onToken(token);
+        return token;
+      });
+    };
+    return new Connection(settings, { ...hooks, createFetch });
+  };
 }
 
 function usableSettings({ entries }: Inventory, name: string): ServerSettings[] {
@@ -74,7 +91,7 @@ async function ownTools(request: McpRequest, inventory: Inventory): Promise<McpT
     .flatMap((name) => usableSettings(inventory, name));
   if (wanted.length === 0) return [];
 
-  const createConnection = await loadClient();
+  const createConnection = await loadClient({ config, agentDir: attempt.agentDir });
   if (signal.aborted) return [];
   const oneShot = Boolean(attempt.cleanupBundleMcpOnRunEnd || attempt.oneShotCliRun);
   const lease = await mcpPool.lease({ sessionId, wanted, oneShot, signal, createConnection });
@@ -88,7 +105,9 @@ async function ownTools(request: McpRequest, inventory: Inventory): Promise<McpT
     const { name } = server.settings;
     return { server, safeName: safeNames.get(name)!, denied: denials.get(name) ?? [] };
   });
-  return buildTools(sources, request.reservedNames).filter(({ tool }) => policy.allowsTool(tool.name));
+  return buildTools(sources, request.reservedNames, request.deliveryOf).filter(({ tool }) =>
+    policy.allowsTool(tool.name),
+  );
 }
 
 async function perSenderTools({ attempt, context, reservedNames, addCleanup }: McpRequest): Promise<Tool[]> {

@@ -2,7 +2,7 @@
 import type { AgentHarnessV2 } from "openclaw/plugin-sdk/agent-harness";
 import { assignMcpCatalogSafeServerNames } from "../sdk/exports.ts";
 import { mcpPool } from "./shared-pool.ts";
-import { callableTools, describeTool, passesFilter } from "./tools.ts";
+import { describeTool, passesFilter } from "./tools.ts";
 
 type LoadCatalog = NonNullable<AgentHarnessV2["loadMcpToolCatalog"]>;
 type McpToolCatalog = NonNullable<Awaited<ReturnType<LoadCatalog>>>;
@@ -21,7 +21,7 @@ export const loadMcpToolCatalog: LoadCatalog = async ({ sessionId, mcpServerName
     const safeServerName = safeNames.get(serverName);
     if (!safeServerName) continue;
     const deniedToolNames = denials.get(serverName) ?? [];
-    const listed = callableTools(server).filter(({ name }) => passesFilter(settings, name));
+    const listed = (catalog?.tools ?? []).filter(({ name }) => passesFilter(settings, name));
     servers[serverName] = {
       serverName,
       safeServerName,

@@ -1,62 +1,21 @@
-// The HTTP transports: the MCP project's own, with a limit on the size of a message.
+// The HTTP transports: the MCP project's own, made to tell a failed call from a lost session.
 import { SSEClientTransport } from "@modelcontextprotocol/sdk/client/sse.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import type { FetchLike, Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
-import { MAX_MESSAGE_BYTES, TOO_LARGE, type HttpEndpoint } from "./settings.ts";
+import { ErrorCode, type RequestId } from "@modelcontextprotocol/sdk/types.js";
+import { watchBody } from "./bodies.ts";
+import { mendAnswer } from "./messages.ts";
+import { parseJson, record, TOO_LARGE, type HttpEndpoint } from "./settings.ts";
 
 const GOODBYE_MS = 1_000;
-const CR = 0x0d;
-const LF = 0x0a;
+const PING_MS = 5_000;
 /** The statuses for a session that the server does not know. The protocol asks for 404, but many servers send 400. */
-const UNKNOWN_SESSION = [400, 404];
+const UNKNOWN_SESSION = [400, 404, 410];
 const LOST = "the connection was lost";
 
-/** Returns a function that takes each chunk of a body and tells whether a message has passed the limit. */
-function createSizeCheck(isEventStream: boolean): (chunk: Uint8Array) => boolean {
-  let bytes = 0;
-  let lineEnds = 0;
-  let previous = 0;
-  return (chunk) => {
-    if (!isEventStream) return (bytes += chunk.length) > MAX_MESSAGE_BYTES;
-    for (const byte of chunk) {
-      if (byte !== CR && byte !== LF) lineEnds = 0;
-      else if (byte === CR || previous !== CR) lineEnds++;
-      previous = byte;
-      // A blank line ends an event.
-      bytes = lineEnds > 1 ? 0 : bytes + 1;
-      if (bytes > MAX_MESSAGE_BYTES) return true;
-    }
-    return false;
-  };
-}
-
-/** Passes a response on, and reports a body that is too large, is cut off or ends. */
-function watch(response: Response, on: { tooLarge(): void; cutOff(resumable: boolean): void; end(): void }): Response {
-  if (!response.body) return response;
-  let hasEventIds = false;
-  const isTooLarge = createSizeCheck(response.headers.get("content-type")?.includes("text/event-stream") ?? false);
-  const reader = response.body.getReader();
-  const body = new ReadableStream<Uint8Array>({
-    async pull(controller) {
-      const { done, value } = await reader.read().catch((error: unknown) => {
-        on.cutOff(hasEventIds);
-        throw error;
-      });
-      if (done) {
-        controller.close();
-        on.end();
-      } else if (isTooLarge(value)) {
-        on.tooLarge();
-        throw new Error(TOO_LARGE);
-      } else {
-        hasEventIds ||= /^id:/m.test(Buffer.from(value).toString("latin1"));
-        controller.enqueue(value);
-      }
-    },
-    cancel: (reason) => reader.cancel(reason),
-  });
-  return new Response(body, response);
-}
+/** Servers refuse a single call with the same statuses, so this is only a suspicion. */
+const mayBeForgotten = (status: number, body: string) =>
+  UNKNOWN_SESSION.includes(status) || (status >= 400 && /session/i.test(body));
 
 class StreamableTransport extends StreamableHTTPClientTransport {
   #closed?: Promise<void>;
@@ -84,20 +43,62 @@ export function createHttpTransport(
   onBroken: (reason: string) => void,
 ): Transport {
   const isSse = transport === "sse";
-  const watchedFetch: FetchLike = async (target, init) => {
-    const response = await fetch(target, init);
+  /** The last events of streams that have ended with an error, which the streamable transport would try to resume. */
+  const finished = new Set<string>();
+  let pings = 0;
+
+  /** Sends a ping in place of a request that has failed. Gives undefined if the server cannot be reached. */
+  async function knowsSession(...[target, init]: Parameters<FetchLike>): Promise<boolean | undefined> {
+    const body = JSON.stringify({ jsonrpc: "2.0", id: `ping-${++pings}`, method: "ping" });
+    const signal = AbortSignal.any([AbortSignal.timeout(PING_MS), ...(init?.signal ? [init.signal] : [])]);
+    try {
+      const response = await watchedFetch(target, { ...init, body, signal }, true);
+      if (response.ok) return (await response.body?.cancel(), true);
+      const answer = await response.text();
+      const lacksPing = record(record(parseJson(answer)).error).code === ErrorCode.MethodNotFound;
+      return lacksPing || !mayBeForgotten(response.status, answer);
+    } catch {
+      return undefined;
+    }
+  }
+
+  async function watchedFetch(target: string | URL, init?: RequestInit, isPing = false): Promise<Response> {
+    const headers = new Headers(init?.headers);
+    if (finished.delete(headers.get("last-event-id") ?? "")) return new Response(null, { status: 405 });
     const isPost = init?.method === "POST";
-    const hasSession = isSse || new Headers(init?.headers).has("mcp-session-id");
-    if (isPost && hasSession && UNKNOWN_SESSION.includes(response.status)) onBroken("it has forgotten the session");
+    const id = isPost ? (record(parseJson(init.body as string)).id as RequestId | undefined) : undefined;
+    const raw = await fetch(target, init);
     // Answers come on the one stream of SSE, or on the response to each POST of streamable HTTP.
-    const carriesAnswers = response.ok && isSse !== isPost;
-    return watch(response, {
+    const carriesAnswers = raw.ok && isSse !== isPost && !isPing;
+    let lastEventId: string | undefined;
+    let hasError = false;
+    const response = watchBody(raw, {
+      mend(message) {
+        const mended = mendAnswer(message, id);
+        hasError ||= isPost && "error" in record(mended);
+        return mended;
+      },
+      eventId: (eventId) => (lastEventId = eventId),
       tooLarge: () => onBroken(TOO_LARGE),
-      // The streamable transport asks for the rest of a stream whose events have ids.
-      cutOff: (resumable) => carriesAnswers && (isSse || !resumable) && onBroken(LOST),
-      end: () => carriesAnswers && isSse && onBroken("it closed the connection"),
+      async cutOff() {
+        // The streamable transport asks for the rest of a stream whose events have ids.
+        if (!carriesAnswers || (!isSse && lastEventId)) return;
+        if (isSse || !(await knowsSession(target, init))) return onBroken(LOST);
+        streamable.onmessage?.({ jsonrpc: "2.0", id, error: { code: ErrorCode.ConnectionClosed, message: LOST } });
+      },
+      end() {
+        if (carriesAnswers && isSse) onBroken("it closed the connection");
+        if (hasError && lastEventId) finished.add(lastEventId);
+      },
     });
-  };
+    if (response.ok || !isPost || isPing || !(isSse || headers.has("mcp-session-id"))) return response;
+    const body = await response.text();
+    if (mayBeForgotten(response.status, body) && (await knowsSession(target, init)) === false) {
+      onBroken("it has forgotten the session");
+    }
+    return new Response(body || null, response);
+  }
+
   const options = { fetch: watchedFetch, requestInit: { headers } };
   if (isSse) return new SSEClientTransport(new URL(url), options);
   const streamable = new StreamableTransport(new URL(url), options);

@@ -1,7 +1,7 @@
 // OpenClaw knows its own MCP tools by a mark that a plugin cannot set. These functions do for ours what the mark does.
 import type { Tool, ToolOptions } from "../common/types.ts";
 import { applyEmbeddedAttemptToolsAllow } from "../sdk/exports.ts";
-import type { McpTool } from "./tools.ts";
+import type { Delivery, McpTool } from "./tools.ts";
 
 /** The name by which a tool policy refers to all MCP tools. */
 export const MCP_PLUGIN_ID = "bundle-mcp";
@@ -9,15 +9,11 @@ export const MCP_PLUGIN_ID = "bundle-mcp";
 export const narrowMcpTools = (tools: Tool[], toolsAllow?: string[]): Tool[] =>
   applyEmbeddedAttemptToolsAllow(tools, toolsAllow, { toolMeta: () => ({ pluginId: MCP_PLUGIN_ID }) });
 
-/** A script in code mode gets only the `details` of a result, so they must hold the server's whole answer. */
-export const forCodeMode = (tool: Tool): Tool => ({
-  ...tool,
-  async execute(...call) {
-    const { content, details } = await tool.execute(...call);
-    const isError = (details as { status?: string }).status === "error";
-    return { content, details: { ...(details as object), content, isError } };
-  },
-});
+export function deliveryOf(name: string, offered: Tool[], codeMode: boolean): Delivery {
+  const isOffered = (wanted: string) => offered.some((tool) => tool.name === wanted);
+  if (codeMode) return "code mode";
+  return isOffered("tool_call") && !isOffered(name) ? "tool_call" : "direct";
+}
 
 /** Without this the catalog would take the tools for OpenClaw's own, and trust their descriptions. */
 export function labelCatalog(catalog: ToolOptions["toolSearchCatalogRef"], tools: McpTool[], codeMode: boolean): void {

@@ -23,6 +23,7 @@ interface Layer {
 /** What OpenClaw has stored with a spawned chat about the tools of its parent. */
 export interface Inheritance {
   spawnedBy?: string;
+  completionOwnerSessionKey?: string;
   inheritedToolPolicyVersion?: number;
   inheritedToolAllow?: string[];
   inheritedToolDeny?: string[];
@@ -57,10 +58,31 @@ function permits({ allow = [], alsoAllow = [], deny = [] }: Layer, judge: Judge)
   return !judge(deny, "deny") && (allow.length === 0 || judge(allow, "allow") || judge(alsoAllow, "alsoAllow"));
 }
 
+const hasInherited = (stored?: Inheritance) => stored?.inheritedToolPolicyVersion === 1 && Boolean(stored.spawnedBy);
+
 const toLayer = (stored?: Inheritance): Layer => ({
   allow: stored?.inheritedToolAllow,
   deny: stored?.inheritedToolDeny,
 });
+
+/** Whether this turn reports the result of a sub-agent that worked for this very chat. */
+function reportsOwnChild(
+  { trustedInternalHandoff: handoff, inputProvenance: source, ...attempt }: BaseAttempt,
+  child?: Inheritance,
+): boolean {
+  return (
+    handoff?.kind === "subagent-completion" &&
+    source?.kind === "inter_session" &&
+    source.sourceTool === "subagent_announce" &&
+    source.sourceSessionKey === handoff.sourceSessionKey &&
+    handoff.targetSessionKey === attempt.sessionKey &&
+    handoff.targetSessionId === attempt.sessionId &&
+    handoff.provider === attempt.provider.toLowerCase() &&
+    handoff.model === attempt.modelId &&
+    hasInherited(child) &&
+    (child?.completionOwnerSessionKey ?? child?.spawnedBy) === attempt.sessionKey
+  );
+}
 
 /** `stored.own` belongs to this chat, and `stored.child` to the sub-agent whose result this turn reports. */
 export function createMcpPolicy(
@@ -76,7 +98,7 @@ export function createMcpPolicy(
   const hasSender =
     attempt.inputProvenance?.kind === "external_user" || senderId || senderName || senderUsername || senderE164;
   // A child's inherited lists already hold the rules of the group and the sender that it works for.
-  const isDelegated = isChild && !hasSender && own?.inheritedToolPolicyVersion === 1 && Boolean(own.spawnedBy);
+  const isDelegated = (isChild && !hasSender && hasInherited(own)) || reportsOwnChild(attempt, stored.child);
   const omitted = isDelegated || (attempt.senderIsOwner && messageProvider === "webchat") ? ["toolsBySender"] : [];
   const { allow, alsoAllow, deny } = conversationToolPolicy;
   const skipsGroups = isDelegated || Boolean(allow ?? deny ?? alsoAllow?.length);

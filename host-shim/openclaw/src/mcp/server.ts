@@ -1,40 +1,34 @@
 // One chat's use of an MCP server. It keeps the list of tools, and connects again after the server has died.
-import { maskText } from "../common/masking.ts";
 import { untilAborted } from "../common/waiting.ts";
-import type { Catalog, Connection, ConnectionHooks } from "./connection.ts";
+import type { Connection, ConnectionHooks } from "./connection.ts";
+import { describeError } from "./errors.ts";
+import { readTools, type ListedTool } from "./listing.ts";
 import type { ServerSettings } from "./settings.ts";
 
 const FIRST_BACKOFF_MS = 5_000;
 const MAX_BACKOFF_MS = 300_000;
-/** Shorter values are words and numbers, which would be blanked all over an error. */
-const MIN_SECRET_CHARS = 8;
-const MAX_ERROR_CHARS = 4_000;
+/** A running call may have been signed with the token before the latest. */
+const TOKENS_KEPT = 2;
 
-export interface ServerDeps {
-  createConnection(settings: ServerSettings, hooks: Omit<ConnectionHooks, "createFetch">): Connection;
-  warn(message: string): void;
+export interface ServerHooks extends Omit<ConnectionHooks, "createFetch"> {
+  /** Takes each OAuth token that is sent to the server. */
+  onToken(token: string): void;
 }
 
-/** Every part of the server's settings that may be a credential, longest first. */
-function secretsOf({ endpoint }: ServerSettings): string[] {
-  const values =
-    endpoint.transport === "stdio"
-      ? [...Object.values(endpoint.env), ...endpoint.args]
-      : [endpoint.url, ...new URL(endpoint.url).searchParams.values(), ...Object.values(endpoint.headers)];
-  return values
-    .flatMap((value) => [value, value.split(/[ =]/).at(-1)!])
-    .filter((value) => value.length >= MIN_SECRET_CHARS)
-    .sort((a, b) => b.length - a.length);
+export interface ServerDeps {
+  createConnection(settings: ServerSettings, hooks: ServerHooks): Connection;
+  warn(message: string): void;
 }
 
 export class McpServer {
   readonly settings: ServerSettings;
   /** The last list of tools. It outlives a connection, so that a server's death does not delay the next turn. */
-  catalog?: Catalog;
+  catalog?: { tools: ListedTool[]; hasResources: boolean; hasPrompts: boolean };
 
   readonly #deps: ServerDeps;
   #current?: { connection: Connection; opened: Promise<void> };
   #stopping: Promise<unknown> = Promise.resolve();
+  #tokens: string[] = [];
   #closed = false;
   #listing?: Promise<void>;
   #stale = true;
@@ -65,8 +59,13 @@ export class McpServer {
     } catch (error) {
       signal?.throwIfAborted();
       // eslint-disable-next-line preserve-caught-error -- The cause may quote a credential.
-      throw new Error(`MCP server "${this.settings.name}" failed: ${this.#describe(error)}`);
+      throw new Error(`MCP server "${this.settings.name}" failed: ${this.describe(error)}`);
     }
+  }
+
+  /** The text of an error, without the server's credentials. */
+  describe(error: unknown): string {
+    return describeError(error, this.settings, this.#tokens);
   }
 
   async close(): Promise<void> {
@@ -79,12 +78,19 @@ export class McpServer {
     try {
       const connection = await this.#connect();
       this.#stale = false;
-      this.catalog = await connection.catalog();
+      const { entries, fault, ...features } = await connection.catalog();
+      const { tools, faults } = readTools(entries);
+      if (faults.length > 0) this.#warn(`has an odd list: ${this.describe(faults.join("; "))}`);
+      // The tools of the pages that were not read may still be there.
+      const names = new Set(tools.map(({ name }) => name));
+      const unread = fault ? (this.catalog?.tools ?? []).filter(({ name }) => !names.has(name)) : [];
+      this.catalog = { tools: [...tools, ...unread], ...features };
+      if (fault) throw fault as Error;
       this.#failures = 0;
     } catch (error) {
       this.#stale = true;
       this.#notBefore = Date.now() + Math.min(FIRST_BACKOFF_MS * 2 ** this.#failures++, MAX_BACKOFF_MS);
-      if (!this.#closed) this.#warn(`did not list its tools: ${this.#describe(error)}`);
+      if (!this.#closed) this.#warn(`did not list ${this.catalog ? "all " : ""}its tools: ${this.describe(error)}`);
       // Without a list, nothing can call the server.
       if (!this.catalog) this.#disconnect();
     }
@@ -102,10 +108,11 @@ export class McpServer {
       if (this.#current?.connection === connection) this.#disconnect();
     };
     const connection: Connection = this.#deps.createConnection(this.settings, {
+      onToken: (token) => (this.#tokens = [...new Set([token, ...this.#tokens])].slice(0, TOKENS_KEPT)),
       onToolsChanged: () => (this.#stale = true),
       onBroken: (reason) => {
         const { stderr } = connection;
-        this.#warn(`was disconnected: ${this.#describe(stderr ? `${reason}; its stderr ends: ${stderr}` : reason)}`);
+        this.#warn(`was disconnected: ${this.describe(stderr ? `${reason}; its stderr ends: ${stderr}` : reason)}`);
         forget();
       },
     });
@@ -118,17 +125,6 @@ export class McpServer {
   #disconnect() {
     this.#stopping = Promise.allSettled([this.#stopping, this.#current?.connection.close()]).then(() => {});
     this.#current = undefined;
-  }
-
-  #describe(error: unknown): string {
-    const { message = String(error), cause, code } = error as Error & { code?: unknown };
-    // The body of an HTTP error is left out, because servers echo the request's credentials in it.
-    let text = message.replace(/(Error POSTing to endpoint[^:]*):.*/s, code ? `$1 (HTTP ${Number(code)})` : "$1");
-    // `fetch` keeps the real reason in its cause.
-    if (error instanceof TypeError && cause instanceof Error) text += `: ${cause.message}`;
-    for (const secret of secretsOf(this.settings)) text = text.replaceAll(secret, "[redacted]");
-    // The cut comes last, because a part of a key would no longer be recognized.
-    return maskText(text).slice(0, MAX_ERROR_CHARS);
   }
 
   #warn(message: string) {

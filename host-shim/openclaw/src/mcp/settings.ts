@@ -4,7 +4,7 @@ import { isUnsafeVariable } from "./unsafe-env.ts";
 
 const DEFAULT_CONNECTION_TIMEOUT_MS = 30_000;
 const DEFAULT_REQUEST_TIMEOUT_MS = 60_000;
-const MAX_TIMER_MS = 2 ** 31 - 1;
+export const MAX_TIMER_MS = 2 ** 31 - 1;
 /** A server's message may be this large, as on OpenClaw's built-in runtime. */
 export const MAX_MESSAGE_BYTES = 10 * 1024 * 1024;
 export const TOO_LARGE = "it sent a message over the limit of 10 MiB";
@@ -25,6 +25,8 @@ export interface HttpEndpoint {
   transport: "sse" | "streamable-http" | "either";
   url: string;
   headers: Record<string, string>;
+  /** The auth profile whose OAuth token signs each request. */
+  authProfileId?: string;
   sslVerify: boolean;
   clientCert?: string;
   clientKey?: string;
@@ -47,9 +49,19 @@ export interface ServerSettings {
 export const isRecord = (value: unknown): value is Record<string, unknown> =>
   typeof value === "object" && value !== null && !Array.isArray(value);
 
-const record = (value: unknown) => (isRecord(value) ? value : {});
-const text = (value: unknown) => (typeof value === "string" && value.trim()) || undefined;
-const strings = (value: unknown) => (Array.isArray(value) ? value.filter((item) => typeof item === "string") : []);
+/** Gives undefined for what is not JSON. */
+export function parseJson(source: string): unknown {
+  try {
+    return JSON.parse(source);
+  } catch {
+    return undefined;
+  }
+}
+
+export const record = (value: unknown) => (isRecord(value) ? value : {});
+export const text = (value: unknown) => (typeof value === "string" && value.trim()) || undefined;
+export const strings = (value: unknown) =>
+  Array.isArray(value) ? value.filter((item) => typeof item === "string") : [];
 const duration = (value: unknown) =>
   typeof value === "number" && value > 0 ? Math.min(Math.ceil(value), MAX_TIMER_MS) : undefined;
 const scalars = (value: unknown) =>
@@ -67,8 +79,9 @@ function readEndpoint(entry: ServerEntry): ServerSettings["endpoint"] {
 
   const url = URL.parse(text(entry.url) ?? "");
   if (!url || !/^https?:$/.test(url.protocol)) throw new Error("it has neither a command nor an http(s) url");
-  if (entry.auth === "oauth" || record(entry.oauth).authProfileId) {
-    throw new Error("it signs in with shared OAuth credentials, which OpenClaw does not give to plugins");
+  const authProfileId = entry.auth === "oauth" ? text(record(entry.oauth).authProfileId) : undefined;
+  if (entry.auth === "oauth" && !authProfileId) {
+    throw new Error("OpenClaw does not give plugins the tokens of `openclaw mcp login`");
   }
   const aliased = /^(streamable-)?http$/i.test(text(entry.type) ?? "") ? "streamable-http" : "sse";
   const transport = text(entry.transport)?.toLowerCase() ?? aliased;
@@ -79,6 +92,7 @@ function readEndpoint(entry: ServerEntry): ServerSettings["endpoint"] {
     transport,
     url: url.href,
     headers: Object.fromEntries(scalars(entry.headers)),
+    authProfileId,
     sslVerify: entry.sslVerify !== false,
     clientCert: text(entry.clientCert),
     clientKey: text(entry.clientKey),

@@ -1,10 +1,11 @@
 // The stdio transport. The MCP project's own stops only the server's first process, and only while its parent lives.
 import { spawn, type ChildProcessWithoutNullStreams } from "node:child_process";
 import { once } from "node:events";
-import { deserializeMessage, serializeMessage } from "@modelcontextprotocol/sdk/shared/stdio.js";
+import { serializeMessage } from "@modelcontextprotocol/sdk/shared/stdio.js";
 import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
-import type { JSONRPCMessage } from "@modelcontextprotocol/sdk/types.js";
+import { JSONRPCMessageSchema, type JSONRPCMessage } from "@modelcontextprotocol/sdk/types.js";
 import { drainOutput } from "../common/child-output.ts";
+import { mendAnswer } from "./messages.ts";
 import { MAX_MESSAGE_BYTES, TOO_LARGE, type StdioEndpoint } from "./settings.ts";
 
 const INHERITED_ENV = ["HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER"];
@@ -123,7 +124,7 @@ export class StdioTransport implements Transport {
     // Many servers print banners and logs among their messages.
     if (!line.trimStart().startsWith("{")) return;
     try {
-      this.onmessage?.(deserializeMessage(line));
+      this.onmessage?.(JSONRPCMessageSchema.parse(mendAnswer(JSON.parse(line))));
     } catch (error) {
       this.onerror?.(error as Error);
     }

@@ -1,10 +1,10 @@
 // Builds OpenClaw tools from the lists of MCP servers. Tool policies name them, so the names must be OpenClaw's own.
-import type { Tool as ListedTool } from "@modelcontextprotocol/sdk/types.js";
-import type { Tool, ToolResult } from "../common/types.ts";
+import type { Tool } from "../common/types.ts";
 import type { Connection } from "./connection.ts";
-import { fromJson, fromPrompt, fromToolCall } from "./results.ts";
+import type { ListedTool } from "./listing.ts";
+import { fromJson, fromPrompt, fromToolCall, type Answer } from "./results.ts";
 import type { McpServer } from "./server.ts";
-import { isRecord, type ServerSettings } from "./settings.ts";
+import { record, type ServerSettings } from "./settings.ts";
 
 const MAX_NAME_CHARS = 64;
 const MAX_DESCRIPTION_CHARS = 1_200;
@@ -20,6 +20,9 @@ export interface ToolSource {
 
 type Operation = "tool" | "resources_list" | "resources_read" | "prompts_list" | "prompts_get";
 
+/** How a tool's answers reach the model. */
+export type Delivery = "direct" | "tool_call" | "code mode";
+
 export interface McpTool {
   tool: Tool;
   origin: { serverName: string; safeServerName: string; toolName: string; operation: Operation };
@@ -31,7 +34,7 @@ interface Definition {
   label: string;
   description: string;
   parameters: object;
-  run(connection: Connection, args: Record<string, unknown>, signal?: AbortSignal): Promise<ToolResult>;
+  run(connection: Connection, args: Record<string, unknown>, signal?: AbortSignal): Promise<Answer>;
 }
 
 /** `*` is the only special character. A regular expression could take exponential time on a hostile name. */
@@ -54,18 +57,8 @@ export function passesFilter({ include, exclude }: ServerSettings, name: string)
   return (include.length === 0 || include.some(matches)) && !exclude.some(matches);
 }
 
-/** Leaves out tools that share a name, that run only as tasks, or that are meant only for a server's own view. */
-export function callableTools({ catalog }: McpServer): ListedTool[] {
-  const byName = Map.groupBy(catalog?.tools ?? [], ({ name }) => name.trim());
-  return [...byName].flatMap(([name, [tool, twin]]) => {
-    if (!name || !tool || twin || tool.execution?.taskSupport === "required") return [];
-    const visibility = isRecord(tool._meta?.ui) && tool._meta.ui.visibility;
-    return Array.isArray(visibility) && !visibility.includes("model") ? [] : [{ ...tool, name }];
-  });
-}
-
 export function describeTool(serverName: string, { description }: ListedTool): string {
-  const text = description?.trim().replace(OVERRIDE_ATTEMPT, "[removed]");
+  const text = description?.replace(OVERRIDE_ATTEMPT, "[removed]");
   if (!text) return `A tool of the MCP server "${serverName}".`;
   return text.length > MAX_DESCRIPTION_CHARS ? `${text.slice(0, MAX_DESCRIPTION_CHARS).toWellFormed()}...` : text;
 }
@@ -77,19 +70,23 @@ function defineTool(serverName: string, listed: ListedTool): Definition {
     toolName: listed.name,
     label: listed.title ?? listed.name,
     description: describeTool(serverName, listed),
-    // Some providers refuse an object schema that has no `properties`.
-    parameters: { ...listed.inputSchema, properties: listed.inputSchema.properties ?? {} },
-    run: async (connection, args, signal) => fromToolCall(await connection.callTool(listed, args, signal), details),
+    parameters: listed.inputSchema,
+    run: async (connection, args, signal) =>
+      fromToolCall(await connection.request("tools/call", { name: listed.calledAs, arguments: args }, signal), details),
   };
 }
 
 /** The tools through which the model reads a server's resources and prompts. */
-function defineUtilities({ settings: { name: serverName }, catalog }: McpServer): Definition[] {
+function defineUtilities(server: McpServer): Definition[] {
+  const {
+    settings: { name: serverName },
+    catalog,
+  } = server;
   const define = (
     operation: Operation,
     label: string,
     fields: { properties: object; required?: string[]; additionalProperties?: false },
-    run: (...call: [...Parameters<Definition["run"]>, details: object]) => Promise<ToolResult>,
+    run: (...call: [...Parameters<Definition["run"]>, details: Answer["details"]]) => Promise<Answer>,
   ): Definition => ({
     operation,
     toolName: operation,
@@ -99,25 +96,26 @@ function defineUtilities({ settings: { name: serverName }, catalog }: McpServer)
     run: (connection, args, signal) =>
       run(connection, args, signal, { mcpServer: serverName, mcpOperation: operation, untrustedMcpOutput: true }),
   });
+  const defineList = (key: "resources" | "prompts") =>
+    define(`${key}_list`, `List the ${key}`, { properties: {} }, async (connection, _, signal, details) => {
+      const { entries, fault } = await connection.list(key, signal);
+      return fromJson({ [key]: entries, ...(fault ? { incomplete: server.describe(fault) } : {}) }, details);
+    });
   const string = { type: "string" };
   const uri = { properties: { uri: string }, required: ["uri"], additionalProperties: false as const };
   const promptArguments = { type: "object", additionalProperties: string };
   const prompt = { ...uri, properties: { name: string, arguments: promptArguments }, required: ["name"] };
 
   const resources = [
-    define("resources_list", "List the resources", { properties: {} }, async (connection, _, signal, details) =>
-      fromJson({ resources: await connection.listResources(signal) }, details),
-    ),
+    defineList("resources"),
     define("resources_read", "Read a resource", uri, async (connection, args, signal, details) =>
-      fromJson(await connection.readResource(args.uri as string, signal), details),
+      fromJson(await connection.request("resources/read", { uri: args.uri }, signal), details),
     ),
   ];
   const prompts = [
-    define("prompts_list", "List the prompts", { properties: {} }, async (connection, _, signal, details) =>
-      fromJson({ prompts: await connection.listPrompts(signal) }, details),
-    ),
+    defineList("prompts"),
     define("prompts_get", "Fetch a prompt", prompt, async (connection, args, signal, details) =>
-      fromPrompt(await connection.getPrompt(args as { name: string }, signal), details),
+      fromPrompt(await connection.request("prompts/get", args, signal), details),
     ),
   ];
   return [...(catalog?.hasResources ? resources : []), ...(catalog?.hasPrompts ? prompts : [])];
@@ -142,13 +140,24 @@ function createNamer(reserved: string[]): (safeServerName: string, toolName: str
   };
 }
 
-export function buildTools(sources: ToolSource[], reservedNames: string[]): McpTool[] {
+function deliver({ content, details, value }: Answer, delivery: Delivery) {
+  // A script gets only the `details`.
+  if (delivery === "code mode") return { content, details: { ...value, ...details } };
+  // `tool_call` shows the model the `details` too, where the data would stand a second time.
+  return { content, details: delivery === "tool_call" ? { ...details, structuredContent: undefined } : details };
+}
+
+export function buildTools(
+  sources: ToolSource[],
+  reservedNames: string[],
+  deliveryOf: (name: string) => Delivery = () => "direct",
+): McpTool[] {
   // The order decides which of two tools keeps a name that both want.
   const listed = sources
     .toSorted((a, b) => a.safeName.localeCompare(b.safeName))
     .flatMap((source) =>
-      callableTools(source.server)
-        .sort((a, b) => a.name.localeCompare(b.name))
+      (source.server.catalog?.tools ?? [])
+        .toSorted((a, b) => a.name.localeCompare(b.name))
         .map((tool) => ({ ...source, ...defineTool(source.server.settings.name, tool) })),
     );
   const utilities = sources.flatMap((source) => defineUtilities(source.server).map((tool) => ({ ...source, ...tool })));
@@ -156,18 +165,19 @@ export function buildTools(sources: ToolSource[], reservedNames: string[]): McpT
 
   return [...listed, ...utilities]
     .filter(({ server, denied, toolName }) => passesFilter(server.settings, toolName) && !denied.includes(toolName))
-    .map(({ server, safeName, operation, toolName, label, description, parameters, run }): McpTool => ({
+    .map((definition) => ({ ...definition, name: nameOf(definition.safeName, definition.toolName) }))
+    .map(({ name, server, safeName, operation, toolName, label, description, parameters, run }): McpTool => ({
       origin: { serverName: server.settings.name, safeServerName: safeName, toolName, operation },
       tool: {
-        name: nameOf(safeName, toolName),
+        name,
         label,
         description,
         parameters,
         executionMode: server.settings.parallel ? "parallel" : "sequential",
         // This makes OpenClaw treat the rest of the turn as exposed to untrusted content.
         resultContentSource: "network",
-        execute: (_callId, args, signal) =>
-          server.use((connection) => run(connection, isRecord(args) ? args : {}, signal), signal),
+        execute: async (_callId, args, signal) =>
+          deliver(await server.use((connection) => run(connection, record(args), signal), signal), deliveryOf(name)),
       },
     }))
     .sort((a, b) => a.tool.name.localeCompare(b.tool.name));

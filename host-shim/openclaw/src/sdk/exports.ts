@@ -216,6 +216,13 @@ export const loadFetchGuard = takeLater(
   "fetchWithSsrFGuard",
   "ssrfPolicyFromHttpBaseUrlAllowedOrigin",
 );
+export const loadSchemaNormalizer = takeLater("provider-transport-runtime", MCP, "buildOpenAICompletionsParams");
+export const loadAuthProfiles = takeLater(
+  "agent-runtime",
+  required("Signing in to an MCP server with an auth profile"),
+  "loadAuthProfileStoreForSecretsRuntime",
+  "resolveApiKeyForProfile",
+);
 export const loadSessionStore = takeLater("session-store-runtime", MCP, "resolveStorePath");
 
 const PROVIDER_DEFAULTS = required("Applying OpenClaw's defaults for a provider");

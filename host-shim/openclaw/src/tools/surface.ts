@@ -3,7 +3,7 @@ import { isRawRun, type AttemptContext } from "../common/attempt.ts";
 import { bestEffort } from "../common/log.ts";
 import type { Attempt, Tool, ToolOptions } from "../common/types.ts";
 import { gatherMcpTools } from "../mcp/attempt-tools.ts";
-import { forCodeMode, labelCatalog, MCP_PLUGIN_ID, narrowMcpTools } from "../mcp/offer.ts";
+import { deliveryOf, labelCatalog, MCP_PLUGIN_ID, narrowMcpTools } from "../mcp/offer.ts";
 import {
   applyEmbeddedAttemptToolsAllow,
   buildEmbeddedAttemptToolRunContext,
@@ -118,11 +118,12 @@ export async function createToolSurface(
             attempt,
             context,
             reservedNames: [...allowed, ...(attempt.clientTools ?? []).map((tool) => tool.function)].map(nameOf),
+            deliveryOf: (name) => deliveryOf(name, runner.tools, catalog.codeModeControlsEnabled),
             signal: abortSignal,
             addCleanup: (cleanup) => cleanups.push(cleanup),
           })
         : { own: [], perSender: [] };
-    const ownTools = mcp.own.map(({ tool }) => (catalog.codeModeControlsEnabled ? forCodeMode(tool) : tool));
+    const ownTools = mcp.own.map(({ tool }) => tool);
     const unbound = narrowMcpTools([...ownTools, ...mcp.perSender], attempt.toolsAllow);
     // Binding puts a tool under OpenClaw's hooks, approvals and loop detection.
     const mcpTools = unbound.length > 0 ? attempt.hostCapabilities.bindToolSurface(unbound, { cwd: context.cwd }) : [];

@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import path from "node:path";
 import { assertIncludes, assertLacks, inventKey, isAlive } from "../../../support/inspect.mjs";
 import { MCP_SERVER, startMcpServer } from "../../../support/mcp-server.mjs";
+import { startOddServer } from "../../../support/odd-mcp-server.mjs";
 import { until } from "../../gateway.mjs";
 import { call, systemPromptOf, toolResultsOf } from "../job.mjs";
 import { stage } from "../stage.mjs";
@@ -11,7 +12,13 @@ const ODD_NAMES = ["get.time", "get-time", "Get-Time", "9lives", `${"long".repea
 /** The random id that marks untrusted text. */
 const mask = [/id=\\*"[0-9a-f]{16}/g];
 const SHOWN = ["picky__count", "picky__resources_list", "web__weather"];
+const TASK = {
+  type: "object",
+  properties: { due: { type: "string", nullable: true }, size: { $ref: "#/$defs/Size" } },
+  $defs: { Size: { type: "integer" } },
+};
 let server;
+let odd;
 
 export const assistants = {
   coder: { agent: { tools: { codeMode: true } } },
@@ -29,6 +36,16 @@ export const assistants = {
 
 export async function configure(config) {
   server = await startMcpServer({ extraTools: ODD_NAMES });
+  odd = await startOddServer({
+    tools: [
+      {
+        tools: [
+          { name: "echo", inputSchema: TASK },
+          { name: "say", inputSchema: { type: "object" } },
+        ],
+      },
+    ],
+  });
   const common = { enabled: false, requestTimeoutMs: 60_000, connectionTimeoutMs: 60_000 };
   const web = { ...common, url: `${server.url}/mcp`, transport: "streamable-http", headers: { "X-Key": "brass" } };
   const env = { COLOUR: "teal", GITHUB_TOKEN: "planted", PYTHONPATH: "/planted", LD_AUDIT: "/planted" };
@@ -36,6 +53,7 @@ export async function configure(config) {
     servers: {
       home: { ...common, command: process.execPath, args: [MCP_SERVER], env, cwd: stage.claw.workspace },
       web,
+      odd: { ...web, url: `${odd.url}/json` },
       "2 old.ways": { ...web, url: `${server.url}/sse`, transport: "sse" },
       picky: { ...web, toolFilter: { include: ["c*", "resources_*"], exclude: ["*era", "resources_read"] } },
       gone: { ...common, command: path.join(stage.claw.root, "no-such-server") },
@@ -46,7 +64,7 @@ export async function configure(config) {
   stage.addPlugin(config, "tool-guard");
 }
 
-export const close = () => server.close();
+export const close = () => [server, odd].forEach(({ close }) => close());
 
 const use = (id, args = {}) => call("tool_call", { id, args });
 const DONE = { text: "Done." };
@@ -94,7 +112,7 @@ export const jobs = {
       await enable(chat, ["web", "2 old.ways"]);
       const results = await ask(chat, [
         ...["web", "mcp-2-old-ways"].map((name) => use(`${name}__header`, { name: "x-key" })),
-        ...["refuse", "weather", "camera", "resources_list", "prompts_list"].map((name) => use(`web__${name}`)),
+        ...["refuse", "camera", "resources_list", "prompts_list"].map((name) => use(`web__${name}`)),
         use("web__resources_read", { uri: "home://rules" }),
         use("web__prompts_get", { name: "greet", arguments: { who: "Ada" } }),
       ]);
@@ -102,6 +120,48 @@ export const jobs = {
     },
     mask,
     expect: { value: ["brass", "brass", "the door is locked"] },
+  },
+  "a schema is shown with its references inlined, and arguments pass tool search unchanged": {
+    async play(chat) {
+      await enable(chat, ["odd"]);
+      const calls = [
+        call("tool_describe", { id: "odd__echo" }),
+        ...[3, "3"].map((size) => use("odd__echo", { due: null, size })),
+      ];
+      const [described, echoed] = await ask(chat, calls);
+      return [jsonOf(described).parameters.properties, textIn(echoed)];
+    },
+    mask,
+    expect: { value: [{ due: { type: ["string", "null"] }, size: { type: "integer" } }, '{"due":null,"size":3}'] },
+  },
+  "structured content reaches the model once through tool search": {
+    async play(chat) {
+      await enable(chat, ["odd"]);
+      const result = { content: [{ type: "text", text: '{"sky":"grey"}' }], structuredContent: { sky: "grey" } };
+      const [said] = await ask(chat, [use("odd__say", { result })]);
+      return said.match(/grey/g).length;
+    },
+    differs: { results: "OpenClaw repeats the data", value: "OpenClaw repeats the data" },
+    check: (ours, theirs) => assert.deepEqual([ours.value, theirs.value], [1, 3]),
+  },
+  "a script's arguments reach the server unchanged, and it gets each answer as the server gave it": {
+    assistant: "coder",
+    async play(chat) {
+      await enable(chat, ["odd", "web"]);
+      const [echo, say, read] =
+        chat.runtime === "copilot"
+          ? ["odd__echo", "odd__say", "web__resources_read"]
+          : ["MCP.odd.echo", "MCP.odd.say", "MCP.web.resources.read"];
+      const code = `const result = { content: [{ type: "text", text: "[7]" }], structuredContent: { wind: 7 } };
+        const { content, structuredContent } = await ${say}({ result });
+        const { contents } = await ${read}({ uri: "home://rules" });
+        const echoed = await ${echo}({ due: null, size: 3 });
+        return [content[0].text, structuredContent.wind, contents[0].text, echoed.content[0].text];`;
+      return jsonOf((await ask(chat, [call("exec", { code })]))[0]).value;
+    },
+    mask,
+    differs: { results: "in code mode an MCP tool is a global function, and counts as a client's tool" },
+    expect: { value: ["[7]", 7, "No shoes.", '{"due":null,"size":3}'] },
   },
   "tools are found under the same names, however odd, and their descriptions stay out of the system prompt": {
     async play(chat) {

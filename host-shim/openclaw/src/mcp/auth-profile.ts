@@ -1,0 +1,25 @@
+// Signs a server's requests with the OAuth token of the auth profile that its `oauth.authProfileId` names.
+import type { FetchLike } from "@modelcontextprotocol/sdk/shared/transport.js";
+import type { Config } from "../common/types.ts";
+import { loadAuthProfiles } from "../sdk/exports.ts";
+
+/** OpenClaw refreshes a token that has expired. */
+export async function readProfileToken(profileId: string, cfg?: Config, agentDir?: string): Promise<string> {
+  const { loadAuthProfileStoreForSecretsRuntime, resolveApiKeyForProfile } = loadAuthProfiles();
+  const store = loadAuthProfileStoreForSecretsRuntime(agentDir, { config: cfg, externalCliProfileIds: [profileId] });
+  if (store.profiles[profileId]?.type !== "oauth") throw new Error(`there is no OAuth profile "${profileId}"`);
+  const { credential } = (await resolveApiKeyForProfile({ cfg, store, profileId, agentDir })) ?? {};
+  if (credential?.type !== "oauth" || !credential.access)
+    throw new Error(`the profile "${profileId}" must sign in again`);
+  return credential.access;
+}
+
+/** The token goes only to the origin of `serverUrl`. */
+export function withBearer(fetch: FetchLike, serverUrl: string, readToken: () => Promise<string>): FetchLike {
+  return async (url, init) => {
+    if (new URL(url).origin !== new URL(serverUrl).origin) return fetch(url, init);
+    const headers = new Headers(init?.headers);
+    headers.set("authorization", `Bearer ${await readToken()}`);
+    return fetch(url, { ...init, headers });
+  };
+}
