@@ -160,3 +160,14 @@ test("a plugin's servers keep all their settings, and a `*` in one's filter cost
     native: { cwd: `${rootDir}/data`, env: { PORT: 7 }, toolFilter },
   });
 });
+
+test("without a plugin's manifest, a `*` in a filter costs only that server", async (t) => {
+  const root = fs.realpathSync(fs.mkdtempSync(path.join(os.tmpdir(), "bundle-")));
+  t.after(() => fs.rmSync(root, { recursive: true }));
+  process.env.OPENCLAW_STATE_DIR = path.join(root, "state");
+  const mcpServers = { picky: { command: "picky", toolFilter: { exclude: ["*"] } }, plain: { command: "plain" } };
+  writeFile(path.join(root, "kit/.claude-plugin/plugin.json"), JSON.stringify({ name: "kit" }));
+  writeFile(path.join(root, "kit/.mcp.json"), JSON.stringify({ mcpServers }));
+  const plugins = { load: { paths: [path.join(root, "kit")] }, entries: { kit: { enabled: true } } };
+  assert.deepEqual((await takeInventory({ config: { plugins } }, root)).shared, ["plain"]);
+});

@@ -9,9 +9,9 @@ import { call, systemPromptOf, toolResultsOf } from "../job.mjs";
 import { stage } from "../stage.mjs";
 
 const ODD_NAMES = ["get.time", "get-time", "Get-Time", "9lives", `${"long".repeat(20)}a`, `${"long".repeat(20)}b`];
-/** The random id that marks untrusted text. */
-const mask = [/id=\\*"[0-9a-f]{16}/g];
-const SHOWN = ["picky__count", "picky__resources_list", "web__weather"];
+/** The random id that marks untrusted text, and a resource's fields, which OpenClaw's client puts in another order. */
+const mask = [/id=\\*"[0-9a-f]{16}/g, /(name|uri)\\": \\"(home:\/\/)?rules/g];
+const SHOWN = ["picky__count", "picky__resources_list", "web__get-time"];
 const TASK = {
   type: "object",
   properties: { due: { type: "string", nullable: true }, size: { $ref: "#/$defs/Size" } },
@@ -40,7 +40,7 @@ export async function configure(config) {
     tools: [
       {
         tools: [
-          { name: "echo", inputSchema: TASK },
+          { name: "echo", description: "Echoes.", inputSchema: TASK },
           { name: "say", inputSchema: { type: "object" } },
         ],
       },
@@ -216,7 +216,7 @@ export const jobs = {
   "the policies of an agent, a group and a sender apply": {
     assistant: "mcpStrict",
     async play(chat) {
-      const calls = [use("web__weather"), use("web__lights", { room: "den" }), use("web__count")];
+      const calls = [use("web__get-time"), use("web__lights", { room: "den" }), use("web__count")];
       chat.moveToGroup();
       await enable(chat, ["web"]);
       const ada = (await ask(chat, calls, { onTelegram: true })).map(isKnown);
