@@ -6,8 +6,10 @@ import type { Attempt } from "../common/types.ts";
 import { isProfileInCooldown, resolveAgentConfig, resolveAuthProfileOrder } from "../sdk/exports.ts";
 import { ensureAuthProfileStore } from "../sdk/successors.ts";
 import type { Config as PluginConfig, Route } from "../shim/protocol.ts";
+import type { Shim } from "../shim/shim.ts";
 import { resolveModelNames } from "./agent-models.ts";
 import { runsHere } from "./catalog.ts";
+import { rewritesText } from "./claims.ts";
 import { hasCredential } from "./route.ts";
 
 async function hasOtherProfile(attempt: Attempt, { agentDir }: Route): Promise<boolean> {
@@ -21,7 +23,7 @@ async function hasOtherProfile(attempt: Attempt, { agentDir }: Route): Promise<b
   return resolveAuthProfileOrder({ cfg: config, store, provider }).some(isUsable);
 }
 
-async function hasOtherModel(attempt: Attempt, { agentId, agentDir }: Route): Promise<boolean> {
+async function hasOtherModel(attempt: Attempt, { agentId, agentDir }: Route, shim: Shim): Promise<boolean> {
   const { config = {}, provider, modelId, isFinalFallbackAttempt } = attempt;
   if (isFinalFallbackAttempt !== false) return false;
   const names = fallbacksOf(resolveAgentConfig(config, agentId)?.model ?? config.agents?.defaults?.model);
@@ -30,12 +32,16 @@ async function hasOtherModel(attempt: Attempt, { agentId, agentDir }: Route): Pr
   // A job or a sub-agent may have a list of its own, which OpenClaw does not pass on.
   if (later.length === 0) return true;
   for (const model of later) {
-    // Here a subscription may run on a login, and an endpoint without a key, which OpenClaw knows nothing of.
-    if (runsHere(config, model) || (await hasCredential({ ...model, config, agentDir }))) return true;
+    const isOurs = runsHere(config, model);
+    // Under a policy that rewrites text, another runtime is refused.
+    if (!isOurs && rewritesText(shim, config, model)) continue;
+    // Here a subscription may run on a login, which OpenClaw knows nothing of.
+    const needsNoOtherKey = model.provider === provider || (isOurs && model.provider === SUBSCRIPTION_PROVIDER);
+    if (needsNoOtherKey || (await hasCredential({ ...model, config, agentDir }))) return true;
   }
   return false;
 }
 
 /** `code` is that of the failure. Another profile helps only against a limit, which is an account's own. */
-export const hasFallback = async (attempt: Attempt, route: Route, code: string): Promise<boolean> =>
-  (await hasOtherModel(attempt, route)) || (code === "RATE_LIMITED" && hasOtherProfile(attempt, route));
+export const hasFallback = async (attempt: Attempt, route: Route, shim: Shim, code: string): Promise<boolean> =>
+  (await hasOtherModel(attempt, route, shim)) || (code === "RATE_LIMITED" && hasOtherProfile(attempt, route));

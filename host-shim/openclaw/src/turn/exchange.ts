@@ -104,7 +104,7 @@ export class Exchange {
       "tool/call": (call) => this.#callTool(call),
       "question/ask": (question) => askQuestion(attempt, context, question, signal),
       "approval/ask": (request) => this.#clock.pausedFor(askApproval(attempt, request, signal)),
-      "fallback/find": async ({ code }) => ({ found: await hasFallback(attempt, route, code) }),
+      "fallback/find": async ({ code }) => ({ found: await hasFallback(attempt, route, shim, code) }),
       "transcript/append": (append) => transcript.append(append),
       "history/read": () => transcript.history(),
     };
