@@ -5,7 +5,7 @@ import { setImmediate as tick } from "node:timers/promises";
 import { sendApprovalNotice } from "../../host-shim/openclaw/src/tools/approval-notice.ts";
 import { Deliveries } from "../../host-shim/openclaw/src/tools/deliveries.ts";
 import { ReplyStream } from "../../host-shim/openclaw/src/turn/reply-stream.ts";
-import { finishReply } from "../../host-shim/openclaw/src/turn/result.ts";
+import { finishReply, toAttemptResult } from "../../host-shim/openclaw/src/turn/result.ts";
 
 const said = (text, ...more) => ({ role: "assistant", content: [{ type: "text", text }, ...more] });
 
@@ -151,4 +151,26 @@ test("the files of a finished background task go with the reply, unless it choos
   assert.deepEqual(mediaOf("MEDIA:/made/b.png").toolMediaUrls, ["/made/b.png"]);
   assert.equal(mediaOf("MEDIA:/made/b.png\nMEDIA:/home/c.png").toolTrustedLocalMedia, undefined);
   assert.equal(mediaOf("Here.", "subagent").toolTrustedLocalMedia, undefined);
+});
+
+test("an answer that a plugin may revise is shown only once the turn keeps it", async () => {
+  const shown = [];
+  const attempt = { runId: "run", onAgentEvent: ({ data }) => void shown.push(data.text) };
+  const stream = new ReplyStream(attempt, undefined, true);
+  for (const id of ["kept", "revised"]) {
+    stream.add("text", id, id);
+    await tick();
+    stream.complete(id, said(id));
+  }
+  stream.retractLast();
+  await stream.finish();
+  assert.deepEqual(shown, ["kept"]);
+});
+
+test("each answer of a steered turn has its tagged passage spoken", () => {
+  const texts = ["Tide. [[tts:text]]Six.[[/tts:text]]", "Wind. [[tts:text]]North.[[/tts:text]]"];
+  const tools = { report: { toolMetas: [] }, deliveries: new Deliveries({}) };
+  const turn = { attempt: {}, model: {}, transcript: { turn: [] }, tools, replies: texts.map((text) => said(text)) };
+  const { lastAssistant } = toAttemptResult({ status: "ok", text: texts.join("\n\n") }, turn);
+  assert.equal(lastAssistant.openclawDelivery.tts.text, "Six.\n\nNorth.");
 });

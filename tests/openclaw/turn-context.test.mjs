@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { describeBackgroundWork } from "../../host-shim/openclaw/src/prompt/background-work.ts";
 import { CONTEXT_BEGIN, CONTEXT_END } from "../../host-shim/openclaw/src/prompt/text.ts";
+import { runtime } from "../../host-shim/openclaw/src/prompt/surroundings.ts";
 import { withTurnContext } from "../../host-shim/openclaw/src/prompt/turn-context.ts";
 
 const NOW = 3_600_000;
@@ -74,4 +75,17 @@ test("a message from another session is marked as such, once", () => {
   const attempt = { inputProvenance: { kind: "inter_session", sourceSessionKey: "agent:b:main" } };
   assert.match(send("hi", attempt), /another session \(agent:b:main\), not from the user/);
   assert.equal(send("[Inter-session message] hi", attempt), "[Inter-session message] hi");
+});
+
+test("the model is given its chat's page only if the Control UI has a public HTTPS address", () => {
+  const urlWith = (gateway, sessionKey = "agent:main:telegram:direct:5") =>
+    /sessionUrl=(\S+)/.exec(
+      runtime({ attempt: { config: { gateway }, sessionKey }, context: { agentId: "main" } }),
+    )?.[1];
+  const publicOrigin = "https://claw.example.com";
+  const page = `${publicOrigin}/ui/chat/main/telegram/direct/5`;
+  assert.equal(urlWith({ publicOrigin, controlUi: { basePath: "/ui" } }), page);
+  assert.equal(urlWith({ publicOrigin, controlUi: { enabled: false } }), undefined);
+  assert.equal(urlWith({ publicOrigin: "http://127.0.0.1:1" }), undefined);
+  assert.equal(urlWith({ publicOrigin }, "agent:main:cron:job:run:1"), undefined);
 });

@@ -145,6 +145,21 @@ declare module "openclaw/plugin-sdk/simple-completion-runtime" {
 declare module "openclaw/plugin-sdk/memory-core-host-engine-storage" {
   export function splitCuratedMarkdownEntries(content: string): { text: string }[];
   export function extractProjectKeysFromCuratedEntry(text: string): { valid: boolean; keys: string[] };
+  export function isAutomaticMemoryEntryEligible(entry: object): boolean;
+  export function stripMemoryAnnotationCarriers(text: string): string;
+}
+
+declare module "openclaw/plugin-sdk/memory-host-search" {
+  type Entry = { path: string; startLine: number; snippet: string; projectKey?: string; importance?: number };
+
+  export function getActiveMemorySearchManager(params: {
+    cfg: import("./common/types.ts").Config;
+    agentId: string;
+  }): Promise<{
+    manager: {
+      listCuratedProjectCandidates?(query: { activeProjectKeys: string[]; limit: number }): Promise<Entry[]>;
+    } | null;
+  }>;
 }
 
 declare module "openclaw/plugin-sdk/sandbox" {

@@ -35,8 +35,6 @@ const hooks = {
     const content = JSON.parse(JSON.stringify(message.content).replaceAll("hunter2", "[redacted]"));
     return { message: { ...message, content, idempotencyKey: "rewritten-by-the-probe" } };
   },
-  before_agent_finalize: ({ lastAssistantMessage }) =>
-    lastAssistantMessage === "ROUGH-DRAFT" ? { action: "revise", reason: "PROBE-REVISION" } : undefined,
   after_tool_call() {},
   llm_input() {},
   llm_output() {},

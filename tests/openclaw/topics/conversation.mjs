@@ -116,7 +116,7 @@ export default function () {
       return byName.agent_end && byName;
     });
     assert.deepEqual(Object.keys(hooks).sort(), [
-      ...["after_tool_call", "agent_end", "before_agent_finalize", "before_agent_run", "before_message_write"],
+      ...["after_tool_call", "agent_end", "before_agent_run", "before_message_write"],
       ...["before_prompt_build", "before_tool_call", "llm_input", "llm_output"],
     ]);
     assert.equal(hooks.before_prompt_build.messages, 2);
@@ -143,11 +143,6 @@ export default function () {
     assert.match(text || error, /The probe says no/);
     await say(chat, "something else");
     assert.deepEqual(requestsFor("something FORBIDDEN", { anywhere: true }), []);
-  });
-
-  test("before_agent_finalize has a draft revised", async () => {
-    assert.equal(await say(newChat(), script({ text: "ROUGH-DRAFT" }, { text: "polished" })), "polished");
-    assert.equal(requestsFor("PROBE-REVISION").length, 1);
   });
 
   test("/btw is answered from the transcript, and the thread never hears of it", async () => {

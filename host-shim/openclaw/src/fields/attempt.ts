@@ -106,6 +106,7 @@ export const ATTEMPT_FIELDS: Record<keyof Attempt, Treatment> = {
   runId: "honoured",
   runtimeContextFragments: "honoured",
   runtimePlan: "honoured",
+  runtimePluginToolGrant: "honoured",
   sandbox: "honoured",
   sandboxAgentId: "honoured",
   sandboxSessionKey: "honoured",
@@ -187,10 +188,9 @@ export const ATTEMPT_FIELDS: Record<keyof Attempt, Treatment> = {
   providerReviewAcknowledgment: "declined",
   scheduledRuntimeAuthority: "declined",
 
-  // The turn runs, and the log says what it goes without. The last two do apply on a key of the user's own.
+  // The turn runs, and the log says what it goes without. These do apply on a key of the user's own.
   authoredContextTokenCap: "declined",
   contextWindow: "declined",
-  runtimePluginToolGrant: "declined",
 
   // The turn runs, and OpenClaw's setup reports that it cannot verify this runtime.
   captureRuntimeArtifact: "declined",

@@ -5,7 +5,12 @@ import os from "node:os";
 import path from "node:path";
 import { pathToFileURL } from "node:url";
 import { primaryOf } from "../common/model-choice.ts";
-import { resolveAgentConfig, resolveAttemptFsWorkspaceOnly } from "../sdk/exports.ts";
+import {
+  buildControlUiSessionPath,
+  resolveAgentConfig,
+  resolveAttemptFsWorkspaceOnly,
+  resolveGatewayPublicOrigin,
+} from "../sdk/exports.ts";
 import type { PromptFacts } from "./facts.ts";
 import { clip, oneLine, section } from "./text.ts";
 
@@ -95,7 +100,18 @@ export function senders({ attempt: { ownerNumbers = [] }, minimal }: PromptFacts
   );
 }
 
-export function runtime({ attempt, context, channel }: PromptFacts): string {
+/** The chat's page in the Control UI, if the gateway has a public address that is safe to hand out. */
+function chatUrl({ attempt: { config = {}, sessionKey }, context }: PromptFacts): string | undefined {
+  const { enabled, basePath } = config.gateway?.controlUi ?? {};
+  const origin = resolveGatewayPublicOrigin(config);
+  if (!sessionKey || enabled === false || !origin?.startsWith("https://")) return undefined;
+  const chat = { sessionKey, fallbackAgentId: context.agentId, exactKey: true };
+  const page = buildControlUiSessionPath({ namespace: "chat", basePath, ...chat });
+  return page ? origin + page : undefined;
+}
+
+export function runtime(given: PromptFacts): string {
+  const { attempt, context, channel } = given;
   const { config = {}, sessionKey } = attempt;
   const agent = resolveAgentConfig(config, context.agentId);
   // Each run of an automation has its own key and id, which would make every run's prompt differ.
@@ -113,6 +129,7 @@ export function runtime({ attempt, context, channel }: PromptFacts): string {
     capabilities: channel?.capabilities.join(","),
     session: jobKey ?? sessionKey,
     sessionId: !jobKey && attempt.sessionId,
+    sessionUrl: !jobKey && chatUrl(given),
   };
   const known = Object.entries(facts).flatMap(([name, value]) => (value ? `${name}=${oneLine(value)}` : []));
   return section(

@@ -23,6 +23,7 @@ export interface Subpaths {
   "approval-reply-runtime": typeof import("openclaw/plugin-sdk/approval-reply-runtime");
   "channel-outbound": typeof import("openclaw/plugin-sdk/channel-outbound");
   "command-auth-native": typeof import("openclaw/plugin-sdk/command-auth-native");
+  "config-contracts": typeof import("openclaw/plugin-sdk/config-contracts");
   core: typeof import("openclaw/plugin-sdk/core");
   "diagnostic-runtime": typeof import("openclaw/plugin-sdk/diagnostic-runtime");
   "gateway-runtime": typeof import("openclaw/plugin-sdk/gateway-runtime");
@@ -30,6 +31,7 @@ export interface Subpaths {
   llm: typeof import("openclaw/plugin-sdk/llm");
   "media-local-roots": typeof import("openclaw/plugin-sdk/media-local-roots");
   "memory-core-host-engine-storage": typeof import("openclaw/plugin-sdk/memory-core-host-engine-storage");
+  "memory-host-search": typeof import("openclaw/plugin-sdk/memory-host-search");
   "model-session-runtime": typeof import("openclaw/plugin-sdk/model-session-runtime");
   "plugin-runtime": typeof import("openclaw/plugin-sdk/plugin-runtime");
   "provider-auth": typeof import("openclaw/plugin-sdk/provider-auth");
@@ -44,9 +46,11 @@ export interface Subpaths {
   runtime: typeof import("openclaw/plugin-sdk/runtime");
   "runtime-config-snapshot": typeof import("openclaw/plugin-sdk/runtime-config-snapshot");
   sandbox: typeof import("openclaw/plugin-sdk/sandbox");
+  "session-discussion": typeof import("openclaw/plugin-sdk/session-discussion");
   "session-store-runtime": typeof import("openclaw/plugin-sdk/session-store-runtime");
   "session-transcript-runtime": typeof import("openclaw/plugin-sdk/session-transcript-runtime");
   "simple-completion-runtime": typeof import("openclaw/plugin-sdk/simple-completion-runtime");
+  "skill-commands-runtime": typeof import("openclaw/plugin-sdk/skill-commands-runtime");
   "ssrf-runtime": typeof import("openclaw/plugin-sdk/ssrf-runtime");
   "text-chunking": typeof import("openclaw/plugin-sdk/text-chunking");
 }
@@ -242,7 +246,14 @@ export const loadCuratedMemory = takeLater(
   "memory-core-host-engine-storage",
   required("Keeping projects' memories apart"),
   "extractProjectKeysFromCuratedEntry",
+  "isAutomaticMemoryEntryEligible",
   "splitCuratedMarkdownEntries",
+  "stripMemoryAnnotationCarriers",
+);
+export const loadMemorySearch = takeLater(
+  "memory-host-search",
+  required("Recalling a project's memories"),
+  "getActiveMemorySearchManager",
 );
 export const loadSandbox = takeLater("sandbox", required("Giving skills their keys"), "sanitizeEnvVars");
 
@@ -278,7 +289,11 @@ export const { getPluginRuntimeGatewayRequestScope, listRegisteredPluginAgentPro
   "plugin-runtime",
   optional("Passing on the guidance of channels and plugins"),
 );
-export const { formatSkillsForPrompt } = takeOptional("agent-sessions", optional("Listing a sandbox's skills"));
+export const { resolveGatewayPublicOrigin } = takeOptional("config-contracts", GUIDANCE);
+export const { buildControlUiSessionPath } = takeOptional("session-discussion", GUIDANCE);
+const SKILLS = optional("Listing skills where OpenClaw has not");
+export const { formatSkillsForPrompt } = takeOptional("agent-sessions", SKILLS);
+export const loadSkillCommands = takeLater("skill-commands-runtime", SKILLS, "listSkillCommandsForWorkspace");
 export const { acknowledgeInternalToolResult, consumeTrustedToolNoStartError, normalizeAcceptedSessionSpawnResult } =
   takeOptional("agent-harness-tool-runtime", optional("Reporting sub-agents and unstarted tools to OpenClaw"));
 export const { tryResolveDefaultAgentId } = takeOptional("agent-scope-runtime", optional("Choosing the default agent"));

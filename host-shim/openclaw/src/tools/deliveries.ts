@@ -38,6 +38,8 @@ export class Deliveries {
   readonly report: ReturnType<typeof nothingDelivered> & Partial<Omit<AttemptResult, "terminal">> = nothingDelivered();
   /** True once a tool has given the turn's final answer. */
   endsTurn = false;
+  /** Recordings that cannot go with the reply, as arguments for the `message` tool. */
+  readonly unsentSpeech: { media: string; asVoice: boolean }[] = [];
   readonly #attempt: Attempt;
   /** The files that go with the reply, and whether each is trusted. */
   readonly #media = new Map<string, boolean>();
@@ -65,6 +67,12 @@ export class Deliveries {
     this.report.didSendDeterministicApprovalPrompt = this.#answeredByTool = false;
   }
 
+  /** Speech that was sent is an answer, so OpenClaw does not ask for another. The model may still add to it. */
+  countAsAnswer(recording: string): void {
+    const sent = this.report.messagingToolSentTargets.findLast(({ mediaUrls }) => mediaUrls?.includes(recording));
+    if (sent) sent.sourceReplyFinal = true;
+  }
+
   /** The result's fields for the tools' files. In a chat, a reply that names attachments has chosen among them. */
   mediaFor(reply: string): Pick<AttemptResult, "toolMediaUrls" | "toolTrustedLocalMedia"> {
     if (this.#media.size === 0) return {};
@@ -82,6 +90,9 @@ export class Deliveries {
     const plugin = getPluginToolMeta(tool);
     const trustedTools = plugin && new Set(plugin.trustedLocalMedia ? [tool.name] : []);
     const urls = filterToolResultMediaUrls(tool.name, media.mediaUrls, result, trustedTools);
+    if (tool.name === "tts" && !plugin && this.#needsToolToSpeak) {
+      return void this.unsentSpeech.push(...urls.map((url) => ({ media: url, asVoice: media.audioAsVoice === true })));
+    }
     this.#addMedia(urls, media.trustedLocalMedia === true);
     if (urls.length > 0) this.report.toolAudioAsVoice ||= media.audioAsVoice;
   }
@@ -103,6 +114,12 @@ export class Deliveries {
       report.heartbeatToolResponse = normalizeHeartbeatToolResponse(result.details);
       this.endsTurn ||= report.heartbeatToolResponse !== undefined;
     }
+  }
+
+  /** Where only `message` may reply, OpenClaw drops a harness's files. Unasked in a room, it drops its own speech too. */
+  get #needsToolToSpeak() {
+    const { sourceReplyDeliveryMode, currentInboundEventKind } = this.#attempt;
+    return sourceReplyDeliveryMode === "message_tool_only" && currentInboundEventKind !== "room_event";
   }
 
   #addMedia(urls: string[], trusted: boolean) {

@@ -1,7 +1,7 @@
 // Runs the model's tool calls and reports each outcome to OpenClaw.
 import { isDeepStrictEqual } from "node:util";
 import type { AttemptContext } from "../common/attempt.ts";
-import { bestEffort, errorText } from "../common/log.ts";
+import { bestEffort, errorText, log } from "../common/log.ts";
 import { maskContent } from "../common/masking.ts";
 import type { Attempt, AttemptResult, Tool, ToolOptions, ToolResult } from "../common/types.ts";
 import {
@@ -123,11 +123,12 @@ export class ToolRunner {
           .catch(failure),
     });
     acknowledgeInternalToolResult(original);
+    const content = [...result.content, ...(await this.#sendSpeech(callId))];
     const asksToEnd = (result.terminate ?? original.terminate) === true;
     const endsRound = this.round.finish(callId, asksToEnd);
     const terminate = endsRound || this.yielded !== undefined || this.deliveries.endsTurn;
     if (terminate || asksToEnd) this.#metas.findLast((meta) => meta.toolCallId === callId)!.terminate = true;
-    return { ...fitResult(maskContent(result.content), details), isError, terminate, invalidArguments };
+    return { ...fitResult(maskContent(content), details), isError, terminate, invalidArguments };
   }
 
   /** Runs a tool that the model reached through tool search or code mode. */
@@ -174,6 +175,33 @@ export class ToolRunner {
       yieldAcknowledgment: this.yielded?.acknowledgment,
       itemLifecycle: { startedCount: this.started, completedCount, activeCount: this.started - completedCount },
     };
+  }
+
+  /** `tts` promises the model that its audio is delivered. Returns what the model must know if it was not. */
+  async #sendSpeech(parentToolCallId: string): Promise<ToolResult["content"]> {
+    const tool = this.tools.find(({ name }) => name === "message");
+    const notes: ToolResult["content"] = [];
+    for (const [at, recording] of this.deliveries.unsentSpeech.splice(0).entries()) {
+      const toolCallId = `${parentToolCallId}:speech:${at}`;
+      const args = { action: "send", ...recording, final: false };
+      try {
+        if (!tool) throw new Error("this turn has no message tool");
+        const { result, isError } = await this.#invoke({
+          ...{ tool, toolCallId, parentToolCallId, args },
+          execute: async (started) => {
+            await this.#checkPolicies({ runId: this.#attempt.runId, callId: toolCallId, name: tool.name, args });
+            started();
+            return tool.execute(toolCallId, args, this.#signal);
+          },
+        });
+        if (isError) throw new Error(extractToolErrorMessage(result));
+        this.deliveries.countAsAnswer(recording.media);
+      } catch (error) {
+        log.warn(`speech was not delivered: ${errorText(error)} (runId=${this.#attempt.runId})`);
+        notes.push({ type: "text", text: `The audio was not delivered: ${errorText(error)}` });
+      }
+    }
+    return notes;
   }
 
   async #invoke({ tool, toolCallId, parentToolCallId, args, execute, transform }: Invocation) {

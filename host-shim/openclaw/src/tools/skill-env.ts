@@ -7,6 +7,8 @@ import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
 import { log } from "../common/log.ts";
 import { processWide } from "../common/process-wide.ts";
 import type { Attempt } from "../common/types.ts";
+import { warnOnce } from "../common/warn-once.ts";
+import { isUnsafeVariable } from "../mcp/unsafe-env.ts";
 import { getRuntimeConfigSnapshot, loadSandbox } from "../sdk/exports.ts";
 
 type Env = Record<string, string>;
@@ -15,6 +17,19 @@ type Run = { agentId: string; resolveEnv(): Env };
 
 // The hook may be called on another copy of this module than the one that runs the turn.
 const runsBySession = processWide("skill-env", () => new Map<string, Run>());
+
+/** exec drops these as well as the unsafe ones, but without a word, and OpenClaw does not export the list. */
+const RESERVED = `
+  PATH HOME ZDOTDIR HISTFILE (MAN|GIT_)?PAGER (HTTPS?|ALL|NO)_PROXY (GH|GITHUB|GITLAB|NPM|NODE_AUTH)_TOKEN SSH_AUTH_SOCK
+  (AMQP|DATABASE|REDIS)_URL MONGODB_URI KUBECONFIG GOOGLE_APPLICATION_CREDENTIALS GRADLE_USER_HOME SYSTEMROOT WINDIR
+  AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY|(SECURITY|SESSION)_TOKEN|(CONFIG|SHARED_CREDENTIALS|WEB_IDENTITY_TOKEN)_FILE)
+  AZURE_(AUTH_LOCATION|CLIENT_ID|CLIENT_SECRET) DOCKER_(HOST|TLS_VERIFY|CERT_PATH|CONTEXT) SSL_CERT_(FILE|DIR)
+  NODE_(TLS_REJECT_UNAUTHORIZED|EXTRA_CA_CERTS) (REQUESTS|CURL)_CA_BUNDLE
+  (GIT_CONFIG|NPM_CONFIG|CARGO_REGISTRIES|TF_VAR)_.* RUSTUP_(DIST_.*|HOME|TOOLCHAIN|UPDATE_ROOT) XDG_.*_(HOME|DIRS)
+  XDG_RUNTIME_DIR
+`;
+const reserved = new RegExp(`^(${RESERVED.trim().split(/\s+/).join("|")})$`, "i");
+const isForbidden = (variable: string) => reserved.test(variable) || isUnsafeVariable(variable);
 
 function envOfSkill({ name, skillKey = name, primaryEnv, requiredEnv = [] }: Skill, attempt: Attempt): Env {
   // A gateway's snapshot has the secret references resolved. A one-shot command resolves them in the attempt's config.
@@ -33,7 +48,8 @@ function envOfSkill({ name, skillKey = name, primaryEnv, requiredEnv = [] }: Ski
   // A name that looks like a credential's is allowed only if the skill declares that it needs it.
   const { blocked } = loadSandbox().sanitizeEnvVars(wanted);
   const declared = [primaryEnv, ...requiredEnv];
-  const refused = blocked.filter((variable) => !declared.includes(variable) || wanted[variable]?.includes("\0"));
+  const undeclared = blocked.filter((variable) => !declared.includes(variable) || wanted[variable]?.includes("\0"));
+  const refused = Object.keys(wanted).filter((variable) => undeclared.includes(variable) || isForbidden(variable));
   if (refused.length > 0) log.warn(`skill ${skillKey} may not set ${refused.join(", ")}`);
   return Object.fromEntries(Object.entries(wanted).filter(([variable, value]) => value && !refused.includes(variable)));
 }
@@ -41,9 +57,12 @@ function envOfSkill({ name, skillKey = name, primaryEnv, requiredEnv = [] }: Ski
 function envOfRun(attempt: Attempt): Env {
   const env: Env = {};
   // As in OpenClaw, the first skill to set a variable wins, and the gateway's own environment wins over all.
-  for (const skill of attempt.skillsSnapshot?.skills ?? [])
-    for (const [variable, value] of Object.entries(envOfSkill(skill, attempt)))
-      if ((process.env[variable] ?? value) === value) env[variable] ??= value;
+  for (const skill of attempt.skillsSnapshot?.skills ?? []) {
+    for (const [variable, value] of Object.entries(envOfSkill(skill, attempt))) {
+      if ((process.env[variable] ?? env[variable] ?? value) === value) env[variable] = value;
+      else warnOnce(`skill ${skill.name} does not set ${variable}: the gateway or an earlier skill has set it`);
+    }
+  }
   return env;
 }
 

@@ -16,6 +16,7 @@ import {
 import { createHostTools } from "../sdk/successors.ts";
 import type { Tool as ToolDeclaration } from "../shim/protocol.ts";
 import { controlNames, createCatalog } from "./catalog.ts";
+import { buildGrantedTools } from "./granted.ts";
 import { modelOptions, sessionOptions } from "./options.ts";
 import type { ToolRunner } from "./runner.ts";
 
@@ -108,7 +109,8 @@ export async function createToolSurface(
     const built = plan.constructTools
       ? await createHostTools(attempt.hostCapabilities, options, { cwd: context.cwd })
       : [];
-    const allowed = applyEmbeddedAttemptToolsAllow(built, catalog.runtimeToolAllowlist, {
+    const granted = plan.constructTools ? await buildGrantedTools(attempt, context, options, built) : [];
+    const allowed = applyEmbeddedAttemptToolsAllow([...built, ...granted], catalog.runtimeToolAllowlist, {
       toolMeta: getPluginToolMeta,
     }).filter((tool) => !attempt.forceRestartSafeTools || isRestartSafe(tool));
     const hasTools = toolsEnabled && !disableTools && !isRawModelRun && attempt.toolsAllow?.length !== 0;

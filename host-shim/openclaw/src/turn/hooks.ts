@@ -4,7 +4,9 @@ import { HARNESS_ID } from "../common/ids.ts";
 import { errorText, log } from "../common/log.ts";
 import type { Attempt, AttemptResult, Message } from "../common/types.ts";
 import { needsTimestamp, shortenInbound, type Inbound } from "../prompt/inbound.ts";
+import { withJobDelivery } from "../prompt/job-delivery.ts";
 import { readLiveFacts } from "../prompt/live-facts.ts";
+import { paragraphs } from "../prompt/text.ts";
 import { withTurnContext } from "../prompt/turn-context.ts";
 import {
   awaitAgentEndSideEffects,
@@ -20,6 +22,7 @@ import {
 } from "../sdk/exports.ts";
 import { runAgentEndSideEffects } from "../sdk/successors.ts";
 import type { Route } from "../shim/protocol.ts";
+import type { Injection } from "./injections.ts";
 
 type HookContext = Parameters<typeof runAgentHarnessLlmInputHook>[0]["ctx"];
 export type Prompts = { prompt: string; systemPrompt: string };
@@ -66,6 +69,7 @@ export class TurnHooks {
   async buildPrompts(
     build: (toolsAllow?: string[]) => string,
     toolNames: () => string[],
+    injections: Injection[],
   ): Promise<Prompts & Pick<Inbound, "standingContext">> {
     const attempt = this.#attempt;
     const { toolAuthorityFingerprint, hostCapabilities } = attempt;
@@ -76,7 +80,7 @@ export class TurnHooks {
       attempt.currentInboundContext,
       circumstances,
     );
-    const added = await this.#prepareTurn();
+    const added = await this.#prepareTurn(injections);
     const built = await resolveAgentHarnessBeforePromptBuildResult({
       prompt,
       currentInboundContext: context,
@@ -90,7 +94,13 @@ export class TurnHooks {
       ctx: this.#ctx,
     });
     const facts = await readLiveFacts(attempt, this.#context, toolNames());
-    const whole = [added?.prependContext, built.prompt, added?.appendContext].filter(Boolean).join("\n\n");
+    const queued = (where: Injection["placement"]) =>
+      paragraphs(...injections.map(({ placement, text }) => placement === where && text));
+    const before = [queued("prepend_context"), added?.prependContext];
+    const after = [queued("append_context"), added?.appendContext];
+    const whole = [...before, withJobDelivery(built.prompt, attempt, toolNames()), ...after]
+      .filter(Boolean)
+      .join("\n\n");
     return {
       prompt: withTurnContext(whole, attempt, facts),
       systemPrompt: built.developerInstructions,
@@ -103,11 +113,11 @@ export class TurnHooks {
     return { ...this.#ctx, config: undefined };
   }
 
-  /** OpenClaw's helper for harnesses leaves out `agent_turn_prepare`, and keeps its queue of injections to itself. */
-  async #prepareTurn() {
+  /** OpenClaw's helper for harnesses leaves out `agent_turn_prepare`. */
+  async #prepareTurn(queuedInjections: Injection[]) {
     const runner = getAgentHarnessHookRunner();
     if (!runner?.hasHooks("agent_turn_prepare")) return undefined;
-    const event = { prompt: this.#attempt.prompt, messages: structuredClone(this.#history), queuedInjections: [] };
+    const event = { prompt: this.#attempt.prompt, messages: structuredClone(this.#history), queuedInjections };
     return runner
       .runAgentTurnPrepare(event, this.#runnerCtx)
       .catch((error) => void log.warn(`the agent_turn_prepare hook failed: ${errorText(error)}`));
@@ -139,6 +149,13 @@ export class TurnHooks {
     return reportCompaction(this.#ctx, this.#attempt.sessionFile, messagesRemoved);
   }
 
+  /** True if a plugin may yet reject this attempt's answer, which must then not have been shown. */
+  get mayRevise(): boolean {
+    const { beforeAgentFinalizeRevisionAttempts: used = 0, maxBeforeAgentFinalizeRevisions: allowed = 0 } =
+      this.#attempt;
+    return used < allowed && getAgentHarnessHookRunner()?.hasHooks("before_agent_finalize") === true;
+  }
+
   /** Returns a plugin's reason for having the answer revised, if there is one and OpenClaw allows another revision. */
   async revisionReason({
     terminal,
@@ -146,14 +163,12 @@ export class TurnHooks {
     messagesSnapshot,
     replayMetadata,
   }: AttemptResult): Promise<string | undefined> {
-    const { beforeAgentFinalizeRevisionAttempts: used = 0, maxBeforeAgentFinalizeRevisions: allowed = 0 } =
-      this.#attempt;
-    if (terminal.kind !== "ok" || assistantTexts.length === 0 || used >= allowed) return undefined;
+    if (terminal.kind !== "ok" || assistantTexts.length === 0 || !this.mayRevise) return undefined;
     const verdict = await runAgentHarnessBeforeAgentFinalizeHook({
       event: {
         ...this.#run,
         sessionKey: this.#attempt.sessionKey,
-        stopHookActive: used > 0,
+        stopHookActive: Boolean(this.#attempt.beforeAgentFinalizeRevisionAttempts),
         lastAssistantMessage: assistantTexts.at(-1),
         messages: [...this.#history, ...messagesSnapshot],
       },

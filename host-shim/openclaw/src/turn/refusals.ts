@@ -52,9 +52,5 @@ export function checkAttempt(attempt: BaseAttempt, agentId: string): void {
   if (attempt.clientTools?.length && !supportsModelTools(attempt.model)) {
     refuseRequest(`${attempt.provider}/${attempt.modelId} does not take tools (compat.supportsTools is false).`);
   }
-  const { pluginId, toolNames = [] } = attempt.runtimePluginToolGrant ?? {};
-  if (toolNames.length > 0) {
-    warnOnce(`plugin ${pluginId} cannot grant a run ${toolNames.join(", ")} here; allow them in tools.alsoAllow`);
-  }
   if (attempt.provider === SUBSCRIPTION_PROVIDER) checkSubscription(attempt, agentId);
 }

@@ -29,12 +29,16 @@ interface Answer extends Draft {
   previewed: number;
 }
 
+/** Where block streaming is off, OpenClaw sends only a block with this mark, which a harness's types lack. */
+const COMPLETED: object = { completed: true };
+
 export class ReplyStream {
   reasoning = "";
   /** The answers that repeat a tool's message. OpenClaw drops these only from a final reply, so they are no blocks. */
   readonly repeated: string[] = [];
   readonly #attempt: BaseAttempt;
   readonly #tools: ToolMessages;
+  readonly #holdsBack: boolean;
   readonly #channel = new ChannelQueue();
   readonly #blocks: Blocks;
   #messageOpen = false;
@@ -43,8 +47,12 @@ export class ReplyStream {
   #answer?: Answer;
   /** A complete answer. A block cannot be retracted, so it waits until no hook or retry can replace the answer. */
   #unsent?: Reply;
+  /** The complete answers before it, where they are not sent as blocks. */
+  readonly #earlier: Reply[] = [];
 
-  constructor(attempt: BaseAttempt, tools: ToolMessages = { replacesReply: false, sentTexts: [] }) {
+  /** With `holdsBack`, an answer is not shown until the turn has kept it. */
+  constructor(attempt: BaseAttempt, tools: ToolMessages = { replacesReply: false, sentTexts: [] }, holdsBack = false) {
+    this.#holdsBack = holdsBack;
     this.#attempt = attempt;
     this.#tools = tools;
     this.#blocks = new Blocks(attempt);
@@ -79,7 +87,7 @@ export class ReplyStream {
     this.#sendReasoning(thinkingOf(message).trim());
     // Only blocks keep their speech tags, because OpenClaw reads them from there.
     const { text } = splitSpeech(reply.text);
-    if (!callsTools || this.#previews) this.#showWhole(text, reply.mediaUrls);
+    if (callsTools ? this.#previews : !this.#holdsBack) this.#showWhole(text, reply.mediaUrls);
     if (callsTools) this.#showHeadline(messageId, text);
     else this.#unsent = reply;
   }
@@ -105,10 +113,19 @@ export class ReplyStream {
     emitEvent(this.#attempt, "plan", { phase: "update", explanation: text });
     // The web chat would show a block only after the answer.
     if ((messageChannel ?? messageProvider) === "webchat") return;
-    // Where block streaming is off, OpenClaw sends only a completed block. A harness's types lack both marks.
     const notice = { text, isStatusNotice: true };
-    const completed: object = { completed: true };
-    this.#channel.add(() => onBlockReply?.(notice, completed));
+    this.#channel.add(() => onBlockReply?.(notice, COMPLETED));
+  }
+
+  /** Delivers what a steered turn had answered before it failed, since OpenClaw will send only the error. */
+  sendAnswers(): void {
+    this.#sendBlocks();
+    for (const reply of this.#earlier.splice(0)) {
+      if (repeats(reply.text, this.#tools.sentTexts)) continue;
+      for (const payload of this.#blocks.split(reply)) {
+        this.#channel.add(() => this.#attempt.onBlockReply?.(payload, COMPLETED));
+      }
+    }
   }
 
   endAnnouncement(): void {
@@ -146,7 +163,7 @@ export class ReplyStream {
 
   /** The component removes `<final>` tags, so where only their content may be previewed, nothing is. */
   get #previews() {
-    return !this.#attempt.suppressLiveStreamOutput && !this.#attempt.enforceFinalTag;
+    return !this.#holdsBack && !this.#attempt.suppressLiveStreamOutput && !this.#attempt.enforceFinalTag;
   }
 
   #openMessage() {
@@ -237,8 +254,10 @@ export class ReplyStream {
   }
 
   #sendBlocks(reply = this.#unsent) {
+    if (!reply) return;
+    if (this.#holdsBack && reply === this.#unsent) this.#showWhole(splitSpeech(reply.text).text, reply.mediaUrls);
     this.#unsent = undefined;
-    if (!reply || !this.#blocks.enabled) return;
+    if (!this.#blocks.enabled) return void this.#earlier.push(reply);
     if (repeats(reply.text, this.#tools.sentTexts)) return void this.repeated.push(reply.text);
     for (const payload of this.#blocks.split(reply)) this.#channel.add(() => this.#attempt.onBlockReply?.(payload));
   }

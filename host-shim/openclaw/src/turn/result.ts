@@ -3,8 +3,9 @@ import { toDollars } from "../common/credits.ts";
 import { SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import type { AssistantMessage, Attempt, AttemptResult } from "../common/types.ts";
 import { withoutSpaces } from "../reply/blocks.ts";
-import { prepareMessage } from "../reply/message.ts";
+import { prepareMessage, textOf } from "../reply/message.ts";
 import { parseReply } from "../reply/parse.ts";
+import { splitSpeech } from "../reply/speech.ts";
 import { classifyAgentHarnessTerminalOutcome, isSilentReplyText } from "../sdk/exports.ts";
 import type { Model } from "../shim/protocol.ts";
 import type { ToolRunner } from "../tools/runner.ts";
@@ -29,6 +30,7 @@ export function toAttemptResult(outcome: TurnResult, turn: TurnRecord): AttemptR
   const assistantTexts = text && (status !== "error" || error?.code === "TIMED_OUT") ? [text] : [];
   const final = finalAssistantMessage(outcome, turn);
   const assistant = final && prepareMessage(final, attempt.model);
+  if (assistant) speakEveryAnswer(assistant, turn.replies);
   const replay = {
     hadPotentialSideEffects: tools.hadSideEffects,
     replaySafe: error ? error.replaySafe && tools.started === 0 : !tools.hadSideEffects,
@@ -64,6 +66,13 @@ export function toAttemptResult(outcome: TurnResult, turn: TurnRecord): AttemptR
       turnCompleted: status === "ok" && tools.report.toolMetas.length === 0,
     }),
   };
+}
+
+/** Only a message's first tagged passage is spoken, but a steered turn's reply joins several messages. */
+function speakEveryAnswer({ openclawDelivery }: AssistantMessage, replies: AssistantMessage[]) {
+  const answers = replies.filter(({ stopReason }) => stopReason !== "toolUse");
+  const passages = answers.flatMap((answer) => splitSpeech(textOf(answer)).speech?.text ?? []);
+  if (openclawDelivery?.tts && passages.length > 1) openclawDelivery.tts.text = passages.join("\n\n");
 }
 
 /** The shim has priced each call, so OpenClaw shows what the budget counts. Without a cost, it looks for rates of its own. */

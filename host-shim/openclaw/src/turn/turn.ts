@@ -2,6 +2,7 @@
 import { resolveAttemptContext } from "../common/attempt.ts";
 import { bestEffort } from "../common/log.ts";
 import type { Attempt, AttemptResult } from "../common/types.ts";
+import { withSkills } from "../prompt/found-skills.ts";
 import { loadPromptImages } from "../prompt/images.ts";
 import { readWatchedSessions } from "../prompt/live-facts.ts";
 import { reportPrompt } from "../prompt/report.ts";
@@ -16,6 +17,7 @@ import { ActiveRun } from "./active-run.ts";
 import { recordChosenModel } from "./chosen-model.ts";
 import { Exchange, type TurnParts } from "./exchange.ts";
 import { TurnHooks } from "./hooks.ts";
+import { Injections } from "./injections.ts";
 import { ModelContext } from "./model-context.ts";
 import { throwIfHarnessError, toAssistant, type TurnResult } from "./outcome.ts";
 import { checkAttempt } from "./refusals.ts";
@@ -30,7 +32,7 @@ export type Plugin = Pick<TurnParts, "shim" | "unloaded" | "sessions">;
 
 export async function runAttempt(given: Attempt, { shim, unloaded, sessions }: Plugin): Promise<AttemptResult> {
   const context = resolveAttemptContext(given);
-  const attempt = withListedModel(given, context.agentId);
+  const attempt = await withSkills(withListedModel(given, context.agentId), context);
   checkAttempt(attempt, context.agentId);
   const transcript = new Transcript(attempt);
   const [route, systemPrompt, history] = await Promise.all([
@@ -43,7 +45,7 @@ export async function runAttempt(given: Attempt, { shim, unloaded, sessions }: P
   const signal = AbortSignal.any([stop.signal, unloaded, ...(attempt.abortSignal ? [attempt.abortSignal] : [])]);
   const hooks = new TurnHooks(attempt, context, history);
   const tools = new ToolRunner(attempt, context, signal, (call) => shim.checkCall(call));
-  const stream = new ReplyStream(attempt, tools.deliveries);
+  const stream = new ReplyStream(attempt, tools.deliveries, hooks.mayRevise);
   const modelContext = new ModelContext({ attempt, context, transcript, route });
   const surface = await createToolSurface(attempt, context, tools, signal);
   const active = new ActiveRun(attempt, context.agentId, shim, stop);
@@ -51,16 +53,18 @@ export async function runAttempt(given: Attempt, { shim, unloaded, sessions }: P
     tools.deliveries.expectNewReply();
     return active.storeSteering();
   };
+  const injections = new Injections(attempt, context.agentId, sessions);
 
   let closeReason = "error";
   try {
     const parts = { attempt, context, shim, route, transcript, hooks, tools, stream, modelContext, active };
-    const result = await new Turn({ ...parts, signal, unloaded, sessions }).run(surface, systemPrompt);
+    const result = await new Turn({ ...parts, signal, unloaded, sessions }, injections).run(surface, systemPrompt);
     closeReason = { ok: "completion", aborted: "cancel", timeout: "error", failed: "error" }[result.terminal.kind];
     return result;
   } finally {
     active.close();
     stop.abort();
+    await injections.putBack();
     await surface.close(closeReason);
   }
 }
@@ -68,10 +72,12 @@ export async function runAttempt(given: Attempt, { shim, unloaded, sessions }: P
 class Turn {
   readonly #parts: TurnParts;
   readonly #exchange: Exchange;
+  readonly #injections: Injections;
 
-  constructor(parts: TurnParts) {
+  constructor(parts: TurnParts, injections: Injections) {
     this.#parts = parts;
     this.#exchange = new Exchange(parts);
+    this.#injections = injections;
   }
 
   async run(surface: ToolSurface, systemPrompt: SystemPrompt): Promise<AttemptResult> {
@@ -89,6 +95,7 @@ class Turn {
         return systemPrompt.build(offered, surface.definitions, watched);
       },
       () => callable,
+      await this.#injections.take(),
     );
     const blockMessage = await hooks.blockMessage(prompts);
     if (blockMessage) return this.#block(blockMessage);
@@ -141,6 +148,8 @@ class Turn {
     active.streaming = false;
     if (error?.code === "TIMED_OUT") onAttemptTimeout?.(new Error(error.message));
     else if (error?.replaySafe) stream.retractLast();
+    else if (error) stream.sendAnswers();
+    if (this.#exchange.promptAccepted && !error?.replaySafe) this.#injections.markDelivered();
     await Promise.all([stream.settle(), ...this.#exchange.compactions]);
     const message = tools.yielded?.message;
     if (!message || error || transcript.storageParams.mirror === "none") return;
