@@ -1,6 +1,7 @@
 // Plays a job on both runtimes, and compares what the user saw and what the model got. A job has:
 //   assistant   the name of the assistant, by default "plain"
 //   last        true if it leaves the config changed, and so must follow the other jobs
+//   oursOnly    why the built-in runtime cannot play it. The record is then only held to `expect` and `check`.
 //   play        async (chat) => value, called for both runtimes at once
 //   expect      a part of the record (see `recordOf`), so that two runtimes that fail alike do not pass
 //   mask        patterns for text that differs by chance, such as a process id
@@ -60,7 +61,7 @@ function play(job) {
       return { chat, error: new Error(`on the runtime ${runtime}, ${state}: ${cause.message}`, { cause }) };
     }
   };
-  return Promise.all(RUNTIMES.map(playOn));
+  return Promise.all((job.oursOnly ? ["copilot"] : RUNTIMES).map(playOn));
 }
 
 function compare({ expect, differs = {}, check }, outcomes) {
@@ -68,7 +69,7 @@ function compare({ expect, differs = {}, check }, outcomes) {
     if (error) throw error;
     assert.deepEqual(chat.steps, [], `the runtime ${chat.runtime} left replies of the model unused`);
   }
-  const [theirs, ours] = outcomes.map(({ record }) => record);
+  const [theirs, ours = theirs] = outcomes.map(({ record }) => record);
   const without = (record) => Object.fromEntries(Object.entries(record).filter(([part]) => !(part in differs)));
   assert.deepEqual(without(ours), without(theirs));
   for (const part of Object.keys(differs)) assert.notDeepEqual(ours[part], theirs[part], `${part} no longer differs`);

@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { until } from "../../gateway.mjs";
 import { call, conversationOf, toolResultsOf } from "../job.mjs";
 import { stage } from "../stage.mjs";
@@ -10,6 +11,33 @@ const OWN_WORDS = "the runtime has its own words for a call that did not run to 
 
 const lastConversation = (chat) => conversationOf(chat.requests.at(-1));
 const workspaceFile = (chat, name) => fs.readFileSync(path.join(chat.workspace, name), "utf8");
+
+/** A second message arrives while the model writes `first`, and `later` is what it then says. */
+async function answerTwice(chat, first, later) {
+  const steered = Promise.withResolvers();
+  chat.intercept = (request) => (conversationOf(request).includes("And the wind?") ? later : steered.promise);
+  const asked = chat.send("When is the tide?");
+  await until(() => chat.requests.length > 0);
+  chat.send("And the wind?");
+  // Nothing tells a channel that a message has joined the turn.
+  await sleep(3000);
+  steered.resolve(first);
+  await chat.finished(asked);
+}
+
+const TIDE = "At six, as it did on every day of this week.";
+
+const failsWhenSteered = (assistant) => ({
+  assistant,
+  async play(chat) {
+    await answerTwice(chat, { text: TIDE }, { status: 400, body: { error: { message: "no wind today" } } });
+    chat.requests.splice(1);
+  },
+  differs: { seen: "each runtime has its own words for an error" },
+  check: ({ seen }) => assert.match(seen.join("\n\n"), new RegExp(`^${TIDE}\n\n[^\n]*no wind today[^\n]*$`)),
+});
+
+export const assistants = { previewer: { telegram: { streaming: { mode: "partial" } } } };
 
 export const jobs = {
   "a question is answered, and the next one knows of it": {
@@ -103,6 +131,19 @@ export const jobs = {
     },
     expect: { seen: ["South it is."], value: false },
   },
+  "both answers of a steered turn are delivered": {
+    play: (chat) => answerTwice(chat, { text: TIDE }, { text: "North." }),
+    differs: { seen: "the answers come as one reply" },
+    expect: { seen: [`${TIDE}\n\nNorth.`] },
+  },
+  "both answers of a steered turn outlast their previews": {
+    assistant: "previewer",
+    play: (chat) => answerTwice(chat, { text: TIDE }, { text: "North." }),
+    differs: { seen: "the built-in runtime's second answer overwrites its first" },
+    expect: { seen: [`${TIDE}\n\nNorth.`] },
+  },
+  "a steered turn that fails still delivers its first answer": failsWhenSteered("plain"),
+  "that answer is left once where it was previewed": failsWhenSteered("previewer"),
   "the model answers a quoted message": {
     async play(chat) {
       const reply_to_message = { message_id: 7, date: 1, chat: chat.room, from: chat.user, text: "Buy lamp oil." };

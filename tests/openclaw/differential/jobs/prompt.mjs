@@ -1,5 +1,6 @@
 // What the model is told: the system prompt in each kind of chat, and the context that comes with a turn.
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import fs from "node:fs";
 import path from "node:path";
 import { PNG } from "../../../support/inspect.mjs";
@@ -8,6 +9,8 @@ import { call, conversationOf, systemPromptOf, toolResultsOf } from "../job.mjs"
 import { subjectsOf, unknownSections } from "../prompt-subjects.mjs";
 import { boxed, SANDBOX } from "../sandbox.mjs";
 import { RUNTIMES, stage } from "../stage.mjs";
+
+const FILLER = "- The lamp is brass.\n".repeat(100);
 
 export const assistants = {
   "prompt-chatty": {
@@ -24,6 +27,13 @@ export const assistants = {
       "MEMORY.md": "- The lamp is brass.\n- The hull is oak. <!-- project: example.com/boats -->\n",
     },
   },
+  boatwright: {
+    agent: { bootstrapMaxChars: 1000 },
+    files: {
+      "MEMORY.md": `${FILLER}- The hull is oak. <!-- project: example.com/yard/boats -->
+- The cart is ash. <!-- project: example.com/yard/carts -->\n${FILLER}`,
+    },
+  },
   boxed,
   // OpenClaw may announce a sub-agent's result again later, which would take another job's replies from the model.
   delegator: {},
@@ -34,6 +44,9 @@ export function configure(config) {
   stage.addPlugin(config, "almanac");
   const { models } = config.agents.defaults;
   for (const runtime of RUNTIMES) {
+    const git = (...args) => execFileSync("git", args, { cwd: stage.assistants.boatwright[runtime].workspace });
+    git("init", "--quiet");
+    git("remote", "add", "origin", "https://example.com/yard/boats.git");
     models[`prompt-new-${runtime}/gpt-5`] = { agentRuntime: { id: runtime } };
     models[`prompt-chatty-${runtime}/m1`].alias = `chatty-${runtime}`;
   }
@@ -174,6 +187,16 @@ export const jobs = {
       return /MOONRISE.*What of the moon\?.*MOONSET/s.test(conversationOf(chat.requests[0]));
     },
     expect: { value: true },
+  },
+  "a repository's memories are recalled from a part of MEMORY.md that did not fit": {
+    assistant: "boatwright",
+    async play(chat) {
+      // A search has OpenClaw index the file.
+      await ask(chat, "Search.", call("tool_call", { id: "memory_search", args: { query: "hull" } }), HELLO);
+      await ask(chat, "Hi.", HELLO);
+      return systemPromptOf(chat.requests.splice(0).at(-1)).match(/The (hull|cart) is \w+/g);
+    },
+    expect: { value: ["The hull is oak"] },
   },
   "an image that the user names is shown once, beside an attached one": {
     async play(chat) {

@@ -24,6 +24,7 @@ export const assistants = {
 
 export function configure(config) {
   stage.addPlugin(config, SANDBOX);
+  stage.addPlugin(config, "foreman");
   stage.claw.env.SKILLS_SECRET_SOURCE = REFERENCED_KEY;
   const entries = ((config.skills ??= {}).entries ??= {});
   for (const runtime of RUNTIMES) {
@@ -42,8 +43,9 @@ export function configure(config) {
       [`${prefix}_DECLARED_TOKEN`]: "declared",
       [`${prefix}_UNDECLARED_TOKEN`]: "undeclared",
       [`LD_${prefix}`]: "dangerous",
+      GH_TOKEN: "reserved",
     };
-    const needs = { primaryEnv: `${prefix}_API_KEY`, requires: { env: [`${prefix}_DECLARED_TOKEN`] } };
+    const needs = { primaryEnv: `${prefix}_API_KEY`, requires: { env: [`${prefix}_DECLARED_TOKEN`, "GH_TOKEN"] } };
     addSkill("tides", needs, { apiKey: KEY, env }, Object.keys(assistants));
     const apiKey = { source: "env", provider: "default", id: "SKILLS_SECRET_SOURCE" };
     addSkill("winds", { primaryEnv: `${prefix}_WINDS_TOKEN` }, { apiKey }, ["skills-keyed"]);
@@ -59,6 +61,16 @@ const measure = (chat, ...names) => ({
 
 async function turn(chat, ...steps) {
   assert.equal((await chat.sayOnWeb("Look up the tides.", ...steps, { text: "Done." })).text, "Done.");
+}
+
+/** A run that a plugin starts without a list of skills. Gives the place where the model is told to find one. */
+async function phone(chat, ...steps) {
+  chat.steps.push(...steps, { text: "Done." });
+  const { agentId, sessionKey, provider, workspace: workspaceDir } = chat;
+  const run = { agentId, sessionKey, workspaceDir, provider, model: "m1", prompt: "Look up the tides." };
+  await stage.gateway.request("foreman.call", run);
+  const prompt = systemPromptOf(chat.requests[0]).replaceAll(`-${chat.runtime}/SKILL`, "/SKILL");
+  return Array.from(prompt.matchAll(/<location>(.*(?:tides|winds|stars).*)<\/location>/g), ([, file]) => file);
 }
 
 /** The texts of the files under `folder` that can be read. The runtime adds and removes files as it runs. */
@@ -94,6 +106,13 @@ export const jobs = {
     assistant: "skills-keyed",
     play: (chat) => turn(chat, call("exec", measure(chat, "LD_*", "*_UNDECLARED_TOKEN", "*_PRESET", "*_DISABLED"))),
     expect: { results: [`0 0 ${"gateway".length} 0`] },
+    check() {
+      assert.match(
+        stage.claw.log(),
+        /tides-copilot may not set SKILL_COPILOT_UNDECLARED_TOKEN, LD_SKILL_\w+, GH_TOKEN/,
+      );
+      assert.match(stage.claw.log(), /tides-copilot does not set SKILL_COPILOT_PRESET/);
+    },
   },
   "the variables reach a command that tool search runs, whose approval shows no key": {
     assistant: "skills-keyed",
@@ -122,6 +141,17 @@ export const jobs = {
       return { value, listed: systemPromptOf(chat.requests[0]).includes(`<name>tides-${chat.runtime}</name>`) };
     },
     expect: { value: { value: String(KEY.length), listed: true } },
+  },
+  "a run that is started without a list of skills has the workspace's, and their keys": {
+    assistant: "skills-keyed",
+    play: (chat) => phone(chat, call("exec", measure(chat, "*_API_KEY", "*_DECLARED_TOKEN", "*_UNDECLARED_TOKEN"))),
+    check: ({ value, results }) => assert.deepEqual([value.length, results], [2, [`${KEY.length} 8 0`]]),
+  },
+  "such a run in a sandbox is shown the sandbox's copies": {
+    assistant: "boxed",
+    play: phone,
+    mask: [/(?<=sandboxes\/workspace-)\w+/g],
+    check: ({ value }) => assert.equal(value.length, 1),
   },
   "the keys do not enter a sandbox": {
     assistant: "boxed",

@@ -10,6 +10,11 @@ export const assistants = {
   clerk: { telegram: {} },
 };
 
+export function configure(config) {
+  stage.addPlugin(config, "easel");
+  config.agents.defaults.mediaModels = { image: { primary: "easel/oil" } };
+}
+
 async function heartbeat(chat, ...steps) {
   chat.steps.push(...steps);
   const { sessionKey, agentId } = chat;
@@ -24,7 +29,7 @@ const cron = (method, params) =>
 /** A report ends in a link if the gateway has a public address, which another topic gives it. */
 const INSPECT_LINK = /(?<=High water at six\.)(\nInspect: .*)?/g;
 
-async function report(chat, steps, delivery) {
+async function report(chat, steps, delivery, job) {
   chat.steps.push(...steps);
   const { id } = await cron("cron.add", {
     name: "tides",
@@ -39,8 +44,9 @@ async function report(chat, steps, delivery) {
       to: String(chat.room.id),
       ...delivery,
     },
+    ...job,
   });
-  await cron("cron.run", { id, mode: "force" });
+  if (!job?.schedule) await cron("cron.run", { id, mode: "force" });
   await chat.waitFor(/High water/);
   return id;
 }
@@ -58,6 +64,22 @@ const hearsOfReport = (delivery) => ({
   },
   mask: [INSPECT_LINK],
   expect: { seen: ["Hello.", "High water at six.…", "It is."], value: 1 },
+});
+
+const PAINT = call("tool_call", { id: "image_generate", args: { prompt: "The tide" } });
+
+/** `job` gives the fields in which the job differs from a daily one. */
+const sendsPicture = (answer, job = () => undefined) => ({
+  assistant: "clerk",
+  oursOnly: "the built-in runtime sends the same, but first waits two minutes for a hand-off that its wait prevents",
+  async play(chat) {
+    await report(chat, [PAINT, { text: answer }, { text: "High water, in oils." }], {}, job());
+    await chat.waitFor(/in oils/);
+  },
+  mask: [INSPECT_LINK],
+  expect: {
+    seen: [...(answer === "NO_REPLY" ? [] : [`${answer}…`]), { text: "High water, in oils.", media: "photo" }],
+  },
 });
 
 export const jobs = {
@@ -79,6 +101,25 @@ export const jobs = {
     },
     mask: [INSPECT_LINK],
     expect: { seen: ["High water at six.…"], results: ["the tide turns at six\n"] },
+  },
+  "a scheduled job's picture follows its report": sendsPicture("High water at six."),
+  "a job that runs once, says nothing and is deleted still sends its picture": sendsPicture("NO_REPLY", () => ({
+    schedule: { kind: "at", at: new Date(Date.now() + 2000).toISOString() },
+    deleteAfterRun: true,
+  })),
+  "a scheduled job is told where to send a message of its own, and is then not reported twice": {
+    assistant: "clerk",
+    async play(chat) {
+      function send(request) {
+        const address = JSON.parse(/\{"channel":.*\}/.exec(conversationOf(request))[0]);
+        return call("tool_call", { id: "message", args: { action: "send", message: "High water.", ...address } });
+      }
+      const id = await report(chat, [send, { text: "I have sent it." }]);
+      await until(async () => (await cron("cron.runs", { id })).entries.length > 0);
+      return /instead of sending it yourself/.test(conversationOf(chat.requests[0]));
+    },
+    mask: [/(message|chat)Id\W+\d+/gi],
+    expect: { seen: ["High water."], value: false },
   },
   "the chat's model hears of a scheduled job's report": hearsOfReport({}),
   // OpenClaw queues no system event for such a report, and only writes it to the transcript.
