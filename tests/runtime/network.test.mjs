@@ -23,7 +23,8 @@ for (const [kind, hop] of [
 ]) {
   test(`${hop} hop trusts a private CA through caFile, and names that setting otherwise`, async (t) => {
     const world = await worldFor(t, {}, { tls });
-    const refused = await world.shim.run(world[kind]());
+    // The runtime does not tell a bad certificate from an outage, which is waited out.
+    const refused = await world.shim.run(world[kind]({ maxRetries: kind === "byok" ? undefined : 0 }));
     assert.equal(refused.status, "error");
     assert.match(refused.error.message, /certificate.*caFile/i);
     assert.deepEqual(world.model.log, []);

@@ -56,8 +56,8 @@ test("a key quoted inside a stream that began well is a typed error and reaches 
 });
 
 test("a rate limit inside a stream that began well is a typed error", async () => {
-  answerWith(model, ...Array(6).fill(frame({ error: { message: "Rate limit reached, slow down" } })));
-  failed(await shim.run(world.byok()), "RATE_LIMITED");
+  answerWith(model, frame({ error: { message: "Rate limit reached, slow down" } }));
+  failed(await shim.run(world.byok({ maxRetries: 0 })), "RATE_LIMITED");
 });
 
 test("the model may say what a header says", async () => {
