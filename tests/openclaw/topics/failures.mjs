@@ -133,7 +133,7 @@ export default function () {
   });
 
   test("a turn that fails after a tool ran is not played again", async () => {
-    const prompt = script({ tools: [{ name: "probe_echo", args: { value: "only-once" } }] }, LONG_LIMIT);
+    const prompt = script({ tools: [{ name: "probe_echo", args: { value: "only-once" } }] }, WEEKLY_LIMIT);
     const { text, error } = await gateway.chat(newChat("resilient"), prompt);
     assert.match(text || error, /rate.?limit/i);
     assert.equal(await toolStarts("only-once"), 1);

@@ -19,7 +19,7 @@ import { askApproval } from "./approval.ts";
 import { TurnClock } from "./clock.ts";
 import type { TurnHooks } from "./hooks.ts";
 import type { ModelContext } from "./model-context.ts";
-import { isEmptyAnswer, keepPaidAnswer, toFailedTurn, type TurnResult } from "./outcome.ts";
+import { abridgeLimit, isEmptyAnswer, keepPaidAnswer, toFailedTurn, type TurnResult } from "./outcome.ts";
 import { policyFacts } from "./policy-facts.ts";
 import { askQuestion } from "./question.ts";
 import { sendWithinLimits } from "./reply-limit.ts";
@@ -125,6 +125,7 @@ export class Exchange {
         else if (error?.code === "TIMED_OUT" || error?.code === "POLICY_REFUSED") outcome = { ...outcome, error };
       }
       if (outcome.status === "aborted") unloaded.throwIfAborted();
+      if (outcome.error) outcome = { ...outcome, error: await this.#keepResetTime(outcome.error) };
       outcome = keepPaidAnswer(outcome, this.replies.at(-1));
       return { ...outcome, text: withoutSilentAnswers(outcome.text, this.replies.map(textOf)) };
     } catch (error) {
@@ -133,6 +134,18 @@ export class Exchange {
       // Without a result it is unknown whether the thread kept the prompt, so only an unstarted turn is safe to replay.
       return toFailedTurn(error, !active.streaming && tools.started === 0);
     }
+  }
+
+  /**
+   * OpenClaw tells a chat of any rate limit that it ends "in a few minutes". If nothing else can take the turn, it is
+   * therefore ended here, in the limit's own words. An HTTP client needs OpenClaw's status instead.
+   */
+  async #keepResetTime(error: NonNullable<TurnResult["error"]>) {
+    const { attempt, route, shim } = this.#parts;
+    const isLast = attempt.trigger === "user" && !isHttpRequest(attempt) && attempt.isFinalFallbackAttempt !== false;
+    const message = isLast && error.code === "RATE_LIMITED" && abridgeLimit(error.message);
+    if (!message || (await hasFallback(attempt, route, shim, error.code).catch(() => true))) return error;
+    return { ...error, message, failover: { ...error.failover, target: "none" as const } };
   }
 
   async #callTool(call: ToolCall): Promise<ToolOutput> {

@@ -60,6 +60,14 @@ export function keepPaidAnswer(outcome: TurnResult, last?: AssistantMessage): Tu
   return { ...outcome, status: "ok", stopReason: last.stopReason, error: undefined, notices: [...notices, notice] };
 }
 
+/** OpenClaw replaces a rate limit's text that is over 300 characters. Gives nothing if the text names no time. */
+export function abridgeLimit(message: string): string | undefined {
+  const time = message
+    .match(/(?:try again in|retry (?:in|after)|resets? (?:in|on|at)) (?:[^.()]|\.\d){1,60}/gi)
+    ?.at(-1);
+  return time && (message.length > 220 ? `${message.slice(0, 130)}… (${time})` : message);
+}
+
 export const isEmptyAnswer = ({ error }: TurnResult): boolean =>
   error?.replaySafe === true && error.code === "PROVIDER_ERROR" && error.message.includes("No response was returned");
 
