@@ -9,8 +9,8 @@ const MAX_RETRIES: u32 = 8;
 const MAX_RATE_LIMIT_RETRIES: u32 = 9;
 /// How long a fault other than a rate limit is waited out.
 const OUTAGE_WINDOW_MS: u64 = 90_000;
-const FIRST_BACKOFF_MS: f32 = 1_000.0;
-const MAX_BACKOFF_MS: f32 = 30_000.0;
+const FIRST_BACKOFF_MS: f64 = 1_000.0;
+const MAX_BACKOFF_MS: f64 = 30_000.0;
 /// With a fallback, a turn waits no longer than this for one retry.
 const MAX_WAIT_BEFORE_FALLBACK_MS: u64 = 60_000;
 /// With a fallback, a call that fails this far into an outage is the last.
@@ -76,7 +76,7 @@ pub fn is_transient(failure: &Failure) -> bool {
 }
 
 pub fn delay(failure: &Failure, Outage { retries, elapsed_ms, has_fallback, random }: Outage) -> Option<u64> {
-    let backoff = (FIRST_BACKOFF_MS * (retries as f32).exp2()).min(MAX_BACKOFF_MS) * (0.5 + random);
+    let backoff = (FIRST_BACKOFF_MS * f64::from(retries).exp2()).min(MAX_BACKOFF_MS) * (0.5 + random);
     let wait = requested_wait_ms(&failure.message).max(backoff.min(MAX_BACKOFF_MS) as u64);
     let may_retry = if failure.code == ErrorCode::RateLimited {
         retries < MAX_RATE_LIMIT_RETRIES && !is_used_up(failure)

@@ -14,6 +14,7 @@ const WIT_VERSIONS: &[(&str, &str)] = &[
     ("1.1.0", "d719e9c5b10742b3e2b9f2bd8e148247b71e2f446663f6b2a8735c3526a360f5"),
     ("1.2.0", "110fdcfe1e70dcf15bb884e8812577f5fb0e287a5d123475b73460be73eb39a0"),
     ("1.3.0", "79cafeb74e1122dbb08e0f4be27283469f95662b3993e6041c8bd852e76ef280"),
+    ("1.4.0", "dd6d5ff88ef7d0e71d9e2cdf0ce354b159f771f68d640bdc45240eedf14eb911"),
 ];
 
 /// A loader that leaves the user's compile cache alone.

@@ -53,7 +53,7 @@ impl Retries {
             retries: self.made,
             elapsed_ms: (now - *self.outage_began.get_or_insert(now)).as_millis() as u64,
             has_fallback: replay_safe && self.has_fallback(),
-            random: f32::from(Uuid::new_v4().as_bytes()[0]) / f32::from(u8::MAX),
+            random: f64::from(Uuid::new_v4().as_bytes()[0]) / f64::from(u8::MAX),
         };
         let due_at = guest.retry_delay(failure, outage)?.and_then(|delay| now.checked_add(delay));
         let Some(due_at) = due_at.filter(|&due_at| !interrupts.times_out_by(due_at)) else { return Ok(None) };
