@@ -285,7 +285,7 @@ test("each route that OpenClaw cannot use is a finding, and the others are still
   assert.match(report.said("route").at(-1), /^main: proxied\/m1 is handed over .*request\.proxy/);
   assert.deepEqual(
     report.said("settings").map((note) => note.split(" ")[0]),
-    ["channels.telegram.dms.42.historyLimit", "agents.defaults.compaction.keepRecentTokens"],
+    ["agents.defaults.compaction.keepRecentTokens"],
   );
 });
 

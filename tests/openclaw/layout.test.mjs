@@ -30,6 +30,7 @@ const ORDER = [
 const DEPRECATED = [
   "openclaw/plugin-sdk/agent-runtime",
   "openclaw/plugin-sdk/infra-runtime",
+  "openclaw/plugin-sdk/memory-host-core",
   "openclaw/plugin-sdk/plugin-config-runtime",
   "openclaw/plugin-sdk/plugin-runtime",
 ];

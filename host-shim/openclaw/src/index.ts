@@ -9,7 +9,7 @@ import { createHarness, eraseChat } from "./harness.ts";
 import { holdMcpServers, mcpPool } from "./mcp/shared-pool.ts";
 import { setRuntime } from "./prompt/live-facts.ts";
 import { createPrewarmService } from "./routes/prewarm.ts";
-import { sessionsOf } from "./sdk/runtime.ts";
+import { agentRunnerOf, sessionsOf } from "./sdk/runtime.ts";
 import { acquireShim, pluginUnloaded } from "./shim/shim.ts";
 import { registerSkillEnv } from "./tools/skill-env.ts";
 import { appendUnsent } from "./turn/transcript.ts";
@@ -38,7 +38,14 @@ export default {
       release();
       releaseMcpServers();
     });
-    api.registerAgentHarness(createHarness({ shim, unloaded: unload.signal, sessions: () => sessionsOf(api.runtime) }));
+    api.registerAgentHarness(
+      createHarness({
+        shim,
+        unloaded: unload.signal,
+        sessions: () => sessionsOf(api.runtime),
+        runAgent: (params) => agentRunnerOf(api.runtime)(params),
+      }),
+    );
     registerChatCommand(api, shim);
     registerSkillEnv(api);
     setRuntime(() => api.runtime);

@@ -39,7 +39,7 @@ declare module "openclaw/plugin-sdk/agent-sessions" {
     openAsync(target: Target): Promise<Session>;
     openModelContextAsync(
       target: Target,
-      options: { admission?: object },
+      options: { admission?: object; through?: object },
     ): Promise<{ buildSessionContext(): { messages: Message[] } }>;
   };
   export function formatSkillsForPrompt(skills: object[]): string;

@@ -35,16 +35,16 @@ export default function () {
     await assert.rejects(gateway.request("copilot.models", { agentId: "nobody" }), /no agent "nobody"/);
   });
 
-  test("a compaction finds the thread of a profile", async () => {
+  test("a compaction finds the thread of a profile, and its memory flush uses that profile", async () => {
     const chat = newChat("profiled");
     await nextRequest(chat);
     await nextRequest(chat);
     const since = model.log.length;
     assert.equal((await gateway.request("sessions.compact", { key: chat })).compacted, true);
-    const summaries = model.log.slice(since).filter(({ body }) => body.messages);
+    const requests = model.log.slice(since).filter(({ body }) => body.messages);
     assert.deepEqual(
-      summaries.map(({ headers }) => headers.authorization),
-      [`Bearer ${PROFILE_TOKEN}`],
+      requests.map(({ headers }) => headers.authorization),
+      Array(2).fill(`Bearer ${PROFILE_TOKEN}`),
     );
   });
 

@@ -85,7 +85,8 @@ export default function () {
     const prompt = script({ tools: [1, 2, 3, 4, 5].map((n) => ({ name: "exec", args: { command: command(n) } })) }, {});
     assert.equal(await say(chat, prompt), "ok");
     assert.deepEqual(fs.readFileSync(log, "utf8").trim().split("\n").sort(), ["1", "2", "3", "4", "5"]);
-    const results = toolResults(requestsFor(prompt).at(-1));
+    // The results fill the window, so a memory flush quotes the prompt as well.
+    const results = toolResults(requestsFor(prompt).findLast((request) => !timesSeen(request, "memory flush")));
     assert.equal(results.filter((result) => result.includes("output truncated")).length, 5);
   });
 

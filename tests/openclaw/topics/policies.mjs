@@ -172,7 +172,7 @@ export default function () {
     );
   });
 
-  test("an address is kept from the provider in a prompt, steering, a result, a recap, a summary and /btw", async () => {
+  test("an address is kept from the provider in a prompt, steering, a result, a recap, a flush, a summary and /btw", async () => {
     writeFile(path.join(claw.workspace, "contact.txt"), `result ${ADDRESS}`);
     const chat = newChat();
     const steps = [call("read", { path: "contact.txt" }), call("probe_wait", { value: "redacting", ms: 3000 })];
@@ -185,7 +185,9 @@ export default function () {
 
     assert.equal((await gateway.request("sessions.compact", { key: chat })).compacted, true);
     const summary = model.calls().findLast(({ body }) => isCompaction(body));
-    assertIncludes(JSON.stringify(summary.body), ...kinds.map((kind) => `${kind} ${LABEL}`));
+    const flush = requestsFor("Pre-compaction memory flush").at(-1);
+    for (const { body } of [summary, flush])
+      assertIncludes(JSON.stringify(body), ...kinds.map((kind) => `${kind} ${LABEL}`));
 
     // This chat's thread is from before the policy, and OpenClaw must not summarize its transcript instead.
     assert.equal((await gateway.request("sessions.compact", { key: veteran })).compacted, false);

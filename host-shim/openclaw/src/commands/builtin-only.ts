@@ -7,13 +7,6 @@ export interface BuiltinOnlySetting {
   instead: string;
 }
 
-interface HistoryLimits {
-  historyLimit?: number;
-  dmHistoryLimit?: number;
-  dms?: Record<string, HistoryLimits>;
-  accounts?: Record<string, HistoryLimits>;
-}
-
 const SUMMARY_SETTINGS = [
   "provider",
   "model",
@@ -25,23 +18,11 @@ const SUMMARY_SETTINGS = [
   "midTurnPrecheck",
 ] as const;
 
-function historyLimits(path: string, { historyLimit, dmHistoryLimit, dms, accounts }: HistoryLimits = {}): string[] {
-  const own = Object.entries({ historyLimit, dmHistoryLimit }).flatMap(([name, turns]) => (turns ? [name] : []));
-  const nested = Object.entries({ dms, accounts }).flatMap(([group, members]) =>
-    Object.entries(members ?? {}).flatMap(([id, limits]) => historyLimits(`${path}.${group}.${id}`, limits)),
-  );
-  return [...own.map((name) => `${path}.${name}`), ...nested];
-}
-
 /** `config` is the config as it was written, because OpenClaw gives some of these keys a default. */
-export function builtinOnlySettings({ agents, channels = {}, diagnostics }: Config): BuiltinOnlySetting[] {
+export function builtinOnlySettings({ agents, diagnostics }: Config): BuiltinOnlySetting[] {
   const { compaction = {}, contextPruning } = agents?.defaults ?? {};
   const summaryKeys = SUMMARY_SETTINGS.filter((name) => compaction[name] !== undefined);
   const groups: [instead: string, keys: (string | false | undefined)[]][] = [
-    [
-      "The thread keeps every turn until it is compacted.",
-      Object.entries(channels).flatMap(([id, limits]) => historyLimits(`channels.${id}`, limits as HistoryLimits)),
-    ],
     [
       "The thread keeps tool results until it is compacted.",
       [contextPruning?.mode === "cache-ttl" && "agents.defaults.contextPruning"],

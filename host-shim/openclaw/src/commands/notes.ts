@@ -4,8 +4,6 @@ import { declinedMcpSettings } from "../mcp/settings.ts";
 import type { Forecast } from "../routes/forecast.ts";
 import { HOST_VERSION, TESTED_VERSION } from "../sdk/host.ts";
 import { listMissing, POLICING } from "../sdk/missing.ts";
-import type { Model } from "../shim/protocol.ts";
-import { compactAfterHost, promptLimit, waitsForMemoryFlush } from "../turn/window.ts";
 import { builtinOnlySettings } from "./builtin-only.ts";
 
 export interface Note {
@@ -40,14 +38,6 @@ export function settingsNotes(authored: Config): Note[] {
       advice: instead,
     })),
   ];
-}
-
-/** Only a model on a key of the user's own has limits that the config knows. */
-export function memoryFlushNotes(route: string, config: Config, model: Model): Note[] {
-  const budget = model.contextTokens ?? model.contextWindow;
-  if (!waitsForMemoryFlush(config) || !budget || compactAfterHost(model, budget)) return [];
-  const message = `${route}: its maxTokens leaves so little room that a chat may be compacted before its memory is flushed`;
-  return [{ check: "memory", message, advice: `Set the model's contextTokens to ${promptLimit(model, budget)}.` }];
 }
 
 export function routeNotes(route: string, forecast: Forecast): Note[] {

@@ -22,7 +22,7 @@ import type { Route } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
 import { surveyGateway, type GatewaySurvey } from "./gateway-survey.ts";
 import { lostPolicyNotes } from "./lost-policies.ts";
-import { memoryFlushNotes, openClawNotes, routeNotes, settingsNotes, type Note } from "./notes.ts";
+import { openClawNotes, routeNotes, settingsNotes, type Note } from "./notes.ts";
 import { resolveConfig, type ResolvedConfig } from "./resolved-config.ts";
 
 /** It holds credentials, so it must reach the shim through a pipe. */
@@ -133,7 +133,6 @@ async function resolve(subject: Subject, model: AgentModel): Promise<Resolution>
   const name = `${agentId}: ${nameOf(model)}`;
   notes.push(...routeNotes(name, foreseen));
   if (foreseen.outcome === "handed-over") return "skipped";
-  notes.push(...memoryFlushNotes(name, config, route.model));
   const profiles = route.authProfileId && !model.authProfileId ? await profileRotation(config, route) : [];
   return { resolved: { params: { ...route, thinkLevel, workspaceDir: os.tmpdir() }, profiles } };
 }

@@ -30,6 +30,7 @@ export const ATTEMPT_FIELDS: Record<keyof Attempt, Treatment> = {
   contextEngine: "honoured",
   contextTokenBudget: "honoured",
   conversationRecall: "honoured",
+  conversationRoutePeerId: "honoured",
   conversationToolPolicy: "honoured",
   currentChannelId: "honoured",
   currentInboundContext: "honoured",
@@ -194,9 +195,6 @@ export const ATTEMPT_FIELDS: Record<keyof Attempt, Treatment> = {
 
   // The turn runs, and OpenClaw's setup reports that it cannot verify this runtime.
   captureRuntimeArtifact: "declined",
-
-  // It picks a chat's `historyLimit`, and doctor says that those do not apply.
-  conversationRoutePeerId: "declined",
 
   // It is a hint for the provider's cache. Each chat has a key of its own instead.
   promptCacheKey: "declined",

@@ -5,6 +5,7 @@ import {
   findExport,
   GATE,
   HISTORY,
+  MEMORY_FLUSH,
   MODEL_NAMES,
   onFirstUse,
   optional,
@@ -14,6 +15,7 @@ import {
 } from "./missing.ts";
 
 export interface Subpaths {
+  "account-core": typeof import("openclaw/plugin-sdk/account-core");
   "agent-harness": typeof import("openclaw/plugin-sdk/agent-harness");
   "agent-harness-runtime": typeof import("openclaw/plugin-sdk/agent-harness-runtime");
   "agent-harness-tool-runtime": typeof import("openclaw/plugin-sdk/agent-harness-tool-runtime");
@@ -30,6 +32,7 @@ export interface Subpaths {
   llm: typeof import("openclaw/plugin-sdk/llm");
   "media-local-roots": typeof import("openclaw/plugin-sdk/media-local-roots");
   "memory-core-host-engine-storage": typeof import("openclaw/plugin-sdk/memory-core-host-engine-storage");
+  "memory-host-core": typeof import("openclaw/plugin-sdk/memory-host-core");
   "model-session-runtime": typeof import("openclaw/plugin-sdk/model-session-runtime");
   "plugin-runtime": typeof import("openclaw/plugin-sdk/plugin-runtime");
   "provider-auth": typeof import("openclaw/plugin-sdk/provider-auth");
@@ -147,6 +150,8 @@ export const {
   supportsModelTools,
   toolPolicy,
 } = take("agent-harness-runtime", TURN);
+export const { normalizeAccountId, normalizeChatType, resolveNormalizedAccountEntry } = take("account-core", TURN);
+export const { buildAgentSessionKey } = take("routing", TURN);
 export const { createOutboundPayloadPlan } = take("channel-outbound", TURN);
 export const { jsonResult } = take("core", TURN);
 export const { calculateCost, validateToolArguments } = take("llm", TURN);
@@ -238,6 +243,8 @@ export const loadSimpleCompletion = takeLater(
 );
 export const { attachModelProviderRequestTransport } = take("agent-harness-runtime", PROVIDER_DEFAULTS);
 
+export const loadMemoryHost = takeLater("memory-host-core", MEMORY_FLUSH, "getMemoryCapabilityRegistration");
+export const { resolveSandboxContext } = take("agent-harness-runtime", MEMORY_FLUSH);
 export const loadCuratedMemory = takeLater(
   "memory-core-host-engine-storage",
   required("Keeping projects' memories apart"),

@@ -16,6 +16,7 @@ export const BASICS = required("Running or policing any turn");
 export const TURN = required("Running a turn");
 export const GATE = required("Policing turns on other runtimes");
 export const HISTORY = required("Reading a chat's history");
+export const MEMORY_FLUSH = required("Flushing memory before the runtime compacts a chat");
 /** All that the gate on other runtimes' turns is built from. */
 export const POLICING = [BASICS, GATE, HISTORY];
 export const MODEL_NAMES = optional("Resolving fallback models and aliases");

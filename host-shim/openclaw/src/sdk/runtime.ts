@@ -1,11 +1,12 @@
 // The members of `api.runtime` that the adapter uses. OpenClaw loads each part on first use, so none is read earlier.
 import type { PluginRuntime } from "openclaw/plugin-sdk/core";
-import { findExport, onFirstUse, optional, required, standIn, type Need } from "./missing.ts";
+import { findExport, MEMORY_FLUSH, onFirstUse, optional, required, standIn, type Need } from "./missing.ts";
 
 type Store = PluginRuntime["agent"]["session"];
 type Models = PluginRuntime["modelConfig"];
 type SpeechHint = (typeof import("openclaw/plugin-sdk/tts-runtime"))["buildTtsSystemPromptHint"];
 export type SessionEntry = ReturnType<Store["getSessionEntry"]>;
+export type RunAgent = PluginRuntime["agent"]["runEmbeddedAgent"];
 export type TaskReader = PluginRuntime["tasks"]["async"]["runs"];
 
 function methodAt<Method>(runtime: PluginRuntime, path: string): Method | undefined {
@@ -42,6 +43,7 @@ export const configWriterOf = member<PluginRuntime["config"]["mutateConfigFile"]
   required("Changing the config in setup"),
   "config.mutateConfigFile",
 );
+export const agentRunnerOf = member<RunAgent>(MEMORY_FLUSH, "agent.runEmbeddedAgent");
 export const taskListOf = member<
   (...args: Parameters<TaskReader["bindSession"]>) => ReturnType<TaskReader["bindSession"]> | undefined
 >(optional("Telling the model of background work"), "tasks.async.runs.bindSession");

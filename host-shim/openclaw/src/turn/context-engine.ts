@@ -16,7 +16,8 @@ import {
 } from "../sdk/exports.ts";
 import type { Projection } from "../shim/protocol.ts";
 import { fitHistory } from "../shim/sizes.ts";
-import { projectEachTurn, projectOnce } from "./projection.ts";
+import { projectEachTurn, projectOnce, wasRewritten } from "./projection.ts";
+import { signMessage } from "./senders.ts";
 import { toProjectedEntry, type Transcript } from "./transcript.ts";
 
 type Engine = NonNullable<Attempt["contextEngine"]>;
@@ -116,12 +117,16 @@ export class ContextEngineRun {
       if (!result) return undefined;
       const assembled = result.messages.flatMap(toProjectedEntry);
       const { mode, epoch } = result.contextProjection ?? {};
-      const projection =
+      // A thread keeps every turn of an epoch, so a history limit that moves on must end the epoch too.
+      const { id, continues } =
         mode === "thread_bootstrap" && epoch
-          ? projectOnce(assembled, this.#engine.info.id, epoch)
+          ? projectOnce(assembled, this.#engine.info.id, epoch + ((await transcript.windowStart()) ?? ""))
           : projectEachTurn(assembled, stored);
+      const isOutdated = continues && wasRewritten(transcript.lastTurn.flatMap(toProjectedEntry), stored);
+      // The ids leave senders out, because an engine that rebuilds messages may lose them.
+      const signed = fitHistory(result.messages.map(signMessage).flatMap(toProjectedEntry));
       return {
-        projection: { ...projection, messages: fitHistory(assembled) },
+        projection: { id, continues: isOutdated ? [] : continues, messages: signed },
         systemPromptAddition: result.systemPromptAddition,
       };
     } catch (error) {

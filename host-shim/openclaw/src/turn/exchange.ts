@@ -83,7 +83,7 @@ export class Exchange {
       runId: attempt.runId,
       sessionId: attempt.sessionId,
       workspaceDir: context.agentWorkspace,
-      transcriptPrompt: attempt.transcriptPrompt ?? attempt.prompt,
+      transcriptPrompt: transcript.prompt,
       historyCursor: transcript.cursor,
       ...thinkParams(route, attempt.thinkLevel),
       silentReplies: [SILENT_REPLY_TOKEN, HEARTBEAT_TOKEN],
@@ -154,7 +154,7 @@ export class Exchange {
   }
 
   #onEvent(event: EventParams | OwnCompaction) {
-    const { attempt, hooks, tools, stream, active } = this.#parts;
+    const { attempt, hooks, tools, stream, modelContext, active } = this.#parts;
     const { runId, provider, modelId } = attempt;
     attempt.onRunProgress?.({ reason: `copilot:${event.type}`, provider, model: modelId });
     switch (event.type) {
@@ -184,6 +184,7 @@ export class Exchange {
       }
       case "compaction":
         active.compacting = event.phase === "start";
+        modelContext.onCompaction(event);
         if (event.phase === "start") return emitEvent(attempt, "compaction", { phase: "start" });
         if (event.success) this.compactions.push(hooks.reportCompaction(event.messagesRemoved));
         return emitEvent(attempt, "compaction", { phase: "end", completed: event.success });

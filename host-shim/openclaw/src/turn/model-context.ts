@@ -1,16 +1,20 @@
 // Decides what the model reads of a chat's earlier messages, and who shortens them when the window is full.
-import type { AttemptContext } from "../common/attempt.ts";
+import { isRawRun, type AttemptContext } from "../common/attempt.ts";
+import { pluginConfigOf } from "../common/plugin-config.ts";
 import type { Attempt, AttemptResult, BaseAttempt } from "../common/types.ts";
-import { warnOnce } from "../common/warn-once.ts";
 import { estimateRenderedLlmBoundaryTokenPressure } from "../sdk/exports.ts";
+import type { SessionEntry } from "../sdk/runtime.ts";
 import { currentConfig } from "../sdk/successors.ts";
-import type { CompactResult, InfiniteSessions, Model, Route, RunParams } from "../shim/protocol.ts";
+import type { CompactResult, InfiniteSessions, Projection, Route, RunParams } from "../shim/protocol.ts";
+import { notesOn } from "./chat-notes.ts";
 import { ContextEngineRun, type Assembly } from "./context-engine.ts";
 import type { Prompts } from "./hooks.ts";
+import { MemoryFlush, type FlushHost } from "./memory-flush.ts";
 import type { Transcript } from "./transcript.ts";
-import { compactAfterHost, engineBudget, promptLimit, waitsForMemoryFlush } from "./window.ts";
+import { compactAfterHost, compactsAt, engineBudget, promptLimit } from "./window.ts";
+import { keyOf } from "./withdraw.ts";
 
-type WindowParams = Pick<RunParams, "model" | "infiniteSessionConfig">;
+type WindowParams = Pick<RunParams, "infiniteSessionConfig"> & Pick<Route, "model">;
 
 /** The window that OpenClaw assumes for a model that it does not know. */
 const DEFAULT_WINDOW_TOKENS = 200_000;
@@ -19,25 +23,14 @@ const FULL_SHARE = 0.95;
 /** The smaller shares that a turn without a thread of its own tries after an overflow. */
 const RETRY_SHARES = [0.45, 0.1];
 const BYTES_PER_SCHEMA_TOKEN = 3;
+/** Few kinds of text are denser than this. */
+const MIN_CHARS_PER_TOKEN = 2;
 const COMPACTION_OFF = { enabled: false };
 
 const budgetOf = ({ contextTokenBudget, model }: BaseAttempt) =>
   contextTokenBudget ?? model.contextWindow ?? DEFAULT_WINDOW_TOKENS;
 
-/** Gives nothing if the operator's thresholds, or the runtime's own, apply. */
-function thresholdsFor(attempt: BaseAttempt, model: Model): InfiniteSessions | undefined {
-  if (!waitsForMemoryFlush(currentConfig())) return undefined;
-  const budget = budgetOf(attempt);
-  const thresholds = compactAfterHost(model, budget);
-  const name = `${model.provider}/${model.id}`;
-  if (!thresholds) {
-    warnOnce(
-      `chats on ${name} may be compacted before OpenClaw flushes their memory, because the model's maxTokens leaves ` +
-        `them less room than OpenClaw expects; set the model's contextTokens to ${promptLimit(model, budget)}`,
-    );
-  }
-  return thresholds;
-}
+const operatorThresholds = () => pluginConfigOf(currentConfig())?.infiniteSessionConfig as InfiniteSessions | undefined;
 
 /** The fields of `attempt/run` that say how large the window is, and when the runtime compacts it. */
 export function windowParams(attempt: BaseAttempt, { model }: Route): WindowParams {
@@ -45,13 +38,22 @@ export function windowParams(attempt: BaseAttempt, { model }: Route): WindowPara
   return {
     model: { ...model, contextTokens: limits.length > 0 ? Math.floor(Math.min(...limits)) : undefined },
     // A memory flush ends with this turn, so a summary of it would be paid for and never read.
-    infiniteSessionConfig: attempt.trigger === "memory" ? COMPACTION_OFF : thresholdsFor(attempt, model),
+    infiniteSessionConfig:
+      attempt.trigger === "memory"
+        ? COMPACTION_OFF
+        : (operatorThresholds() ?? compactAfterHost(model, budgetOf(attempt))),
   };
 }
 
 export class ModelContext {
   readonly #attempt: Attempt;
   readonly #route: Route;
+  readonly #transcript: Transcript;
+  readonly #flush?: MemoryFlush;
+  /** The last step of the memory flush. */
+  #flushed?: Promise<void>;
+  /** The end of the chat, if the model is not to read all of it. */
+  #excerpt?: Projection;
   readonly #engine?: ContextEngineRun;
   /** The shares that are left to try. A thread that is kept is compacted instead. */
   readonly #retryShares: number[];
@@ -60,18 +62,69 @@ export class ModelContext {
   #assembly?: Assembly;
   #systemPrompt = "";
 
-  constructor(deps: { attempt: Attempt; context: AttemptContext; transcript: Transcript; route: Route }) {
-    this.#attempt = deps.attempt;
+  constructor(
+    deps: { attempt: Attempt; context: AttemptContext; transcript: Transcript; route: Route },
+    host: FlushHost,
+    signal: AbortSignal,
+  ) {
+    const { attempt, context, transcript } = deps;
+    const { sessionTarget, sessionKey } = attempt;
+    this.#attempt = attempt;
     this.#route = deps.route;
+    this.#transcript = transcript;
+    if (sessionKey && !transcript.storageParams.ephemeral && !isRawRun(attempt)) {
+      const target = { ...sessionTarget, agentId: context.agentId, sessionKey };
+      this.#flush = new MemoryFlush(host, { ...attempt, target, sandbox: context.sandbox }, signal);
+    }
     this.#engine = ContextEngineRun.of({ ...deps, agentDir: deps.route.agentDir });
-    this.#retryShares = deps.transcript.storageParams.ephemeral ? [...RETRY_SHARES] : [];
+    this.#retryShares = transcript.storageParams.ephemeral ? [...RETRY_SHARES] : [];
   }
 
-  /** Runs the context engine, if there is one. Gives the prompts with what it adds. */
+  /** Chooses the earlier messages, and flushes memory if they are about to be compacted. Gives the final prompts. */
   async prepare(prompts: Prompts, tools: object[], toolNames: string[]): Promise<Prompts> {
-    const engine = this.#engine;
     this.#systemPrompt = prompts.systemPrompt;
-    if (!engine) return prompts;
+    if (this.#engine) await this.#runEngine(this.#engine, prompts, tools, toolNames);
+    this.#excerpt = (await this.#unflushed()) ?? (await this.#withinLimit());
+    await this.#flush?.ifDue(this.#transcript.beforeTurn, (entry) => this.#roomAfter(prompts.prompt, entry));
+    return { ...prompts, systemPrompt: this.#fullSystemPrompt };
+  }
+
+  /** The flush reads the transcript, which a compaction leaves whole, so a turn need not stop for it. */
+  onCompaction({ phase, success }: { phase: "start" | "end"; success?: boolean }): void {
+    if (phase === "start") this.#flushed = this.#flush?.now(this.#transcript.soFar);
+    else if (success) this.#flushed = this.#flush?.reset();
+  }
+
+  async #withinLimit(): Promise<Projection | undefined> {
+    const start = await this.#transcript.windowStart();
+    return start ? { id: start, ...(await this.#transcript.history()) } : undefined;
+  }
+
+  /** For a flush of a chat that may not fit. What an earlier flush has read must not make the recap cut the rest. */
+  async #unflushed(): Promise<Projection | undefined> {
+    const { trigger, sessionManager } = this.#attempt;
+    const id = trigger === "memory" && sessionManager && notesOn(sessionManager.getSessionId()).flushedKey;
+    if (!id) return undefined;
+    const { messages } = await this.#transcript.history();
+    if (JSON.stringify(messages).length / MIN_CHARS_PER_TOKEN <= this.#promptLimit) return undefined;
+    const news = messages.slice(messages.findLastIndex((message) => keyOf(message) === id) + 1);
+    return news.length > 0 ? { id, messages: news } : undefined;
+  }
+
+  get #promptLimit(): number {
+    const { model } = windowParams(this.#attempt, this.#route);
+    return promptLimit(model, model.contextTokens ?? budgetOf(this.#attempt));
+  }
+
+  /** The tokens by which the thread may still grow after this prompt, until the runtime compacts it. */
+  #roomAfter(prompt: string, entry: NonNullable<SessionEntry>): number {
+    if (!entry.totalTokens || entry.totalTokensFresh === false) return Infinity;
+    const reported = (entry.contextTokensSource === "runtime" && entry.contextTokens) || Infinity;
+    const size = entry.totalTokens + estimateRenderedLlmBoundaryTokenPressure({ prompt });
+    return compactsAt(Math.min(reported, this.#promptLimit), this.params.infiniteSessionConfig ?? undefined) - size;
+  }
+
+  async #runEngine(engine: ContextEngineRun, prompts: Prompts, tools: object[], toolNames: string[]) {
     const tokenBudget = engineBudget(this.#route.model, budgetOf(this.#attempt), {
       prompts: estimateRenderedLlmBoundaryTokenPressure(prompts),
       tools: JSON.stringify(tools).length / BYTES_PER_SCHEMA_TOKEN,
@@ -79,7 +132,6 @@ export class ModelContext {
     this.#assemble = () => engine.assemble(tokenBudget, toolNames);
     await engine.bootstrap();
     this.#assembly = await this.#assemble();
-    return { ...prompts, systemPrompt: this.#fullSystemPrompt };
   }
 
   /** The fields of `attempt/run` that this class decides. They change after `shrinkRecap` and `compact`. */
@@ -89,7 +141,7 @@ export class ModelContext {
       ...windowParams(this.#attempt, this.#route),
       ...(this.#engineCompacts && { infiniteSessionConfig: COMPACTION_OFF }),
       systemPrompt: this.#fullSystemPrompt,
-      projection: this.#assembly?.projection,
+      projection: this.#assembly?.projection ?? this.#excerpt,
       recapShare: this.#retryShare ?? (mayFillWindow ? FULL_SHARE : undefined),
     };
   }
@@ -102,6 +154,7 @@ export class ModelContext {
 
   /** After an overflow. Gives nothing unless an engine that owns compaction made room, so that the runtime tries next. */
   async compact(signal: AbortSignal): Promise<CompactResult | undefined> {
+    await this.#flushed;
     if (!this.#engineCompacts || !(await this.#engine?.compact(budgetOf(this.#attempt), signal))) return undefined;
     const before = this.#assembly?.projection.id;
     this.#assembly = (await this.#assemble?.()) ?? this.#assembly;
@@ -109,6 +162,14 @@ export class ModelContext {
   }
 
   async commit(result: AttemptResult): Promise<void> {
+    const { sessionId, trigger, sessionManager } = this.#attempt;
+    if (trigger !== "memory") {
+      notesOn(sessionId).windowStart = result.hasSuccessfulModelResponse ? this.#excerpt?.id : undefined;
+    } else if (sessionManager && result.terminal.kind === "ok") {
+      const keys = (await this.#transcript.messages()).map(keyOf);
+      notesOn(sessionManager.getSessionId()).flushedKey = keys.findLast(Boolean);
+    }
+    await this.#flushed;
     await this.#engine?.commit(result);
   }
 

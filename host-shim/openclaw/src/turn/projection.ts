@@ -19,6 +19,12 @@ function essenceOf({ role, content }: Message): string {
   return JSON.stringify([role, ...shown.map((block) => block.text ?? [block.type, block.name, block.arguments])]);
 }
 
+/** Whether a turn that a thread holds has been changed in the transcript since. */
+export function wasRewritten(turn: Message[], transcript: Message[]): boolean {
+  const stored = new Set(transcript.map(essenceOf));
+  return turn.some((message) => !stored.has(essenceOf(message)));
+}
+
 /** For an engine that wants its context given once, and the thread kept until it names another epoch. */
 export function projectOnce(assembled: Message[], engineId: string, epoch: string): Projection {
   const id = createHash("sha256")

@@ -1,22 +1,26 @@
 // The model calls that OpenClaw makes between turns. None of them has tools.
 import { randomUUID } from "node:crypto";
 import { resolveAgentId, resolveAttemptContext } from "../common/attempt.ts";
+import { bestEffort } from "../common/log.ts";
 import { enforcesPolicies } from "../common/plugin-config.ts";
 import type { AssistantMessage, ParamsOf } from "../common/types.ts";
 import { prepareSystemPrompt } from "../prompt/system-prompt.ts";
 import { prepareMessage } from "../reply/message.ts";
 import { resolveCall } from "../routes/call-settings.ts";
 import { thinkParams } from "../routes/catalog.ts";
-import { resolveUserPath } from "../sdk/exports.ts";
+import { resolveSandboxContext, resolveUserPath } from "../sdk/exports.ts";
 import { currentConfig } from "../sdk/successors.ts";
 import type { Handlers, RunParams } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
+import { notesOn } from "./chat-notes.ts";
+import { historyLimitOf } from "./history-limit.ts";
 import { reportCompaction } from "./hooks.ts";
+import { MemoryFlush, type FlushHost } from "./memory-flush.ts";
 import { windowParams } from "./model-context.ts";
 import { toAssistant, toHostError, toHostUsage, type TurnResult } from "./outcome.ts";
 import { policyFacts } from "./policy-facts.ts";
 import { ReplyStream } from "./reply-stream.ts";
-import { Transcript } from "./transcript.ts";
+import { readWindow, Transcript } from "./transcript.ts";
 
 export const ONE_OFF = { ephemeral: true, mirror: "none", askUser: false } as const;
 const NOTHING_TO_COMPACT = { ok: true, compacted: false, reason: "Nothing to compact" };
@@ -26,11 +30,27 @@ export function requireSuccess(outcome: TurnResult): TurnResult {
   throw outcome.error ? toHostError(outcome.error) : new DOMException("the call was aborted", "AbortError");
 }
 
-export async function compact(params: ParamsOf<"compact">, shim: Shim) {
+export async function compact(params: ParamsOf<"compact">, shim: Shim, host: FlushHost) {
   const { config, sessionId, sessionKey, provider, model: modelId, thinkLevel } = params;
   if (!provider || !modelId) return { ok: false, compacted: false, reason: "the chat has no model to compact with" };
   const agentId = resolveAgentId(params);
   const workspaceDir = resolveUserPath(params.workspaceDir);
+  const target = { ...params.sessionTarget, agentId, sessionId, sessionKey: sessionKey ?? sessionId };
+  const limit = historyLimitOf(params);
+  const start = limit ? (await readWindow(target, limit)).start : undefined;
+  // The thread may hold text that is outside the limit by now. If so, the next turn replaces it with a shorter one.
+  if (start && notesOn(sessionId).windowStart !== start) return NOTHING_TO_COMPACT;
+  // OpenClaw has flushed for a compaction that it starts itself, but not for one that a user asks for.
+  if (params.trigger === "manual") {
+    await bestEffort("the memory flush", async () => {
+      const sandboxed = { config, agentId, workspaceDir, sessionKey: params.sandboxSessionKey ?? sessionKey };
+      const sandbox = (await resolveSandboxContext(sandboxed)) ?? undefined;
+      const flush = new MemoryFlush(host, { ...params, provider, modelId, target, sandbox }, params.abortSignal);
+      await flush.now({});
+      // The compaction may come to nothing, and a later one must then not count on this flush.
+      await flush.reset();
+    });
+  }
   const route = await resolveCall({ ...params, agentId, provider, modelId, model: params.runtimeModel });
   const call = { runId: randomUUID(), sessionId, workspaceDir, instructions: params.customInstructions };
   const request = { ...route, ...call, ...thinkParams(route, thinkLevel), facts: policyFacts(params) };
@@ -42,10 +62,10 @@ export async function compact(params: ParamsOf<"compact">, shim: Shim) {
   if (error)
     return { ok: false, compacted, reason: error.message, failure: { code: error.code, status: error.status } };
   // If the reason is a missing or stale thread binding, OpenClaw compacts its own transcript instead. That would send it
-  // to the provider past every policy, and the next turn's recap is cut to fit anyway.
+  // to the provider past every policy and history limit, and the next turn's recap is cut to fit anyway.
   if (
     reason === "nothing_to_compact" ||
-    (!compacted && enforcesPolicies(currentConfig(), { agentId, provider, modelId }))
+    (!compacted && (start || enforcesPolicies(currentConfig(), { agentId, provider, modelId })))
   )
     return NOTHING_TO_COMPACT;
   if (!compacted) return { ok: false, compacted, reason, failure: { reason } };

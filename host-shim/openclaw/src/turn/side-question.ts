@@ -7,6 +7,7 @@ import { resolveCall } from "../routes/call-settings.ts";
 import { thinkParams } from "../routes/catalog.ts";
 import type { RunParams } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
+import { historyLimitOf } from "./history-limit.ts";
 import { toHostUsage } from "./outcome.ts";
 import { policyFacts } from "./policy-facts.ts";
 import { ONE_OFF, requireSuccess } from "./side-calls.ts";
@@ -24,7 +25,7 @@ export async function answerSideQuestion(params: ParamsOf<"runSideQuestion">, sh
   const auth = { authProfileId: plan.forwardedAuthProfileId, authProfileStore, resolvedApiKey };
   const [route, history] = await Promise.all([
     resolveCall({ config, agentId, agentDir, thinkLevel, ...model, ...auth }),
-    readHistory({ agentId, sessionId, sessionKey, storePath }),
+    readHistory({ agentId, sessionId, sessionKey, storePath }, historyLimitOf({ ...params, config })),
   ]);
   const request: RunParams = {
     ...route,

@@ -14,6 +14,8 @@ import { MissingExportError } from "../sdk/missing.ts";
 import { currentConfig } from "../sdk/successors.ts";
 import type { History, Message as HistoryMessage, RunParams, TranscriptAppend } from "../shim/protocol.ts";
 import { fitHistory } from "../shim/sizes.ts";
+import { limitHistory, type Window } from "./history-limit.ts";
+import { signMessage, signText } from "./senders.ts";
 import { awaitWithdrawals, keyOf, withdrawPrompt } from "./withdraw.ts";
 
 const RECENT_MESSAGES = 20;
@@ -23,6 +25,7 @@ const BLOCKED_KEY_PREFIX = "copilot-veto:";
 
 /** The protocol does not look inside a message, but the component writes OpenClaw's. */
 type Entry = TranscriptAppend["entries"][number] & { message: Message };
+type Target = NonNullable<BaseAttempt["sessionTarget"]>;
 type WriteOptions = Partial<
   Pick<BaseAttempt, "sessionTarget" | "config" | "model" | "runId" | "prepareAssistantTranscriptMessage">
 >;
@@ -117,7 +120,9 @@ export function toProjectedEntry(message: Message): HistoryMessage[] {
 const withoutBlocked = (messages: Message[]) =>
   messages.filter((message, index) => !isBlockedMarker(message) && !isBlockedMarker(messages[index + 1]));
 
-const toHistory = (messages: Message[]): History => ({ messages: fitHistory(messages.flatMap(toHistoryEntry)) });
+const toHistory = (messages: Message[]): History => ({
+  messages: fitHistory(messages.map(signMessage).flatMap(toHistoryEntry)),
+});
 
 async function readMessages(...source: Parameters<typeof SessionManager.openModelContextAsync>): Promise<Message[]> {
   await awaitWithdrawals(source[0].sessionKey);
@@ -125,13 +130,18 @@ async function readMessages(...source: Parameters<typeof SessionManager.openMode
 }
 
 /** All of a chat that a model may see, for a call outside its turns. */
-export const readHistory = async (target: NonNullable<BaseAttempt["sessionTarget"]>): Promise<History> =>
-  toHistory(withoutBlocked(await readMessages(target, {})));
+export const readWindow = async (target: Target, limit?: number): Promise<Window> =>
+  limitHistory(withoutBlocked(await readMessages(target, {})), limit);
+
+export const readHistory = async (target: Target, limit?: number): Promise<History> =>
+  toHistory((await readWindow(target, limit)).messages);
 
 /** One attempt's view of the transcript. */
 export class Transcript {
   /** The prompt, then what the turn has added. */
   readonly turn: Message[];
+  /** The turn before this one as it was stored, if this process stored it. */
+  readonly lastTurn: Message[];
   /** Returns true if OpenClaw stores this steering message itself. */
   storeSteering?: () => Promise<boolean>;
   /** Where the last message that this turn stored is in the transcript. */
@@ -139,24 +149,31 @@ export class Transcript {
 
   readonly #attempt: BaseAttempt;
   readonly #detached: boolean;
+  readonly #limit?: number;
   readonly #admission;
   readonly #cached;
   /** The key of the last assistant message, once the shim has handed it over. */
   #replyKey?: string;
-  #history?: Promise<Message[]>;
+  #window?: Promise<Window>;
   #promptPending: boolean;
   #recentMessages: Message[] = [];
 
-  constructor(attempt: BaseAttempt) {
+  /** `limit` is the chat's history limit. */
+  constructor(attempt: BaseAttempt, limit?: number) {
     const recorder = attempt.userTurnTranscriptRecorder;
     // A continuation has no prompt of its own: the user's prompt and the work on it are already in the history.
     const continues = attempt.skipPreparedUserTurnMessage === true;
     this.#attempt = attempt;
+    this.#limit = limit;
     this.#detached = attempt.sessionPersistence === "detached" || !attempt.sessionTarget;
     this.#admission = continues ? undefined : recorder?.getAdmissionReceipt();
     this.#promptPending = !(continues || attempt.suppressNextUserMessagePersistence || recorder?.hasPersisted());
     const cached = recentCache.get(attempt.sessionId);
-    this.#cached = cached && cached.entryId === this.#admission?.effectiveParentId ? cached : undefined;
+    // Under a limit, only the whole transcript tells where the window starts.
+    this.#cached = cached && !limit && cached.entryId === this.#admission?.effectiveParentId ? cached : undefined;
+    const written = cached?.messages ?? [];
+    const lastPrompt = written.findLastIndex(({ role }) => role === "user");
+    this.lastTurn = written.slice(Math.max(0, lastPrompt));
     const prompt = continues ? undefined : (recorder?.getPersistedMessage?.() ?? recorder?.message);
     this.turn = [
       prompt ?? { role: "user", content: attempt.transcriptPrompt ?? attempt.prompt, timestamp: Date.now() },
@@ -182,20 +199,42 @@ export class Transcript {
     };
   }
 
+  /** The prompt as `history` will give it in later turns, which is how the component finds it there. */
+  get prompt(): string {
+    const text = this.#attempt.transcriptPrompt ?? this.#attempt.prompt;
+    // A prompt that the shim has yet to store must reach the transcript as it is.
+    return this.#promptPending ? text : signText(text, this.turn[0]!);
+  }
+
+  /** Where a reader stops who must not see this turn. */
+  get beforeTurn(): { admission?: object } {
+    return { admission: this.#admission };
+  }
+
+  /** Where a reader stops who is to see as much of this turn as is stored, while more is being written. */
+  get soFar(): { through?: object } {
+    return { through: this.lastAnchor ?? this.#admission };
+  }
+
   get cursor(): string {
     return this.#cached?.key ?? "";
   }
 
   /** The last few messages before the prompt, for hooks. */
   async recent(): Promise<Message[]> {
-    const recent = this.#cached?.messages ?? (await this.#read().catch(noneIfUnavailable)).slice(-RECENT_MESSAGES);
+    const recent = this.#cached?.messages ?? (await this.messages().catch(noneIfUnavailable)).slice(-RECENT_MESSAGES);
     this.#recentMessages = this.#admission ? [...recent, this.turn[0]!] : recent;
     return recent;
   }
 
   /** All messages before the prompt that a model may see. */
   async messages(): Promise<Message[]> {
-    return withoutBlocked(await this.#read());
+    return (await this.#readWindow()).messages;
+  }
+
+  /** Where the history limit cuts the chat, if it does. Without a limit, nothing is read. */
+  async windowStart(): Promise<string | undefined> {
+    return this.#limit ? (await this.#readWindow()).start : undefined;
   }
 
   async history(): Promise<History> {
@@ -204,7 +243,7 @@ export class Transcript {
 
   /** Drops what has been read, after someone else may have rewritten the transcript. */
   forget(): void {
-    this.#history = undefined;
+    this.#window = undefined;
   }
 
   /** Keeps the prompt from every later model, and stores the refusal for the chat's readers. */
@@ -251,13 +290,14 @@ export class Transcript {
     if (recentCache.size > MAX_CACHED_CHATS) recentCache.delete(recentCache.keys().next().value!);
   }
 
+  #readWindow(): Promise<Window> {
+    return (this.#window ??= this.#read().then((messages) => limitHistory(withoutBlocked(messages), this.#limit)));
+  }
+
   /** The chat since its last reset, on the active branch, up to the prompt. */
-  #read(): Promise<Message[]> {
+  async #read(): Promise<Message[]> {
     const { sessionManager, sessionTarget } = this.#attempt;
-    return (this.#history ??= (async () => {
-      if (sessionManager) return sessionManager.buildSessionContext().messages;
-      if (this.#detached || !sessionTarget) return [];
-      return readMessages(sessionTarget, { admission: this.#admission });
-    })());
+    if (sessionManager) return sessionManager.buildSessionContext().messages;
+    return this.#detached || !sessionTarget ? [] : readMessages(sessionTarget, this.beforeTurn);
   }
 }

@@ -15,7 +15,9 @@ import { createToolSurface } from "../tools/surface.ts";
 import { ActiveRun } from "./active-run.ts";
 import { recordChosenModel } from "./chosen-model.ts";
 import { Exchange, type TurnParts } from "./exchange.ts";
+import { historyLimitOfTurn } from "./history-limit.ts";
 import { TurnHooks } from "./hooks.ts";
+import type { FlushHost } from "./memory-flush.ts";
 import { ModelContext } from "./model-context.ts";
 import { throwIfHarnessError, toAssistant, type TurnResult } from "./outcome.ts";
 import { checkAttempt } from "./refusals.ts";
@@ -26,13 +28,14 @@ import { Transcript } from "./transcript.ts";
 type ToolSurface = Awaited<ReturnType<typeof createToolSurface>>;
 
 /** What outlives an attempt. */
-export type Plugin = Pick<TurnParts, "shim" | "unloaded" | "sessions">;
+export type Plugin = Pick<TurnParts, "shim" | "unloaded"> & FlushHost;
 
-export async function runAttempt(given: Attempt, { shim, unloaded, sessions }: Plugin): Promise<AttemptResult> {
+export async function runAttempt(given: Attempt, plugin: Plugin): Promise<AttemptResult> {
+  const { shim, unloaded, sessions } = plugin;
   const context = resolveAttemptContext(given);
   const attempt = withListedModel(given, context.agentId);
   checkAttempt(attempt, context.agentId);
-  const transcript = new Transcript(attempt);
+  const transcript = new Transcript(attempt, await historyLimitOfTurn(attempt, context.agentId, sessions));
   const [route, systemPrompt, history] = await Promise.all([
     resolveCall({ ...attempt, agentId: context.agentId }),
     prepareSystemPrompt(attempt, context),
@@ -44,7 +47,7 @@ export async function runAttempt(given: Attempt, { shim, unloaded, sessions }: P
   const hooks = new TurnHooks(attempt, context, history);
   const tools = new ToolRunner(attempt, context, signal, (call) => shim.checkCall(call));
   const stream = new ReplyStream(attempt, tools.deliveries);
-  const modelContext = new ModelContext({ attempt, context, transcript, route });
+  const modelContext = new ModelContext({ attempt, context, transcript, route }, plugin, signal);
   const surface = await createToolSurface(attempt, context, tools, signal);
   const active = new ActiveRun(attempt, context.agentId, shim, stop);
   transcript.storeSteering = () => {

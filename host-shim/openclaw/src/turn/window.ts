@@ -1,6 +1,4 @@
 // Works out where in the model's window OpenClaw compacts a chat, where the runtime should, and what an engine may fill.
-import { pluginConfigOf } from "../common/plugin-config.ts";
-import type { Config } from "../common/types.ts";
 import type { InfiniteSessions, Model } from "../shim/protocol.ts";
 
 /** OpenClaw compacts a chat that leaves less than this of its window free, or less than a quarter of a small one. */
@@ -31,14 +29,15 @@ export function engineBudget(model: Model, budget: number, taken: { prompts: num
   return Math.max(1, Math.floor(Math.min(builtIn, recap)));
 }
 
-/** Whether the runtime should hold its compaction back. Thresholds that the operator has set come first. */
-export const waitsForMemoryFlush = (config: Config): boolean =>
-  config.agents?.defaults?.compaction?.memoryFlush?.enabled !== false && !pluginConfigOf(config)?.infiniteSessionConfig;
+/** The size of a thread at which the runtime starts to compact it. */
+export function compactsAt(limit: number, { enabled, backgroundCompactionThreshold }: InfiniteSessions = {}): number {
+  return enabled === false ? Infinity : limit * (backgroundCompactionThreshold ?? RUNTIME_STARTS_AT);
+}
 
 /**
- * OpenClaw flushes memory only before a compaction of its own, so the runtime must not get there first. Its threshold is
- * put halfway between OpenClaw's and the prompt limit, where it still rescues a single long turn. Gives nothing if the
- * prompt limit is too low for that.
+ * A chat should last as long as on the built-in runtime, so the runtime must not compact before OpenClaw would. Its
+ * threshold is put halfway between OpenClaw's and the prompt limit, where it still rescues a single long turn. Gives
+ * nothing if the prompt limit is too low for that.
  */
 export function compactAfterHost(model: Model, budget: number): InfiniteSessions | undefined {
   const limit = promptLimit(model, budget);

@@ -20,7 +20,45 @@ export function configure(config) {
   config.agents.defaults.silentReply = { group: "allow" };
 }
 
+/** The name that stands closest before each of these texts, where the model first reads it. */
+function speakersOf(request, ...texts) {
+  const read = conversationOf(request);
+  return texts.map((text) =>
+    read
+      .slice(0, read.indexOf(text))
+      .match(/\b(?:Ada|Bo)\b/g)
+      ?.at(-1),
+  );
+}
+
 export const jobs = {
+  "a fresh thread, one that catches up and a side question are told who said what": {
+    assistant: "listener",
+    async play(chat) {
+      chat.moveToGroup();
+      const use = (agentRuntime) =>
+        stage.gateway.request("sessions.patch", { key: chat.sessionKey, model: `${chat.provider}/m1`, agentRuntime });
+      const said = ["I row.", "I sail.", "I swim.", "I dive."];
+      const speakers = [];
+      for (const count of [2, 4]) {
+        await use("openclaw");
+        await chat.say({ text: said[count - 2], from: STRANGER }, { text: "Good." });
+        await chat.say(said[count - 1], { text: "Good." });
+        await use(null);
+        await chat.say("Who does what?", { text: "All sorts." });
+        speakers.push(speakersOf(chat.requests.at(-1), ...said.slice(0, count)));
+      }
+      const keptThread = chat.requests.at(-1).messages.some((it) => textOf(it) === "All sorts.");
+      await chat.command("/btw who rows?", { text: "One of you." });
+      return { speakers, keptThread, aside: speakersOf(chat.requests.at(-1), ...said) };
+    },
+    differs: { replies: "a recap quotes the replies", value: "the built-in runtime names nobody for a side question" },
+    check({ value: ours }, { value: theirs }) {
+      const all = ["Bo", "Ada", "Bo", "Ada"];
+      assert.deepEqual(ours, { speakers: [all.slice(0, 2), all], keptThread: true, aside: all });
+      assert.deepEqual(ours.speakers, theirs.speakers);
+    },
+  },
   "a mention is answered, with what was said before it": {
     async play(chat) {
       chat.moveToGroup();
