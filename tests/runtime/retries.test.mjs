@@ -42,7 +42,7 @@ describe("passing faults", { concurrency: 6 }, () => {
 
     for (const when of ["first", "later"]) {
       test(`${kind}: connections that are refused for 5 s do not fail a chat's ${when} turn`, async (t) => {
-        const world = await worldFor(t);
+        const world = await worldFor(t, {}, { keepsPort: true });
         const chat = new Chat(world, route);
         if (when === "later") succeeded(await chat.say("before"));
         await world.model.stopListening();
