@@ -19,7 +19,7 @@ describe("the same job on OpenClaw's own runtime and on this one", () => {
   before(() => stage.start(topics));
   after(() => stage.close());
   // One at a time, because OpenClaw's state database times out when many agents are busy on two cores.
-  for (const job of [...jobs.filter(({ last }) => !last), ...jobs.filter(({ last }) => last)]) {
+  for (const job of jobs.toSorted((a, b) => (a.phase ?? 0) - (b.phase ?? 0))) {
     test(job.name, () => runJob(job));
   }
 });

@@ -1,6 +1,6 @@
 // Plays a job on both runtimes, and compares what the user saw and what the model got. A job has:
 //   assistant   the name of the assistant, by default "plain"
-//   last        true if it leaves the config changed, and so must follow the other jobs
+//   phase       1 or more if it leaves the config changed, and so must follow the jobs of lower phases
 //   oursOnly    why the built-in runtime cannot play it. The record is then only held to `expect` and `check`.
 //   play        async (chat) => value, called for both runtimes at once
 //   expect      a part of the record (see `recordOf`), so that two runtimes that fail alike do not pass
@@ -52,6 +52,7 @@ function recordOf(chat, value, masks = []) {
 function play(job) {
   const playOn = async (runtime) => {
     const twin = stage.assistants[job.assistant ?? "plain"][runtime];
+    assert.ok(twin.users.length > 0, "the assistant has more jobs than stage.mjs has USERS");
     const chat = new Chat(runtime, twin, twin.users.shift());
     stage.playing.set(chat.provider, chat);
     try {

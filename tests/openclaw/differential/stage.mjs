@@ -15,7 +15,7 @@ import { installOpenClaw, PROVIDER_KEY, until } from "../gateway.mjs";
 
 export const RUNTIMES = ["openclaw", "copilot"];
 /** Each job of an assistant has a user of its own, and so starts with an empty chat. They are all owners. */
-const USERS = Array.from({ length: 56 }, (_, at) => 5000 + at);
+const USERS = Array.from({ length: 80 }, (_, at) => 5000 + at);
 /** For a job that has to be played again. */
 const SPARE_USERS = 2;
 

@@ -86,7 +86,7 @@ async function committed(chat, count) {
 /** These jobs share one assistant, because the change of slot makes each assistant start cold. */
 const withEngine = ({ play, ...job }) => ({
   assistant: "context-long",
-  last: true,
+  phase: 2,
   differs: { replies: RECAP },
   ...job,
   play: (chat) => (engineApplied ??= applyEngine("daybook")).then(() => play(chat)),

@@ -45,7 +45,7 @@ async function delegate(chat, toolsAlsoAllow, ...steps) {
 /** A plugin that may revise answers turns off every chat's previews, so it is loaded only for the last jobs. */
 let editorLoaded;
 const withEditor = ({ play, ...job }) => ({
-  last: true,
+  phase: 1,
   ...job,
   async play(chat) {
     await (editorLoaded ??= stage.gateway.editConfig(({ plugins }) => (plugins.entries.editor.enabled = true)));

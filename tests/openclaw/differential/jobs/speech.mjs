@@ -18,7 +18,7 @@ let toolOnly;
 /** The setting covers every group of the gateway, so these jobs come last. */
 const speaksInGroup = (next, seen) => ({
   assistant: "crier",
-  last: true,
+  phase: 1,
   async play(chat) {
     await (toolOnly ??= stage.gateway.editConfig(({ messages }) => {
       messages.groupChat = { ...messages.groupChat, visibleReplies: "message_tool" };
