@@ -139,9 +139,10 @@ export default function () {
   test("the threads of chats that `sessions cleanup` has removed are erased", async () => {
     const chats = () => fs.readdirSync(path.join(agentDir("thinker"), "copilot/harness/chats"));
     const kept = newChat("thinker");
-    // OpenClaw deletes the old chats of automations, and only archives those of people.
-    for (const chat of ["agent:thinker:hook:once", kept]) {
-      await claw.run(["agent", "--local", "--session-key", chat, "-m", "hello"]);
+    // OpenClaw deletes the old chats of automations, and tells only the runtime of their last turn.
+    const removed = "agent:thinker:hook:once";
+    for (const args of [[kept], [removed], [removed, "--model", "scripted/builtin"]]) {
+      await claw.run(["agent", "--local", "-m", "hello", "--session-key", ...args]);
     }
     const { config } = claw;
     claw.writeConfig({ ...config, session: { ...config.session, maintenance: { pruneAfter: "1s" } } });
@@ -149,7 +150,7 @@ export default function () {
     claw.writeConfig(config);
     const before = chats().length;
     await gateway.start();
-    await until(() => claw.log().includes("erased the threads of 1 deleted chat(s) of agent thinker"));
+    await until(() => chats().length < before);
     assert.deepEqual([chats().length, chats().includes(sha256(await sessionIdOf(kept)))], [before - 1, true]);
   });
 
