@@ -59,9 +59,12 @@ class Stage {
     await until(() => this.telegram.listeners() === Object.keys(config.channels.telegram.accounts).length, 180_000);
   }
 
-  /** Telegram keeps what is sent meanwhile, until the bots poll again. */
-  async restart() {
+  /** `edit` may change the config. Telegram keeps what is sent meanwhile, until the bots poll again. */
+  async restart(edit) {
     await this.gateway.stop();
+    const config = structuredClone(this.claw.config);
+    edit?.(config);
+    this.claw.writeConfig(config);
     await this.#startGateway();
   }
 
