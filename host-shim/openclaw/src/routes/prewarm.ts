@@ -1,10 +1,10 @@
 // Starts a runtime for each agent whose default model runs on Copilot, so that its first turn finds one ready.
-import { HARNESS_ID } from "../common/ids.ts";
 import { bestEffort, log } from "../common/log.ts";
 import type { Config, PluginRuntime } from "../common/types.ts";
-import { listAgentIds, resolveEffectiveAgentRuntime } from "../sdk/exports.ts";
+import { listAgentIds } from "../sdk/exports.ts";
 import { defaultModelOf } from "../sdk/runtime.ts";
 import type { Shim } from "../shim/shim.ts";
+import { runsHere } from "./catalog.ts";
 import { resolveRoute } from "./route.ts";
 
 export function createPrewarmService(runtime: PluginRuntime, shim: Shim) {
@@ -22,7 +22,7 @@ async function warmRuntimes(runtime: PluginRuntime, config: Config, shim: Shim, 
   for (const agentId of listAgentIds(config)) {
     await bestEffort(`warming a runtime for agent ${agentId}`, async () => {
       const { provider, model: modelId } = defaultModelOf(runtime)({ cfg: config, agentId });
-      if (resolveEffectiveAgentRuntime({ cfg: config, provider, modelId, agentId }) !== HARNESS_ID) return;
+      if (!runsHere(config, { agentId, provider, modelId })) return;
       const route = await resolveRoute({ config, agentId, provider, modelId });
       if (stopped.aborted) return;
       const { warmed, reason } = await shim.call("runtime/warm", route);

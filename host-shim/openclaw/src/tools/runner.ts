@@ -187,7 +187,10 @@ export class ToolRunner {
       try {
         if (!tool) throw new Error("this turn has no message tool");
         const { result, isError } = await this.#invoke({
-          ...{ tool, toolCallId, parentToolCallId, args },
+          tool,
+          toolCallId,
+          parentToolCallId,
+          args,
           execute: async (started) => {
             await this.#checkPolicies({ runId: this.#attempt.runId, callId: toolCallId, name: tool.name, args });
             started();
