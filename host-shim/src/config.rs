@@ -73,6 +73,10 @@ impl Config {
         self.github_host.as_ref().map_or("github.com", |GitHubHost(host)| host)
     }
 
+    pub fn context_tier(&self) -> ContextTier {
+        self.context_tier.unwrap_or_default()
+    }
+
     pub fn stall_timeout(&self) -> Duration {
         Duration::from_millis(self.stall_timeout_ms.map_or(600_000, NonZeroU32::get).into())
     }

@@ -117,6 +117,13 @@ test("a caller's limits on the answer do not cut or deform the summary", async (
   const fieldsOf = ({ body }) => [body.max_tokens ?? body.max_completion_tokens, body.stop, body.response_format];
   assert.deepEqual(fieldsOf(world.model.calls()[0]), Object.values(params));
   assert.deepEqual(fieldsOf(compactions(world)[0]), [1000, undefined, undefined]);
+
+  // A host asks for this one after an overflow.
+  const asked = { sessionId: "asked", model, stopAtOutputLimit: true };
+  for (const prompt of ["One.", "Two."]) succeeded(await world.shim.run(world.byok({ ...asked, prompt })));
+  const before = compactions(world).length;
+  await compact(world, asked);
+  assert.deepEqual(compactions(world).slice(before).map(fieldsOf), [[1000, undefined, undefined]]);
 });
 
 test("automatic compaction that keeps failing is shown each time and paused for twice as long", async (t) => {

@@ -51,6 +51,9 @@ pub struct ThreadOptions {
     pub reasoning_effort: Option<String>,
     /// OpenClaw's think level.
     pub think_level: Option<String>,
+    /// On BYOK, makes the output limit in the model's `params` the caller's own: a reply ends there, where the runtime
+    /// would have the model continue, and a summary is not held to it.
+    pub stop_at_output_limit: Option<bool>,
     /// Overrides the config.
     pub infinite_session_config: Option<InfiniteSessions>,
     /// Overrides the config.
@@ -107,8 +110,6 @@ pub struct TurnInput {
     pub timeout_ms: Option<u64>,
     /// Lowers the number of retries after passing faults. With 0, the first fault ends the turn.
     pub max_retries: Option<u32>,
-    /// Ends a reply at the output limit, where the runtime would have the model continue. Only on BYOK.
-    pub stop_at_output_limit: Option<bool>,
     /// Overrides the config.
     pub permission_policy: Option<PermissionPolicy>,
 }

@@ -97,9 +97,6 @@ impl<'a> Turn<'a> {
                 Err(interruption) => retries.wait_out(&mut admission.guest, interruption).await?,
             }
         };
-        if let Some(upstream) = spec.upstream.as_ref().filter(|_| input.stop_at_output_limit == Some(true)) {
-            upstream.stop_at_output_limit();
-        }
         caller.interrupts.run(services.download_missing_runtime(&caller.host)).await?;
         let id = ChatId::new(&route.agent.id, &thread.session_id);
         let chat = caller.interrupts.run(services.chats.open(id, &admission.home, input, &caller.host)).await?;

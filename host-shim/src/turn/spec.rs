@@ -56,6 +56,9 @@ impl<'a> SessionSpec<'a> {
         let facts = facts(&route.choice.model, options);
         let names = offer.declarations.iter().map(|tool| tool.handle.wire_name.clone()).collect();
         let upstream = admission.upstream(&facts, names).await?;
+        if let (Some(upstream), Some(true)) = (&upstream, options.stop_at_output_limit) {
+            upstream.stop_at_output_limit();
+        }
         Ok(Self { options, facts, offer, keys, upstream, workspace })
     }
 
@@ -115,7 +118,7 @@ impl<'a> SessionSpec<'a> {
             ask_user: self.offer.ask_user,
             hooks: self.options.hooks_config.as_ref().is_some_and(|names| !names.is_empty()),
             reasoning_effort: settings.reasoning_effort.as_deref(),
-            context_tier: provider.is_none().then(|| admission.services.config.context_tier.unwrap_or_default()),
+            context_tier: provider.is_none().then(|| admission.services.config.context_tier()),
             compaction: if settings.auto_compaction {
                 InfiniteSessions { enabled: Some(true), ..self.compaction(admission) }
             } else {

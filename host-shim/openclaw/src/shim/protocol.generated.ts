@@ -581,6 +581,11 @@ export interface RunParams {
    */
   thinkLevel?: string | null;
   /**
+   * On BYOK, makes the output limit in the model's `params` the caller's own: a reply ends there, where the runtime
+   * would have the model continue, and a summary is not held to it.
+   */
+  stopAtOutputLimit?: boolean | null;
+  /**
    * Overrides the config.
    */
   infiniteSessionConfig?: InfiniteSessions | null;
@@ -660,10 +665,6 @@ export interface RunParams {
    * Lowers the number of retries after passing faults. With 0, the first fault ends the turn.
    */
   maxRetries?: number | null;
-  /**
-   * Ends a reply at the output limit, where the runtime would have the model continue. Only on BYOK.
-   */
-  stopAtOutputLimit?: boolean | null;
   /**
    * Overrides the config.
    */
@@ -1020,6 +1021,11 @@ export interface CompactParams {
    * OpenClaw's think level.
    */
   thinkLevel?: string | null;
+  /**
+   * On BYOK, makes the output limit in the model's `params` the caller's own: a reply ends there, where the runtime
+   * would have the model continue, and a summary is not held to it.
+   */
+  stopAtOutputLimit?: boolean | null;
   /**
    * Overrides the config.
    */
