@@ -39,11 +39,12 @@ export default {
       release();
       releaseMcpServers();
     });
+    const sessions = () => sessionsOf(api.runtime);
     api.registerAgentHarness(
       createHarness({
         shim,
         unloaded: unload.signal,
-        sessions: () => sessionsOf(api.runtime),
+        sessions,
         runAgent: (params) => agentRunnerOf(api.runtime)(params),
       }),
     );
@@ -64,6 +65,6 @@ export default {
       reload: { configPrefixes: OWN_CONFIG },
       ...createPrewarmService(api.runtime, shim),
     });
-    api.registerService({ id: "copilot-cleanup", ...createCleanupService(shim, () => sessionsOf(api.runtime)) });
+    api.registerService({ id: "copilot-cleanup", ...createCleanupService(shim, sessions) });
   },
 } satisfies OpenClawPluginDefinition;

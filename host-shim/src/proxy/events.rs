@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::answer::Call;
 use super::calls::{self, Calls};
 use super::edits::is_blank;
-use super::output_limit::OutputLimit;
+use super::output_limit::OutputLimitFilter;
 use super::rules::Recollection;
 use super::{Stop, coalesce};
 use crate::wit::errors::Complaint;
@@ -25,7 +25,7 @@ pub struct Rewriter {
     /// The items that a later event must repeat as a list.
     collected_items: Vec<Value>,
     /// None if the runtime may have the model continue a reply.
-    output_limit: Option<OutputLimit>,
+    output_limit: Option<OutputLimitFilter>,
     has_data: bool,
     is_complete: bool,
 }
@@ -35,7 +35,7 @@ impl Rewriter {
         let is_complete = call.rules.events.complete.is_none();
         let reply_text = (call.has_tools && !call.rules.events.call_marks.is_empty()).then(String::new);
         Self {
-            output_limit: call.signals.stops_at_output_limit.load(Ordering::Relaxed).then(OutputLimit::default),
+            output_limit: call.signals.stops_at_output_limit.load(Ordering::Relaxed).then(OutputLimitFilter::default),
             call,
             tool_calls: Calls::default(),
             reply_text,

@@ -4,12 +4,12 @@ use serde_json::{Value, json};
 
 /// Follows the events of one answer, in any dialect.
 #[derive(Default)]
-pub struct OutputLimit {
+pub struct OutputLimitFilter {
     /// A call that was cut off must never run, so such a reply is left as it is.
     has_tool_call: bool,
 }
 
-impl OutputLimit {
+impl OutputLimitFilter {
     /// Gives true if the event said that the limit was reached, and no longer does.
     pub fn hide(&mut self, event: &mut Value) -> bool {
         let items = event["response"]["output"].as_array().into_iter().flatten();

@@ -148,6 +148,7 @@ impl Fixture {
 
     /// The failure with which the proxy has ended the turn, if it has.
     fn failure(&self) -> Option<Failure> {
+        assert_eq!(self.upstream.take_error().map(|error| error.message), None);
         self.upstream.stopped().now_or_never()
     }
 }

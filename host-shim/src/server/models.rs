@@ -23,8 +23,5 @@ async fn ask_runtime(services: &Services, route: &Route) -> Result<Catalog> {
             .because("only a Copilot subscription has a list of models; a custom provider's are in its config"));
     }
     let listing = admission.lease_for(Purpose::Query).await?.call("models.list", json!({})).await;
-    Ok(Catalog::new(
-        listing.map_err(|error| admission.explain(error))?,
-        services.config.context_tier.unwrap_or_default(),
-    ))
+    Ok(Catalog::new(listing.map_err(|error| admission.explain(error))?, services.config.context_tier()))
 }

@@ -20,13 +20,19 @@ const BYOK_APIS = ["openai-responses", "openai-completions", "ollama", "azure-op
 const refuse = (reason: string): Support => ({ supported: false, reason });
 const handOver = (reason: string): Support => ({ supported: false, reason, fallbackRuntime: BUILT_IN_RUNTIME });
 
+/** Whether the plugin's config names a subscription's credential, which outranks every profile of OpenClaw's. */
+export function hasOwnCredential(config: Config): boolean {
+  const { auth } = (pluginConfigOf(config) ?? {}) as PluginConfig;
+  return Boolean(auth?.useLoggedInUser || auth?.gitHubToken);
+}
+
 /** Whether the built-in runtime could run this subscription's turn, and would do so on the same account. */
 function builtInSharesAccount({ modelId, modelProvider }: RouteFacts, readConfig: () => Config): boolean {
   // Only the Copilot runtime can choose the model behind `auto`.
   if (modelId?.trim().toLowerCase() === "auto" || modelProvider?.preparedAuth?.source !== "profile") return false;
-  // The plugin's own credentials outrank OpenClaw's profile, and only the plugin reads githubHost.
-  const { auth, githubHost } = (pluginConfigOf(readConfig()) ?? {}) as PluginConfig;
-  return !(auth?.useLoggedInUser || auth?.gitHubToken || githubHost);
+  const config = readConfig();
+  // Only the plugin reads githubHost.
+  return !hasOwnCredential(config) && !pluginConfigOf(config)?.githubHost;
 }
 
 function judgeSubscription(route: RouteFacts, readConfig: () => Config): Support {

@@ -1,22 +1,20 @@
 // Says whether OpenClaw has another auth profile or model that can take a turn, which is then handed on early.
 import { SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import { fallbacksOf } from "../common/model-choice.ts";
-import { pluginConfigOf } from "../common/plugin-config.ts";
 import type { Attempt } from "../common/types.ts";
 import { isProfileInCooldown, resolveAgentConfig, resolveAuthProfileOrder } from "../sdk/exports.ts";
 import { ensureAuthProfileStore } from "../sdk/successors.ts";
-import type { Config as PluginConfig, Route } from "../shim/protocol.ts";
+import type { Route } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
 import { resolveModelNames } from "./agent-models.ts";
 import { runsHere } from "./catalog.ts";
-import { rewritesText } from "./claims.ts";
+import { hasOwnCredential, rewritesText } from "./claims.ts";
 import { hasCredential } from "./route.ts";
 
 async function hasOtherProfile(attempt: Attempt, { agentDir }: Route): Promise<boolean> {
   const { config = {}, provider, modelId, authProfileId, authProfileIdSource } = attempt;
-  const { auth } = (pluginConfigOf(config) ?? {}) as PluginConfig;
-  // The plugin's own credential outranks every profile, so a turn on another would meet the same limit.
-  const isOverridden = provider === SUBSCRIPTION_PROVIDER && (auth?.useLoggedInUser || auth?.gitHubToken);
+  // A turn on another profile would use the same credential, and meet the same limit.
+  const isOverridden = provider === SUBSCRIPTION_PROVIDER && hasOwnCredential(config);
   if (!authProfileId || authProfileIdSource === "user" || isOverridden) return false;
   const store = await ensureAuthProfileStore(agentDir);
   const isUsable = (id: string) => id !== authProfileId && !isProfileInCooldown(store, id, undefined, modelId);

@@ -136,7 +136,7 @@ impl<'a> Admission<'a> {
             return Ok(None);
         }
         let listed = runtime
-            .catalog(self.services.config.context_tier.unwrap_or_default())
+            .catalog(self.services.config.context_tier())
             .await
             .inspect_err(|_| tracing::warn!("the runtime did not list its models"));
         let (Ok(catalog), id) = (listed, &self.model.id) else { return Ok(None) };
