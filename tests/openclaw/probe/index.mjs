@@ -1,6 +1,7 @@
 // A second plugin: it records the hooks that it hears, offers tools, and acts on marker words such as VETO.
 import { spawnSync } from "node:child_process";
 import { setTimeout as sleep } from "node:timers/promises";
+import { onInternalDiagnosticEvent } from "openclaw/plugin-sdk/diagnostic-runtime";
 import * as auth from "openclaw/plugin-sdk/provider-auth";
 import { dispatchInboundMessageWithDispatcher } from "openclaw/plugin-sdk/reply-runtime";
 import { registerSandboxBackend } from "openclaw/plugin-sdk/sandbox";
@@ -151,6 +152,8 @@ export default {
     if (api.registrationMode !== "full") return;
 
     api.lifecycle.onDispose(registerSandboxBackend("probe", sandboxBackend));
+    const onProgress = ({ type, sessionKey }) => type === "run.progress" && seen.push({ progressOf: sessionKey });
+    api.lifecycle.onDispose(onInternalDiagnosticEvent(onProgress));
     const methods = {
       seen: () => seen,
       screenshots,

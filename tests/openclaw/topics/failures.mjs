@@ -87,6 +87,20 @@ export default function () {
     assert.equal(requestsFor(message).length, 2);
   });
 
+  test("OpenClaw's watchdog hears of progress during a slow model call or a wait, but not during a tool", async () => {
+    const [slow, limited, working] = [newChat(), newChat(), newChat()];
+    await Promise.all([
+      say(slow, script({ waitMs: 12_000, text: "at last" })),
+      say(limited, script({ status: 429, headers: { "retry-after": "12" }, times: 1, text: "let in" })),
+      say(working, script({ tools: [{ name: "probe_wait", args: { value: "watched", ms: 12_000 } }] })),
+    ]);
+    const seen = await probe("seen");
+    const progressed = (chat, events = seen) => events.some(({ progressOf }) => progressOf === chat);
+    const [start, end] = seen.flatMap(({ value }, at) => (value === "watched" ? at : []));
+    const duringTool = progressed(working, seen.slice(start, end));
+    assert.deepEqual([progressed(slow), progressed(limited), duringTool], [true, true, false]);
+  });
+
   test("five commands with long output run once each, and the model sees each cut", async () => {
     const log = path.join(claw.workspace, "runs.log");
     const command = (n) => `echo ${n} >> ${log}; seq 100000 127000`;

@@ -62,6 +62,8 @@ export default function () {
       config.agents.entries.frugal = { workspace, model: "github-copilot/auto" };
       config.agents.entries.foreign = { workspace, model: "foreign/m1" };
       config.agents.entries.guarded = { workspace, model: { primary: "scripted/m1", fallbacks } };
+      config.agents.defaults.models["scripted/spare"] = { ...ON_COPILOT, alias: "Scribe" };
+      config.agents.defaults.compaction = { memoryFlush: { model: " scribe " } };
       plugin.pool = { prewarm: false };
       plugin.policies = [
         { use: "tools", settings: { rules: RULES } },
@@ -200,6 +202,7 @@ export default function () {
     assert.equal((await gateway.request("sessions.compact", { key: chat })).compacted, true);
     const summary = model.calls().findLast(({ body }) => isCompaction(body));
     const flush = requestsFor("Pre-compaction memory flush").at(-1);
+    assert.deepEqual([summary.body.model, flush.body.model], ["m1", "spare"]);
     for (const { body } of [summary, flush])
       assertIncludes(JSON.stringify(body), ...kinds.map((kind) => `${kind} ${LABEL}`));
 
@@ -255,8 +258,14 @@ export default function () {
     assert.match(await delivered("OVER-BUDGET", chat), /12 of 10 credits/);
     assertLacks(everythingSince(from), "OVER-BUDGET");
 
-    const answer = await delivered(script({ text: "Paid for.", credits: 11 }), newChat("frugal"));
+    const frugal = newChat("frugal");
+    const answer = await delivered(script({ text: "Paid for.", credits: 11 }), frugal);
     assert.match(answer, /^Paid for\.\n\n⚠️ Today's budget is used up: 11 of 10 credits/);
+
+    const calls = model.calls().length;
+    await gateway.request("sessions.compact", { key: frugal });
+    await until(() => new RegExp(`memory flush of ${frugal} failed: .*11 of 10 credits`).test(claw.log()));
+    assert.equal(model.calls().length, calls);
 
     // Once the budget is given back, the chat goes on without the message that was refused.
     fs.rmSync(path.join(claw.stateDir, "copilot/policies/budget.counters.jsonl"));

@@ -163,9 +163,13 @@ export class ToolRunner {
     return result;
   };
 
+  /** How many calls have begun and not ended. */
+  get running(): number {
+    return this.started - this.#metas.length;
+  }
+
   /** The fields of the attempt's result that describe tool calls. */
   get report() {
-    const completedCount = this.#metas.length;
     return {
       ...this.deliveries.report,
       toolMetas: this.#metas,
@@ -173,7 +177,7 @@ export class ToolRunner {
       lastToolError: this.#lastToolError,
       yieldDetected: this.yielded !== undefined,
       yieldAcknowledgment: this.yielded?.acknowledgment,
-      itemLifecycle: { startedCount: this.started, completedCount, activeCount: this.started - completedCount },
+      itemLifecycle: { startedCount: this.started, completedCount: this.#metas.length, activeCount: this.running },
     };
   }
 

@@ -1,17 +1,13 @@
 // A turn's time limit, which stands still while a person is asked for an approval. The shim and OpenClaw's queue each
 // enforce the limit, so both are told.
 import type { Attempt } from "../common/types.ts";
-import { onAgentEvent, reportProgress } from "../sdk/exports.ts";
+import { onAgentEvent } from "../sdk/exports.ts";
 import type { Shim } from "../shim/shim.ts";
 
 /** OpenClaw passes this much or more for a turn that has no limit. */
 const UNLIMITED_MS = 2_147_000_000;
-/** OpenClaw aborts a run that has shown no progress for five minutes. */
-const PROGRESS_INTERVAL_MS = 60_000;
 
 export class TurnClock {
-  /** Whether the shim is waiting out a provider's fault. */
-  isRetrying = false;
   readonly #attempt: Attempt;
   readonly #shim: Shim;
   readonly #approvals = new Set<unknown>();
@@ -20,7 +16,7 @@ export class TurnClock {
 
   /** Runs until `ended` fires. */
   constructor(attempt: Attempt, shim: Shim, ended: AbortSignal) {
-    const { runId, sessionId, sessionKey, timeoutMs } = attempt;
+    const { runId, timeoutMs } = attempt;
     this.#attempt = attempt;
     this.#shim = shim;
     this.#deadline = Date.now() + timeoutMs;
@@ -31,11 +27,11 @@ export class TurnClock {
       if (data.phase === "waiting-approval") this.#track(data.approvalId, true);
       if (data.phase === "approval-resolved") this.#track(data.approvalId, false);
     });
-    const timer = setInterval(() => {
-      if (!this.isRetrying && this.#approvals.size === 0) return;
-      reportProgress({ type: "run.progress", runId, sessionId, sessionKey, reason: "copilot:waiting" });
-    }, PROGRESS_INTERVAL_MS).unref();
-    ended.addEventListener("abort", () => (unsubscribe(), clearInterval(timer)));
+    ended.addEventListener("abort", unsubscribe);
+  }
+
+  get isPaused(): boolean {
+    return this.#pausedAt !== undefined;
   }
 
   /** The `timeoutMs` of the turn's next call to the shim. It is at least 1, because 0 means no limit. */
@@ -52,7 +48,7 @@ export class TurnClock {
     if (isPending) this.#approvals.add(approval);
     else this.#approvals.delete(approval);
     const paused = this.#approvals.size > 0;
-    if (paused === (this.#pausedAt !== undefined)) return;
+    if (paused === this.isPaused) return;
     this.#deadline += Date.now() - (this.#pausedAt ?? Date.now());
     this.#pausedAt = paused ? Date.now() : undefined;
 

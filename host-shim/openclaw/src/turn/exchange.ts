@@ -18,6 +18,7 @@ import type { ActiveRun } from "./active-run.ts";
 import { askApproval } from "./approval.ts";
 import { TurnClock } from "./clock.ts";
 import type { TurnHooks } from "./hooks.ts";
+import { keepAlive } from "./keep-alive.ts";
 import type { ModelContext } from "./model-context.ts";
 import { abridgeLimit, isEmptyAnswer, keepPaidAnswer, toFailedTurn, type TurnResult } from "./outcome.ts";
 import { policyFacts } from "./policy-facts.ts";
@@ -46,6 +47,11 @@ export interface TurnParts {
   sessions: () => Sessions;
 }
 
+type Content = Pick<
+  RunParams,
+  "prompt" | "standingContext" | "systemPrompt" | "tools" | "nestedTools" | "images" | "askUser"
+>;
+
 /** The start or end of a compaction that the adapter asked for. The shim sends events only for automatic ones. */
 type OwnCompaction = { type: "compaction" } & (
   { phase: "start" } | { phase: "end"; success: boolean; messagesRemoved?: number }
@@ -73,12 +79,13 @@ export class Exchange {
     this.#clock = new TurnClock(parts.attempt, parts.shim, parts.signal);
   }
 
-  async run(
-    content: Pick<
-      RunParams,
-      "prompt" | "standingContext" | "systemPrompt" | "tools" | "nestedTools" | "images" | "askUser"
-    >,
-  ): Promise<TurnResult> {
+  run(content: Content): Promise<TurnResult> {
+    const { attempt, tools } = this.#parts;
+    // The shim limits every wait but that for a tool, which OpenClaw must stay free to give up on.
+    return keepAlive(attempt, this.#run(content), () => tools.running === 0 || this.#clock.isPaused);
+  }
+
+  async #run(content: Content): Promise<TurnResult> {
     const { attempt, context, shim, route, transcript, tools, modelContext, active, signal, unloaded } = this.#parts;
     const request: RunParams = {
       ...route,
@@ -170,7 +177,6 @@ export class Exchange {
     const { attempt, hooks, tools, stream, modelContext, active } = this.#parts;
     const { runId, provider, modelId } = attempt;
     attempt.onRunProgress?.({ reason: `copilot:${event.type}`, provider, model: modelId });
-    this.#clock.isRetrying = event.type === "retrying";
     switch (event.type) {
       case "retrying": {
         const { code, delayMs } = event;

@@ -4,8 +4,10 @@ import { randomUUID } from "node:crypto";
 import { HARNESS_ID } from "../common/ids.ts";
 import { bestEffort } from "../common/log.ts";
 import type { BaseAttempt, Message } from "../common/types.ts";
+import { resolveModelNames } from "../routes/agent-models.ts";
 import { loadMemoryHost, SessionManager } from "../sdk/exports.ts";
 import type { RunAgent, SessionEntry, Sessions } from "../sdk/runtime.ts";
+import { keepAlive, type Run } from "./keep-alive.ts";
 
 /** What decides a flush's tools, policies and credential. The sender's budget pays for it. */
 const INHERITED = [
@@ -44,7 +46,8 @@ const TIMEOUT_MS = 600_000;
 
 type Needed = "provider" | "modelId" | "workspaceDir";
 type Optional = (typeof INHERITED)[number] | "sandboxSessionKey" | "senderIsOwner" | "isTurnTainted" | "disableTools";
-type Chat = Pick<BaseAttempt, Needed> &
+type Chat = Run &
+  Pick<BaseAttempt, Needed> &
   Partial<Pick<BaseAttempt, Optional | "contextTokenBudget">> & {
     target: NonNullable<BaseAttempt["sessionTarget"]> & { agentId: string; sessionKey: string };
     sandbox?: { workspaceAccess: string };
@@ -77,10 +80,12 @@ function isTainted(messages: Message[]): boolean {
   });
 }
 
-function modelFor({ provider, modelId }: Chat, { model: named }: Plan) {
-  if (!named) return { provider, model: modelId, agentHarnessRuntimeOverride: HARNESS_ID };
-  const [, other = provider, model] = /^(?:([^/]+)\/)?(.*)$/.exec(named)!;
-  return { provider: other, model, ...(other !== provider && { authProfileId: undefined }) };
+function modelFor({ config = {}, target, provider, modelId }: Chat, plan: Plan) {
+  if (!plan.model) return { provider, model: modelId, agentHarnessRuntimeOverride: HARNESS_ID };
+  const [named] = resolveModelNames(config, target.agentId, provider, [plan.model]);
+  if (!named) throw new Error(`memoryFlush.model names no model: ${JSON.stringify(plan.model)}`);
+  const otherAccount = named.provider !== provider && { authProfileId: undefined };
+  return { provider: named.provider, model: named.modelId, ...otherAccount };
 }
 
 /**
@@ -124,7 +129,8 @@ export class MemoryFlush {
     const plan = !isFlushed(entry) && planFor(this.#chat);
     if (!plan) return;
     try {
-      await this.#run(plan, end);
+      // The flush is a run of its own, so OpenClaw sees no progress in the one that waits for it.
+      await keepAlive(this.#chat, this.#run(plan, end));
     } catch (error) {
       await this.#record({ kind: "failed", failureCount: failuresOf(entry) + 1 });
       throw error;

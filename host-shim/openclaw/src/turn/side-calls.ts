@@ -15,6 +15,7 @@ import type { Shim } from "../shim/shim.ts";
 import { notesOn } from "./chat-notes.ts";
 import { historyLimitOf } from "./history-limit.ts";
 import { reportCompaction } from "./hooks.ts";
+import { keepAlive } from "./keep-alive.ts";
 import { MemoryFlush, type FlushHost } from "./memory-flush.ts";
 import { windowParams } from "./model-context.ts";
 import { toAssistant, toHostError, toHostUsage, type TurnResult } from "./outcome.ts";
@@ -130,7 +131,7 @@ export async function finalizeSettledTurn({ attempt }: ParamsOf<"finalizeSettled
     },
   };
   const signal = AbortSignal.any([threadLost.signal, ...(abortSignal ? [abortSignal] : [])]);
-  const outcome = await shim.run("attempt/run", request, handlers, signal);
+  const outcome = await keepAlive(attempt, shim.run("attempt/run", request, handlers, signal));
   await stream.settle();
   if (threadLost.signal.aborted) throw new Error("the turn's thread is gone");
   return {
