@@ -35,6 +35,12 @@ struct SetAside {
     write: TranscriptAppend,
 }
 
+/// Where a write stands in the transcript.
+struct Position {
+    first_key: String,
+    run_id: Option<String>,
+}
+
 pub struct Sender {
     host: Host,
     queued: VecDeque<Queued>,
@@ -55,10 +61,9 @@ impl Queued {
         if let Self::Stored(outbox, number) = self { outbox.confirm(*number) } else { Ok(()) }
     }
 
-    fn set_aside(&self, successor: &TranscriptAppend) -> io::Result<()> {
+    fn set_aside(&self, successor: &Position) -> io::Result<()> {
         let (Self::Stored(outbox, number), Some(write)) = (self, self.read()?) else { return Ok(()) };
-        let before = successor.entries.first().map(|entry| entry.key.clone()).unwrap_or_default();
-        let kept = outbox.set_aside();
+        let (kept, before) = (outbox.set_aside(), successor.first_key.clone());
         kept.put(*number, &SetAside { before, of_earlier_turn: write.run_id != successor.run_id, write });
         // The error is ignored because a write that waits in memory has no file to sync.
         let _ = kept.sync(*number);
@@ -132,13 +137,13 @@ impl Sender {
         false
     }
 
-    /// Offers the host the writes behind the first until it takes one. Gives that one and its place in the line.
-    async fn first_taken(&mut self) -> Option<(usize, TranscriptAppend)> {
+    /// Offers the host the writes behind the first until it takes one. Gives its place in the line, and its position.
+    async fn first_taken(&mut self) -> Option<(usize, Position)> {
         for place in 1..self.queued.len() {
             if !self.host_timed_out
-                && let Ok(Some(write)) = self.write(place).await
+                && let Ok(Some(position)) = self.write(place).await
             {
-                return Some((place, write));
+                return Some((place, position));
             }
         }
         None
@@ -154,11 +159,13 @@ impl Sender {
         }
     }
 
-    async fn write(&mut self, place: usize) -> anyhow::Result<Option<TranscriptAppend>> {
+    async fn write(&mut self, place: usize) -> anyhow::Result<Option<Position>> {
         let Some(write) = self.queued[place].read()? else { return Ok(None) };
-        self.append(write.clone()).await?;
+        let first_key = write.entries.first().map(|entry| entry.key.clone()).unwrap_or_default();
+        let position = Position { first_key, run_id: write.run_id.clone() };
+        self.append(write).await?;
         self.queued[place].remove()?;
-        Ok(Some(write))
+        Ok(Some(position))
     }
 
     async fn append(&mut self, mut write: TranscriptAppend) -> Result<(), HostError> {

@@ -1,10 +1,11 @@
 // Gathers what agents have spent and what their accounts have left, for `openclaw copilot usage` and `/copilot`.
-import { HARNESS_ID, SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
+import { SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import { errorText } from "../common/log.ts";
 import type { Config, PluginRuntime } from "../common/types.ts";
 import { listAgentModels } from "../routes/agent-models.ts";
+import { runsHere } from "../routes/catalog.ts";
 import { resolveSubscription } from "../routes/route.ts";
-import { resolveAgentDir, resolveEffectiveAgentRuntime } from "../sdk/exports.ts";
+import { resolveAgentDir } from "../sdk/exports.ts";
 import type { Day, Quota, UsageReport } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
 
@@ -37,13 +38,12 @@ const dateOf = (time: number) => new Date(time).toISOString().slice(0, 10);
 
 /** GitHub is not asked about an agent that only uses keys of its own. */
 function usesSubscription({ openclaw, config }: UsageSource, agentId: string, days: Day[]): boolean {
-  const runsHere = ({ provider, modelId }: { provider: string; modelId: string }) =>
-    provider === SUBSCRIPTION_PROVIDER &&
-    resolveEffectiveAgentRuntime({ cfg: config, agentId, provider, modelId }) === HARNESS_ID;
+  const isOurs = ({ provider, modelId }: { provider: string; modelId: string }) =>
+    provider === SUBSCRIPTION_PROVIDER && runsHere(config, { agentId, provider, modelId });
   const used = days.flatMap(({ models }) => Object.keys(models));
   return (
     used.some((name) => name.startsWith(`${SUBSCRIPTION_PROVIDER}/`)) ||
-    listAgentModels(openclaw, config, agentId).some(runsHere)
+    listAgentModels(openclaw, config, agentId).some(isOurs)
   );
 }
 

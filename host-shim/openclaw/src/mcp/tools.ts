@@ -150,7 +150,7 @@ function deliver({ content, details, value }: Answer, delivery: Delivery) {
 export function buildTools(
   sources: ToolSource[],
   reservedNames: string[],
-  deliveryOf: (name: string) => Delivery = () => "direct",
+  deliveryOf: (name: string) => Delivery,
 ): McpTool[] {
   // The order decides which of two tools keeps a name that both want.
   const listed = sources

@@ -104,6 +104,11 @@ export class MemoryFlush {
     this.#signal = signal;
   }
 
+  /** Resolves when every step that was asked for so far has ended. */
+  get settled(): Promise<void> {
+    return this.#steps;
+  }
+
   /** Flushes if a compaction is near, or if the last flush failed. `room` gives the tokens that are left until then. */
   ifDue(end: End, room: (entry: Entry) => number): Promise<void> {
     return this.#enqueue(async (entry) => {

@@ -50,8 +50,6 @@ export class ModelContext {
   readonly #route: Route;
   readonly #transcript: Transcript;
   readonly #flush?: MemoryFlush;
-  /** The last step of the memory flush. */
-  #flushed?: Promise<void>;
   /** The end of the chat, if the model is not to read all of it. */
   #excerpt?: Projection;
   readonly #engine?: ContextEngineRun;
@@ -91,8 +89,8 @@ export class ModelContext {
 
   /** The flush reads the transcript, which a compaction leaves whole, so a turn need not stop for it. */
   onCompaction({ phase, success }: { phase: "start" | "end"; success?: boolean }): void {
-    if (phase === "start") this.#flushed = this.#flush?.now(this.#transcript.soFar);
-    else if (success) this.#flushed = this.#flush?.reset();
+    if (phase === "start") void this.#flush?.now(this.#transcript.soFar);
+    else if (success) void this.#flush?.reset();
   }
 
   async #withinLimit(): Promise<Projection | undefined> {
@@ -154,7 +152,7 @@ export class ModelContext {
 
   /** After an overflow. Gives nothing unless an engine that owns compaction made room, so that the runtime tries next. */
   async compact(signal: AbortSignal): Promise<CompactResult | undefined> {
-    await this.#flushed;
+    await this.#flush?.settled;
     if (!this.#engineCompacts || !(await this.#engine?.compact(budgetOf(this.#attempt), signal))) return undefined;
     const before = this.#assembly?.projection.id;
     this.#assembly = (await this.#assemble?.()) ?? this.#assembly;
@@ -169,7 +167,7 @@ export class ModelContext {
       const keys = (await this.#transcript.messages()).map(keyOf);
       notesOn(sessionManager.getSessionId()).flushedKey = keys.findLast(Boolean);
     }
-    await this.#flushed;
+    await this.#flush?.settled;
     await this.#engine?.commit(result);
   }
 

@@ -30,18 +30,21 @@ function headingOf(message: Message): string | undefined {
   return parts.length > 0 ? `⟦from ${parts.join(", ")}⟧` : undefined;
 }
 
+const under = (heading: string, text: string) => `${heading} ${escapeHeadings(text)}`;
+
 /** `text` under a heading that names the sender of `message`, if one was recorded. */
 export function signText(text: string, message: Message): string {
   const heading = headingOf(message);
-  return heading ? `${heading} ${escapeHeadings(text)}` : text;
+  return heading ? under(heading, text) : text;
 }
 
 /** A message as a recap quotes it. */
 export function signMessage(message: Message): Message {
-  if (message.role !== "user" || !headingOf(message)) return message;
+  const heading = headingOf(message);
+  if (message.role !== "user" || !heading) return message;
   const { content } = message;
-  if (typeof content === "string") return { ...message, content: signText(content, message) };
+  if (typeof content === "string") return { ...message, content: under(heading, content) };
   const text = content.flatMap((block) => (block.type === "text" ? block.text : [])).join("\n");
   const others = content.filter(({ type }) => type !== "text");
-  return { ...message, content: [{ type: "text", text: signText(text, message) }, ...others] };
+  return { ...message, content: [{ type: "text", text: under(heading, text) }, ...others] };
 }
