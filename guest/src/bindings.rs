@@ -10,3 +10,6 @@ wit_bindgen::generate!({
 });
 
 pub(crate) use exports::copilot::harness as wit;
+
+/// Implements every export as the shim's embedded component does.
+pub struct Stock;

@@ -22,6 +22,11 @@ pub fn block_text(block: &Value) -> Option<&str> {
     block.as_str().or_else(|| block["text"].as_str())
 }
 
+/// Returns the blocks that are images.
+pub fn images(content: &Value) -> impl Iterator<Item = &Value> {
+    one_or_many(content).iter().filter(|block| block["type"] == "image")
+}
+
 /// Returns the text of all blocks, joined by line breaks.
 pub fn text(content: &Value) -> String {
     one_or_many(content).iter().filter_map(block_text).collect::<Vec<_>>().join("\n")

@@ -1,6 +1,6 @@
 //! Turns the results of doctor's probes into findings, with a remedy for each failure.
 
-use crate::auth::SignIn;
+use crate::admission::SignIn;
 pub use crate::bindings::wit::doctor::{Finding, HomeProbe, Observation, RouteProbe, RuntimeProbe};
 use crate::types::ErrorCode;
 
@@ -120,7 +120,7 @@ fn route(probe: RouteProbe) -> Vec<Finding> {
     findings
 }
 
-fn credential(probe: &RouteProbe, account: &crate::auth::Account) -> Finding {
+fn credential(probe: &RouteProbe, account: &crate::admission::Account) -> Finding {
     let RouteProbe { subject, profiles, .. } = probe;
     let label = &account.label;
     let hides =

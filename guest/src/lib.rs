@@ -1,49 +1,22 @@
-//! The decisions of copilot-harness. Each module implements the interface of the same name in `wit/`.
-//!
-//! A variant implements [`Policy`], overrides what it wants to change, and calls [`export!`].
+//! The decisions of copilot-harness. Each public module implements the interface of the same name in `wit/`.
 
-pub mod auth;
+pub mod admission;
 #[doc(hidden)]
 pub mod bindings;
-pub mod byok;
-pub mod causes;
+pub mod chat;
 mod constructors;
 mod content;
 mod digest;
 pub mod doctor;
-pub mod errors;
-mod exports;
-pub mod facts;
-pub mod failover;
-pub mod headers;
-pub mod limits;
-pub mod permissions;
-mod policy;
-pub mod providers;
-pub mod questions;
-pub mod recap;
-pub mod recovery;
-pub mod replies;
-pub mod results;
-pub mod retries;
-pub mod runtime_errors;
-pub mod shaping;
-pub mod staleness;
-pub mod threads;
+mod errors;
+mod options;
+pub mod provider;
+mod replies;
 mod tokens;
-pub mod tools;
-pub mod transcript;
-pub mod turn;
-pub mod usage;
+mod window;
 
+pub use bindings::Stock;
 pub use bindings::copilot::harness::{credentials, log, types};
-pub use bindings::export;
-pub use policy::Policy;
-
-/// The policy that ships inside the shim.
-pub struct Stock;
-
-impl Policy for Stock {}
 
 #[cfg(all(feature = "stock", target_family = "wasm"))]
-export!(Stock with_types_in bindings);
+bindings::export!(Stock with_types_in bindings);

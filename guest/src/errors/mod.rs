@@ -4,11 +4,13 @@ mod patterns;
 
 use serde_json::Value;
 
-pub(crate) use self::patterns::{Cause, ErrorText};
-pub use crate::bindings::wit::errors::Complaint;
-use crate::types::{ErrorCode, Failure};
-use crate::{auth, content};
+use self::patterns::Cause;
+pub use self::patterns::ErrorText;
+use crate::content;
+use crate::types::{ErrorCode, Failure, RawError};
 
+/// The label of the login that is stored in an agent's home.
+pub const LOGGED_IN_USER: &str = "the logged-in user";
 const MAX_DETAIL_CHARS: usize = 1_000;
 
 /// The runtime's wording when GitHub or the network fails while it opens a thread.
@@ -16,31 +18,19 @@ const UNREACHABLE: &[&str] = &["failed to fetch", "network", "error sending requ
 const DISK_FULL: &[&str] = &["enospc", "edquot", "no space left on device", "disk quota exceeded"];
 const ACCESS_DENIED: &[&str] = &["eacces", "erofs", "permission denied (os error", "read-only file system"];
 const OUT_OF_DESCRIPTORS: &[&str] = &["emfile", "enfile", "too many open files"];
-/// The runtime's wording when a thread's files are missing or damaged.
-const THREAD_UNREADABLE: &[&str] = &[
-    "session not found",
-    "cannot be recovered",
-    "invalid event at line",
-    "invalid yaml",
-    "corrupt",
-    "is a directory",
-    "not a directory",
-    "no such file",
-];
 const UNTRUSTED_CERTIFICATE: &[&str] =
     &["unknownissuer", "certificate verify failed", "self-signed cert", "local issuer cert"];
 
-pub fn classify(complaint: &Complaint, credential: &str) -> Failure {
-    let (text, kind) = (ErrorText::new(&complaint.message), complaint.kind.as_deref());
-    let cause = text.cause(complaint.status).or(match kind {
+pub fn classify(error: &RawError, credential: &str) -> Failure {
+    let (text, kind) = (ErrorText::new(&error.message), error.kind.as_deref());
+    let cause = text.cause(error.status).or(match kind {
         Some("authentication" | "authorization") => Some(Cause::Credential),
         Some("rate_limit" | "quota") => Some(Cause::RateLimit),
         Some("context_limit") => Some(Cause::Overflow),
         _ => None,
     });
     // An error with an HTTP status comes from the provider, so it is not about the local disk.
-    let is_local = complaint.status.is_none();
-    // `ErrorCode` has no case for billing or moderation. They get the closest code here, and `causes` refines it.
+    let is_local = error.status.is_none();
     let (code, summary) = match cause {
         _ if is_local && text.contains_any(DISK_FULL) => {
             (ErrorCode::HomeUnusable, "the disk that holds copilotHome is full; free some space".to_owned())
@@ -57,7 +47,7 @@ pub fn classify(complaint: &Complaint, credential: &str) -> Failure {
             ErrorCode::ProviderError,
             "the server's certificate is not trusted; name its authority's in the plugin's caFile".to_owned(),
         ),
-        Some(Cause::Credential) if credential.starts_with(auth::LOGGED_IN_USER) => (
+        Some(Cause::Credential) if credential.starts_with(LOGGED_IN_USER) => (
             ErrorCode::AuthRejected,
             format!(
                 "authentication failed for {credential}, whose login is missing or expired; run `openclaw copilot \
@@ -65,12 +55,12 @@ pub fn classify(complaint: &Complaint, credential: &str) -> Failure {
             ),
         ),
         Some(Cause::Credential) => (ErrorCode::AuthRejected, format!("authentication failed for {credential}")),
-        Some(Cause::Billing) => (ErrorCode::RateLimited, format!("billing problem for {credential}")),
+        Some(Cause::Billing) => (ErrorCode::Billing, format!("billing problem for {credential}")),
         Some(Cause::RateLimit) => (ErrorCode::RateLimited, format!("rate limit reached for {credential}")),
         Some(Cause::Overflow) => {
             (ErrorCode::ContextOverflow, "context overflow: the prompt is too long for the model".to_owned())
         }
-        Some(Cause::Moderation) => (ErrorCode::ProviderError, "the provider's content filter refused".to_owned()),
+        Some(Cause::Moderation) => (ErrorCode::ContentFiltered, "the provider's content filter refused".to_owned()),
         Some(Cause::OutputLimit) => (
             ErrorCode::InvalidRequest,
             "the model does not allow this output limit; lower its maxTokens in the config".to_owned(),
@@ -83,22 +73,13 @@ pub fn classify(complaint: &Complaint, credential: &str) -> Failure {
              caFile. The runtime said"
                 .to_owned(),
         ),
-        None if complaint.status.is_none() && kind.is_none() && !text.contains_any(UNREACHABLE) => {
+        None if error.status.is_none() && kind.is_none() && !text.contains_any(UNREACHABLE) => {
             (ErrorCode::RuntimeError, "the Copilot runtime refused".to_owned())
         }
         None => (ErrorCode::ProviderError, "the provider failed".to_owned()),
     };
-    let status = complaint.status.map(|status| format!(" (HTTP {status})")).unwrap_or_default();
-    Failure { code, message: format!("{summary}{status}: {}", detail(&complaint.message)), status: complaint.status }
-}
-
-/// A fresh thread gets only a recap of the chat, so a thread is blamed only if it crashes the runtime or its files are
-/// known to be damaged.
-pub fn blames_thread(failure: &Failure) -> bool {
-    match failure.code {
-        ErrorCode::RuntimeError => ErrorText::new(&failure.message).contains_any(THREAD_UNREADABLE),
-        code => code == ErrorCode::RuntimeExited,
-    }
+    let status = error.status.map(|status| format!(" (HTTP {status})")).unwrap_or_default();
+    Failure { code, message: format!("{summary}{status}: {}", detail(&error.message)), status: error.status }
 }
 
 /// Extracts the provider's message as one line. The runtime may pass the error on as JSON text, whose code can be the
