@@ -15,7 +15,6 @@ use copilot_harness::config::{
 use copilot_harness::environment::{Environment, absolute, optional_path};
 use copilot_harness::failure::{ErrorCode, Failure, Result, floor};
 use copilot_harness::json::{depth, mend_surrogates, parse};
-use copilot_harness::proxy::coalesce::join_deltas;
 use copilot_harness::proxy::dialer::{Dialer, vet};
 use copilot_harness::proxy::guard::{Reach, Refusal, check, host_reach, reach};
 use copilot_harness::proxy::{Backend, OpenRoute, Proxy, Upstream};

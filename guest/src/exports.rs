@@ -16,15 +16,14 @@ use crate::providers::Lane;
 use crate::questions::{Answer, Question};
 use crate::recovery::{EndedTurn, Opening, Refusals};
 use crate::replies::Reader;
-use crate::shaping::{Rules, UnmetSetting};
 use crate::threads::{Binding, Chat, Memory, Plan, Settings, Stored, Wishes};
 use crate::tools::{Offer, Tool};
 use crate::transcript::Entry;
 use crate::turn::{Action, CallUsage, Event, Happening, Setup, Tokens, ToolResult, Turn};
-use crate::types::{Failure, Message, Model, Notice};
+use crate::types::{Failure, Message, Model, ModelOptions, Notice};
 use crate::{auth, causes, doctor, errors, log, permissions, providers};
 use crate::{failover, headers, results, retries, runtime_errors, staleness, usage};
-use crate::{questions, recap, recovery, replies, shaping, threads, transcript};
+use crate::{questions, recap, recovery, threads, transcript};
 
 impl<P: Policy> wit::providers::Guest for P {
     fn claim(model: Model) -> Result<Lane, Failure> {
@@ -45,20 +44,6 @@ impl<P: Policy> wit::auth::Guest for P {
 impl<P: Policy> wit::byok::Guest for P {
     fn locate(model: Model) -> Result<Route, Failure> {
         P::route(model)
-    }
-}
-
-impl<P: Policy> wit::shaping::Guest for P {
-    fn shape(model: Model, route: Route, facts: Vec<(String, String)>) -> Rules {
-        <P as Policy>::shape(model, route, facts.into())
-    }
-
-    fn unmet(model: Model, facts: Vec<(String, String)>) -> Vec<UnmetSetting> {
-        shaping::unmet(&model, &facts.into())
-    }
-
-    fn written_calls(text: String, tools: Vec<String>) -> Vec<(String, String)> {
-        replies::written_calls(&text, &tools)
     }
 }
 
@@ -136,8 +121,8 @@ impl<P: Policy> wit::replies::Guest for P {
 }
 
 impl wit::replies::GuestReader for RefCell<Reader> {
-    fn new(_model: Model, facts: Vec<(String, String)>) -> Self {
-        Self::new(Reader::new(&facts.into()))
+    fn new(_model: Model, options: ModelOptions) -> Self {
+        Self::new(Reader::new(&(&options).into()))
     }
 
     fn read(&self, events: Vec<Event>) -> Vec<Event> {

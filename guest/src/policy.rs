@@ -3,8 +3,6 @@
 use crate::auth::{self, Account, Request};
 use crate::byok::{self, Route};
 use crate::credentials;
-use crate::facts::Facts;
-use crate::shaping::{self, Rules};
 use crate::tools::{self, Offer, Tool};
 use crate::turn::Action;
 use crate::types::{Failure, Model};
@@ -19,11 +17,6 @@ pub trait Policy: 'static {
     /// Chooses the URL, dialect and limits of a BYOK model's calls.
     fn route(model: Model) -> Result<Route, Failure> {
         byok::locate(&model)
-    }
-
-    /// Gives the rules by which the proxy rewrites a BYOK model's requests, streams and errors.
-    fn shape(model: Model, route: Route, facts: Facts) -> Rules {
-        shaping::shape(&model, &route, &facts)
     }
 
     /// Chooses the tools that the model is offered.

@@ -47,6 +47,11 @@ impl Kind {
     }
 }
 
+/// A high estimate from the size alone, for where too low a one would have a request refused.
+pub fn at_most(bytes: u64) -> u64 {
+    bytes / 3
+}
+
 pub fn estimate(text: &str) -> usize {
     let (mut tokens, mut run, mut bytes) = (0, Kind::Symbol, 0);
     for character in text.chars() {

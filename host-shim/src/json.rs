@@ -78,7 +78,8 @@ pub fn depth(json: &str) -> usize {
     deepest
 }
 
-fn after_string(mut rest: &[u8]) -> &[u8] {
+/// What follows a string, given what follows its opening quote.
+pub fn after_string(mut rest: &[u8]) -> &[u8] {
     while let Some(at) = memchr::memchr2(b'"', b'\\', rest) {
         if rest[at] == b'"' {
             return &rest[at + 1..];

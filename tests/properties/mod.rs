@@ -1,5 +1,3 @@
-mod coalesce;
-mod edits;
 mod guard;
 mod parsers;
 

@@ -11,9 +11,8 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use self::reasoning::ReasoningSplitter;
-pub(crate) use self::written_calls::MARKERS as CALL_MARKERS;
 use self::written_calls::WrittenCalls;
-use crate::facts::Facts;
+use crate::options::Options;
 use crate::turn::{Delta, Event, Happening, Reply};
 
 /// An empty delta with this id tells the turn that all text so far was reasoning, including any that was carried over
@@ -23,6 +22,9 @@ pub(crate) const RESTART: &str = "restart";
 /// Returns the name and arguments of each tool call that a reply wrote as text. The list is empty unless every name is
 /// in `tools`.
 pub fn written_calls(text: &str, tools: &[String]) -> Vec<(String, String)> {
+    if !written_calls::MARKERS.iter().any(|marker| text.contains(marker)) {
+        return Vec::new();
+    }
     let (_, answer) = ReasoningSplitter::default().finish(text);
     let calls = written_calls::parse(&answer).map(|written| written.calls).unwrap_or_default();
     if !calls.iter().all(|(name, _)| tools.iter().any(|tool| tool == name)) {
@@ -44,8 +46,8 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub fn new(facts: &Facts) -> Self {
-        Self { decodes_entities: facts.compat("toolCallArgumentsEncoding") == "html-entities", ..Self::default() }
+    pub fn new(options: &Options) -> Self {
+        Self { decodes_entities: options.compat("toolCallArgumentsEncoding") == "html-entities", ..Self::default() }
     }
 
     pub fn read(&mut self, events: Vec<Event>) -> Vec<Event> {

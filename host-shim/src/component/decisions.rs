@@ -14,7 +14,6 @@ use crate::wit::recovery::{EndedTurn, Opening, Refusals};
 use crate::wit::results::{Output, Shown};
 use crate::wit::retries::Outage;
 use crate::wit::runtime_errors::Condition;
-use crate::wit::shaping::{Facts, Rules, UnmetSetting};
 use crate::wit::staleness::Verdict;
 use crate::wit::threads::{Binding, Chat, Memory, Plan, Settings, Stored, Wishes};
 use crate::wit::tools::{Offer, Tool};
@@ -36,18 +35,6 @@ impl Guest {
 
     pub fn route(&mut self, model: &Model) -> Result<Route> {
         self.call(|wit, store| wit.byok.call_locate(store, model))?
-    }
-
-    pub fn shape(&mut self, model: &Model, route: &Route, facts: &Facts) -> Result<Rules> {
-        self.call(|wit, store| wit.shaping.call_shape(store, model, route, facts))
-    }
-
-    pub fn unmet_settings(&mut self, model: &Model, facts: &Facts) -> Result<Vec<UnmetSetting>> {
-        self.call(|wit, store| wit.shaping.call_unmet(store, model, facts))
-    }
-
-    pub fn written_calls(&mut self, text: &str, tools: &[String]) -> Result<Vec<(String, String)>> {
-        self.call(|wit, store| wit.shaping.call_written_calls(store, text, tools))
     }
 
     pub fn declare_tools(&mut self, model: &Model, tools: &[Tool], can_ask: bool) -> Result<Offer> {

@@ -97,7 +97,7 @@ interfaces! {
     errors => copilot_harness_errors,
     turn => copilot_harness_turn,
     doctor => copilot_harness_doctor,
-    shaping => copilot_harness_shaping,
+    provider => copilot_harness_provider,
     replies => copilot_harness_replies,
     causes => copilot_harness_causes,
     limits => copilot_harness_limits,

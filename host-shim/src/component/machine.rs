@@ -5,9 +5,9 @@ use wasmtime::component::ResourceAny;
 use super::instance::{Guest, start_deadline};
 use crate::failure::Result;
 use crate::wit::limits::Fitted;
-use crate::wit::shaping::Facts;
 use crate::wit::turn::{Action, Event, Happening, Interruption, Setup, ToolResult};
 use crate::wit::types::Model;
+use crate::wit::types::ModelOptions;
 
 /// The state of one turn. It is valid only in the instance that started it.
 pub struct Machine {
@@ -60,10 +60,10 @@ impl From<Happening> for Input {
 
 impl Guest {
     /// `prompt_bytes` is the size of the text that was sent.
-    pub fn start_turn(&mut self, setup: &Setup, facts: &Facts, prompt_bytes: usize) -> Result<Machine> {
+    pub fn start_turn(&mut self, setup: &Setup, options: &ModelOptions, prompt_bytes: usize) -> Result<Machine> {
         self.call(|wit, store| {
             Ok(Machine {
-                reader: wit.replies.reader().call_constructor(&mut *store, &setup.model, facts)?,
+                reader: wit.replies.reader().call_constructor(&mut *store, &setup.model, options)?,
                 limiter: wit.limits.limiter().call_constructor(&mut *store, &setup.model, prompt_bytes as u64)?,
                 machine: wit.turn.machine().call_constructor(store, setup)?,
             })

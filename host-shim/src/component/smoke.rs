@@ -12,7 +12,7 @@ use crate::wit::credentials::Source;
 use crate::wit::threads::{Chat, Plan, Stored, Wishes};
 use crate::wit::tools::{Handle, Tool};
 use crate::wit::turn::{Action, Delta, Event, Happening, Interruption, Mirror, Reply, Setup};
-use crate::wit::types::{Endpoint, Model};
+use crate::wit::types::{Endpoint, Model, ModelOptions};
 
 const PROMPT: &str = "ping";
 const ANSWER: &str = "pong";
@@ -36,10 +36,22 @@ pub fn check(component: &Component) -> anyhow::Result<()> {
 fn play(component: &Component, model: Model) -> Result<()> {
     let mut guest = Guest::new(component, vec![(Source::ResolvedKey, fingerprint(NAME))])?;
     let Ok(account) = guest.call(|wit, store| wit.auth.call_resolve(store, &request(&model)))? else { return Ok(()) };
+    let options = ModelOptions {
+        compat: None,
+        params: None,
+        thinking_level_map: None,
+        request_fields: None,
+        timeout_ms: None,
+        has_local_service: false,
+        think_level: None,
+        reasoning_effort: None,
+        session_id: NAME.to_owned(),
+        stops_at_output_limit: false,
+    };
     if matches!(account.sign_in, SignIn::Byok(_)) {
         guest.select_headers(&[])?;
         let Ok(route) = guest.call(|wit, store| wit.byok.call_locate(store, &model))? else { return Ok(()) };
-        guest.shape(&model, &route, &Vec::new())?;
+        guest.try_model_call(&model, route, &options)?;
     }
 
     let tool = Tool { name: "read".to_owned(), description: NAME.to_owned(), parameters: None, sequential: false };
@@ -51,7 +63,7 @@ fn play(component: &Component, model: Model) -> Result<()> {
     guest.configure_thread(&model, &wishes, &plan.before)?;
     guest.recap(&model, &[])?;
 
-    let machine = guest.start_turn(&setup(model, account, tools, plan), &Vec::new(), PROMPT.len())?;
+    let machine = guest.start_turn(&setup(model, account, tools, plan), &options, PROMPT.len())?;
     let actions = guest.step(&machine, script(), None)?.actions;
     let finished = actions.iter().any(|action| matches!(action, Action::Finish(_)));
     finished.then_some(()).ok_or_else(|| ErrorCode::ComponentFault.because("it did not finish a scripted turn"))

@@ -4,6 +4,8 @@ use std::fmt::Write;
 use std::io;
 use std::pin::Pin;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use bytes::{Buf, Bytes, BytesMut};
 use futures_util::stream::Peekable;
@@ -15,14 +17,15 @@ use hyper::http::response::Parts;
 use hyper::{Response, StatusCode};
 use jiff::fmt::rfc2822::DateTimeParser;
 use jiff::{SignedDuration, Timestamp};
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-use super::events::Rewriter;
-use super::{Body, Rules, Signals, Stop, Tally, coalesce, error_response, full_body};
-use crate::failure::ErrorCode;
-use crate::secrets::Redactor;
-use crate::wit::errors::Complaint;
+use super::response::{Body, error_response, full_body};
+use super::screen::{Screen, event_ends};
+use super::signals::{Signals, Stop};
+use crate::component::Translator;
+use crate::failure::{ErrorCode, Failure, Result};
+use crate::wit::provider::Output;
 
 /// The size limit for an answer that is not streamed, and for each event of a streamed one.
 const MAX_BUFFERED_BYTES: usize = 32 << 20;
@@ -31,115 +34,123 @@ const BATCH_BYTES: usize = 256 * 1024;
 const STREAM_STARTS: [&[u8]; 5] = [b"data:", b"event:", b"id:", b"retry:", b":"];
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
-/// One model call.
-#[derive(Clone)]
+/// A model call that the provider has begun to answer.
 pub struct Call {
-    pub rules: Arc<Rules>,
-    pub redactor: Redactor,
-    pub signals: Arc<Signals>,
-    pub tally: Tally,
-    /// Whether the runtime asked for a stream.
-    pub streams: bool,
-    /// Whether the model may call a tool.
-    pub has_tools: bool,
+    translator: Box<dyn Translator>,
+    screen: Screen,
+    signals: Arc<Signals>,
+    is_complete: bool,
 }
 
-/// Why an answer was not read to its end.
-enum ReadError {
+/// Why an answer was not passed on to its end.
+enum RelayError {
     /// The runtime may try the call again.
     Connection(io::Error),
     Stop(Stop),
 }
 
-impl Complaint {
-    /// An error that arrived with a success status. The status is left out, because it would mislead the guest.
-    pub(super) fn of_provider(message: String) -> Self {
-        Self { status: None, kind: Some("query".to_owned()), message }
+impl From<Failure> for RelayError {
+    fn from(failure: Failure) -> Self {
+        Self::Stop(failure.into())
     }
 }
 
+/// Waits for the provider, for no longer than its time limit.
+pub async fn within<T>(limit: Option<Duration>, wait: impl Future<Output = T>) -> Result<T> {
+    let Some(limit) = limit else { return Ok(wait.await) };
+    let stalled =
+        |_| ErrorCode::Stalled.because(format_args!("the provider was silent for {limit:?} (timeoutSeconds)"));
+    tokio::time::timeout(limit, wait).await.map_err(stalled)
+}
+
 impl Call {
-    pub async fn relay(self, head: Parts, body: reqwest::Body, closed: CancellationToken) -> Response<Body> {
-        let mut reader = BodyReader { chunks: Box::pin(body.into_data_stream().peekable()), buffer: BytesMut::new() };
-        let relayed = async {
-            if head.status.is_success() && reader.is_stream(&self, &head).await? {
-                return Ok(with_content_type(head, "text/event-stream", self.clone().stream(reader, closed)));
+    pub fn new(translator: Box<dyn Translator>, screen: Screen, signals: Arc<Signals>) -> Self {
+        Self { translator, screen, signals, is_complete: false }
+    }
+
+    pub async fn relay(
+        mut self,
+        head: Parts,
+        body: reqwest::Body,
+        timeout: Option<Duration>,
+        closed: CancellationToken,
+    ) -> Response<Body> {
+        let chunks = Box::pin(body.into_data_stream().peekable());
+        let mut reader = BodyReader { chunks, buffer: BytesMut::new(), timeout };
+        let relayed = if head.status.is_success() {
+            match reader.is_stream(&head).await {
+                Ok(true) => return with_content_type(head, "text/event-stream", self.stream(reader, closed)),
+                Ok(false) => reader.text(&head).await.and_then(|text| self.success(head, text)),
+                Err(error) => Err(error),
             }
-            match reader.text(&self, &head).await {
-                // The status of an error is passed on even if its body cannot be read.
-                text if !head.status.is_success() => Ok(self.error(head, &text.unwrap_or_default())),
-                text => self.success(head, text?).inspect_err(|_| _ = self.tally.take()).map_err(ReadError::Stop),
-            }
+        } else {
+            // The status of an error is passed on even if its body cannot be read.
+            let text = reader.text(&head).await.unwrap_or_default();
+            self.error(head, &text)
         };
-        relayed.await.unwrap_or_else(|error| match error {
-            ReadError::Connection(error) => {
-                error_response(StatusCode::BAD_GATEWAY, &self.redactor.redact(&error.to_string()), true)
+        relayed.unwrap_or_else(|error| match error {
+            RelayError::Connection(error) => {
+                error_response(StatusCode::BAD_GATEWAY, &self.screen.redact(&error.to_string()), true)
             }
-            ReadError::Stop(stop) => self.abort(stop),
+            RelayError::Stop(stop) => self.signals.abort(stop),
         })
     }
 
-    /// Returns None if the provider's time limit runs out first.
-    pub async fn with_timeout<T>(&self, wait: impl Future<Output = T>) -> Option<T> {
-        match self.rules.timeout {
-            Some(limit) => tokio::time::timeout(limit, wait).await.ok(),
-            None => Some(wait.await),
-        }
-    }
-
-    pub fn timeout_failure(&self) -> Stop {
-        let limit = self.rules.timeout.unwrap_or_default();
-        Stop::Failure(
-            ErrorCode::Stalled.because(format_args!("the provider was silent for {limit:?} (timeoutSeconds)")),
-        )
-    }
-
-    pub fn abort(&self, stop: Stop) -> Response<Body> {
-        error_response(StatusCode::BAD_GATEWAY, &self.signals.report(stop), false)
-    }
-
     fn stream(self, reader: BodyReader, closed: CancellationToken) -> Body {
-        let frames = stream::try_unfold((reader, Rewriter::new(self)), async |(mut reader, mut rewriter)| {
-            let events = reader.next_events(&mut rewriter).await.map_err(|error| match error {
-                ReadError::Connection(error) => error,
-                ReadError::Stop(stop) => io::Error::other(rewriter.call.signals.report(stop)),
+        let frames = stream::try_unfold((self, reader), async |(mut call, mut reader)| {
+            let events = call.next_events(&mut reader).await.map_err(|error| match error {
+                RelayError::Connection(error) => error,
+                RelayError::Stop(stop) => io::Error::other(call.signals.report(stop)),
             })?;
-            Ok(events.map(|events| (Frame::data(events.into()), (reader, rewriter))))
+            Ok(events.map(|events| (Frame::data(events.into()), (call, reader))))
         });
         StreamBody::new(frames.take_until(closed.cancelled_owned())).boxed_unsync()
     }
 
-    fn error(&self, head: Parts, text: &str) -> Response<Body> {
-        let mut data = serde_json::from_str(text).unwrap_or_default();
-        let message = self.rules.errors.message(text, &mut data, &self.redactor);
+    async fn next_events(&mut self, reader: &mut BodyReader) -> Result<Option<String>, RelayError> {
+        match reader.next_batch().await? {
+            Some(batch) => {
+                let output = self.translator.events(&self.screen.events(&String::from_utf8_lossy(&batch)))?;
+                self.accept(output).map(Some)
+            }
+            None if self.is_complete => Ok(None),
+            // In some dialects the runtime would take half a reply for the whole.
+            None => Err(RelayError::Connection(io::ErrorKind::UnexpectedEof.into())),
+        }
+    }
+
+    fn success(&mut self, head: Parts, text: String) -> Result<Response<Body>, RelayError> {
+        let output = self.translator.answer(&self.screen.whole(text))?;
+        let body = self.accept(output)?;
+        let content_type = if starts_stream(body.as_bytes()) { "text/event-stream" } else { "application/json" };
+        Ok(with_content_type(head, content_type, full_body(body)))
+    }
+
+    fn error(&mut self, head: Parts, text: &str) -> Result<Response<Body>, RelayError> {
+        let message = self.translator.error(head.status.as_u16(), &self.screen.redact(text))?;
         let mut message = if message.is_empty() { head.status.to_string() } else { message };
         // The guest plans the wait from the error's text, and the user learns from it when a limit resets.
         if let Some(wait) = requested_wait(&head.headers) {
             let _infallible = write!(message, " (try again in {wait:#})");
         }
-        with_content_type(head, "application/json", full_body(json!({ "error": { "message": message } }).to_string()))
+        Ok(with_content_type(
+            head,
+            "application/json",
+            full_body(json!({ "error": { "message": message } }).to_string()),
+        ))
     }
 
-    fn success(&self, head: Parts, text: String) -> Result<Response<Body>, Stop> {
-        let mut data: Value = serde_json::from_str(&text).unwrap_or_default();
-        if self.rules.errors.is_error(&mut data) {
-            let message = self.rules.errors.message(&text, &mut data, &self.redactor);
-            return Err(Stop::Complaint(Complaint::of_provider(message)));
-        }
-        if data.is_object() && !self.streams {
-            return Ok(with_content_type(head, "application/json", full_body(text)));
-        }
-        let mut rewriter = Rewriter::new(self.clone());
-        let events = rewriter.rewrite_whole(&text, data.clone())?;
-        if self.rules.events.closing.is_some() && rewriter.is_complete() {
-            return Ok(with_content_type(head, "text/event-stream", full_body(events)));
-        }
-        let message = self.rules.errors.message(&text, &mut data, &self.redactor);
-        let why = format!(
-            "the endpoint did not answer as a model does; check the provider's baseUrl and api. It said: {message}"
-        );
-        Err(Stop::Complaint(Complaint::of_provider(why)))
+    fn accept(&mut self, output: Result<Output, String>) -> Result<String, RelayError> {
+        // The guest may have made its error from what passed for a reply, and so was not redacted.
+        let output = output.map_err(|message| RelayError::Stop(Stop::ProviderError(self.screen.redact(&message))))?;
+        self.is_complete = output.is_complete;
+        self.signals.reached_output_limit.fetch_or(output.reached_output_limit, Ordering::Relaxed);
+        Ok(output.body)
     }
+}
+
+fn starts_stream(bytes: &[u8]) -> bool {
+    STREAM_STARTS.iter().any(|start| bytes.starts_with(start))
 }
 
 /// `Retry-After` holds seconds or a date.
@@ -164,65 +175,56 @@ struct BodyReader {
     chunks: Pin<Box<Peekable<BodyDataStream<reqwest::Body>>>>,
     /// Bytes that have been read and not passed on, such as an incomplete event.
     buffer: BytesMut,
+    timeout: Option<Duration>,
 }
 
 impl BodyReader {
     /// Reads one chunk into the buffer. Returns false at the end of the body.
-    async fn read(&mut self, call: &Call) -> Result<bool, ReadError> {
+    async fn read(&mut self) -> Result<bool, RelayError> {
         if self.buffer.len() > MAX_BUFFERED_BYTES {
             let why = format!("the provider sent over {} MiB in one piece", MAX_BUFFERED_BYTES >> 20);
-            return Err(ReadError::Stop(Stop::Failure(ErrorCode::ProviderError.because(why))));
+            return Err(ErrorCode::ProviderError.because(why).into());
         }
-        let chunk =
-            call.with_timeout(self.chunks.try_next()).await.ok_or_else(|| ReadError::Stop(call.timeout_failure()))?;
-        let chunk = chunk.map_err(|error| ReadError::Connection(io::Error::other(error.without_url())))?;
+        let chunk = within(self.timeout, self.chunks.try_next()).await?;
+        let chunk = chunk.map_err(|error| RelayError::Connection(io::Error::other(error.without_url())))?;
         Ok(chunk.inspect(|chunk| self.buffer.extend_from_slice(chunk)).is_some())
     }
 
     /// Servers label a stream as JSON and an error as a stream, so the first bytes decide.
-    async fn is_stream(&mut self, call: &Call, head: &Parts) -> Result<bool, ReadError> {
-        while self.read(call).await? {
+    async fn is_stream(&mut self, head: &Parts) -> Result<bool, RelayError> {
+        while self.read().await? {
             // Some servers send whitespace to keep the connection open.
             let is_filler = |byte: &&u8| byte.is_ascii_whitespace() || BYTE_ORDER_MARK.contains(byte);
             let filler = self.buffer.iter().take_while(is_filler).count();
             self.buffer.advance(filler);
             if !STREAM_STARTS.iter().any(|start| start.starts_with(&self.buffer) && *start != self.buffer) {
-                return Ok(STREAM_STARTS.iter().any(|start| self.buffer.starts_with(start)));
+                return Ok(starts_stream(&self.buffer));
             }
         }
         Ok(head.headers.get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream")))
     }
 
     /// Reads the whole body, and decodes it with the character set in its content type.
-    async fn text(&mut self, call: &Call, head: &Parts) -> Result<String, ReadError> {
-        while self.read(call).await? {}
+    async fn text(&mut self, head: &Parts) -> Result<String, RelayError> {
+        while self.read().await? {}
         let response = reqwest::Response::from(Response::from_parts(head.clone(), self.buffer.split().freeze()));
-        response.text().await.map_err(|error| ReadError::Connection(io::Error::other(error)))
-    }
-
-    async fn next_events(&mut self, rewriter: &mut Rewriter) -> Result<Option<String>, ReadError> {
-        match self.next_batch(&rewriter.call).await? {
-            Some(batch) => rewriter.rewrite(batch).map(Some).map_err(ReadError::Stop),
-            None if rewriter.is_complete() => Ok(None),
-            // In some dialects the runtime would take half a reply for the whole.
-            None => Err(ReadError::Connection(io::ErrorKind::UnexpectedEof.into())),
-        }
+        response.text().await.map_err(|error| RelayError::Connection(io::Error::other(error)))
     }
 
     /// Returns every complete event that has arrived or, at the end of the body, whatever is left.
-    async fn next_batch(&mut self, call: &Call) -> Result<Option<Bytes>, ReadError> {
+    async fn next_batch(&mut self) -> Result<Option<Bytes>, RelayError> {
         let mut searched = 0;
         loop {
             if !self.buffer.is_empty() {
                 self.read_ready_chunks().await;
             }
-            let end = coalesce::event_ends(&self.buffer[searched..]).next_back();
+            let end = event_ends(&self.buffer[searched..]).next_back();
             if let Some(end) = end {
                 return Ok(Some(self.buffer.split_to(searched + end).freeze()));
             }
             // A blank line may have begun in the last two bytes.
             searched = self.buffer.len().saturating_sub(2);
-            if !self.read(call).await? {
+            if !self.read().await? {
                 return Ok(Some(self.buffer.split().freeze()).filter(|rest| !rest.is_empty()));
             }
         }

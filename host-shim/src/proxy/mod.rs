@@ -1,16 +1,11 @@
 //! The loopback proxy between the runtime and a BYOK provider. The runtime knows a thread's secret, never the key.
 
 mod answer;
-mod calls;
-pub mod coalesce;
 pub mod dialer;
-mod edits;
-mod errors;
-mod events;
 pub mod guard;
-mod history;
-mod output_limit;
-mod rules;
+mod held;
+mod response;
+mod screen;
 mod signals;
 mod tally;
 #[cfg(test)]
@@ -24,31 +19,26 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use bytes::Bytes;
-use http_body_util::combinators::UnsyncBoxBody;
-use http_body_util::{BodyExt, Full, Limited};
+use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
-use hyper::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
+use hyper::header::{HeaderMap, HeaderValue};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{Method, Request, Response, StatusCode};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use parking_lot::Mutex;
-use serde_json::json;
 use subtle::ConstantTimeEq;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
-pub use self::edits::Edits;
-pub use self::rules::Rules;
-use self::signals::{Signals, Stop};
+use self::response::{Body, error_response, respond};
 pub use self::tally::Tally;
-pub use self::upstream::Upstream;
+use self::upstream::MAX_REQUEST_BYTES;
+pub use self::upstream::{Endpoint, Upstream};
 use crate::failure::Failure;
 use crate::secrets::{Secret, sha256_hex};
 
-const MAX_REQUEST_BYTES: usize = 256 << 20;
 /// This is longer than the runtime keeps an idle connection, so it never writes to one that the proxy is closing.
 const IDLE_CONNECTION_TIMEOUT: Duration = Duration::from_secs(600);
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
@@ -60,8 +50,6 @@ const WARM_UP_REPLY: &str = concat!(
     r#"data: {"id":"warm","object":"chat.completion.chunk","choices":[{"index":0,"delta":{"role":"assistant","content":"ok"},"finish_reason":"stop"}]}"#,
     "\n\ndata: [DONE]\n\n"
 );
-
-type Body = UnsyncBoxBody<Bytes, io::Error>;
 
 /// What answers a thread's model calls.
 #[derive(Clone)]
@@ -190,22 +178,4 @@ async fn accept(listener: TcpListener, proxy: Weak<Proxy>) {
             }
         }
     }
-}
-
-fn full_body(bytes: impl Into<Bytes>) -> Body {
-    Full::new(bytes.into()).map_err(|never| match never {}).boxed_unsync()
-}
-
-fn respond(status: StatusCode, content_type: &'static str, body: impl Into<Bytes>) -> Response<Body> {
-    let mut response = Response::new(full_body(body));
-    *response.status_mut() = status;
-    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
-    response
-}
-
-/// Reports one of the proxy's own errors in the format that a provider would use.
-fn error_response(status: StatusCode, message: &str, retry: bool) -> Response<Body> {
-    let mut response = respond(status, "application/json", json!({ "error": { "message": message } }).to_string());
-    response.headers_mut().insert("x-should-retry", HeaderValue::from_static(if retry { "true" } else { "false" }));
-    response
 }

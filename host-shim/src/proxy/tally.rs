@@ -1,4 +1,5 @@
-//! What the proxy has seen of a model call. The runtime reports nothing of one that is cut short.
+//! The tokens that the provider itself has reported. The runtime reports nothing of a call that is cut short, and knows
+//! of the others only what the guest passed on.
 
 use std::sync::Arc;
 
@@ -7,37 +8,68 @@ use serde_json::Value;
 
 use crate::protocol::Totals;
 
-/// The tokens that the provider has reported so far, or None if it has not taken the call and so will not charge for it.
+const CACHED_TOKENS: [&str; 4] = [
+    "/prompt_tokens_details/cached_tokens",
+    "/input_tokens_details/cached_tokens",
+    "/prompt_cache_hit_tokens",
+    "/cache_read_input_tokens",
+];
+
+/// Follows calls that are made one after another.
 #[derive(Clone, Default)]
-pub struct Tally(Arc<Mutex<Option<Totals>>>);
+pub struct Tally(Arc<Mutex<Calls>>);
+
+#[derive(Default)]
+struct Calls {
+    earlier: Totals,
+    last: Totals,
+    /// Whether the provider will charge for the last call, and nobody has asked about it yet.
+    is_owed: bool,
+}
 
 impl Tally {
     /// From here on the provider may be working, whether or not an answer comes.
     pub(super) fn start(&self) {
-        *self.0.lock() = Some(Totals::default());
+        let Calls { earlier, last, is_owed } = &mut *self.0.lock();
+        *earlier += std::mem::take(last);
+        *is_owed = true;
     }
 
+    /// The provider has begun a reply, whatever it sent before.
+    pub(super) fn confirm(&self) {
+        self.0.lock().is_owed = true;
+    }
+
+    /// The last call's tokens so far, or None if the provider has not taken the call and so will not charge for it.
     pub fn take(&self) -> Option<Totals> {
-        self.0.lock().take()
+        let mut calls = self.0.lock();
+        std::mem::take(&mut calls.is_owed).then_some(calls.last)
+    }
+
+    pub fn total(&self) -> Totals {
+        let Calls { mut earlier, last, .. } = *self.0.lock();
+        earlier += last;
+        earlier
     }
 
     /// Reads one event of a stream, in any dialect. Later figures replace earlier ones.
     pub(super) fn record(&self, event: &Value) {
-        let places = [&event["usage"], &event["message"]["usage"], &event["response"]["usage"]];
-        let Some(usage) = places.into_iter().find(|usage| usage.is_object()) else { return };
+        let places = [event, &event["message"], &event["response"], &event["choices"][0]];
+        let Some(usage) = places.into_iter().find_map(|it| it.get("usage").filter(|it| it.is_object())) else { return };
         let count = |paths: &[&str]| paths.iter().find_map(|path| usage.pointer(path)?.as_u64()).unwrap_or_default();
+        let mut reported = Totals { output: count(&["/completion_tokens", "/output_tokens"]), ..Totals::default() };
+        let prompt = count(&["/prompt_tokens", "/input_tokens"]);
         // OpenAI's dialects count cached tokens as input, and Anthropic's does not.
-        let cached = count(&["/prompt_tokens_details/cached_tokens", "/input_tokens_details/cached_tokens"]);
-        let mut reported = Totals {
-            input: count(&["/prompt_tokens", "/input_tokens"]).saturating_sub(cached),
-            output: count(&["/completion_tokens", "/output_tokens"]),
-            cache_read: cached.max(count(&["/cache_read_input_tokens"])),
-            cache_write: count(&["/cache_creation_input_tokens"]),
-            ..Totals::default()
-        };
-        if let Some(seen) = &mut *self.0.lock() {
-            reported.complete_from(seen);
-            *seen = reported;
+        if usage.get("prompt_tokens").or(usage.get("input_tokens_details")).is_some() {
+            reported.cache_read = count(&CACHED_TOKENS).min(prompt);
+            reported.input = prompt - reported.cache_read;
+        } else {
+            reported.cache_read = count(&["/cache_read_input_tokens"]);
+            reported.cache_write = count(&["/cache_creation_input_tokens"]);
+            reported.input = prompt;
         }
+        let mut calls = self.0.lock();
+        reported.complete_from(&calls.last);
+        calls.last = reported;
     }
 }

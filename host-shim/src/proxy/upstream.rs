@@ -1,6 +1,5 @@
 //! Forwards model calls to one provider's endpoint, and adds the credential to them.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -8,27 +7,31 @@ use std::time::Duration;
 use bytes::Bytes;
 use hyper::header::{ACCEPT_ENCODING, AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use hyper::{Response, StatusCode};
-use serde_json::Value;
-use tokio::sync::SetOnce;
 use tokio::task::block_in_place;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
-use super::answer::Call;
-use super::{Body, Rules, Signals, Stop, Tally, error_response};
-use crate::failure::{ErrorCode, Failure, Result};
+use super::answer::{Call, within};
+use super::held::HeldStrings;
+use super::response::{Body, error_response};
+use super::screen::Screen;
+use super::signals::Signals;
+use super::tally::Tally;
+use crate::component::{Translator, Translators};
+use crate::failure::{ErrorCode, Failure, Result, violation};
 use crate::interrupt::sleep_until_some;
 use crate::json;
+use crate::protocol::{Headers, Totals};
 use crate::secrets::{Redactor, Secret};
-use crate::wit::byok::{Dialect, KeyHeader, OutputLimit, Route};
+use crate::wit::byok::KeyHeader;
 use crate::wit::errors::Complaint;
+use crate::wit::provider::Request;
 
-/// A larger request is rewritten in `block_in_place`, because it takes long enough to delay other tasks.
+pub const MAX_REQUEST_BYTES: usize = 256 << 20;
+/// A larger request is translated in `block_in_place`, because it takes long enough to delay other tasks.
 const LARGE_REQUEST_BYTES: usize = 256 * 1024;
-
-/// Anthropic requires an output limit. This is the runtime's for a model that it does not know.
-const MESSAGES_OUTPUT_TOKENS: u32 = 8_192;
+const MAX_HEADERS: usize = 64;
 
 /// Headers that belong to one hop, and the ones that carry the thread's secret.
 const NOT_FORWARDED: [&str; 13] = [
@@ -47,35 +50,38 @@ const NOT_FORWARDED: [&str; 13] = [
     "set-cookie",
 ];
 
+/// A provider, as the user configured it.
+pub struct Endpoint<'a> {
+    /// The dialer's client for `url`.
+    pub client: reqwest::Client,
+    pub url: Url,
+    pub key: Option<&'a Secret>,
+    pub key_header: KeyHeader,
+    pub headers: &'a Headers,
+    /// How long the provider may be silent, if it has a limit of its own.
+    pub timeout: Option<Duration>,
+}
+
 pub struct Upstream {
     client: reqwest::Client,
     url: Url,
     headers: HeaderMap,
     /// The headers that the user set to null.
     withheld: Vec<HeaderName>,
-    rules: Arc<Rules>,
-    /// The model's own, where the rules may have a caller's.
-    output_limit: Option<OutputLimit>,
+    timeout: Option<Duration>,
+    translators: Translators,
     redactor: Redactor,
-    /// Set when the endpoint breaks an address rule.
-    pub refusal: SetOnce<Failure>,
     signals: Arc<Signals>,
-    /// Of the turn's own call, and of a compaction's, which can run beside it.
+    /// Of the turn's own calls, and of a compaction's, which can run beside them.
     tallies: [Tally; 2],
 }
 
 impl Upstream {
-    pub fn new(
-        client: reqwest::Client,
-        url: Url,
-        route: &Route,
-        key: Option<&Secret>,
-        extra_headers: &BTreeMap<String, Option<Secret>>,
-        redactor: Redactor,
-    ) -> Result<Self> {
+    pub fn new(endpoint: Endpoint, redactor: Redactor, translators: Translators) -> Result<Self> {
+        let Endpoint { client, url, key, key_header, headers: extra_headers, timeout } = endpoint;
         let mut headers = HeaderMap::from_iter([(ACCEPT_ENCODING, HeaderValue::from_static("identity"))]);
         if let Some(key) = key.map(Secret::expose) {
-            let (name, value) = match route.key_header {
+            let (name, value) = match key_header {
                 KeyHeader::Bearer => (AUTHORIZATION, format!("Bearer {key}")),
                 KeyHeader::ApiKey => (HeaderName::from_static("api-key"), key.to_owned()),
                 KeyHeader::XApiKey => (HeaderName::from_static("x-api-key"), key.to_owned()),
@@ -95,42 +101,43 @@ impl Upstream {
                 withheld.push(name);
             }
         }
-        let rules = Arc::new(Rules::limiting(route.output_limit.as_ref())?);
-        let required = || OutputLimit { field: "max_tokens".to_owned(), tokens: MESSAGES_OUTPUT_TOKENS };
-        let output_limit = route.output_limit.clone().or_else(|| (route.dialect == Dialect::Messages).then(required));
-        let (refusal, signals, tallies) = Default::default();
-        Ok(Self { client, url, headers, withheld, rules, output_limit, redactor, refusal, signals, tallies })
-    }
-
-    /// Replaces the default rules, which only apply the route's output limit.
-    pub fn shaped_by(self, rules: Rules) -> Self {
-        Self { rules: Arc::new(rules), ..self }
+        let (signals, tallies) = Default::default();
+        Ok(Self { client, url, headers, withheld, timeout, translators, redactor, signals, tallies })
     }
 
     /// How long the provider may be silent, if it has a limit of its own.
     pub fn timeout(&self) -> Option<Duration> {
-        self.rules.timeout
+        self.timeout
     }
 
     pub fn tally(&self, is_compaction: bool) -> &Tally {
         &self.tallies[usize::from(is_compaction)]
     }
 
+    /// The tokens that the provider has reported, of all calls.
+    pub fn reported(&self) -> Totals {
+        let [mut total, of_compactions] = self.tallies.each_ref().map(Tally::total);
+        total += of_compactions;
+        total
+    }
+
     /// Ends the turn.
     pub fn fail(&self, failure: Failure) {
-        self.signals.report(Stop::Failure(failure));
+        self.signals.report(failure.into());
     }
 
     pub async fn stopped(&self) -> Failure {
-        tokio::select! {
-            refusal = self.refusal.wait() => refusal.clone(),
-            failure = self.signals.failure.wait() => failure.clone(),
-        }
+        self.signals.failure.wait().await.clone()
     }
 
     /// The provider's error in the call that has just failed, if the runtime was not told of it.
     pub fn take_error(&self) -> Option<Complaint> {
-        self.signals.error.lock().take()
+        // Its status was one of success, which would mislead the guest.
+        self.signals.error.lock().take().map(|message| Complaint {
+            status: None,
+            kind: Some("query".to_owned()),
+            message,
+        })
     }
 
     /// Keeps the turn's next call from the provider until then.
@@ -138,11 +145,6 @@ impl Upstream {
         *self.signals.held_until.lock() = Some(time);
     }
 
-    pub fn stop_at_output_limit(&self) {
-        self.signals.stops_at_output_limit.store(true, Ordering::Relaxed);
-    }
-
-    /// Only known after [`Self::stop_at_output_limit`].
     pub fn reached_output_limit(&self) -> bool {
         self.signals.reached_output_limit.load(Ordering::Relaxed)
     }
@@ -152,34 +154,34 @@ impl Upstream {
         // A compaction that fails leaves the turn running.
         let kind = headers.get("x-interaction-type").and_then(|kind| kind.to_str().ok());
         let is_compaction = kind.is_some_and(|kind| kind.contains("compaction"));
-        let mut call = Call {
-            rules: self.rules.clone(),
-            redactor: self.redactor.clone(),
-            signals: if is_compaction { Arc::default() } else { self.signals.clone() },
-            tally: self.tally(is_compaction).clone(),
-            streams: false,
-            has_tools: false,
-        };
+        let signals = if is_compaction { Arc::default() } else { self.signals.clone() };
         let is_large = body.len() > LARGE_REQUEST_BYTES;
-        let shape = || self.shape_body(body, &mut call, is_compaction);
-        let body = match if is_large { block_in_place(shape) } else { shape() } {
-            Ok(body) => body,
-            Err(failure) => return call.abort(Stop::Failure(failure)),
+        let translate = || {
+            let mut translator = (self.translators)(is_compaction)?;
+            Ok((self.translate(&mut *translator, headers, body)?, translator))
         };
-        let request = self.client.post(self.url.clone()).headers(self.shape_headers(headers)).body(body);
+        let translated: Result<_> = if is_large { block_in_place(translate) } else { translate() };
+        let (request, translator) = match translated {
+            Ok(translated) => translated,
+            Err(failure) => return signals.abort(failure),
+        };
+        let tally = self.tally(is_compaction);
         let origin = || self.url.origin().ascii_serialization();
-        let held_until = call.signals.held_until.lock().take();
+        let held_until = signals.held_until.lock().take();
         sleep_until_some(held_until).await;
-        call.tally.start();
-        let Some(sent) = call.with_timeout(request.send()).await else { return call.abort(call.timeout_failure()) };
+        tally.start();
+        let sent = match within(self.timeout, request.send()).await {
+            Ok(sent) => sent,
+            Err(failure) => return signals.abort(failure),
+        };
         if !sent.as_ref().is_ok_and(|response| response.status().is_success()) {
-            call.tally.take();
+            tally.take();
         }
         let response = match sent {
             Ok(response) => Response::from(response),
             Err(error) => {
                 if let Some(failure) = Failure::of_exhaustion(&error) {
-                    return call.abort(Stop::Failure(failure));
+                    return signals.abort(failure);
                 }
                 // The turn decides whether to try again. A compaction has only the runtime's retries.
                 let retry = is_compaction;
@@ -197,54 +199,50 @@ impl Upstream {
                 origin(),
                 head.status
             );
-            let _ = self.refusal.set(ErrorCode::EndpointRefused.because(&why));
-            error_response(StatusCode::BAD_GATEWAY, &why, false)
+            // This ends the turn even if the call is a compaction's.
+            self.signals.abort(ErrorCode::EndpointRefused.because(why))
         } else {
-            call.relay(head, body, closed).await
+            let screen = Screen::new(self.redactor.clone(), tally.clone());
+            Call::new(translator, screen, signals).relay(head, body, self.timeout, closed).await
         }
     }
 
-    /// Returns the body to send, and records in `call` whether it asks for a stream and offers tools.
-    fn shape_body(&self, body: Bytes, call: &mut Call, is_compaction: bool) -> Result<Vec<u8>> {
+    /// The guest chooses the body and some headers. It is not shown the thread's secret, and the key and the user's
+    /// headers are added after it.
+    fn translate(
+        &self,
+        translator: &mut dyn Translator,
+        headers: HeaderMap,
+        body: Bytes,
+    ) -> Result<reqwest::RequestBuilder> {
+        let mut body = Vec::from(body);
+        json::mend_surrogates(&mut body);
         let unreadable = |error| ErrorCode::RuntimeError.because(format_args!("cannot read a model call: {error}"));
-        let mut text = Vec::from(body);
-        json::mend_surrogates(&mut text);
-        let mut request: Value = serde_json::from_slice(&text).map_err(unreadable)?;
-        call.streams = request["stream"] == true;
-        super::history::normalize(&mut request);
-        self.rules.request.apply(&mut request)?;
-        if is_compaction {
-            self.free_summary(&mut request);
-        }
-        call.has_tools = request["tools"].is_array() && request["tool_choice"] != "none";
-        text.clear();
-        serde_json::to_writer(&mut text, &request).map_err(unreadable)?;
-        Ok(text)
-    }
+        let (body, held) = HeldStrings::take_from(str::from_utf8(&body).map_err(unreadable)?);
+        let as_text =
+            |(name, value): (&HeaderName, &HeaderValue)| Some((name.to_string(), value.to_str().ok()?.to_owned()));
+        let headers = end_to_end(headers).iter().filter_map(as_text).collect();
 
-    /// Takes out what was meant for the turn's answer. It would cut or deform the summary, which replaces the chat.
-    fn free_summary(&self, request: &mut Value) {
-        let Value::Object(fields) = request else { return };
-        fields.retain(|name, _| !matches!(name.as_str(), "stop" | "stop_sequences" | "response_format"));
-        if let Some(Value::Object(text)) = fields.get_mut("text") {
-            text.shift_remove("format");
-        }
-        if self.signals.stops_at_output_limit.load(Ordering::Relaxed) {
-            fields.retain(|name, _| {
-                !matches!(name.as_str(), "max_tokens" | "max_completion_tokens" | "max_output_tokens")
-            });
-            fields.extend(self.output_limit.iter().map(|limit| (limit.field.clone(), limit.tokens.into())));
-        }
-    }
-
-    fn shape_headers(&self, from_runtime: HeaderMap) -> HeaderMap {
-        let mut headers = end_to_end(self.rules.headers(from_runtime));
+        let Request { headers, body } = translator.request(&Request { headers, body }, held.bytes())?;
+        let mut headers = end_to_end(parse_headers(headers)?);
         for name in &self.withheld {
             headers.remove(name);
         }
         headers.extend(self.headers.clone());
-        headers
+        Ok(self.client.post(self.url.clone()).headers(headers).body(held.restore(body, MAX_REQUEST_BYTES)?))
     }
+}
+
+fn parse_headers(headers: Vec<(String, String)>) -> Result<HeaderMap> {
+    if headers.len() > MAX_HEADERS {
+        return Err(violation(format_args!("gave more than {MAX_HEADERS} headers")));
+    }
+    let parse = |(name, value)| HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok());
+    headers
+        .into_iter()
+        .map(parse)
+        .collect::<Option<_>>()
+        .ok_or_else(|| violation("gave a header that HTTP cannot carry"))
 }
 
 fn secret_value(what: &str, value: &str) -> Result<HeaderValue> {

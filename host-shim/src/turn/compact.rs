@@ -90,7 +90,8 @@ async fn try_compact(
     };
     // A call is paid for however the compaction ends.
     compaction.meter.record(compaction.policies, compaction.calls.cut());
-    let usage = Some(compaction.meter.finish(Usage::default())).filter(|usage| *usage != Usage::default());
+    let usage =
+        Some(compaction.meter.finish(compaction.policies, Usage::default())).filter(|usage| *usage != Usage::default());
     let result = async { Ok(compaction.record(outcome?).await?) }.await;
     Ok(CompactResult { usage, ..result.unwrap_or_else(|interruption| failed(policies, interruption)) })
 }

@@ -107,6 +107,18 @@ impl Meter {
         }
     }
 
+    /// The runtime reads a BYOK call's usage from what the guest passed on, so the provider's own figures are the floor.
+    fn charge_shortfall(&mut self, policies: &mut Chain) {
+        let Some(reported) = self.upstream.as_deref().map(Upstream::reported) else { return };
+        let short = |count: fn(&Totals) -> u64| count(&reported).saturating_sub(count(&self.spent));
+        let (input, output) = (short(|it| it.input.saturating_add(it.cache_write)), short(|it| it.output));
+        let cache_read = short(Totals::prompt_tokens).saturating_sub(input);
+        let used = Totals { input, output, cache_read, ..Totals::default() };
+        if used != Totals::default() {
+            self.end(policies, ModelCall { used, ..ModelCall::default() });
+        }
+    }
+
     fn name_model(&mut self, call: &mut ModelCall) {
         if call.model.is_empty() {
             call.model.clone_from(&self.last_model);
@@ -115,7 +127,8 @@ impl Meter {
     }
 
     /// Adds the bill to the figures that only the guest has.
-    pub fn finish(&mut self, mut usage: Usage) -> Usage {
+    pub fn finish(&mut self, policies: &mut Chain, mut usage: Usage) -> Usage {
+        self.charge_shortfall(policies);
         if self.uncounted_turns > 0 {
             self.ledger.enter(today(), &self.last_model, Totals { turns: self.uncounted_turns, ..Totals::default() });
         }

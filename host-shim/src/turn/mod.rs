@@ -19,7 +19,7 @@ mod thread;
 use std::borrow::Cow;
 use std::sync::Arc;
 
-pub use self::admit::{Admission, facts, home};
+pub use self::admit::{Admission, home, model_options};
 pub use self::compact::compact;
 pub use self::drive::{Inbox, Mailbox};
 pub use self::external::ExternalTurn;
@@ -106,7 +106,7 @@ impl<'a> Turn<'a> {
     }
 
     async fn close(mut self, outcome: Option<&Outcome>) -> Report {
-        self.report.usage = self.meter.finish(self.report.usage);
+        self.report.usage = self.meter.finish(self.policies, self.report.usage);
         // The warning is given only once, so it waits for an answer that the owner will read.
         let is_read = |Outcome { ending, text, .. }: &Outcome| {
             matches!(ending, Ending::Answered) && !text.trim().is_empty() && !self.input.is_silent(text)

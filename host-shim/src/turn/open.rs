@@ -12,9 +12,9 @@ use crate::protocol::{self, Event, ThreadOrigin};
 use crate::runtime::{TurnEvents, user_message};
 use crate::secrets::sha256_hex;
 use crate::store::Binding;
+use crate::wit::provider::UnmetSetting;
 use crate::wit::recovery::Opening;
 use crate::wit::runtime_errors::Condition;
-use crate::wit::shaping::UnmetSetting;
 use crate::wit::staleness::Verdict;
 use crate::wit::threads::{self, Plan, Settings, Stored};
 use crate::wit::types::{Message, Model, Notice};
@@ -207,7 +207,9 @@ impl Opener<'_, '_> {
         let Turn { admission, spec, chat, .. } = &mut *self.turn;
         // An ephemeral chat gets a new thread in every turn, and would repeat these each time.
         if chat.lock().is_some() {
-            for UnmetSetting { message, advice } in admission.guest.unmet_settings(&admission.model, &spec.facts)? {
+            for UnmetSetting { message, advice } in
+                admission.guest.unmet_settings(&admission.model, &spec.model_options)?
+            {
                 notices.push(Notice::for_operator("setting-unmet", format!("{message}. {advice}")));
             }
         }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::json;
 use serde_json::value::RawValue;
 
-use super::admit::{Admission, facts};
+use super::admit::{Admission, model_options};
 use crate::chat::Keys;
 use crate::config::InfiniteSessions;
 use crate::environment::absolute;
@@ -16,10 +16,10 @@ use crate::proxy::{OpenRoute, Upstream};
 use crate::runtime::{Credential, Provider, Session};
 use crate::secrets::sha256_hex;
 use crate::store::Binding;
-use crate::wit::shaping::Facts;
 use crate::wit::threads::{Memory, Settings, Wishes};
 use crate::wit::tools::{self, Offer};
 use crate::wit::types::Model;
+use crate::wit::types::ModelOptions;
 
 const MAX_TOOLS: usize = 512;
 /// The share of the prompt limit at which the runtime by default compacts a thread.
@@ -27,7 +27,7 @@ const TAKE_OVER_SHARE: f64 = 0.8;
 
 pub struct SessionSpec<'a> {
     pub options: &'a ThreadOptions,
-    pub facts: Facts,
+    pub model_options: ModelOptions,
     /// The tools as the guest declared them.
     pub offer: Offer,
     pub keys: Keys,
@@ -53,13 +53,10 @@ impl<'a> SessionSpec<'a> {
         for declared in &offer.declarations {
             check_offered(options, &declared.handle.host_name)?;
         }
-        let facts = facts(&route.choice.model, options);
+        let model_options = model_options(&route.choice.model, options);
         let names = offer.declarations.iter().map(|tool| tool.handle.wire_name.clone()).collect();
-        let upstream = admission.upstream(&facts, names).await?;
-        if let (Some(upstream), Some(true)) = (&upstream, options.stop_at_output_limit) {
-            upstream.stop_at_output_limit();
-        }
-        Ok(Self { options, facts, offer, keys, upstream, workspace })
+        let upstream = admission.upstream(&model_options, names).await?;
+        Ok(Self { options, model_options, offer, keys, upstream, workspace })
     }
 
     /// Whether this model can go on with a thread that another model of the same account has used. If the thread would

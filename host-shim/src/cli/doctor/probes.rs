@@ -19,7 +19,7 @@ use crate::store::Home;
 use crate::turn::{self, Admission, Services};
 use crate::wit::auth::SignIn;
 use crate::wit::doctor::{Finding, HomeProbe, Observation, RouteProbe, RuntimeProbe};
-use crate::wit::shaping::UnmetSetting;
+use crate::wit::provider::UnmetSetting;
 
 /// This is long because the full binary unpacks itself on its first start.
 const RUNTIME_TIMEOUT: Duration = Duration::from_secs(30);
@@ -113,8 +113,9 @@ impl Probes {
             }
         };
         let think_level = params["thinkLevel"].as_str().map(str::to_owned);
-        let facts = turn::facts(&route.choice.model, &ThreadOptions { think_level, ..ThreadOptions::default() });
-        for UnmetSetting { message, advice } in admission.guest.unmet_settings(&admission.model, &facts)? {
+        let options =
+            turn::model_options(&route.choice.model, &ThreadOptions { think_level, ..ThreadOptions::default() });
+        for UnmetSetting { message, advice } in admission.guest.unmet_settings(&admission.model, &options)? {
             self.findings.push(note("settings", format!("{subject}: {message}"), advice));
         }
         let uses_login = admission.account.sign_in == SignIn::LoggedIn;
@@ -125,7 +126,7 @@ impl Probes {
             stored_login,
             gh_login: uses_login && !stored_login && gh_has_login(services).await,
             profiles: profiles.to_vec(),
-            endpoint_refusal: admission.upstream(&facts, Vec::new()).await.err(),
+            endpoint_refusal: admission.upstream(&options, Vec::new()).await.err(),
             account: Ok(admission.account),
         }));
         Ok(())

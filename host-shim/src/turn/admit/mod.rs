@@ -6,17 +6,18 @@ mod model;
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use url::Url;
 
 use self::headers::SelectedHeaders;
-pub use self::model::facts;
+pub use self::model::model_options;
 use super::Services;
-use crate::component::{Component, Guest};
+use crate::component::{Component, Guest, translators};
 use crate::environment::optional_path;
 use crate::failure::{ErrorCode, Failure, Result, violation};
 use crate::protocol::{Agent, Headers, Model, Route};
-use crate::proxy::{Rules, Upstream};
+use crate::proxy::{Endpoint, Upstream};
 use crate::runtime::{Catalog, Credential, Launch, Lease, Purpose, RuntimeError, Tenant};
 use crate::secrets::{Redactor, Secret, Vault};
 use crate::store::Home;
@@ -24,7 +25,7 @@ use crate::wit::auth::{self, Account, SignIn};
 use crate::wit::credentials::Source;
 use crate::wit::errors::Complaint;
 use crate::wit::runtime_errors::Condition;
-use crate::wit::shaping::Facts;
+use crate::wit::types::ModelOptions;
 use crate::wit::{byok, types};
 
 /// The one provider whose resolved key is a GitHub token.
@@ -152,15 +153,19 @@ impl<'a> Admission<'a> {
 
     /// The connection to a BYOK provider, once its address has passed the guard. `tools` are the names that the model
     /// is offered.
-    pub async fn upstream(&mut self, facts: &Facts, tools: Vec<String>) -> Result<Option<Arc<Upstream>>> {
+    pub async fn upstream(&mut self, options: &ModelOptions, tools: Vec<String>) -> Result<Option<Arc<Upstream>>> {
         let Some(Byok { route, url, key, headers }) = &self.byok else { return Ok(None) };
-        let client = self.services.dialer.client(url).await?;
-        let rules = Rules::try_from(self.guest.shape(&self.model, route, facts)?)?;
-        // The proxy runs in another task, so it cannot use the turn's instance.
-        let component = self.component.clone();
-        let rules = rules.finding_calls(move |text| Guest::new(&component, Vec::new())?.written_calls(text, &tools));
-        let upstream = Upstream::new(client, url.clone(), route, key.as_ref(), headers, self.redactor.clone())?;
-        Ok(Some(Arc::new(upstream.shaped_by(rules))))
+        let endpoint = Endpoint {
+            client: self.services.dialer.client(url).await?,
+            url: url.clone(),
+            key: key.as_ref(),
+            key_header: route.key_header,
+            headers,
+            timeout: options.timeout_ms.map(|ms| Duration::from_millis(ms.into())),
+        };
+        let translators =
+            translators(self.component.clone(), self.model.clone(), route.clone(), options.clone(), tools);
+        Ok(Some(Arc::new(Upstream::new(endpoint, self.redactor.clone(), translators)?)))
     }
 
     /// Turns an error of the runtime into a failure. If the runtime refused a call, the guest judges its message.

@@ -1,13 +1,12 @@
 //! The model as the guest may see it: with a fingerprint in place of every secret.
 
-use serde_json::json;
+use serde_json::{Value, json};
 use url::Url;
 
 use crate::failure::{ErrorCode, Result};
 use crate::protocol::{Headers, Model, ModelChoice, ThreadOptions};
 use crate::secrets::{Secret, fingerprint};
-use crate::wit::shaping::Facts;
-use crate::wit::types::{self, Endpoint};
+use crate::wit::types::{self, Endpoint, ModelOptions};
 
 /// None if the model has none, or a blank one.
 pub fn base_url(model: &Model) -> Result<Option<Url>> {
@@ -40,21 +39,22 @@ pub fn query_secrets(url: &Url) -> Vec<Secret> {
         .collect()
 }
 
-/// What the guest is told besides the fields of its `model` record.
-pub fn facts(model: &Model, thread: &ThreadOptions) -> Facts {
-    let facts = [
-        ("compat", &model.compat),
-        ("params", &model.params),
-        ("thinkingLevelMap", &model.thinking_level_map),
-        ("timeoutSeconds", &model.timeout_seconds),
-        ("requestFields", &model.request_fields),
+pub fn model_options(model: &Model, thread: &ThreadOptions) -> ModelOptions {
+    let json = |value: &Value| (!value.is_null()).then(|| value.to_string());
+    let timeout = model.timeout_seconds.as_f64().filter(|&seconds| seconds > 0.0);
+    ModelOptions {
+        compat: json(&model.compat),
+        params: json(&model.params),
+        thinking_level_map: json(&model.thinking_level_map),
+        request_fields: json(&model.request_fields),
+        timeout_ms: timeout.map(|seconds| (seconds * 1000.0) as u32),
         // The guest learns only that there is one, since its command and environment may hold secrets.
-        ("localService", &json!(model.local_service.map(|_| true))),
-        ("thinkLevel", &json!(thread.think_level)),
-        ("reasoningEffort", &json!(thread.reasoning_effort)),
-        ("sessionId", &json!(thread.session_id)),
-    ];
-    facts.iter().filter(|(_, fact)| !fact.is_null()).map(|&(name, fact)| (name.to_owned(), fact.to_string())).collect()
+        has_local_service: model.local_service.is_some(),
+        think_level: thread.think_level.clone(),
+        reasoning_effort: thread.reasoning_effort.clone(),
+        session_id: thread.session_id.clone(),
+        stops_at_output_limit: thread.stop_at_output_limit == Some(true),
+    }
 }
 
 pub fn mask(choice: &ModelChoice, base_url: Option<&Url>, headers: &Headers) -> Result<types::Model> {
@@ -87,4 +87,19 @@ pub fn mask(choice: &ModelChoice, base_url: Option<&Url>, headers: &Headers) -> 
         max_tokens_field: model.compat["maxTokensField"].as_str().map(str::to_owned),
         reasoning: model.reasoning,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_positive_number_of_seconds_is_a_timeout() {
+        for (timeout_seconds, ms) in
+            [(json!(null), None), (json!(1.5), Some(1500)), (json!("soon"), None), (json!(0), None)]
+        {
+            let model = Model { timeout_seconds, ..Model::default() };
+            assert_eq!(model_options(&model, &ThreadOptions::default()).timeout_ms, ms);
+        }
+    }
 }

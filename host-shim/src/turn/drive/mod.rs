@@ -117,7 +117,7 @@ impl Driver<'_, '_> {
     ) -> Result<Outcome> {
         self.unanswered = unanswered;
         let setup = self.setup(plan);
-        let machine = self.turn.admission.guest.start_turn(&setup, &self.turn.spec.facts, prompt_bytes)?;
+        let machine = self.turn.admission.guest.start_turn(&setup, &self.turn.spec.model_options, prompt_bytes)?;
         let outcome = loop {
             self.call_hooks();
             if self.events.inputs.is_empty() || self.is_batching() {

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::caching::{CacheRetention, session_key};
 use crate::byok::{self, Api, Dialect, Route};
-use crate::facts::Facts;
+use crate::options::Options;
 use crate::types::Model;
 
 pub type Fields = Map<String, Value>;
@@ -30,17 +30,17 @@ pub const EXTRA_BODY: [&str; 2] = ["extra_body", "extraBody"];
 pub const TEMPLATE_ARGUMENTS: [&str; 2] = ["chat_template_kwargs", "chatTemplateKwargs"];
 pub const PARALLEL_CALLS: [&str; 2] = ["parallel_tool_calls", "parallelToolCalls"];
 
-pub fn of(model: &Model, route: &Route, facts: &Facts) -> Fields {
-    let mut fields = facts.get("requestFields").as_object().cloned().unwrap_or_else(|| derive(model, route, facts));
-    apply_route_limit(&mut fields, model, route, facts);
-    if let (Some(key), Some(session)) = (fields.get_mut("prompt_cache_key"), session_key(facts)) {
+pub fn of(model: &Model, route: &Route, options: &Options) -> Fields {
+    let mut fields = options.request_fields.as_object().cloned().unwrap_or_else(|| derive(model, route, options));
+    apply_route_limit(&mut fields, model, route, options);
+    if let (Some(key), Some(session)) = (fields.get_mut("prompt_cache_key"), session_key(options)) {
         *key = session.into();
     }
     if route.dialect == Dialect::Completions {
-        if has_thinking_switch(model, facts) {
-            switch_thinking(&mut fields, facts.asked_level().as_deref());
+        if has_thinking_switch(model, options) {
+            switch_thinking(&mut fields, options.asked_level);
         }
-        let object = |spellings| facts.param(spellings).and_then(Value::as_object).cloned();
+        let object = |spellings| options.param(spellings).and_then(Value::as_object).cloned();
         if let Some(arguments) = object(&TEMPLATE_ARGUMENTS) {
             let mut all = fields.get(TEMPLATE_ARGUMENTS[0]).and_then(Value::as_object).cloned().unwrap_or_default();
             all.extend(arguments);
@@ -48,7 +48,7 @@ pub fn of(model: &Model, route: &Route, facts: &Facts) -> Fields {
         }
         fields.extend(object(&EXTRA_BODY).into_iter().flatten());
     }
-    if let Some(parallel) = facts.param(&PARALLEL_CALLS).and_then(Value::as_bool)
+    if let Some(parallel) = options.param(&PARALLEL_CALLS).and_then(Value::as_bool)
         && route.dialect != Dialect::Messages
     {
         set(&mut fields, PARALLEL_CALLS[0], parallel);
@@ -66,10 +66,10 @@ pub fn dialect_index(dialect: Dialect) -> usize {
 }
 
 /// Whether the model belongs to a family that reasons unless a `thinking` field turns it off, whoever serves it.
-pub fn has_thinking_switch(model: &Model, facts: &Facts) -> bool {
+pub fn has_thinking_switch(model: &Model, options: &Options) -> bool {
     let id = model.id.to_ascii_lowercase();
     let name = id.split(':').next().and_then(|name| name.rsplit('/').next()).unwrap_or_default();
-    let format = facts.compat("thinkingFormat");
+    let format = options.compat("thinkingFormat");
     let is_deepseek = matches!(name, "deepseek-v4-flash" | "deepseek-v4-pro");
     let is_mimo = name.starts_with("mimo-v2") && name != "mimo-v2-flash";
     Api::of(model) == Ok(Api::Completions) && (is_mimo || is_deepseek && (format.is_null() || format == "deepseek"))
@@ -87,20 +87,21 @@ fn switch_thinking(fields: &mut Fields, level: Option<&str>) {
 
 /// Replaces the output limit with the route's in two cases: a variant has changed the route's limit, or the model's
 /// limit is its whole window, which leaves no room for a prompt.
-fn apply_route_limit(fields: &mut Fields, model: &Model, route: &Route, facts: &Facts) {
+fn apply_route_limit(fields: &mut Fields, model: &Model, route: &Route, options: &Options) {
     let is_stock = byok::locate(model).is_ok_and(|stock| stock.output_limit == route.output_limit);
-    let fills_window = route.output_limit.is_none() && model.max_tokens.is_some() && facts.param(&MAX_TOKENS).is_none();
+    let fills_window =
+        route.output_limit.is_none() && model.max_tokens.is_some() && options.param(&MAX_TOKENS).is_none();
     if !is_stock || fills_window && route.dialect != Dialect::Messages {
         fields.retain(|name, _| !LIMIT_FIELDS.contains(&name.as_str()));
         fields.extend(route.output_limit.iter().map(|limit| (limit.field.clone(), limit.tokens.into())));
     }
 }
 
-fn derive(model: &Model, route: &Route, facts: &Facts) -> Fields {
+fn derive(model: &Model, route: &Route, options: &Options) -> Fields {
     let mut fields = Fields::new();
     for (spellings, names) in SAMPLING {
         let name = names[dialect_index(route.dialect)];
-        match facts.param(spellings) {
+        match options.param(spellings) {
             Some(stop @ Value::String(_)) if spellings == ["stop"] && !name.is_empty() => {
                 set(&mut fields, name, json!([stop]));
             }
@@ -108,62 +109,62 @@ fn derive(model: &Model, route: &Route, facts: &Facts) -> Fields {
             _ => {}
         }
     }
-    if facts.compat("supportsTemperature") == false {
+    if options.compat("supportsTemperature") == false {
         fields.shift_remove("temperature");
     }
-    let asked = facts.param(&MAX_TOKENS).and_then(Value::as_u64).filter(|&tokens| tokens > 0);
+    let asked = options.param(&MAX_TOKENS).and_then(Value::as_u64).filter(|&tokens| tokens > 0);
     let limit = route.output_limit.as_ref().map(|limit| u64::from(limit.tokens));
     if let Some(tokens) = asked.into_iter().chain(limit).min() {
         set(&mut fields, &byok::limit_field(route.dialect, model), tokens);
     }
     match route.dialect {
-        Dialect::Completions => derive_completions(&mut fields, model, facts),
-        Dialect::Responses => derive_responses(&mut fields, model, facts),
-        Dialect::Messages if facts.level(model).is_some_and(|level| level != "off") => {
+        Dialect::Completions => derive_completions(&mut fields, model, options),
+        Dialect::Responses => derive_responses(&mut fields, model, options),
+        Dialect::Messages if options.level(model).is_some_and(|level| level != "off") => {
             // Anthropic rejects a temperature when thinking is on.
             fields.shift_remove("temperature");
         }
         Dialect::Messages => {}
     }
-    if facts.compat("supportsPromptCacheKey") == true && route.dialect != Dialect::Messages {
-        let retention = CacheRetention::of(facts);
-        if let Some(key) = session_key(facts).filter(|_| retention != CacheRetention::None) {
+    if options.compat("supportsPromptCacheKey") == true && route.dialect != Dialect::Messages {
+        let retention = CacheRetention::of(options);
+        if let Some(key) = session_key(options).filter(|_| retention != CacheRetention::None) {
             set(&mut fields, "prompt_cache_key", key);
         }
-        if retention == CacheRetention::Long && facts.compat("supportsLongCacheRetention") != false {
+        if retention == CacheRetention::Long && options.compat("supportsLongCacheRetention") != false {
             set(&mut fields, "prompt_cache_retention", "24h");
         }
     }
     fields
 }
 
-fn derive_completions(fields: &mut Fields, model: &Model, facts: &Facts) {
-    if facts.compat("supportsUsageInStreaming") != false {
+fn derive_completions(fields: &mut Fields, model: &Model, options: &Options) {
+    if options.compat("supportsUsageInStreaming") != false {
         set(fields, "stream_options", json!({ "include_usage": true }));
     }
-    if facts.compat("supportsStore") == true {
+    if options.compat("supportsStore") == true {
         set(fields, "store", false);
     }
     let is_schema = fields.get("response_format").is_some_and(|format| format["type"] == "json_schema");
-    if is_schema && facts.compat("supportsJsonSchemaResponseFormat") == false {
+    if is_schema && options.compat("supportsJsonSchemaResponseFormat") == false {
         fields.shift_remove("response_format");
     }
-    if let routing @ Value::Object(_) = facts.compat("openRouterRouting") {
+    if let routing @ Value::Object(_) = options.compat("openRouterRouting") {
         set(fields, "provider", routing.clone());
     }
-    if let routing @ Value::Object(_) = facts.compat("vercelGatewayRouting") {
+    if let routing @ Value::Object(_) = options.compat("vercelGatewayRouting") {
         set(fields, "providerOptions", json!({ "gateway": routing }));
     }
-    if facts.compat("zaiToolStream") == true {
+    if options.compat("zaiToolStream") == true {
         set(fields, "tool_stream", true);
     }
 
     // Ollama thinks by default, so a model configured not to reason needs an explicit `off`.
     let is_ollama = Api::of(model) == Ok(Api::Ollama);
-    let unasked = (is_ollama && model.reasoning == Some(false)).then(|| "off".to_owned());
-    let Some(level) = facts.level(model).or(unasked) else { return };
-    let (thinks, mut effort) = (level != "off", effort(&level, facts));
-    match facts.compat("thinkingFormat").as_str() {
+    let unasked = (is_ollama && model.reasoning == Some(false)).then_some("off");
+    let Some(level) = options.level(model).or(unasked) else { return };
+    let (thinks, mut effort) = (level != "off", effort(level, options));
+    match options.compat("thinkingFormat").as_str() {
         Some("qwen") => return set(fields, "enable_thinking", thinks),
         Some("qwen-chat-template") => return set(fields, TEMPLATE_ARGUMENTS[0], json!({ "enable_thinking": thinks })),
         Some("openrouter") => {
@@ -172,7 +173,7 @@ fn derive_completions(fields: &mut Fields, model: &Model, facts: &Facts) {
         }
         Some("together") => {
             set(fields, "reasoning", json!({ "enabled": thinks }));
-            effort = effort.filter(|_| facts.compat("supportsReasoningEffort") == true);
+            effort = effort.filter(|_| options.compat("supportsReasoningEffort") == true);
         }
         _ if is_ollama && !thinks => effort = Some("none".to_owned()),
         _ => {}
@@ -180,11 +181,11 @@ fn derive_completions(fields: &mut Fields, model: &Model, facts: &Facts) {
     fields.extend(effort.map(|effort| ("reasoning_effort".to_owned(), effort.into())));
 }
 
-fn derive_responses(fields: &mut Fields, model: &Model, facts: &Facts) {
-    if facts.compat("supportsStore") != false {
+fn derive_responses(fields: &mut Fields, model: &Model, options: &Options) {
+    if options.compat("supportsStore") != false {
         set(fields, "store", false);
     }
-    if let Some(effort) = facts.level(model).and_then(|level| effort(&level, facts)) {
+    if let Some(effort) = options.level(model).and_then(|level| effort(level, options)) {
         set(fields, "reasoning", json!({ "effort": effort, "summary": "auto" }));
         // The provider stores nothing, so the model's reasoning must be sent back with each call.
         set(fields, "include", json!(["reasoning.encrypted_content"]));
@@ -193,17 +194,17 @@ fn derive_responses(fields: &mut Fields, model: &Model, facts: &Facts) {
 
 /// Maps a think level to the provider's effort: by the user's mapping if there is one, or else to the nearest effort
 /// that the model supports.
-fn effort(level: &str, facts: &Facts) -> Option<String> {
+fn effort(level: &str, options: &Options) -> Option<String> {
     const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
     const USUAL: [&str; 4] = ["low", "medium", "high", "xhigh"];
-    let own = facts.get("thinkingLevelMap").get(level);
-    if facts.compat("supportsReasoningEffort") == false || own == Some(&Value::Null) {
+    let own = options.thinking_level_map.get(level);
+    if options.compat("supportsReasoningEffort") == false || own == Some(&Value::Null) {
         return None;
     }
-    if let Some(mapped) = facts.compat("reasoningEffortMap")[level].as_str().or(own.and_then(Value::as_str)) {
+    if let Some(mapped) = options.compat("reasoningEffortMap")[level].as_str().or(own.and_then(Value::as_str)) {
         return Some(mapped.to_owned());
     }
-    let listed = facts.compat("supportedReasoningEfforts");
+    let listed = options.compat("supportedReasoningEfforts");
     let supported = if listed.is_array() { crate::content::strings(listed) } else { USUAL.into() };
     let rank = EFFORTS.iter().position(|&effort| effort == level).unwrap_or(0);
     let candidates =

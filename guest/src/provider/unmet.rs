@@ -1,11 +1,11 @@
 //! Finds the user's settings that have no effect on this harness, so that doctor and the log can name them.
 
-use super::UnmetSetting;
 use super::fields::{self, EXTRA_BODY, MAX_TOKENS, PARALLEL_CALLS, SAMPLING, TEMPLATE_ARGUMENTS};
+use crate::bindings::wit::provider::UnmetSetting;
 use crate::byok::{Api, Dialect};
-use crate::facts::Facts;
+use crate::options::Options;
 use crate::providers::{self, Lane};
-use crate::types::Model;
+use crate::types::{Model, ModelOptions};
 
 /// OpenClaw applies these params itself, before it chooses a runtime.
 const HOST_PARAMS: [&str; 1] = ["thinking"];
@@ -16,12 +16,13 @@ const UNMET_COMPAT: [(&str, &str); 2] = [
     ("requiresOpenAiAnthropicToolPayload", "tools go in the shape of the provider's api"),
 ];
 
-pub fn unmet(model: &Model, facts: &Facts) -> Vec<UnmetSetting> {
+pub fn unmet(model: &Model, given: &ModelOptions) -> Vec<UnmetSetting> {
+    let options = Options::from(given);
     let mut unmet = Vec::new();
     let mut add = |message: String, advice: &str| unmet.push(UnmetSetting { message, advice: advice.to_owned() });
     let api = Api::of(model).ok().filter(|_| providers::claim(model) == Ok(Lane::Byok));
 
-    let params = facts.get("params").as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
+    let params = options.params.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
     let ignored = params.map(|(key, _)| key.as_str()).filter(|key| !applies(key, api));
     let ignored = ignored.map(|key| format!("params.{key}")).collect::<Vec<_>>().join(", ");
     let Some(api) = api else {
@@ -29,7 +30,7 @@ pub fn unmet(model: &Model, facts: &Facts) -> Vec<UnmetSetting> {
         if !ignored.is_empty() {
             add(format!("{ignored}: not sent, as the Copilot runtime makes a subscription's requests itself"), advice);
         }
-        if !facts.get("timeoutSeconds").is_null() {
+        if given.timeout_ms.is_some() {
             add("timeoutSeconds: not applied on a subscription".to_owned(), "Set the plugin's stallTimeoutMs.");
         }
         return unmet;
@@ -42,7 +43,7 @@ pub fn unmet(model: &Model, facts: &Facts) -> Vec<UnmetSetting> {
         };
         add(format!("{ignored}: not sent to this kind of endpoint"), advice);
     }
-    let context_size = facts.param(&["num_ctx"]).and_then(|size| size.as_u64());
+    let context_size = options.param(&["num_ctx"]).and_then(|size| size.as_u64());
     if let Some(size) = context_size.or(model.context_tokens.or(model.context_window).map(u64::from))
         && api == Api::Ollama
     {
@@ -51,10 +52,10 @@ pub fn unmet(model: &Model, facts: &Facts) -> Vec<UnmetSetting> {
             &format!("Start Ollama with OLLAMA_CONTEXT_LENGTH={size}, or set num_ctx in the model's Modelfile."),
         );
     }
-    for (key, why) in UNMET_COMPAT.into_iter().filter(|(key, _)| facts.compat(key) == true) {
+    for (key, why) in UNMET_COMPAT.into_iter().filter(|(key, _)| options.compat(key) == true) {
         add(format!("compat.{key}: not applied, as {why}"), "If the provider needs it, use OpenClaw's own runtime.");
     }
-    if !facts.get("localService").is_null() {
+    if given.has_local_service {
         add("localService: the server is not started for a turn".to_owned(), "Start it yourself.");
     }
     unmet

@@ -2,11 +2,15 @@
 //! same one, and the runtime then joins two calls or drops one.
 
 use serde_json::{Map, Value};
-use uuid::Uuid;
 
-/// The calls of one reply, in order. A call's position in this list is the index that the runtime sees.
-#[derive(Default)]
-pub struct Calls(Vec<Call>);
+use crate::digest;
+
+/// The calls of one reply.
+pub struct Calls {
+    /// A call's position in this list is the index that the runtime sees.
+    list: Vec<Call>,
+    nonce: String,
+}
 
 /// A call as the provider has given it so far.
 struct Call {
@@ -44,13 +48,18 @@ impl Nesting {
     }
 }
 
-pub fn new_id() -> String {
-    format!("call_{}", Uuid::new_v4().simple())
-}
-
 impl Calls {
+    pub fn new(nonce: &str) -> Self {
+        Self { list: Vec::new(), nonce: nonce.to_owned() }
+    }
+
+    /// An id for the call at this index, for want of the provider's.
+    pub fn id(&self, index: usize) -> String {
+        format!("call_{}", digest::hex(&format!("{}/{index}", self.nonce), 32))
+    }
+
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.list.is_empty()
     }
 
     pub fn repair(&mut self, piece: &mut Map<String, Value>) {
@@ -76,15 +85,15 @@ impl Calls {
             let has_other_id = id.is_some() && call.id.is_some() && call.id != id;
             name.is_some() && call.name.is_some() && (call.name != name || has_other_id || restarts)
         };
-        let continued = self.0.iter().rposition(is_addressed).filter(|&at| !is_followed_by_another(&self.0[at]));
+        let continued = self.list.iter().rposition(is_addressed).filter(|&at| !is_followed_by_another(&self.list[at]));
         let at = continued.unwrap_or_else(|| {
-            piece.insert("id".into(), id.clone().unwrap_or_else(new_id).into());
+            piece.insert("id".into(), id.clone().unwrap_or_else(|| self.id(self.list.len())).into());
             piece.insert("type".into(), "function".into());
-            self.0.push(Call { index, id, name: None, arguments: Nesting::default() });
-            self.0.len() - 1
+            self.list.push(Call { index, id, name: None, arguments: Nesting::default() });
+            self.list.len() - 1
         });
 
-        let call = &mut self.0[at];
+        let call = &mut self.list[at];
         if let (None, Some(name)) = (&call.name, name) {
             function.insert("name".into(), name.as_str().into());
             call.name = Some(name);

@@ -2,9 +2,9 @@
 //!
 //! Nothing is held back and no state is kept: only events that lie whole inside one batch of bytes are touched.
 
+use std::borrow::Cow;
 use std::cell::OnceCell;
 
-use bytes::Bytes;
 use memchr::memmem;
 use serde_json::Value;
 
@@ -26,10 +26,10 @@ struct Run<'a> {
     joined: bool,
 }
 
-pub fn join_deltas(batch: Bytes) -> Bytes {
-    let ends: Vec<_> = event_ends(&batch).collect();
-    // The first event may have begun in the batch before, so joining takes three.
-    let [first, _, .., last] = ends[..] else { return batch };
+pub fn join_deltas(batch: &[u8]) -> Cow<'_, [u8]> {
+    let ends: Vec<_> = event_ends(batch).collect();
+    // The first event is left alone, so that a batch of one or two costs nothing here.
+    let [first, _, .., last] = ends[..] else { return batch.into() };
     let mut out = batch[..first].to_vec();
     let mut run: Option<Run> = None;
     for event in ends.windows(2).map(|pair| &batch[pair[0]..pair[1]]) {
@@ -56,7 +56,7 @@ pub fn join_deltas(batch: Bytes) -> Bytes {
 }
 
 /// The offsets just after each blank line.
-pub(super) fn event_ends(bytes: &[u8]) -> impl DoubleEndedIterator<Item = usize> {
+pub fn event_ends(bytes: &[u8]) -> impl Iterator<Item = usize> {
     memchr::memchr_iter(b'\n', bytes)
         .filter(|&at| matches!(bytes[..at], [.., b'\n'] | [.., b'\n', b'\r']))
         .map(|at| at + 1)
