@@ -6,6 +6,7 @@
 
 /// No text is estimated at fewer tokens than this gives. A word of eight letters with its space comes closest.
 pub const MAX_CHARS_PER_TOKEN: usize = 10;
+pub const PER_IMAGE: usize = 1_600;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
@@ -45,6 +46,16 @@ impl Kind {
             Self::Digit | Self::Symbol | Self::Wide => bytes.div_ceil(3),
         }
     }
+}
+
+/// A high estimate from the size alone, for where too low a one would have a request refused.
+pub fn at_most(bytes: u64) -> u64 {
+    bytes / 3
+}
+
+/// The tokens that prose of this size usually has.
+pub fn usual(bytes: u64) -> u64 {
+    bytes.div_ceil(4)
 }
 
 pub fn estimate(text: &str) -> usize {

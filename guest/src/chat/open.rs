@@ -118,7 +118,7 @@ impl Opener<'_, '_> {
         self.thread.attach(AttachMode::Create, &plan.before, &events::KINDS, &mut self.notices).await?;
         // An ephemeral chat gets a new thread in every turn, and would repeat these each time.
         if !self.thread.is_ephemeral() {
-            for unmet in provider::unmet(&setup.model, &(&setup.options).into()) {
+            for unmet in provider::unmet(&setup.model, &setup.options) {
                 let message = format!("{}. {}", unmet.message, unmet.advice);
                 self.notices.push(Notice::for_operator("setting-unmet", message));
             }

@@ -30,7 +30,7 @@ pub async fn write(
     let withheld = withheld::withhold(&thread.refusals, &mut unseen);
     // Another model may have room for what was too long.
     let limit = thread.refusals.recap_bytes.filter(|&bytes| bytes == 0 || !settings_changed);
-    let room = room(thread, prompt).min(limit.map_or(usize::MAX, |bytes| tokens::usual_in(bytes as usize)));
+    let room = room(thread, prompt).min(limit.map_or(usize::MAX, |bytes| tokens::usual(bytes.into()) as usize));
     let mut recap = None;
     if room > 0 && !unseen.is_empty() {
         if thread.setup.text_policies != TextPolicies::Absent {
@@ -56,8 +56,8 @@ fn room(thread: &Thread, prompt: &Prompt) -> usize {
     let tools = thread.tools.offer.declarations.iter();
     let tools: usize = tools.map(|tool| tool.wire_name.len() + tool.description.len() + tool.parameters.len()).sum();
     let images = content::images(&content::parse(&prompt.content)).count();
-    let bytes = (thread.setup.system_prompt_bytes + prompt.bytes) as usize + tools;
-    let free = (thread.prompt_limit as usize).saturating_sub(tokens::most_in(bytes) + images * tokens::PER_IMAGE);
+    let bytes = thread.setup.system_prompt_bytes + prompt.bytes + tools as u64;
+    let free = (thread.prompt_limit as usize).saturating_sub(tokens::at_most(bytes) as usize + images * tokens::PER_IMAGE);
     ((free as f64 * prompt.recap_share.unwrap_or(DEFAULT_SHARE)) as usize).max(MIN_TOKENS)
 }
 
