@@ -11,7 +11,6 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use crate::secrets::Secret;
-use crate::wit::permissions::Rule;
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -261,8 +260,9 @@ pub enum PermissionKind {
 }
 
 impl PermissionPolicy {
-    pub fn rules(&self) -> Vec<Rule> {
-        let rule = |kind, verdict: &Verdict| Rule { kind, allow: *verdict == Verdict::Allow };
+    /// Each kind of request, or `*`, and whether it is granted.
+    pub fn rules(&self) -> Vec<(String, bool)> {
+        let rule = |kind, verdict: &Verdict| (kind, *verdict == Verdict::Allow);
         match self {
             Self::All(verdict) => vec![rule("*".to_owned(), verdict)],
             Self::ByKind(kinds) => {

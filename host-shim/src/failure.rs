@@ -4,7 +4,7 @@ use std::error::Error;
 use std::fmt::Display;
 
 use crate::platform;
-use crate::wit::types::Notice;
+use crate::wit::chat::Notice;
 pub use crate::wit::types::{ErrorCode, Failure};
 
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
@@ -20,6 +20,9 @@ impl ErrorCode {
             Self::CopilotSdkMissing => "COPILOT_SDK_MISSING",
             Self::AuthRejected => "AUTH_REJECTED",
             Self::RateLimited => "RATE_LIMITED",
+            Self::Billing => "BILLING",
+            Self::ContentFiltered => "CONTENT_FILTERED",
+            Self::PolicyRefused => "POLICY_REFUSED",
             Self::ContextOverflow => "CONTEXT_OVERFLOW",
             Self::ProviderError => "PROVIDER_ERROR",
             Self::EndpointRefused => "ENDPOINT_REFUSED",
@@ -57,31 +60,7 @@ impl Notice {
     }
 }
 
-/// A more exact code for a failure. The WIT's enum cannot grow, so the component gives these by name.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Cause {
-    Billing,
-    ContentFiltered,
-}
-
-impl Cause {
-    pub fn named(slug: &str) -> Option<Self> {
-        [Self::Billing, Self::ContentFiltered].into_iter().find(|cause| cause.slug() == slug)
-    }
-
-    /// Its name in the protocol.
-    pub fn slug(self) -> &'static str {
-        match self {
-            Self::Billing => "BILLING",
-            Self::ContentFiltered => "CONTENT_FILTERED",
-        }
-    }
-}
-
 /// The failure for a component that asked for something that no component may have.
 pub fn violation(what: impl Display) -> Failure {
     ErrorCode::ComponentFault.because(format_args!("the component {what}, which the shim refuses"))
 }
-
-/// The name under which [`violation`] was released.
-pub use self::violation as floor;

@@ -7,7 +7,8 @@ use tokio::sync::{SetOnce, watch};
 use tokio::time::{Instant, sleep_until};
 
 use crate::failure::{ErrorCode, Failure, Result};
-pub use crate::wit::turn::Interruption;
+use crate::wit::chat::Ending;
+pub use crate::wit::chat::Interruption;
 
 /// How long after an interruption an attempt's clean-up still waits for the runtime or the host.
 const CLEAN_UP_GRACE: Duration = Duration::from_millis(3_500);
@@ -55,6 +56,15 @@ impl From<Failure> for Interruption {
     }
 }
 
+impl From<Interruption> for Ending {
+    fn from(interruption: Interruption) -> Self {
+        match interruption {
+            Interruption::Abort => Self::Aborted,
+            Interruption::Failure(failure) => Self::Failed(failure),
+        }
+    }
+}
+
 impl Interrupts {
     /// A limit of 0 means no limit.
     pub fn new(timeout_ms: Option<u64>) -> Self {
@@ -75,8 +85,9 @@ impl Interrupts {
         Pause(self.clock.clone())
     }
 
-    pub fn times_out_by(&self, time: Instant) -> bool {
-        self.clock.borrow().runs_out_at().is_some_and(|deadline| deadline <= time)
+    /// None if there is no limit, or the clock stands still.
+    pub fn time_left(&self) -> Option<Duration> {
+        self.clock.borrow().runs_out_at().map(|deadline| deadline - Instant::now())
     }
 
     pub fn abort(&self) {
@@ -84,7 +95,7 @@ impl Interrupts {
     }
 
     pub fn is_interrupted(&self) -> bool {
-        self.aborted_at.initialized() || self.times_out_by(Instant::now())
+        self.aborted_at.initialized() || self.time_left() == Some(Duration::ZERO)
     }
 
     /// Resolves when the attempt is interrupted.

@@ -35,7 +35,7 @@ impl Guest for Stock {
         errors::classify(&error, &credential)
     }
 
-    fn fail_over(code: ErrorCode) -> Failover {
+    fn advise_failover(code: ErrorCode) -> Failover {
         failover::advise(code)
     }
 }

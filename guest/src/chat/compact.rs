@@ -92,7 +92,7 @@ async fn summarize(thread: &Thread<'_>, binding: &mut Binding) -> Result<Ending,
     let answer = loop {
         match thread.shim.next().await {
             Input::Compacted(answer) => break answer,
-            Input::Event(event) => {
+            Input::Event(event) if event.kind == CALL_FAILED => {
                 let call = &content::parse(&event.data)["modelCall"];
                 let status = call["status"].as_u64().and_then(|status| status.try_into().ok());
                 let message = call["error"].as_str().unwrap_or_default().to_owned();

@@ -85,7 +85,7 @@ impl Chats {
         if dir.idle_for() > retention {
             return self.retire(lock).await;
         }
-        let bound = lock.binding()?.0.map(|binding| binding.thread);
+        let bound = lock.binding()?.valid().map(|binding| binding.thread);
         unused.retain(|&thread| Some(thread) != bound);
         self.erase_threads(dir, unused).await
     }
@@ -111,7 +111,7 @@ impl Chats {
     }
 
     async fn erase_all_threads(&self, lock: &ChatLock) -> Result<()> {
-        let threads = lock.threads(lock.binding()?.0.as_ref())?;
+        let threads = lock.threads(lock.binding()?.valid().as_ref())?;
         self.erase_threads(lock.chat(), threads).await
     }
 

@@ -5,8 +5,7 @@ use std::collections::VecDeque;
 use parking_lot::Mutex;
 
 use super::ChatId;
-use crate::wit::recovery::Refusals;
-use crate::wit::types::Message;
+use crate::wit::chat::Message;
 
 const MAX_CHATS: usize = 64;
 /// This is about what a recap can use in a window of 300,000 tokens.
@@ -15,8 +14,9 @@ const MAX_BYTES_PER_CHAT: usize = 1 << 20;
 #[derive(Default, PartialEq)]
 pub struct Remembered {
     /// The chat so far, for a host that gives no history of its own.
-    pub messages: Vec<Message>,
-    pub refusals: Refusals,
+    pub messages: Option<Vec<Message>>,
+    /// What the guest saved.
+    pub state: Option<String>,
 }
 
 /// The least recently used chat comes first.
@@ -32,6 +32,7 @@ impl Incognito {
     }
 
     pub fn put(&self, id: ChatId, mut remembered: Remembered) {
+        remembered.messages.take_if(|messages| messages.is_empty());
         if remembered == Remembered::default() {
             return;
         }
@@ -41,8 +42,10 @@ impl Incognito {
             bytes += message.content.len();
             has_room
         };
-        let kept = remembered.messages.iter().rev().take_while(fits).count();
-        remembered.messages.drain(..remembered.messages.len() - kept);
+        if let Some(messages) = &mut remembered.messages {
+            let kept = messages.iter().rev().take_while(fits).count();
+            messages.drain(..messages.len() - kept);
+        }
         let mut chats = self.0.lock();
         if chats.len() == MAX_CHATS {
             chats.pop_front();

@@ -5,14 +5,13 @@ use tokio::sync::mpsc;
 use tokio::task::{JoinHandle, block_in_place};
 use tracing::Instrument;
 
-use super::history::Backlog;
-use super::sender::{Queued, Sender};
+use super::sender::{Backlog, Queued, Sender};
 use crate::failure::Result;
 use crate::host::Host;
 use crate::interrupt::Interrupts;
 use crate::protocol::{Entry, TranscriptAppend};
 use crate::store::{ChatLock, Outbox};
-use crate::wit::types::Notice;
+use crate::wit::chat::Notice;
 
 pub struct Mirror {
     outbox: Option<Outbox>,

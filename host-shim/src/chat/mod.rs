@@ -2,21 +2,19 @@
 
 mod binding;
 mod erase;
-mod history;
 mod housekeeping;
 mod incognito;
 mod mirror;
 mod open;
-mod projection;
 mod sender;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use self::binding::Keys;
 use self::housekeeping::Schedule;
 use self::incognito::Incognito;
-pub use self::open::Chat;
+pub use self::open::{Chat, Past};
+pub use self::sender::for_guest;
 use crate::config::Config;
 use crate::failure::Result;
 use crate::runtime::Pool;

@@ -8,15 +8,22 @@ use serde::{Deserialize, Serialize};
 use tokio::task::block_in_place;
 use tokio::time::sleep;
 
-use super::history::{Backlog, Gap, for_guest};
+use crate::component::without_image_data;
 use crate::host::{Host, HostError};
 use crate::protocol::{self, Entry, TranscriptAppend};
 use crate::store::Outbox;
-use crate::wit::types::{Message, Notice};
+use crate::wit::chat::{Gap, Message, Notice};
 
 /// A write is passed over only after this many more refusals, so that a brief fault does not change the order.
 const LAST_TRIES: u32 = 4;
 const BETWEEN_TRIES: Duration = Duration::from_millis(25);
+
+/// The entries of earlier turns that the host had not confirmed when this turn began.
+#[derive(Default)]
+pub struct Backlog {
+    pub unsent: Vec<Message>,
+    pub gaps: Vec<Gap>,
+}
 
 pub enum Queued {
     Stored(Outbox, u64),
@@ -174,6 +181,15 @@ impl Sender {
         self.host_timed_out = matches!(written, Err(HostError::TimedOut));
         written
     }
+}
+
+pub fn for_guest(history: Vec<protocol::Message>) -> Vec<Message> {
+    let convert = |message: protocol::Message| Message {
+        role: message.role,
+        content: without_image_data(message.content),
+        key: message.idempotency_key,
+    };
+    history.into_iter().map(convert).collect()
 }
 
 fn messages_of(write: &TranscriptAppend) -> Vec<Message> {

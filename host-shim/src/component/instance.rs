@@ -8,11 +8,10 @@ use wasmtime::{Engine, Store, StoreLimits, StoreLimitsBuilder};
 use wasmtime_wasi::clocks::{WasiClocks, WasiClocksCtx, WasiClocksCtxView};
 
 use super::engine::{self, MAX_LOG_LINES, MAX_MEMORY_BYTES, MAX_RETURNED_BYTES, MAX_TABLE_ELEMENTS};
-use super::exports::Exports;
-use super::loader::Component;
 use crate::failure::{ErrorCode, Failure, Result};
+use crate::protocol::Identity;
 use crate::wit::credentials::{self, Source};
-use crate::wit::{log, types};
+use crate::wit::{Harness, HarnessPre, log, types};
 
 const MAX_TABLES: usize = 8;
 
@@ -58,25 +57,37 @@ impl log::Host for State {
     }
 }
 
+pub struct Component {
+    pub identity: Identity,
+    pub(super) linked: HarnessPre<State>,
+    /// Each live instance holds a clone, so the count tells whether the component is in use.
+    pub(super) users: Arc<()>,
+}
+
+impl Component {
+    pub(super) fn is_in_use(&self) -> bool {
+        Arc::strong_count(&self.users) > 1
+    }
+}
+
 /// An instance. It keeps its component until it is dropped, whatever is swapped in meanwhile.
 pub struct Guest {
     store: Store<State>,
-    exports: Exports,
+    exports: Harness,
     _in_use: Arc<()>,
 }
 
 impl Guest {
-    pub fn new(component: &Component, fingerprints: Vec<(Source, String)>) -> Result<Self> {
-        let components = component.linked.components();
+    pub fn new(component: &Component) -> Result<Self> {
         let limits = StoreLimitsBuilder::new()
-            .memories(components)
+            .memories(1)
             .memory_size(MAX_MEMORY_BYTES)
-            .tables(MAX_TABLES * components)
+            .tables(MAX_TABLES)
             .table_elements(MAX_TABLE_ELEMENTS)
             .trap_on_grow_failure(true)
             .build();
         let state = State {
-            fingerprints,
+            fingerprints: Vec::new(),
             log_lines: 0,
             call_started: Instant::now(),
             limits,
@@ -91,25 +102,21 @@ impl Guest {
         Ok(Self { store, exports, _in_use: component.users.clone() })
     }
 
-    /// Replaces the fingerprints that the instance was made with.
+    /// Tells the instance which secrets exist.
     pub(crate) fn set_fingerprints(&mut self, fingerprints: Vec<(Source, String)>) {
         self.store.data_mut().fingerprints = fingerprints;
     }
 
     /// Runs guest code. However it misbehaves, the result is a `COMPONENT_FAULT`.
-    pub fn call<T>(&mut self, call: impl FnOnce(&Exports, &mut Store<State>) -> wasmtime::Result<T>) -> Result<T> {
+    pub fn call<T>(&mut self, call: impl FnOnce(&Harness, &mut Store<State>) -> wasmtime::Result<T>) -> Result<T> {
         with_deadline(&mut self.store, |store| call(&self.exports, store))
     }
 }
 
 fn with_deadline<T>(store: &mut Store<State>, run: impl FnOnce(&mut Store<State>) -> wasmtime::Result<T>) -> Result<T> {
-    start_deadline(store);
-    run(store).map_err(|error| fault(&error))
-}
-
-pub(super) fn start_deadline(store: &mut Store<State>) {
     store.data_mut().call_started = Instant::now();
     store.set_epoch_deadline(1);
+    run(store).map_err(|error| fault(&error))
 }
 
 fn fault(error: &wasmtime::Error) -> Failure {

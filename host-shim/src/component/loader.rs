@@ -1,17 +1,17 @@
 //! Checks, compiles and links a component.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use wasmtime::component::{InstancePre, Linker};
+use wasmtime::component::Linker;
 
-use super::exports::Linked;
 use super::file::{self, Pin};
-use super::instance::{self, State};
+use super::instance::{self, Component, State};
 use super::{cache, engine, smoke};
 use crate::protocol::Identity;
 use crate::secrets::sha256_hex;
+use crate::wit::HarnessPre;
 
 /// The stock component.
 pub const EMBEDDED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/copilot_guest.wasm"));
@@ -20,28 +20,13 @@ pub const EMBEDDED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/copilot_gu
 pub const IMPORTS: [&str; 4] =
     ["wasi:clocks/wall-clock", "copilot:harness/types", "copilot:harness/credentials", "copilot:harness/log"];
 
-const WIT_MAJOR: &str = "1";
+const WIT_VERSION: &str = "2.0.0";
 const MAX_FILE_BYTES: u64 = 16 << 20;
-
-pub struct Component {
-    pub identity: Identity,
-    pub(super) linked: Linked,
-    /// Each live instance holds a clone, so the count tells whether the component is in use.
-    pub(super) users: Arc<()>,
-}
-
-impl Component {
-    pub(super) fn is_in_use(&self) -> bool {
-        Arc::strong_count(&self.users) > 1
-    }
-}
 
 pub struct Loader {
     linker: Linker<State>,
     pin: Option<Pin>,
     cache_dir: Option<PathBuf>,
-    /// The embedded component. It is compiled only once a loaded component lacks an interface.
-    stock: OnceLock<InstancePre<State>>,
 }
 
 impl Loader {
@@ -50,12 +35,7 @@ impl Loader {
         let mut config = wasmtime::Config::new();
         // Only policies need it, and it makes every call slower.
         config.wasm_component_model_async(false).concurrency_support(false);
-        Ok(Self {
-            linker: instance::linker(&engine::start(config)?)?,
-            pin,
-            cache_dir: cache::default_dir(),
-            stock: OnceLock::new(),
-        })
+        Ok(Self { linker: instance::linker(&engine::start(config)?)?, pin, cache_dir: cache::default_dir() })
     }
 
     /// Caches compiled components in `dir` instead of the user's cache folder. None turns the cache off.
@@ -77,8 +57,11 @@ impl Loader {
         let version =
             shape.exports(engine).find_map(|(name, _)| name.strip_prefix("copilot:harness/")?.split_once('@'));
         let version = version.map(|(_, version)| version.to_owned());
-        if let Some(other) = version.as_ref().filter(|version| version.split('.').next() != Some(WIT_MAJOR)) {
-            bail!("it was built for WIT version {other}, and this shim runs {WIT_MAJOR}.x");
+        if let Some(other) = version.as_ref().filter(|&version| version != WIT_VERSION) {
+            bail!(
+                "it was built for copilot:harness@{other}, and this shim runs {WIT_VERSION}; rebuild it against this \
+                 release's wit/, or remove the component setting to use the embedded one"
+            );
         }
         for (import, _) in shape.imports(engine) {
             let name = import.split_once('@').map_or(import, |(name, _)| name);
@@ -89,7 +72,7 @@ impl Loader {
             );
         }
         let version = version.context("it exports nothing of the copilot:harness world")?;
-        let linked = self.linker.instantiate_pre(&compiled).and_then(|own| Linked::new(own, || self.stock()));
+        let linked = self.linker.instantiate_pre(&compiled).and_then(HarnessPre::new);
         let linked = linked.map_err(|error| anyhow!("it does not fit the copilot:harness world: {error:#}"))?;
 
         let component =
@@ -97,14 +80,5 @@ impl Loader {
         smoke::check(&component).context("it failed the smoke call")?;
         crate::platform::release_free_memory();
         Ok(component)
-    }
-
-    fn stock(&self) -> wasmtime::Result<InstancePre<State>> {
-        if let Some(stock) = self.stock.get() {
-            return Ok(stock.clone());
-        }
-        let compiled = cache::compile(self.linker.engine(), EMBEDDED, self.cache_dir.as_deref())?;
-        let stock = self.linker.instantiate_pre(&compiled)?;
-        Ok(self.stock.get_or_init(|| stock).clone())
     }
 }

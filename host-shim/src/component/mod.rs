@@ -2,14 +2,12 @@
 //! the second kind of component.
 
 mod cache;
-mod decisions;
 mod engine;
 mod exports;
 mod file;
 mod images;
 mod instance;
 mod loader;
-mod machine;
 pub(crate) mod policy;
 mod provider;
 mod slot;
@@ -19,11 +17,8 @@ mod watch;
 pub(crate) use self::engine::{MAX_LOG_LINES, escape_invisible, in_background, one_line};
 pub(crate) use self::file::Pin;
 pub(crate) use self::images::{Images, without_image_data};
-pub use self::instance::Guest;
-pub use self::loader::{Component, EMBEDDED, IMPORTS, Loader};
-pub(crate) use self::machine::{Input, Machine, Step};
+pub use self::instance::{Component, Guest};
+pub use self::loader::{EMBEDDED, IMPORTS, Loader};
 pub use self::provider::{Translator, Translators, translators};
 pub use self::slot::Slot;
 pub(crate) use self::watch::FileWatcher;
-pub use crate::protocol::{Identity, SlotStatus, Swapped};
-pub use crate::wit;

@@ -6,10 +6,9 @@ use parking_lot::Mutex;
 use uuid::Uuid;
 use wasmtime::component::ResourceAny;
 
-use super::instance::Guest;
-use super::loader::Component;
+use super::instance::{Component, Guest};
 use crate::failure::Result;
-use crate::wit::byok::Route;
+use crate::wit::admission::Route;
 use crate::wit::provider::{Output, Request, Setup, UnmetSetting};
 use crate::wit::types::{Model, ModelOptions};
 
@@ -37,9 +36,9 @@ pub fn translators(
     let spare = Arc::new(Mutex::new(None));
     Box::new(move |is_compaction| {
         let used = spare.lock().take();
-        let mut guest = used.map_or_else(|| Guest::new(&component, Vec::new()), Ok)?;
+        let mut guest = used.map_or_else(|| Guest::new(&component), Ok)?;
         let setup = Setup { is_compaction, nonce: Uuid::new_v4().to_string(), ..setup.clone() };
-        let resource = guest.call(|wit, store| wit.provider.call().call_constructor(store, &setup))?;
+        let resource = guest.call(|wit, store| wit.copilot_harness_provider().call().call_constructor(store, &setup))?;
         Ok(Box::new(Call { guest: Some(guest), resource, spare: spare.clone() }))
     })
 }
@@ -64,22 +63,22 @@ impl Call {
 impl Translator for Call {
     fn request(&mut self, request: &Request, held_bytes: u64) -> Result<Request> {
         let (guest, call) = self.parts();
-        guest.call(|wit, store| wit.provider.call().call_request(store, call, request, held_bytes))?
+        guest.call(|wit, store| wit.copilot_harness_provider().call().call_request(store, call, request, held_bytes))?
     }
 
     fn events(&mut self, batch: &str) -> Result<Result<Output, String>> {
         let (guest, call) = self.parts();
-        guest.call(|wit, store| wit.provider.call().call_events(store, call, batch))
+        guest.call(|wit, store| wit.copilot_harness_provider().call().call_events(store, call, batch))
     }
 
     fn answer(&mut self, body: &str) -> Result<Result<Output, String>> {
         let (guest, call) = self.parts();
-        guest.call(|wit, store| wit.provider.call().call_answer(store, call, body))
+        guest.call(|wit, store| wit.copilot_harness_provider().call().call_answer(store, call, body))
     }
 
     fn error(&mut self, status: u16, body: &str) -> Result<String> {
         let (guest, call) = self.parts();
-        guest.call(|wit, store| wit.provider.call().call_error(store, call, status, body))
+        guest.call(|wit, store| wit.copilot_harness_provider().call().call_error(store, call, status, body))
     }
 }
 
@@ -99,12 +98,12 @@ impl Guest {
         let setup = setup(model.clone(), route, options.clone(), Vec::new());
         let request = Request { headers: Vec::new(), body: r#"{"messages":[],"input":[]}"#.to_owned() };
         self.call(|wit, store| {
-            let call = wit.provider.call().call_constructor(&mut *store, &setup)?;
-            wit.provider.call().call_request(store, call, &request, 0).map(drop)
+            let call = wit.copilot_harness_provider().call().call_constructor(&mut *store, &setup)?;
+            wit.copilot_harness_provider().call().call_request(store, call, &request, 0).map(drop)
         })
     }
 
     pub fn unmet_settings(&mut self, model: &Model, options: &ModelOptions) -> Result<Vec<UnmetSetting>> {
-        self.call(|wit, store| wit.provider.call_unmet(store, model, options))
+        self.call(|wit, store| wit.copilot_harness_provider().call_unmet(store, model, options))
     }
 }

@@ -2,22 +2,28 @@
 
 use anyhow::anyhow;
 
-use super::instance::Guest;
-use super::loader::Component;
-use super::machine::Input;
+use super::instance::{Component, Guest};
 use crate::failure::{ErrorCode, Result};
 use crate::secrets::fingerprint;
-use crate::wit::auth::{Account, Agent, Request, SignIn};
+use crate::wit::admission::{Admitted, Agent, Request};
+use crate::wit::chat::{
+    Action, Answer, Clock, Event, History, Input, Interruption, Mirror, Prompt, Query, Setup, Stored, TextPolicies,
+    ThreadState, Tool,
+};
 use crate::wit::credentials::Source;
-use crate::wit::threads::{Chat, Plan, Stored, Wishes};
-use crate::wit::tools::{Handle, Tool};
-use crate::wit::turn::{Action, Delta, Event, Happening, Interruption, Mirror, Reply, Setup};
 use crate::wit::types::{Endpoint, Model, ModelOptions};
 
-const PROMPT: &str = "ping";
-const ANSWER: &str = "pong";
 /// Stands for every id, key and name in the script.
 const NAME: &str = "smoke-call";
+const EVENTS: [(&str, &str); 6] = [
+    ("user.message", r#"{"content":"ping"}"#),
+    ("model.call_start", "{}"),
+    ("assistant.message_delta", r#"{"messageId":"m","deltaContent":"pong"}"#),
+    ("model.call_finished", r#"{"outcome":"success"}"#),
+    ("assistant.message", r#"{"messageId":"m","content":"pong"}"#),
+    ("session.idle", "{}"),
+];
+const MAX_STEPS: u64 = 100;
 
 /// A component may be written for subscriptions alone or for custom providers alone, so one of the two is enough.
 pub fn check(component: &Component) -> anyhow::Result<()> {
@@ -34,54 +40,42 @@ pub fn check(component: &Component) -> anyhow::Result<()> {
 
 /// A component that refuses the scripted turn passes, since refusing is a decision and not a fault.
 fn play(component: &Component, model: Model) -> Result<()> {
-    let mut guest = Guest::new(component, vec![(Source::ResolvedKey, fingerprint(NAME))])?;
-    let Ok(account) = guest.call(|wit, store| wit.auth.call_resolve(store, &request(&model)))? else { return Ok(()) };
-    let options = ModelOptions {
-        compat: None,
-        params: None,
-        thinking_level_map: None,
-        request_fields: None,
-        timeout_ms: None,
-        has_local_service: false,
-        think_level: None,
-        reasoning_effort: None,
-        session_id: NAME.to_owned(),
-        stops_at_output_limit: false,
+    let mut guest = Guest::new(component)?;
+    guest.set_fingerprints(vec![(Source::ResolvedKey, fingerprint(NAME))]);
+    let admitted = match guest.admit(&request(&model)) {
+        Err(refusal) if refusal.code != ErrorCode::ComponentFault => return Ok(()),
+        admitted => admitted?,
     };
-    if matches!(account.sign_in, SignIn::Byok(_)) {
+    let setup = setup(model, admitted);
+    if let Some(route) = &setup.admitted.route {
         guest.select_headers(&[])?;
-        let Ok(route) = guest.call(|wit, store| wit.byok.call_locate(store, &model))? else { return Ok(()) };
-        guest.try_model_call(&model, route, &options)?;
+        guest.try_model_call(&setup.model, route.clone(), &setup.options)?;
     }
-
-    let tool = Tool { name: "read".to_owned(), description: NAME.to_owned(), parameters: None, sequential: false };
-    let tools = guest.declare_tools(&model, &[tool], false)?.declarations.into_iter().map(|tool| tool.handle).collect();
-    let key = guest.thread_key(&model, &account, "/workspace")?;
-    let chat = Chat { stored: Stored::Nothing, key, prompt: PROMPT.to_owned(), history: None, history_lags: false };
-    let plan = guest.choose_thread(&chat)?;
-    let wishes = Wishes { reasoning_effort: None, think_level: None, auto_compaction: None, telemetry: None };
-    guest.configure_thread(&model, &wishes, &plan.before)?;
-    guest.recap(&model, &[])?;
-
-    let machine = guest.start_turn(&setup(model, account, tools, plan), &options, PROMPT.len())?;
-    let actions = guest.step(&machine, script(), None)?.actions;
-    let finished = actions.iter().any(|action| matches!(action, Action::Finish(_)));
-    finished.then_some(()).ok_or_else(|| ErrorCode::ComponentFault.because("it did not finish a scripted turn"))
+    let (turn, mut inputs) = (guest.start_turn(&setup)?, Vec::new());
+    for elapsed_ms in 0..MAX_STEPS {
+        inputs = match guest.step(turn, Clock { elapsed_ms, left_ms: None }, &inputs)?.pop() {
+            Some(Action::Finish(_)) => return Ok(()),
+            Some(Action::Query(query)) => answer(&query),
+            // This obliges a component that would wait for something else to finish.
+            _ => vec![Input::Interrupted(Interruption::Abort)],
+        };
+    }
+    Err(ErrorCode::ComponentFault.because("it did not finish a scripted turn"))
 }
 
-/// The abort at the end obliges a component that would wait for something else to finish.
-fn script() -> Vec<Input> {
-    let (message_id, text) = (NAME.to_owned(), ANSWER.to_owned());
-    vec![
-        Input::Event(Event { id: Some(NAME.to_owned()), what: Happening::UserMessage }),
-        Happening::CallStarted.into(),
-        Happening::Text(Delta { message_id: message_id.clone(), text: text.clone() }).into(),
-        Input::Usage { id: None, model: NAME.to_owned(), data: r#"{"inputTokens":1,"outputTokens":1}"#.to_owned() },
-        Happening::CallCompleted.into(),
-        Happening::Reply(Reply { message_id, text, reasoning: None, calls: Vec::new() }).into(),
-        Happening::Idle(false).into(),
-        Happening::Interrupted(Interruption::Abort).into(),
-    ]
+fn answer(query: &Query) -> Vec<Input> {
+    let answer = Input::Answer(Ok(match query {
+        Query::Connect(_) => Answer::PromptLimit(None),
+        Query::Attach(_) => Answer::Attached(ThreadState::Checked),
+        Query::ReadHistory => Answer::Messages(None),
+        Query::MessageAfter(_) => Answer::EventId(None),
+        Query::EndsWith(_) | Query::FindFallback(_) | Query::Stop => Answer::Flag(false),
+        Query::Rewrite((_, texts)) => Answer::Texts(texts.clone()),
+        Query::Cut(_) | Query::ListModels | Query::Send(_) | Query::TryAgain | Query::SaveThread => Answer::Done,
+    }));
+    let events = EVENTS.iter().filter(|_| matches!(query, Query::Send(_)));
+    let event = |&(kind, data): &(&str, &str)| Event { id: Some(kind.into()), kind: kind.into(), data: data.into() };
+    [answer].into_iter().chain(events.map(event).map(Input::Event)).collect()
 }
 
 fn model(provider: &str, id: &str, endpoint: Option<Endpoint>) -> Model {
@@ -104,6 +98,7 @@ fn request(model: &Model) -> Request {
     Request {
         agent: Agent { id: "main".to_owned(), dir: None, explicit_home: None, state_dir: "/state".to_owned() },
         model: model.clone(),
+        input_kinds: None,
         use_logged_in_user: false,
         profile_id: None,
         profile_version: None,
@@ -112,19 +107,49 @@ fn request(model: &Model) -> Request {
     }
 }
 
-fn setup(model: Model, account: Account, tools: Vec<Handle>, plan: Plan) -> Setup {
-    Setup {
+fn setup(model: Model, admitted: Admitted) -> Setup {
+    let options = ModelOptions {
+        compat: None,
+        params: None,
+        thinking_level_map: None,
+        request_fields: None,
+        timeout_ms: None,
+        has_local_service: false,
+        think_level: None,
+        reasoning_effort: None,
+        session_id: NAME.to_owned(),
+        stops_at_output_limit: false,
+    };
+    let prompt = Prompt {
         run_id: NAME.to_owned(),
+        content: r#""ping""#.to_owned(),
+        bytes: 4,
+        standing_context: None,
+        history: History::Absent,
+        unsent: Vec::new(),
+        gaps: Vec::new(),
+        projection: None,
+        recap_share: None,
+        mirror: Mirror::All,
+        permissions: Vec::new(),
+        max_retries: None,
+        silent_replies: Vec::new(),
+        forget_if_silent: false,
+    };
+    Setup {
         session_id: NAME.to_owned(),
         model,
-        byok: matches!(account.sign_in, SignIn::Byok(_)),
-        credential: account.label,
-        prompt: format!("\"{PROMPT}\""),
-        mirror: Mirror::All,
-        tools,
-        policy: Vec::new(),
-        before: plan.before,
-        after: plan.after,
+        options,
+        admitted,
+        workspace: "/workspace".to_owned(),
+        stored: Stored::Nothing,
+        tools: vec![Tool { name: "read".to_owned(), description: NAME.to_owned(), parameters: None, sequential: false }],
+        can_ask: false,
+        system_prompt_bytes: 0,
+        text_policies: TextPolicies::Absent,
+        auto_compaction: None,
+        telemetry: None,
         compaction_timeout_ms: 1_000,
+        prompt: Some(prompt),
     }
 }

@@ -2,6 +2,7 @@
 
 pub use self::bindings::copilot::harness::*;
 pub use self::bindings::exports::copilot::harness::*;
+pub use self::bindings::{Harness, HarnessPre};
 
 mod bindings {
     wasmtime::component::bindgen!({

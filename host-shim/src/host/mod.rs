@@ -14,6 +14,7 @@ use serde_json::value::RawValue;
 use tokio::time::timeout;
 
 use crate::failure::ErrorCode;
+use crate::interrupt::Interrupts;
 use crate::protocol::method::{
     AppendTranscript, AskApproval, AskQuestion, AttemptEvent, CallHook, CallTool, FindFallback, ReadHistory,
 };
@@ -22,13 +23,20 @@ use crate::protocol::{
     ToolCall, ToolOutput, TranscriptAppend,
 };
 use crate::rpc::{CallError, Peer, RpcError};
-use crate::wit::questions::Question;
+use crate::wit::chat::Question;
 
 /// For reading and writing the transcript. A tool or a question has no limit here, since it may wait on a person.
 const TRANSCRIPT_TIMEOUT: Duration = Duration::from_secs(20);
 const FALLBACK_TIMEOUT: Duration = Duration::from_secs(10);
 const HOOK_TIMEOUT: Duration = Duration::from_secs(120);
 const APPROVAL_TIMEOUT: Duration = Duration::from_mins(15);
+
+/// An attempt's connection to the host that asked for it.
+#[derive(Clone)]
+pub struct Caller {
+    pub host: Host,
+    pub interrupts: Interrupts,
+}
 
 #[derive(Clone)]
 pub struct Host {

@@ -13,7 +13,7 @@ use super::link::Link;
 use super::{Facts, messages};
 use crate::component::policy::{Export, Input, Outcome, Place};
 use crate::failure::{ErrorCode, Failure, Result};
-use crate::protocol::{PolicyRefusal, Totals};
+use crate::protocol::{AttemptError, PolicyRefusal, Totals};
 use crate::secrets::{Redactor, sha256_hex};
 
 /// A stock policy checks arguments of this size in less time than it takes to hand a thread's tasks to another.
@@ -38,15 +38,20 @@ pub struct Refusal {
 }
 
 impl From<&Refusal> for Failure {
-    /// The WIT has no code for a refusal, so the engine is told of a limit. The result gets the true code.
     fn from(refusal: &Refusal) -> Self {
-        ErrorCode::LimitExceeded.because(&refusal.message)
+        ErrorCode::PolicyRefused.because(&refusal.message)
     }
 }
 
 impl From<&Refusal> for PolicyRefusal {
     fn from(Refusal { policy, message }: &Refusal) -> Self {
         Self { policy: policy.clone(), message: message.clone() }
+    }
+}
+
+impl From<&Refusal> for AttemptError {
+    fn from(refusal: &Refusal) -> Self {
+        Self { policy: Some(refusal.policy.clone()), ..Failure::from(refusal).into() }
     }
 }
 
@@ -97,7 +102,7 @@ impl Chain {
 
     /// A digest of the names, settings and files of the policies that change text, if any do. A thread that was filled
     /// under other ones may hold what these would take out.
-    pub fn text_rules(&self) -> Option<String> {
+    pub fn text_digest(&self) -> Option<String> {
         let describe = |Link { policy, runner, .. }: &Link| {
             // A stock policy's digest changes with every build, and an upgrade must not cost each chat its thread.
             let file = if policy.is_stock() { "" } else { &runner.program.sha256 };

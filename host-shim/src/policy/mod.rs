@@ -2,6 +2,7 @@
 
 pub mod audit;
 mod chain;
+mod cleared;
 mod counters;
 mod entry;
 mod facts;
@@ -11,7 +12,6 @@ mod link;
 mod messages;
 mod runner;
 mod scope;
-mod stream;
 #[cfg(test)]
 mod tests;
 
@@ -26,7 +26,7 @@ use self::entry::Policy;
 pub use self::facts::Facts;
 pub use self::files::folder;
 pub use self::runner::Runner;
-pub use self::stream::ReplyFilter;
+pub use self::cleared::Cleared;
 use crate::component::policy::Loader;
 pub use crate::component::policy::{Export, Place};
 use crate::config::{PolicyEntry, PolicyMode};

@@ -1,14 +1,9 @@
 use std::fs;
 use std::path::Path;
 
-use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
-
-use super::ReplyFilter;
 use super::audit::{self, Audit, Record};
 use super::counters::{Counters, MAX_COUNTERS};
 use super::journal::SPARE_LINES;
-use crate::wit::turn::{Delta, Event, Happening, Reply};
 
 const FILE: &str = "p.counters.jsonl";
 
@@ -145,36 +140,4 @@ fn processes_that_fill_an_audit_at_once_rotate_it_once() -> anyhow::Result<()> {
     })?;
     assert_eq!(records.len(), 140);
     Ok(())
-}
-
-proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(2026), failure_persistence: None, ..Default::default() })]
-
-    #[test]
-    fn a_reply_is_rewritten_line_by_line_however_it_is_split(
-        pieces in prop::collection::vec("[aé\n]{1,4}", 0..12),
-        unstreamed in "[aé\n]{0,4}",
-    ) {
-        let text = pieces.concat() + &unstreamed;
-        let expected: String = text.split_inclusive('\n').map(|line| format!("<{line}>")).collect();
-        let deltas = pieces.into_iter().map(|text| Happening::Text(Delta { message_id: "m".into(), text }));
-        let reply = Happening::Reply(Reply { message_id: "m".into(), text, reasoning: None, calls: Vec::new() });
-        let events = deltas.chain([reply]).map(|what| Event { id: None, what }).collect();
-
-        let mut asked = String::new();
-        let mut rewrite = |_, line: &str| {
-            asked.push_str(&format!("<{line}>"));
-            Ok(format!("<{line}>"))
-        };
-        let (mut streamed, mut complete) = (String::new(), None);
-        for event in ReplyFilter::default().apply_with(&mut rewrite, events) {
-            match event.what {
-                Happening::Text(delta) => streamed.push_str(&delta.text),
-                Happening::Reply(reply) => complete = Some(reply.text),
-                other => panic!("{other:?}"),
-            }
-        }
-        prop_assert!(expected.starts_with(&streamed));
-        prop_assert_eq!((complete, asked), (Some(expected.clone()), expected));
-    }
 }

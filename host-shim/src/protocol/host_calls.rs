@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::{Message, Notice, Thread};
-use crate::wit::turn;
+use crate::wit::chat;
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -171,9 +171,9 @@ pub enum CompactionPhase {
     },
 }
 
-impl From<Option<turn::Compaction>> for CompactionPhase {
-    fn from(ended: Option<turn::Compaction>) -> Self {
-        ended.map_or(Self::Start, |turn::Compaction { error, tokens_removed, messages_removed }| Self::End {
+impl From<Option<chat::Compaction>> for CompactionPhase {
+    fn from(ended: Option<chat::Compaction>) -> Self {
+        ended.map_or(Self::Start, |chat::Compaction { error, tokens_removed, messages_removed }| Self::End {
             success: error.is_none(),
             error,
             tokens_removed,

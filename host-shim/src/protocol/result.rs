@@ -9,8 +9,8 @@ use uuid::Uuid;
 use super::usage::{add_amounts, is_zero};
 use super::{Identity, Totals};
 use crate::failure::Failure;
-use crate::wit::turn::Outcome;
-use crate::wit::{failover, types};
+use crate::wit::admission;
+use crate::wit::chat::{self, Outcome};
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -104,12 +104,12 @@ pub enum FailoverTarget {
     None,
 }
 
-impl From<failover::Advice> for Failover {
-    fn from(failover::Advice { target, reason }: failover::Advice) -> Self {
+impl From<admission::Failover> for Failover {
+    fn from(admission::Failover { target, reason }: admission::Failover) -> Self {
         let target = match target {
-            failover::Target::Model => FailoverTarget::Model,
-            failover::Target::Runtime => FailoverTarget::Runtime,
-            failover::Target::None => FailoverTarget::None,
+            admission::FailoverTarget::Model => FailoverTarget::Model,
+            admission::FailoverTarget::Runtime => FailoverTarget::Runtime,
+            admission::FailoverTarget::None => FailoverTarget::None,
         };
         Self { target, reason }
     }
@@ -159,7 +159,7 @@ pub struct Usage {
 impl From<&Outcome> for Usage {
     /// Only the figures that are no part of the bill.
     fn from(outcome: &Outcome) -> Self {
-        Self { reasoning: outcome.tokens.reasoning, context_tokens: outcome.context_tokens, ..Self::default() }
+        Self { reasoning: outcome.reasoning_tokens, context_tokens: outcome.context_tokens, ..Self::default() }
     }
 }
 
@@ -178,6 +178,12 @@ impl From<Totals> for Usage {
             estimated_calls,
             ..Self::default()
         }
+    }
+}
+
+impl From<Totals> for chat::Tokens {
+    fn from(Totals { input, output, cache_read, cache_write, .. }: Totals) -> Self {
+        Self { input, output, cache_read, cache_write }
     }
 }
 
@@ -218,8 +224,8 @@ pub struct Notice {
     pub for_user: bool,
 }
 
-impl From<types::Notice> for Notice {
-    fn from(types::Notice { kind, message, for_user }: types::Notice) -> Self {
+impl From<chat::Notice> for Notice {
+    fn from(chat::Notice { kind, message, for_user }: chat::Notice) -> Self {
         Self { kind, message, for_user }
     }
 }

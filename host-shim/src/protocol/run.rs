@@ -8,8 +8,8 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::{Params, Route, require};
-use crate::config::{InfiniteSessions, PermissionPolicy, Share};
-use crate::wit::turn;
+use crate::config::{Config, InfiniteSessions, PermissionPolicy, Share};
+use crate::wit::chat;
 
 #[derive(JsonSchema)]
 pub struct RunParams {
@@ -61,6 +61,10 @@ pub struct ThreadOptions {
 }
 
 impl ThreadOptions {
+    pub fn compaction(&self, config: &Config) -> InfiniteSessions {
+        self.infinite_session_config.or(config.infinite_session_config).unwrap_or_default()
+    }
+
     pub(super) fn checked(self) -> Result<Self, String> {
         require("sessionId", &self.session_id)?;
         require("workspaceDir", self.workspace_dir.trim())?;
@@ -139,10 +143,6 @@ impl TurnInput {
         self.mirror.unwrap_or_default()
     }
 
-    pub fn is_silent(&self, reply: &str) -> bool {
-        self.silent_replies.iter().flatten().any(|silent| silent == reply.trim())
-    }
-
     pub fn images(&self) -> &[Image] {
         self.images.as_deref().unwrap_or_default()
     }
@@ -175,7 +175,7 @@ pub enum Mirror {
     None,
 }
 
-impl From<Mirror> for turn::Mirror {
+impl From<Mirror> for chat::Mirror {
     fn from(mirror: Mirror) -> Self {
         match mirror {
             Mirror::All => Self::All,

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Agent, AttemptError, Params, Route, ThreadOptions, Usage, require};
+use crate::wit::chat;
 
 #[derive(JsonSchema)]
 pub struct CompactParams {
@@ -69,6 +70,16 @@ pub enum SkipReason {
     MissingThreadBinding,
     StaleThreadBinding,
     NothingToCompact,
+}
+
+impl From<chat::SkipReason> for SkipReason {
+    fn from(reason: chat::SkipReason) -> Self {
+        match reason {
+            chat::SkipReason::MissingThreadBinding => Self::MissingThreadBinding,
+            chat::SkipReason::StaleThreadBinding => Self::StaleThreadBinding,
+            chat::SkipReason::NothingToCompact => Self::NothingToCompact,
+        }
+    }
 }
 
 #[derive(Serialize, JsonSchema)]

@@ -29,7 +29,7 @@ use super::{Backend, OpenRoute, Proxy, Rules, Upstream};
 use crate::config::Origin;
 use crate::failure::{ErrorCode, Failure};
 use crate::secrets::Secret;
-use crate::wit::byok::{Dialect, KeyHeader, Route};
+use crate::wit::admission::{Dialect, KeyHeader, Route};
 
 const KEY: &str = "sk-provider-key";
 const EVENT: &str = "data: {}\n\n";

@@ -24,8 +24,8 @@ use crate::interrupt::sleep_until_some;
 use crate::json;
 use crate::protocol::{Headers, Totals};
 use crate::secrets::{Redactor, Secret};
-use crate::wit::byok::KeyHeader;
-use crate::wit::errors::Complaint;
+use crate::wit::admission::KeyHeader;
+use crate::wit::types::RawError;
 use crate::wit::provider::Request;
 
 pub const MAX_REQUEST_BYTES: usize = 256 << 20;
@@ -131,9 +131,9 @@ impl Upstream {
     }
 
     /// The provider's error in the call that has just failed, if the runtime was not told of it.
-    pub fn take_error(&self) -> Option<Complaint> {
+    pub fn take_error(&self) -> Option<RawError> {
         // Its status was one of success, which would mislead the guest.
-        self.signals.error.lock().take().map(|message| Complaint {
+        self.signals.error.lock().take().map(|message| RawError {
             status: None,
             kind: Some("query".to_owned()),
             message,

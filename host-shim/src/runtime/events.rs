@@ -1,58 +1,24 @@
-//! Parses the events and requests that the runtime sends.
+//! Unwraps the events and requests that the runtime sends. What an event means is for the guest to say.
 
 use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use serde_json::value::RawValue;
-use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::quota::Snapshots;
-use super::spending::{self, Progress};
+use crate::json::for_each_string;
 use crate::rpc::Request;
-use crate::wit::errors::Complaint;
-use crate::wit::questions::Question;
-use crate::wit::turn::{Call, Compaction, Delta, Happening, Reply, ToolRequest, ToolResult};
+use crate::secrets::Redactor;
+use crate::wit::chat::{Event, Question};
 
 /// Something that the runtime sent about one thread.
 pub enum Signal {
-    Event {
-        id: Option<String>,
-        kind: String,
-        /// None for a type that the WIT has no case for. Such an event still shows that the runtime is alive.
-        what: Option<Happening>,
-        /// The event's data, if the guest is told of its type by name.
-        data: Option<String>,
-        progress: Option<Progress>,
-    },
-    Usage(UsageEvent),
-    /// The model's work is over. The idle event follows once the runtime has written the thread.
-    WorkEnded {
-        id: Option<String>,
-        aborted: bool,
-    },
-    /// A model call failed. During a requested compaction, no other event has the provider's message.
-    ProviderError(Complaint),
+    Event(Event),
     /// The model asks the user. `request` is the JSON-RPC id to answer.
-    Question {
-        request: Value,
-        question: Question,
-    },
+    Question { request: Value, question: Question },
     Hook(Hook),
-}
-
-/// The runtime's report of what a model call used.
-pub struct UsageEvent {
-    pub id: Option<String>,
-    pub model: String,
-    pub data: String,
-    /// None for a compaction's call, which other events report.
-    pub progress: Option<Progress>,
-}
-
-impl UsageEvent {
-    pub const TYPE: &str = "assistant.usage";
 }
 
 /// A hook of the runtime that waits for its answer.
@@ -102,16 +68,7 @@ pub fn parse(request: &Request) -> Option<(Uuid, Signal)> {
     let signal = match request.method.as_str() {
         "session.event" => {
             let Envelope { id, kind, data } = params.event?;
-            if let Some(signal) = special_signal(&kind, &id, data.map_or("{}", RawValue::get)).ok()? {
-                return Some((params.session_id, signal));
-            }
-            let what = happening(&kind, data.map_or("{}", RawValue::get)).unwrap_or_else(|error| {
-                tracing::warn!("the runtime's {kind} event cannot be read: {error}");
-                None
-            });
-            let progress = spending::progress(&kind, data.map_or("{}", RawValue::get));
-            let data = data.and_then(|data| named_data(&kind, data.get()).ok()?);
-            Signal::Event { id, kind, what, data, progress }
+            Signal::Event(Event { id, kind, data: data.map_or("{}", RawValue::get).to_owned() })
         }
         "userInput.request" => Signal::Question {
             request: request.id.clone()?,
@@ -131,159 +88,38 @@ pub fn parse(request: &Request) -> Option<(Uuid, Signal)> {
     Some((params.session_id, signal))
 }
 
-/// Parses an event's data into just the named fields, each of which may be absent or null.
-macro_rules! fields {
-    ($data:expr => $($field:ident: $type:ty),+ $(,)?) => {
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Fields { $($field: Option<$type>),+ }
-        let fields: Fields = crate::json::parse($data)?;
-        $(let $field = fields.$field.unwrap_or_default();)+
-    };
-}
-
-#[derive(Deserialize)]
+/// The fields of an event that the shim's own guarantees need.
+#[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct RequestedCall {
-    tool_call_id: String,
-    name: String,
-    arguments: Option<Box<RawValue>>,
+pub struct Fields {
+    #[serde(alias = "reasoningId")]
+    pub message_id: Option<String>,
+    pub request_id: Option<String>,
+    pub delta_content: Option<String>,
+    pub aborted: Option<bool>,
 }
 
-fn call(id: String, name: String, arguments: Option<Box<RawValue>>) -> Call {
-    Call { id, name, arguments: arguments.as_deref().map_or("{}", RawValue::get).to_owned() }
+/// The fields of a user's message and of a tool's result that hold no image and no second copy of the text.
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct WithoutAttachments<'a> {
+    #[serde(borrow)]
+    content: Option<&'a RawValue>,
+    tool_call_id: Option<&'a RawValue>,
+    success: Option<bool>,
+    result: Option<Box<Self>>,
+    error: Option<&'a RawValue>,
 }
 
-/// The events that have a [`Signal`] of their own.
-fn special_signal(kind: &str, id: &Option<String>, data: &str) -> Result<Option<Signal>, String> {
-    Ok(match kind {
-        UsageEvent::TYPE => {
-            fields!(data => model: String);
-            let progress = spending::progress(kind, data);
-            Some(Signal::Usage(UsageEvent { id: id.clone(), model, data: data.to_owned(), progress }))
-        }
-        "assistant.idle" => {
-            fields!(data => aborted: bool);
-            Some(Signal::WorkEnded { id: id.clone(), aborted })
-        }
-        // The runtime's schema does not list this one.
-        "model.model_call_failure" => {
-            fields!(data => model_call: FailedCall);
-            let FailedCall { status, error } = model_call;
-            let kind = Some("query".to_owned());
-            Some(Signal::ProviderError(Complaint { status, kind, message: error.unwrap_or_default() }))
-        }
-        _ => None,
-    })
-}
-
-#[derive(Default, Deserialize)]
-struct FailedCall {
-    status: Option<u16>,
-    error: Option<String>,
-}
-
-/// The data of an event that says more than a [`Happening`] can hold.
-fn named_data(kind: &str, data: &str) -> Result<Option<String>, String> {
-    Ok(match kind {
-        "session.compaction_start" | "session.usage_info" | "session.warning" | "session.truncation" => {
-            Some(data.to_owned())
-        }
-        // The other fields repeat the text, and hold the images' data.
-        "user.message" => {
-            fields!(data => content: String);
-            Some(json!({ "content": content }).to_string())
-        }
-        _ => None,
-    })
-}
-
-fn happening(kind: &str, data: &str) -> Result<Option<Happening>, String> {
-    Ok(Some(match kind {
-        "user.message" => Happening::UserMessage,
-        "model.call_start" => Happening::CallStarted,
-        "session.compaction_start" => Happening::CompactionStarted,
-        "model.call_finished" => {
-            fields!(data => outcome: String);
-            return Ok((outcome == "success").then_some(Happening::CallCompleted));
-        }
-        "assistant.message_delta" => {
-            fields!(data => message_id: String, delta_content: String);
-            Happening::Text(Delta { message_id, text: delta_content })
-        }
-        "assistant.reasoning_delta" => {
-            fields!(data => reasoning_id: String, delta_content: String);
-            Happening::Reasoning(Delta { message_id: reasoning_id, text: delta_content })
-        }
-        "assistant.message" => {
-            fields!(data => message_id: String, content: String, reasoning_text: Option<String>, tool_requests: Vec<RequestedCall>);
-            let calls =
-                tool_requests.into_iter().map(|asked| call(asked.tool_call_id, asked.name, asked.arguments)).collect();
-            Happening::Reply(Reply { message_id, text: content, reasoning: reasoning_text, calls })
-        }
-        "external_tool.requested" => {
-            fields!(data => request_id: String, tool_call_id: String, tool_name: String, arguments: Option<Box<RawValue>>);
-            Happening::ToolRequested(ToolRequest { request_id, call: call(tool_call_id, tool_name, arguments) })
-        }
-        "tool.execution_complete" => {
-            fields!(data => tool_call_id: String, success: bool, result: ResultText, error: ResultText);
-            let content =
-                json!([{ "type": "text", "text": result.content.or(error.message).unwrap_or_default() }]).to_string();
-            Happening::ToolSettled(ToolResult { call_id: tool_call_id, content, details: None, failed: !success })
-        }
-        "permission.requested" => {
-            fields!(data => request_id: String, permission_request: Value);
-            Happening::PermissionRequested((
-                request_id,
-                permission_request["kind"].as_str().unwrap_or_default().to_owned(),
-            ))
-        }
-        "model.call_failure" => {
-            fields!(data => status_code: Option<u16>, error_message: String, interaction_type: String, failure_kind: String, quota_snapshots: Value);
-            if interaction_type.contains("compaction") {
-                return Ok(None);
-            }
-            let kind = if failure_kind == "transport" { failure_kind } else { "query".to_owned() };
-            let message = with_reset_date(error_message, Snapshots::deserialize(quota_snapshots).unwrap_or_default());
-            Happening::CallFailed(Complaint { status: status_code, kind: Some(kind), message })
-        }
-        "session.compaction_complete" => {
-            fields!(data => success: bool, error: String, tokens_removed: u64, messages_removed: u64);
-            Happening::CompactionEnded(Compaction {
-                error: (!success).then_some(error),
-                tokens_removed,
-                messages_removed,
-            })
-        }
-        "session.error" => {
-            fields!(data => status_code: Option<u16>, error_type: String, message: String);
-            // This does not end the turn: the runtime keeps what it could not write, and tries again later.
-            if error_type == "persistence" {
-                tracing::warn!("the runtime cannot write a thread: {message}");
-                return Ok(None);
-            }
-            Happening::Error(Complaint { status: status_code, kind: Some(error_type), message })
-        }
-        "session.idle" => {
-            fields!(data => aborted: bool);
-            Happening::Idle(aborted)
-        }
-        _ => return Ok(None),
-    }))
-}
-
-/// GitHub says in a header, and not in its error, when a quota that is used up resets.
-fn with_reset_date(error: String, snapshots: Snapshots) -> String {
-    let used_up = snapshots.into_limits().into_iter().filter(|quota| quota.remaining_percent <= 0.0);
-    let Some(date) = used_up.filter_map(|quota| quota.reset_date).max() else { return error };
-    let body: Value = serde_json::from_str(&error).unwrap_or_default();
-    let message = body["message"].as_str().unwrap_or(&error);
-    json!({ "message": format!("{message} (the quota resets on {date})"), "code": body["code"] }).to_string()
-}
-
-/// The text of a tool's result or of its error.
-#[derive(Default, Deserialize)]
-struct ResultText {
-    content: Option<String>,
-    message: Option<String>,
+/// The event as the guest may see it. What the model says is left alone, since a weak key may equal one of its words.
+pub fn for_guest(mut event: Event, redactor: &Redactor) -> Event {
+    if matches!(event.kind.as_str(), "user.message" | "tool.execution_complete") {
+        let kept = serde_json::from_str::<WithoutAttachments>(&event.data).and_then(|it| serde_json::to_string(&it));
+        event.data = kept.unwrap_or_else(|_| "{}".to_owned());
+    } else if !event.kind.starts_with("assistant.") && !event.kind.starts_with("external_tool.") {
+        let mut data = serde_json::from_str(&event.data).unwrap_or_default();
+        for_each_string(&mut data, &mut |text| *text = redactor.redact(text));
+        event.data = data.to_string();
+    }
+    event
 }

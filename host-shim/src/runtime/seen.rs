@@ -1,48 +1,44 @@
-//! The events that a thread has already sent. After a burst, the runtime goes on repeating events for several turns.
+//! The one filter of repeats. After a burst, the runtime goes on repeating events for several turns, and it may give a
+//! repeated reply or request a new event id. The filter is the shim's, since a repeat must not be billed or run twice.
 
 use std::collections::HashSet;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
-use crate::wit::turn::Happening;
+use super::events::Fields;
+use crate::wit::chat::Event;
 
 /// Once this many recent keys are known, the older ones are forgotten. A turn without tools adds about eight.
 const GENERATION: usize = 2048;
 
-/// Identifies an event, or all the deltas of one message.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Key(u64);
-
-impl Key {
-    fn of(identity: impl Hash) -> Self {
-        Self(BuildHasherDefault::<DefaultHasher>::default().hash_one(identity))
-    }
+fn key(identity: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(identity)
 }
 
 #[derive(Default)]
 pub struct SeenEvents {
-    this_turn: HashSet<Key>,
-    recent: HashSet<Key>,
-    older: HashSet<Key>,
+    /// Forgotten at the end of the turn, since there is one for each delta.
+    only_this_turn: HashSet<u64>,
+    this_turn: HashSet<u64>,
+    recent: HashSet<u64>,
+    older: HashSet<u64>,
 }
 
 impl SeenEvents {
-    /// Records the event, and says whether it is new. An event without an id always is.
-    pub fn is_new(&mut self, id: Option<&str>, what: &Happening) -> bool {
-        match (id, what) {
-            (None, _) => true,
-            // The deltas of one message share a key, so within a turn the guest has to tell their repeats apart.
-            (Some(_), Happening::Text(delta) | Happening::Reasoning(delta)) => {
-                let key = Key::of(delta.message_id.as_str());
-                self.insert(key) || self.this_turn.contains(&key)
+    /// Records the event, and says whether it is new.
+    pub fn is_new(&mut self, Event { id, kind, .. }: &Event, fields: &Fields) -> bool {
+        let Some(id) = id else { return true };
+        match (kind.as_str(), &fields.message_id, &fields.request_id) {
+            ("assistant.message_delta" | "assistant.reasoning_delta", Some(message), _) => {
+                let is_complete = kind == "assistant.message_delta" && self.only_this_turn.contains(&key(message));
+                let is_of_this_turn = self.insert(key(message)) || self.this_turn.contains(&key(message));
+                is_of_this_turn && !is_complete && self.only_this_turn.insert(key(id))
             }
-            (Some(id), _) => self.insert(Key::of(id)),
+            ("assistant.message", Some(subject), _)
+            | ("external_tool.requested" | "permission.requested", _, Some(subject)) => {
+                self.insert(key(id)) && self.only_this_turn.insert(key(subject))
+            }
+            _ => self.insert(key(id)),
         }
-    }
-
-    /// As [`Self::is_new`], for an event's other uses. One event can be both a [`Happening`] and a named event, and
-    /// neither must hide the other.
-    pub fn is_new_by_name(&mut self, id: Option<&str>) -> bool {
-        id.is_none_or(|id| self.insert(Key::of(("named", id))))
     }
 
     pub fn end_turn(&mut self) {
@@ -50,9 +46,10 @@ impl SeenEvents {
             self.older = std::mem::take(&mut self.recent);
         }
         self.recent.extend(std::mem::take(&mut self.this_turn));
+        self.only_this_turn = HashSet::new();
     }
 
-    fn insert(&mut self, key: Key) -> bool {
+    fn insert(&mut self, key: u64) -> bool {
         !self.recent.contains(&key) && !self.older.contains(&key) && self.this_turn.insert(key)
     }
 }

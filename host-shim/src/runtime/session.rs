@@ -1,7 +1,7 @@
-//! What the runtime is told about a thread, a message and a tool's result.
+//! What the runtime is told about a thread and a message.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use serde_json::value::RawValue;
@@ -12,8 +12,7 @@ use crate::config::{ContextTier, InfiniteSessions};
 use crate::protocol::Image;
 use crate::proxy::OpenRoute;
 use crate::secrets::Secret;
-use crate::wit::byok::Dialect;
-use crate::wit::results::Status;
+use crate::wit::admission::Dialect;
 
 /// Used when the host gives none. The runtime's own prompt describes tools that are off, and lists the working directory.
 const DEFAULT_SYSTEM_PROMPT: &str = "You are a helpful assistant.";
@@ -21,7 +20,7 @@ const DEFAULT_SYSTEM_PROMPT: &str = "You are a helpful assistant.";
 #[derive(Default)]
 pub struct Session<'a> {
     pub model: &'a str,
-    pub workspace: Option<&'a Path>,
+    pub workspace: Option<PathBuf>,
     pub system_prompt: Option<&'a str>,
     /// Each tool's name, description and schema.
     pub tools: Vec<(&'a str, &'a str, &'a RawValue)>,
@@ -134,7 +133,7 @@ impl Session<'_> {
         let mut settings = json!({
             "clientName": "openclaw",
             "model": self.model,
-            "workingDirectory": self.workspace.map(Path::to_string_lossy),
+            "workingDirectory": self.workspace.as_deref().map(Path::to_string_lossy),
             "streaming": true,
             "reasoningEffort": self.reasoning_effort,
             "contextTier": self.context_tier,
@@ -209,20 +208,4 @@ pub fn user_message(text: &str, images: &[Image]) -> Value {
     let attachments: Vec<_> =
         images.iter().map(|image| json!({ "type": "blob", "data": image.data, "mimeType": image.mime_type })).collect();
     json!({ "prompt": text, "attachments": attachments })
-}
-
-/// The params of `session.tools.handlePendingToolCall`, without the thread's id.
-pub fn tool_result(request_id: &str, status: Status, text: &str, images: Vec<Value>) -> Value {
-    let kind = match status {
-        Status::Success => "success",
-        Status::Failure => "failure",
-        // No other kind of result ends a turn. In later turns the model reads its text like that of any result.
-        Status::EndsTurn => "rejected",
-    };
-    let result = json!({ "resultType": kind, "textResultForLlm": text, "binaryResultsForLlm": images });
-    json!({ "requestId": request_id, "result": result })
-}
-
-pub fn tool_refusal(request_id: &str, why: &str) -> Value {
-    tool_result(request_id, Status::Failure, why, Vec::new())
 }

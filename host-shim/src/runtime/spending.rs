@@ -1,7 +1,7 @@
 //! Follows a thread's model calls in the runtime's events: when each begins, and what it used.
 
 use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::quota::Snapshots;
 use crate::protocol::{Quota, Totals};
@@ -29,17 +29,6 @@ pub struct ModelCall {
     pub was_refused: bool,
     /// What GitHub's answer said of the account's quotas.
     pub quotas: Vec<Quota>,
-}
-
-impl ModelCall {
-    /// Puts any estimate into the data of the call's usage event, so that the transcript has it too.
-    pub fn with_estimate(&self, data: String) -> String {
-        let parsed = (self.used.estimated_calls > 0).then(|| serde_json::from_str::<Map<_, _>>(&data).ok());
-        let Some(mut fields) = parsed.flatten() else { return data };
-        let tokens = [("inputTokens", self.used.prompt_tokens()), ("outputTokens", self.used.output)];
-        fields.extend(tokens.map(|(name, count)| (name.to_owned(), count.into())));
-        Value::Object(fields).to_string()
-    }
 }
 
 /// What one event says of a model call.
@@ -145,6 +134,23 @@ pub fn progress(kind: &str, data: &str) -> Option<Progress> {
         },
         _ => return None,
     })
+}
+
+/// The tokens in an `assistant.usage` event.
+pub fn used(data: &str) -> Totals {
+    serde_json::from_str::<Data>(data).unwrap_or_default().into_call(false).used
+}
+
+/// Whether an event is about a compaction's model call.
+pub fn is_compaction(data: &str) -> bool {
+    serde_json::from_str(data).is_ok_and(|data: Data| data.is_compaction())
+}
+
+/// When the quotas reset that a failed call found used up.
+pub fn quota_reset(data: &str) -> Option<String> {
+    let quotas = serde_json::from_str::<Data>(data).ok()?.into_call(false).quotas;
+    let used_up = quotas.into_iter().filter(|quota| quota.remaining_percent <= 0.0);
+    used_up.filter_map(|quota| quota.reset_date).max().map(|date| date.to_string())
 }
 
 /// The calls that have begun and not ended. A compaction can run beside the turn's own call.

@@ -17,6 +17,7 @@ use super::process::{Runtime, RuntimeError};
 use super::seen::SeenEvents;
 use super::session::{Digest, Session};
 use crate::protocol::ThreadOrigin;
+use crate::wit::chat::ThreadState;
 
 const MAX_EVENTS_IN_A_PAGE: u32 = 1_000;
 
@@ -115,30 +116,27 @@ impl Attachment {
         matches!(self.entry.state, State::Attached(_))
     }
 
-    pub fn is_dirty(&self) -> bool {
-        self.entry.state == State::Dirty
-    }
-
-    pub fn is_reconciled(&self) -> bool {
-        self.entry.reconciled
-    }
-
-    pub fn set_reconciled(&mut self, reconciled: bool) {
-        self.entry.reconciled = reconciled;
-    }
-
-    /// Makes the next use load the thread from disk again.
-    pub fn mark_dirty(&mut self) {
-        if self.is_attached() {
-            self.entry.state = State::Dirty;
+    pub fn state(&self) -> ThreadState {
+        match self.entry.state {
+            State::Dirty => ThreadState::Dirty,
+            State::Stale => ThreadState::Stale,
+            State::Attached(_) if self.entry.reconciled => ThreadState::Checked,
+            State::Attached(_) | State::Detached => ThreadState::Unchecked,
         }
     }
 
-    /// As [`Self::mark_dirty`], for a thread that nothing is wrong with.
-    pub fn mark_stale(&mut self) {
-        if self.is_attached() {
-            self.entry.state = State::Stale;
+    /// A thread that is to be loaded from disk again stays so.
+    pub fn set_state(&mut self, state: ThreadState) {
+        match state {
+            ThreadState::Checked | ThreadState::Unchecked => self.entry.reconciled = state == ThreadState::Checked,
+            ThreadState::Dirty if self.is_attached() => self.entry.state = State::Dirty,
+            ThreadState::Stale if self.is_attached() => self.entry.state = State::Stale,
+            ThreadState::Dirty | ThreadState::Stale => {}
         }
+    }
+
+    pub fn set_dirty(&mut self) {
+        self.set_state(ThreadState::Dirty);
     }
 
     /// Removes this event and all later ones from the thread.

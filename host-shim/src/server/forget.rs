@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::registry::Attempt;
 use super::{Server, failed};
 use crate::chat::ChatId;
+use crate::component::Guest;
 use crate::failure::Result;
 use crate::interrupt::Interrupts;
 use crate::protocol::{Agent, ForgetResult, ResetParams};
@@ -21,14 +22,14 @@ pub fn start(
     async move {
         let registration = registered?.map_err(failed)?;
         registration.earlier_ended().await;
-        Ok(ForgetResult { found: unsettle(&server.services, &agent, &chat.session_id).await.map_err(failed)? })
+        Ok(ForgetResult { found: forget(&server.services, &agent, &chat.session_id).await.map_err(failed)? })
     }
 }
 
-/// The chat's next turn undoes a turn that is unsettled.
-async fn unsettle(services: &Services, agent: &Agent, session_id: &str) -> Result<bool> {
+async fn forget(services: &Services, agent: &Agent, session_id: &str) -> Result<bool> {
     let chat = services.chats.lock(&turn::home(services, agent)?, session_id).await?;
-    let Some(binding) = chat.binding()?.0.filter(|binding| binding.rollback.is_some()) else { return Ok(false) };
-    chat.write_binding(Binding { unsettled: true, last_event: None, ..binding }).await?;
+    let Some(binding) = chat.binding()?.valid() else { return Ok(false) };
+    let Some(state) = Guest::new(&services.components.current())?.forget_turn(binding.state())? else { return Ok(false) };
+    chat.write_binding(Binding::new(binding.thread, binding.retired, &state)?).await?;
     Ok(true)
 }

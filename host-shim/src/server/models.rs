@@ -18,7 +18,7 @@ pub async fn list(server: Arc<Server>, ListModelsParams(route): ListModelsParams
 
 async fn ask_runtime(services: &Services, route: &Route) -> Result<Catalog> {
     let mut admission = Admission::new(services, &services.components.current(), route)?;
-    if admission.byok.is_some() {
+    if admission.admitted.route.is_some() {
         return Err(ErrorCode::InvalidRequest
             .because("only a Copilot subscription has a list of models; a custom provider's are in its config"));
     }

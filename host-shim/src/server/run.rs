@@ -12,11 +12,11 @@ use super::registry::{Attempt, Registration};
 use super::{Server, status};
 use crate::chat::ChatId;
 use crate::failure::Result;
-use crate::host::Host;
+use crate::host::{Caller, Host};
 use crate::interrupt::{Interruption, Interrupts};
 use crate::protocol::{AbortParams, AbortResult, PauseParams, RunParams, RunResult, SteerParams, SteerResult};
 use crate::rpc::RpcError;
-use crate::turn::{self, Caller, Inbox, Report};
+use crate::turn::{self, Inbox, Report};
 
 /// How long after an interruption the host has a result, whatever the attempt is doing.
 const RESULT_DEADLINE: Duration = Duration::from_millis(4_500);

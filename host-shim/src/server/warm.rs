@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Server;
-use crate::component::Input;
 use crate::failure::{ErrorCode, Result};
+use crate::interrupt::Interrupts;
 use crate::protocol::{Route, WarmParams, WarmResult};
 use crate::proxy::Backend;
 use crate::rpc::RpcError;
@@ -14,8 +14,7 @@ use crate::runtime::{Attachment, Provider, Purpose, RuntimeError, Session, TurnE
 use crate::secrets::Redactor;
 use crate::store::ScratchThread;
 use crate::turn::{Admission, Services};
-use crate::wit::byok::Dialect;
-use crate::wit::turn::Happening;
+use crate::wit::admission::Dialect;
 
 const WARM_UP_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -40,7 +39,7 @@ async fn try_warm(services: &Services, route: &Route) -> Result<()> {
     };
     let session = Session {
         model: &admission.model.id,
-        workspace: Some(admission.home.path()),
+        workspace: Some(admission.home.path().to_owned()),
         provider: Some(provider),
         ask_user: true,
         ..Session::default()
@@ -56,9 +55,9 @@ async fn try_warm(services: &Services, route: &Route) -> Result<()> {
 
 async fn play_turn(attachment: &mut Attachment, session: &Session<'_>, redactor: Redactor) -> Result<(), RuntimeError> {
     attachment.create(session).await?;
-    let mut events = TurnEvents::listen(attachment, redactor);
-    events.receive_during(attachment.call("session.send", user_message("Say ok.", &[]))).await?;
-    let is_idle = |input: &Input| matches!(input.happening(), Some(Happening::Idle(_)));
-    while !events.inputs.iter().any(is_idle) && events.receive().await {}
+    let mut events = TurnEvents::new(redactor);
+    events.listen(attachment);
+    events.send(attachment, user_message("Say ok.", &[]), &Interrupts::new(None)).await?;
+    while !events.is_idle && events.receive().await {}
     Ok(())
 }

@@ -25,6 +25,12 @@ pub enum Contents<T> {
     Damaged(String),
 }
 
+impl<T> Contents<T> {
+    pub fn valid(self) -> Option<T> {
+        if let Self::Valid(value) = self { Some(value) } else { None }
+    }
+}
+
 /// The files of all chats that could not be written to disk.
 #[derive(Clone, Default)]
 pub struct PendingWrites(Arc<Mutex<BTreeMap<PathBuf, Pending>>>);

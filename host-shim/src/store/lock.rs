@@ -12,7 +12,6 @@ use super::files::{Contents, Durability, Files};
 use super::{Binding, ChatDir, Outbox, PendingWrites, ignore_not_found};
 use crate::failure::{ErrorCode, Failure, Result};
 use crate::platform;
-use crate::wit::threads::Stored;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(25);
 
@@ -62,14 +61,8 @@ impl ChatLock {
         &self.files.chat
     }
 
-    /// Reads the binding, and returns it together with the guest's view of it.
-    pub fn binding(&self) -> Result<(Option<Binding>, Stored)> {
-        let path = self.chat().binding_path();
-        Ok(match block_in_place(|| self.files.read::<Binding>(&path)).map_err(|error| self.unusable(error))? {
-            Contents::Missing => (None, Stored::Nothing),
-            Contents::Damaged(why) => (None, Stored::Damaged(format!("the chat's binding file cannot be read: {why}"))),
-            Contents::Valid(binding) => (Some(binding.clone()), binding.into()),
-        })
+    pub fn binding(&self) -> Result<Contents<Binding>> {
+        block_in_place(|| self.files.read(&self.chat().binding_path())).map_err(|error| self.unusable(error))
     }
 
     /// The write starts at once, and continues even if the future is dropped. If it fails, this shim keeps the binding

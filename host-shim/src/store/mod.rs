@@ -14,9 +14,9 @@ mod usage;
 
 use std::io;
 
-pub use self::binding::{Binding, Rollback};
+pub use self::binding::Binding;
 pub use self::chat_dir::ChatDir;
-pub use self::files::PendingWrites;
+pub use self::files::{Contents, PendingWrites};
 pub use self::home::{Home, ScratchThread};
 pub use self::lock::ChatLock;
 pub use self::logs::trim_logs;

@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use super::ledger::{self, Ledger};
 use super::pricing::{self, Pricing};
-use super::{Services, policed};
+use super::services::Services;
+use super::{admit, policed};
 use crate::failure::Result;
 use crate::policy::{Chain, Export, Facts, Refusal, Ruling};
 use crate::protocol::{BeginParams, ExternalCheck, ExternalRuling, ExternalSpent, Totals};
@@ -36,7 +37,7 @@ impl ExternalTurn {
         if policies.is_empty() {
             return Ok(None);
         }
-        let home = super::home(services, &agent)?;
+        let home = admit::home(services, &agent)?;
         ledger::charge_abandoned_calls(services, &home);
 
         let name = format!("{}/{}", model.provider, model.id);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tokio::task::block_in_place;
 
-use super::Admission;
+use super::admit::Admission;
 use super::ledger::Ledger;
 use super::pricing::Pricing;
 use crate::policy::Chain;
@@ -12,7 +12,7 @@ use crate::protocol::{Quota, Totals, Usage};
 use crate::proxy::Upstream;
 use crate::runtime::{Billing, Catalog, ModelCall};
 use crate::store::{Home, OpenCall, OpenCallFile, today};
-use crate::wit::types::Notice;
+use crate::wit::chat::Notice;
 
 /// The owner is warned when no more than this is left of a quota.
 const LOW_PERCENT: f64 = 10.0;
@@ -36,15 +36,15 @@ pub struct Meter {
 }
 
 impl Meter {
-    pub fn new(admission: &Admission, upstream: Option<Arc<Upstream>>) -> Self {
-        let Admission { services, home, route, model, account, byok, .. } = admission;
+    pub fn new(admission: &Admission) -> Self {
+        let Admission { services, home, route, model, admitted, .. } = admission;
         Self {
             ledger: Ledger::new(services, home, &route.agent.id, &model.provider),
             home: home.clone(),
-            pricing: if byok.is_some() { Pricing::own(&route.choice.model) } else { Pricing::GitHub(None) },
-            upstream,
+            pricing: if admitted.route.is_some() { Pricing::own(&route.choice.model) } else { Pricing::GitHub(None) },
+            upstream: None,
             last_model: model.id.clone(),
-            account: byok.is_none().then(|| account.label.clone()),
+            account: admitted.route.is_none().then(|| admitted.account.label.clone()),
             open_calls: Default::default(),
             uncounted_turns: 0,
             spent: Totals::default(),
@@ -52,7 +52,8 @@ impl Meter {
         }
     }
 
-    pub fn use_catalog(&mut self, catalog: Option<Arc<Catalog>>) {
+    pub fn connect(&mut self, upstream: Option<Arc<Upstream>>, catalog: Option<Arc<Catalog>>) {
+        self.upstream = upstream;
         if let Pricing::GitHub(own) = &mut self.pricing {
             *own = catalog;
         }

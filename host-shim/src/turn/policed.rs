@@ -3,23 +3,14 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use serde_json::Value;
-use tokio::task::block_in_place;
-
-use super::admit::is_github;
-use super::{Admission, Services, ledger, pricing};
-use crate::failure::{ErrorCode, Failure, Result};
-use crate::policy::{Chain, Facts, Place, Refusal};
+use super::admit::{Admission, is_github};
+use super::services::Services;
+use super::{ledger, pricing};
+use crate::failure::Result;
+use crate::policy::{Chain, Facts, Place};
 use crate::protocol::{
     Agent, AttemptError, Failover, FailoverTarget, Model, Route, RunResult, RunStatus, ThreadOptions,
 };
-use crate::wit::types::Message;
-
-/// No message takes fewer tokens in a recap, and no token stands for more characters.
-const MIN_MESSAGE_TOKENS: usize = 4;
-const MAX_CHARS_PER_TOKEN: usize = 10;
-/// A recap that leaves messages out still quotes this many characters of each long one, if it has the room.
-const MIN_QUOTED_CHARS: usize = 600;
 
 pub fn chain(
     services: &Services,
@@ -76,46 +67,7 @@ pub fn admit(policies: &mut Chain, admission: &Admission, prompt: &str, options:
     Ok(())
 }
 
-/// The messages as a recap of `room` tokens may quote them. Those that are too old to fit are not worth a policy's time,
-/// so they lose their text.
-pub fn rewrite_history<'m>(policies: &mut Chain, messages: &'m [Message], room: u32) -> Result<Cow<'m, [Message]>> {
-    if messages.is_empty() || !policies.reads_text() {
-        return Ok(messages.into());
-    }
-    let (changes_text, mut tokens) = (policies.changes_text(), 0);
-    let rewrite = |message: &Message| {
-        let content = if tokens <= room as usize {
-            let mut content = serde_json::from_str(&message.content).map_err(|error| {
-                ErrorCode::InvalidRequest.because(format_args!("a message cannot be read: {error}"))
-            })?;
-            policies.rewrite_content(Place::Recap, &mut content)?;
-            tokens += fewest_tokens(&message.role, &content, room);
-            content.to_string()
-        } else if changes_text {
-            r#""…""#.to_owned()
-        } else {
-            message.content.clone()
-        };
-        Ok(Message { role: message.role.clone(), content, key: message.key.clone() })
-    };
-    let mut rewritten = block_in_place(|| messages.iter().rev().map(rewrite).collect::<Result<Vec<_>>>())?;
-    rewritten.reverse();
-    Ok(rewritten.into())
-}
-
-/// A lower bound on what a message takes in a recap, however much of it is cut.
-fn fewest_tokens(role: &str, content: &Value, room: u32) -> usize {
-    let blocks = if let Value::Array(blocks) = content { blocks.as_slice() } else { std::slice::from_ref(content) };
-    let texts = blocks.iter().filter_map(|block| block.as_str().or(block["text"].as_str()));
-    let limit = room as usize / 2;
-    let limit = if role == "toolResult" { limit.min(MIN_QUOTED_CHARS) } else { limit };
-    match texts.flat_map(|text| text.trim().chars()).take(limit).count() {
-        0 => 0,
-        chars => MIN_MESSAGE_TOKENS + chars / MAX_CHARS_PER_TOKEN,
-    }
-}
-
-/// Makes a refusal the turn's error, whatever the engine made of it, and keeps a failed turn where its policies hold.
+/// Makes a refusal the turn's error, whatever the guest made of it, and keeps a failed turn where its policies hold.
 pub fn conclude(services: &Services, policies: &Chain, result: &mut RunResult) {
     // The usage of an aborted call can use a budget up, and the next turn then says so.
     if let Some(refusal) = policies.refusal().filter(|_| !matches!(result.status, RunStatus::Aborted)) {
@@ -133,11 +85,5 @@ pub fn conclude(services: &Services, policies: &Chain, result: &mut RunResult) {
             &mut result.error
     {
         *target = FailoverTarget::None;
-    }
-}
-
-impl From<&Refusal> for AttemptError {
-    fn from(refusal: &Refusal) -> Self {
-        Self { code: "POLICY_REFUSED", policy: Some(refusal.policy.clone()), ..Failure::from(refusal).into() }
     }
 }

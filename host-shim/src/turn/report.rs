@@ -1,34 +1,31 @@
-//! The last step of a turn: its result, made from what was recorded on the way.
+//! The last step of an attempt: its result, made from what was recorded on the way.
 
 use std::sync::Arc;
 
-use serde::Deserialize;
-
-use super::Services;
+use super::services::Services;
 use crate::component::{Component, Guest};
-use crate::failure::{Cause, ErrorCode, Failure};
+use crate::failure::{ErrorCode, Failure, violation};
 use crate::host::Host;
 use crate::interrupt::Interruption;
+use crate::policy::{Chain, Place};
 use crate::protocol::{
-    AttemptError, EntryKey, Event, Failover, FailoverTarget, Notice, RunResult, RunStatus, Thread, Usage,
+    AttemptError, CompactResult, EntryKey, Event, Failover, FailoverTarget, Notice, RunResult, RunStatus, Summary, Thread,
+    Usage,
 };
-use crate::wit::turn::{Ending, Outcome};
-use crate::wit::types;
+use crate::wit::chat::{self, Ending, Outcome};
 
 #[derive(Default)]
 pub struct Report {
     pub(super) thread: Option<Thread>,
     pub(super) prompt_accepted: bool,
     pub(super) called_a_tool: bool,
-    /// A more exact code for the turn's failure, if the guest has one.
-    pub(super) cause: Option<Cause>,
     pub(super) usage: Usage,
     pub(super) token_limit: Option<u64>,
     pub(super) entries: Vec<EntryKey>,
     pub(super) unsent: usize,
     pub(super) notices: Vec<Notice>,
-    /// The stop reason of the last assistant message.
-    pub(super) stop_reason: Option<String>,
+    /// Whether the proxy passed off a reply that was cut at its output limit as whole.
+    pub(super) reached_output_limit: bool,
     /// Whether the result is due at once, so that there is no time to ask the guest anything.
     pub(super) is_overdue: bool,
 }
@@ -40,20 +37,11 @@ impl Report {
     }
 
     /// Logs the notice, sends it to the host, and keeps it for the result.
-    pub(super) async fn notify(&mut self, host: &Host, notice: types::Notice) {
+    pub(super) async fn notify(&mut self, host: &Host, notice: chat::Notice) {
         tracing::warn!("{}: {}", notice.kind, notice.message);
         let notice = Notice::from(notice);
         self.notices.push(notice.clone());
         host.emit(Event::Notice(notice)).await;
-    }
-
-    pub(super) fn record_reply(&mut self, message: &str) {
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Reply {
-            stop_reason: String,
-        }
-        self.stop_reason = serde_json::from_str(message).ok().map(|reply: Reply| reply.stop_reason);
     }
 
     /// `ended` is an error if the attempt ended before the guest finished its turn.
@@ -63,36 +51,33 @@ impl Report {
         services: &Services,
         component: &Arc<Component>,
     ) -> RunResult {
-        match &ended {
-            Ok(_) => services.components.report(component, None),
-            Err(Interruption::Failure(Failure { code: ErrorCode::ComponentFault, message, .. })) => {
-                services.components.report(component, Some(message));
-            }
-            Err(_) => {}
-        }
-
-        let replay_safe = !self.called_a_tool && !ended.as_ref().is_ok_and(|outcome| outcome.has_effects);
-        let compact_and_retry = replay_safe && ended.as_ref().is_ok_and(|outcome| outcome.compact_and_retry);
+        let (guest_finished, outcome) = (ended.is_ok(), ended.as_ref().ok());
+        let replay_safe = !self.called_a_tool && !outcome.is_some_and(|outcome| outcome.has_effects);
+        let compact_and_retry = replay_safe && outcome.is_some_and(|outcome| outcome.compact_and_retry);
         let (ending, text, model) = match ended {
             Ok(outcome) => (outcome.ending, outcome.text, outcome.model),
-            Err(Interruption::Abort) => (Ending::Aborted, String::new(), None),
-            Err(Interruption::Failure(failure)) => (Ending::Failed(failure), String::new(), None),
+            Err(interruption) => (interruption.into(), String::new(), None),
         };
-        let (status, stop_reason, error) = match ending {
-            Ending::Answered => (RunStatus::Ok, self.stop_reason.as_deref().unwrap_or("stop"), None),
-            Ending::Aborted => (RunStatus::Aborted, "aborted", None),
-            Ending::Failed(failure) => {
-                let code = self.cause.map_or(failure.code.slug(), Cause::slug);
-                let failover =
-                    if self.is_overdue { Failover::default() } else { failover(component, code, replay_safe) };
-                let (prompt_accepted, failover) = (self.prompt_accepted, Some(failover));
-                let error =
-                    AttemptError { code, prompt_accepted, replay_safe, compact_and_retry, failover, ..failure.into() };
-                (RunStatus::Error, "error", Some(error))
+        let (status, stop_reason, failure) = match ending {
+            Ending::Answered(_) if self.reached_output_limit => (RunStatus::Ok, "length".to_owned(), None),
+            Ending::Answered(stop_reason) => (RunStatus::Ok, stop_reason, None),
+            Ending::Aborted => (RunStatus::Aborted, "aborted".to_owned(), None),
+            Ending::Failed(failure) => (RunStatus::Error, "error".to_owned(), Some(failure)),
+            _ => (RunStatus::Error, "error".to_owned(), Some(violation("ended a turn as a compaction"))),
+        };
+        match &failure {
+            Some(Failure { code: ErrorCode::ComponentFault, message, .. }) => {
+                services.components.report(component, Some(message));
             }
-        };
-        let (stop_reason, component) = (stop_reason.to_owned(), component.identity.clone());
-        let Self { thread, usage, token_limit, entries, unsent, notices, .. } = self;
+            _ if guest_finished && self.prompt_accepted => services.components.report(component, None),
+            _ => {}
+        }
+        let Self { thread, prompt_accepted, usage, token_limit, entries, unsent, notices, is_overdue, .. } = self;
+        let error = failure.map(|failure| {
+            let failover = if is_overdue { Failover::default() } else { failover(component, failure.code, replay_safe) };
+            AttemptError { prompt_accepted, replay_safe, compact_and_retry, failover: Some(failover), ..failure.into() }
+        });
+        let component = component.identity.clone();
         RunResult {
             status,
             text,
@@ -108,12 +93,36 @@ impl Report {
             component,
         }
     }
+
+    pub fn into_compact_result(self, ended: Result<Outcome, Interruption>, policies: &mut Chain) -> CompactResult {
+        // A call is paid for however the compaction ends.
+        let usage = Some(self.usage).filter(|usage| *usage != Usage::default());
+        let result = CompactResult { usage, ..CompactResult::default() };
+        let failure = match ended.map_or_else(Ending::from, |outcome| outcome.ending) {
+            Ending::Summarized(chat::Summary { text, tokens_removed, messages_removed, tokens_after }) => {
+                // The thread has its summary either way, so a policy's fault only keeps the text from the host.
+                let summary = text.and_then(|text| policies.rewrite(Place::Reply, &text).map(String::from).ok());
+                let summary = Some(Summary { summary, tokens_removed, messages_removed, tokens_after });
+                return CompactResult { compacted: true, summary, ..result };
+            }
+            // A fresh thread with a recap frees the window too, so it counts as a compaction.
+            Ending::Replaced(reason) => return CompactResult { compacted: true, fresh_thread: Some(reason), ..result },
+            Ending::Skipped(reason) => return CompactResult { reason: Some(reason.into()), ..result },
+            Ending::Failed(failure) => failure,
+            Ending::Aborted => ErrorCode::CompactionFailed.because("the compaction was aborted"),
+            Ending::Answered(_) => violation("ended a compaction as a turn"),
+        };
+        // A policy's refusal is the cause, whatever it led to.
+        let error = policies.refusal().map_or_else(|| failure.into(), AttemptError::from);
+        tracing::warn!("a compaction failed with {}: {}", error.code, error.message);
+        CompactResult { error: Some(error), ..result }
+    }
 }
 
 /// Asks a fresh instance, since the turn's own may have trapped or never been made. If that one fails too, the turn goes
 /// nowhere else: a fault must not allow what the component might have forbidden.
-fn failover(component: &Component, code: &str, replay_safe: bool) -> Failover {
-    let advice = Guest::new(component, Vec::new()).and_then(|mut guest| guest.advise_failover(code));
+fn failover(component: &Component, code: ErrorCode, replay_safe: bool) -> Failover {
+    let advice = Guest::new(component).and_then(|mut guest| guest.advise_failover(code));
     let advice =
         advice.inspect_err(|fault| tracing::warn!("{}", fault.message)).map(Failover::from).unwrap_or_default();
     Failover { target: if replay_safe { advice.target } else { FailoverTarget::None }, ..advice }

@@ -101,7 +101,7 @@ fn stop_at(error: &anyhow::Error, mut probes: Probes, mut report: Report) -> Res
 }
 
 fn judge(components: &Slot, probes: Probes, report: &mut Report) -> Result<()> {
-    let mut guest = Guest::new(&components.current(), Vec::new())?;
+    let mut guest = Guest::new(&components.current())?;
     for observation in &probes.observations {
         guest.judge(observation)?.into_iter().try_for_each(|finding| report.add(finding))?;
     }

@@ -17,7 +17,7 @@ use crate::runtime::{Credential, Launch, Package, Runtime, RuntimeError};
 use crate::secrets::Secret;
 use crate::store::Home;
 use crate::turn::{self, Admission, Services};
-use crate::wit::auth::SignIn;
+use crate::wit::admission::SignIn;
 use crate::wit::doctor::{Finding, HomeProbe, Observation, RouteProbe, RuntimeProbe};
 use crate::wit::provider::UnmetSetting;
 

@@ -56,7 +56,7 @@ async fn a_swap_serves_new_attempts_and_the_old_component_drains_until_its_last_
     let slot = open(None, None)?;
     assert_eq!(slot.status().component_source, "embedded");
     let old = slot.current();
-    let running = Guest::new(&old, Vec::new()).unwrap();
+    let running = Guest::new(&old).unwrap();
 
     let folder = tempfile::tempdir()?;
     let file = save(&folder, &variant('a'));

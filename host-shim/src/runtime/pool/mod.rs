@@ -202,7 +202,7 @@ impl<P: Process> Drop for QueueGuard<'_, P> {
 
 impl<P: Process> Lease<P> {
     /// Records that a turn succeeded, which resets the back-off after crashes.
-    pub fn mark_healthy(&self) {
+    pub fn set_healthy(&self) {
         self.pool.state.lock().record_turn(&self.process);
     }
 }

@@ -293,7 +293,7 @@ async fn a_warmed_agent_keeps_the_process_of_its_last_turn_and_no_other() {
     for (key, runs_a_turn) in [("earlier", true), ("latest", true), ("refused", false)] {
         let lease = lease_for(&pool, "a", Purpose::Attempts(key.into())).await.unwrap();
         if runs_a_turn {
-            lease.mark_healthy();
+            lease.set_healthy();
         }
         processes.push(Arc::clone(&lease));
         sleep(SECOND).await;
@@ -334,7 +334,7 @@ async fn crashes_are_forgotten_after_a_minute() {
 async fn a_successful_turn_resets_the_back_off() {
     let pool = pool_of(1);
     crash(&pool, "a", 5).await;
-    lease(&pool, "a").await.mark_healthy();
+    lease(&pool, "a").await.set_healthy();
     assert_eq!(crash(&pool, "a", 3).await, [0, 0, 250]);
 }
 

@@ -7,10 +7,10 @@ use url::Url;
 use crate::config::GitHubHost;
 use crate::failure::{ErrorCode, Result, violation};
 use crate::store::Home;
-use crate::wit::auth;
+use crate::wit::admission::Agent;
 
 /// Files stay in or under the folder that the user configured, or the agent's default one.
-pub fn inside_home(chosen: &str, agent: &auth::Agent) -> Result<Home> {
+pub fn inside_home(chosen: &str, agent: &Agent) -> Result<Home> {
     let descends = |path: &Path| path.components().all(|part| matches!(part, Part::Normal(_)));
     let id = PathBuf::from(agent.id.trim().to_ascii_lowercase());
     let root = match (&agent.explicit_home, &agent.dir) {

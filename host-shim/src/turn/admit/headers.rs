@@ -4,7 +4,7 @@ use crate::component::Guest;
 use crate::failure::{Result, violation};
 use crate::protocol::{Headers, Model, RequestAuth};
 use crate::secrets::Secret;
-use crate::wit::headers::{Header, Origin, Selection, Value};
+use crate::wit::admission::{Header, HeaderOrigin as Origin, HeaderSelection, HeaderValue as Value};
 
 #[derive(Default)]
 pub struct SelectedHeaders {
@@ -29,7 +29,7 @@ pub fn select(guest: &mut Guest, model: &Model) -> Result<SelectedHeaders> {
     apply(guest.select_headers(&masked)?, &configured)
 }
 
-fn apply(Selection { key, remove, send }: Selection, configured: &[Configured]) -> Result<SelectedHeaders> {
+fn apply(HeaderSelection { key, remove, send }: HeaderSelection, configured: &[Configured]) -> Result<SelectedHeaders> {
     let chosen = |index: u32| {
         let header = configured.get(index as usize).and_then(|header| Some((header, header.secret?)));
         header.ok_or_else(|| violation("chose a header that has no value"))
@@ -80,14 +80,14 @@ impl Configured<'_> {
 
 #[cfg(test)]
 mod tests {
-    use super::{Model, Selection, apply, configured};
+    use super::{Model, HeaderSelection, apply, configured};
     use crate::failure::ErrorCode;
 
     #[test]
     fn a_component_can_choose_only_a_configured_header_that_has_a_value() {
         let model: Model =
             serde_json::from_str(r#"{"provider": "p", "id": "m", "headers": {"a": "set", "b": null}}"#).unwrap();
-        let refusal = |key, send| apply(Selection { key, remove: Vec::new(), send }, &configured(&model)).err();
+        let refusal = |key, send| apply(HeaderSelection { key, remove: Vec::new(), send }, &configured(&model)).err();
 
         assert_eq!(refusal(Some(0), vec![0]), None);
         for (key, send) in [(Some(1), vec![]), (Some(2), vec![]), (None, vec![1]), (None, vec![0, u32::MAX])] {

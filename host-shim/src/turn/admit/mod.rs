@@ -12,7 +12,7 @@ use url::Url;
 
 use self::headers::SelectedHeaders;
 pub use self::model::model_options;
-use super::Services;
+use super::services::Services;
 use crate::component::{Component, Guest, translators};
 use crate::environment::optional_path;
 use crate::failure::{ErrorCode, Failure, Result, violation};
@@ -21,18 +21,13 @@ use crate::proxy::{Endpoint, Upstream};
 use crate::runtime::{Catalog, Credential, Launch, Lease, Purpose, RuntimeError, Tenant};
 use crate::secrets::{Redactor, Secret, Vault};
 use crate::store::Home;
-use crate::wit::auth::{self, Account, SignIn};
+use crate::wit::admission::{self, Admitted, SignIn};
 use crate::wit::credentials::Source;
-use crate::wit::errors::Complaint;
-use crate::wit::runtime_errors::Condition;
-use crate::wit::types::ModelOptions;
-use crate::wit::{byok, types};
+use crate::wit::types::{self, ModelOptions, RawError};
 
 /// The one provider whose resolved key is a GitHub token.
 const GITHUB_PROVIDER: &str = "github-copilot";
 const AUTO_MODEL: &str = "auto";
-/// The prompt limit that the runtime assumes for a model that it does not know.
-const DEFAULT_PROMPT_TOKENS: u32 = 128_000;
 
 /// A route that may be used, with the guest instance that decided so.
 pub struct Admission<'a> {
@@ -41,18 +36,17 @@ pub struct Admission<'a> {
     pub guest: Guest,
     /// The model without its secrets.
     pub model: types::Model,
-    pub account: Account,
+    pub admitted: Admitted,
     pub home: Home,
     pub credential: Credential,
-    /// None on a subscription.
-    pub byok: Option<Byok>,
     pub redactor: Redactor,
-    pub accepts_images: bool,
+    /// None on a subscription.
+    byok: Option<Byok>,
     component: Arc<Component>,
 }
 
-pub struct Byok {
-    pub route: byok::Route,
+/// The parts of a custom provider's route that the guest may not see.
+struct Byok {
     url: Url,
     key: Option<Secret>,
     headers: Headers,
@@ -62,7 +56,7 @@ impl<'a> Admission<'a> {
     pub fn new(services: &'a Services, component: &Arc<Component>, route: &'a Route) -> Result<Self> {
         let (choice, config) = (&route.choice, &services.config);
         let is_github = is_github(&choice.model);
-        let mut guest = Guest::new(component, Vec::new())?;
+        let mut guest = Guest::new(component)?;
         let (base_url, SelectedHeaders { headers, key }) = if is_github {
             Default::default()
         } else {
@@ -74,16 +68,18 @@ impl<'a> Admission<'a> {
         let key = key.as_ref().or(choice.resolved_api_key.as_ref());
         let vault = Vault::new(auth.git_hub_token.as_ref(), key, &services.environment);
         guest.set_fingerprints(vault.fingerprints());
-        let request = auth::Request {
+        let request = admission::Request {
             agent: agent(services, &route.agent),
             model: model.clone(),
+            input_kinds: choice.model.input.clone(),
             use_logged_in_user: auth.use_logged_in_user == Some(true),
             profile_id: auth.profile_id,
             profile_version: auth.profile_version,
             resolved_profile_id: choice.auth_profile_id.clone(),
             github_host: config.github_host.as_ref().map(|host| host.0.clone()),
         };
-        let account = guest.account(&request)?;
+        let admitted = guest.admit(&request)?;
+        let account = &admitted.account;
         let home = checks::inside_home(&account.home, &request.agent)?;
         if account.sign_in == SignIn::Token(Source::ResolvedKey) {
             checks::same_tenant(choice.resolved_api_key_host.as_ref(), config.github_host_name())?;
@@ -92,32 +88,18 @@ impl<'a> Admission<'a> {
 
         let query: Vec<_> = base_url.iter().flat_map(model::query_secrets).collect();
         let redactor = vault.secrets().chain(headers.values().flatten()).chain(&query).collect();
-        // On a subscription the runtime knows which models take images.
-        let accepts_images = is_github || guest.accepts_images(choice.model.input.as_deref())?;
-        let byok = if is_github {
-            None
-        } else {
-            let route = guest.route(&model)?;
-            Some(Byok { url: checks::same_origin(&route.url, base_url)?, route, key, headers })
+        let byok = match &admitted.route {
+            Some(route) if !is_github => Some(Byok { url: checks::same_origin(&route.url, base_url)?, key, headers }),
+            None if is_github => None,
+            _ => return Err(violation("chose a route that is not its provider's")),
         };
         let component = component.clone();
-        Ok(Self { services, route, guest, model, account, home, credential, byok, redactor, accepts_images, component })
-    }
-
-    /// The most tokens that a request may hold. `auto` has no limit in the catalog, since its model is chosen with the prompt.
-    pub fn prompt_limit(&self, catalog: Option<&Catalog>) -> u32 {
-        let listed = catalog.and_then(|catalog| catalog.find(&self.model.id)?.context_tokens?.try_into().ok());
-        let stated = [listed, self.model.context_tokens, self.model.context_window];
-        let limit = match &self.byok {
-            Some(byok) => byok.route.prompt_limit,
-            None => stated.into_iter().flatten().filter(|&tokens| tokens > 0).min(),
-        };
-        limit.unwrap_or(DEFAULT_PROMPT_TOKENS)
+        Ok(Self { services, route, guest, model, admitted, home, credential, redactor, byok, component })
     }
 
     /// A live runtime for this account's attempts.
     pub async fn lease(&mut self) -> Result<Lease> {
-        self.lease_for(Purpose::Attempts(self.account.pool_key.clone())).await
+        self.lease_for(Purpose::Attempts(self.admitted.account.pool_key.clone())).await
     }
 
     pub async fn lease_for(&mut self, purpose: Purpose) -> Result<Lease> {
@@ -125,7 +107,7 @@ impl<'a> Admission<'a> {
         let program = self.services.runtime_path()?;
         let launch = Launch::new(program, self.home.clone(), self.credential.clone(), config, environment);
         let tenant =
-            Tenant { agent_id: self.route.agent.id.clone(), profile_id: self.account.profile_id.clone(), purpose };
+            Tenant { agent_id: self.route.agent.id.clone(), profile_id: self.admitted.account.profile_id.clone(), purpose };
         self.home.prepare()?;
         pool.lease(&launch, &tenant).await
     }
@@ -154,7 +136,7 @@ impl<'a> Admission<'a> {
     /// The connection to a BYOK provider, once its address has passed the guard. `tools` are the names that the model
     /// is offered.
     pub async fn upstream(&mut self, options: &ModelOptions, tools: Vec<String>) -> Result<Option<Arc<Upstream>>> {
-        let Some(Byok { route, url, key, headers }) = &self.byok else { return Ok(None) };
+        let (Some(Byok { url, key, headers }), Some(route)) = (&self.byok, &self.admitted.route) else { return Ok(None) };
         let endpoint = Endpoint {
             client: self.services.dialer.client(url).await?,
             url: url.clone(),
@@ -171,18 +153,8 @@ impl<'a> Admission<'a> {
     /// Turns an error of the runtime into a failure. If the runtime refused a call, the guest judges its message.
     pub fn explain(&mut self, error: RuntimeError) -> Failure {
         let RuntimeError::Refused(refusal) = error else { return error.into() };
-        self.classify(&Complaint { status: None, kind: None, message: self.redactor.redact(&refusal.message) })
-    }
-
-    /// Gives the component's own fault if it fails to answer.
-    pub fn classify(&mut self, error: &Complaint) -> Failure {
-        self.guest.classify(error, &self.account.label).unwrap_or_else(|fault| fault)
-    }
-
-    /// Whether the runtime refused a call for this reason.
-    pub fn error_is(&mut self, error: &RuntimeError, condition: Condition) -> Result<bool> {
-        let RuntimeError::Refused(refusal) = error else { return Ok(false) };
-        self.guest.error_reports(&self.redactor.redact(&refusal.message), condition)
+        let error = RawError { status: None, kind: None, message: self.redactor.redact(&refusal.message) };
+        self.guest.classify(&error, &self.admitted.account.label).unwrap_or_else(|fault| fault)
     }
 }
 
@@ -193,14 +165,14 @@ pub fn is_github(model: &Model) -> bool {
 /// The agent's home, for work that needs no model.
 pub fn home(services: &Services, of: &Agent) -> Result<Home> {
     let agent = agent(services, of);
-    let mut guest = Guest::new(&services.components.current(), Vec::new())?;
+    let mut guest = Guest::new(&services.components.current())?;
     checks::inside_home(&guest.home(&agent)?, &agent)
 }
 
-fn agent(services: &Services, agent: &Agent) -> auth::Agent {
+fn agent(services: &Services, agent: &Agent) -> admission::Agent {
     let text = |path: PathBuf| path.to_string_lossy().into_owned();
     let explicit_home = optional_path(&agent.copilot_home).or_else(|| optional_path(&services.config.copilot_home));
-    auth::Agent {
+    admission::Agent {
         id: agent.id.clone(),
         dir: optional_path(&agent.dir).map(text),
         explicit_home: explicit_home.map(text),

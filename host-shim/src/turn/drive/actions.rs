@@ -1,111 +1,125 @@
-//! Does what the guest asks.
+//! Carries out the guest's actions.
 
 use std::time::Duration;
 
-use serde::Deserialize;
-use serde_json::json;
-use serde_json::value::RawValue;
-use tokio::time::{sleep, timeout};
+use serde_json::{Value, json};
+use tokio::time::{Instant, sleep, timeout};
 use tracing::Instrument;
 
-use super::{Completed, Driver, HostAnswer, raw_json};
-use crate::failure::{Result, violation};
+use super::driver::{Awaited, Background, Driver};
+use super::outlet::raw_json;
+use super::tools::{Origin, PendingCall};
+use crate::failure::{ErrorCode, Result, violation};
+use crate::interrupt::Interruption;
 use crate::policy::Place;
-use crate::protocol::{Entry, EntryKey, Event};
-use crate::runtime;
-use crate::turn::Turn;
-use crate::wit::transcript;
-use crate::wit::turn::{Action, Delta, Outcome};
-use crate::wit::types::Message;
+use crate::wit::chat::{Action, Input, Outcome, Pace, ToolAnswer, ToolCall};
 
 const CANCEL_TIMEOUT: Duration = Duration::from_millis(500);
+/// A longer wait could overflow the clock.
+const MAX_WAIT: Duration = Duration::from_hours(24 * 365);
 
-impl Driver<'_, '_> {
-    /// Gives the outcome if the action ends the turn. `answer` is for a checkpoint that ends with the model's answer, and
-    /// is that answer's event id.
-    pub(super) async fn act(&mut self, action: Action, answer: Option<String>) -> Result<Option<Outcome>> {
-        let Turn { caller, policies, chat, report, .. } = &mut *self.turn;
-        let host = &caller.host;
+impl Driver<'_> {
+    /// Gives the outcome if the action ends the attempt.
+    pub(super) async fn act(&mut self, action: Action) -> Result<Option<Outcome>, Interruption> {
         match action {
-            Action::ShowText(Delta { message_id, text }) => host.emit(Event::Text { message_id, delta: text }).await,
-            Action::ShowReasoning(Delta { message_id, text }) => {
-                host.emit(Event::Reasoning { message_id, delta: text }).await
-            }
-            Action::Retract(message_id) => host.emit(Event::Retract { message_id }).await,
-            Action::ShowMessage((message_id, message)) => {
-                report.record_reply(&message);
-                self.reply = Some(message.clone());
-                host.emit(Event::Message { message_id, message: raw_json(message)? }).await
-            }
-            Action::ShowCompaction(ended) => host.emit(Event::Compaction(ended.into())).await,
-            Action::Notify(notice) => report.notify(host, notice).await,
-            Action::CallTool(request) => self.call_tool(request).await?,
-            Action::RefuseTool((request_id, why)) => {
-                self.call_runtime("session.tools.handlePendingToolCall", runtime::tool_refusal(&request_id, &why))
+            Action::Query(query) => match self.answer(query).await? {
+                Err(fault) if fault.code == ErrorCode::ComponentFault => return Err(fault.into()),
+                answer => self.events.inputs.push(Input::Answer(answer)),
+            },
+            Action::Show(output) => self.outlet.show(self.policies, output).await?,
+            Action::CallTool(call) => self.call_tool(call).await?,
+            // After a refusal, the result would start another model call.
+            Action::AnswerTool(_) if self.policies.refusal().is_some() => self.end_if_refused(),
+            Action::AnswerTool(ToolAnswer { request_id, value }) => {
+                let result: Value = serde_json::from_str(&self.outlet.images.restore(value))
+                    .map_err(|_| violation("gave a tool's result that is not JSON"))?;
+                let params = json!({ "requestId": request_id, "result": result });
+                self.call_runtime("session.tools.handlePendingToolCall", params)?;
             }
             Action::AnswerPermission((request_id, allow)) => {
                 let result = json!({ "kind": if allow { "approve-once" } else { "reject" } });
                 let params = json!({ "requestId": request_id, "result": result });
-                self.call_runtime("session.permissions.handlePendingPermissionRequest", params);
+                self.call_runtime("session.permissions.handlePendingPermissionRequest", params)?;
             }
-            Action::Ask((number, question)) => {
-                let host = host.clone();
-                let ask = async move { HostAnswer::Question(number, host.ask(question).await) };
-                self.host_calls.spawn(ask.in_current_span());
+            Action::Ask((number, mut question)) => {
+                for text in question.choices.iter_mut().chain([&mut question.text]) {
+                    *text = self.outlet.cleared.text(self.policies, Place::Reply, std::mem::take(text));
+                }
+                let host = self.caller.host.clone();
+                self.awaited.spawn(async move { Awaited::Reply(number, host.ask(question).await) }.in_current_span());
             }
-            Action::AnswerQuestion((number, answer)) => {
-                if let (Ok(text), None) = (policies.rewrite(Place::Prompt, &answer.text), policies.refusal())
+            Action::AnswerQuestion((number, text, is_freeform)) => {
+                if let (Ok(text), None) = (self.policies.rewrite(Place::Prompt, &text), self.policies.refusal())
                     && let Some(request) = self.events.questions.remove(&number)
                 {
-                    let answer = json!({ "answer": text, "wasFreeform": answer.freeform });
-                    self.events.receive_during(self.thread.lease.peer.respond(request, Ok(answer))).await;
+                    let answer = json!({ "answer": text, "wasFreeform": is_freeform });
+                    self.events.receive_during(self.thread.attachment()?.runtime.peer.respond(request, Ok(answer))).await;
                 }
                 self.end_if_refused();
             }
-            Action::Mirror(entries) => self.mirror(entries)?,
-            Action::Save(checkpoint) => {
-                if let Some(writer) = &mut chat.binding_writer {
-                    writer.record_thread(self.events.window, self.events.has_shortened);
-                    writer.save(checkpoint, &self.events.user_messages, answer).await;
+            Action::Mirror(entries) => {
+                let messages = self.outlet.record(&entries)?;
+                self.chat.append(self.outlet.entries(self.policies, entries)?, messages);
+            }
+            Action::MirrorAfterCrash(entries) => self.tools.after_crash = Some(self.outlet.entries(self.policies, entries)?),
+            Action::Save(state) => self.chat.save(state).await?,
+            Action::SetThreadState(state) => self.thread.set_state(state),
+            Action::Compact => self.compact()?,
+            Action::CancelCompaction => {
+                let cancel = self.thread.attachment()?.call("session.history.cancelBackgroundCompaction", json!({}));
+                let _ = self.events.receive_during(timeout(CANCEL_TIMEOUT, cancel)).await;
+            }
+            Action::SetPace(Pace { hold_ms, silent_ms, steering }) => {
+                let after = |ms| Instant::now() + Duration::from_millis(ms).min(MAX_WAIT);
+                (self.silent_until, self.takes_steering) = (after(silent_ms), steering);
+                if let Some(upstream) = &self.thread.upstream {
+                    upstream.hold_until(after(hold_ms));
                 }
             }
             Action::SetAlarm((number, ms)) => {
                 self.background.spawn(async move {
-                    sleep(Duration::from_millis(ms.into())).await;
-                    Completed::Alarm(number)
+                    sleep(Duration::from_millis(ms)).await;
+                    Background::Alarm(number)
                 });
             }
-            Action::CancelCompaction => {
-                let cancel = self.thread.attachment.call("session.history.cancelBackgroundCompaction", json!({}));
-                let _ = self.events.receive_during(timeout(CANCEL_TIMEOUT, cancel)).await;
+            Action::Finish(outcome) => {
+                let text = self.outlet.cleared.text(self.policies, Place::Reply, outcome.text);
+                return Ok(Some(Outcome { text, ..outcome }));
             }
-            Action::Finish(outcome) => return Ok(Some(outcome)),
         }
         Ok(None)
     }
 
-    fn mirror(&mut self, given: Vec<transcript::Entry>) -> Result<()> {
-        #[derive(Deserialize)]
-        struct Parsed<'a> {
-            role: String,
-            #[serde(borrow)]
-            content: &'a RawValue,
+    async fn call_tool(&mut self, ToolCall { request_id, call_id, name, arguments }: ToolCall) -> Result<()> {
+        let tool = self.thread.offered(&name)?;
+        if !self.events.tool_requests.remove(&request_id) {
+            return Err(violation(format_args!("would run {name:?} without the model having asked")));
         }
-        let (mut entries, mut messages) = (Vec::new(), Vec::new());
-        for transcript::Entry { key, message } in given {
-            let Parsed { role, content } = serde_json::from_str(&message)
-                .map_err(|_| violation("wrote a transcript entry that is not a message"))?;
-            messages.push(Message { role: role.clone(), content: content.get().to_owned(), key: Some(key.clone()) });
-            self.turn.report.entries.push(EntryKey { key: key.clone(), role });
-            entries.push(Entry { key, message: raw_json(self.images.restore(message))? });
+        // The binding must say that the turn has effects before the first one happens, in case the shim then crashes.
+        self.chat.flush().await;
+        let call = PendingCall { id: call_id, name, args: raw_json(arguments)?, origin: Origin::Model { request_id } };
+        if tool.dispatches() && self.policies.refusal().is_none() {
+            self.tools.settle(call, Ok(()), self.policies, &mut self.chat);
+        } else {
+            self.tools.check(call, self.policies, &mut self.chat);
         }
-        self.turn.chat.append(entries, &messages);
-        for message in messages {
-            if message.role == "assistant" {
-                self.unanswered.clear();
-            }
-            self.unanswered.push(message);
+        Ok(())
+    }
+
+    fn compact(&mut self) -> Result<()> {
+        if self.turn.is_some() || std::mem::replace(&mut self.is_compacting, true) {
+            return Err(violation("started a compaction that the host did not ask for"));
         }
+        let attachment = self.thread.attachment()?;
+        self.events.listen(attachment);
+        let mut request = json!({ "sessionId": attachment.id });
+        if !self.text.trim().is_empty() {
+            request["customInstructions"] = self.text.as_str().into();
+        }
+        let runtime = attachment.runtime.clone();
+        let limit = Duration::from_millis(self.admission.services.config.compaction_timeout_ms().into());
+        self.awaited
+            .spawn(async move { Awaited::Compacted(runtime.call_within(limit, "session.history.compact", request).await) });
         Ok(())
     }
 }

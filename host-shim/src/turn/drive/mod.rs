@@ -1,255 +1,157 @@
-//! The third step of a turn: a loop that tells the guest what happened and does what it asks.
+//! The loop of an attempt: feed the guest its inputs, check each action against the guarantees, and carry it out.
 
 mod actions;
+mod driver;
 mod dropped_prompt;
-mod faults;
 mod hooks;
-mod inbox;
-mod policies;
-mod steering;
+mod outlet;
+mod queries;
+mod thread;
 mod tools;
 mod wait;
 
 use std::time::Duration;
 
-use serde_json::value::RawValue;
-use tokio::task::JoinSet;
-use tokio::time::Instant;
+use serde_json::json;
+use tokio::time::{Instant, timeout};
 
-use self::dropped_prompt::Finding;
-use self::faults::Fault;
-use self::hooks::HookOutput;
-pub use self::inbox::{Inbox, Mailbox};
-use self::policies::Approval;
-use super::Turn;
-use super::open::{Opened, Start};
-use super::thread::Thread;
-use crate::component::{Images, Input, Machine, Step};
-use crate::failure::{Result, violation};
-use crate::policy::ReplyFilter;
-use crate::protocol::ToolOutput;
-use crate::runtime::{RuntimeError, TurnEvents};
-use crate::wit::recovery::EndedTurn;
-use crate::wit::threads::Plan;
-use crate::wit::turn::{Action, Ending, Outcome, Setup};
-use crate::wit::types::{Message, Notice};
+pub use self::driver::{Driver, Job};
+use super::report::Report;
+use crate::failure::{Failure, Result, violation};
+use crate::interrupt::Interruption;
+use crate::runtime::{STOPPING_POINTS, kind_of};
+use crate::wit::chat::{Action, Clock, Ending, Input, Notice, Outcome, Setup, ThreadState};
 
 /// Alarms and calls outstanding at once. Only a faulty component comes near this.
 const MAX_WAITS: usize = 10_000;
+/// Queries in a row, with no wait for anything else between them.
+const MAX_QUERIES: usize = 100_000;
 /// No reader can tell a delay this short, and a batch costs the guest and the host little more than one delta.
 const DELTA_BATCH: Duration = Duration::from_millis(4);
+const ABORT_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// A running turn. It owns the thread and everything that the turn is waiting for.
-struct Driver<'t, 'a> {
-    turn: &'t mut Turn<'a>,
-    thread: Thread,
-    events: TurnEvents,
-    inbox: Inbox,
-    /// While one of these is open, the runtime is waiting too, and its silence is not a stall.
-    host_calls: JoinSet<HostAnswer>,
-    background: JoinSet<Completed>,
-    images: Images,
-    reply_filter: ReplyFilter,
-    /// For each steering message that a policy changed, the text that the runtime has and the user's own.
-    rewritten_steering: Vec<(String, String)>,
-    /// The last assistant message, until the first of its tool calls starts.
-    reply: Option<String>,
-    /// The messages since the model's last reply. If the provider refuses the next call, these are the suspects.
-    unanswered: Vec<Message>,
-    /// Whether the guest wants the thread loaded from disk again before its next use.
-    needs_reload: bool,
-    /// Whether the thread gains nothing from this turn, because the model had nothing to say.
-    is_disposable: bool,
-    /// The passing fault that is being waited out.
-    fault: Option<Fault>,
-    /// Whether the model has written anything in its current call.
-    call_had_output: bool,
-    /// Until when deltas are collected, instead of being passed on one by one.
-    batch_ends_at: Instant,
-    /// When to ask after a prompt that has not appeared in the thread. None while the question is out.
-    prompt_due_at: Option<Instant>,
-}
-
-enum HostAnswer {
-    Tool { request_id: String, call_id: String, output: ToolOutput },
-    Question(u32, Option<String>),
-    Approval(Approval),
-    Hook(Option<HookOutput>),
-}
-
-enum Completed {
-    Alarm(u32),
-    RuntimeCall(Result<(), RuntimeError>),
-    PromptCheck(Finding),
-}
-
-impl Turn<'_> {
-    pub(super) async fn drive(&mut self, Opened { thread, events, start }: Opened, inbox: Inbox) -> Result<Outcome> {
-        let mut driver = Driver {
-            turn: self,
-            thread,
-            events,
-            inbox,
-            host_calls: JoinSet::new(),
-            background: JoinSet::new(),
-            images: Images::default(),
-            reply_filter: ReplyFilter::default(),
-            rewritten_steering: Vec::new(),
-            reply: None,
-            unanswered: Vec::new(),
-            needs_reload: false,
-            is_disposable: false,
-            fault: None,
-            call_had_output: false,
-            batch_ends_at: Instant::now(),
-            prompt_due_at: Some(dropped_prompt::next_check()),
-        };
-        let outcome = driver.run(start).await;
-        driver.stop(outcome.is_ok()).await;
-        outcome
+impl Driver<'_> {
+    /// The outcome is an error if the attempt ended before the guest finished it.
+    pub async fn run(mut self, setup: Setup) -> (Report, Result<Outcome, Interruption>) {
+        let ended = self.drive(setup).await;
+        self.stop(ended.is_ok()).await;
+        (self.close(ended.as_ref().ok()).await, ended)
     }
-}
 
-impl Driver<'_, '_> {
-    async fn run(
-        &mut self,
-        Start { plan, prompt_bytes, has_recap, unanswered, settings_changed }: Start,
-    ) -> Result<Outcome> {
-        self.unanswered = unanswered;
-        let setup = self.setup(plan);
-        let machine = self.turn.admission.guest.start_turn(&setup, &self.turn.spec.model_options, prompt_bytes)?;
-        let outcome = loop {
-            self.call_hooks();
-            if self.events.inputs.is_empty() || self.is_batching() {
-                self.wait(&machine).await?;
-            } else if let Some(outcome) = self.step(&machine).await? {
-                break outcome;
+    async fn drive(&mut self, setup: Setup) -> Result<Outcome, Interruption> {
+        let (turn, started) = (self.admission.guest.start_turn(&setup)?, Instant::now());
+        drop(setup);
+        let (mut queries, mut was_interrupted) = (0, false);
+        loop {
+            let inputs = self.take_inputs();
+            was_interrupted |= inputs.iter().any(|input| matches!(input, Input::Interrupted(_)));
+            let left_ms = self.caller.interrupts.time_left().map(|left| left.as_millis() as u64);
+            let clock = Clock { elapsed_ms: started.elapsed().as_millis() as u64, left_ms };
+            let actions = self.admission.guest.step(turn, clock, &inputs)?;
+            queries = if matches!(actions.last(), Some(Action::Query(_))) { queries + 1 } else { 0 };
+            for action in actions {
+                if let Some(outcome) = self.act(action).await? {
+                    return Ok(outcome);
+                }
             }
-        };
-        self.conclude(&machine, setup, settings_changed, &outcome)?;
-        let is_one_exchange = !has_recap && !self.turn.report.called_a_tool && self.events.user_messages.len() == 1;
-        let input = self.turn.input;
-        self.is_disposable = input.forget_if_silent == Some(true) && is_one_exchange && input.is_silent(&outcome.text);
-        Ok(outcome)
-    }
-
-    /// The first delta after a pause is passed on at once. Those that follow it closely wait for each other.
-    fn is_batching(&self) -> bool {
-        self.events.inputs.iter().all(Input::is_delta) && Instant::now() < self.batch_ends_at
-    }
-
-    /// Gives the guest what has happened, and does what it asks. Gives the outcome once the guest has finished the turn.
-    async fn step(&mut self, machine: &Machine) -> Result<Option<Outcome>> {
-        let (mut inputs, mut answer) = (std::mem::take(&mut self.events.inputs), self.events.tail.answer());
-        if inputs.last().is_some_and(Input::is_delta) {
-            self.batch_ends_at = Instant::now() + DELTA_BATCH;
-        }
-        self.charge(&mut inputs);
-        self.restore_steering(&mut inputs);
-        let inputs = self.handle_faults(inputs).await?;
-        let Turn { admission, policies, .. } = &mut *self.turn;
-        let reads_text = policies.reads_text();
-        let mut filter = |events| self.reply_filter.apply(policies, events);
-        let Step { actions, interrupted } = admission.guest.step(machine, inputs, reads_text.then_some(&mut filter))?;
-        // Only the step's last checkpoint has seen all of its events, so only that one can end with the answer.
-        let last_save = actions.iter().rposition(|action| matches!(action, Action::Save(_)));
-        for (index, action) in actions.into_iter().enumerate() {
-            if let Some(outcome) = self.act(action, answer.take_if(|_| last_save == Some(index))).await? {
-                return Ok(Some(outcome));
+            if was_interrupted && queries == 0 {
+                return Err(violation("went on with a turn that was interrupted").into());
+            }
+            if queries > MAX_QUERIES {
+                return Err(violation(format_args!("asked more than {MAX_QUERIES} queries in a row")).into());
+            }
+            if self.background.len() + self.awaited.len() + self.tools.running.len() > MAX_WAITS {
+                return Err(violation(format_args!("set up more than {MAX_WAITS} waits")).into());
+            }
+            // The first delta after a pause is passed on at once. Those that follow it closely wait for each other.
+            let batch_ends_at = Instant::now() + if inputs.last().is_some_and(is_delta) { DELTA_BATCH } else { Duration::ZERO };
+            while self.events.inputs.iter().all(is_delta) && (self.events.inputs.is_empty() || Instant::now() < batch_ends_at) {
+                self.wait(batch_ends_at).await?;
             }
         }
-        if interrupted {
-            return Err(violation("went on with a turn that was interrupted"));
-        }
-        if self.background.len() + self.host_calls.len() > MAX_WAITS {
-            return Err(violation(format_args!("set up more than {MAX_WAITS} waits")));
-        }
-        Ok(None)
     }
 
-    fn setup(&mut self, plan: Plan) -> Setup {
-        let Turn { input, admission, spec, .. } = &*self.turn;
-        let config = &admission.services.config;
-        let policy = input.permission_policy.as_ref().or(config.permission_policy.as_ref());
-        Setup {
-            run_id: input.run_id.clone(),
-            session_id: spec.options.session_id.clone(),
-            model: admission.model.clone(),
-            byok: admission.byok.is_some(),
-            credential: admission.account.label.clone(),
-            prompt: self.images.user_content(input.transcript_prompt(), input.images()),
-            mirror: input.mirror().into(),
-            tools: spec.offer.declarations.iter().map(|tool| tool.handle.clone()).collect(),
-            policy: policy.map(|policy| policy.rules()).unwrap_or_default(),
-            before: plan.before,
-            after: plan.after,
-            compaction_timeout_ms: config.compaction_timeout_ms(),
+    /// Charges the model calls that the inputs tell of. A policy's refusal ends the turn before anything more is run or
+    /// asked of a model, but after the reply that has just been paid for, which follows its usage.
+    fn take_inputs(&mut self) -> Vec<Input> {
+        let mut inputs = std::mem::take(&mut self.events.inputs);
+        let mut refused_from = self.policies.refusal().map(|_| 0);
+        for (position, billing) in self.events.billing.drain(..) {
+            self.meter.record(self.policies, [billing]);
+            refused_from = refused_from.or(self.policies.refusal().map(|_| position));
         }
-    }
-
-    /// Asks the guest what the ending means for the host, for the thread and for the chat's next turn.
-    fn conclude(&mut self, machine: &Machine, setup: Setup, settings_changed: bool, outcome: &Outcome) -> Result<()> {
-        let Turn { admission, chat, report, .. } = &mut *self.turn;
-        let guest = &mut admission.guest;
-        let mut ended = EndedTurn {
-            failure: None,
-            unanswered: Vec::new(),
-            prompt: setup.prompt,
-            replied: outcome.has_effects && self.events.tail.has_replied(),
-            earlier_reply: setup.before.mark.reply_key,
-            settings_changed,
-            recap_bytes: guest.recap_bytes(machine)?,
-        };
-        let mut cause = None;
-        if let Ending::Failed(failure) = &outcome.ending {
-            cause = guest.cause(failure)?;
-            self.needs_reload = guest.needs_reload(failure)?;
-            (ended.failure, ended.unanswered) = (Some(failure.clone()), std::mem::take(&mut self.unanswered));
-        }
-        chat.refusals = guest.refusals_after_turn(&chat.refusals, &ended)?;
-        (report.cause, report.usage) = (cause, outcome.into());
-        Ok(())
-    }
-
-    /// Cancels every wait, stops the runtime, records the end in the binding, and releases the thread. If the guest did
-    /// not finish the turn, it may not have recorded it, so neither the thread nor the binding is trusted.
-    async fn stop(self, guest_finished: bool) {
-        let Self {
-            turn: Turn { caller, policies, chat, meter, report, .. },
-            mut thread,
-            events,
-            inbox,
-            host_calls,
-            background,
-            ..
-        } = self;
-        drop((inbox, host_calls, background));
-        report.token_limit = events.window.and_then(|window| window.token_limit);
-        let mut end = events.close(&mut thread.attachment, &caller.interrupts).await;
-        meter.record(policies, std::mem::take(&mut end.billing));
-        end.last_event = end.last_event.filter(|_| guest_finished);
-        if self.needs_reload || !guest_finished {
-            thread.attachment.mark_dirty();
-        }
-        // The user still gets the answer if the binding cannot be written.
-        if let Some(writer) = &mut chat.binding_writer
-            && let Err(failure) = writer.finish(end, guest_finished.then_some(&chat.refusals), self.is_disposable).await
+        let is_stop = |input: &Input| matches!(input, Input::Question(_)) || STOPPING_POINTS.contains(&kind_of(input));
+        if let Some((start, refusal)) = refused_from.zip(self.policies.refusal())
+            && let Some(stop) = (start..inputs.len()).find(|&at| is_stop(&inputs[at]))
         {
-            thread.attachment.set_reconciled(false);
-            report.notify(&caller.host, Notice::for_operator("binding-not-saved", failure.message)).await;
+            let at = stop + usize::from(kind_of(&inputs[stop]) == "assistant.message");
+            inputs.insert(at, Input::Interrupted(Failure::from(refusal).into()));
         }
-        if thread.lease.is_alive() {
-            thread.lease.mark_healthy();
+        let is_failed_call = |input: &Input| kind_of(input) == "model.call_failure" && !is_of_compaction(input);
+        if let Some(at) = inputs.iter().position(is_failed_call)
+            && let Some(error) = self.thread.upstream.as_ref().and_then(|upstream| upstream.take_error())
+        {
+            inputs.insert(at, Input::ProviderError(error));
         }
+        inputs
     }
 
-    /// Calls the runtime in the background. If the call fails, so does the turn.
-    fn call_runtime(&mut self, method: &'static str, params: serde_json::Value) {
-        let call = self.thread.attachment.call(method, params);
-        self.background.spawn(async move { Completed::RuntimeCall(call.await) });
+    /// Stops the runtime and waits for the binding, whatever the guest has done. If it did not finish the attempt, it may
+    /// not have recorded it, so the thread is not trusted.
+    async fn stop(&mut self, guest_finished: bool) {
+        self.cancel_waits();
+        if let Ok(attachment) = self.thread.attachment() {
+            if self.is_compacting {
+                let abort = attachment.call("session.history.abortManualCompaction", json!({}));
+                let _ = self.events.receive_during(timeout(ABORT_TIMEOUT, abort)).await;
+            }
+            self.events.stop(attachment).await;
+            self.events.close(attachment);
+            if !guest_finished {
+                attachment.set_dirty();
+            }
+        }
+        let billing = self.events.billing.drain(..).map(|(_, billing)| billing).chain(self.events.calls.cut());
+        self.meter.record(self.policies, billing);
+        // The user still gets the answer if the binding cannot be written.
+        if let Some(failure) = self.chat.flush().await {
+            let notice = Notice::for_operator("binding-not-saved", &failure.message);
+            self.thread.set_state(ThreadState::Unchecked);
+            self.outlet.notify(notice).await;
+        }
+        self.thread.release(self.outlet.report.prompt_accepted);
+    }
+
+    async fn close(mut self, outcome: Option<&Outcome>) -> Report {
+        let usage = self.meter.finish(self.policies, outcome.map(Into::into).unwrap_or_default());
+        // The warning is given only once, so it waits for an answer that the owner will read.
+        if self.turn.is_some_and(|turn| turn.for_owner == Some(true))
+            && outcome.is_some_and(|outcome| matches!(outcome.ending, Ending::Answered(_)) && !outcome.is_silent)
+            && self.policies.refusal().is_none()
+            && let Some(warning) = self.meter.quota_warning()
+        {
+            self.outlet.notify(warning).await;
+        }
+        let (unsent, notices) = self.chat.close(&self.caller.interrupts).await;
+        for notice in notices {
+            self.outlet.notify(notice).await;
+        }
+        Report {
+            called_a_tool: self.tools.has_run,
+            usage,
+            token_limit: self.events.window.and_then(|window| window.token_limit),
+            unsent,
+            reached_output_limit: self.thread.upstream.is_some_and(|upstream| upstream.reached_output_limit()),
+            ..self.outlet.report
+        }
     }
 }
 
-fn raw_json(json: String) -> Result<Box<RawValue>> {
-    RawValue::from_string(json).map_err(|_| violation("gave text that is not JSON"))
+fn is_delta(input: &Input) -> bool {
+    kind_of(input).ends_with("_delta")
+}
+
+/// The proxy keeps the errors of the turn's own calls only.
+fn is_of_compaction(input: &Input) -> bool {
+    matches!(input, Input::Event(event) if crate::runtime::is_compaction(&event.data))
 }

@@ -1,110 +1,156 @@
-//! Waits for whatever happens next in a turn, and turns it into an input for the guest.
+//! Waits for whatever happens next in an attempt, and turns it into an input for the guest.
 
 use std::time::Duration;
 
+use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep_until};
 
-use super::policies::{Origin, PendingCall};
-use super::{Completed, Driver, Fault, HostAnswer};
-use crate::component::Machine;
-use crate::failure::{ErrorCode, Failure, Result};
+use super::driver::{Awaited, Background, Driver};
+use super::tools::{Done, Origin, PendingCall};
+use super::{dropped_prompt, hooks};
+use crate::failure::{ErrorCode, Result};
 use crate::interrupt::sleep_until_some;
-use crate::protocol::CheckParams;
+use crate::policy::Place;
+use crate::protocol::{CheckParams, SteerParams};
 use crate::proxy::Upstream;
-use crate::runtime::RuntimeError;
-use crate::turn::Turn;
-use crate::wit::turn::Happening;
-use crate::wit::types::Notice;
+use crate::runtime::{RuntimeError, user_message};
+use crate::wit::chat::{Input, Notice};
 
 /// How long the idle event may lag behind the end of the model's work before the runtime is asked why.
 const IDLE_GRACE: Duration = Duration::from_millis(300);
 
-impl Driver<'_, '_> {
-    pub(super) async fn wait(&mut self, machine: &Machine) -> Result<()> {
-        let Turn { caller, admission, spec, .. } = &mut *self.turn;
-        let upstream = spec.upstream.as_deref();
+impl Driver<'_> {
+    pub(super) async fn wait(&mut self, batch_ends_at: Instant) -> Result<()> {
+        for hook in std::mem::take(&mut self.events.hooks) {
+            let runtime = self.thread.attachment()?.runtime.peer.clone();
+            let output = hooks::call(hook, self.thread.options, &self.caller.host, runtime);
+            self.awaited.spawn(async move { Awaited::Hook(output.await.ok()) });
+        }
+        let (interrupts, upstream) = (self.caller.interrupts.clone(), self.thread.upstream.clone());
         // A provider's own timeout, which the proxy enforces, may be longer than the runtime's.
-        let provider_timeout = upstream.and_then(Upstream::timeout).unwrap_or_default();
-        let stall_timeout = admission.services.config.stall_timeout() + provider_timeout;
-        let last_progress = self.fault.iter().map(Fault::quiet_until).fold(self.events.last_progress, Instant::max);
-        let stalls_at = last_progress + stall_timeout;
-        let fault_timer = sleep_until_some(self.fault.as_ref().and_then(Fault::timer));
-        let proxy_stopped = async { Some(upstream?.stopped().await) };
-        let idle_is_overdue = sleep_until_some(self.events.work_ended_at().map(|ended_at| ended_at + IDLE_GRACE));
+        let provider_timeout = upstream.as_deref().and_then(Upstream::timeout).unwrap_or_default();
+        let stall_timeout = self.admission.services.config.stall_timeout() + provider_timeout;
+        let stalls_at = self.events.last_progress.max(self.silent_until) + stall_timeout;
+        let may_stall = self.awaited.is_empty() && self.tools.running.is_empty();
+        let proxy_stopped = async { Some(upstream.as_ref()?.stopped().await) };
+        let idle_is_overdue = sleep_until_some(self.events.work_ended.map(|(at, _)| at + IDLE_GRACE));
         // The runtime would hold back steering that came before the prompt is in the thread until the prompt is answered.
-        let can_steer = !self.events.user_messages.is_empty();
-        let prompt_is_overdue = sleep_until_some(self.prompt_due_at.filter(|_| self.events.user_messages.is_empty()));
+        let has_prompt = self.events.user_messages > 0;
+        let prompt_is_overdue = sleep_until_some(self.prompt_due_at.filter(|_| !has_prompt));
         let has_batch = !self.events.inputs.is_empty();
-        let waits_on_host = !self.host_calls.is_empty();
         tokio::select! {
             biased;
-            interruption = caller.interrupts.wait() => {
-                self.events.wait_for_prompt(&caller.interrupts).await;
-                self.events.push(Happening::Interrupted(interruption));
+            interruption = interrupts.wait() => {
+                self.events.wait_for_prompt(&interrupts).await;
+                self.events.inputs.push(Input::Interrupted(interruption));
             }
             Some(failure) = proxy_stopped => {
-                self.events.wait_for_prompt(&caller.interrupts).await;
+                self.events.wait_for_prompt(&interrupts).await;
                 self.fail(failure);
             }
-            Some(Ok(answer)) = self.host_calls.join_next() => self.on_host_answer(machine, answer)?,
-            Some((message, accepted)) = self.inbox.steering.recv(), if can_steer => self.steer(message, accepted).await,
+            Some(Ok(done)) = self.tools.running.join_next() => self.on_tool(done),
+            Some(Ok(awaited)) = self.awaited.join_next() => self.on_awaited(awaited),
+            Some((message, accepted)) = self.inbox.steering.recv(), if has_prompt => self.steer(message, accepted).await?,
             Some((CheckParams { call_id: id, name, args, .. }, answer)) = self.inbox.checks.recv() => {
-                self.check_call(PendingCall { id, name, args, origin: Origin::Host(answer) })?
+                let call = PendingCall { id, name, args, origin: Origin::Host(answer) };
+                self.tools.check(call, self.policies, &mut self.chat);
             }
-            () = sleep_until(self.batch_ends_at), if has_batch => {}
+            () = sleep_until(batch_ends_at), if has_batch => {}
             is_open = self.events.receive() => if !is_open {
-                let exit = self.thread.lease.stopped().await;
+                let exit = self.thread.attachment()?.runtime.stopped().await;
                 self.fail(RuntimeError::Exited(exit).into());
             },
-            Some(_) = idle_is_overdue => self.on_idle_overdue().await,
-            Some(_) = prompt_is_overdue => self.check_prompt(),
-            Some(_) = fault_timer => self.on_fault_timer().await,
-            () = sleep_until(stalls_at), if !waits_on_host => {
+            Some(_) = idle_is_overdue => self.on_idle_overdue().await?,
+            Some(_) = prompt_is_overdue => {
+                self.prompt_due_at = None;
+                let check = dropped_prompt::check(self.thread.attachment()?);
+                self.background.spawn(async move { Background::PromptCheck(check.await) });
+            }
+            Some(Ok(done)) = self.background.join_next() => self.on_background(done),
+            () = sleep_until(stalls_at), if may_stall => {
                 let last = &self.events.last_event_type;
                 let why = format!("the runtime was silent for {stall_timeout:?} (stallTimeoutMs); its last event was {last}");
                 self.fail(ErrorCode::Stalled.because(why));
             }
-            Some(Ok(completed)) = self.background.join_next() => match completed {
-                Completed::Alarm(number) => self.events.push(Happening::Alarm(number)),
-                Completed::PromptCheck(finding) => self.on_prompt_checked(finding),
-                Completed::RuntimeCall(Ok(())) => {}
-                Completed::RuntimeCall(Err(error)) => {
-                    let failure = admission.explain(error);
-                    self.fail(failure);
-                }
-            },
         }
         Ok(())
     }
 
-    pub(super) fn fail(&mut self, failure: Failure) {
-        self.events.push(Happening::Interrupted(failure.into()));
+    fn on_tool(&mut self, done: Done) {
+        self.events.last_progress = Instant::now();
+        match done {
+            Done::Asked(approval) => return self.tools.on_approval(approval, self.policies, &mut self.chat),
+            Done::Returned(returned) => {
+                self.events.inputs.push(Input::ToolReturned(returned.for_guest(self.policies, &mut self.outlet.images)));
+            }
+            Done::Checked => {}
+        }
+        self.end_if_refused();
     }
 
-    fn on_host_answer(&mut self, machine: &Machine, answer: HostAnswer) -> Result<()> {
+    fn on_awaited(&mut self, awaited: Awaited) {
         self.events.last_progress = Instant::now();
-        match answer {
-            HostAnswer::Tool { request_id, call_id, output } => {
-                self.return_result(machine, &request_id, call_id, output)?
+        match awaited {
+            Awaited::Reply(number, reply) => self.events.inputs.push(Input::Reply((number, reply))),
+            Awaited::Hook(output) => output.into_iter().for_each(|output| output.pass_on(self.policies)),
+            Awaited::Compacted(answer) => {
+                // The events of its model calls came first, and are billed.
+                self.events.catch_up();
+                self.is_compacting = answer.is_err();
+                let answer = answer.map(|json| json.get().to_owned()).map_err(|error| self.admission.explain(error));
+                self.events.inputs.push(Input::Compacted(answer));
             }
-            HostAnswer::Question(number, reply) => self.events.push(Happening::QuestionAnswered((number, reply))),
-            HostAnswer::Approval(approval) => self.on_approval(approval)?,
-            HostAnswer::Hook(output) => output.into_iter().for_each(|output| self.pass_on(output)),
         }
+    }
+
+    fn on_background(&mut self, done: Background) {
+        match done {
+            Background::Alarm(number) => self.events.inputs.push(Input::Alarm(number)),
+            Background::RuntimeCall(called) => called.unwrap_or_else(|error| self.fail_with(error)),
+            Background::PromptCheck(finding) => {
+                self.events.catch_up();
+                if self.events.user_messages == 0 {
+                    match finding.judge(&mut self.admission, self.events.last_progress.elapsed()) {
+                        Some(failure) => self.fail(failure),
+                        None => self.prompt_due_at = Some(dropped_prompt::next_check()),
+                    }
+                }
+            }
+        }
+    }
+
+    /// Unanswered, the message goes back to the host.
+    async fn steer(&mut self, SteerParams { text, images, .. }: SteerParams, accepted: oneshot::Sender<bool>) -> Result<()> {
+        if self.policies.refusal().is_some() || !self.takes_steering {
+            return Ok(());
+        }
+        let Ok(rewritten) = self.policies.rewrite(Place::Prompt, &text) else {
+            self.end_if_refused();
+            return Ok(());
+        };
+        let images = images.unwrap_or_default();
+        let mut message = user_message(&rewritten, &images);
+        message["mode"] = "immediate".into();
+        let sent = self.events.send(self.thread.attachment()?, message, &self.caller.interrupts).await;
+        if sent.is_ok() {
+            // This goes ahead of the events that arrived meanwhile, so that an idle event among them does not end the turn.
+            let content = self.outlet.images.user_content(&text, &images);
+            self.events.inputs.insert(0, Input::Steered((content, rewritten.into_owned())));
+        }
+        let _ = accepted.send(sent.is_ok());
         Ok(())
     }
 
     /// The runtime goes idle only once it has written the thread, and never if it could not. An explicit save either
     /// waits for that write or gives the reason why it failed.
-    async fn on_idle_overdue(&mut self) {
-        let Turn { caller, admission, report, .. } = &mut *self.turn;
-        let save = self.events.receive_during(self.thread.attachment.save());
-        let Ok(saved) = caller.interrupts.run(async { Ok(save.await) }).await else { return };
-        if let Err(error) = saved {
-            report
-                .notify(&caller.host, Notice::for_operator("thread-not-saved", admission.explain(error).message))
-                .await;
+    async fn on_idle_overdue(&mut self) -> Result<()> {
+        let save = self.events.receive_during(self.thread.attachment()?.save());
+        if let Ok(saved) = self.caller.interrupts.run(async { Ok(save.await) }).await {
+            if let Err(error) = saved {
+                self.outlet.notify(Notice::for_operator("thread-not-saved", self.admission.explain(error).message)).await;
+            }
+            self.events.assume_idle();
         }
-        self.events.assume_idle();
+        Ok(())
     }
 }

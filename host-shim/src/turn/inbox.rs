@@ -12,8 +12,8 @@ type Checked = Result<Option<Box<RawValue>>, String>;
 pub type CheckAnswer = oneshot::Sender<Checked>;
 
 pub struct Inbox {
-    pub(super) steering: mpsc::Receiver<(SteerParams, oneshot::Sender<bool>)>,
-    pub(super) checks: mpsc::Receiver<(CheckParams, CheckAnswer)>,
+    pub steering: mpsc::Receiver<(SteerParams, oneshot::Sender<bool>)>,
+    pub checks: mpsc::Receiver<(CheckParams, CheckAnswer)>,
 }
 
 #[derive(Clone)]

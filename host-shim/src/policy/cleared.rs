@@ -1,0 +1,73 @@
+//! Holds the component to the policies on text. The component asks them about each line that the model says, and any
+//! other line that it would show or store is put to them here.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use super::chain::Chain;
+use crate::component::policy::Place;
+use crate::failure::{ErrorCode, Result};
+use crate::wit::chat;
+
+impl From<chat::Place> for Place {
+    fn from(place: chat::Place) -> Self {
+        match place {
+            chat::Place::Reply => Self::Reply,
+            chat::Place::Reasoning => Self::Reasoning,
+            chat::Place::Recap => Self::Recap,
+        }
+    }
+}
+
+/// What the policies have returned to the component in one turn.
+#[derive(Default)]
+pub struct Cleared {
+    lines: HashSet<String>,
+    pub has_history: bool,
+}
+
+impl Cleared {
+    /// For [`Place::Recap`], the text is a message's content as JSON.
+    pub fn rewrite(&mut self, policies: &mut Chain, place: Place, text: &str) -> Result<String> {
+        if place == Place::Recap {
+            let mut content = serde_json::from_str(text)
+                .map_err(|error| ErrorCode::InvalidRequest.because(format_args!("a message cannot be read: {error}")))?;
+            policies.rewrite_content(place, &mut content)?;
+            self.has_history = true;
+            return Ok(content.to_string());
+        }
+        let text = policies.rewrite(place, text)?.into_owned();
+        self.lines.extend(text.lines().map(|line| line.trim().to_owned()));
+        Ok(text)
+    }
+
+    /// A line on which a policy fails is dropped, and the turn is then refused.
+    pub fn text(&self, policies: &mut Chain, place: Place, text: String) -> String {
+        if !policies.changes_text() {
+            return text;
+        }
+        let clear = |line| match str::trim(line) {
+            known if known.is_empty() || self.lines.contains(known) => line.into(),
+            _ => policies.rewrite(place, line).unwrap_or_default(),
+        };
+        text.split_inclusive('\n').map(clear).collect()
+    }
+
+    /// As [`Self::text`], for an OpenClaw message.
+    pub fn message(&self, policies: &mut Chain, json: String) -> String {
+        let parsed = policies.changes_text().then(|| serde_json::from_str::<Value>(&json).ok()).flatten();
+        let Some(mut message) = parsed.filter(|message| message["role"] == "assistant") else { return json };
+        let blocks = match &mut message["content"] {
+            Value::Array(blocks) => blocks.as_mut_slice(),
+            other => std::slice::from_mut(other),
+        };
+        for block in blocks {
+            let (place, field) = if block["type"] == "thinking" { (Place::Reasoning, "thinking") } else { (Place::Reply, "text") };
+            if let Some(Value::String(text)) = if block.is_string() { Some(block) } else { block.get_mut(field) } {
+                *text = self.text(policies, place, std::mem::take(text));
+            }
+        }
+        message.to_string()
+    }
+}

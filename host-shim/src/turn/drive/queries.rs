@@ -1,0 +1,123 @@
+//! Answers the guest's queries.
+
+use serde_json::json;
+use tokio::task::block_in_place;
+use tokio::time::Instant;
+
+use super::driver::Driver;
+use super::dropped_prompt;
+use crate::chat::for_guest;
+use crate::failure::{ErrorCode, Result, violation};
+use crate::interrupt::Interruption;
+use crate::policy::Place;
+use crate::protocol::Event;
+use crate::runtime::user_message;
+use crate::wit::chat::{Answer, Preamble, Query};
+
+impl Driver<'_> {
+    /// An interruption ends the attempt at once if it comes while a thread is being opened, as nothing has happened yet.
+    pub(super) async fn answer(&mut self, query: Query) -> Result<Result<Answer>, Interruption> {
+        let interrupts = self.caller.interrupts.clone();
+        let answer = match query {
+            Query::Rewrite((place, texts)) => {
+                let rewrite = |text: &String| self.outlet.cleared.rewrite(self.policies, place.into(), text);
+                block_in_place(|| texts.iter().map(rewrite).collect::<Result<_>>()).map(Answer::Texts)
+            }
+            Query::FindFallback(code) => {
+                let found = interrupts.run(async { Ok(self.caller.host.has_fallback(code).await) });
+                Ok(Answer::Flag(self.events.receive_during(found).await.unwrap_or(false)))
+            }
+            Query::TryAgain if let Some(refusal) = self.policies.refusal() => Err(refusal.into()),
+            Query::TryAgain => {
+                let tried = self.events.try_again(self.thread.attachment()?, &interrupts).await;
+                tried.map(|()| Answer::Done).map_err(|error| self.admission.explain(error))
+            }
+            Query::Stop => {
+                self.cancel_waits();
+                let was_busy = !self.events.is_idle;
+                self.events.stop(self.thread.attachment()?).await;
+                Ok(Answer::Flag(was_busy))
+            }
+            Query::SaveThread => {
+                match interrupts.run_clean_up(self.events.receive_during(self.thread.attachment()?.save())).await {
+                    Some(saved) => saved.map(|()| Answer::Done).map_err(|error| self.admission.explain(error)),
+                    None => Err(ErrorCode::TimedOut.because("the attempt ended before its thread was saved")),
+                }
+            }
+            // The runtime never gets an accepted prompt again.
+            _ if self.outlet.report.prompt_accepted => Err(violation("would open a thread after its prompt was accepted")),
+            Query::Send(preamble) => self.send(preamble).await.map(|()| Answer::Done),
+            query => interrupts.run(async { Ok(self.open(query).await) }).await?,
+        };
+        self.events.last_progress = Instant::now();
+        Ok(answer)
+    }
+
+    async fn open(&mut self, query: Query) -> Result<Answer> {
+        let Self { admission, thread, chat, .. } = self;
+        let answer = match query {
+            Query::Connect(offer) => {
+                let catalog = thread.connect(admission, &self.caller.host, offer).await?;
+                // `auto` has no limit in the catalog, since its model is chosen with the prompt.
+                let limit = catalog.as_ref().and_then(|it| it.find(&admission.model.id)?.context_tokens?.try_into().ok());
+                self.meter.connect(thread.upstream.clone(), catalog);
+                Ok(Answer::PromptLimit(limit))
+            }
+            Query::Attach(settings) => {
+                let state = thread.attach(admission, chat, &settings).await?;
+                self.events.wanted = settings.events;
+                Ok(Answer::Attached(state))
+            }
+            Query::ReadHistory => {
+                let read = self.caller.host.read_history().await.map_err(|error| {
+                    tracing::warn!("the transcript could not be read: {error}");
+                    ErrorCode::InvalidRequest.because(error)
+                })?;
+                Ok(Answer::Messages(read.map(for_guest)))
+            }
+            Query::Cut(event) => {
+                chat.flush().await;
+                thread.attachment()?.truncate(&event).await.map(|()| Answer::Done)
+            }
+            Query::MessageAfter(known) => thread.attachment()?.user_message_after(&known).await.map(Answer::EventId),
+            Query::EndsWith(event) => thread.attachment()?.ends_with(&event).await.map(Answer::Flag),
+            _ => thread.attachment()?.call("session.model.list", json!({})).await.map(|()| Answer::Done),
+        };
+        answer.map_err(|error| admission.explain(error))
+    }
+
+    async fn send(&mut self, Preamble { recap, standing_context, reason }: Preamble) -> Result<()> {
+        let turn = self.turn.ok_or_else(|| violation("would send a prompt in a compaction"))?;
+        let mut text = recap.unwrap_or_default();
+        if !self.outlet.cleared.has_history {
+            text = self.policies.rewrite(Place::Recap, &text)?.into_owned();
+        }
+        if let Some(context) = turn.standing_context.as_ref().filter(|_| standing_context) {
+            text.extend([&*self.policies.rewrite(Place::Prompt, context)?, "\n\n"]);
+        }
+        text.push_str(&self.text);
+        let mut message = user_message(&text, turn.images());
+        if let Some(schema) = &turn.response_schema {
+            message["responseFormat"] = json!({ "type": "json_schema", "jsonSchema": schema });
+        }
+
+        self.outlet.report.thread = self.thread.describe(reason);
+        let attachment = self.thread.attachment()?;
+        self.events.listen(attachment);
+        if let Err(error) = self.events.send(attachment, message, &self.caller.interrupts).await
+            && self.events.user_messages == 0
+        {
+            self.events.close(attachment);
+            self.events.inputs.clear();
+            attachment.set_dirty();
+            return Err(self.admission.explain(error));
+        }
+        self.chat.accept(attachment.id);
+        self.meter.count_turn();
+        (self.outlet.report.prompt_accepted, self.prompt_due_at) = (true, Some(dropped_prompt::next_check()));
+        if let Some(thread) = self.outlet.report.thread.clone() {
+            self.caller.host.emit(Event::Accepted { thread, withheld_tools: self.policies.withheld() }).await;
+        }
+        Ok(())
+    }
+}
