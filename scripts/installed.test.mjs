@@ -1,14 +1,14 @@
 // Started by check-install, which names the binary that `cargo install` made and the log of that build.
 import assert from "node:assert/strict";
-import { execFile, execFileSync, spawnSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
 import { test } from "node:test";
 import { pathToFileURL } from "node:url";
-import { promisify } from "node:util";
 import manifest from "../host-shim/openclaw/package.json" with { type: "json" };
 import { libcProblem, PLATFORMS, requiredGlibc, shimPackage } from "../host-shim/openclaw/src/platform.ts";
+import { runShim } from "../tests/openclaw/alone.mjs";
 import { installOpenClaw, until } from "../tests/openclaw/gateway.mjs";
 import { writeFile, writeProgram } from "../tests/support/inspect.mjs";
 import { script, startModel } from "../tests/support/model.mjs";
@@ -126,17 +126,12 @@ test("the shim needs no newer glibc than GitHub's runtime", () => {
 
 test("the binary from cargo install runs a turn", async (t) => {
   const model = await modelFor(t);
-  const home = scratchFor(t);
-  const provider = { baseUrl: `${model.url}/v1`, api: "openai-completions", apiKey: "key", models: [{ id: "m1" }] };
-  const plugin = { runtime: { path: runtimes.bundled }, byok: { allowOrigins: [model.url] } };
-  const config = {
-    models: { providers: { scripted: provider } },
-    plugins: { entries: { copilot: { config: plugin } } },
-  };
-  fs.writeFileSync(path.join(home, "openclaw.json"), JSON.stringify(config));
+  const claw = await installOpenClaw();
+  t.after(() => claw.close());
+  claw.writeConfig(claw.scriptedConfig(model.url));
 
-  const args = ["--config", "openclaw.json", "run", "--model", "scripted/m1", script({ text: "installed by cargo" })];
-  const { stdout } = await promisify(execFile)(process.env.INSTALLED_BINARY, args, { cwd: home, env: { HOME: home } });
+  const args = ["run", "--model", "scripted/m1", script({ text: "installed by cargo" })];
+  const { stdout } = await runShim(claw, args, { program: process.env.INSTALLED_BINARY });
   assert.equal(stdout.trim(), "installed by cargo");
 });
 

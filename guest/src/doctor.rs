@@ -9,13 +9,20 @@ const REINSTALL: &str = "Run `openclaw copilot install`, or point runtime.path a
 
 pub fn judge(observation: Observation) -> Vec<Finding> {
     match observation {
+        Observation::OpenclawMissing => vec![fail(
+            "openclaw",
+            "openclaw-missing",
+            "cannot find `openclaw`, which reads the config, so the rest is checked as if there were none".to_owned(),
+            "Install OpenClaw, or add its folder to PATH.",
+        )],
+        Observation::PluginNotLoaded(said) => {
+            let remedy = "Install this release with `openclaw plugins install`, and enable it.";
+            let finding = fail("plugins", "plugin-not-loaded", "OpenClaw did not run the plugin".to_owned(), remedy);
+            vec![Finding { raw_error: Some(said), ..finding }]
+        }
         Observation::BadConfig(why) => {
-            vec![fail(
-                "config",
-                "bad-config",
-                why,
-                "Correct the file; `copilot-harness schema` lists the keys of the plugin.",
-            )]
+            let remedy = "Correct the file; `copilot-harness schema` lists the keys of the plugin.";
+            vec![fail("config", "bad-config", why, remedy)]
         }
         Observation::Runtime(probe) => vec![runtime(probe)],
         Observation::Home(probe) => vec![home(probe)],
@@ -26,7 +33,6 @@ pub fn judge(observation: Observation) -> Vec<Finding> {
             "no model runs on copilot yet".to_owned(),
             r#"Give a model `agentRuntime: { id: "copilot" }` under agents.defaults.models."#,
         )],
-        Observation::McpServers(_) => Vec::new(),
         Observation::AllowList(allowed) => vec![allow_list(&allowed)],
         Observation::UnsetVariable((key, name)) => vec![fail(
             "config",
@@ -84,10 +90,8 @@ fn home(HomeProbe { path, write_error, has_hooks }: HomeProbe) -> Finding {
 
 fn route(probe: RouteProbe) -> Vec<Finding> {
     let subject = &probe.subject;
-    match probe.runtime.as_deref() {
-        Some(PLUGIN_ID) => {}
-        Some(other) => return vec![pass("route", format!("{subject} runs on {other}"))],
-        None => return vec![pass("route", format!("{subject} runs on OpenClaw's default runtime"))],
+    if probe.runtime != PLUGIN_ID {
+        return vec![pass("route", format!("{subject} runs on {}", probe.runtime))];
     }
     let account = match &probe.account {
         Ok(account) => account,

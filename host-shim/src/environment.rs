@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-#[derive(Clone, Default)]
+use serde::Deserialize;
+
+#[derive(Clone, Default, Deserialize)]
 pub struct Environment(BTreeMap<String, String>);
 
 impl Environment {
@@ -19,31 +21,10 @@ impl Environment {
         self.0.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
     }
 
-    pub fn set_if_absent(&mut self, name: String, value: String) {
-        if self.get(&name).is_none() {
-            self.0.insert(name, value);
-        }
-    }
-
-    /// Sets those of `variables` that have no value yet.
-    pub fn add_missing(&mut self, variables: impl IntoIterator<Item = (String, String)>) {
-        variables.into_iter().for_each(|(name, value)| self.set_if_absent(name, value));
-    }
-
     /// OpenClaw's state folder.
     pub fn state_dir(&self) -> PathBuf {
-        self.get("OPENCLAW_STATE_DIR").map_or_else(|| self.openclaw_home().join(".openclaw"), absolute)
-    }
-
-    /// OpenClaw's files of variables, highest rank first. `gateway.env` belongs to the default state folder alone.
-    pub fn dotenv_files(&self) -> Vec<PathBuf> {
-        let (home, state) = (self.openclaw_home(), self.state_dir());
-        let gateway = (state == home.join(".openclaw")).then(|| home.join(".config/openclaw/gateway.env"));
-        [state.join(".env")].into_iter().chain(gateway).collect()
-    }
-
-    fn openclaw_home(&self) -> PathBuf {
-        absolute(self.get("OPENCLAW_HOME").unwrap_or("~"))
+        let home = || absolute(self.get("OPENCLAW_HOME").unwrap_or("~"));
+        self.get("OPENCLAW_STATE_DIR").map_or_else(|| home().join(".openclaw"), absolute)
     }
 }
 

@@ -1,6 +1,5 @@
-// `openclaw copilot doctor` in the real OpenClaw, and the shim's stand-alone reader compared with it.
+// `openclaw copilot doctor` in the real OpenClaw.
 import assert from "node:assert/strict";
-import { execFile } from "node:child_process";
 import fs from "node:fs";
 import path from "node:path";
 import { after, before, beforeEach, test } from "node:test";
@@ -10,6 +9,7 @@ import { liveCheckStep } from "../support/answers.mjs";
 import { assertIncludes, assertLacks, writeFile } from "../support/inspect.mjs";
 import { startModel } from "../support/model.mjs";
 import { ON_COPILOT } from "../support/shim.mjs";
+import { runShim, withOpenClaw } from "./alone.mjs";
 import { installOpenClaw, PROVIDER_KEY } from "./gateway.mjs";
 import { nextHost } from "./next-host/control.mjs";
 
@@ -64,17 +64,12 @@ async function reportOf(run) {
 
 const inOpenClaw = (...args) => reportOf(() => claw.run(["copilot", "doctor", "--json", ...args], { check: false }));
 
-function standAlone(...args) {
-  const shim = path.join(claw.pluginRoot, "bin/copilot-harness");
-  const { promise, resolve } = Promise.withResolvers();
-  const done = (error, stdout, stderr) => resolve({ code: error?.code ?? 0, stdout, stderr });
-  return reportOf(() => (execFile(shim, ["doctor", "--json", ...args], { env: claw.env }, done), promise));
-}
+const alone = (...args) => reportOf(() => runShim(claw, ["doctor", "--json", ...args]));
 
 const keysSent = ({ requests }) =>
   Object.fromEntries(Object.entries(requests).map(([id, { headers }]) => [id, headers.authorization.split(" ")[1]]));
 
-test("the stand-alone reader resolves a model's name as OpenClaw does", async () => {
+test("doctor resolves a model's name as OpenClaw does", async () => {
   const listing = (...ids) => ({ models: ids.map((id) => ({ id, name: id })) });
   const config = configWith({
     acme: listing("m1", "both", "Cased", "org/deep"),
@@ -117,11 +112,10 @@ test("the stand-alone reader resolves a model's name as OpenClaw does", async ()
   claw.writeConfig(config);
 
   const routes = (await inOpenClaw()).said("route");
-  assert.deepEqual((await standAlone()).said("route"), routes);
   assertIncludes(routes.join("\n"), "a0: acme/m1 runs on elsewhere", "a11: acme/m1 runs on elsewhere");
 });
 
-test("both doctors name the models of heartbeats, sub-agents and the memory flush that redact cannot rewrite in place", async () => {
+test("doctor names the models of heartbeats, sub-agents and the memory flush that redact cannot rewrite in place", async () => {
   const config = configWith({ acme: {}, other: { agentRuntime: { id: "openclaw" } } });
   Object.assign(config.agents.defaults, {
     models: {},
@@ -138,22 +132,20 @@ test("both doctors name the models of heartbeats, sub-agents and the memory flus
   config.plugins.entries.copilot.config.policies = [{ use: "redact" }];
   claw.writeConfig(config);
 
-  for (const doctor of [inOpenClaw, standAlone]) {
-    const named = (await doctor()).said("policy").flatMap((line) => /^(.*) is not routed/.exec(line)?.[1] ?? []);
-    assert.deepEqual(named, [
-      "inherits: other/beat",
-      "inherits: other/flush",
-      "inherits: other/helper",
-      "inherits: other/spare",
-      "overrides: other/flush",
-      "partly: other/flush",
-      "partly: other/helper",
-      "partly: other/own",
-    ]);
-  }
+  const named = (await inOpenClaw()).said("policy").flatMap((line) => /^(.*) is not routed/.exec(line)?.[1] ?? []);
+  assert.deepEqual(named, [
+    "inherits: other/beat",
+    "inherits: other/flush",
+    "inherits: other/helper",
+    "inherits: other/spare",
+    "overrides: other/flush",
+    "partly: other/flush",
+    "partly: other/helper",
+    "partly: other/own",
+  ]);
 });
 
-test("the stand-alone reader resolves variables and .env as OpenClaw does", async () => {
+test("the shim's own doctor gets variables as OpenClaw resolves them, even where plugins.allow lacks the plugin", async () => {
   const lines = [
     "\uFEFFFIRST=after a BOM",
     "# it's a comment",
@@ -191,29 +183,25 @@ test("the stand-alone reader resolves variables and .env as OpenClaw does", asyn
       request: { auth: { mode: "authorization-bearer", token: "$ACME_KEY" }, headers: { "X-Team": "$TEAM" } },
     },
   });
+  config.plugins.allow = ["openclaw-copilot-wasm"];
   config.env = { vars: { BLOCK: "from the block", TEAM: "outranked" } };
   const names = [...lines.join("\n").matchAll(/([A-Z_]{4,}) ?[=:]/g)].map(([, name]) => name);
   const variables = Object.fromEntries([...names, "BLOCK"].map((name) => [name, `\${${name}}`]));
   config.agents.defaults.params = { extra_body: { variables: { ...variables, bare: "$TEAM", escaped: "$${TEAM}" } } };
   claw.writeConfig(config);
 
-  const sent = (report) => ({
-    failures: report.failures.toSorted(),
-    keys: keysSent(report),
-    headers: Object.values(report.requests).map(({ headers }) =>
-      ["team", "price", "inside"].map((name) => headers[`x-${name}`]),
-    ),
-    variables: report.requests.shorthand.body.variables,
-  });
-  const theirs = sent(await inOpenClaw("--live"));
-  assert.deepEqual(sent(await standAlone("--live")), theirs);
-  assert.partialDeepStrictEqual(theirs, {
+  const report = await alone("--live");
+  assertIncludes(report.failures.join("\n"), "package-name-in-allow");
+  const headers = ["team", "price", "inside"].map((name) => report.requests.shorthand.headers[`x-${name}`]);
+  assert.deepEqual(headers, ["blue", "$5", "a $TEAM"]);
+  const sent = { keys: keysSent(report), variables: report.requests.shorthand.body.variables };
+  assert.partialDeepStrictEqual(sent, {
     keys: { shorthand: "sk-planted-ab$cd", request: "sk-planted-ab$cd" },
     variables: { APOSTROPHE: "it's", TWICE: "last", HIDDEN: "${HIDDEN}" },
   });
 });
 
-test("doctor uses the secrets that only OpenClaw can read, and the stand-alone reader says that it cannot", async () => {
+test("the shim's own doctor and run use auth profiles, and secrets that are in files", async () => {
   const file = writeFile(path.join(claw.stateDir, "secrets.json"), JSON.stringify({ key: "sk-planted-file" }));
   fs.chmodSync(file, 0o600);
   const fromFile = { source: "file", provider: "vault", id: "/key" };
@@ -235,7 +223,7 @@ test("doctor uses the secrets that only OpenClaw can read, and the stand-alone r
   }
   claw.writeConfig(config);
 
-  const report = await inOpenClaw("--live");
+  const report = await alone("--live");
   assert.deepEqual([report.failures, report.said("config")], [[], []]);
   assert.deepEqual(keysSent(report), {
     pinned: "sk-planted-pinned:second",
@@ -246,9 +234,9 @@ test("doctor uses the secrets that only OpenClaw can read, and the stand-alone r
   assert.equal(report.requests.headed.headers["x-key"], "sk-planted-file");
   assertIncludes(report.said("auth").at(-1), "rotates among rotating:second, rotating:first");
 
-  const needs = (await standAlone()).said("config");
-  assert.equal(needs.length, 4);
-  assertIncludes(needs.join("\n"), "filed.apiKey", "headed.headers.X-Key", '"pinned:second"', '"rotating:second"');
+  const { code, stderr } = await runShim(claw, ["run", "--model", "rotating/m1@rotating:first", "hello"]);
+  assert.equal(code, 0, stderr);
+  assert.equal(model.calls().at(-1).headers.authorization, "Bearer sk-planted-rotating:first");
 });
 
 test("each route that OpenClaw cannot use is a finding, and the others are still checked", async () => {
@@ -349,7 +337,8 @@ test("with nothing routed, doctor checks the subscription, and it takes the shim
   );
 
   const other = writeFile(path.join(claw.root, "other.json"), JSON.stringify(configWith({ elsewhere: {} })));
-  assert.deepEqual((await inOpenClaw("--config", other)).said("route"), ["main: elsewhere/m1 runs on copilot"]);
+  const withOther = () => claw.run(["copilot", "doctor", "--json", "--config", other], { env: withOpenClaw(claw) });
+  assert.deepEqual((await reportOf(withOther)).said("route"), ["main: elsewhere/m1 runs on copilot"]);
   for (const [args, cause] of [
     [["--agent", "nobody"], "it has main, work"],
     [["--bogus"], "--bogus"],
@@ -360,7 +349,7 @@ test("with nothing routed, doctor checks the subscription, and it takes the shim
   }
 });
 
-test("doctor takes a key that only the running gateway's environment holds", async () => {
+test("the shim's own doctor takes a key that only the running gateway's environment holds", async () => {
   // A gateway that starts on a config without OpenClaw's `meta` block restores the backup that an earlier test left.
   await claw.close();
   claw = await installOpenClaw();
@@ -368,7 +357,7 @@ test("doctor takes a key that only the running gateway's environment holds", asy
   config.agents.defaults.models["shorthand/*"] = {};
   claw.writeConfig(config);
   const gateway = await claw.startGateway({ env: { GATEWAY_KEY: "sk-planted-in-gateway" } });
-  const report = await inOpenClaw("--live").finally(() => gateway.stop());
+  const report = await alone("--live").finally(() => gateway.stop());
   assert.deepEqual(report.failures, []);
   assert.deepEqual(keysSent(report), { shorthand: "sk-planted-in-gateway" });
   // A wildcard is checked, but names no model to call.

@@ -132,7 +132,7 @@ test("the audit has no input unless asked, no credential, and nothing of an inco
 test("run obeys a policy, and policy log and doctor show what it decided and which model it cannot cover in place", async (t) => {
   const desk = await deskFor(t);
   const config = desk.byok({ policies: [{ use: "budget", settings: { tokensPerDay: 0 } }] });
-  config.agents.defaults.model = { primary: "acme/acme-1", fallbacks: ["openai/gpt-5"] };
+  config.routes.push({ agentId: "main", model: "openai/gpt-5", runtime: "openclaw", resolution: "skipped" });
   desk.configure(config);
   assertIncludes(
     exited(await desk.cli(["run", "--session", "s", "hello"]), 1).stderr,
@@ -145,13 +145,13 @@ test("run obeys a policy, and policy log and doctor show what it decided and whi
   assert.match(listed, /^budget \(stock\), sha256:\w{64}, enforce: its audit has 1 refuse$/);
   assert.deepEqual(others, []);
 
-  config.plugins.entries.copilot.config.policies = [{ use: "redact" }];
+  config.pluginConfig.policies = [{ use: "redact" }];
   desk.configure(config);
   assert.match(
     (await desk.doctor()).said("policy")[1],
     /^main: openai\/gpt-5 is not routed to copilot, so policy redact/,
   );
-  config.plugins.entries.copilot.config.policies[0].mode = "monitor";
+  config.pluginConfig.policies[0].mode = "monitor";
   desk.configure(config);
   assert.equal((await desk.doctor()).said("policy").length, 1);
   desk.configure(desk.byok({ policies: [{ use: "budget", settings: { tokens: 1 } }] }));

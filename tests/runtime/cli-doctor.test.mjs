@@ -4,7 +4,7 @@ import path from "node:path";
 import { test } from "node:test";
 import { deskFor, exited } from "../support/cli.mjs";
 import { assertIncludes, assertLacks, writeFile, writeProgram } from "../support/inspect.mjs";
-import { BYOK_KEY, GITHUB_TOKEN, ON_COPILOT, runtimes } from "../support/shim.mjs";
+import { BYOK_KEY, GITHUB_TOKEN, runtimes } from "../support/shim.mjs";
 import { fakeRuntime } from "../support/stand-ins.mjs";
 
 for (const [name, runtime] of Object.entries(runtimes)) {
@@ -54,7 +54,7 @@ for (const [code, create] of Object.entries(brokenRuntimes)) {
 test("doctor reports a home that cannot be written, with the system's error", async (t) => {
   const desk = await deskFor(t);
   // Under a file, because permissions do not stop root.
-  desk.configure(desk.byok({ copilotHome: path.join(desk.configure("", "file"), "home") }));
+  desk.configure(desk.byok({ copilotHome: path.join(writeFile(path.join(desk.home, "file"), ""), "home") }));
   const { problems, failures } = await desk.doctor();
   assert.deepEqual(problems, ["copilothome-not-writable"]);
   assertIncludes(failures[0].details.rawError, "Not a directory");
@@ -67,22 +67,22 @@ test("doctor reports hooks in a home", async (t) => {
   assert.deepEqual((await desk.doctor()).problems, ["copilothome-has-hooks"]);
 });
 
-test("with no config, doctor probes the platform's config folder and says what is missing", async (t) => {
+test("without openclaw, doctor probes the platform's config folder and says what is missing", async (t) => {
   const desk = await deskFor(t);
   const { problems, said } = await desk.doctor();
-  assert.deepEqual(problems, ["COPILOT_SDK_MISSING", "no-auth-source"]);
+  assert.deepEqual(problems, ["openclaw-missing", "COPILOT_SDK_MISSING", "no-auth-source"]);
   assert.deepEqual(said("home"), [`${desk.home}/.config/copilot is writable`]);
 });
 
 test("doctor says which credential wins and which it hides, and prints none", async (t) => {
   const desk = await deskFor(t);
   const env = { GH_TOKEN: `${GITHUB_TOKEN}1`, GITHUB_TOKEN: `${GITHUB_TOKEN}2`, OPENCLAW_GITHUB_TOKEN: "" };
-  const profiles = { "github-copilot:work": { provider: "github-copilot", mode: "token" } };
+  const profile = { authProfileId: "github-copilot:work", resolvedApiKey: `${GITHUB_TOKEN}3` };
   const explicit = { gitHubToken: GITHUB_TOKEN, profileId: "ci", profileVersion: "1" };
   const variables = "env:GH_TOKEN, env:GITHUB_TOKEN";
   const cases = [
     [desk.subscription(), "env:GH_TOKEN, which hides env:GITHUB_TOKEN"],
-    [{ ...desk.subscription(), auth: { profiles } }, `auth profile "github-copilot:work", which hides ${variables}`],
+    [desk.subscription({}, profile), `auth profile "github-copilot:work", which hides ${variables}`],
     [desk.subscription({ auth: explicit }), `auth.gitHubToken, which hides ${variables}`],
   ];
   for (const [config, winner] of cases) {
@@ -115,33 +115,10 @@ test("doctor reports no-auth-source, unless gh has a login to fall back on", asy
   assertLacks(stdout, GITHUB_TOKEN);
 });
 
-test("doctor says which runtime takes each agent and model", async (t) => {
-  const desk = await deskFor(t);
-  const agents = {
-    defaults: { model: { primary: "acme/acme-1", fallbacks: ["openai/gpt-5"] } },
-    entries: {
-      main: {},
-      work: { models: { "acme/acme-1": { agentRuntime: { id: "openclaw" } }, "github-copilot/auto": ON_COPILOT } },
-    },
-  };
-  desk.configure({ ...desk.byok(), agents });
-  const work = [
-    "work: acme/acme-1 runs on openclaw",
-    "work: github-copilot/auto runs on copilot",
-    "work: openai/gpt-5 runs on OpenClaw's default runtime",
-  ];
-  assert.deepEqual((await desk.doctor()).said("route"), [
-    "main: acme/acme-1 runs on copilot",
-    "main: openai/gpt-5 runs on OpenClaw's default runtime",
-    ...work,
-  ]);
-  assert.deepEqual((await desk.doctor(["--agent", "work"])).said("route"), work);
-  assertIncludes(exited(await desk.cli(["doctor", "--agent", "nobody"]), 2).stderr, "main, work");
-});
-
 test("doctor notes that no model is routed to copilot, and checks what a subscription would need", async (t) => {
   const desk = await deskFor(t);
-  desk.configure(desk.byok({}, { agentRuntime: { id: "copilt" } }));
+  const routes = [{ agentId: "main", model: "acme/acme-1", runtime: "copilt", resolution: "skipped" }];
+  desk.configure({ ...desk.subscription(), routes, prospective: desk.route() });
   const env = { GH_TOKEN: GITHUB_TOKEN };
   const { findings, problems, said } = await desk.doctor([], { env });
   assert.deepEqual(problems, []);
@@ -178,7 +155,7 @@ test("doctor catches the package's name in plugins.allow, and a list without the
     [["github-copilot", "copilot"], []],
   ];
   for (const [allow, problems] of cases) {
-    desk.configure({ ...desk.byok(), plugins: { ...desk.plugins(), allow } });
+    desk.configure({ ...desk.byok(), allowedPlugins: allow });
     assert.deepEqual((await desk.doctor()).problems, problems);
   }
 });
@@ -191,67 +168,37 @@ test("doctor notes a runtime that is not the pinned one", async (t) => {
   assert.equal(said("runtime")[1], "this plugin is tested with Copilot runtime 1.0.89 and 1.0.102, not 0.0.1");
 });
 
-test("doctor catches an owned provider id used for BYOK", async (t) => {
+test("doctor checks nothing more if the plugin's own config lacks a variable", async (t) => {
   const desk = await deskFor(t);
-  desk.configure({ id: "acme-plugin", providers: ["acme"] }, "extensions/acme/openclaw.plugin.json");
-  for (const name of ["OpenAI", "acme"]) {
-    desk.configure(desk.byok({}, { name }));
-    const { problems, failures } = await desk.doctor();
-    assert.deepEqual(problems, ["provider-declined"]);
-    assertIncludes(failures[0].message, "an id of your own");
-  }
-});
-
-test("doctor catches an unset variable and names its key", async (t) => {
-  const desk = await deskFor(t);
-  desk.configure(desk.byok({}, { apiKey: "${ACME_KEY}" }));
-  const { failures } = await desk.doctor();
+  desk.configure({ ...desk.byok(), unset: [["plugins.entries.copilot.config.auth.gitHubToken", "TOKEN"]] });
+  const { findings } = await desk.doctor(["--live"]);
   assert.deepEqual(
-    failures.map(({ code, message }) => [code, message]),
-    [["unset-variable", "models.providers.acme.apiKey uses ${ACME_KEY}, which is not set"]],
+    findings.map(({ code }) => code),
+    ["unset-variable"],
   );
-  desk.configure(`ACME_KEY=${BYOK_KEY}\n`, ".env");
-  assert.deepEqual((await desk.doctor()).problems, []);
 });
 
-test("doctor points to OpenClaw for a secret or an auth profile that it cannot read", async (t) => {
+test("doctor reports a route that OpenClaw could not resolve, and does not quote a survey that it refuses", async (t) => {
   const desk = await deskFor(t);
-  const cases = [
-    [desk.byok({}, { apiKey: { source: "file", id: "/acme" } }), ["bad-config"], "models.providers.acme.apiKey"],
-    [{ ...desk.byok(), agents: { defaults: { model: "acme/acme-1@acme:work" } } }, [], 'auth profile "acme:work"'],
-  ];
-  for (const [config, codes, cause] of cases) {
-    desk.configure(config);
-    const { problems, findings } = await desk.doctor();
-    const { message, remedy } = findings.find(({ check }) => check === "config");
-    assert.deepEqual(problems, codes);
-    assertIncludes(message, "main: acme/acme-1", cause);
-    assertIncludes(remedy, "openclaw copilot doctor");
-  }
-});
-
-test("given a survey, doctor opens no config, and does not quote a survey that it refuses", async (t) => {
-  const desk = await deskFor(t);
-  desk.configure("{ not JSON5");
   const route = { agentId: "main", model: "acme/m1", runtime: "copilot", resolution: { failed: "no such profile" } };
-  const pluginConfig = desk.plugins().entries.copilot.config;
-  const survey = { pluginConfig, pluginPaths: [], notes: [], unset: [], routes: [route] };
-  const { problems, said } = await desk.doctor(["--survey-from-stdin"], { input: JSON.stringify(survey) });
+  desk.configure({ ...desk.byok(), routes: [route] });
+  const { problems, said } = await desk.doctor();
   assert.deepEqual([problems, said("route")], [["bad-route"], ["main: acme/m1: no such profile"]]);
 
-  const input = JSON.stringify({ ...survey, routes: BYOK_KEY });
-  const { stderr } = exited(await desk.cli(["doctor", "--survey-from-stdin"], { input }), 2);
-  assertIncludes(stderr, "the survey is malformed: routes");
+  desk.configure({ ...desk.byok(), routes: BYOK_KEY });
+  const { stderr } = exited(await desk.cli(["doctor"]), 2);
+  assertIncludes(stderr, "handover is malformed: resolved.input.routes");
   assertLacks(stderr, BYOK_KEY);
 });
 
 test("doctor catches the official plugin installed beside this one", async (t) => {
   const desk = await deskFor(t);
   desk.configure(desk.byok());
-  desk.configure({ name: "openclaw-copilot-wasm" }, "extensions/copilot/package.json");
+  const place = (folder, name) => writeFile(path.join(desk.state, folder, "package.json"), JSON.stringify({ name }));
+  place("extensions/copilot", "openclaw-copilot-wasm");
   assert.deepEqual((await desk.doctor()).problems, []);
   for (const folder of ["npm/projects/copilot/node_modules/@openclaw/copilot", "extensions/official"]) {
-    const file = desk.configure({ name: "@openclaw/copilot" }, `${folder}/package.json`);
+    const file = place(folder, "@openclaw/copilot");
     assert.deepEqual((await desk.doctor()).problems, ["official-plugin-installed"]);
     fs.rmSync(file);
   }
@@ -260,7 +207,6 @@ test("doctor catches the official plugin installed beside this one", async (t) =
 test("doctor reports a broken config as a finding, without quoting a secret", async (t) => {
   const desk = await deskFor(t);
   const cases = [
-    [`{ apiKey: "${BYOK_KEY}" oops }`, "not JSON5"],
     [desk.byok({ copilothome: "~/x" }), "copilothome"],
     [desk.byok({ auth: BYOK_KEY }), "config.auth"],
     [desk.byok({ byok: { allowOrigins: [`${desk.model.url}/v1`] } }), "exact origin"],

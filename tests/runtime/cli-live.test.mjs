@@ -3,17 +3,17 @@ import assert from "node:assert/strict";
 import path from "node:path";
 import { test } from "node:test";
 import { deskFor, exited } from "../support/cli.mjs";
-import { assertIncludes, assertLacks, filesUnder, lastCall } from "../support/inspect.mjs";
+import { assertIncludes, assertLacks, filesUnder } from "../support/inspect.mjs";
 import { liveCheckStep } from "../support/answers.mjs";
-import { BYOK_KEY, GITHUB_TOKEN, ON_COPILOT, until } from "../support/shim.mjs";
+import { BYOK_KEY, GITHUB_TOKEN, until } from "../support/shim.mjs";
 
 const live = (stdout) => stdout.split("\n").filter((line) => /^\w+ +live /.test(line));
 const threadsOf = (desk) => filesUnder(path.join(desk.homeOf("main"), "session-state"));
 
 test("doctor names Ollama's context size and a param that is not sent, as notes", async (t) => {
   const desk = await deskFor(t);
-  const models = [{ id: "acme-1", name: "Acme 1", params: { num_ctx: 32_768, temperature: 0.1, keep_alive: "5m" } }];
-  desk.configure(desk.byok({}, { api: "ollama", models }));
+  const params = { num_ctx: 32_768, temperature: 0.1, keep_alive: "5m" };
+  desk.configure(desk.byok({}, { api: "ollama", params }));
   const { problems, findings, said } = await desk.doctor();
   assert.deepEqual(problems, []);
   assert.match(
@@ -23,21 +23,15 @@ test("doctor names Ollama's context size and a param that is not sent, as notes"
   assertIncludes(findings.at(-1).remedy, "OLLAMA_CONTEXT_LENGTH=32768");
 });
 
-test("run sends the config's params, an agent's over a model's over the defaults", async (t) => {
-  const desk = await deskFor(t);
-  const config = desk.byok();
-  config.agents.defaults.params = { temperature: 1, topP: 1, seed: 1 };
-  config.agents.defaults.models = { "acme/acme-1": { params: { temperature: 0.5, topP: 0.5 } } };
-  config.agents.entries = { main: { params: { temperature: 0 } } };
-  desk.configure(config);
-  exited(await desk.cli(["run", "hello"]), 0);
-  assert.partialDeepStrictEqual(lastCall(desk).body, { temperature: 0, top_p: 0.5, seed: 1 });
-});
-
 test("--live says what it costs, runs a tool turn and a resume on each routed model, and leaves nothing", async (t) => {
   const desk = await deskFor(t);
   const config = desk.byok();
-  config.agents.defaults.models = { "github-copilot/auto": ON_COPILOT, "other/model": {} };
+  config.routes.push(desk.route(), {
+    agentId: "main",
+    model: "other/model",
+    runtime: "openclaw",
+    resolution: "skipped",
+  });
   desk.configure(config);
   const command = desk.start(["doctor", "--live"], { env: { GH_TOKEN: GITHUB_TOKEN } });
   let saidFirst;

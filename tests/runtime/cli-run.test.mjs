@@ -1,5 +1,4 @@
 import assert from "node:assert/strict";
-import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
 import { deskFor, exited } from "../support/cli.mjs";
@@ -8,11 +7,10 @@ import { catalogEntry, script } from "../support/model.mjs";
 import { BYOK_KEY, GITHUB_TOKEN, runtimes, until } from "../support/shim.mjs";
 
 const signedIn = { env: { COPILOT_GITHUB_TOKEN: GITHUB_TOKEN } };
-const keySent = (desk) => see.lastCall(desk).headers.authorization;
 
-async function byokDesk(t, config, provider) {
+async function byokDesk(t, config) {
   const desk = await deskFor(t);
-  desk.configure(desk.byok(config, provider));
+  desk.configure(desk.byok(config));
   return desk;
 }
 
@@ -45,136 +43,6 @@ test("run answers on a subscription with the token variable that ranks highest",
   const env = { OPENCLAW_GITHUB_TOKEN: " ", COPILOT_GITHUB_TOKEN: `${GITHUB_TOKEN}\n`, GH_TOKEN: "ghu_outranked" };
   assert.equal(exited(await desk.cli(["run", "hello"], { env }), 0).stdout, "ok\n");
   assert.deepEqual(see.tokensSeen(desk.model.log), [GITHUB_TOKEN]);
-});
-
-test("run reads a provider as OpenClaw does: completions by default, and its request block", async (t) => {
-  const desk = await byokDesk(t, undefined, {
-    api: undefined,
-    headers: { "x-team": "blue" },
-    models: [{ id: "acme-1", headers: { "X-Team": "red" } }],
-    request: { auth: { mode: "authorization-bearer", token: "other" } },
-  });
-  exited(await desk.cli(["run", "hello"]), 0);
-  const { url, headers } = see.lastCall(desk);
-  assert.deepEqual([url, headers["x-team"], keySent(desk)], ["/v1/chat/completions", "red", "Bearer other"]);
-});
-
-test("run refuses a provider with a proxy of its own rather than go around it", async (t) => {
-  const desk = await byokDesk(t, undefined, { request: { proxy: { mode: "env-proxy" } } });
-  assert.match(exited(await desk.cli(["run", "hello"]), 2).stderr, /request\.proxy.*HTTPS_PROXY/);
-  assert.deepEqual(desk.model.log, []);
-});
-
-test("run reads JSON5 with comments, a BOM, CRLF, stray spaces and any letter case", async (t) => {
-  const desk = await deskFor(t);
-  const text = `\uFEFF// Typed on Windows. Don't { panic.
-  {
-    agents: { entries: { Work: { model: { primary: ' ACME/acme-1 ' } } } }, /* no defaults */
-    models: { providers: { Acme: {
-      baseUrl: " ${desk.model.url.replace("http", "HTTP")}/v1/ ",
-      api: " OpenAI-Completions ",
-      apiKey: " ${BYOK_KEY} ",
-      models: [{ id: "acme-1", maxTokens: 0x100, },],
-    } } },
-    plugins: ${JSON.stringify(desk.plugins({ byok: { allowOrigins: [` ${desk.model.url}/ `] } }))},
-  }  `;
-  desk.configure(text.replaceAll("\n", "\r\n"));
-  exited(await desk.cli(["run", "--agent", "WORK", "hello"]), 0);
-  const { url, body } = see.lastCall(desk);
-  assert.deepEqual([url, body.model, body.max_tokens], ["/v1/chat/completions", "acme-1", 256]);
-  assert.equal(keySent(desk), `Bearer ${BYOK_KEY}`);
-  assert.ok(fs.existsSync(desk.homeOf("work")));
-});
-
-test("a whole number may be written with a point or an exponent, as OpenClaw allows", async (t) => {
-  const desk = await deskFor(t);
-  const config = desk.byok({ stallTimeoutMs: 300000 }, { models: [{ id: "acme-1", maxTokens: 256 }] });
-  desk.configure(JSON.stringify(config).replace(":300000", ":3e5").replace(":256", ":256.0"));
-  exited(await desk.cli(["run", "hello"]), 0);
-  assert.equal(see.lastCall(desk).body.max_tokens, 256);
-});
-
-test("a variable comes from the process, else from .env, else from the config's env block", async (t) => {
-  const desk = await deskFor(t);
-  desk.configure({ ...desk.byok({}, { apiKey: "${ACME_KEY}" }), env: { vars: { ACME_KEY: "from-block" } } });
-  const keyWith = async (env) => exited(await desk.cli(["run", "hello"], { env }), 0) && keySent(desk);
-  assert.equal(await keyWith(), "Bearer from-block");
-  desk.configure('\uFEFF# keys\r\nexport ACME_KEY="from-file"\r\n', ".env");
-  assert.equal(await keyWith(), "Bearer from-file");
-  assert.equal(await keyWith({ ACME_KEY: "from-process" }), "Bearer from-process");
-});
-
-test("a key written $VAR comes from a .env that a shell would misread, or else from gateway.env", async (t) => {
-  const desk = await byokDesk(t, undefined, { apiKey: "$ACME_KEY" });
-  see.writeFile(path.join(desk.home, ".config/openclaw/gateway.env"), "ACME_KEY=from-gateway");
-  exited(await desk.cli(["run", "hello"]), 0);
-  desk.configure("OWNER=O'Brien\nACME_KEY=ab$cd\n", ".env");
-  exited(await desk.cli(["run", "hello"]), 0);
-  assert.deepEqual(see.tokensSeen(desk.model.log), ["from-gateway", "ab$cd"]);
-});
-
-test("$include merges files relative to the one that names them", async (t) => {
-  const desk = await deskFor(t);
-  const { models, ...rest } = desk.byok({}, { apiKey: { source: "env", provider: "default", id: "ACME_KEY" } });
-  desk.configure({ ...rest, models: { $include: "./parts/models.json5" } });
-  desk.configure(
-    "{ $include: ['acme.json5'], providers: { acme: { headers: { 'X-Team': 'a' } } } }",
-    "parts/models.json5",
-  );
-  desk.configure(models, "parts/acme.json5");
-  exited(await desk.cli(["run", "hello"], { env: { ACME_KEY: BYOK_KEY } }), 0);
-  assert.deepEqual([keySent(desk), see.lastCall(desk).headers["x-team"]], [`Bearer ${BYOK_KEY}`, "a"]);
-});
-
-test("--config outranks OPENCLAW_CONFIG_PATH, which outranks the state folder's file", async (t) => {
-  const desk = await byokDesk(t);
-  const [flag, variable] = ["flag", "variable"].map((apiKey) => desk.configure(desk.byok({}, { apiKey }), apiKey));
-  const env = { OPENCLAW_CONFIG_PATH: variable };
-  exited(await desk.cli(["run", "hello"], { env }), 0);
-  exited(await desk.cli(["run", "hello", "--config", flag], { env }), 0);
-  assert.deepEqual(see.tokensSeen(desk.model.log), ["variable", "flag"]);
-});
-
-test("--model takes another model, by name or by alias", async (t) => {
-  const desk = await deskFor(t);
-  const config = desk.byok();
-  config.agents.defaults.models = { "acme/org/acme-3": { alias: "Big" } };
-  desk.configure(config);
-  for (const name of ["acme/acme-2", "big"]) exited(await desk.cli(["run", "--model", name, "hello"]), 0);
-  assert.deepEqual(
-    desk.model.calls().map(({ body }) => body.model),
-    ["acme-2", "org/acme-3"],
-  );
-});
-
-test("a model may be a bare id, or name an auth profile, which run says that it cannot read", async (t) => {
-  const desk = await deskFor(t);
-  desk.configure({ ...desk.byok(), agents: { defaults: { model: "acme-1" } } });
-  assert.equal(exited(await desk.cli(["run", "hello"]), 0).stderr, "");
-  exited(await desk.cli(["run", "--model", "unlisted", "hello"]), 0);
-  const { stderr } = exited(await desk.cli(["run", "--model", "acme/acme-1@acme:work", "hello"]), 0);
-  see.assertIncludes(stderr, 'only OpenClaw can read auth profile "acme:work"', "openclaw copilot doctor");
-  assert.deepEqual(
-    desk.model.calls().map(({ body }) => body.model),
-    ["acme-1", "unlisted", "acme-1"],
-  );
-});
-
-test("run refuses a secret that needs OpenClaw rather than send the reference", async (t) => {
-  const desk = await deskFor(t);
-  const program = { source: "exec", provider: "vault", id: "acme" };
-  const cases = [
-    [{ headers: { "X-Key": program } }, "headers.X-Key"],
-    [{ request: { auth: { mode: "authorization-bearer", token: program } } }, "request.auth.token"],
-    [{ apiKey: "acme:work" }, "apiKey"],
-    [{ apiKey: "OPENROUTER_API_KEY" }, "apiKey"],
-  ];
-  for (const [provider, field] of cases) {
-    desk.configure({ ...desk.byok({}, provider), auth: { profiles: { "acme:work": { provider: "acme" } } } });
-    const { stderr } = exited(await desk.cli(["run", "hello"], { env: { OPENROUTER_API_KEY: BYOK_KEY } }), 2);
-    see.assertIncludes(stderr, `models.providers.acme.${field} is`, "needs OpenClaw", "openclaw copilot doctor");
-  }
-  assert.deepEqual(desk.model.log, []);
 });
 
 test("the prompt comes from stdin when it is absent or -", async (t) => {
@@ -226,16 +94,8 @@ test("bad usage or a bad config exits 2, names the cause and calls no model", as
   const cases = [
     [desk.byok(), ["run"], "there is no prompt"],
     [desk.byok(), ["run", "--bogus", "hello"], "--bogus"],
-    [desk.byok(), ["run", "--agent", "nobody", "hello"], 'no agent "nobody"; it has main'],
-    [desk.byok(), ["run", "--config", "absent.json", "hello"], "absent.json"],
-    ["{\n  agents: {,\n}", ["run", "hello"], "line 2"],
-    ["[]", ["run", "hello"], "one JSON5 object"],
-    [{ $include: "openclaw.json" }, ["run", "hello"], "in a circle"],
     [desk.byok({ stallTimeout: 5 }), ["run", "hello"], "stallTimeout"],
     [desk.byok({ pool: { maxRuntimes: 0 } }), ["run", "hello"], "pool.maxRuntimes"],
-    [desk.byok({}, { apiKey: "${ACME_KEY}" }), ["run", "hello"], "acme.apiKey uses ${ACME_KEY}, which is not set"],
-    [desk.byok({}, { apiKey: "$ACME_KEY" }), ["run", "hello"], "acme.apiKey uses ${ACME_KEY}, which is not set"],
-    [desk.byok({}, { apiKey: { source: "file", id: "/acme" } }), ["run", "hello"], "only a gateway can resolve"],
   ];
   for (const [config, args, cause] of cases) {
     desk.configure(config);
@@ -244,6 +104,14 @@ test("bad usage or a bad config exits 2, names the cause and calls no model", as
     see.assertIncludes(stderr, cause);
   }
   assert.deepEqual(desk.model.log, []);
+});
+
+test("a command that cannot find openclaw, or the file that --config names, says so and exits 2", async (t) => {
+  const desk = await deskFor(t);
+  for (const args of [["run", "hello"], ["login"], ["models"]]) {
+    see.assertIncludes(exited(await desk.cli(args), 2).stderr, "cannot find `openclaw`", "add its folder to PATH");
+    see.assertIncludes(exited(await desk.cli([...args, "--config", "absent.json"]), 2).stderr, "absent.json");
+  }
 });
 
 test("Ctrl-C aborts the turn, exits 130, leaves no process, and the chat goes on", async (t) => {
@@ -278,8 +146,8 @@ test("a reader that leaves early ends the turn quietly and leaves no process or 
 
 test("run refuses a model which the account lacks", async (t) => {
   const desk = await deskFor(t);
-  desk.configure(desk.subscription());
-  const { stdout, stderr } = exited(await desk.cli(["run", "--model", "github-copilot/no-such", "hi"], signedIn), 1);
+  desk.configure(desk.subscription({}, { model: { provider: "github-copilot", id: "no-such" } }));
+  const { stdout, stderr } = exited(await desk.cli(["run", "hi"], signedIn), 1);
   assert.equal(stdout, "");
   see.assertIncludes(stderr, 'has no model "no-such"');
 });

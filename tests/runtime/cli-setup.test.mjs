@@ -49,10 +49,8 @@ test("login without the full binary says how to get it", async (t) => {
 
 test("login signs in one agent, doctor sees it, and both runtimes run on it", async (t) => {
   const desk = await deskFor(t);
-  const configure = (config) => {
-    const { agents, plugins } = desk.subscription(config);
-    desk.configure({ plugins, agents: { ...agents, entries: { main: {}, work: {} } } });
-  };
+  const routes = ["main", "work"].map((agentId) => desk.route({ agentId }));
+  const configure = (config) => desk.configure({ ...desk.subscription(config), routes });
   configure();
   placeRuntime(installDir(desk), "full");
   const login = await desk.cli(["login", "--agent", "work", "--with-token"], { input: `${GITHUB_TOKEN}\n` });

@@ -10,7 +10,6 @@ const ESCAPE = "\u001b[";
 
 test("--help lists every command and the exit codes, and each command has its own", async (t) => {
   const desk = await deskFor(t);
-  desk.configure("a broken config is no obstacle");
   const { stdout } = exited(await desk.cli(["--help"]), 0);
   assertIncludes(stdout, ...COMMANDS.map((name) => `\n  ${name} `), "Exit codes");
   for (const name of COMMANDS) {

@@ -1,4 +1,5 @@
-// An operator's machine: an empty HOME with an OpenClaw config, a scripted model, and the command line.
+// An operator's machine: an empty HOME, a scripted model, and the command line. Like the plugin, the desk hands each
+// command a resolved config. What OpenClaw makes of a config is tested in tests/openclaw/.
 //
 //   const desk = await deskFor(t);
 //   desk.configure(desk.byok());
@@ -9,9 +10,8 @@ import { once } from "node:events";
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
-import { writeFile } from "./inspect.mjs";
 import { startModel } from "./model.mjs";
-import { BYOK_KEY, ON_COPILOT, runtimes, scratchEnv, shimPath } from "./shim.mjs";
+import { BYOK_KEY, runtimes, scratchEnv, shimPath } from "./shim.mjs";
 
 /** Checks a command's exit code, and returns its result. */
 export function exited(result, code) {
@@ -32,12 +32,25 @@ export async function deskFor(t) {
     fs.rmSync(home, { recursive: true, force: true, maxRetries: 5 });
   });
 
-  const plugins = (config = {}) => {
+  const pluginConfig = (config = {}) => {
     // The runtime caches GitHub's endpoints by token, so its cache must not outlive this mock.
     const env = { COPILOT_DEBUG_GITHUB_API_URL: model.url, XDG_CACHE_HOME: path.join(home, ".cache") };
     const runtime = { path: runtimes.bundled, ...config.runtime, env: { ...config.runtime?.env, ...env } };
-    return { entries: { copilot: { config: { byok: { allowOrigins: [model.url] }, ...config, runtime } } } };
+    return { byok: { allowOrigins: [model.url] }, ...config, runtime };
   };
+  const agentDirOf = (agentId) => path.join(state, "agents", agentId, "agent");
+
+  let configured;
+  /** Doctor gets the whole survey, and another command the agent's first route. */
+  function handoverFor(args, environment) {
+    if (!configured || !["run", "doctor", "login", "models"].includes(args[0])) return undefined;
+    const { pluginConfig, ...rest } = configured;
+    const survey = { pluginPaths: [], notes: [], unset: [], ...rest };
+    const agent = args.includes("--agent") ? args[args.indexOf("--agent") + 1] : "main";
+    const input =
+      args[0] === "doctor" ? survey : survey.routes.find(({ agentId }) => agentId === agent).resolution.resolved.params;
+    return { resolved: { settings: { pluginConfig, environment }, input } };
+  }
 
   const desk = {
     model,
@@ -45,39 +58,32 @@ export async function deskFor(t) {
     state,
     /** The only folder on PATH. */
     bin: path.join(home, "bin"),
-    homeOf: (agentId) => path.join(state, "agents", agentId, "agent/copilot"),
-    plugins,
+    homeOf: (agentId) => path.join(agentDirOf(agentId), "copilot"),
+    pluginConfig,
 
-    /** OpenClaw configs. `config` is laid over the plugin's, and `provider` over the provider's. */
-    subscription: (config) => ({
-      agents: { defaults: { model: "github-copilot/auto", models: { "github-copilot/auto": ON_COPILOT } } },
-      plugins: plugins(config),
-    }),
-    byok: (config, { name = "acme", ...provider } = {}) => ({
-      agents: { defaults: { model: `${name}/acme-1` } },
-      models: {
-        providers: {
-          [name]: {
-            baseUrl: `${model.url}/v1`,
-            api: "openai-completions",
-            apiKey: BYOK_KEY,
-            models: [{ id: "acme-1", name: "Acme 1" }],
-            ...ON_COPILOT,
-            ...provider,
-          },
-        },
-      },
-      plugins: plugins(config),
-    }),
-
-    /** Writes text, or a value as JSON, into OpenClaw's state folder. */
-    configure(content, name = "openclaw.json") {
-      return writeFile(path.join(state, name), typeof content === "string" ? content : JSON.stringify(content));
+    /** A survey's route on this plugin. `params` are laid over those of agent `main` on a subscription. */
+    route({ agentId = "main", model = { provider: "github-copilot", id: "auto" }, ...rest } = {}) {
+      const params = { agentId, agentDir: agentDirOf(agentId), workspaceDir: home, model, ...rest };
+      const resolution = { resolved: { params, profiles: [] } };
+      return { agentId, model: `${model.provider}/${model.id}`, runtime: "copilot", resolution };
     },
 
+    /** A survey, with the plugin's config beside it. `config` is laid over that, and `details` over the model's. */
+    subscription: (config, params) => ({ pluginConfig: pluginConfig(config), routes: [desk.route(params)] }),
+    byok(config, details) {
+      const acme = { provider: "acme", id: "acme-1", api: "openai-completions", baseUrl: `${model.url}/v1` };
+      return desk.subscription(config, { model: { ...acme, ...details }, resolvedApiKey: BYOK_KEY });
+    },
+
+    configure: (survey) => void (configured = survey),
+
     /** A running command. `stdout` and `stderr` grow, and `done` resolves with them, `code` and `signal`. */
-    start(args, { env, input = "", ...options } = {}) {
-      const child = spawn(shimPath, args, { cwd: home, env: { ...scratchEnv(home), ...env }, ...options });
+    start(args, { env: added, input = "", handover, ...options } = {}) {
+      const env = { ...scratchEnv(home), ...added };
+      handover ??= handoverFor(args, env);
+      const stdio = ["pipe", "pipe", "pipe", handover ? "pipe" : "ignore"];
+      const child = spawn(shimPath, handover ? ["--handover=3", ...args] : args, { cwd: home, env, stdio, ...options });
+      child.stdio[3]?.on("error", () => {}).end(JSON.stringify(handover));
       const command = { child, stdout: "", stderr: "" };
       child.stdin.on("error", () => {}).end(input);
       for (const name of ["stdout", "stderr"]) {

@@ -8,8 +8,9 @@ use futures_util::FutureExt;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
+use uuid::Uuid;
 
-use super::settings::Settings;
+use super::openclaw::Settings;
 use crate::protocol;
 use crate::rpc::framing::Lines;
 use crate::rpc::{self, Peer, RpcError};
@@ -26,12 +27,8 @@ pub struct Client {
 }
 
 impl Client {
-    pub async fn start(settings: &Settings) -> Result<Self> {
-        Self::with_tool_result(settings, None).await
-    }
-
     /// Answers every `tool/call` with `tool_result`, if there is one.
-    pub async fn with_tool_result(settings: &Settings, tool_result: Option<Value>) -> Result<Self> {
+    pub async fn start(settings: &Settings, tool_result: Option<Value>) -> Result<Self> {
         let (ours, theirs) = tokio::io::duplex(PIPE_BYTES);
         let ((input, output), (reader, writer)) = (tokio::io::split(theirs), tokio::io::split(ours));
         let server =
@@ -56,13 +53,15 @@ impl Client {
         Ok(Self { peer, events, server })
     }
 
-    /// Runs an attempt and returns its result. The attempt is aborted when `stop` completes.
+    /// Runs an attempt that asks no question and writes no transcript, and returns its result. It is aborted when `stop`
+    /// completes.
     pub async fn run(
         &mut self,
-        params: Value,
+        mut params: Value,
         stop: impl Future<Output = ()>,
         mut on_event: impl FnMut(&Value) -> io::Result<()>,
     ) -> Result<Value> {
+        (params["runId"], params["mirror"], params["askUser"]) = (json!(Uuid::new_v4()), "none".into(), false.into());
         let abort = json!({ "runId": params["runId"] });
         let (mut turn, mut stop) = (pin!(self.peer.call::<Value>("attempt/run", params)), pin!(stop.fuse()));
         loop {

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use clap::Args;
 
-use super::{Exit, fail};
+use super::output::{Exit, fail};
 use crate::environment::Environment;
 use crate::platform;
 use crate::runtime::Package;

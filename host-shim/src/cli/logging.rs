@@ -24,11 +24,8 @@ pub fn start(environment: &Environment, serving: bool) {
     if serving && !io::stderr().is_terminal() {
         registry.with(layer.fmt_fields(JsonFields::new()).event_format(FlatJson)).init();
     } else {
-        registry
-            .with(
-                layer.with_target(false).with_ansi(io::stderr().is_terminal() && environment.get("NO_COLOR").is_none()),
-            )
-            .init();
+        let has_colour = io::stderr().is_terminal() && environment.get("NO_COLOR").is_none();
+        registry.with(layer.with_target(false).with_ansi(has_colour)).init();
     }
 }
 

@@ -6,8 +6,10 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use clap::Args;
 
-use super::openclaw::{ModelRef, OpenClawConfig, read_or_null};
-use super::{Exit, fail};
+use super::openclaw::OpenClaw;
+use super::output::{Exit, fail};
+use super::value::read_or_null;
+use crate::protocol::Agent;
 use crate::runtime::{self, Credential, Launch};
 use crate::turn;
 
@@ -22,40 +24,28 @@ pub struct Login {
 }
 
 impl Login {
-    pub async fn execute(self, config: OpenClawConfig) -> Result<Exit> {
-        let agent = config.agent(self.agent.as_deref())?;
-        let services = config.settings()?.services()?;
-        let home = turn::home(&services, &serde_json::from_value(config.attempt(&agent, &ModelRef::subscription())?)?)?;
-        let configured =
-            services.runtime_path().ok().filter(|path| path.file_stem().is_some_and(|name| name != "copilot-runtime"));
-        let Some(program) =
-            configured.or_else(|| runtime::locate_full(config.plugin_root.as_deref(), &config.environment))
+    pub async fn execute(self, openclaw: &OpenClaw) -> Result<Exit> {
+        let (settings, agent) = openclaw.resolve::<Agent>("login", self.agent.as_deref(), None).await?;
+        let (services, environment) = (settings.services()?, &settings.environment);
+        let home = turn::home(&services, &agent)?;
+        let configured = services.runtime_path().ok().filter(|path| !path.ends_with("copilot-runtime"));
+        let Some(program) = configured.or_else(|| runtime::locate_full(settings.plugin_root.as_deref(), environment))
         else {
-            return Ok(fail(
-                "signing in needs the full copilot binary; run `openclaw copilot install --full` (or `copilot-harness install --full`)",
-                Exit::Failed,
-            ));
+            let remedy = "run `openclaw copilot install --full` (or `copilot-harness install --full`)";
+            return Ok(fail(format_args!("signing in needs the full copilot binary; {remedy}"), Exit::Failed));
         };
         home.prepare()?;
         allow_plain_text_token(home.path()).with_context(|| format!("cannot write in {}", home.path().display()))?;
-        let stored = home.path().join("config.json");
-        eprintln!(
-            "Signing agent {:?} in. Its token is kept in plain text, for you alone to read, in {}",
-            agent.id,
-            stored.display()
-        );
+        let (id, stored) = (agent.id, home.path().join("config.json").display().to_string());
+        eprintln!("Signing agent {id:?} in. Its token is kept in plain text, for you alone to read, in {stored}");
 
-        let mut command =
-            Launch::new(program, home, Credential::Login, &services.config, &config.environment).command();
+        let mut command = Launch::new(program, home, Credential::Login, &services.config, environment).command();
         command.args(["--no-auto-update", "login", if self.with_token { "--with-token" } else { "--device-code" }]);
-        command.args(
-            services.config.github_host.iter().flat_map(|host| ["--host".to_owned(), format!("https://{}", host.0)]),
-        );
-        let status = command
-            .envs(config.environment.get("TERM").map(|term| ("TERM", term)))
-            .status()
-            .await
-            .context("cannot run copilot")?;
+        if let Some(host) = &services.config.github_host {
+            command.args(["--host", &format!("https://{}", host.0)]);
+        }
+        command.envs(environment.get("TERM").map(|term| ("TERM", term)));
+        let status = command.status().await.context("cannot run copilot")?;
         Ok(if status.success() {
             Exit::Success
         } else {

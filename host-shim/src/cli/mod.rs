@@ -7,28 +7,22 @@ mod logging;
 mod login;
 mod models;
 mod openclaw;
+mod output;
 mod policy;
 mod run;
-mod settings;
 mod value;
 
 use std::io::{self, Write};
-use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anstyle::{AnsiColor, Style};
 use anyhow::{Context, Result};
-use clap::{Args, CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
-use self::openclaw::OpenClawConfig;
+use self::openclaw::OpenClaw;
+use self::output::{Exit, fail};
 use crate::config::Config;
 use crate::environment::Environment;
 use crate::{component, platform, protocol, server};
-
-const GOOD: Style = AnsiColor::Green.on_default().bold();
-const NOTE: Style = AnsiColor::Yellow.on_default().bold();
-const BAD: Style = AnsiColor::Red.on_default().bold();
-const DIM: Style = Style::new().dimmed();
 
 const EXIT_CODES: &str = "Exit codes: 0 success, 1 a turn or check failed, 2 bad usage or config, 130 interrupted.";
 
@@ -37,19 +31,9 @@ const EXIT_CODES: &str = "Exit codes: 0 success, 1 a turn or check failed, 2 bad
 #[command(name = "copilot-harness", version, after_help = EXIT_CODES)]
 struct Cli {
     #[command(flatten)]
-    paths: Paths,
+    openclaw: OpenClaw,
     #[command(subcommand)]
     command: Command,
-}
-
-#[derive(Args)]
-struct Paths {
-    /// OpenClaw's config file [default: openclaw.json in its state folder]
-    #[arg(long, global = true, value_name = "FILE", env = "OPENCLAW_CONFIG_PATH")]
-    config: Option<PathBuf>,
-    /// The plugin's folder, beside which a runtime may be installed
-    #[arg(long, global = true, value_name = "DIR")]
-    plugin_root: Option<PathBuf>,
 }
 
 #[derive(Subcommand)]
@@ -85,14 +69,6 @@ enum Command {
     Component,
 }
 
-#[derive(Clone, Copy)]
-enum Exit {
-    Success = 0,
-    Failed = 1,
-    Misused = 2,
-    Interrupted = 130,
-}
-
 pub fn main() -> ExitCode {
     platform::tune_allocator();
     let cli = Cli::parse();
@@ -112,24 +88,14 @@ pub fn main() -> ExitCode {
     ExitCode::from(exit as u8)
 }
 
-fn fail(message: impl std::fmt::Display, exit: Exit) -> Exit {
-    anstream::eprintln!("{BAD}error:{BAD:#} {message}");
-    exit
-}
-
-fn note(message: &str) -> io::Result<()> {
-    writeln!(anstream::stderr(), "{DIM}note: {message}{DIM:#}")
-}
-
 impl Cli {
     async fn execute(self, environment: Environment) -> Result<Exit> {
-        let config = || OpenClawConfig::load(&self.paths, environment.clone());
         let output = match self.command {
-            Command::Run(run) => return run.execute(config()?).await,
-            Command::Doctor(doctor) => return doctor.execute(&self.paths, environment).await,
+            Command::Run(run) => return run.execute(&self.openclaw).await,
+            Command::Doctor(doctor) => return doctor.execute(&self.openclaw, environment).await,
             Command::Install(install) => return install.execute(&environment).await,
-            Command::Login(login) => return login.execute(config()?).await,
-            Command::Models(models) => return models.execute(config()?).await,
+            Command::Login(login) => return login.execute(&self.openclaw).await,
+            Command::Models(models) => return models.execute(&self.openclaw).await,
             Command::Policy(policy) => return policy.execute(&environment),
             Command::Serve { side_socket } => {
                 let side = side_socket.map(platform::inherited_socket).transpose().context("--side-socket")?;

@@ -7,9 +7,9 @@ use clap::Args;
 use serde_json::Value;
 
 use super::client::Client;
-use super::openclaw::{ModelRef, OpenClawConfig};
+use super::openclaw::OpenClaw;
+use super::output::{Exit, fail};
 use super::value::{items, text};
-use super::{Exit, fail};
 
 #[derive(Args)]
 pub struct Models {
@@ -22,12 +22,10 @@ pub struct Models {
 }
 
 impl Models {
-    pub async fn execute(self, config: OpenClawConfig) -> Result<Exit> {
-        let model = ModelRef::subscription();
-        let params = config.attempt(&config.agent(self.agent.as_deref())?, &model)?;
-        config.note_unreadable_profile(&model)?;
-        let client = Client::start(&config.settings()?).await?;
-        let listed = client.peer.call::<Value>("models/list", params).await;
+    pub async fn execute(self, openclaw: &OpenClaw) -> Result<Exit> {
+        let (settings, route) = openclaw.resolve::<Value>("models", self.agent.as_deref(), None).await?;
+        let client = Client::start(&settings, None).await?;
+        let listed = client.peer.call::<Value>("models/list", route).await;
         client.stop().await?;
         let listed = match listed {
             Ok(listed) => listed,

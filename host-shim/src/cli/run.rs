@@ -4,12 +4,13 @@ use std::io::{self, IsTerminal, Write};
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use serde_json::{Value, json};
+use serde_json::Value;
+use uuid::Uuid;
 
 use super::client::Client;
-use super::openclaw::OpenClawConfig;
-use super::value::text;
-use super::{Exit, fail, note};
+use super::openclaw::OpenClaw;
+use super::output::{Exit, fail, note};
+use super::value::{error_of, text};
 use crate::platform;
 
 #[derive(Args)]
@@ -31,21 +32,16 @@ pub struct Run {
 }
 
 impl Run {
-    pub async fn execute(self, config: OpenClawConfig) -> Result<Exit> {
-        let agent = config.agent(self.agent.as_deref())?;
-        let model = config.choose_model(&agent, self.model.as_deref());
-        let mut params = config.attempt(&agent, &model)?;
-        config.note_unreadable_profile(&model)?;
-        let run_id = uuid::Uuid::new_v4();
-        params["runId"] = json!(run_id);
-        params["sessionId"] = format!("run:{}", self.session.clone().unwrap_or_else(|| run_id.to_string())).into();
+    pub async fn execute(self, openclaw: &OpenClaw) -> Result<Exit> {
+        let prompt = self.read_prompt()?;
+        let (settings, mut params) =
+            openclaw.resolve::<Value>("run", self.agent.as_deref(), self.model.as_deref()).await?;
         params["ephemeral"] = self.session.is_none().into();
-        params["mirror"] = "none".into();
-        params["askUser"] = false.into();
-        params["prompt"] = self.read_prompt()?.into();
+        params["sessionId"] = format!("run:{}", self.session.unwrap_or_else(|| Uuid::new_v4().to_string())).into();
+        params["prompt"] = prompt.into();
 
         let stop = platform::stop_signal()?;
-        let mut client = Client::start(&config.settings()?).await?;
+        let mut client = Client::start(&settings, None).await?;
         let mut line_is_open = false;
         let on_event = |event: &Value| if self.json { Ok(()) } else { show(event, &mut line_is_open) };
         let result = client.run(params, stop, on_event).await;
@@ -57,10 +53,10 @@ impl Run {
         } else if line_is_open {
             writeln!(io::stdout())?;
         }
-        Ok(match (result["status"].as_str(), &result["error"]) {
-            (Some("ok"), _) => Exit::Success,
-            (Some("aborted"), _) => Exit::Interrupted,
-            (_, error) => fail(format_args!("{}: {}", text(&error["code"]), text(&error["message"])), Exit::Failed),
+        Ok(match text(&result["status"]) {
+            "ok" => Exit::Success,
+            "aborted" => Exit::Interrupted,
+            _ => fail(error_of(&result), Exit::Failed),
         })
     }
 

@@ -1,6 +1,13 @@
 //! Lenient access to untyped JSON: a value that is absent or of another type reads as empty.
 
+use std::path::Path;
+
 use serde_json::Value;
+
+/// For a file that another program owns, where one that is absent or damaged is no error of ours.
+pub fn read_or_null(path: &Path) -> Value {
+    json5::from_str(&std::fs::read_to_string(path).unwrap_or_default()).unwrap_or_default()
+}
 
 pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
@@ -14,13 +21,7 @@ pub fn strings(value: &Value) -> impl Iterator<Item = &str> {
     items(value).filter_map(Value::as_str)
 }
 
-pub fn fields(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
-    value.as_object().into_iter().flatten()
-}
-
-/// Finds a field in any letter case, and gives its key as spelled and its value.
-pub fn entry<'a>(object: &'a Value, key: &str) -> (&'a str, &'a Value) {
-    fields(object)
-        .find(|(name, _)| name.trim().eq_ignore_ascii_case(key.trim()))
-        .map_or(("", &Value::Null), |(name, value)| (name, value))
+/// The code and the message of a failed attempt's error.
+pub fn error_of(result: &Value) -> String {
+    format!("{}: {}", text(&result["error"]["code"]), text(&result["error"]["message"]))
 }

@@ -9,7 +9,6 @@ import type { Shim } from "../shim/shim.ts";
 
 type Params = Record<string, unknown>;
 
-/** Lists an agent's models. Unlike the shim's own command, this can use the agent's auth profile. */
 async function listModels(shim: Shim, params: Params) {
   const config = currentConfig();
   const agentId = String(params.agentId ?? resolveAgentId({ config }));

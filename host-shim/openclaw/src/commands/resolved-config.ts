@@ -1,11 +1,14 @@
 // OpenClaw's config with the providers' secrets filled in. A gateway does this as it starts, but a command has to ask.
-import type { Config } from "../common/types.ts";
+import type { Config, PluginRuntime } from "../common/types.ts";
+import { resolveCall } from "../routes/call-settings.ts";
+import type { AgentModel } from "../routes/forecast.ts";
 import {
   getRuntimeConfigSourceSnapshot,
   loadHealth,
   loadSecretResolver,
   setRuntimeConfigSnapshot,
 } from "../sdk/exports.ts";
+import { thinkingDefaultOf } from "../sdk/runtime.ts";
 import { loadConfig } from "../sdk/successors.ts";
 
 /** The secrets that reach the shim with a route, by their ids in OpenClaw's registry of secret fields. */
@@ -53,4 +56,18 @@ export async function resolveConfig(command: string): Promise<ResolvedConfig> {
 
 function explain(key: string, reason: string): Unresolved {
   return { key, reason, variable: UNSET_VARIABLE.exec(reason)?.[1] };
+}
+
+/** The first such key of one entry in a section. OpenClaw puts an id in brackets if it is not a plain word. */
+export function findUnresolved(unresolved: Unresolved[], section: string, id: string): Unresolved | undefined {
+  const prefixes = [`${section}.${id}.`, `${section}[${JSON.stringify(id)}].`];
+  return unresolved.find(({ key }) => prefixes.some((prefix) => key.toLowerCase().startsWith(prefix)));
+}
+
+/** The part of a turn's params that comes from the config. */
+export async function resolveTurn(openclaw: PluginRuntime, config: Config, model: AgentModel) {
+  // The function reads `agentId`, though its type leaves that out.
+  const choice = { cfg: config, provider: model.provider, model: model.modelId, agentId: model.agentId };
+  const thinkLevel = thinkingDefaultOf(openclaw)(choice);
+  return { ...(await resolveCall({ config, ...model, thinkLevel })), thinkLevel };
 }

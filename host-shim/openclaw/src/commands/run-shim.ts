@@ -1,30 +1,46 @@
 // The two ways in which a command uses the shim: as a command of its own, or as a server.
-import { spawnSync } from "node:child_process";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import type { Writable } from "node:stream";
+import { text } from "node:stream/consumers";
+import { pluginConfigOf } from "../common/plugin-config.ts";
+import type { Config, PluginRuntime } from "../common/types.ts";
 import { locateShim } from "../platform.ts";
 import { acquireShim, type Shim } from "../shim/shim.ts";
 import { appendUnsent } from "../turn/transcript.ts";
 
+const HANDOVER_FD = 3;
+
+export interface Plugin {
+  openclaw: PluginRuntime;
+  pluginRoot: string;
+}
+
 /** Ends a command with exit code 2. */
 export class BadUsage extends Error {}
 
+/** What host-shim/src/cli/openclaw.rs reads. It holds credentials, so it must reach the shim through a pipe. */
+export const handoverOf = ({ pluginRoot }: Plugin, config: Config, input: object) => ({
+  resolved: { settings: { pluginConfig: pluginConfigOf(config), pluginRoot, environment: process.env }, input },
+});
+
 /** Runs `copilot-harness ARGS` on this terminal. With `capture`, its stdout is returned instead of shown. */
-export function runShim(
-  pluginRoot: string,
+export async function runShim(
+  { pluginRoot }: Plugin,
   args: string[],
-  { input, capture }: { input?: string; capture?: boolean } = {},
-): { exitCode: number; stdout: string } {
-  const { status, stdout, error } = spawnSync(locateShim(pluginRoot), [...args, "--plugin-root", pluginRoot], {
-    input,
-    encoding: "utf8",
-    stdio: [input ? "pipe" : "inherit", capture ? "pipe" : "inherit", "inherit"],
+  { handover, capture }: { handover?: object; capture?: boolean } = {},
+): Promise<{ exitCode: number; stdout: string }> {
+  const child = spawn(locateShim(pluginRoot), handover ? [`--handover=${HANDOVER_FD}`, ...args] : args, {
+    stdio: ["inherit", capture ? "pipe" : "inherit", "inherit", handover ? "pipe" : "ignore"],
   });
-  // A shim that refuses its options exits without reading the input, and has then said why.
-  if (error && !status) throw error;
-  return { exitCode: status ?? 1, stdout: stdout ?? "" };
+  // A shim that refuses its options exits without reading, and has then said why.
+  (child.stdio[HANDOVER_FD] as Writable | null)?.on("error", () => {}).end(JSON.stringify(handover));
+  const [stdout, [exitCode]] = await Promise.all([child.stdout ? text(child.stdout) : "", once(child, "close")]);
+  return { exitCode: exitCode ?? 1, stdout };
 }
 
 /** The process starts only if `use` asks it something. */
-export function withShim<Result>(pluginRoot: string, use: (shim: Shim) => Promise<Result>): Promise<Result> {
+export function withShim<Result>({ pluginRoot }: Plugin, use: (shim: Shim) => Promise<Result>): Promise<Result> {
   const { shim, release } = acquireShim(pluginRoot, appendUnsent);
   return use(shim).finally(release);
 }

@@ -1,12 +1,11 @@
 // What doctor would say of a config that is not written yet, so that `setup` does not write a route that fails.
 import { SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import { pluginConfigOf } from "../common/plugin-config.ts";
-import type { PluginRuntime } from "../common/types.ts";
 import { nameOf } from "../routes/agent-models.ts";
 import type { AgentModel } from "../routes/forecast.ts";
 import type { Config as PluginConfig, Model } from "../shim/protocol.ts";
 import type { ResolvedConfig } from "./resolved-config.ts";
-import { runShim, withShim } from "./run-shim.ts";
+import { handoverOf, runShim, type Plugin } from "./run-shim.ts";
 import { applyChange, type Change } from "./setup-changes.ts";
 import { takeSurvey, type Survey } from "./survey.ts";
 
@@ -31,9 +30,7 @@ export interface Preview {
   isUnpriced: boolean;
 }
 
-export interface Installation extends ResolvedConfig {
-  openclaw: PluginRuntime;
-  pluginRoot: string;
+export interface Installation extends Plugin, ResolvedConfig {
   agentIds: string[];
 }
 
@@ -51,19 +48,18 @@ function resolvedModel({ routes }: Survey, model: AgentModel): Model | undefined
   return typeof resolution === "object" && "resolved" in resolution ? resolution.resolved.params.model : undefined;
 }
 
-function diagnose(pluginRoot: string, survey: Survey): Finding[] {
-  const options = { input: JSON.stringify(survey), capture: true };
-  const { stdout } = runShim(pluginRoot, ["doctor", "--json", "--survey-from-stdin"], options);
+async function diagnose(plugin: Plugin, handover: object): Promise<Finding[]> {
+  const { stdout } = await runShim(plugin, ["doctor", "--json"], { handover, capture: true });
   if (!stdout) throw new Error("Doctor could not check the config, which was not changed.");
   return (JSON.parse(stdout) as { findings: Finding[] }).findings;
 }
 
 export async function preview(installation: Installation, model: AgentModel, changes: Change[]): Promise<Preview> {
-  const { openclaw, pluginRoot, agentIds, unresolved } = installation;
+  const { agentIds, unresolved } = installation;
   const config = structuredClone(installation.config);
   for (const change of changes) applyChange(config, change);
-  const survey = await withShim(pluginRoot, (shim) => takeSurvey(openclaw, shim, agentIds, { config, unresolved }));
-  const findings = diagnose(pluginRoot, survey);
+  const survey = await takeSurvey(installation, agentIds, { config, unresolved });
+  const findings = await diagnose(installation, handoverOf(installation, config, survey));
 
   // A download does not mend a `runtime.path` that is wrong.
   const { runtime } = (pluginConfigOf(config) ?? {}) as PluginConfig;

@@ -5,11 +5,13 @@ import { errorText } from "../common/log.ts";
 import type { PluginRuntime } from "../common/types.ts";
 import { nameOf, resolveModels } from "../routes/agent-models.ts";
 import type { AgentModel } from "../routes/forecast.ts";
-import { resolveAgentEffectiveModelPrimary, tryResolveDefaultAgentId } from "../sdk/exports.ts";
+import { resolveAgentEffectiveModelPrimary } from "../sdk/exports.ts";
 import { assertAvailable, MODEL_NAMES } from "../sdk/missing.ts";
 import { configWriterOf } from "../sdk/runtime.ts";
+import { leadAgent, selectAgents } from "./agents.ts";
+import { prepareHandover } from "./handover.ts";
 import { resolveConfig } from "./resolved-config.ts";
-import { BadUsage, runShim } from "./run-shim.ts";
+import { BadUsage, runShim, type Plugin } from "./run-shim.ts";
 import {
   applyChange,
   capChanges,
@@ -81,7 +83,7 @@ async function planModel(installation: Installation, agentId: string, name: stri
   const { openclaw, config } = installation;
   const present = resolveAgentEffectiveModelPrimary(config, agentId);
   const [model, presentModel] = [name, present].map((name) => resolveModels(openclaw, config, agentId, [name])[0]);
-  if (!model) throw new BadUsage(`error: --model takes provider/id, such as ${SUBSCRIPTION}`);
+  if (!model) throw new BadUsage(`--model takes provider/id, such as ${SUBSCRIPTION}`);
   // The same model under another name keeps its alias and its auth profile, unless the new name gives a profile.
   const isKept = name === present || (presentModel && nameOf(presentModel) === nameOf(model) && !name.includes("@"));
   const changes = [...routeChanges(openclaw, config, model), ...(isKept ? [] : [modelChange(config, agentId, name)])];
@@ -91,7 +93,7 @@ async function planModel(installation: Installation, agentId: string, name: stri
 /** A model that is set stays, unless the user names another or agrees to one. */
 async function chooseModel(installation: Installation, { model, yes }: SetupOptions): Promise<Plan> {
   const { openclaw, config, agentIds } = installation;
-  const agentId = tryResolveDefaultAgentId(config) ?? agentIds[0]!;
+  const agentId = leadAgent(config, agentIds);
   const present = resolveAgentEffectiveModelPrimary(config, agentId);
   const plan = await planModel(installation, agentId, model ?? present ?? SUBSCRIPTION);
   const isSettled =
@@ -149,16 +151,17 @@ function showPlan({ model, changes, lacksRuntime, signedOut, remarks }: Plan): v
     );
 }
 
-function fetchAndSignIn(pluginRoot: string, { lacksRuntime, signedOut }: Plan): void {
-  const run = (...args: string[]) => {
-    if (runShim(pluginRoot, args).exitCode === 0) return;
+async function fetchAndSignIn(plugin: Plugin, { lacksRuntime, signedOut }: Plan): Promise<void> {
+  const run = async (args: string[], handover?: object) => {
+    if ((await runShim(plugin, args, { handover })).exitCode === 0) return;
     throw new Error(`\`openclaw copilot ${args.join(" ")}\` failed. ${UNCHANGED}`);
   };
   // Only the full binary can sign in. It runs turns too, so one download is enough.
   // If that one fails, `login` may still find a binary of the user's, and otherwise says what it lacks.
-  if (signedOut.length > 0) runShim(pluginRoot, ["install", "--full"]);
-  else if (lacksRuntime) run("install");
-  for (const agentId of signedOut) run("login", "--agent", agentId);
+  if (signedOut.length > 0) await runShim(plugin, ["install", "--full"]);
+  else if (lacksRuntime) await run(["install"]);
+  for (const agent of signedOut)
+    await run(["login", "--agent", agent], await prepareHandover(plugin, "login", { agent }));
 }
 
 /** OpenClaw refuses a write that spans two files of an `$include`, so each change is a write of its own. */
@@ -174,19 +177,16 @@ async function write(openclaw: PluginRuntime, changes: Change[]): Promise<void> 
 }
 
 /** Throws unless the config now routes the model to this plugin. */
-export async function setUp(
-  subject: Pick<Installation, "openclaw" | "pluginRoot" | "agentIds">,
-  options: SetupOptions,
-): Promise<void> {
+export async function setUp(plugin: Plugin, options: SetupOptions): Promise<void> {
   const cap = options.dailyCap === undefined ? undefined : parseCredits(options.dailyCap);
-  if (options.dailyCap !== undefined && !cap)
-    throw new BadUsage("error: --daily-cap takes a whole number of credits above 0");
+  if (options.dailyCap !== undefined && !cap) throw new BadUsage("--daily-cap takes a whole number of credits above 0");
   const hasTerminal = process.stdin.isTTY && process.stdout.isTTY;
-  if (!options.yes && !hasTerminal) throw new BadUsage("error: there is no terminal to ask on; add --yes");
+  if (!options.yes && !hasTerminal) throw new BadUsage("there is no terminal to ask on; add --yes");
 
   // Without it, a model that is set would be taken for none, and replaced.
   assertAvailable(MODEL_NAMES);
-  const installation = { ...subject, ...(await resolveConfig("setup")) };
+  const resolved = await resolveConfig("setup");
+  const installation = { ...plugin, ...resolved, agentIds: selectAgents(resolved.config) };
   const routed = await chooseModel(installation, options);
   refuseObstacles(routed);
   const plan = await addCap(installation, routed, cap, !options.yes);
@@ -201,6 +201,6 @@ export async function setUp(
   const hasWork = plan.changes.length > 0 || plan.lacksRuntime || plan.signedOut.length > 0;
   if (hasWork && !options.yes && !(await confirm("Go ahead?"))) throw new Error(UNCHANGED);
 
-  fetchAndSignIn(subject.pluginRoot, plan);
-  await write(subject.openclaw, plan.changes);
+  await fetchAndSignIn(plugin, plan);
+  await write(plugin.openclaw, plan.changes);
 }

@@ -1,37 +1,31 @@
 // Everything that the shim's doctor checks, as OpenClaw resolved it. host-shim/src/cli/doctor/survey.rs reads it.
 import os from "node:os";
-import { AUTO_MODEL, HARNESS_ID, SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
+import { HARNESS_ID } from "../common/ids.ts";
 import { errorText } from "../common/log.ts";
-import { pluginConfigOf, policiesOf } from "../common/plugin-config.ts";
+import { policiesOf } from "../common/plugin-config.ts";
 import type { Config, PluginRuntime } from "../common/types.ts";
 import { runtimeFor } from "../external/route.ts";
 import { listAgentModels, nameOf } from "../routes/agent-models.ts";
-import { resolveCall } from "../routes/call-settings.ts";
 import { rewritesText } from "../routes/claims.ts";
 import { forecastRoute, type AgentModel, type Forecast } from "../routes/forecast.ts";
-import {
-  getRuntimeConfigSourceSnapshot,
-  loadProviderCatalog,
-  resolveAuthProfileOrder,
-  tryResolveDefaultAgentId,
-} from "../sdk/exports.ts";
+import { getRuntimeConfigSourceSnapshot, loadProviderCatalog, resolveAuthProfileOrder } from "../sdk/exports.ts";
 import { assertAvailable, BASICS, MissingExportError, TURN } from "../sdk/missing.ts";
-import { runtimePolicyOf, stateDirOf, thinkingDefaultOf } from "../sdk/runtime.ts";
-import { currentConfig, ensureAuthProfileStore } from "../sdk/successors.ts";
+import { runtimePolicyOf, stateDirOf } from "../sdk/runtime.ts";
+import { ensureAuthProfileStore } from "../sdk/successors.ts";
 import type { Route } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
+import { leadAgent, subscriptionOf } from "./agents.ts";
 import { surveyGateway, type GatewaySurvey } from "./gateway-survey.ts";
 import { lostPolicyNotes } from "./lost-policies.ts";
 import { openClawNotes, routeNotes, settingsNotes, type Note } from "./notes.ts";
-import { resolveConfig, type ResolvedConfig } from "./resolved-config.ts";
+import { findUnresolved, resolveConfig, resolveTurn, type ResolvedConfig } from "./resolved-config.ts";
+import { withShim, type Plugin } from "./run-shim.ts";
 
-/** It holds credentials, so it must reach the shim through a pipe. */
 export interface Survey {
-  pluginConfig?: object;
   allowedPlugins?: string[];
   pluginPaths: string[];
   notes: Note[];
-  unset: { key: string; variable: string }[];
+  unset: [key: string, variable: string][];
   routes: SurveyedRoute[];
   /** If no route runs on this plugin, the one that a first subscription would take. */
   prospective?: SurveyedRoute;
@@ -59,22 +53,15 @@ type Resolution =
   | "skipped";
 
 /** If OpenClaw lacks something that the survey itself needs, the survey has just the notes that say so. */
-export async function takeSurvey(
-  openclaw: PluginRuntime,
-  shim: Shim,
-  agentIds: string[],
-  proposed?: ResolvedConfig,
-): Promise<Survey> {
+export async function takeSurvey(plugin: Plugin, agentIds: string[], proposed?: ResolvedConfig): Promise<Survey> {
+  const { openclaw } = plugin;
   try {
-    return await surveyConfig(
-      { openclaw, shim, notes: [], ...(proposed ?? (await resolveConfig("doctor"))) },
-      agentIds,
-    );
+    const resolved = proposed ?? (await resolveConfig("doctor"));
+    return await withShim(plugin, (shim) => surveyConfig({ openclaw, shim, notes: [], ...resolved }, agentIds));
   } catch (error) {
     if (!(error instanceof MissingExportError)) throw error;
     const failed = { agentId: agentIds[0]!, model: "*/*", runtime: HARNESS_ID, resolution: { failed: error.message } };
-    const pluginConfig = pluginConfigOf(currentConfig());
-    return { pluginConfig, pluginPaths: [], unset: [], routes: [failed], notes: openClawNotes(openclaw) };
+    return { pluginPaths: [], unset: [], routes: [failed], notes: openClawNotes(openclaw) };
   }
 }
 
@@ -84,14 +71,12 @@ async function surveyConfig(subject: Subject, agentIds: string[]): Promise<Surve
   for (const model of agentIds.flatMap((id) => listAgentModels(openclaw, config, id))) {
     routes.push(await surveyRoute(subject, model, runtimeOf(subject, model)));
   }
-  const agentId = agentIds.find((id) => id === tryResolveDefaultAgentId(config)) ?? agentIds[0]!;
-  const subscription = { agentId, provider: SUBSCRIPTION_PROVIDER, modelId: AUTO_MODEL };
+  const subscription = subscriptionOf(leadAgent(config, agentIds));
   const isRouted = routes.some(({ runtime }) => runtime === HARNESS_ID);
   return {
-    pluginConfig: pluginConfigOf(config),
     allowedPlugins: config.plugins?.allow,
     pluginPaths: config.plugins?.load?.paths ?? [],
-    unset: unresolved.flatMap(({ key, variable }) => (variable ? [{ key, variable }] : [])),
+    unset: unresolved.flatMap(({ key, variable }) => (variable ? [[key, variable]] : [])),
     routes,
     gateway: policiesOf(config).length > 0 ? await surveyGateway(openclaw, config, agentIds) : undefined,
     prospective: isRouted ? undefined : await surveyRoute(subject, subscription, HARNESS_ID),
@@ -118,29 +103,18 @@ async function surveyRoute(subject: Subject, model: AgentModel, runtime: string)
 
 async function resolve(subject: Subject, model: AgentModel): Promise<Resolution> {
   const { openclaw, config, unresolved, notes } = subject;
-  const { agentId, provider, modelId } = model;
   assertAvailable(BASICS, TURN);
-  const missing = unresolved.find(({ key }) => isKeyOfProvider(key, provider));
+  const missing = findUnresolved(unresolved, "models.providers", model.provider);
   // An unset variable has a finding of its own.
   if (missing) return missing.variable ? "skipped" : { failed: missing.reason };
 
-  // The function reads `agentId`, though its type leaves that out.
-  const choice = { cfg: config, provider, model: modelId, agentId };
-  const thinkLevel = thinkingDefaultOf(openclaw)(choice);
-  const route = await resolveCall({ config, ...model, thinkLevel });
+  const route = await resolveTurn(openclaw, config, model);
   const foreseen = forecast(subject, model, route);
   if (foreseen.outcome === "refused") return { declined: foreseen.reason };
-  const name = `${agentId}: ${nameOf(model)}`;
-  notes.push(...routeNotes(name, foreseen));
+  notes.push(...routeNotes(`${model.agentId}: ${nameOf(model)}`, foreseen));
   if (foreseen.outcome === "handed-over") return "skipped";
   const profiles = route.authProfileId && !model.authProfileId ? await profileRotation(config, route) : [];
-  return { resolved: { params: { ...route, thinkLevel, workspaceDir: os.tmpdir() }, profiles } };
-}
-
-/** OpenClaw puts a provider's id in brackets if it is not a plain word. */
-function isKeyOfProvider(key: string, provider: string): boolean {
-  const sections = [`models.providers.${provider}.`, `models.providers[${JSON.stringify(provider)}].`];
-  return sections.some((section) => key.toLowerCase().startsWith(section));
+  return { resolved: { params: { ...route, workspaceDir: os.tmpdir() }, profiles } };
 }
 
 function forecast({ config, shim }: Subject, model: AgentModel, { authProfileId }: Route): Forecast {

@@ -34,12 +34,15 @@ export function resolveModelNames(
   });
 }
 
-/** Every model that the agent's settings name for its turns: each once, sorted by name. */
-export function listAgentModels(openclaw: PluginRuntime, cfg: Config, agentId: string): AgentModel[] {
+export function primaryModel(openclaw: PluginRuntime, cfg: Config, agentId: string): AgentModel {
   const { provider, model: modelId } = defaultModelOf(openclaw)({ cfg, agentId });
   const authProfileId = profileSuffix(resolveAgentEffectiveModelPrimary(cfg, agentId) ?? "");
-  const primary = { agentId, provider, modelId, authProfileId };
+  return { agentId, provider, modelId, authProfileId };
+}
 
+/** Every model that the agent's settings name for its turns: each once, sorted by name. */
+export function listAgentModels(openclaw: PluginRuntime, cfg: Config, agentId: string): AgentModel[] {
+  const primary = primaryModel(openclaw, cfg, agentId);
   const [own, shared] = [resolveAgentConfig(cfg, agentId), cfg.agents?.defaults];
   const names = [
     ...fallbacksOf(own?.model ?? shared?.model),
@@ -63,7 +66,7 @@ export function listAgentModels(openclaw: PluginRuntime, cfg: Config, agentId: s
  * A model's id may itself hold an `@`, and the SDK does not export the function that tells it from a profile's. The
  * profile is therefore taken to be whatever OpenClaw's parser leaves out of the id.
  */
-function profileSuffix(raw: string): string | undefined {
+export function profileSuffix(raw: string): string | undefined {
   const ref = resolveModelRefFromString({ raw, defaultProvider: "none" })?.ref;
   const kept = `${ref?.provider}/${ref?.model}`.split("@").length;
   return raw.split("@").slice(kept).join("@").trim() || undefined;

@@ -1,17 +1,15 @@
 //! `doctor --live`: runs a tool turn and a resumed turn on the user's real account or provider.
 
-use std::io;
-
 use anyhow::Result;
 use futures_util::FutureExt;
 use futures_util::future::Shared;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
+use super::report::{Finding, Report};
 use crate::cli::client::Client;
-use crate::cli::settings::Settings;
-use crate::cli::value::text;
-use crate::wit::doctor::Finding;
+use crate::cli::openclaw::Settings;
+use crate::cli::value::{error_of, text};
 
 const TOOL: &str = "read_code";
 const TURN_TIMEOUT_MS: u64 = 300_000;
@@ -31,8 +29,6 @@ impl<'a, Stop: Future<Output = ()>> Check<'a, Stop> {
     pub fn new(settings: &'a Settings, mut params: Value, stop: Shared<Stop>) -> Self {
         let id = Uuid::new_v4();
         params["sessionId"] = format!("doctor:{id}").into();
-        params["mirror"] = "none".into();
-        params["askUser"] = false.into();
         params["timeoutMs"] = TURN_TIMEOUT_MS.into();
         params["maxRetries"] = 1.into();
         params["tools"] = json!([{ "name": TOOL, "description": "Returns the code." }]);
@@ -41,16 +37,16 @@ impl<'a, Stop: Future<Output = ()>> Check<'a, Stop> {
         Self { settings, stop, subject, params, code: (100_000 + id.as_u128() % 900_000).to_string() }
     }
 
-    pub async fn run(self, mut report: impl FnMut(Finding) -> io::Result<()>) -> Result<()> {
+    pub async fn run(self, report: &mut Report) -> Result<()> {
         let mut client = self.connect().await?;
         let first = self.tool_turn(&mut client).await;
         let resumes = first.as_ref().is_ok_and(|finding| finding.problem.is_none());
-        let mut outcome = first.and_then(|finding| Ok(report(finding)?));
+        let mut outcome = first.and_then(|finding| Ok(report.add(finding)?));
         if resumes && outcome.is_ok() && self.stop.clone().now_or_never().is_none() {
             // A new runtime has to read the thread from disk, as it does after a restart.
             client.stop().await?;
             client = self.connect().await?;
-            outcome = self.resume(&mut client).await.and_then(|finding| Ok(report(finding)?));
+            outcome = self.resume(&mut client).await.and_then(|finding| Ok(report.add(finding)?));
         }
         let erased = client.peer.call::<Value>("session/reset", &self.params).await;
         client.stop().await?;
@@ -58,8 +54,7 @@ impl<'a, Stop: Future<Output = ()>> Check<'a, Stop> {
     }
 
     async fn connect(&self) -> Result<Client> {
-        Client::with_tool_result(self.settings, Some(json!({ "content": [{ "type": "text", "text": self.code }] })))
-            .await
+        Client::start(self.settings, Some(json!({ "content": [{ "type": "text", "text": self.code }] }))).await
     }
 
     async fn tool_turn(&self, client: &mut Client) -> Result<Finding> {
@@ -73,36 +68,33 @@ impl<'a, Stop: Future<Output = ()>> Check<'a, Stop> {
 
     async fn resume(&self, client: &mut Client) -> Result<Finding> {
         let result = self.turn(client, "Without any tool, reply with the same code again.".to_owned()).await?;
-        let mut finding = self.judge("a resumed turn", &result);
         if result["status"] == "ok" && result["thread"]["how"] != "resumed" {
-            finding.problem = Some("live-not-resumed".to_owned());
-            finding.message = format!("{}: the thread did not resume", self.subject);
-            finding.raw_error = result["thread"]["reason"].as_str().map(str::to_owned);
+            let raw_error = result["thread"]["reason"].as_str().map(str::to_owned);
+            return Ok(Finding { raw_error, ..self.says("the thread", "did not resume").failing("live-not-resumed") });
         }
-        Ok(finding)
+        Ok(self.judge("a resumed turn", &result))
     }
 
     async fn turn(&self, client: &mut Client, prompt: String) -> Result<Value> {
         let mut params = self.params.clone();
-        (params["runId"], params["prompt"]) = (json!(Uuid::new_v4()), prompt.into());
+        params["prompt"] = prompt.into();
         client.run(params, self.stop.clone(), |_| Ok(())).await
     }
 
     fn judge(&self, step: &str, result: &Value) -> Finding {
-        let (answer, error) = (text(&result["text"]), &result["error"]);
-        let (problem, verdict, raw_error) = match text(&result["status"]) {
-            "ok" if answer.contains(&self.code) => (None, "was answered", None),
-            "ok" => (
-                Some("live-wrong-answer"),
-                "was answered without the tool's result",
-                Some(format!("{:?}", format!("{answer:.200}"))),
-            ),
-            "aborted" => (Some("live-aborted"), "was interrupted", None),
-            _ => {
-                (Some("live-failed"), "failed", Some(format!("{}: {}", text(&error["code"]), text(&error["message"]))))
-            }
-        };
-        let message = format!("{}: {step} {verdict}", self.subject);
-        Finding { check: "live".to_owned(), problem: problem.map(str::to_owned), message, remedy: None, raw_error }
+        let (says, answer) = (|verdict| self.says(step, verdict), text(&result["text"]));
+        match text(&result["status"]) {
+            "ok" if answer.contains(&self.code) => says("was answered"),
+            "ok" => Finding {
+                raw_error: Some(format!("{:?}", format!("{answer:.200}"))),
+                ..says("was answered without the tool's result").failing("live-wrong-answer")
+            },
+            "aborted" => says("was interrupted").failing("live-aborted"),
+            _ => Finding { raw_error: Some(error_of(result)), ..says("failed").failing("live-failed") },
+        }
+    }
+
+    fn says(&self, step: &str, verdict: &str) -> Finding {
+        Finding::pass("live", format!("{}: {step} {verdict}", self.subject))
     }
 }

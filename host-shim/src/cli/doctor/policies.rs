@@ -9,15 +9,14 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::probes::note;
-use super::survey::{Gateway, Survey, SurveyedRoute, Unseen};
+use super::report::Finding;
+use super::survey::{Gateway, RUNTIME_ID, Survey, SurveyedRoute, Unseen};
 use crate::cli::value::{strings, text};
 use crate::component::policy::{Input, Loader, Outcome, stock};
 use crate::config::PolicyEntry;
 use crate::policy::{self, Counters, Export, Runner, audit};
 use crate::protocol::PolicyStatus;
 use crate::turn::Services;
-use crate::wit::doctor::Finding;
 
 const CHECK: &str = "policy";
 const BUILT_IN_RUNTIME: &str = "openclaw";
@@ -44,10 +43,6 @@ pub fn findings(services: &Services, survey: &Survey) -> Result<Vec<Finding>> {
     Ok(findings)
 }
 
-fn failure(problem: &str, message: String, advice: &str) -> Finding {
-    Finding { problem: Some(problem.to_owned()), ..note(CHECK, message, advice.to_owned()) }
-}
-
 /// The counts are the audit's, since those of a running shim are in another process.
 fn count_decisions(folder: &Path) -> io::Result<Counts> {
     let mut counts = Counts::new();
@@ -66,33 +61,30 @@ fn describe(policy: &PolicyStatus, folder: &Path, counts: &io::Result<Counts>) -
         Ok(counts) => counts.get(name).into_iter().flatten(),
         Err(error) => {
             let message = format!("{subject}: its audit cannot be read: {error}");
-            return note(CHECK, message, format!("Give this user access to {}.", folder.display()));
+            return Finding::note(CHECK, message, &format!("Give this user access to {}.", folder.display()));
         }
     };
     let counts: Vec<_> = counts.map(|(outcome, count)| format!("{count} {outcome}")).collect();
     let counts = if counts.is_empty() { "nothing".to_owned() } else { counts.join(", ") };
-    let message = format!("{subject}: its audit has {counts}");
-    Finding { check: CHECK.to_owned(), problem: None, message, remedy: None, raw_error: None }
+    Finding::pass(CHECK, format!("{subject}: its audit has {counts}"))
 }
 
 fn judge_route(services: &Services, route: &SurveyedRoute) -> Option<Finding> {
     let enforcing = |exports| services.policies.enforcing(Some(&route.agent_id), &route.model, exports);
     let advice = "Give that model agentRuntime.id \"copilot\", or add it to the policy's exceptModels.";
-    match route.runtime.as_deref().unwrap_or(BUILT_IN_RUNTIME) {
-        _ if route.is_ours() => None,
+    let subject = route.subject();
+    match route.runtime.as_str() {
+        RUNTIME_ID => None,
         BUILT_IN_RUNTIME => {
-            let (subject, policy) = (route.subject(), enforcing(&[Export::Rewrite])?);
+            let policy = enforcing(&[Export::Rewrite])?;
             let message =
                 format!("{subject} is not routed to copilot, so policy {policy} takes its turns over or refuses them");
-            Some(note(CHECK, message, advice.to_owned()))
+            Some(Finding::note(CHECK, message, advice))
         }
         runtime => {
-            let (subject, policy) = (route.subject(), enforcing(&Export::ALL)?);
-            Some(failure(
-                "unpoliced",
-                format!("{subject} runs on {runtime}, where policy {policy} cannot be enforced"),
-                advice,
-            ))
+            let policy = enforcing(&Export::ALL)?;
+            let message = format!("{subject} runs on {runtime}, where policy {policy} cannot be enforced");
+            Some(Finding::note(CHECK, message, advice).failing("unpoliced"))
         }
     }
 }
@@ -103,18 +95,15 @@ fn judge_unseen(services: &Services, Unseen { key, agent_id, model, is_turn }: &
     let policy = services.policies.enforcing(Some(agent_id), model, exports)?;
     let message =
         format!("{agent_id}: {key} sends calls to {model} that no plugin sees, so they escape policy {policy}");
-    Some(failure(
-        "unpoliced",
-        message,
-        "Remove that setting, or accept this by adding the model to the policy's exceptModels.",
-    ))
+    let advice = "Remove that setting, or accept this by adding the model to the policy's exceptModels.";
+    Some(Finding::note(CHECK, message, advice).failing("unpoliced"))
 }
 
 fn unknown_agents(name: &str, entry: &PolicyEntry, gateway: &Gateway) -> Vec<Finding> {
     let is_unknown = |id: &&String| !gateway.agents.iter().any(|agent| agent.eq_ignore_ascii_case(id.trim()));
     let advice = format!("The agents are {}.", gateway.agents.join(", "));
-    let finding = |id| failure("unknown-agent", format!("{name}: agents names {id:?}, which does not exist"), &advice);
-    entry.agents.iter().flatten().filter(is_unknown).map(finding).collect()
+    let finding = |id| Finding::note(CHECK, format!("{name}: agents names {id:?}, which does not exist"), &advice);
+    entry.agents.iter().flatten().filter(is_unknown).map(|id| finding(id).failing("unknown-agent")).collect()
 }
 
 /// The stock policy itself is asked what each name matches, so its spellings are known in one place.
@@ -133,7 +122,7 @@ fn unmatched_tools(name: &str, entry: &PolicyEntry, gateway: &Gateway) -> Result
         let tools = rule["tool"].as_str().into_iter().chain(strings(&rule["tool"]));
         tools.filter(|tool| !is_of_a_server(tool) && matches_none(tool)).map(move |tool| {
             let message = format!("{name}: rules[{index}] names {tool:?}, which matches no tool of the gateway");
-            note(CHECK, message, "Correct the name. `/tools` in a chat lists the tools.".to_owned())
+            Finding::note(CHECK, message, "Correct the name. `/tools` in a chat lists the tools.")
         })
     });
     Ok(findings.collect())

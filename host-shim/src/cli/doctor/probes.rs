@@ -1,24 +1,25 @@
-//! Probes the runtime, the homes and the routes. The guest judges what they find.
+//! Probes the runtime, the homes and the routes, and has the guest judge what they find.
 
 use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::Result;
-use serde_json::Value;
 use tokio::process::Command;
 use tokio::time::timeout;
 
-use super::survey::{Note, RUNTIME_ID, Resolution, Survey, SurveyedRoute};
-use crate::cli::openclaw::{NeedsOpenClaw, Unset, read_or_null};
-use crate::cli::value::items;
-use crate::failure::{ErrorCode, Failure};
+use super::official;
+use super::report::Finding;
+use super::survey::{Resolution, Survey, SurveyedRoute};
+use crate::cli::openclaw::{PLUGIN_KEY, Settings, Unanswered};
+use crate::cli::value::{items, read_or_null};
+use crate::component::{Guest, Slot};
+use crate::failure::ErrorCode;
 use crate::protocol::{Params, Route, ThreadOptions};
 use crate::runtime::{Credential, Launch, Package, Runtime, RuntimeError};
-use crate::secrets::Secret;
 use crate::store::Home;
 use crate::turn::{self, Admission, Services};
 use crate::wit::auth::SignIn;
-use crate::wit::doctor::{Finding, HomeProbe, Observation, RouteProbe, RuntimeProbe};
+use crate::wit::doctor::{self, HomeProbe, Observation, RouteProbe, RuntimeProbe};
 use crate::wit::shaping::UnmetSetting;
 
 /// This is long because the full binary unpacks itself on its first start.
@@ -27,122 +28,112 @@ const GH_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 pub struct Probes {
-    pub observations: Vec<Observation>,
-    /// The findings that have no [`Observation`] for the guest to judge.
-    pub findings: Vec<Finding>,
+    observations: Vec<Observation>,
+    /// The findings that need no verdict of the guest's.
+    notes: Vec<Finding>,
     homes: Vec<Home>,
+    /// There is a config that the settings do not reflect, so a probe of them would mislead.
+    has_unread_config: bool,
 }
 
 impl Probes {
-    pub fn config_error(&mut self, error: &anyhow::Error) {
-        if error.is::<NeedsOpenClaw>() {
-            let finding = needs_openclaw(format!("{error:#}"));
-            self.findings.push(Finding { problem: Some("bad-config".to_owned()), ..finding });
-        } else if !error.is::<Unset>() {
-            // An unset variable is left out because the survey lists it.
-            self.observations.push(Observation::BadConfig(format!("{error:#}")));
-        }
+    pub fn unanswered(&mut self, why: Unanswered) {
+        self.has_unread_config = !matches!(why, Unanswered::Missing);
+        self.observations.push(match why {
+            Unanswered::Missing => Observation::OpenclawMissing,
+            Unanswered::BadConfig(faults) => Observation::BadConfig(faults),
+            Unanswered::NotLoaded(said) => Observation::PluginNotLoaded(said),
+        });
     }
 
-    /// Probes the runtime, every route, and the home of each agent that has a route on this plugin.
-    pub async fn run(&mut self, services: &Services, survey: &Survey) -> Result<()> {
-        let runtime = runtime(services).await?;
-        self.findings.extend(untested_version(&runtime));
+    /// Returns the services that it started, or None if the config allows no probe of the runtime and the routes.
+    pub async fn run(&mut self, settings: &Settings, survey: &Survey) -> Result<Option<Services>> {
+        let Some(services) = self.config(settings, survey) else { return Ok(None) };
+        let runtime = runtime(&services).await?;
+        self.notes.extend(untested_version(&runtime));
         self.observations.push(Observation::Runtime(runtime));
         self.observations.extend(survey.prospective.as_ref().map(|_| Observation::NothingRouted));
-        for route in &survey.routes {
-            self.route(services, route, route.subject()).await?;
-        }
-        if let Some(route) = &survey.prospective {
-            self.route(services, route, format!("{}, once routed,", route.subject())).await?;
+        let routes = survey.routes.iter().map(|route| (route, ""));
+        for (route, caveat) in routes.chain(survey.prospective.iter().map(|route| (route, ", once routed,"))) {
+            let observation = self.route(&services, route, route.subject() + caveat).await?;
+            self.observations.extend(observation);
         }
         self.observations.extend(self.homes.iter().map(home));
-        for Note { check, message, advice } in &survey.notes {
-            self.findings.push(Finding { remedy: advice.clone(), ..note(check, message.clone(), String::new()) });
+        self.notes.extend(survey.notes.iter().cloned());
+        Ok(Some(services))
+    }
+
+    /// Without services the embedded component judges, since the `component` key of a bad config cannot be relied on.
+    pub fn judge(self, services: Option<&Services>) -> Result<Vec<Finding>> {
+        let components = services.map_or_else(|| Slot::open(None, None), |services| Ok(services.components.clone()))?;
+        let (mut guest, mut findings) = (Guest::new(&components.current(), Vec::new())?, Vec::new());
+        for observation in &self.observations {
+            for doctor::Finding { check, problem, message, remedy, raw_error } in guest.judge(observation)? {
+                findings.push(Finding { check, problem, message, remedy, raw_error });
+            }
         }
-        Ok(())
+        findings.extend(self.notes);
+        Ok(findings)
     }
 
-    async fn route(&mut self, services: &Services, route: &SurveyedRoute, subject: String) -> Result<()> {
-        let failure = match &route.resolution {
-            Resolution::Resolved { params, profiles } => {
-                return self.resolved_route(services, params, profiles, subject).await;
-            }
-            Resolution::Unreadable(error) => {
-                self.config_error(error);
-                return Ok(());
-            }
-            Resolution::Skipped if route.is_ours() => return Ok(()),
-            Resolution::Skipped => ErrorCode::UnsupportedProvider.because("another runtime runs this model"),
-            Resolution::Declined(reason) => ErrorCode::UnsupportedProvider.because(reason),
-            Resolution::Failed(error) => ErrorCode::InvalidRequest.because(error),
+    fn config(&mut self, settings: &Settings, survey: &Survey) -> Option<Services> {
+        self.observations.extend(survey.unset.iter().cloned().map(Observation::UnsetVariable));
+        self.observations.extend(survey.allowed_plugins.clone().map(Observation::AllowList));
+        for folder in official::folders(settings, &survey.plugin_paths) {
+            self.observations.push(Observation::OfficialPlugin(folder.display().to_string()));
+        }
+        if self.has_unread_config || survey.unset.iter().any(|(key, _)| key.starts_with(PLUGIN_KEY)) {
+            return None;
+        }
+        settings.services().map_err(|error| self.observations.push(Observation::BadConfig(format!("{error:#}")))).ok()
+    }
+
+    async fn route(&mut self, services: &Services, of: &SurveyedRoute, subject: String) -> Result<Option<Observation>> {
+        let refused = |failure| RouteProbe {
+            subject: subject.clone(),
+            runtime: of.runtime.clone(),
+            account: Err(failure),
+            stored_login: false,
+            gh_login: false,
+            profiles: Vec::new(),
+            endpoint_refusal: None,
         };
-        self.observations.push(Observation::Route(refused(subject, route.runtime.clone(), failure)));
-        Ok(())
-    }
-
-    async fn resolved_route(
-        &mut self,
-        services: &Services,
-        params: &Value,
-        profiles: &[String],
-        subject: String,
-    ) -> Result<()> {
-        let mut route = match Route::parse(&params.to_string()) {
+        let refuse = |failure| Ok(Some(Observation::Route(refused(failure))));
+        let (params, profiles) = match &of.resolution {
+            Resolution::Resolved { params, profiles } => (params, profiles.clone()),
+            Resolution::Skipped if of.is_ours() => return Ok(None),
+            Resolution::Skipped => return refuse(ErrorCode::UnsupportedProvider.because("another runtime runs it")),
+            Resolution::Declined(reason) => return refuse(ErrorCode::UnsupportedProvider.because(reason)),
+            Resolution::Failed(error) => return refuse(ErrorCode::InvalidRequest.because(error)),
+        };
+        let route = match Route::parse(&params.to_string()) {
             Ok(route) => route,
-            Err(why) => {
-                self.observations.push(Observation::BadConfig(format!("{subject}: {why}")));
-                return Ok(());
-            }
+            Err(why) => return Ok(Some(Observation::BadConfig(format!("{subject}: {why}")))),
         };
-        if let (None, Some(profile)) = (&route.choice.auth_profile_id, profiles.first()) {
-            self.findings.push(needs_openclaw(format!("{subject}: only OpenClaw can read auth profile {profile:?}")));
-            // To rank the credentials, the guest needs to know only that this one exists.
-            route.choice.resolved_api_key.get_or_insert_with(|| Secret::new(profile));
-            route.choice.auth_profile_id = Some(profile.clone());
-        }
         let home = turn::home(services, &route.agent).ok().filter(|home| !self.homes.contains(home));
         self.homes.extend(home);
 
-        let runtime = Some(RUNTIME_ID.to_owned());
         let mut admission = match Admission::new(services, &services.components.current(), &route) {
             Ok(admission) => admission,
-            Err(failure) => {
-                self.observations.push(Observation::Route(refused(subject, runtime, failure)));
-                return Ok(());
-            }
+            Err(failure) => return refuse(failure),
         };
         let think_level = params["thinkLevel"].as_str().map(str::to_owned);
         let facts = turn::facts(&route.choice.model, &ThreadOptions { think_level, ..ThreadOptions::default() });
         for UnmetSetting { message, advice } in admission.guest.unmet_settings(&admission.model, &facts)? {
-            self.findings.push(note("settings", format!("{subject}: {message}"), advice));
+            self.notes.push(Finding::note("settings", format!("{subject}: {message}"), &advice));
         }
         let uses_login = admission.account.sign_in == SignIn::LoggedIn;
         let stored_login = uses_login && has_stored_login(&admission.home);
-        self.observations.push(Observation::Route(RouteProbe {
+        Ok(Some(Observation::Route(RouteProbe {
             subject,
-            runtime,
+            runtime: of.runtime.clone(),
             stored_login,
             gh_login: uses_login && !stored_login && gh_has_login(services).await,
-            profiles: profiles.to_vec(),
+            profiles,
             endpoint_refusal: admission.upstream(&facts, Vec::new()).await.err(),
             account: Ok(admission.account),
-        }));
-        Ok(())
+        })))
     }
-}
-
-fn refused(subject: String, runtime: Option<String>, failure: Failure) -> RouteProbe {
-    let (account, profiles) = (Err(failure), Vec::new());
-    RouteProbe { subject, runtime, account, stored_login: false, gh_login: false, profiles, endpoint_refusal: None }
-}
-
-pub fn note(check: &str, message: String, advice: String) -> Finding {
-    Finding { check: check.to_owned(), problem: None, message, remedy: Some(advice), raw_error: None }
-}
-
-fn needs_openclaw(message: String) -> Finding {
-    note("config", message, "Run `openclaw copilot doctor`, which takes the config as OpenClaw resolves it.".to_owned())
 }
 
 async fn runtime(services: &Services) -> Result<RuntimeProbe> {
@@ -150,14 +141,9 @@ async fn runtime(services: &Services) -> Result<RuntimeProbe> {
         Ok(program) => program,
         Err(missing) => return Ok(RuntimeProbe::Unusable(missing)),
     };
-    let (path, home) = (program.display().to_string(), tempfile::tempdir()?);
-    let launch = Launch::new(
-        program,
-        Home::new(home.path().to_owned()),
-        Credential::Offline,
-        &services.config,
-        &services.environment,
-    );
+    let (path, scratch) = (program.display().to_string(), tempfile::tempdir()?);
+    let home = Home::new(scratch.path().to_owned());
+    let launch = Launch::new(program, home, Credential::Offline, &services.config, &services.environment);
     let runtime = match Runtime::spawn(&launch) {
         Ok(runtime) => runtime,
         Err(error) => return Ok(RuntimeProbe::SpawnFailed(format!("cannot start {path}: {error}"))),
@@ -183,7 +169,7 @@ fn untested_version(probe: &RuntimeProbe) -> Option<Finding> {
     let pinned = [Package::BUNDLED, Package::FULL].map(|package| package.runtime_version);
     (!version.trim().is_empty() && !pinned.contains(&version.as_str())).then(|| {
         let message = format!("this plugin is tested with Copilot runtime {}, not {version}", pinned.join(" and "));
-        note("runtime", message, "Run `openclaw copilot install`, and unset runtime.path if it is set.".to_owned())
+        Finding::note("runtime", message, "Run `openclaw copilot install`, and unset runtime.path if it is set.")
     })
 }
 
@@ -200,10 +186,7 @@ fn has_stored_login(home: &Home) -> bool {
 async fn gh_has_login(services: &Services) -> bool {
     let mut gh = Command::new("gh");
     gh.args(["auth", "token", "--hostname", services.config.github_host_name()]);
-    gh.env_remove("GH_TOKEN")
-        .env_remove("GITHUB_TOKEN")
-        .stdin(Stdio::null())
-        .stdout(Stdio::null())
-        .stderr(Stdio::null());
+    gh.env_remove("GH_TOKEN").env_remove("GITHUB_TOKEN");
+    gh.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
     matches!(timeout(GH_TIMEOUT, gh.kill_on_drop(true).status()).await, Ok(Ok(status)) if status.success())
 }

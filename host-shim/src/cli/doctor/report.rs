@@ -2,10 +2,35 @@
 
 use std::io::{self, Write};
 
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::cli::{BAD, DIM, Exit, GOOD, NOTE};
-use crate::wit::doctor::Finding;
+use crate::cli::output::{BAD, DIM, Exit, GOOD, NOTE};
+
+/// The outcome of one check. One that passed, and yet has a remedy, is a note.
+#[derive(Clone, Default, Deserialize)]
+pub struct Finding {
+    pub check: String,
+    pub problem: Option<String>,
+    pub message: String,
+    #[serde(rename = "advice")]
+    pub remedy: Option<String>,
+    pub raw_error: Option<String>,
+}
+
+impl Finding {
+    pub fn pass(check: &str, message: String) -> Self {
+        Self { check: check.to_owned(), message, ..Self::default() }
+    }
+
+    pub fn note(check: &str, message: String, advice: &str) -> Self {
+        Self { remedy: Some(advice.to_owned()), ..Self::pass(check, message) }
+    }
+
+    pub fn failing(self, problem: &str) -> Self {
+        Self { problem: Some(problem.to_owned()), ..self }
+    }
+}
 
 pub struct Report {
     json: bool,

@@ -1,34 +1,30 @@
-//! All that doctor knows of OpenClaw's config. The adapter takes this survey with OpenClaw's own functions, in
-//! `commands/survey.ts`. Without OpenClaw, [`super::standalone`] approximates it.
+//! All that doctor knows of OpenClaw's config. The adapter takes this survey, in `commands/survey.ts`.
 
 use std::collections::BTreeSet;
-use std::io::{self, Read};
 
-use anyhow::{Context, Result, anyhow};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::cli::openclaw::Unset;
+use super::report::Finding;
 
 pub const RUNTIME_ID: &str = "copilot";
 
 /// It has no `Debug`, because its untyped parts hold credentials.
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Survey {
-    #[serde(default)]
-    pub plugin_config: Value,
     /// `plugins.allow`, if it is set.
     pub allowed_plugins: Option<Vec<String>>,
     /// `plugins.load.paths`.
     pub plugin_paths: Vec<String>,
     /// What only the adapter can foresee, such as a setting that it declines.
-    pub notes: Vec<Note>,
-    pub unset: Vec<Unset>,
+    pub notes: Vec<Finding>,
+    /// Each key that uses a variable with no value, and that variable.
+    pub unset: Vec<(String, String)>,
     pub routes: Vec<SurveyedRoute>,
     /// If no route runs on this plugin, the one that a first subscription would take.
     pub prospective: Option<SurveyedRoute>,
-    /// None without OpenClaw, or without a policy.
+    /// None without a policy.
     pub gateway: Option<Gateway>,
 }
 
@@ -55,15 +51,6 @@ pub struct Unseen {
     pub is_turn: bool,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Note {
-    pub check: String,
-    pub message: String,
-    /// Without it, the note only reports that all is well.
-    pub advice: Option<String>,
-}
-
 /// One agent's use of one model.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -71,8 +58,8 @@ pub struct SurveyedRoute {
     pub agent_id: String,
     /// `provider/id`, or `provider/*` for all of a provider's models.
     pub model: String,
-    /// The id of the runtime that runs it, or none for OpenClaw's default.
-    pub runtime: Option<String>,
+    /// The id of the runtime that runs it.
+    pub runtime: String,
     pub resolution: Resolution,
 }
 
@@ -89,17 +76,18 @@ pub enum Resolution {
     Declined(String),
     /// OpenClaw could not resolve the route, with this error.
     Failed(String),
-    /// The stand-alone reader could not resolve the route.
-    #[serde(skip)]
-    Unreadable(anyhow::Error),
     /// Another runtime runs the model, or the route needs a variable that [`Survey::unset`] lists.
     Skipped,
 }
 
 impl Survey {
-    pub fn read(input: impl Read) -> Result<Self> {
-        let json = io::read_to_string(input).context("cannot read the survey")?;
-        crate::json::parse(&json).map_err(|why| anyhow!("the survey is malformed: {why}"))
+    /// What can be checked without OpenClaw: a subscription, whose home is in the platform's config folder.
+    pub fn of_no_config() -> Self {
+        let [agent_id, model, runtime] = ["main", "github-copilot/auto", RUNTIME_ID].map(str::to_owned);
+        let home = dirs::config_dir().map(|folder| folder.join("copilot").display().to_string());
+        let params = json!({ "agentId": agent_id, "model": model, "copilotHome": home });
+        let resolution = Resolution::Resolved { params, profiles: Vec::new() };
+        Self { prospective: Some(SurveyedRoute { agent_id, model, runtime, resolution }), ..Self::default() }
     }
 
     /// The params for each model that `--live` can call, with the first agent that uses it.
@@ -116,7 +104,7 @@ impl Survey {
 
 impl SurveyedRoute {
     pub fn is_ours(&self) -> bool {
-        self.runtime.as_deref() == Some(RUNTIME_ID)
+        self.runtime == RUNTIME_ID
     }
 
     pub fn subject(&self) -> String {

@@ -7,8 +7,8 @@ use anyhow::{Context, Result};
 use clap::Args;
 use serde_json::Value;
 
+use crate::cli::output::{BAD, DIM, Exit, GOOD, NOTE, note};
 use crate::cli::value::{strings, text};
-use crate::cli::{BAD, DIM, Exit, GOOD, NOTE, note};
 use crate::component::{escape_invisible, one_line};
 use crate::environment::Environment;
 use crate::policy::{self, audit};

@@ -7,7 +7,7 @@ mod test;
 use anyhow::Result;
 use clap::Subcommand;
 
-use super::Exit;
+use super::output::Exit;
 use crate::environment::Environment;
 
 #[derive(Subcommand)]

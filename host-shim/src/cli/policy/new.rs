@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
 
-use crate::cli::Exit;
+use crate::cli::output::Exit;
 
 macro_rules! template {
     ($path:literal) => {
@@ -92,12 +92,8 @@ impl New {
         }
 
         let mut out = io::stdout();
-        writeln!(
-            out,
-            "Wrote {}. The rules are in {}. In that folder, build and test it:\n",
-            folder.display(),
-            source.0
-        )?;
+        let (folder, rules) = (folder.display(), source.0);
+        writeln!(out, "Wrote {folder}. The rules are in {rules}. In that folder, build and test it:\n")?;
         for command in build.iter().chain(&["openclaw copilot policy test NAME.wasm cases.jsonl"]) {
             writeln!(out, "  {}", command.replace("NAME", name))?;
         }

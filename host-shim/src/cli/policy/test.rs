@@ -10,8 +10,8 @@ use clap::Args;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+use crate::cli::output::{BAD, DIM, Exit, GOOD, note};
 use crate::cli::value::text;
-use crate::cli::{BAD, DIM, Exit, GOOD, note};
 use crate::component::one_line;
 use crate::component::policy::{self, Input, Loader};
 use crate::policy::{Counters, Facts, Runner, audit};
@@ -72,9 +72,8 @@ impl Test {
             cases.iter().filter_map(|case| Some((case.context.run.clone()?, case.line))).collect();
         let (total, mut differing, mut out) = (cases.len(), 0, anstream::stdout());
         let (counters, mut runs) = (Arc::new(Counters::in_memory()), HashMap::new());
-        for Case { line, input, context: CaseContext { run, facts, settings: own, counters: totals, .. }, expected } in
-            cases
-        {
+        for Case { line, input, context, expected } in cases {
+            let CaseContext { run, facts, settings: own, counters: totals, .. } = context;
             totals.into_iter().for_each(|(key, total)| counters.preset(key, total));
             // The cases of one run share an instance, as the decisions of a turn do.
             let mut runner = run.as_ref().and_then(|run| runs.remove(run)).unwrap_or_else(|| {
@@ -90,12 +89,8 @@ impl Test {
             }
             differing += 1;
             let asked = json!(input);
-            writeln!(
-                out,
-                "{BAD}line {line}{BAD:#}  {} {}",
-                text(&asked["export"]),
-                one_line(&asked["input"].to_string())
-            )?;
+            let (export, input) = (text(&asked["export"]), one_line(&asked["input"].to_string()));
+            writeln!(out, "{BAD}line {line}{BAD:#}  {export} {input}")?;
             writeln!(out, "  expected  {}", one_line(&json!(expected).to_string()))?;
             writeln!(out, "  got       {}", one_line(&actual.to_string()))?;
             trace.output.lines().try_for_each(|line| writeln!(out, "  {DIM}printed   {}{DIM:#}", one_line(line)))?;
