@@ -4,4 +4,3 @@
 mod component;
 mod layout;
 mod properties;
-mod released_paths;
