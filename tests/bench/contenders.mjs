@@ -1,13 +1,12 @@
 // The ways to run a turn that are compared. Each has its own runtime process and home, and the same interface:
-// `start()`, `openChat(tools)` whose result has `turn(exchange, onDelta)`, `pids()` and `stop()`.
+// `start()`, `openChat()` whose result has `turn(exchange, {onDelta})`, and `stop()`.
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
 import { approveAll, CopilotClient, RuntimeConnection } from "@github/copilot-sdk";
-import { childrenOf } from "../support/inspect.mjs";
-import { BYOK_KEY, GITHUB_TOKEN, runtimes, scratchEnv, startShim, textResult } from "../support/shim.mjs";
-import { CONTEXT_TOKENS, replyInOnePiece, runTool, SYSTEM_PROMPT, TOOLS } from "./workload.mjs";
+import { BYOK_KEY, GITHUB_TOKEN, runtimes, scratchEnv, startShim } from "../support/shim.mjs";
+import { CONTEXT_TOKENS, STOCK_POLICIES, SYSTEM_PROMPT, TOOLS } from "./workload.mjs";
 
 const TURN_TIMEOUT_MS = 300_000;
 
@@ -26,13 +25,17 @@ class Contender {
 
 /** This project's shim, driven as the adapter drives it. */
 export class Harness extends Contender {
-  name = "Harness";
-  /** More keys of the plugin's config. */
-  config = {};
   #listeners = new Map();
+
+  /** `config` has more keys of the plugin's config, and `program` is another build of the shim. */
+  constructor(bench, route, { name = "Harness", config, program } = {}) {
+    super(bench, route);
+    Object.assign(this, { name, config, program });
+  }
 
   async start() {
     this.shim = await startShim({
+      program: this.program,
       home: this.home,
       env: { XDG_CACHE_HOME: path.join(this.bench.folder, "cache") },
       record: false,
@@ -43,7 +46,6 @@ export class Harness extends Contender {
         ...this.config,
       },
       handlers: {
-        "tool/call": ({ args }) => textResult(runTool(args)),
         "attempt/event": ({ runId, type, delta }) => type === "text" && this.#listeners.get(runId)?.(delta),
       },
     });
@@ -61,32 +63,28 @@ export class Harness extends Contender {
     assert.ok(warmed, reason);
   }
 
-  openChat(tools = TOOLS) {
+  openChat() {
     const chat = {
       sessionId: randomUUID(),
       workspaceDir: this.home,
       systemPrompt: SYSTEM_PROMPT,
-      tools,
+      tools: TOOLS,
       askUser: false,
     };
     let historyCursor;
     return {
-      turn: async (exchange, onDelta, { how = historyCursor ? "attached" : "created" } = {}) => {
+      turn: async (exchange, { onDelta } = {}) => {
         const runId = randomUUID();
         const past = historyCursor ? { historyCursor } : { history: [] };
         this.#listeners.set(runId, onDelta);
         const result = await this.shim.run({ ...this.#route, ...chat, ...past, runId, prompt: exchange.prompt });
         this.#listeners.delete(runId);
         assert.equal(result.status, "ok", result.error?.message);
-        assert.equal(result.thread.how, how);
+        assert.equal(result.thread.how, historyCursor ? "attached" : "created");
         checkReply(result.text, exchange);
         historyCursor = result.entries.at(-1).key;
       },
     };
-  }
-
-  pids() {
-    return { shim: [this.shim.pid], runtime: childrenOf(this.shim.pid) };
   }
 
   async stop() {
@@ -94,11 +92,11 @@ export class Harness extends Contender {
   }
 }
 
-/** GitHub's Node SDK, with all that the shim turns off in the runtime turned off too. */
+/** GitHub's Node SDK, with all that the shim turns off in the runtime turned off too. Its first turn starts the runtime. */
 class Sdk extends Contender {
-  staysAttached = true;
+  #started;
 
-  async start() {
+  start() {
     const env = { ...scratchEnv(this.home), ...this.runtimeEnv, ...(this.byok && { COPILOT_OFFLINE: "true" }) };
     this.client = new CopilotClient({
       connection: RuntimeConnection.forStdio({ path: runtimes.bundled, env }),
@@ -108,19 +106,18 @@ class Sdk extends Contender {
       useLoggedInUser: false,
       gitHubToken: this.byok ? undefined : GITHUB_TOKEN,
     });
-    await this.client.start();
   }
 
-  #settings(tools) {
+  #settings() {
     const endpoint = { baseUrl: `${this.bench.modelUrl}/v1`, apiKey: BYOK_KEY, maxPromptTokens: CONTEXT_TOKENS };
-    const bridged = { handler: runTool, overridesBuiltInTool: true, skipPermission: true, defer: "never" };
+    const bridged = { handler: () => "done", overridesBuiltInTool: true, skipPermission: true, defer: "never" };
     return {
       model: this.byok ? "acme-1" : "auto",
       provider: this.byok ? { type: "openai", wireApi: "completions", ...endpoint } : undefined,
       workingDirectory: this.home,
       streaming: true,
       systemMessage: { mode: "replace", content: SYSTEM_PROMPT },
-      tools: tools.map((tool) => ({ ...tool, ...bridged })),
+      tools: TOOLS.map((tool) => ({ ...tool, ...bridged })),
       availableTools: ["custom:*"],
       toolSearch: { enabled: false },
       largeOutput: { enabled: false },
@@ -130,12 +127,13 @@ class Sdk extends Contender {
     };
   }
 
-  openChat(tools = TOOLS) {
-    const settings = this.#settings(tools);
+  openChat() {
+    const settings = this.#settings();
     let sessionId, session;
     return {
       // `stay` is for set-up: it builds a long history without paying for a resume each turn.
-      turn: async (exchange, onDelta, { stay = this.staysAttached } = {}) => {
+      turn: async (exchange, { onDelta, stay } = {}) => {
+        await (this.#started ??= this.client.start());
         session ??= await (sessionId
           ? this.client.resumeSession(sessionId, { ...settings, continuePendingWork: false })
           : this.client.createSession(settings));
@@ -149,16 +147,11 @@ class Sdk extends Contender {
         const answer = await session.sendAndWait({ prompt: exchange.prompt }, TURN_TIMEOUT_MS);
         unsubscribe();
         checkReply(answer?.data.content, exchange);
-        if (stay) return;
+        if (stay || this.staysAttached) return;
         await session.disconnect();
         session = undefined;
       },
     };
-  }
-
-  pids() {
-    const pid = this.client?.cliProcess?.pid;
-    return { shim: [], runtime: pid ? [pid] : [] };
   }
 
   async stop() {
@@ -166,31 +159,19 @@ class Sdk extends Contender {
   }
 }
 
-export class Attached extends Sdk {
-  name = "Attached";
+export class AttachedSdk extends Sdk {
+  name = "SDK, attached";
+  staysAttached = true;
 }
 
 /** Resume, send and disconnect for each turn, as the official plugin does. */
-export class Baseline extends Sdk {
-  name = "Baseline";
-  staysAttached = false;
+export class ResumingSdk extends Sdk {
+  name = "SDK, resuming";
 }
 
-/** Starts one contender of each kind, hands them to `use`, and stops them. */
-export async function withContenders(bench, route, kinds, use) {
-  const contenders = kinds.map((Kind) => new Kind(bench, route));
-  try {
-    for (const contender of contenders) await contender.start();
-    return await use(contenders);
-  } finally {
-    await Promise.all(contenders.map((contender) => contender.stop()));
-  }
-}
-
-/** A chat with `turns` turns behind it. */
-export async function chatWithHistory(contender, turns = 1, tools = TOOLS) {
-  const chat = contender.openChat(tools);
-  for (let turn = 1; turn < turns; turn++) await chat.turn(replyInOnePiece(), undefined, { stay: true });
-  await chat.turn(replyInOnePiece());
-  return chat;
+/** Has a shim compile its components, so that those which are measured start as on any day but the first. */
+export async function fillCache(bench, program) {
+  const harness = new Harness(bench, "BYOK", { program, config: { policies: STOCK_POLICIES } });
+  await harness.start();
+  await harness.stop();
 }

@@ -1,7 +1,6 @@
 // What every contender is given: one system prompt, one set of tools, and prompts that script the model's reply.
 import { script } from "../support/model.mjs";
 
-export const ROUTES = ["subscription", "BYOK"];
 export const CONTEXT_TOKENS = 128_000;
 export const TOKEN_GAP_MS = 5;
 
@@ -9,29 +8,30 @@ const filler = (bytes) => "Answer briefly, and say which file you read. ".repeat
 
 export const SYSTEM_PROMPT = filler(10_000);
 
-export const toolsOf = (count) =>
-  Array.from({ length: count }, (_, n) => ({
-    name: `tool_${n}`,
-    description: filler(200),
-    parameters: {
-      type: "object",
-      properties: { bytes: { type: "integer", description: filler(60) }, path: { type: "string" } },
-    },
-  }));
+export const TOOLS = Array.from({ length: 25 }, (_, n) => ({
+  name: `tool_${n}`,
+  description: filler(200),
+  parameters: {
+    type: "object",
+    properties: { bytes: { type: "integer", description: filler(60) }, path: { type: "string" } },
+  },
+}));
 
-export const TOOLS = toolsOf(25);
-export const runTool = ({ bytes }) => filler(bytes);
+const RULES = [
+  { tool: ["exec", "process"], unless: { "sender-is-owner": true }, action: "deny" },
+  { tool: "tool_1", arguments: { path: "id_rsa|[.]env$" }, action: "ask" },
+];
+export const STOCK_POLICIES = [
+  { use: "budget", settings: { creditsPerDay: 1e9, tokensPerMonth: 1e12 } },
+  { use: "redact" },
+  { use: "tools", settings: { rules: RULES } },
+];
 
 // An exchange is a prompt and the text that must come back. A turn that returns anything else fails the run.
 export const reply = (deltas = 100) => ({ prompt: script({ deltas }), expected: "tok ".repeat(deltas) });
 
 /** Leaves the same history as `reply()`, at a fraction of the cost. For set-up. */
 export const replyInOnePiece = () => ({ ...reply(), prompt: script({ deltas: 1, perDelta: 100 }) });
-
-export const replyAfterTool = (name, args) => ({
-  ...reply(),
-  prompt: script({ tools: [{ name, args }] }, { deltas: 100 }),
-});
 
 /** Each token of a paced reply is the time at which the model sent it. */
 export const pacedReply = (tokens) => ({ prompt: `paced:${tokens}` });

@@ -14,12 +14,6 @@ function sharedBytes(a, b) {
   return length;
 }
 
-/** How much of the `earlier` request is no longer the start of the `later` one. */
-export function changedBytes(earlier, later) {
-  const before = promptOf(earlier);
-  return before.length - sharedBytes(before, promptOf(later));
-}
-
 /** The bytes that a cache of every earlier request's prefixes cannot serve. */
 export function uncachedBytes(requests) {
   const prompts = requests.map(promptOf);

@@ -5,10 +5,7 @@ import { Chat } from "../../openclaw/differential/chat.mjs";
 import { call, conversationOf } from "../../openclaw/differential/job.mjs";
 import { RUNTIMES, stage } from "../../openclaw/differential/stage.mjs";
 import { until } from "../../openclaw/gateway.mjs";
-import { Chat as StdioChat, calling } from "../../support/chat.mjs";
-import { changedBytes, historyBytes, uncachedBytes } from "../../support/requests.mjs";
-import { startWorld } from "../../support/shim.mjs";
-import { figure, line, none, timesAtMost } from "../figures.mjs";
+import { uncachedBytes } from "../../support/requests.mjs";
 
 const IDLE_TTL_MS = 1_500;
 const BO = { id: 77, is_bot: false, first_name: "Bo" };
@@ -24,10 +21,6 @@ const answer = (n) => ({
   text: `High water at berth ${n} is at **6:40**, and the sill is covered until about ten. Leave by nine to keep a \
 margin: the wind backs west after that, and the channel gets choppy on the ebb.`,
 });
-
-const kilobytes = (name, bytes) => figure(name, [bytes / 1000], "KB");
-const versus = (measure, [theirs, ours], target) =>
-  line({ measure, route: "BYOK", ours: kilobytes("Harness", ours), other: kilobytes("Built-in", theirs), target });
 
 /** One runtime's assistant, with a direct chat and a group. `requests` are those of both, in order. */
 class Assistant {
@@ -60,7 +53,7 @@ class Assistant {
   }
 }
 
-async function day(bench, assistants) {
+async function playDay(bench, assistants) {
   const spells = bench.size(10);
   const both = (act) => Promise.all(assistants.map(act));
   for (let spell = 0; spell < spells; spell++) {
@@ -70,55 +63,16 @@ async function day(bench, assistants) {
     await both((assistant) => assistant.heartbeat());
     await sleep(2 * IDLE_TTL_MS);
   }
-  const uncached = assistants.map(({ requests }) => uncachedBytes(requests));
-  return versus("Sent over a day that a prompt cache cannot serve", uncached, timesAtMost(0.8));
 }
 
-async function longChats(bench, assistants) {
-  const [measured, lines] = [[12, bench.size(100)], []];
-  for (const [kind, where] of Object.entries({ direct: "a direct chat", group: "a group" })) {
-    for (let n = 1; n <= measured.at(-1); n++) {
-      await Promise.all(assistants.map((assistant) => assistant.exchange(assistant[kind], n)));
-      if (!measured.includes(n)) continue;
-      const sent = assistants.map(({ requests }) => historyBytes(requests.at(-1)));
-      lines.push(versus(`History sent in exchange ${n} of ${where}`, sent, timesAtMost(1)));
-    }
-  }
-  return lines;
-}
-
-export async function telegram(bench) {
-  const newChats = () => RUNTIMES.map((runtime) => new Assistant(runtime));
+export async function uncached(bench) {
   try {
     await stage.start([TOPIC]);
-    return [await day(bench, newChats()), ...(await longChats(bench, newChats()))];
+    const assistants = RUNTIMES.map((runtime) => new Assistant(runtime));
+    await playDay(bench, assistants);
+    const [theirs, ours] = assistants.map(({ requests }) => [uncachedBytes(requests) / 1000]);
+    return [{ measure: "Uncached bytes in a day", route: "BYOK", unit: "KB", ours, beside: "Built-in", theirs }];
   } finally {
     await stage.close();
-  }
-}
-
-export async function resume(_, route) {
-  const world = await startWorld();
-  try {
-    world.model.extensions = ["reasoning_content"];
-    const { model, resolvedApiKey } =
-      route === "BYOK" ? world.byok({ model: world.byokModel({ reasoning: true }) }) : world.subscription();
-    const chat = new StdioChat(world, { model, resolvedApiKey });
-    const reasoning = ["The table has it."];
-    for (let n = 1; n <= 10; n++) await chat.say(question(n), [{ reasoning, ...calling("t") }, answer(n)]);
-    await chat.say(question(11), [answer(11)]);
-    await world.restart();
-    assert.equal((await chat.say(question(12), [answer(12)])).thread.how, "resumed");
-    const changed = changedBytes(
-      ...world.model
-        .calls()
-        .slice(-2)
-        .map(({ body }) => body),
-    );
-    return [
-      line({ measure: "Cached prefix that a resume loses", ours: figure("Harness", [changed], "bytes"), target: none }),
-    ];
-  } finally {
-    await world.close();
   }
 }
