@@ -42,6 +42,18 @@ test("a write of version 1 that was set aside opens whole", async (t) => {
   assert.deepEqual(world.shim.callsOf("transcript/append")[0], write);
 });
 
+test("a call of version 1 that a killed shim left open is charged whole", async (t) => {
+  const { shim, agentDir, copilotHome } = await worldFor(t);
+  const estimate = `{"turns":1,"input":263,"output":2,"cacheRead":3,"cacheWrite":4,"credits":0.5,"premiumRequests":1.0,
+    "estimatedCalls":1}`;
+  const openCallV1 = `{"version":1,"date":"2027-01-01","agent":"main","provider":"acme","model":"acme-1",
+    "estimate":${estimate},"facts":{"agent":"main","chat":"chat","run":"old"}}`;
+  writeFile(path.join(copilotHome, "harness/open-calls/left"), openCallV1);
+  assert.partialDeepStrictEqual(await shim.call("usage/read", { agentId: "main", agentDir }), {
+    days: [{ date: "2027-01-01", models: { "acme/acme-1": JSON.parse(estimate) } }],
+  });
+});
+
 test("a binding that cannot be written costs a notice, not the answer", async (t) => {
   const world = await worldFor(t);
   const file = world.bindingFile("chat");
