@@ -2,7 +2,8 @@
 import { script } from "../support/model.mjs";
 
 export const CONTEXT_TOKENS = 128_000;
-export const TOKEN_GAP_MS = 5;
+/** Well above the 4 ms for which the shim batches deltas. Near that, each token may wait for the batch before it. */
+export const TOKEN_GAP_MS = 10;
 
 const filler = (bytes) => "Answer briefly, and say which file you read. ".repeat(bytes / 10).slice(0, bytes);
 

@@ -64,7 +64,6 @@ export async function warm(bench) {
   return [
     [subscription, byok].map((lines) => lines("Warm turn")),
     [subscription, byok].map((lines) => lines("Shim's CPU in a warm turn", "shimCpu")),
-    byok("Shim's memory", "shimMemory", "MB"),
   ].flat(2);
 }
 
@@ -94,14 +93,15 @@ export async function chats(bench) {
 }
 
 export async function first(bench) {
-  const plan = { route: "subscription", peers: [ResumingSdk], sittings: 5, rounds: 1, discard: 0 };
+  const plan = { route: "subscription", peers: [ResumingSdk], sittings: 6, rounds: 1, discard: 0 };
   const lines = await race(bench, plan, async (contender) => {
     // A gateway warms the shim as it comes up. The official plugin starts nothing until a turn needs it.
     await contender.warm?.();
     await sleep(IDLE_MS);
     return () => contender.openChat().turn(reply());
   });
-  return lines("First turn");
+  // Memory varies more between processes than between turns, so it is read where each sample has a process of its own.
+  return [...lines("First turn"), ...lines("Shim's memory", "shimMemory", "MB")];
 }
 
 export async function stream(bench) {
@@ -113,7 +113,7 @@ export async function stream(bench) {
         const arrival = now();
         for (const sentAt of delta.split(" ").filter(Boolean)) delays.push(arrival - Number(sentAt));
       };
-      await chat.turn(pacedReply(40), { onDelta });
+      await chat.turn(pacedReply(20), { onDelta });
       return { delay: median(delays) };
     };
   });
