@@ -1,4 +1,4 @@
-// Takes the steps of docs/switching.md as they are written there. Each test starts from what the one before it left.
+// Takes the steps of docs/install.md as they are written there. Each test starts from what the one before it left.
 import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
@@ -20,7 +20,7 @@ const policiesInFile = () =>
 const say = (text, step) => claw.gateway.chat(CHAT, `${text} ${script({ promptTokens: 1000, ...step })}`);
 
 async function takeSteps(heading, source) {
-  const page = fs.readFileSync(path.join(root, "docs/switching.md"), "utf8");
+  const page = fs.readFileSync(path.join(root, "docs/install.md"), "utf8");
   const lines = page.split(`\n## ${heading}\n`)[1].split("```")[1].split("\n").slice(1, -1);
   for (const line of lines) {
     const [, ...args] = line.split(" ").map((word) => (word === "PACKAGE" ? source : word));

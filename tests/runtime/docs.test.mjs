@@ -97,10 +97,10 @@ test("the configuration page lists exactly the schema's keys, with its defaults"
   }
 });
 
-test("the reliability page has a row for every error code of the WIT", () => {
+test("the page on faults has a row for every error code of the WIT", () => {
   const [cases] = captures(read("wit/types.wit"), /enum error-code \{(.*?)\}/gs);
   const codes = captures(cases, /^ +([a-z-]+),$/gm).map((name) => name.toUpperCase().replaceAll("-", "_"));
-  const listed = firstColumn(section("docs/reliability.md", "Errors"));
+  const listed = firstColumn(section("docs/operating.md", "Errors"));
   assert.ok(codes.length > 0);
   assert.deepEqual(
     codes.filter((code) => !listed.includes(code)),
@@ -108,9 +108,9 @@ test("the reliability page has a row for every error code of the WIT", () => {
   );
 });
 
-test("the operating page names every command of the binary", async (t) => {
+test("the page of commands names every command of the binary", async (t) => {
   const desk = await deskFor(t);
   const commands = captures(exited(await desk.cli(["--help"]), 0).stdout, /^ {2}(?!help)([a-z]+) {2}/gm);
   assert.ok(commands.includes("doctor"));
-  assertIncludes(section("docs/operating.md", "Commands"), ...commands.map((name) => `| \`${name}`));
+  assertIncludes(read("docs/commands.md"), ...commands.map((name) => `| \`${name}`));
 });
