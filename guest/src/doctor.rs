@@ -1,13 +1,20 @@
 //! Turns the results of doctor's probes into findings, with a remedy for each failure.
 
 use crate::admission::SignIn;
-pub use crate::bindings::wit::doctor::{Finding, HomeProbe, Observation, RouteProbe, RuntimeProbe};
+use crate::bindings::Stock;
+pub use crate::bindings::wit::doctor::{Finding, Guest, HomeProbe, Observation, RouteProbe, RuntimeProbe};
 use crate::types::ErrorCode;
 
 const PLUGIN_ID: &str = "copilot";
 const REINSTALL: &str = "Run `openclaw copilot install`, or point runtime.path at a working runtime.";
 
-pub fn judge(observation: Observation) -> Vec<Finding> {
+impl Guest for Stock {
+    fn judge(observation: Observation) -> Vec<Finding> {
+        judge(observation)
+    }
+}
+
+fn judge(observation: Observation) -> Vec<Finding> {
     match observation {
         Observation::OpenclawMissing => vec![fail(
             "openclaw",

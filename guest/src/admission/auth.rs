@@ -30,7 +30,11 @@ pub fn home(agent: &Agent) -> Result<String, Failure> {
     })
 }
 
-pub fn resolve(request: &Request, lane: Lane, fingerprint_of: impl Fn(&Source) -> Option<String>) -> Result<Account, Failure> {
+pub fn resolve(
+    request: &Request,
+    lane: Lane,
+    fingerprint_of: impl Fn(&Source) -> Option<String>,
+) -> Result<Account, Failure> {
     let candidates = match lane {
         Lane::Subscription => subscription_candidates(request, fingerprint_of)?,
         Lane::Byok => vec![provider_key(request, fingerprint_of(&Source::ResolvedKey))],

@@ -35,14 +35,20 @@ pub const KINDS: [&str; 18] = [
 #[derive(Clone, Debug)]
 pub enum Event {
     /// The runtime put the prompt or steering in the thread.
-    UserMessage { id: Option<String>, text: String },
+    UserMessage {
+        id: Option<String>,
+        text: String,
+    },
     /// The runtime's count of the request that it is about to make.
     Window(Window),
     CallStarted,
     /// A model call ran to its end. If no reply follows, it hit the output limit and the next call continues it.
     CallCompleted,
     /// The runtime may still retry the call. If the failure `is_from_proxy`, the runtime has not seen its words.
-    CallFailed { failure: Failure, is_from_proxy: bool },
+    CallFailed {
+        failure: Failure,
+        is_from_proxy: bool,
+    },
     Text(Delta),
     Reasoning(Delta),
     /// All of the message's text so far has turned out to be reasoning.
@@ -52,19 +58,44 @@ pub enum Event {
     ToolRequested(ToolCall),
     ToolReturned(ToolResult),
     /// The runtime recorded a call as finished. The call may never have reached the host.
-    ToolSettled { id: Option<String>, call_id: String, text: String, failed: bool },
-    PermissionRequested { request_id: String, kind: String },
+    ToolSettled {
+        id: Option<String>,
+        call_id: String,
+        text: String,
+        failed: bool,
+    },
+    PermissionRequested {
+        request_id: String,
+        kind: String,
+    },
     Question(u32, Question),
     QuestionAnswered(u32, Option<String>),
-    Steered { content: String, sent: String },
-    CompactionStarted { tokens: Option<u64>, limit: Option<u64> },
+    Steered {
+        content: String,
+        sent: String,
+    },
+    CompactionStarted {
+        tokens: Option<u64>,
+        limit: Option<u64>,
+    },
     CompactionEnded(Compaction),
     /// The runtime dropped the thread's earliest messages.
-    Truncated { tokens: u64, messages: u64 },
-    Warning { kind: String, message: String },
+    Truncated {
+        tokens: u64,
+        messages: u64,
+    },
+    Warning {
+        kind: String,
+        message: String,
+    },
     /// The runtime has given the turn up. `reset` is its wording of a `Retry-After`.
-    Error { failure: Failure, reset: Option<String> },
-    Idle { aborted: bool },
+    Error {
+        failure: Failure,
+        reset: Option<String>,
+    },
+    Idle {
+        aborted: bool,
+    },
     Alarm(u32),
     Interrupted(Interruption),
 }
@@ -239,11 +270,18 @@ impl<'a> EventReader<'a> {
                 fields!(data => success: bool, error: String, tokens_removed: i64, messages_removed: i64);
                 // A summary can be longer than what it replaces.
                 let [tokens_removed, messages_removed] = [tokens_removed, messages_removed].map(|it| it.max(0) as u64);
-                Event::CompactionEnded(Compaction { error: (!success).then_some(error), tokens_removed, messages_removed })
+                Event::CompactionEnded(Compaction {
+                    error: (!success).then_some(error),
+                    tokens_removed,
+                    messages_removed,
+                })
             }
             "session.truncation" => {
                 fields!(data => tokens_removed_during_truncation: u64, messages_removed_during_truncation: u64);
-                Event::Truncated { tokens: tokens_removed_during_truncation, messages: messages_removed_during_truncation }
+                Event::Truncated {
+                    tokens: tokens_removed_during_truncation,
+                    messages: messages_removed_during_truncation,
+                }
             }
             "session.warning" => {
                 fields!(data => warning_type: String, message: String);

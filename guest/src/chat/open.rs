@@ -40,7 +40,11 @@ struct Opener<'t, 'a> {
     notices: Vec<Notice>,
 }
 
-pub async fn open(thread: &mut Thread<'_>, prompt: &mut Prompt, retries: &mut Retries<'_>) -> Result<Opened, Interruption> {
+pub async fn open(
+    thread: &mut Thread<'_>,
+    prompt: &mut Prompt,
+    retries: &mut Retries<'_>,
+) -> Result<Opened, Interruption> {
     let (history, settings_changed) = (History::take(prompt), thread.has_other_key());
     let mut opener = Opener { thread, prompt, history, settings_changed, reason: None, notices: Vec::new() };
     let mut was_detached = false;
@@ -187,7 +191,8 @@ impl Opener<'_, '_> {
         let standing_context = standing.map(|context| digest::hex(context, 64));
         let unheard = standing.filter(|_| before.standing_context != standing_context);
 
-        let sent_bytes = prompt.bytes + [recap.as_deref(), unheard].into_iter().flatten().map(str::len).sum::<usize>() as u64;
+        let sent_bytes =
+            prompt.bytes + [recap.as_deref(), unheard].into_iter().flatten().map(str::len).sum::<usize>() as u64;
         let (has_recap, reason) = (recap.is_some(), plan.reason.clone());
         thread.shim.ask(Query::Send(Preamble { recap, standing_context: unheard.is_some(), reason })).await?;
         for notice in [&thread.tools.notices, &self.notices, &explained].into_iter().flatten() {
@@ -210,7 +215,10 @@ impl Opener<'_, '_> {
         let old = match bound {
             Ok(old) if !plan.fresh => Binding { failed_resumes: 0, partial_summary: false, ..old.clone() },
             // The chat's record of refusals carries over, but a fresh thread holds nothing that was refused.
-            _ => Binding { refusals: Refusals { fresh_thread: None, held: false, ..refusals.clone() }, ..Binding::default() },
+            _ => Binding {
+                refusals: Refusals { fresh_thread: None, held: false, ..refusals.clone() },
+                ..Binding::default()
+            },
         };
         Binding {
             key: keys.model.clone(),

@@ -26,8 +26,8 @@ use serde_json::Value;
 use self::body::Body;
 use self::stream::Stream;
 pub(crate) use self::unmet::unmet;
-pub use crate::bindings::wit::provider::{Guest, GuestCall, Output, Request, Setup, UnmetSetting};
 use crate::admission::Dialect;
+pub use crate::bindings::wit::provider::{Guest, GuestCall, Output, Request, Setup, UnmetSetting};
 use crate::options::Options;
 use crate::types::{ErrorCode, Failure, Model, ModelOptions};
 

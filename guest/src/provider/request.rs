@@ -6,8 +6,8 @@ use super::body::Body;
 use super::fields::{self, Fields, LIMIT_FIELDS};
 use super::json::Object;
 use super::{caching, completions, history, messages, responses};
-use crate::bindings::wit::provider::Setup;
 use crate::admission::{Dialect, Route};
+use crate::bindings::wit::provider::Setup;
 use crate::options::Options;
 use crate::{content, tokens};
 

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use super::output_limit::OutputLimitFilter;
 use super::{coalesce, completions, errors, messages, responses};
-use crate::bindings::wit::provider::{Output, Setup};
 use crate::admission::Dialect;
+use crate::bindings::wit::provider::{Output, Setup};
 use crate::options::Options;
 
 const DONE: &str = "data: [DONE]\n\n";

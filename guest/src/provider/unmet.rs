@@ -1,11 +1,11 @@
 //! Finds the user's settings that have no effect on this harness, so that doctor and the log can name them.
 
 use super::fields::{self, EXTRA_BODY, MAX_TOKENS, PARALLEL_CALLS, SAMPLING, TEMPLATE_ARGUMENTS};
-use crate::bindings::wit::provider::UnmetSetting;
 use crate::admission::Dialect;
 use crate::admission::byok::Api;
-use crate::options::Options;
 use crate::admission::claims::{self, Lane};
+use crate::bindings::wit::provider::UnmetSetting;
+use crate::options::Options;
 use crate::types::{Model, ModelOptions};
 
 /// OpenClaw applies these params itself, before it chooses a runtime.

@@ -94,7 +94,10 @@ impl Chats {
         let Remembered { messages, state } = self.incognito.take(id);
         let host_keeps_history = turn.history.is_some() || turn.history_cursor.is_some();
         let sees_every_message = turn.mirror() == protocol::Mirror::All;
-        Remembered { messages: (sees_every_message && !host_keeps_history).then(|| messages.unwrap_or_default()), state }
+        Remembered {
+            messages: (sees_every_message && !host_keeps_history).then(|| messages.unwrap_or_default()),
+            state,
+        }
     }
 
     async fn lock_for_writing(&self, home: &Home, session_id: &str) -> Result<ChatLock> {

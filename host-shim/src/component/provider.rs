@@ -38,7 +38,8 @@ pub fn translators(
         let used = spare.lock().take();
         let mut guest = used.map_or_else(|| Guest::new(&component), Ok)?;
         let setup = Setup { is_compaction, nonce: Uuid::new_v4().to_string(), ..setup.clone() };
-        let resource = guest.call(|wit, store| wit.copilot_harness_provider().call().call_constructor(store, &setup))?;
+        let resource =
+            guest.call(|wit, store| wit.copilot_harness_provider().call().call_constructor(store, &setup))?;
         Ok(Box::new(Call { guest: Some(guest), resource, spare: spare.clone() }))
     })
 }

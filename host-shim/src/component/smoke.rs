@@ -143,7 +143,12 @@ fn setup(model: Model, admitted: Admitted) -> Setup {
         admitted,
         workspace: "/workspace".to_owned(),
         stored: Stored::Nothing,
-        tools: vec![Tool { name: "read".to_owned(), description: NAME.to_owned(), parameters: None, sequential: false }],
+        tools: vec![Tool {
+            name: "read".to_owned(),
+            description: NAME.to_owned(),
+            parameters: None,
+            sequential: false,
+        }],
         can_ask: false,
         system_prompt_bytes: 0,
         text_policies: TextPolicies::Absent,

@@ -31,8 +31,9 @@ impl Cleared {
     /// For [`Place::Recap`], the text is a message's content as JSON.
     pub fn rewrite(&mut self, policies: &mut Chain, place: Place, text: &str) -> Result<String> {
         if place == Place::Recap {
-            let mut content = serde_json::from_str(text)
-                .map_err(|error| ErrorCode::InvalidRequest.because(format_args!("a message cannot be read: {error}")))?;
+            let mut content = serde_json::from_str(text).map_err(|error| {
+                ErrorCode::InvalidRequest.because(format_args!("a message cannot be read: {error}"))
+            })?;
             policies.rewrite_content(place, &mut content)?;
             self.has_history = true;
             return Ok(content.to_string());
@@ -63,7 +64,8 @@ impl Cleared {
             other => std::slice::from_mut(other),
         };
         for block in blocks {
-            let (place, field) = if block["type"] == "thinking" { (Place::Reasoning, "thinking") } else { (Place::Reply, "text") };
+            let (place, field) =
+                if block["type"] == "thinking" { (Place::Reasoning, "thinking") } else { (Place::Reply, "text") };
             if let Some(Value::String(text)) = if block.is_string() { Some(block) } else { block.get_mut(field) } {
                 *text = self.text(policies, place, std::mem::take(text));
             }

@@ -21,12 +21,12 @@ use anyhow::{Context, Result, ensure};
 use tokio::task::block_in_place;
 
 pub use self::chain::{Chain, Refusal, Ruling};
+pub use self::cleared::Cleared;
 pub use self::counters::Counters;
 use self::entry::Policy;
 pub use self::facts::Facts;
 pub use self::files::folder;
 pub use self::runner::Runner;
-pub use self::cleared::Cleared;
 use crate::component::policy::Loader;
 pub use crate::component::policy::{Export, Place};
 use crate::config::{PolicyEntry, PolicyMode};

@@ -25,8 +25,8 @@ use crate::json;
 use crate::protocol::{Headers, Totals};
 use crate::secrets::{Redactor, Secret};
 use crate::wit::admission::KeyHeader;
-use crate::wit::types::RawError;
 use crate::wit::provider::Request;
+use crate::wit::types::RawError;
 
 pub const MAX_REQUEST_BYTES: usize = 256 << 20;
 /// A larger request is translated in `block_in_place`, because it takes long enough to delay other tasks.

@@ -17,7 +17,10 @@ use crate::wit::chat::{Event, Question};
 pub enum Signal {
     Event(Event),
     /// The model asks the user. `request` is the JSON-RPC id to answer.
-    Question { request: Value, question: Question },
+    Question {
+        request: Value,
+        question: Question,
+    },
     Hook(Hook),
 }
 

@@ -255,7 +255,9 @@ impl TurnEvents {
             self.release_usage();
         }
         match kind {
-            "user.message" => (self.user_messages, self.is_idle, self.work_ended) = (self.user_messages + 1, false, None),
+            "user.message" => {
+                (self.user_messages, self.is_idle, self.work_ended) = (self.user_messages + 1, false, None)
+            }
             "model.call_start" => self.work_ended = None,
             "assistant.idle" => self.work_ended = Some((Instant::now(), fields.aborted == Some(true))),
             "session.idle" => (self.is_idle, self.work_ended) = (true, None),

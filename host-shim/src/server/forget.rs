@@ -29,7 +29,9 @@ pub fn start(
 async fn forget(services: &Services, agent: &Agent, session_id: &str) -> Result<bool> {
     let chat = services.chats.lock(&turn::home(services, agent)?, session_id).await?;
     let Some(binding) = chat.binding()?.valid() else { return Ok(false) };
-    let Some(state) = Guest::new(&services.components.current())?.forget_turn(binding.state())? else { return Ok(false) };
+    let Some(state) = Guest::new(&services.components.current())?.forget_turn(binding.state())? else {
+        return Ok(false);
+    };
     chat.write_binding(Binding::new(binding.thread, binding.retired, &state)?).await?;
     Ok(true)
 }

@@ -58,7 +58,8 @@ async fn try_run(
     let text = policies.rewrite(Place::Prompt, &turn.prompt)?.into_owned();
 
     let id = ChatId::new(&route.agent.id, &options.session_id);
-    let (chat, mut past) = caller.interrupts.run(services.chats.open(id, &admission.home, Some(turn), &caller.host)).await?;
+    let (chat, mut past) =
+        caller.interrupts.run(services.chats.open(id, &admission.home, Some(turn), &caller.host)).await?;
     let mut images = Images::default();
     let prompt = setup::prompt(&services.config, turn, &text, &mut past, &mut images);
     let setup = Setup { prompt: Some(prompt), ..setup::new(&admission, options, policies, past.stored) };

@@ -9,8 +9,8 @@ use crate::host::Host;
 use crate::interrupt::Interruption;
 use crate::policy::{Chain, Place};
 use crate::protocol::{
-    AttemptError, CompactResult, EntryKey, Event, Failover, FailoverTarget, Notice, RunResult, RunStatus, Summary, Thread,
-    Usage,
+    AttemptError, CompactResult, EntryKey, Event, Failover, FailoverTarget, Notice, RunResult, RunStatus, Summary,
+    Thread, Usage,
 };
 use crate::wit::chat::{self, Ending, Outcome};
 
@@ -74,7 +74,8 @@ impl Report {
         }
         let Self { thread, prompt_accepted, usage, token_limit, entries, unsent, notices, is_overdue, .. } = self;
         let error = failure.map(|failure| {
-            let failover = if is_overdue { Failover::default() } else { failover(component, failure.code, replay_safe) };
+            let failover =
+                if is_overdue { Failover::default() } else { failover(component, failure.code, replay_safe) };
             AttemptError { prompt_accepted, replay_safe, compact_and_retry, failover: Some(failover), ..failure.into() }
         });
         let component = component.identity.clone();

@@ -15,8 +15,9 @@ const MAX_TOOLS: usize = 512;
 pub fn check_tools(options: &ThreadOptions) -> Result<()> {
     match options.tools.as_ref().map_or(0, Vec::len) {
         ..=MAX_TOOLS => Ok(()),
-        count => Err(ErrorCode::LimitExceeded
-            .because(format_args!("{count} tools are over the limit of {MAX_TOOLS}; turn on tool search or deny some"))),
+        count => Err(ErrorCode::LimitExceeded.because(format_args!(
+            "{count} tools are over the limit of {MAX_TOOLS}; turn on tool search or deny some"
+        ))),
     }
 }
 
@@ -53,11 +54,8 @@ pub fn new(admission: &Admission, options: &ThreadOptions, policies: &Chain, sto
 /// `text` is the prompt as the policies left it. The history and the projection are moved out, since they can be large.
 pub fn prompt(config: &Config, turn: &mut TurnInput, text: &str, past: &mut Past, images: &mut Images) -> Prompt {
     let permissions = turn.permission_policy.as_ref().or(config.permission_policy.as_ref());
-    let projection = |protocol::Projection { id, continues, messages }| Projection {
-        id,
-        continues,
-        messages: for_guest(messages),
-    };
+    let projection =
+        |protocol::Projection { id, continues, messages }| Projection { id, continues, messages: for_guest(messages) };
     Prompt {
         run_id: turn.run_id.clone(),
         content: images.user_content(turn.transcript_prompt(), turn.images()),

@@ -57,7 +57,8 @@ fn room(thread: &Thread, prompt: &Prompt) -> usize {
     let tools: usize = tools.map(|tool| tool.wire_name.len() + tool.description.len() + tool.parameters.len()).sum();
     let images = content::images(&content::parse(&prompt.content)).count();
     let bytes = thread.setup.system_prompt_bytes + prompt.bytes + tools as u64;
-    let free = (thread.prompt_limit as usize).saturating_sub(tokens::at_most(bytes) as usize + images * tokens::PER_IMAGE);
+    let free =
+        (thread.prompt_limit as usize).saturating_sub(tokens::at_most(bytes) as usize + images * tokens::PER_IMAGE);
     ((free as f64 * prompt.recap_share.unwrap_or(DEFAULT_SHARE)) as usize).max(MIN_TOKENS)
 }
 

@@ -22,7 +22,8 @@ impl Keys {
             }
             _ => json!(null),
         };
-        let key = |id| digest::hex(&json!([claims::id(model), id, endpoint, workspace, account.pool_key]).to_string(), 32);
+        let key =
+            |id| digest::hex(&json!([claims::id(model), id, endpoint, workspace, account.pool_key]).to_string(), 32);
         let policies = if let TextPolicies::Enforced(digest) = text_policies { digest.as_str() } else { "" };
         // A thread may hold images, and reasoning in a form that only its own dialect takes back.
         let dialect = route.as_ref().map(|route| match route.dialect {

@@ -15,7 +15,9 @@ pub enum Unbound {
     Damaged(String),
     Lost(String),
     /// The host may be retrying a failed prompt on another model, and that prompt must keep this key.
-    SettingsChanged { unanswered: Option<String> },
+    SettingsChanged {
+        unanswered: Option<String>,
+    },
 }
 
 pub struct Plan {
@@ -36,7 +38,9 @@ impl Plan {
         let reason = match bound {
             Ok(Binding { memory, .. }) => {
                 match messages.map(|messages| (messages, memory.position.first_unseen(messages, history.lags()))) {
-                    Some((messages, Some(unseen))) => return Self::starting_at(memory.clone(), messages, unseen, prompt),
+                    Some((messages, Some(unseen))) => {
+                        return Self::starting_at(memory.clone(), messages, unseen, prompt);
+                    }
                     Some((_, None)) if !history.lags() => {
                         Some("history-rewound: the chat no longer holds the thread's last turn".into())
                     }
@@ -47,7 +51,9 @@ impl Plan {
                 before.unanswered.clone_from(unanswered);
                 Some("settings-changed: the provider, model, endpoint, workspace or credential is another".into())
             }
-            Err(Unbound::Damaged(why)) => Some(format!("binding-damaged: the chat's binding file cannot be read: {why}")),
+            Err(Unbound::Damaged(why)) => {
+                Some(format!("binding-damaged: the chat's binding file cannot be read: {why}"))
+            }
             Err(Unbound::Lost(why)) => Some(format!("thread-lost: {why}")),
             _ if messages.is_none_or(|messages| without_retried_prompt(messages, prompt).is_empty()) => None,
             Err(Unbound::Ephemeral) => Some("ephemeral: an incognito chat keeps no thread".into()),

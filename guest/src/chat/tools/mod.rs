@@ -32,7 +32,9 @@ impl Tools {
         for Tool { name, description, parameters, sequential } in tools {
             let wire_name = wire_name(&name);
             let is_free = !handles.contains_key(&wire_name);
-            match usable_schema(parameters).and_then(|schema| is_free.then_some(schema).ok_or("another tool has its name")) {
+            match usable_schema(parameters)
+                .and_then(|schema| is_free.then_some(schema).ok_or("another tool has its name"))
+            {
                 Ok(parameters) => {
                     handles.insert(wire_name.clone(), Handle { host_name: name.clone(), sequential });
                     declarations.push(Declaration { host_name: name, wire_name, description, parameters });

@@ -71,7 +71,10 @@ impl<'a> Calls<'a> {
         let content = content::parse(&content);
         let shown = self.window.allocate(truncate::text_bytes(&content));
         let accepts_images = self.thread.setup.admitted.accepts_images;
-        self.answer(request_id, results::for_runtime(&truncate::content(&content, shown), failed, terminate, accepts_images));
+        self.answer(
+            request_id,
+            results::for_runtime(&truncate::content(&content, shown), failed, terminate, accepts_images),
+        );
 
         let stored = (MAX_STORED_ROUND_BYTES / self.round_size.max(1)).min(MAX_STORED_BYTES).max(shown);
         // The transcript keeps the tool's own words.

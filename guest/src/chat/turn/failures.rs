@@ -34,6 +34,9 @@ impl Failures {
         if self.window_is_too_small {
             return Failure::new(ErrorCode::LimitExceeded, WINDOW_TOO_SMALL);
         }
-        self.of_call.take().filter(|failure| failure.status.is_some() && failure.status == error.status).unwrap_or(error)
+        self.of_call
+            .take()
+            .filter(|failure| failure.status.is_some() && failure.status == error.status)
+            .unwrap_or(error)
     }
 }

@@ -77,7 +77,8 @@ impl<'a> Machine<'a> {
             self.phase = Phase::Running;
             self.transcript.write_prompt(self.checkpoints.memory.unanswered.as_ref());
         }
-        let is_done = |this: &Self| this.phase == Phase::Idle && this.compactions.deadline.is_none() && this.steering.is_empty();
+        let is_done =
+            |this: &Self| this.phase == Phase::Idle && this.compactions.deadline.is_none() && this.steering.is_empty();
         let ending = self.apply(event).or_else(|| is_done(self).then(|| self.answered()));
         if ending.is_some() {
             self.compactions.cancel();

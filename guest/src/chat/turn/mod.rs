@@ -77,7 +77,12 @@ pub async fn run(thread: &Thread<'_>, prompt: &Prompt, opened: Opened, retries: 
 }
 
 /// Passes each event through the wait for faults, the normalizer and the policies to the machine, until that ends.
-async fn follow(thread: &Thread<'_>, events: &mut EventReader<'_>, machine: &mut Machine<'_>, retries: Retries<'_>) -> Ending {
+async fn follow(
+    thread: &Thread<'_>,
+    events: &mut EventReader<'_>,
+    machine: &mut Machine<'_>,
+    retries: Retries<'_>,
+) -> Ending {
     let Thread { shim, setup, .. } = thread;
     let mut outage = Outage::new(shim, retries, setup.admitted.route.is_some());
     let mut normalizer = Normalizer::new(&(&setup.options).into());
@@ -103,7 +108,9 @@ async fn follow(thread: &Thread<'_>, events: &mut EventReader<'_>, machine: &mut
 async fn stop(thread: &Thread<'_>, events: &mut EventReader<'_>, tail: &Tail, overflowed: bool) -> Tail {
     let was_busy = ask!(thread.shim, Query::Stop => Flag).unwrap_or(true);
     let mut later = tail.clone();
-    std::iter::from_fn(|| thread.shim.try_next()).filter_map(|input| events.read(input)).for_each(|it| later.record(&it));
+    std::iter::from_fn(|| thread.shim.try_next())
+        .filter_map(|input| events.read(input))
+        .for_each(|it| later.record(&it));
 
     // An abort can take steering or a new reply out of the runtime's memory, though it stays in the thread's file. It
     // can also miss steering that is still queued, which the next turn would then take for its own prompt.

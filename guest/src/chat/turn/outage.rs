@@ -37,7 +37,10 @@ struct Fault {
 #[derive(Clone, Copy, PartialEq)]
 enum Stage {
     /// The runtime may try again by itself. `counts` says whether that uses up one of the turn's retries.
-    Failed { counts: bool, give_up_at: Option<u64> },
+    Failed {
+        counts: bool,
+        give_up_at: Option<u64>,
+    },
     /// The turn ends at `due_at`, or with the runtime's error if that comes first.
     GivingUp,
     /// The runtime has given up, and is about to go idle.

@@ -106,7 +106,8 @@ impl<'a> TranscriptQueue<'a> {
     /// Writes each message that has all its results. If the turn is `ending`, a call without one counts as interrupted.
     pub fn flush(&mut self, ending: bool) {
         while self.prompt.mirror != Mirror::Nothing
-            && let Some((message, calls)) = self.queue.pop_front_if(|(_, calls)| ending || has_all(&self.results, calls))
+            && let Some((message, calls)) =
+                self.queue.pop_front_if(|(_, calls)| ending || has_all(&self.results, calls))
         {
             let mut group = vec![message];
             for call in calls {

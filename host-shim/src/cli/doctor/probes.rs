@@ -118,7 +118,8 @@ impl Probes {
             Err(failure) => return refuse(failure),
         };
         let think_level = params["thinkLevel"].as_str().map(str::to_owned);
-        let options = turn::model_options(&route.choice.model, &ThreadOptions { think_level, ..ThreadOptions::default() });
+        let options =
+            turn::model_options(&route.choice.model, &ThreadOptions { think_level, ..ThreadOptions::default() });
         for UnmetSetting { message, advice } in admission.guest.unmet_settings(&admission.model, &options)? {
             self.notes.push(Finding::note("settings", format!("{subject}: {message}"), &advice));
         }

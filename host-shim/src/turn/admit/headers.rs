@@ -80,7 +80,7 @@ impl Configured<'_> {
 
 #[cfg(test)]
 mod tests {
-    use super::{Model, HeaderSelection, apply, configured};
+    use super::{HeaderSelection, Model, apply, configured};
     use crate::failure::ErrorCode;
 
     #[test]

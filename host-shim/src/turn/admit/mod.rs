@@ -106,8 +106,11 @@ impl<'a> Admission<'a> {
         let Services { config, environment, pool, .. } = self.services;
         let program = self.services.runtime_path()?;
         let launch = Launch::new(program, self.home.clone(), self.credential.clone(), config, environment);
-        let tenant =
-            Tenant { agent_id: self.route.agent.id.clone(), profile_id: self.admitted.account.profile_id.clone(), purpose };
+        let tenant = Tenant {
+            agent_id: self.route.agent.id.clone(),
+            profile_id: self.admitted.account.profile_id.clone(),
+            purpose,
+        };
         self.home.prepare()?;
         pool.lease(&launch, &tenant).await
     }
@@ -136,7 +139,9 @@ impl<'a> Admission<'a> {
     /// The connection to a BYOK provider, once its address has passed the guard. `tools` are the names that the model
     /// is offered.
     pub async fn upstream(&mut self, options: &ModelOptions, tools: Vec<String>) -> Result<Option<Arc<Upstream>>> {
-        let (Some(Byok { url, key, headers }), Some(route)) = (&self.byok, &self.admitted.route) else { return Ok(None) };
+        let (Some(Byok { url, key, headers }), Some(route)) = (&self.byok, &self.admitted.route) else {
+            return Ok(None);
+        };
         let endpoint = Endpoint {
             client: self.services.dialer.client(url).await?,
             url: url.clone(),

@@ -53,7 +53,9 @@ impl Driver<'_> {
                     && let Some(request) = self.events.questions.remove(&number)
                 {
                     let answer = json!({ "answer": text, "wasFreeform": is_freeform });
-                    self.events.receive_during(self.thread.attachment()?.runtime.peer.respond(request, Ok(answer))).await;
+                    self.events
+                        .receive_during(self.thread.attachment()?.runtime.peer.respond(request, Ok(answer)))
+                        .await;
                 }
                 self.end_if_refused();
             }
@@ -61,7 +63,9 @@ impl Driver<'_> {
                 let messages = self.outlet.record(&entries)?;
                 self.chat.append(self.outlet.entries(self.policies, entries)?, messages);
             }
-            Action::MirrorAfterCrash(entries) => self.tools.after_crash = Some(self.outlet.entries(self.policies, entries)?),
+            Action::MirrorAfterCrash(entries) => {
+                self.tools.after_crash = Some(self.outlet.entries(self.policies, entries)?)
+            }
             Action::Save(state) => self.chat.save(state).await?,
             Action::SetThreadState(state) => self.thread.set_state(state),
             Action::Compact => self.compact()?,
@@ -118,8 +122,9 @@ impl Driver<'_> {
         }
         let runtime = attachment.runtime.clone();
         let limit = Duration::from_millis(self.admission.services.config.compaction_timeout_ms().into());
-        self.awaited
-            .spawn(async move { Awaited::Compacted(runtime.call_within(limit, "session.history.compact", request).await) });
+        self.awaited.spawn(async move {
+            Awaited::Compacted(runtime.call_within(limit, "session.history.compact", request).await)
+        });
         Ok(())
     }
 }

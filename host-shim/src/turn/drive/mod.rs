@@ -64,8 +64,11 @@ impl Driver<'_> {
                 return Err(violation(format_args!("set up more than {MAX_WAITS} waits")).into());
             }
             // The first delta after a pause is passed on at once. Those that follow it closely wait for each other.
-            let batch_ends_at = Instant::now() + if inputs.last().is_some_and(is_delta) { DELTA_BATCH } else { Duration::ZERO };
-            while self.events.inputs.iter().all(is_delta) && (self.events.inputs.is_empty() || Instant::now() < batch_ends_at) {
+            let batch_ends_at =
+                Instant::now() + if inputs.last().is_some_and(is_delta) { DELTA_BATCH } else { Duration::ZERO };
+            while self.events.inputs.iter().all(is_delta)
+                && (self.events.inputs.is_empty() || Instant::now() < batch_ends_at)
+            {
                 self.wait(batch_ends_at).await?;
             }
         }

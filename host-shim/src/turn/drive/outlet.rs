@@ -67,8 +67,8 @@ impl Outlet {
             content: &'a RawValue,
         }
         let record = |chat::Entry { key, message }: &chat::Entry| {
-            let Parsed { role, content } =
-                serde_json::from_str(message).map_err(|_| violation("wrote a transcript entry that is not a message"))?;
+            let Parsed { role, content } = serde_json::from_str(message)
+                .map_err(|_| violation("wrote a transcript entry that is not a message"))?;
             self.report.entries.push(EntryKey { key: key.clone(), role: role.clone() });
             Ok(Message { role, content: content.get().to_owned(), key: Some(key.clone()) })
         };

@@ -45,7 +45,9 @@ impl Driver<'_> {
                 }
             }
             // The runtime never gets an accepted prompt again.
-            _ if self.outlet.report.prompt_accepted => Err(violation("would open a thread after its prompt was accepted")),
+            _ if self.outlet.report.prompt_accepted => {
+                Err(violation("would open a thread after its prompt was accepted"))
+            }
             Query::Send(preamble) => self.send(preamble).await.map(|()| Answer::Done),
             query => interrupts.run(async { Ok(self.open(query).await) }).await?,
         };
@@ -59,7 +61,8 @@ impl Driver<'_> {
             Query::Connect(offer) => {
                 let catalog = thread.connect(admission, &self.caller.host, offer).await?;
                 // `auto` has no limit in the catalog, since its model is chosen with the prompt.
-                let limit = catalog.as_ref().and_then(|it| it.find(&admission.model.id)?.context_tokens?.try_into().ok());
+                let limit =
+                    catalog.as_ref().and_then(|it| it.find(&admission.model.id)?.context_tokens?.try_into().ok());
                 self.meter.connect(thread.upstream.clone(), catalog);
                 Ok(Answer::PromptLimit(limit))
             }

@@ -46,12 +46,18 @@ impl<'a> Thread<'a> {
     }
 
     /// Gives a subscription's models, unless the runtime could not list them.
-    pub async fn connect(&mut self, admission: &mut Admission<'_>, host: &Host, offer: Offer) -> Result<Option<Arc<Catalog>>> {
+    pub async fn connect(
+        &mut self,
+        admission: &mut Admission<'_>,
+        host: &Host,
+        offer: Offer,
+    ) -> Result<Option<Arc<Catalog>>> {
         self.release(false);
         offer.declarations.iter().try_for_each(|tool| self.offered(&tool.host_name).map(drop))?;
         if self.upstream.is_none() {
             let names = offer.declarations.iter().map(|tool| tool.wire_name.clone()).collect();
-            self.upstream = admission.upstream(&model_options(&admission.route.choice.model, self.options), names).await?;
+            self.upstream =
+                admission.upstream(&model_options(&admission.route.choice.model, self.options), names).await?;
         }
         admission.services.download_missing_runtime(host).await?;
         let lease = admission.lease().await?;
@@ -61,9 +67,15 @@ impl<'a> Thread<'a> {
     }
 
     /// The component can have only the chat's bound thread or a fresh one.
-    pub async fn attach(&mut self, admission: &mut Admission<'_>, chat: &mut Chat, settings: &ThreadSettings) -> Result<ThreadState> {
+    pub async fn attach(
+        &mut self,
+        admission: &mut Admission<'_>,
+        chat: &mut Chat,
+        settings: &ThreadSettings,
+    ) -> Result<ThreadState> {
         (self.attached, self.route) = (None, None);
-        let (lease, offer) = self.connected.as_ref().ok_or_else(|| violation("attached a thread before it had connected"))?;
+        let (lease, offer) =
+            self.connected.as_ref().ok_or_else(|| violation("attached a thread before it had connected"))?;
         let id = match settings.mode {
             AttachMode::Create => chat.make_thread(),
             _ => chat.bound_thread().ok_or_else(|| violation("chose to continue a thread that does not exist"))?,

@@ -81,7 +81,9 @@ impl Driver<'_> {
         match done {
             Done::Asked(approval) => return self.tools.on_approval(approval, self.policies, &mut self.chat),
             Done::Returned(returned) => {
-                self.events.inputs.push(Input::ToolReturned(returned.for_guest(self.policies, &mut self.outlet.images)));
+                self.events
+                    .inputs
+                    .push(Input::ToolReturned(returned.for_guest(self.policies, &mut self.outlet.images)));
             }
             Done::Checked => {}
         }
@@ -120,7 +122,11 @@ impl Driver<'_> {
     }
 
     /// Unanswered, the message goes back to the host.
-    async fn steer(&mut self, SteerParams { text, images, .. }: SteerParams, accepted: oneshot::Sender<bool>) -> Result<()> {
+    async fn steer(
+        &mut self,
+        SteerParams { text, images, .. }: SteerParams,
+        accepted: oneshot::Sender<bool>,
+    ) -> Result<()> {
         if self.policies.refusal().is_some() || !self.takes_steering {
             return Ok(());
         }
@@ -147,7 +153,9 @@ impl Driver<'_> {
         let save = self.events.receive_during(self.thread.attachment()?.save());
         if let Ok(saved) = self.caller.interrupts.run(async { Ok(save.await) }).await {
             if let Err(error) = saved {
-                self.outlet.notify(Notice::for_operator("thread-not-saved", self.admission.explain(error).message)).await;
+                self.outlet
+                    .notify(Notice::for_operator("thread-not-saved", self.admission.explain(error).message))
+                    .await;
             }
             self.events.assume_idle();
         }
