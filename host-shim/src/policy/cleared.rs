@@ -30,7 +30,7 @@ pub struct Cleared {
 impl Cleared {
     /// For [`Place::Recap`], the text is a message's content as JSON.
     pub fn rewrite(&mut self, policies: &mut Chain, place: Place, text: &str) -> Result<String> {
-        if place == Place::Recap {
+        if let Place::Recap = place {
             let mut content = serde_json::from_str(text).map_err(|error| {
                 ErrorCode::InvalidRequest.because(format_args!("a message cannot be read: {error}"))
             })?;

@@ -30,7 +30,7 @@ fn read_log(services: &Services, agent: &Agent) -> Result<UsageReport> {
 
 async fn ask_runtime(services: &Services, route: &Route) -> Result<Vec<Quota>> {
     let mut admission = Admission::new(services, &services.components.current(), route)?;
-    if admission.byok.is_some() {
+    if admission.admitted.route.is_some() {
         return Err(ErrorCode::InvalidRequest.because("only a Copilot subscription has a quota"));
     }
     // A runtime reads the reset date as it starts, and one that is kept ready outlives that date.

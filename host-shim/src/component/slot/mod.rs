@@ -12,7 +12,8 @@ use parking_lot::Mutex;
 use tokio::task::block_in_place;
 
 use super::engine::in_background;
-use super::loader::{Component, EMBEDDED, Loader};
+use super::instance::Component;
+use super::loader::{EMBEDDED, Loader};
 use super::watch::FileWatcher;
 use crate::protocol::{Identity, RefusedSwap, Rollback, SlotStatus, Swapped};
 
