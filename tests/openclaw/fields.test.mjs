@@ -3,8 +3,8 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
-import { ATTEMPT_FIELDS } from "../../host-shim/openclaw/src/fields/attempt.ts";
-import { RESULT_FIELDS } from "../../host-shim/openclaw/src/fields/result.ts";
+import { ATTEMPT_FIELDS } from "./fields/attempt.ts";
+import { RESULT_FIELDS } from "./fields/result.ts";
 
 const repo = path.join(import.meta.dirname, "../..");
 const read = (pattern, exclude) =>
@@ -17,7 +17,7 @@ function unnamed(fields, treatment, code) {
 }
 
 test("the adapter's code names each field that is listed as honoured", () => {
-  const adapter = read("host-shim/openclaw/src/**/*.ts", ["**/fields/*", "**/*.generated.ts"]).join("\n");
+  const adapter = read("host-shim/openclaw/src/**/*.ts", ["**/*.generated.ts"]).join("\n");
   assert.deepEqual(unnamed(ATTEMPT_FIELDS, "honoured", adapter), []);
   assert.deepEqual(unnamed(RESULT_FIELDS, "honoured", adapter), []);
 });

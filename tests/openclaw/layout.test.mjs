@@ -1,4 +1,4 @@
-// The adapter's folders import one way, and only sdk/ loads anything of OpenClaw's.
+// The adapter's folders and files import one way, and only sdk/ loads anything of OpenClaw's.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import fs from "node:fs";
@@ -10,7 +10,6 @@ import ts from "typescript";
 const ORDER = [
   "sdk",
   "common",
-  "fields",
   "untyped-sdk.d.ts",
   "platform.ts",
   "shim",
@@ -43,6 +42,9 @@ const imports = fs.globSync("**/*.ts", { cwd: src }).flatMap((file) => {
   const { importedFiles } = ts.preProcessFile(fs.readFileSync(path.join(src, file), "utf8"));
   return importedFiles.map(({ fileName }) => ({ file, specifier: fileName }));
 });
+const localImports = imports
+  .filter(({ specifier }) => specifier.startsWith("."))
+  .map(({ file, specifier }) => ({ from: file, to: path.join(path.dirname(file), specifier) }));
 
 const rank = (file) => ORDER.indexOf(file.split(path.sep)[0]);
 const isUnstable = (specifier) =>
@@ -53,12 +55,24 @@ test("every folder and top-level file has a place in the order", () => {
 });
 
 test("no file imports from a later entry of the order", () => {
-  const local = imports.filter(({ specifier }) => specifier.startsWith("."));
-  assert.notEqual(local.length, 0);
+  assert.notEqual(localImports.length, 0);
   assert.deepEqual(
-    local.filter(({ file, specifier }) => rank(path.join(path.dirname(file), specifier)) > rank(file)),
+    localImports.filter(({ from, to }) => rank(to) > rank(from)),
     [],
   );
+});
+
+test("no files import each other in a circle, inside a folder either", () => {
+  const circles = [];
+  const finished = new Set();
+  function visit(file, trail) {
+    if (trail.includes(file)) return circles.push([...trail.slice(trail.indexOf(file)), file].join(" -> "));
+    if (finished.has(file)) return;
+    for (const { from, to } of localImports) if (from === file) visit(to, [...trail, file]);
+    finished.add(file);
+  }
+  for (const { from } of localImports) visit(from, []);
+  assert.deepEqual(circles, []);
 });
 
 test("only sdk/ names an OpenClaw subpath that is untyped or deprecated", () => {

@@ -1,5 +1,5 @@
 // Every field of an attempt's result. When OpenClaw adds or drops one, the type check fails until this list follows.
-import type { AttemptResult } from "../common/types.ts";
+import type { AttemptResult } from "../../../host-shim/openclaw/src/common/types.ts";
 import type { Treatment } from "./treatment.ts";
 
 export const RESULT_FIELDS: Record<keyof AttemptResult, Treatment> = {

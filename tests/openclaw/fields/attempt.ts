@@ -1,5 +1,5 @@
 // Every field of an attempt. When OpenClaw adds or drops one, the type check fails until this list follows.
-import type { Attempt } from "../common/types.ts";
+import type { Attempt } from "../../../host-shim/openclaw/src/common/types.ts";
 import type { Treatment } from "./treatment.ts";
 
 export const ATTEMPT_FIELDS: Record<keyof Attempt, Treatment> = {
