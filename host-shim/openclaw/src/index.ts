@@ -7,7 +7,7 @@ import { HARNESS_ID } from "./common/ids.ts";
 import { policeOtherRuntimes } from "./external/hooks.ts";
 import { createHarness, eraseChat } from "./harness.ts";
 import { holdMcpServers, mcpPool } from "./mcp/shared-pool.ts";
-import { setRuntime } from "./prompt/live-facts.ts";
+import { setRuntime } from "./prompt/host-state.ts";
 import { createPrewarmService } from "./routes/prewarm.ts";
 import { agentRunnerOf, sessionsOf } from "./sdk/runtime.ts";
 import { acquireShim, pluginUnloaded } from "./shim/shim.ts";

@@ -4,8 +4,8 @@ import type { BaseAttempt } from "./types.ts";
 
 export interface AttemptContext {
   agentId: string;
-  /** The session whose tool policy applies. */
-  policySessionKey: string;
+  /** The session whose tool rules apply. */
+  accessSessionKey: string;
   sandbox?: NonNullable<BaseAttempt["sandbox"]>;
   /** The agent's own workspace, outside any sandbox. */
   agentWorkspace: string;
@@ -28,7 +28,7 @@ export function resolveAttemptContext(attempt: BaseAttempt): AttemptContext {
   const workspace = worksOnCopy ? (sandbox.workspaceCwd ?? sandbox.workspaceDir) : agentWorkspace;
   return {
     agentId: resolveAgentId(attempt),
-    policySessionKey: attempt.sandboxSessionKey ?? attempt.sessionKey ?? attempt.sessionId,
+    accessSessionKey: attempt.sandboxSessionKey ?? attempt.sessionKey ?? attempt.sessionId,
     sandbox,
     agentWorkspace,
     workspace,

@@ -13,7 +13,7 @@ import { loadSessionReader } from "../sdk/successors.ts";
 import { readProfileToken, withBearer } from "./auth-profile.ts";
 import { createGuardedFetch } from "./guarded-fetch.ts";
 import { manifestsOf, takeInventory, type Inventory } from "./inventory.ts";
-import { createMcpPolicy, type Inheritance } from "./policy.ts";
+import { createMcpAccess, type Inheritance } from "./access.ts";
 import type { ServerDeps } from "./server.ts";
 import { readSettings, type HttpEndpoint, type ServerSettings } from "./settings.ts";
 import { mcpPool } from "./shared-pool.ts";
@@ -81,13 +81,13 @@ async function ownTools(request: McpRequest, inventory: Inventory): Promise<McpT
   const { attempt, context, signal } = request;
   const { config, sessionId } = attempt;
   if (inventory.shared.length === 0) return [];
-  const policy = createMcpPolicy(attempt, context, {
-    own: await readInheritance(config, context.policySessionKey),
+  const access = createMcpAccess(attempt, context, {
+    own: await readInheritance(config, context.accessSessionKey),
     child: await readInheritance(config, attempt.trustedInternalHandoff?.sourceSessionKey),
   });
   const safeNames = assignMcpCatalogSafeServerNames(inventory.entries.keys());
   const wanted = inventory.shared
-    .filter((name) => policy.allowsServer(safeNames.get(name)!))
+    .filter((name) => access.allowsServer(safeNames.get(name)!))
     .flatMap((name) => usableSettings(inventory, name));
   if (wanted.length === 0) return [];
 
@@ -106,7 +106,7 @@ async function ownTools(request: McpRequest, inventory: Inventory): Promise<McpT
     return { server, safeName: safeNames.get(name)!, denied: denials.get(name) ?? [] };
   });
   return buildTools(sources, request.reservedNames, request.deliveryOf).filter(({ tool }) =>
-    policy.allowsTool(tool.name),
+    access.allowsTool(tool.name),
   );
 }
 
@@ -124,7 +124,7 @@ async function perSenderTools({ attempt, context, reservedNames, addCleanup }: M
     policyContext: {
       ...attempt,
       agentId: attempt.sandboxAgentId ?? context.agentId,
-      sessionKey: context.policySessionKey,
+      sessionKey: context.accessSessionKey,
       runSessionKey: sessionKey,
       modelProvider: attempt.provider,
       messageProvider: attempt.messageProvider ?? attempt.messageChannel,

@@ -1,9 +1,9 @@
-// OpenClaw knows its own MCP tools by a mark that a plugin cannot set. These functions do for ours what the mark does.
+// OpenClaw knows its own MCP tools by metadata that a plugin cannot set. These functions stand in for it.
 import type { Tool, ToolOptions } from "../common/types.ts";
 import { applyEmbeddedAttemptToolsAllow } from "../sdk/exports.ts";
 import type { Delivery, McpTool } from "./tools.ts";
 
-/** The name by which a tool policy refers to all MCP tools. */
+/** The name by which OpenClaw's tool rules refer to all MCP tools. */
 export const MCP_PLUGIN_ID = "bundle-mcp";
 
 export const narrowMcpTools = (tools: Tool[], toolsAllow?: string[]): Tool[] =>
@@ -19,7 +19,7 @@ export function deliveryOf(name: string, offered: Tool[], codeMode: boolean): De
 export function labelCatalog(catalog: ToolOptions["toolSearchCatalogRef"], tools: McpTool[], codeMode: boolean): void {
   if (tools.length === 0) return;
   const origins = new Map(tools.map(({ tool, origin }) => [tool.name, origin]));
-  // Code mode's `MCP` object runs only tools with the mark. A client's tool is a global function, and as untrusted.
+  // Code mode's `MCP` object runs only OpenClaw's MCP tools. A client's tool is a global function, and as untrusted.
   const source = codeMode ? "client" : "mcp";
   for (const entry of catalog?.current?.entries ?? []) {
     const origin = origins.get(entry.name);

@@ -1,4 +1,4 @@
-// Builds OpenClaw tools from the lists of MCP servers. Tool policies name them, so the names must be OpenClaw's own.
+// Builds OpenClaw tools from the lists of MCP servers. Tool rules name them, so the names must be OpenClaw's own.
 import type { Tool } from "../common/types.ts";
 import type { Connection } from "./connection.ts";
 import type { ListedTool } from "./listing.ts";

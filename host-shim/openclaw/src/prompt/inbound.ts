@@ -22,11 +22,11 @@ export interface Circumstances {
 }
 
 const LATE_MS = 60_000;
-const MARK = "⟦openclaw:ctx⟧";
-const INFO = new RegExp(`^Conversation info: ${MARK}\\n\`\`\`json\\n(\\{.*\\})\\n\`\`\`$`, "gm");
+const CONTEXT_TAG = "⟦openclaw:ctx⟧";
+const INFO = new RegExp(`^Conversation info: ${CONTEXT_TAG}\\n\`\`\`json\\n(\\{.*\\})\\n\`\`\`$`, "gm");
 /** A heading, and then a line for each message. OpenClaw has folded the messages' own line breaks. */
 const QUOTED_MESSAGES = new RegExp(
-  `^((?:Conversation context|Recent chat history|Chat history)\\b.*: ${MARK})((?:\\n.+)+)`,
+  `^((?:Conversation context|Recent chat history|Chat history)\\b.*: ${CONTEXT_TAG})((?:\\n.+)+)`,
   "gm",
 );
 /** The id, the time of day, the rest of the time with the sender, and the text. */

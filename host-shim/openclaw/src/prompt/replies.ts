@@ -1,7 +1,7 @@
 // The sections of the system prompt that say how a reply reaches the user, and what it can hold on this channel.
 import { needsExplicitTarget } from "../common/attempt.ts";
 import { buildHarnessVisibleReplyGuidance, SILENT_REPLY_TOKEN } from "../sdk/exports.ts";
-import type { PromptFacts } from "./facts.ts";
+import type { PromptInputs } from "./inputs.ts";
 import { lines, paragraphs, section } from "./text.ts";
 
 const BUTTONS = JSON.stringify({
@@ -13,16 +13,16 @@ const REACTIONS = {
   extensive: "React freely, wherever a person would: to acknowledge, to agree, or to show how something struck you.",
 };
 
-const repliesByTool = ({ attempt }: PromptFacts): boolean => attempt.sourceReplyDeliveryMode === "message_tool_only";
+const repliesByTool = ({ attempt }: PromptInputs): boolean => attempt.sourceReplyDeliveryMode === "message_tool_only";
 
-const mayStaySilent = (facts: PromptFacts): boolean =>
-  !facts.minimal && !repliesByTool(facts) && facts.attempt.silentReplyPromptMode !== "none";
+const mayStaySilent = (inputs: PromptInputs): boolean =>
+  !inputs.minimal && !repliesByTool(inputs) && inputs.attempt.silentReplyPromptMode !== "none";
 
-function directives(facts: PromptFacts): string {
-  if (facts.minimal) return "";
-  if (repliesByTool(facts))
+function directives(inputs: PromptInputs): string {
+  if (inputs.minimal) return "";
+  if (repliesByTool(inputs))
     return lines(
-      facts.callable.has("message") &&
+      inputs.callable.has("message") &&
         `Tags such as MEDIA: do nothing here. Use the fields of \`message\`: \`media\` or \`attachments\` for files, \
 \`asVoice\` for a voice note, \`voiceText\` for speech, and \`replyTo\` to quote a message.`,
     );
@@ -34,7 +34,7 @@ function directives(facts: PromptFacts): string {
   );
 }
 
-function formatting({ channel, minimal }: PromptFacts): string {
+function formatting({ channel, minimal }: PromptInputs): string {
   if (minimal) return "";
   return lines(
     channel?.capabilities.includes("markdowndetails") &&
@@ -46,8 +46,8 @@ A \`url\` may replace \`ref\`, but only one under /__openclaw__/canvas/.`,
   );
 }
 
-export function replies(facts: PromptFacts): string {
-  const { attempt, callable, minimal } = facts;
+export function replies(inputs: PromptInputs): string {
+  const { attempt, callable, minimal } = inputs;
   return section(
     "Replies",
     buildHarnessVisibleReplyGuidance({
@@ -55,22 +55,23 @@ export function replies(facts: PromptFacts): string {
       messageToolAvailable: callable.has("message"),
       requireExplicitMessageTarget: needsExplicitTarget(attempt),
     }),
-    directives(facts),
-    formatting(facts),
-    mayStaySilent(facts) && `When you have nothing to say, make ${SILENT_REPLY_TOKEN} your whole reply, as plain text.`,
+    directives(inputs),
+    formatting(inputs),
+    mayStaySilent(inputs) &&
+      `When you have nothing to say, make ${SILENT_REPLY_TOKEN} your whole reply, as plain text.`,
     !minimal && "When background work finishes and the user needs to know, say so in your own words.",
     attempt.enforceFinalTag &&
       "Put all reasoning in <think>…</think>, then the reply in <final>…</final>. Only what is in <final> is delivered.",
   );
 }
 
-function messageTool(facts: PromptFacts): string {
-  const { attempt, channel } = facts;
+function messageTool(inputs: PromptInputs): string {
+  const { attempt, channel } = inputs;
   const inGroup = attempt.chatType === "group" || attempt.chatType === "channel";
   return lines(
     "`message` also writes to other chats, and performs channel actions such as polls. Set `channel` to leave this one.",
-    mayStaySilent(facts) && `If it has delivered your whole answer, end the turn with ${SILENT_REPLY_TOKEN}.`,
-    inGroup && repliesByTool(facts) && "In this group, meet small talk with a reaction or with silence.",
+    mayStaySilent(inputs) && `If it has delivered your whole answer, end the turn with ${SILENT_REPLY_TOKEN}.`,
+    inGroup && repliesByTool(inputs) && "In this group, meet small talk with a reaction or with silence.",
     channel?.capabilities.includes("inlinebuttons")
       ? `For buttons, send with presentation=${BUTTONS}.`
       : // Slack has its own kind of buttons, which its hints describe.
@@ -81,8 +82,8 @@ function messageTool(facts: PromptFacts): string {
   );
 }
 
-export function messaging(facts: PromptFacts): string {
-  const { callable, channel, minimal } = facts;
+export function messaging(inputs: PromptInputs): string {
+  const { callable, channel, minimal } = inputs;
   return paragraphs(
     section(
       "Messaging",
@@ -90,7 +91,7 @@ export function messaging(facts: PromptFacts): string {
         `Reach OpenClaw's chats only through messaging tools, never through a shell or its API, even if you have no \
 such tool. Other services, such as email, may be used from a shell when the user allows it.`,
       !minimal && callable.has("sessions_send") && "`sessions_send` writes to another session.",
-      !minimal && callable.has("message") && messageTool(facts),
+      !minimal && callable.has("message") && messageTool(inputs),
     ),
     section("Reactions", channel?.reactionLevel && REACTIONS[channel.reactionLevel]),
   );

@@ -11,13 +11,13 @@ import {
   resolveAttemptFsWorkspaceOnly,
   resolveGatewayPublicOrigin,
 } from "../sdk/exports.ts";
-import type { PromptFacts } from "./facts.ts";
+import type { PromptInputs } from "./inputs.ts";
 import { clip, oneLine, section } from "./text.ts";
 
 const MAX_SENDERS = 16;
 const MAX_NAME_CHARS = 128;
 
-export function workspace({ attempt, context }: PromptFacts): string {
+export function workspace({ attempt, context }: PromptInputs): string {
   const { sandbox, cwd } = context;
   return section(
     "Workspace",
@@ -30,15 +30,15 @@ export function workspace({ attempt, context }: PromptFacts): string {
   );
 }
 
-function elevation({ attempt: { bashElevated }, context, callable }: PromptFacts): string | undefined {
+function elevation({ attempt: { bashElevated }, context, callable }: PromptInputs): string | undefined {
   if (!callable.has("exec") || !bashElevated?.enabled) return undefined;
   if (!bashElevated.allowed || context.sandbox?.required) return "Elevated exec is unavailable, so do not suggest it.";
   const levels = bashElevated.fullAccessAvailable === false ? "on|off|ask" : "on|off|ask|full";
   return `Elevated exec runs on the host. It is set to ${bashElevated.defaultLevel}; /elevated ${levels} changes that.`;
 }
 
-export function sandbox(facts: PromptFacts): string {
-  const { sandbox } = facts.context;
+export function sandbox(inputs: PromptInputs): string {
+  const { sandbox } = inputs.context;
   if (!sandbox) return "";
   const access = {
     rw: "The sandbox holds the agent's real workspace, which you can change.",
@@ -52,7 +52,7 @@ export function sandbox(facts: PromptFacts): string {
     access[sandbox.workspaceAccess],
     sandbox.browser && "The sandbox has its own browser.",
     `You ${sandbox.browserAllowHostControl ? "may" : "may not"} control the host's browser.`,
-    elevation(facts),
+    elevation(inputs),
   );
 }
 
@@ -69,7 +69,7 @@ function findLocalDocs(): string | undefined {
 
 let localDocs: { path?: string } | undefined;
 
-export function documentation({ context, callable, minimal }: PromptFacts): string {
+export function documentation({ context, callable, minimal }: PromptInputs): string {
   if (minimal) return "";
   localDocs ??= { path: findLocalDocs() };
   return section(
@@ -83,7 +83,7 @@ export function documentation({ context, callable, minimal }: PromptFacts): stri
   );
 }
 
-export function modelAliases({ attempt, minimal }: PromptFacts): string {
+export function modelAliases({ attempt, minimal }: PromptInputs): string {
   const aliases = minimal ? [] : (attempt.preparedModelRuntime?.configuredModelAliases ?? []);
   return section(
     "Model aliases",
@@ -92,7 +92,7 @@ export function modelAliases({ attempt, minimal }: PromptFacts): string {
   );
 }
 
-export function senders({ attempt: { ownerNumbers = [] }, minimal }: PromptFacts): string {
+export function senders({ attempt: { ownerNumbers = [] }, minimal }: PromptInputs): string {
   const ids = ownerNumbers.slice(0, MAX_SENDERS).map((id) => clip(oneLine(id), MAX_NAME_CHARS));
   return section(
     "Allowed senders",
@@ -101,7 +101,7 @@ export function senders({ attempt: { ownerNumbers = [] }, minimal }: PromptFacts
 }
 
 /** The chat's page in the Control UI, if the gateway has a public address that is safe to hand out. */
-function chatUrl({ attempt: { config = {}, sessionKey }, context }: PromptFacts): string | undefined {
+function chatUrl({ attempt: { config = {}, sessionKey }, context }: PromptInputs): string | undefined {
   const { enabled, basePath } = config.gateway?.controlUi ?? {};
   const origin = resolveGatewayPublicOrigin(config);
   if (!sessionKey || enabled === false || !origin?.startsWith("https://")) return undefined;
@@ -110,13 +110,13 @@ function chatUrl({ attempt: { config = {}, sessionKey }, context }: PromptFacts)
   return page ? origin + page : undefined;
 }
 
-export function runtime(given: PromptFacts): string {
-  const { attempt, context, channel } = given;
+export function runtime(inputs: PromptInputs): string {
+  const { attempt, context, channel } = inputs;
   const { config = {}, sessionKey } = attempt;
   const agent = resolveAgentConfig(config, context.agentId);
   // Each run of an automation has its own key and id, which would make every run's prompt differ.
   const jobKey = sessionKey?.match(/^(.*:cron:[^:]+):run:[^:]+$/)?.[1];
-  const facts = {
+  const fields = {
     name: agent?.identity?.name && clip(agent.identity.name, MAX_NAME_CHARS),
     agent: context.agentId,
     host: os.hostname(),
@@ -129,9 +129,9 @@ export function runtime(given: PromptFacts): string {
     capabilities: channel?.capabilities.join(","),
     session: jobKey ?? sessionKey,
     sessionId: !jobKey && attempt.sessionId,
-    sessionUrl: !jobKey && chatUrl(given),
+    sessionUrl: !jobKey && chatUrl(inputs),
   };
-  const known = Object.entries(facts).flatMap(([name, value]) => (value ? `${name}=${oneLine(value)}` : []));
+  const known = Object.entries(fields).flatMap(([name, value]) => (value ? `${name}=${oneLine(value)}` : []));
   return section(
     "Runtime",
     attempt.gitCoauthorPrompt,

@@ -18,9 +18,9 @@ import {
 } from "../sdk/exports.ts";
 import { describeChannel } from "./channel.ts";
 import * as conduct from "./conduct.ts";
-import type { PromptFacts } from "./facts.ts";
+import type { PromptInputs } from "./inputs.ts";
 import { isFound } from "./found-skills.ts";
-import { readSpeechHint } from "./live-facts.ts";
+import { readSpeechHint } from "./host-state.ts";
 import { recallProjectNotes } from "./project-memory.ts";
 import { messaging, replies } from "./replies.ts";
 import * as surroundings from "./surroundings.ts";
@@ -43,7 +43,7 @@ function isMinimal(attempt: BaseAttempt): boolean {
   return promptMode ? promptMode === "minimal" : isSubagentSessionKey(sessionKey) || isCronSessionKey(sessionKey);
 }
 
-function skillList({ attempt: { skillsSnapshot }, context: { sandbox } }: PromptFacts): string | undefined {
+function skillList({ attempt: { skillsSnapshot }, context: { sandbox } }: PromptInputs): string | undefined {
   // A sandboxed agent can read only the sandbox's copies of the skills. OpenClaw has rewritten the list to name those,
   // unless the sandbox has extra mounts or the adapter has made the list.
   if (!sandbox || (!sandbox.readOnlyResourceMounts?.length && !isFound(skillsSnapshot))) return skillsSnapshot?.prompt;
@@ -52,10 +52,10 @@ function skillList({ attempt: { skillsSnapshot }, context: { sandbox } }: Prompt
   return formatSkillsForPrompt(readable.map((skill) => ({ ...skill, filePath: copies.get(skill.name) })));
 }
 
-function skills(facts: PromptFacts): string {
-  const { attempt, callable } = facts;
+function skills(inputs: PromptInputs): string {
+  const { attempt, callable } = inputs;
   const canRead = callable.has("read") && attempt.toolExecutionAllow?.includes("read") !== false;
-  const list = canRead && !limitsTools(attempt) && skillList(facts)?.trim();
+  const list = canRead && !limitsTools(attempt) && skillList(inputs)?.trim();
   const lead = `When a skill clearly fits the task, first read the file of the one that fits best, and follow it. \
 Batch writes to outside services, and wait when they ask you to.`;
   return paragraphs(
@@ -64,7 +64,7 @@ Batch writes to outside services, and wait when they ask you to.`;
   );
 }
 
-function memory({ attempt, context, callable, minimal }: PromptFacts, projectNotes: string[]): string {
+function memory({ attempt, context, callable, minimal }: PromptInputs, projectNotes: string[]): string {
   const { config, sessionKey, contextEngine, preparedModelRuntime } = attempt;
   // Any other context engine brings its own guidance on memory.
   const usesMemoryPlugin = !minimal && (contextEngine?.info.id ?? "legacy") === "legacy";
@@ -89,7 +89,7 @@ function memory({ attempt, context, callable, minimal }: PromptFacts, projectNot
   );
 }
 
-function uiGuidance({ callable, minimal, tool }: PromptFacts): Part {
+function uiGuidance({ callable, minimal, tool }: PromptInputs): Part {
   const named = (name: string) => (callable.has(name) ? name : undefined);
   return (
     !minimal &&
@@ -104,7 +104,7 @@ function uiGuidance({ callable, minimal, tool }: PromptFacts): Part {
 }
 
 /** `watched` was read for the attempt's tools, which a prompt hook may since have narrowed. */
-function watchedSessions({ callable, minimal }: PromptFacts, watched?: string): Part {
+function watchedSessions({ callable, minimal }: PromptInputs, watched?: string): Part {
   return !minimal && (callable.has("sessions_history") || callable.has("sessions_search")) && watched;
 }
 
@@ -152,43 +152,43 @@ export async function prepareSystemPrompt(attempt: BaseAttempt, context: Attempt
   function build(offered: OfferedTools, definitions = offered.tools, watched?: string): string {
     const callable = new Set(offered.callableToolNames);
     const tool = (name: string) => definitions.find((defined) => defined.name === name && callable.has(name));
-    const facts: PromptFacts = { attempt, context, channel, minimal, callable, tool };
+    const inputs: PromptInputs = { attempt, context, channel, minimal, callable, tool };
     const systemPrompt = paragraphs(
       IDENTITY,
-      conduct.tools(facts, offered.toolSchemaDirectoryPrompt),
+      conduct.tools(inputs, offered.toolSchemaDirectoryPrompt),
       hints.commands,
       overrides?.interaction_style,
-      overrides?.tool_call_style || conduct.toolCallStyle(facts),
-      overrides?.execution_bias || conduct.initiative(facts),
+      overrides?.tool_call_style || conduct.toolCallStyle(inputs),
+      overrides?.execution_bias || conduct.initiative(inputs),
       conduct.FOLLOW_THROUGH,
       fromProvider?.stablePrefix,
-      conduct.safety(facts),
+      conduct.safety(inputs),
       conduct.TURN_CONTEXT,
-      conduct.administration(facts),
-      skills(facts),
-      memory(facts, projectNotes),
-      surroundings.modelAliases(facts),
-      surroundings.workspace(facts),
-      surroundings.sandbox(facts),
-      surroundings.documentation(facts),
+      conduct.administration(inputs),
+      skills(inputs),
+      memory(inputs, projectNotes),
+      surroundings.modelAliases(inputs),
+      surroundings.workspace(inputs),
+      surroundings.sandbox(inputs),
+      surroundings.documentation(inputs),
       workspace.notices,
       workspace.text,
       // An agent's chats share the text above, so a provider can serve it from its cache. The rest differs by chat.
-      conduct.delegation(facts),
-      conduct.approvals(facts),
-      replies(facts),
-      messaging(facts),
-      uiGuidance(facts),
+      conduct.delegation(inputs),
+      conduct.approvals(inputs),
+      replies(inputs),
+      messaging(inputs),
+      uiGuidance(inputs),
       section("Speech", hints.speech),
-      surroundings.senders(facts),
+      surroundings.senders(inputs),
       section("This conversation", attempt.extraSystemPrompt),
       fromProvider?.dynamicSuffix,
-      watchedSessions(facts, watched),
+      watchedSessions(inputs, watched),
       buildTemporalContextText({
         configuredTimezone: config?.agents?.defaults?.userTimezone,
         sessionStatusAvailable: callable.has("session_status"),
       }),
-      surroundings.runtime(facts),
+      surroundings.runtime(inputs),
     );
     return runtimePlan?.prompt.transformSystemPrompt({ ...forProvider, systemPrompt }) ?? systemPrompt;
   }

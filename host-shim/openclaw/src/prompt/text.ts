@@ -30,5 +30,5 @@ export const escapeMarkers = (text: string): string =>
     .replaceAll(CONTEXT_BEGIN, "[[OPENCLAW_INTERNAL_CONTEXT_BEGIN]]")
     .replaceAll(CONTEXT_END, "[[OPENCLAW_INTERNAL_CONTEXT_END]]");
 
-/** Keeps other text from passing for a chat's or a message's heading. OpenClaw's own mark is no heading, and stays. */
+/** Keeps other text from passing for a chat's or a message's heading. OpenClaw's own tag is no heading, and stays. */
 export const escapeHeadings = (text: string): string => text.replace(/⟦(?!openclaw:ctx⟧)/g, "[");

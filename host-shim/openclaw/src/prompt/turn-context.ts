@@ -21,11 +21,11 @@ function describeOrigin({ prompt, inputProvenance }: Source): Part {
   return `This message comes from another session (${source}), not from the user, and lacks the user's authority.`;
 }
 
-/** `prompt` is the attempt's prompt after the hooks. `facts` are further things that the model should know now. */
-export function withTurnContext(prompt: string, attempt: Source, ...facts: Part[]): string {
+/** `prompt` is the attempt's prompt after the hooks. `notes` are further things that the model should know now. */
+export function withTurnContext(prompt: string, attempt: Source, ...notes: Part[]): string {
   const fragments = attempt.runtimeContextFragments?.map(describeFragment) ?? [];
   const context = escapeMarkers(
-    paragraphs(describeOrigin(attempt), attempt.permissionChange?.notice, ...fragments, ...facts),
+    paragraphs(describeOrigin(attempt), attempt.permissionChange?.notice, ...fragments, ...notes),
   );
   // OpenClaw writes internal events into the prompt itself, between the markers, and escapes what they quote.
   const body = attempt.internalEvents?.length ? prompt : escapeMarkers(prompt);

@@ -32,7 +32,7 @@ export async function listAccountModels(shim: Shim, config: Config, agentId: str
     .update(JSON.stringify([route, shim.followConfig()]))
     .digest("hex");
   const known = listings.get(agentId);
-  // OpenClaw keeps the entries that it has, so their facts are kept too until another account has answered.
+  // OpenClaw keeps the entries that it has, so their details are kept too until another account has answered.
   const listing: Listing = known?.account === account ? known : { account, models: known?.models ?? [], expiresAt: 0 };
   listings.set(agentId, listing);
   if (listing.expiresAt <= Date.now()) {

@@ -11,7 +11,7 @@ import { currentConfig } from "../sdk/successors.ts";
 import type { Config as PluginConfig } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
 
-type RouteFacts = ParamsOf<"supports">;
+type RouteQuery = ParamsOf<"supports">;
 type Support = ReturnType<AgentHarnessV2["supports"]>;
 
 const NATIVE_PROVIDERS = ["openai", "anthropic", "google", "ollama"];
@@ -27,7 +27,7 @@ export function hasOwnCredential(config: Config): boolean {
 }
 
 /** Whether the built-in runtime could run this subscription's turn, and would do so on the same account. */
-function builtInSharesAccount({ modelId, modelProvider }: RouteFacts, readConfig: () => Config): boolean {
+function builtInSharesAccount({ modelId, modelProvider }: RouteQuery, readConfig: () => Config): boolean {
   // Only the Copilot runtime can choose the model behind `auto`.
   if (modelId?.trim().toLowerCase() === "auto" || modelProvider?.preparedAuth?.source !== "profile") return false;
   const config = readConfig();
@@ -35,13 +35,13 @@ function builtInSharesAccount({ modelId, modelProvider }: RouteFacts, readConfig
   return !hasOwnCredential(config) && !pluginConfigOf(config)?.githubHost;
 }
 
-function judgeSubscription(route: RouteFacts, readConfig: () => Config): Support {
+function judgeSubscription(route: RouteQuery, readConfig: () => Config): Support {
   const hasOverrides = route.modelProvider?.requestTransportOverrides === "present";
   if (!hasOverrides || !builtInSharesAccount(route, readConfig)) return { supported: true };
   return handOver("the config or the caller sets request parameters, which the Copilot runtime cannot send to GitHub");
 }
 
-function judgeOwnProvider({ providerOwnerStatus = "unowned", modelProvider }: RouteFacts, provider: string): Support {
+function judgeOwnProvider({ providerOwnerStatus = "unowned", modelProvider }: RouteQuery, provider: string): Support {
   // These are mistakes in the config. Running such a model elsewhere would hide them.
   if (!provider) return refuse("the model names no provider");
   if (NATIVE_PROVIDERS.includes(provider) || providerOwnerStatus !== "unowned") {
@@ -64,7 +64,7 @@ function judgeOwnProvider({ providerOwnerStatus = "unowned", modelProvider }: Ro
  * `readConfig` is rarely called, as OpenClaw asks many times for each turn. `rewritesText` says whether a policy that only
  * this harness can enforce covers the model.
  */
-export function judgeRoute(route: RouteFacts, readConfig: () => Config, rewritesText = () => false): Support {
+export function judgeRoute(route: RouteQuery, readConfig: () => Config, rewritesText = () => false): Support {
   const isRouted = route.requestedRuntime === HARNESS_ID;
   if (!isRouted && !(route.requestedRuntime === "auto" && route.modelId && rewritesText())) {
     return refuse(`only a model with agentRuntime.id "copilot" uses it`);
@@ -90,7 +90,7 @@ export function rewritesText(shim: Shim, config: Config, { provider, modelId }: 
   }
 }
 
-export function supports(route: RouteFacts, shim: Shim): Support {
+export function supports(route: RouteQuery, shim: Shim): Support {
   const support = judgeRoute(route, currentConfig, () => rewritesText(shim, currentConfig(), route));
   if (!support.supported && support.fallbackRuntime) {
     warnOnce(`${route.provider}/${route.modelId} is handed over to OpenClaw's built-in runtime: ${support.reason}`);

@@ -18,7 +18,7 @@ export function controlNames({ codeModeControlsEnabled, includeToolSearchControl
 
 /** For an OpenClaw that no longer exports its catalog: the model is offered every tool directly. */
 function withoutCatalog({ config, runtimeToolAllowlist }: Options): Catalog {
-  const policyFor = (all: Tool[]) => ({
+  const filterFor = (all: Tool[]) => ({
     apply({ toolsAllow, forceToolNames = [] }: { toolsAllow?: string[]; forceToolNames?: string[] }) {
       const allow = toolsAllow && [...toolsAllow, ...forceToolNames];
       const tools = applyEmbeddedAttemptToolsAllow(all, allow, { toolMeta: getPluginToolMeta });
@@ -29,7 +29,7 @@ function withoutCatalog({ config, runtimeToolAllowlist }: Options): Catalog {
     config,
     runtimeToolAllowlist,
     codeModeControlsEnabled: false,
-    compactTools: (tools) => ({ promptToolPolicy: policyFor(tools) }),
+    compactTools: (tools) => ({ promptToolPolicy: filterFor(tools) }),
     cleanup() {},
   };
 }

@@ -17,7 +17,7 @@ const PENDING = "The client runs this tool. Its result comes in a later message.
 /** Throws if a name is used twice, or is that of a core tool. A plugin's tool gives way to the client's. */
 function checkNames(definitions: Definition[], hostTools: Tool[]) {
   const coreNames = hostTools.filter((tool) => !getPluginToolMeta(tool)).map(({ name }) => name);
-  // Expanding also folds case and aliases, as OpenClaw's tool policy does.
+  // Expanding also folds case and aliases, as OpenClaw's tool rules do.
   const taken = new Set(toolPolicy.expandToolGroups([...RESERVED_NAMES, ...coreNames]));
   const conflicts = [];
   for (const { name } of definitions) {

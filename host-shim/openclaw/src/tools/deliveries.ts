@@ -130,10 +130,10 @@ export class Deliveries {
     const { report } = this;
     const { sourceReplyDeliveryMode, messageChannel } = this.#attempt;
     const call = { toolName, args, result, isError };
-    const fact = readEmbeddedMessageDeliveryFact((result.details as Args | undefined)?.messageDelivery);
+    const delivery = readEmbeddedMessageDeliveryFact((result.details as Args | undefined)?.messageDelivery);
     const inlineReply = isError ? undefined : extractMessagingToolSourceReplyPayload(result);
-    const delivered = fact
-      ? fact.status === "settled" && (!isError || fact.partialDelivery)
+    const delivered = delivery
+      ? delivery.status === "settled" && (!isError || delivery.partialDelivery)
       : isDeliveredMessagingToolResult(call);
     if (!delivered && !inlineReply) return;
 
@@ -142,7 +142,7 @@ export class Deliveries {
     const sourceReplyFinal = ownsReply ? args.final !== false : undefined;
     report.didSendViaMessagingTool = true;
     report.didDeliverSourceReplyViaMessageTool ||= answersSource;
-    report.sourceReplyDelivered ??= fact?.sourceReplyDelivered;
+    report.sourceReplyDelivered ??= delivery?.sourceReplyDelivered;
     this.#answeredByTool ||= ownsReply;
     this.endsTurn ||= sourceReplyFinal === true;
     if (inlineReply)

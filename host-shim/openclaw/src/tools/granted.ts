@@ -7,21 +7,21 @@ import type { Attempt, Config, Tool, ToolOptions } from "../common/types.ts";
 import { getPluginToolMeta, resolveEmbeddedAttemptToolConstructionPlan } from "../sdk/exports.ts";
 import { createHostTools } from "../sdk/successors.ts";
 
-type Policy = { profile?: string; byProvider?: Record<string, Policy> };
+type ToolRules = { profile?: string; byProvider?: Record<string, ToolRules> };
 
 const mapValues = <Value>(record: Record<string, Value>, change: (value: Value) => Value) =>
   Object.fromEntries(Object.entries(record).map(([key, value]) => [key, change(value)]));
 
-const narrows = ({ profile = "full", byProvider = {} }: Policy): boolean =>
+const narrows = ({ profile = "full", byProvider = {} }: ToolRules): boolean =>
   profile !== "full" || Object.values(byProvider).some(narrows);
 
-/** A policy with nothing to lift is not copied, because OpenClaw attaches an operator's consent to the object. */
-function withoutProfile(policy: Policy): Policy {
-  if (!narrows(policy)) return policy;
-  return { ...policy, profile: undefined, byProvider: mapValues(policy.byProvider ?? {}, withoutProfile) };
+/** Rules with nothing to lift are not copied, because OpenClaw attaches an operator's consent to the object. */
+function withoutProfile(rules: ToolRules): ToolRules {
+  if (!narrows(rules)) return rules;
+  return { ...rules, profile: undefined, byProvider: mapValues(rules.byProvider ?? {}, withoutProfile) };
 }
 
-const lift = <Owner extends { tools?: Policy }>(owner: Owner): Owner =>
+const lift = <Owner extends { tools?: ToolRules }>(owner: Owner): Owner =>
   owner.tools ? { ...owner, tools: withoutProfile(owner.tools) } : owner;
 
 function withoutProfiles(config: Config): Config {

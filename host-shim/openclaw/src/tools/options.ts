@@ -12,7 +12,7 @@ export function sessionOptions(attempt: Attempt, context: AttemptContext): ToolO
     agentId: context.agentId,
     policyAgentId: attempt.sandboxAgentId,
     agentDir: attempt.agentDir,
-    sessionKey: context.policySessionKey,
+    sessionKey: context.accessSessionKey,
     runSessionKey: attempt.sessionKey?.trim() || attempt.sessionId,
     sessionId: attempt.sessionId,
     runId: attempt.runId,

@@ -45,7 +45,7 @@ export async function createToolSurface(
   const { config, sessionId, runId, disableTools } = attempt;
   const forceMessageTool = attempt.forceMessageTool || attempt.sourceReplyDeliveryMode === "message_tool_only";
   const runContext = buildEmbeddedAttemptToolRunContext({ ...attempt, forceMessageTool });
-  const identity = { config, agentId: context.agentId, sessionKey: context.policySessionKey, sessionId, runId };
+  const identity = { config, agentId: context.agentId, sessionKey: context.accessSessionKey, sessionId, runId };
   const toolsEnabled = supportsModelTools(attempt.model);
   const isRawModelRun = isRawRun(attempt);
   const plan = resolveEmbeddedAttemptToolConstructionPlan({

@@ -21,7 +21,7 @@ type Kind = Parameters<Injection["queueMessage"]>[3];
 interface Preparation {
   prepareCurrent(): Promise<void>;
   assertCurrent(): void;
-  /** Checks the tool policy too, for a harness that does not hand the message back to OpenClaw. */
+  /** Checks OpenClaw's tool rules too, for a harness that does not hand the message back to OpenClaw. */
   compatAssertCurrent(): void;
 }
 

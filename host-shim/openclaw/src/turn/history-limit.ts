@@ -29,7 +29,7 @@ export interface Window {
   start?: string;
 }
 
-/** OpenClaw's mark on the messages that it carries over a reset. */
+/** OpenClaw sets this on the messages that it carries over a reset. */
 const PRELUDE = Symbol.for("openclaw.sessionHistoryPrelude");
 /** What the transcript holds in place of the prompt of a heartbeat, or of another wake-up. */
 const WAKE_UP = /^\[OpenClaw (?:heartbeat poll|exec completion|cron wake|session event)\]/;
@@ -78,7 +78,7 @@ export function historyLimitOf(chat: Chat): number | undefined {
 }
 
 /**
- * A memory flush runs under a key of its own, and names its chat only as the session whose tool policy applies. For a
+ * A memory flush runs under a key of its own, and names its chat only as the session whose tool rules apply. For a
  * shared main session, which has no limit, that is a key under which nothing is stored.
  */
 export async function historyLimitOfTurn(attempt: BaseAttempt, agentId: string, sessions: () => Sessions) {

@@ -5,7 +5,7 @@ import { errorText, log } from "../common/log.ts";
 import type { Attempt, AttemptResult, Message } from "../common/types.ts";
 import { needsTimestamp, shortenInbound, type Inbound } from "../prompt/inbound.ts";
 import { withJobDelivery } from "../prompt/job-delivery.ts";
-import { readLiveFacts } from "../prompt/live-facts.ts";
+import { readCurrentActivity } from "../prompt/host-state.ts";
 import { paragraphs } from "../prompt/text.ts";
 import { withTurnContext } from "../prompt/turn-context.ts";
 import {
@@ -93,7 +93,7 @@ export class TurnHooks {
       },
       ctx: this.#ctx,
     });
-    const facts = await readLiveFacts(attempt, this.#context, toolNames());
+    const activity = await readCurrentActivity(attempt, this.#context, toolNames());
     const queued = (where: Injection["placement"]) =>
       paragraphs(...injections.map(({ placement, text }) => placement === where && text));
     const before = [queued("prepend_context"), added?.prependContext];
@@ -102,7 +102,7 @@ export class TurnHooks {
       .filter(Boolean)
       .join("\n\n");
     return {
-      prompt: withTurnContext(whole, attempt, facts),
+      prompt: withTurnContext(whole, attempt, activity),
       systemPrompt: built.developerInstructions,
       standingContext,
     };

@@ -75,8 +75,8 @@ const failuresOf = ({ memoryFlush }: Entry) => (memoryFlush?.kind === "failed" ?
 function isTainted(messages: Message[]): boolean {
   const lastTurn = messages.slice(messages.findLastIndex(({ role }) => role === "user") + 1);
   return lastTurn.some((message) => {
-    const marks = (message as { __openclaw?: { turnTainted?: boolean; resultContentSource?: string } }).__openclaw;
-    return marks?.turnTainted === true || marks?.resultContentSource === "network";
+    const meta = (message as { __openclaw?: { turnTainted?: boolean; resultContentSource?: string } }).__openclaw;
+    return meta?.turnTainted === true || meta?.resultContentSource === "network";
   });
 }
 

@@ -29,7 +29,7 @@ interface Answer extends Draft {
   previewed: number;
 }
 
-/** Where block streaming is off, OpenClaw sends only a block with this mark, which a harness's types lack. */
+/** Where block streaming is off, OpenClaw sends only a block with this flag, which a harness's types lack. */
 const COMPLETED: object = { completed: true };
 
 export class ReplyStream {

@@ -4,7 +4,7 @@ import { bestEffort } from "../common/log.ts";
 import type { Attempt, AttemptResult } from "../common/types.ts";
 import { withSkills } from "../prompt/found-skills.ts";
 import { loadPromptImages } from "../prompt/images.ts";
-import { readWatchedSessions } from "../prompt/live-facts.ts";
+import { readWatchedSessions } from "../prompt/host-state.ts";
 import { reportPrompt } from "../prompt/report.ts";
 import { prepareSystemPrompt, type SystemPrompt } from "../prompt/system-prompt.ts";
 import { resolveCall } from "../routes/call-settings.ts";
@@ -106,7 +106,7 @@ class Turn {
     const tools = runner.tools.map(surface.declare);
     const images = await loadPromptImages(attempt, context);
     hooks.llmInput(await modelContext.prepare(prompts, tools, callable), tools, images);
-    // The runtime's ask_user replaces OpenClaw's when tool search hides it, so one tool policy governs both.
+    // The runtime's ask_user replaces OpenClaw's when tool search hides it, so the same tool rules govern both.
     const askUser = callable.includes("ask_user") && !attempt.oneShotCliRun;
     const outcome = await this.#exchange.run({
       ...prompts,

@@ -1,11 +1,11 @@
-// Which MCP servers a chat has, and which of their tools each layer of OpenClaw's tool policy leaves it.
+// Which MCP servers a chat has, and which of their tools each layer of OpenClaw's tool rules leaves it.
 import assert from "node:assert/strict";
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
 import { test } from "node:test";
 import { takeInventory } from "../../host-shim/openclaw/src/mcp/inventory.ts";
-import { createMcpPolicy } from "../../host-shim/openclaw/src/mcp/policy.ts";
+import { createMcpAccess } from "../../host-shim/openclaw/src/mcp/access.ts";
 import { writeFile } from "../support/inspect.mjs";
 
 const TOOLS = ["home__lights", "home__Locks", "shop__buy"];
@@ -31,7 +31,7 @@ const report = (handoff) => ({
 const DENY_ALL = { deny: ["*"] };
 
 const cases = {
-  "no policy": [{}, TOOLS],
+  "no rules": [{}, TOOLS],
   "the coding profile": [{ tools: { profile: "coding" } }, TOOLS],
   "the messaging profile": [{ tools: { profile: "messaging" } }, TOOLS],
   "the minimal profile": [{ tools: { profile: "minimal" } }, []],
@@ -104,11 +104,11 @@ for (const [name, [{ key = "agent:main:main", attempt, sandbox, stored = {}, ...
   cases,
 )) {
   test(name, () => {
-    const context = { agentId: "main", policySessionKey: key, sandbox };
-    const policy = createMcpPolicy({ config, provider: "acme", modelId: "m1", ...attempt }, context, stored);
-    assert.deepEqual(TOOLS.filter(policy.allowsTool), allowed);
-    for (const tool of allowed) assert.ok(policy.allowsServer(tool.split("__")[0]));
-    if (allowed.length === 0) assert.deepEqual(["home", "shop"].filter(policy.allowsServer), []);
+    const context = { agentId: "main", accessSessionKey: key, sandbox };
+    const access = createMcpAccess({ config, provider: "acme", modelId: "m1", ...attempt }, context, stored);
+    assert.deepEqual(TOOLS.filter(access.allowsTool), allowed);
+    for (const tool of allowed) assert.ok(access.allowsServer(tool.split("__")[0]));
+    if (allowed.length === 0) assert.deepEqual(["home", "shop"].filter(access.allowsServer), []);
   });
 }
 

@@ -1,4 +1,4 @@
-// Applies OpenClaw's tool policy to MCP tools.
+// Applies OpenClaw's tool rules, its lists of allowed and denied tools, to MCP tools.
 //
 // The SDK filters only tools that OpenClaw has built itself. But it does tell whether a turn may use `web_search`,
 // after choosing among profiles, agents, providers, groups and senders. So each list of tools in a copy of the config
@@ -85,16 +85,16 @@ function reportsOwnChild(
 }
 
 /** `stored.own` belongs to this chat, and `stored.child` to the sub-agent whose result this turn reports. */
-export function createMcpPolicy(
+export function createMcpAccess(
   attempt: BaseAttempt,
-  context: Pick<AttemptContext, "agentId" | "policySessionKey" | "sandbox">,
+  context: Pick<AttemptContext, "agentId" | "accessSessionKey" | "sandbox">,
   stored: { own?: Inheritance; child?: Inheritance },
 ) {
   const { config = {}, conversationToolPolicy = {}, senderId, senderName, senderUsername, senderE164 } = attempt;
   const { own } = stored;
   const messageProvider = attempt.messageProvider ?? attempt.messageChannel;
   const isChild =
-    isSubagentSessionKey(context.policySessionKey) || Boolean(own?.inheritedToolAllow ?? own?.inheritedToolDeny);
+    isSubagentSessionKey(context.accessSessionKey) || Boolean(own?.inheritedToolAllow ?? own?.inheritedToolDeny);
   const hasSender =
     attempt.inputProvenance?.kind === "external_user" || senderId || senderName || senderUsername || senderE164;
   // A child's inherited lists already hold the rules of the group and the sender that it works for.
@@ -124,7 +124,7 @@ export function createMcpPolicy(
       },
       agentId: attempt.sandboxAgentId ?? context.agentId,
       // Given a child's key, OpenClaw would read its inherited lists, which cannot be rewritten.
-      sessionKey: isChild ? undefined : context.policySessionKey,
+      sessionKey: isChild ? undefined : context.accessSessionKey,
       modelProvider: attempt.provider,
       modelId: attempt.modelId,
       messageProvider,

@@ -3,7 +3,7 @@ import type { AttemptContext } from "../common/attempt.ts";
 import type { BaseAttempt, Tool } from "../common/types.ts";
 import type { Channel } from "./channel.ts";
 
-export interface PromptFacts {
+export interface PromptInputs {
   attempt: BaseAttempt;
   context: AttemptContext;
   channel?: Channel;

@@ -41,7 +41,7 @@ export async function readWatchedSessions(
   return text;
 }
 
-export async function readLiveFacts(
+export async function readCurrentActivity(
   attempt: Attempt,
   { agentId }: AttemptContext,
   callable: string[],
