@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { describeBackgroundWork } from "../../host-shim/openclaw/src/prompt/background-work.ts";
-import { CONTEXT_BEGIN, CONTEXT_END } from "../../host-shim/openclaw/src/prompt/text.ts";
+import { CONTEXT_BEGIN, CONTEXT_END } from "../../host-shim/openclaw/src/common/ids.ts";
 import { runtime } from "../../host-shim/openclaw/src/prompt/surroundings.ts";
 import { withTurnContext } from "../../host-shim/openclaw/src/prompt/turn-context.ts";
 

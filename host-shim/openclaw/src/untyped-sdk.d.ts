@@ -162,6 +162,10 @@ declare module "openclaw/plugin-sdk/memory-host-search" {
   }>;
 }
 
+declare module "openclaw/plugin-sdk/global-singleton" {
+  export function resolveGlobalSingleton<Value>(key: symbol, create: () => Value): Value;
+}
+
 declare module "openclaw/plugin-sdk/sandbox" {
   export function sanitizeEnvVars(env: Record<string, string>): { blocked: string[] };
 }

@@ -1,15 +1,23 @@
 // Logging, and error handling for steps that may fail.
+import { resolveGlobalDedupeCache } from "../sdk/exports.ts";
 import { log } from "../sdk/host.ts";
 
 export { log };
 
+const warnings = resolveGlobalDedupeCache(Symbol.for("copilot-harness.given-warnings"), { ttlMs: 0, maxSize: 256 });
+
 export const errorText = (error: unknown): string => (error instanceof Error ? error.message : String(error));
 
-/** Runs a callback whose failure must not fail the turn. */
-export async function bestEffort(what: string, action: () => unknown): Promise<void> {
+/** For a warning about the config, which would otherwise repeat with every turn. */
+export function warnOnce(message: string): void {
+  if (!warnings?.check(message)) log.warn(message);
+}
+
+/** Runs a callback whose failure must not fail the turn, and gives nothing if it fails. */
+export async function bestEffort<T>(what: string, action: () => T): Promise<Awaited<T> | undefined> {
   try {
-    await action();
+    return await action();
   } catch (error) {
-    log.warn(`${what} failed: ${errorText(error)}`);
+    return void log.warn(`${what} failed: ${errorText(error)}`);
   }
 }

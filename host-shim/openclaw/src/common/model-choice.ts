@@ -1,8 +1,17 @@
-// A `model` setting in OpenClaw's config, which is either a name or a name with fallbacks.
+// Reads what OpenClaw's config says of models.
+import { findNormalizedProviderValue } from "../sdk/exports.ts";
+import type { Config } from "./types.ts";
 
+/** A `model` setting is either a name or a name with fallbacks. */
 type Choice = string | { primary?: string; fallbacks?: string[] } | undefined;
 
 export const primaryOf = (choice: Choice): string | undefined =>
   typeof choice === "string" ? choice : choice?.primary;
 
 export const fallbacksOf = (choice: Choice): string[] => (typeof choice === "object" && choice.fallbacks) || [];
+
+/** The provider's entry, and the model's entry in it. */
+export function findModelEntries(config: Config | undefined, model: { provider: string; modelId: string }) {
+  const endpoint = findNormalizedProviderValue(config?.models?.providers, model.provider);
+  return { endpoint, listed: endpoint?.models?.find(({ id }) => id === model.modelId) };
+}

@@ -1,4 +1,5 @@
 // An attempt on OpenClaw's own runtime, as far as its hooks show it.
+import { toCredits } from "../common/credits.ts";
 import type { AssistantMessage, Message } from "../common/types.ts";
 import { isSameSender, senderOf } from "../turn/senders.ts";
 import { estimate, type Call, type PolicedTurn } from "./policed-turn.ts";
@@ -33,9 +34,9 @@ export class BuiltInAttempt {
   readonly #joined: Message[];
   /** The sender who began the turn, then those who joined it. The last one pays. */
   readonly #participants: Participant[] = [];
-  /** The size of the request that has not been charged yet. */
-  #requestChars = 0;
-  #systemPromptChars = 0;
+  /** The text of the request that has not been charged yet. */
+  #request = "";
+  #systemPrompt = "";
   #round = 0;
   /** The rounds with a denied call since one was allowed. */
   readonly #deniedRounds = new Set<number>();
@@ -69,8 +70,8 @@ export class BuiltInAttempt {
   }
 
   /** Takes each text of a request, and gives what may be sent. Nothing may, once there is a refusal. */
-  send(text: string, systemPromptChars = 0): string {
-    this.#systemPromptChars = systemPromptChars;
+  send(text: string, systemPrompt = ""): string {
+    this.#systemPrompt = systemPrompt;
     if (this.#participants.length === 0) {
       this.#participants.push({ prompt: this.#prompt, turn: this.#admit(this.#prompt, false) });
       if (this.refusal && this.#prompt) this.refusedPrompts.push(this.#prompt);
@@ -78,7 +79,7 @@ export class BuiltInAttempt {
     }
     if (this.refusal) return text;
     this.hasCalled = true;
-    this.#requestChars += text.length;
+    this.#request += text;
     const refused = this.refusedPrompts
       .map(promptText)
       .filter((prompt) => prompt && (prompt.length >= DISTINCT_CHARS || text.endsWith(prompt)));
@@ -87,23 +88,23 @@ export class BuiltInAttempt {
 
   /** Charges the call that gave this reply. */
   hearReply({ usage, content, stopReason, errorMessage = "" }: AssistantMessage): void {
-    if (this.#requestChars === 0) return;
+    if (!this.#request) return;
     this.#round++;
     const { input, output, cacheRead, cacheWrite, cost } = usage;
     const written = content.filter((block) => block.type !== "text" || block.text);
     const wasRefused = stopReason === "error" && written.length === 0 && !/timed? ?out/i.test(errorMessage);
     if (input + cacheRead + cacheWrite > 0) {
-      this.#requestChars = 0;
-      this.#participants.at(-1)?.turn.charge({ input, output, cacheRead, cacheWrite, credits: cost.total * 100 });
-    } else if (wasRefused) this.#requestChars = 0;
-    else this.chargeUnreported(JSON.stringify(written).length);
+      this.#request = "";
+      this.#participants.at(-1)?.turn.charge({ input, output, cacheRead, cacheWrite, credits: toCredits(cost.total) });
+    } else if (wasRefused) this.#request = "";
+    else this.chargeUnreported(JSON.stringify(written));
   }
 
   /** Charges an estimate for a request of which no usage came. */
-  chargeUnreported(replyChars = 0): void {
-    if (this.#requestChars === 0) return;
-    this.#participants.at(-1)?.turn.charge(estimate(this.#systemPromptChars + this.#requestChars, replyChars));
-    this.#requestChars = 0;
+  chargeUnreported(reply?: string): void {
+    if (!this.#request) return;
+    this.#participants.at(-1)?.turn.charge(estimate(this.#systemPrompt + this.#request, reply));
+    this.#request = "";
   }
 
   /** A call runs only if every sender in the turn may make it. */

@@ -119,7 +119,7 @@ export class Gate {
       return this.#prepare(run, text);
     }
     const { attempt, agentId } = run;
-    const sent = attempt?.send(text, run.systemPrompt?.length) ?? text;
+    const sent = attempt?.send(text, run.systemPrompt) ?? text;
     const isBlind =
       !attempt && !areDiagnosticsEnabledForProcess() && enforcesPolicies(currentConfig(), { agentId, provider: "" });
     const refusal = run.refusal ?? (isBlind ? NEEDS_DIAGNOSTICS : attempt?.refusal);

@@ -1,6 +1,7 @@
 // Attaches the gate to OpenClaw's hooks and events. None of these needs a grant from the operator.
 import { randomUUID } from "node:crypto";
 import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
+import { toCredits } from "../common/credits.ts";
 import { onAgentEvent, onInternalDiagnosticEvent } from "../sdk/exports.ts";
 import { GATE, POLICING, standIn, unmet } from "../sdk/missing.ts";
 import type { Shim } from "../shim/shim.ts";
@@ -72,7 +73,7 @@ export function policeOtherRuntimes(api: OpenClawPluginApi, shim: Shim): () => v
         gate.attemptEnded(event.runId, event.trace?.spanId);
       } else if (event.type === "model.usage" && hasPolicies()) {
         const { input = 0, output = 0, cacheRead = 0, cacheWrite = 0 } = event.usage;
-        void takeSideQuestion()?.end({ input, output, cacheRead, cacheWrite, credits: (event.costUsd ?? 0) * 100 });
+        void takeSideQuestion()?.end({ input, output, cacheRead, cacheWrite, credits: toCredits(event.costUsd ?? 0) });
       } else if (hasPolicies()) void takeSideQuestion()?.end();
     },
     {

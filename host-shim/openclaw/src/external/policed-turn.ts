@@ -2,6 +2,7 @@
 import { randomUUID } from "node:crypto";
 import { errorText, log } from "../common/log.ts";
 import { enforcesPolicies, policiesCovering } from "../common/plugin-config.ts";
+import { estimateRenderedLlmBoundaryTokenPressure } from "../sdk/exports.ts";
 import { currentConfig } from "../sdk/successors.ts";
 import type { ShimProcess } from "../shim/process.ts";
 import type { BeginParams, ExternalCheck, ExternalRuling, ExternalSpent } from "../shim/protocol.ts";
@@ -12,13 +13,12 @@ export type Call = Omit<ExternalCheck, "turnId">;
 /** `tools` is left out if OpenClaw has not listed them yet. */
 export type Admission = Omit<BeginParams, "turnId" | "tools"> & { tools?: string[] };
 
-const CHARS_PER_TOKEN = 4;
 const CANNOT_DELEGATE =
   "The policies were not told this turn's tools, so it cannot hand work on. Do the work in this turn.";
 
-export function estimate(requestChars: number, replyChars: number): Usage {
-  const tokens = (chars: number) => Math.ceil(chars / CHARS_PER_TOKEN);
-  return { input: tokens(requestChars), output: tokens(replyChars), cacheRead: 0, cacheWrite: 0, estimated: true };
+export function estimate(request: string, reply = ""): Usage {
+  const tokens = (prompt: string) => (prompt ? estimateRenderedLlmBoundaryTokenPressure({ prompt }) : 0);
+  return { input: tokens(request), output: tokens(reply), cacheRead: 0, cacheWrite: 0, estimated: true };
 }
 
 export const cannotAsk = (why: string): string => `The policies cannot be asked, so this turn is stopped: ${why}.`;

@@ -1,39 +1,31 @@
 // What OpenClaw's config and session store tell of a turn on another runtime.
+import { cacheFor } from "../common/cache.ts";
 import { BUILT_IN_RUNTIME } from "../common/ids.ts";
-import { processWide } from "../common/process-wide.ts";
+import { findModelEntries } from "../common/model-choice.ts";
 import type { BaseAttempt, Config, PluginRuntime } from "../common/types.ts";
 import { resolveModels } from "../routes/agent-models.ts";
 import { knownModel } from "../routes/call-settings.ts";
 import type { AgentModel } from "../routes/forecast.ts";
-import {
-  findNormalizedProviderValue,
-  resolveAgentDir,
-  resolveChannelModelOverride,
-  resolveEffectiveAgentRuntime,
-} from "../sdk/exports.ts";
+import { resolveAgentDir, resolveChannelModelOverride, resolveEffectiveAgentRuntime } from "../sdk/exports.ts";
 import { assertAvailable, MODEL_NAMES } from "../sdk/missing.ts";
 import { defaultModelOf, sessionsOf } from "../sdk/runtime.ts";
+import { singleton } from "../sdk/singleton.ts";
 import { createOpenClawCodingTools, currentConfig, resolveStoredModel } from "../sdk/successors.ts";
 import type { BeginParams } from "../shim/protocol.ts";
 
 type ChannelChat = Omit<Parameters<typeof resolveChannelModelOverride>[0], "cfg">;
 
-type ToolsByAgent = Map<string, Promise<string[]>>;
-
 // One copy of this module may prepare a turn that another admits.
-const toolsByConfig = processWide("tool-names", () => new WeakMap<Config, ToolsByAgent>());
+const toolsByConfig = singleton("tool-names", () => new WeakMap<Config, Map<string, Promise<string[]>>>());
 
 /** The tools that an owner's turn could have, without those of MCP servers. */
 export function toolNames(config: Config, agentId: string): Promise<string[]> {
-  const cache: ToolsByAgent = toolsByConfig.get(config) ?? new Map();
-  toolsByConfig.set(config, cache);
+  const cache = cacheFor(toolsByConfig, config);
   if (!cache.has(agentId)) {
     const building = createOpenClawCodingTools({ config, agentId, senderIsOwner: true });
-    cache.set(
-      agentId,
-      building.then((tools) => tools.map(({ name }) => name)),
-    );
-    building.catch(() => cache.delete(agentId));
+    const names = building.then((tools) => tools.map(({ name }) => name));
+    cache.set(agentId, names);
+    names.catch(() => cache.delete(agentId));
   }
   return cache.get(agentId)!;
 }
@@ -44,8 +36,8 @@ export function describeRoute(
   choice: AgentModel,
 ): Pick<BeginParams, "agentId" | "agentDir" | "model" | "pricesCalls"> {
   const { agentId, provider, modelId } = choice;
-  const endpoint = findNormalizedProviderValue(config.models?.providers, provider);
-  const details = endpoint?.models?.find(({ id }) => id === modelId) ?? knownModel({ config, ...choice });
+  const { endpoint, listed } = findModelEntries(config, choice);
+  const details = listed ?? knownModel({ config, ...choice });
   return {
     agentId,
     agentDir: resolveAgentDir(config, agentId),

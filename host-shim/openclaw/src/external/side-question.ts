@@ -14,8 +14,8 @@ export const followSideQuestion = (
   question: string,
 ): SideQuestion => ({
   async end(reported) {
-    const sentChars = async () => JSON.stringify(await readHistory(chat).catch(() => "")).length + question.length;
-    turn.charge(reported && reported.input + reported.cacheRead > 0 ? reported : estimate(await sentChars(), 0));
+    const sent = async () => JSON.stringify(await readHistory(chat).catch(() => "")) + question;
+    turn.charge(reported && reported.input + reported.cacheRead > 0 ? reported : estimate(await sent()));
     turn.end();
   },
 });

@@ -1,8 +1,8 @@
 // What is known of the turns that are running. A text transform is told nothing but its text, so a turn is found by the
 // trace and the span in which OpenClaw runs it.
-import { processWide } from "../common/process-wide.ts";
 import type { BaseAttempt, Message } from "../common/types.ts";
 import { createDiagnosticTraceContextFromActiveScope as childOfActiveSpan } from "../sdk/exports.ts";
+import { singleton } from "../sdk/singleton.ts";
 import type { BuiltInAttempt } from "./built-in-attempt.ts";
 import type { SideQuestion } from "./side-question.ts";
 
@@ -53,7 +53,7 @@ interface Tracked {
 }
 
 // OpenClaw evaluates this module several times in one process, and calls different copies for one turn.
-const tracked = processWide<Tracked>("turns", () => ({ runs: new Map(), traces: new Map() }));
+const tracked = singleton<Tracked>("turns", () => ({ runs: new Map(), traces: new Map() }));
 const { traces } = tracked;
 
 /** By the run's id. */

@@ -10,10 +10,10 @@ import {
   parseAgentSessionKey,
 } from "../sdk/exports.ts";
 import { loadSessionReader } from "../sdk/successors.ts";
+import { createMcpAccess, type Inheritance } from "./access.ts";
 import { readProfileToken, withBearer } from "./auth-profile.ts";
 import { createGuardedFetch } from "./guarded-fetch.ts";
 import { manifestsOf, takeInventory, type Inventory } from "./inventory.ts";
-import { createMcpAccess, type Inheritance } from "./access.ts";
 import type { ServerDeps } from "./server.ts";
 import { readSettings, type HttpEndpoint, type ServerSettings } from "./settings.ts";
 import { mcpPool } from "./shared-pool.ts";
@@ -139,16 +139,12 @@ async function perSenderTools({ attempt, context, reservedNames, addCleanup }: M
 
 export async function gatherMcpTools(request: McpRequest): Promise<McpTools> {
   const { attempt, context } = request;
-  const tools: McpTools = { own: [], perSender: [] };
-  await bestEffort("finding the MCP servers", async () => {
-    const inventory = await takeInventory(attempt, context.workspace);
-    void mcpPool.stop(attempt.sessionId, inventory.shared);
-    await Promise.all([
-      bestEffort("offering MCP tools", async () => (tools.own = await ownTools(request, inventory))),
-      bestEffort("offering the sender's MCP tools", async () => {
-        if (inventory.perSender) tools.perSender = await perSenderTools(request);
-      }),
-    ]);
-  });
-  return tools;
+  const inventory = await bestEffort("finding the MCP servers", () => takeInventory(attempt, context.workspace));
+  if (!inventory) return { own: [], perSender: [] };
+  void mcpPool.stop(attempt.sessionId, inventory.shared);
+  const [own = [], perSender = []] = await Promise.all([
+    bestEffort("offering MCP tools", () => ownTools(request, inventory)),
+    bestEffort("offering the sender's MCP tools", () => (inventory.perSender ? perSenderTools(request) : [])),
+  ]);
+  return { own, perSender };
 }

@@ -98,6 +98,25 @@ async function load(scope: Scope, plugins: Manifest[] | undefined, refused: Set<
 }
 
 /**
+ * OpenClaw does not say which plugin a server came from, or whether a plugin is enabled. One load therefore serves only
+ * plugins whose servers all have different names.
+ */
+async function inBatches(known: Manifest[]) {
+  const batches: { plugins: Manifest[]; declared: Record<string, unknown> }[] = [];
+  for (const plugin of known) {
+    const declared = await bestEffort(`reading the MCP servers of ${plugin.id}`, () => declaredServers(plugin));
+    if (!declared) continue;
+    const last = batches.at(-1);
+    const batch = last && !Object.keys(declared).some((name) => name in last.declared) ? batches.pop() : undefined;
+    batches.push({
+      plugins: [...(batch?.plugins ?? []), plugin, amendment(plugin, declared)],
+      declared: { ...batch?.declared, ...declared },
+    });
+  }
+  return batches;
+}
+
+/**
  * Gives the plugins' servers, and the names of all the servers, the config's too, that have one connection for every
  * sender. `areAll` is false if plugins may be installed besides those in `known`.
  */
@@ -112,16 +131,16 @@ export async function findPluginServers(scope: Scope, known: Manifest[], areAll:
     for (const [name, shown] of Object.entries(configPatch?.mcp_servers ?? {})) {
       entries.set(name, toEntry(shown, record(declared[name])));
     }
+    return true;
   };
 
-  await add([]);
-  if (!areAll) await bestEffort("reading the MCP servers of other plugins", () => add(undefined));
-  for (const plugin of known) {
-    await bestEffort(`reading the MCP servers of ${plugin.id}`, () => {
-      const declared = declaredServers(plugin);
-      return add([plugin, amendment(plugin, declared)], declared);
-    });
+  let loaded = !areAll && (await bestEffort("reading the MCP servers of other plugins", () => add(undefined)));
+  for (const { plugins, declared } of await inBatches(known)) {
+    const ids = [...new Set(plugins.map(({ id }) => id))].join(", ");
+    loaded = (await bestEffort(`reading the MCP servers of ${ids}`, () => add(plugins, declared))) || loaded;
   }
+  // Each load names the config's servers too, and no plugin's fault may cost those.
+  if (!loaded) await add([]);
   for (const name of [...refused].filter((name) => !entries.has(name))) {
     log.warn(`MCP server "${name}" offers no tools: its toolFilter has a "*". Define it in mcp.servers.`);
   }

@@ -1,11 +1,11 @@
 // The one pool of MCP servers that all copies of the plugin in a process use.
 import { log } from "../common/log.ts";
-import { processWide } from "../common/process-wide.ts";
+import { singleton } from "../sdk/singleton.ts";
 import { currentConfig } from "../sdk/successors.ts";
 import { McpPool } from "./pool.ts";
 
 // OpenClaw evaluates this module several times in one process, and retires copies on any config edit.
-const shared = processWide<{ pool: McpPool; holders: number }>("mcp", () => ({
+const shared = singleton<{ pool: McpPool; holders: number }>("mcp", () => ({
   pool: new McpPool(currentConfig, (message) => log.warn(message)),
   holders: 0,
 }));

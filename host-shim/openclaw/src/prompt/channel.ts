@@ -27,12 +27,11 @@ export async function describeChannel(attempt: BaseAttempt): Promise<Channel | u
   const id = normalizeMessageChannel(attempt.messageChannel ?? attempt.messageProvider);
   if (!id) return undefined;
   const capabilities = id === "webchat" ? ["markdownDetails"] : [...configuredCapabilities(cfg, id, accountId)];
-  let fromPlugin: Partial<Channel> = {};
-  await bestEffort(`reading the guidance of channel ${id}`, () => {
+  const fromPlugin = await bestEffort(`reading the guidance of channel ${id}`, () => {
     const channels = getPluginRuntimeGatewayRequestScope()?.pluginRegistry?.channels;
     const { agentPrompt, approvalCapability } = channels?.find(({ plugin }) => plugin.id === id)?.plugin ?? {};
     capabilities.push(...(agentPrompt?.messageToolCapabilities?.({ cfg, accountId }) ?? []));
-    fromPlugin = {
+    return {
       hasApprovalCards: Boolean(approvalCapability?.native ?? approvalCapability?.nativeRuntime),
       messageToolHints: agentPrompt?.messageToolHints?.({ cfg, accountId }),
       reactionLevel: agentPrompt?.reactionGuidance?.({ cfg, accountId })?.level,

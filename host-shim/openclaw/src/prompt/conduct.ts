@@ -1,4 +1,5 @@
 // The sections of the system prompt that say how to work. A line about a tool appears only if the model can call it.
+import { CONTEXT_BEGIN, CONTEXT_END } from "../common/ids.ts";
 import {
   buildCredentialSafetyPrompt,
   buildDelegationGuidanceSection,
@@ -7,7 +8,7 @@ import {
   supportsModelTools,
 } from "../sdk/exports.ts";
 import type { PromptInputs } from "./inputs.ts";
-import { CONTEXT_BEGIN, CONTEXT_END, lines, paragraphs, section } from "./text.ts";
+import { lines, paragraphs, section } from "./text.ts";
 
 const MEDIA_TOOLS = ["image_generate", "music_generate", "video_generate"];
 

@@ -1,9 +1,8 @@
 // Finds the skills of a run that was started without a list of them, as a voice call's is.
 import fs from "node:fs/promises";
 import { isRawRun, type AttemptContext } from "../common/attempt.ts";
-import { bestEffort } from "../common/log.ts";
+import { bestEffort, warnOnce } from "../common/log.ts";
 import type { Attempt } from "../common/types.ts";
-import { warnOnce } from "../common/warn-once.ts";
 import { formatSkillsForPrompt, loadSkillCommands } from "../sdk/exports.ts";
 
 type Snapshot = NonNullable<Attempt["skillsSnapshot"]>;
@@ -39,7 +38,5 @@ async function findSkills({ config: cfg = {}, sessionKey, bootstrapWorkspaceDir 
 
 export async function withSkills(attempt: Attempt, context: AttemptContext): Promise<Attempt> {
   if (attempt.skillsSnapshot || attempt.disableTools || isRawRun(attempt)) return attempt;
-  let skillsSnapshot: Snapshot | undefined;
-  await bestEffort("finding a run's skills", async () => (skillsSnapshot = await findSkills(attempt, context)));
-  return { ...attempt, skillsSnapshot };
+  return { ...attempt, skillsSnapshot: await bestEffort("finding a run's skills", () => findSkills(attempt, context)) };
 }

@@ -34,11 +34,7 @@ export async function readWatchedSessions(
     hostCapabilities.assertActive();
   }
   const params = { config, sessionKey, sandboxed: sandbox !== undefined, toolNames: tools.map(({ name }) => name) };
-  let text: string | undefined;
-  await bestEffort("listing the watched sessions", async () => {
-    text = await describeWatchedSessions({ ...params, assertCurrent });
-  });
-  return text;
+  return bestEffort("listing the watched sessions", () => describeWatchedSessions({ ...params, assertCurrent }));
 }
 
 export async function readCurrentActivity(
@@ -47,14 +43,13 @@ export async function readCurrentActivity(
   callable: string[],
 ): Promise<string> {
   const { sessionKey, hostCapabilities } = attempt;
-  let work = "";
-  await bestEffort("listing the chat's background work", async () => {
-    if (!sessionKey || !runtime) return;
+  const work = await bestEffort("listing the chat's background work", async () => {
+    if (!sessionKey || !runtime) return undefined;
     const tasks = (await taskListOf(runtime())({ sessionKey, agentId })?.list()) ?? [];
     // This very turn may be the one that brings a task's report.
     const reported = new Set(attempt.internalEvents?.map((event) => event.childSessionKey));
     const others = tasks.filter(({ childSessionKey }) => !childSessionKey || !reported.has(childSessionKey));
-    work = describeBackgroundWork(others, callable, Date.now());
+    return describeBackgroundWork(others, callable, Date.now());
   });
   const computer = hostCapabilities.activeComputerContext?.();
   return paragraphs(work, !computer?.endsWith("=unknown") && computer);

@@ -18,9 +18,9 @@ import {
 } from "../sdk/exports.ts";
 import { describeChannel } from "./channel.ts";
 import * as conduct from "./conduct.ts";
-import type { PromptInputs } from "./inputs.ts";
 import { isFound } from "./found-skills.ts";
 import { readSpeechHint } from "./host-state.ts";
+import type { PromptInputs } from "./inputs.ts";
 import { recallProjectNotes } from "./project-memory.ts";
 import { messaging, replies } from "./replies.ts";
 import * as surroundings from "./surroundings.ts";
@@ -109,22 +109,14 @@ function watchedSessions({ callable, minimal }: PromptInputs, watched?: string):
 }
 
 /** What other plugins want the model to know, and OpenClaw's own hint about speech. */
-async function readHints(attempt: BaseAttempt, context: AttemptContext, minimal: boolean) {
-  const { sessionKey } = attempt;
-  const hints: { commands?: string; speech?: string } = {};
-  await bestEffort("reading the guidance of plugins' commands", () => {
-    const surface = isAcpSessionKey(sessionKey)
-      ? "acp_backend"
-      : isSubagentSessionKey(sessionKey)
-        ? "subagent"
-        : "openclaw_main";
-    hints.commands = listRegisteredPluginAgentPromptGuidance({ surface })?.join("\n");
-  });
-  if (minimal) return hints;
-  await bestEffort("reading the guidance on speech", async () => {
-    hints.speech = await readSpeechHint(attempt, context.agentId);
-  });
-  return hints;
+async function readHints(attempt: BaseAttempt, { agentId }: AttemptContext, minimal: boolean) {
+  const ownSurface = isSubagentSessionKey(attempt.sessionKey) ? "subagent" : "openclaw_main";
+  const surface = isAcpSessionKey(attempt.sessionKey) ? "acp_backend" : ownSurface;
+  const readCommands = () => listRegisteredPluginAgentPromptGuidance({ surface })?.join("\n");
+  return {
+    commands: await bestEffort("reading the guidance of plugins' commands", readCommands),
+    speech: !minimal && (await bestEffort("reading the guidance on speech", () => readSpeechHint(attempt, agentId))),
+  };
 }
 
 /** Reads the workspace files. Returns a builder, because the tool list is not known until the hooks have run. */

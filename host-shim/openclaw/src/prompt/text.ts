@@ -1,10 +1,8 @@
 // Helpers for writing prompt text.
+import { CONTEXT_BEGIN, CONTEXT_END } from "../common/ids.ts";
 
 /** A piece of a prompt. Any falsy value leaves it out, so that it can be written as `condition && text`. */
 export type Part = string | false | undefined;
-
-export const CONTEXT_BEGIN = "<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>";
-export const CONTEXT_END = "<<<END_OPENCLAW_INTERNAL_CONTEXT>>>";
 
 const present = (parts: Part[]): string[] => parts.flatMap((part) => (part && part.trim()) || []);
 

@@ -1,7 +1,8 @@
 // Adds to a prompt what OpenClaw knows at this moment. The transcript never holds it, but the thread keeps it for good,
 // so nothing is added unless there is something to say.
+import { CONTEXT_BEGIN, CONTEXT_END } from "../common/ids.ts";
 import type { Attempt } from "../common/types.ts";
-import { CONTEXT_BEGIN, CONTEXT_END, escapeMarkers, lines, oneLine, paragraphs, type Part } from "./text.ts";
+import { escapeMarkers, lines, oneLine, paragraphs, type Part } from "./text.ts";
 
 type Fragment = NonNullable<Attempt["runtimeContextFragments"]>[number];
 type Source = Pick<

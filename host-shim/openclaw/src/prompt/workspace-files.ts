@@ -78,15 +78,14 @@ function setupState(attempt: BaseAttempt, context: AttemptContext, files: Source
 /** Removes the remembered entries that are marked as belonging to a project other than the active ones. */
 async function withoutOtherProjects({ name, text }: WorkspaceFile, active: readonly string[]): Promise<string> {
   if (!["MEMORY.md", "USER.md"].includes(name) || !/<!--\s*project\s*:/i.test(text)) return text;
-  let kept = text;
-  await bestEffort(`leaving other projects out of ${name}`, async () => {
+  const kept = await bestEffort(`leaving other projects out of ${name}`, () => {
     const { splitCuratedMarkdownEntries, extractProjectKeysFromCuratedEntry } = loadCuratedMemory();
     const entries = splitCuratedMarkdownEntries(text).map((entry) => entry.text);
     const applies = ({ valid, keys }: { valid: boolean; keys: string[] }) =>
       valid && keys.every((key) => active.includes(key));
-    kept = entries.filter((entry) => applies(extractProjectKeysFromCuratedEntry(entry))).join("\n");
+    return entries.filter((entry) => applies(extractProjectKeysFromCuratedEntry(entry))).join("\n");
   });
-  return kept;
+  return kept ?? text;
 }
 
 export async function readWorkspaceFiles(attempt: BaseAttempt, context: AttemptContext): Promise<WorkspaceFiles> {

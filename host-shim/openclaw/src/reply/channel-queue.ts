@@ -7,7 +7,7 @@ type Callback = () => unknown;
 const MAX_WAIT_MS = 120_000;
 
 export class ChannelQueue {
-  #done = Promise.resolve();
+  #done: Promise<unknown> = Promise.resolve();
   /** The last entry, if it is an update that has not started. */
   #waiting?: { kind: string; callback: Callback };
 

@@ -1,8 +1,7 @@
 // Decides how much of a reply may be shown while it is still being written. An HTTP stream cannot take text back, so
 // the filter only ever appends. It drops the markers whose meaning is certain, and stops at any other until the reply
 // is complete and parse.ts can judge it. It reads one character at a time, so the split into deltas makes no difference.
-import { sanitizeAssistantVisibleText } from "../sdk/exports.ts";
-import { CodeTracker } from "./code-tracker.ts";
+import { findCodeRegions, sanitizeAssistantVisibleText } from "../sdk/exports.ts";
 
 /** A marker's text so far is compared in lower case and without spaces. */
 const DIRECTIVES = ["[[reply_to_current]]", "[[audio_as_voice]]"];
@@ -38,14 +37,16 @@ const MAX_MARKER = 300;
 interface Marker {
   text: string;
   startsLine: boolean;
-  /** Each character, and whether it is inside code. */
-  chars: [char: string, inCode: boolean][];
+  at: number;
 }
 
-type Verdict = "text" | "undecided" | "directive" | "media" | "hidden";
+/** "context" is hidden like any markup, and OpenClaw removes it even from code. */
+type Verdict = "text" | "undecided" | "directive" | "media" | "hidden" | "context";
 
 export class LiveText {
-  readonly #code = new CodeTracker();
+  #written = "";
+  /** The last place that was found to be inside a fenced block. */
+  #fencedAt?: number;
   #marker?: Marker;
   #mediaLine?: string;
   /** Whitespace is held back until text follows it. */
@@ -59,31 +60,51 @@ export class LiveText {
 
   /** Reads more of the reply, and returns the text that may now be appended to what the user sees. */
   push(delta: string): string {
-    for (const char of delta) this.#read(char, this.#code.advance(char));
+    const at = this.#written.length;
+    this.#written += delta;
+    this.#readText(delta, at);
     const released = this.#released;
     this.#released = "";
     return released;
   }
 
-  #read(char: string, inCode: boolean): void {
+  #readText(text: string, at: number) {
+    for (const char of text) {
+      this.#read(char, at);
+      at += char.length;
+    }
+  }
+
+  #read(char: string, at: number): void {
     if (this.#stopped) return;
     if (this.#mediaLine !== undefined) return this.#readMediaLine(char);
     const mayOpenMarker = this.#startsLine ? /\S/.test(char) : "[<N".includes(char);
     if (!this.#marker && !mayOpenMarker) return this.#write(char);
-    const marker = (this.#marker ??= { text: "", startsLine: this.#startsLine, chars: [] });
+    const marker = (this.#marker ??= { text: "", startsLine: this.#startsLine, at });
     marker.text += char;
-    marker.chars.push([char, inCode]);
     const verdict = judge(marker);
     if (verdict === "undecided") return;
     this.#marker = undefined;
-    if (verdict === "hidden") this.#stopped = true;
-    else if (verdict === "media") this.#mediaLine = marker.text;
-    else if (verdict === "directive") this.#afterDirective = true;
-    else {
+    if (verdict === "text" || (verdict !== "context" && this.#isInCode(marker.at))) {
       // Another marker may begin inside the one that failed, as in "[[[audio_as_voice]]".
-      this.#write(marker.chars.shift()![0]);
-      for (const next of marker.chars) this.#read(...next);
-    }
+      const [first = ""] = marker.text;
+      this.#write(first);
+      this.#readText(marker.text.slice(first.length), marker.at + first.length);
+    } else if (verdict === "media") this.#mediaLine = marker.text;
+    else if (verdict === "directive") this.#afterDirective = true;
+    else this.#stopped = true;
+  }
+
+  /** Asking OpenClaw costs a parse of the whole reply, so it is not asked again while a fence cannot have closed. */
+  #isInCode(at: number): boolean {
+    const before = this.#written.slice(0, at);
+    if (this.#fencedAt !== undefined && !/```|~~~/.test(before.slice(this.#fencedAt))) return true;
+    // Repeating the line's backticks closes a span that is still open.
+    const backticks = before.slice(before.lastIndexOf("\n") + 1).match(/`+/g) ?? [];
+    const regions = findCodeRegions(`${before}x ${backticks.join(" ")}`);
+    const code = regions.find(({ start, end }) => start <= at && at < end);
+    this.#fencedAt = code?.block && /^(```|~~~)/.test(before.slice(code.start)) ? at : undefined;
+    return code !== undefined;
   }
 
   #readMediaLine(char: string) {
@@ -131,18 +152,15 @@ function judgeLineStart(text: string): Verdict | undefined {
   return match([MEDIA_PREFIX], lower, "media") ?? match(CALL_LINES, words, "hidden");
 }
 
-function judge({ text, startsLine, chars }: Marker): Verdict {
+function judge({ text, startsLine }: Marker): Verdict {
   if (text.length >= MAX_MARKER) return /^\[\[\s*reply_to/i.test(text) ? "hidden" : "text";
-  const [, inCode] = chars[0]!;
   const lower = text.toLowerCase();
   const compact = lower.replace(/[ \t]/g, "");
-  // OpenClaw removes its internal context even from code.
-  const context = match(CONTEXT_MARKERS, lower, "hidden");
-  if (context || inCode) return context ?? "text";
   if (REPLY_TO_ID.test(compact) && !text.endsWith("\n")) {
     return compact.endsWith("]]") ? "directive" : "undecided";
   }
   return (
+    match(CONTEXT_MARKERS, lower, "context") ??
     match(DIRECTIVES, compact, "directive") ??
     match(HIDDEN_MARKUP, compact, "hidden") ??
     match([SILENT_TOKEN], text, "hidden") ??

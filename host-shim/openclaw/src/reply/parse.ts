@@ -1,16 +1,12 @@
 // Separates a complete reply into the text that the user reads and the instructions for its delivery.
+import { CONTEXT_BEGIN, CONTEXT_END } from "../common/ids.ts";
 import {
   createOutboundPayloadPlan,
-  findCodeRegions,
-  isInsideCode,
   isSilentReplyPayloadText,
   sanitizeAssistantVisibleText,
   stripInlineDirectiveTagsForDelivery,
+  stripInlineDirectiveTagsForDisplay,
 } from "../sdk/exports.ts";
-
-const DIRECTIVE = /\[\[\s*(?:(audio_as_voice)|reply_to_current|reply_to\s*:([^[\]\n]{1,300}))\s*\]\][ \t]*/gi;
-const CONTEXT_BEGIN = "<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>";
-const CONTEXT_END = "<<<END_OPENCLAW_INTERNAL_CONTEXT>>>";
 
 export interface Directives {
   audioAsVoice?: true;
@@ -27,26 +23,25 @@ export interface Reply {
 
 export function parseReply(written: string): Reply {
   const { text: visible, directives } = splitDirectives(sanitizeAssistantVisibleText(withoutInternalContext(written)));
-  const { text, mediaUrls } = splitMedia(visible);
+  const { text = "", mediaUrls = [] } = /^[ \t]*MEDIA:/im.test(visible) ? parse(visible) : { text: visible };
   return { text: isSilentReplyPayloadText(text) ? "" : text, mediaUrls, directives };
 }
 
-/** Takes the reply and voice tags out of a text. OpenClaw exports no parser for them. */
+/** OpenClaw exports its parser of replies as a step in sending one. It would drop a payload that holds only tags. */
+const parse = (text: string) => createOutboundPayloadPlan([{ text, channelData: { keep: true } }])[0]!.payload;
+
+/** Takes the reply and voice tags out of a text, and leaves its MEDIA lines and its silent token. */
 export function splitDirectives(written: string): Pick<Reply, "text" | "directives"> {
-  const directives: Directives = {};
-  if (!written.includes("[[")) return { text: written, directives };
-  const code = findCodeRegions(written);
-  const text = written.replace(DIRECTIVE, (tag, voice: string | undefined, id: string | undefined, at: number) => {
-    if (isInsideCode(at, code)) return tag;
-    if (voice) directives.audioAsVoice = true;
-    else if (id?.trim()) directives.replyToId = id.trim();
-    else directives.replyToCurrent = true;
-    const joinsWords = written[at - 1]?.trim() && written[at + tag.length]?.trim();
-    return joinsWords ? " " : "";
-  });
-  if (directives.replyToId) delete directives.replyToCurrent;
-  // OpenClaw's function is left only the malformed tags, because it joins the lines around a tag, even a MEDIA line.
-  return { text: stripInlineDirectiveTagsForDelivery(text === written ? text : text.trim()).text, directives };
+  if (!stripInlineDirectiveTagsForDelivery(written).changed) return { text: written, directives: {} };
+  const { text, mediaUrls, audioAsVoice, replyToId, replyToCurrent } = parse(written);
+  const directives = {
+    ...(audioAsVoice && { audioAsVoice }),
+    ...(replyToId ? { replyToId } : replyToCurrent && { replyToCurrent }),
+  };
+  if (text && !mediaUrls?.length) return { text, directives };
+  // The second function is left only the malformed tags, because it joins the lines around a tag, even a MEDIA line.
+  const untagged = stripInlineDirectiveTagsForDisplay(written).text.trim();
+  return { text: stripInlineDirectiveTagsForDelivery(untagged).text, directives };
 }
 
 /** Removes the silent token from the start or end of other text, as OpenClaw does just before it sends a message. */
@@ -58,12 +53,6 @@ export function withoutSilentAnswers(text: string, answers: string[]): string {
   const silent = answers.map((answer) => answer.trim()).filter((answer) => isSilentReplyPayloadText(answer));
   const spoken = text.split("\n\n").filter((paragraph) => !silent.includes(paragraph.trim()));
   return spoken.length > 0 ? spoken.join("\n\n") : silent[0]!;
-}
-
-function splitMedia(text: string): Pick<Reply, "text" | "mediaUrls"> {
-  if (!/^[ \t]*MEDIA:/im.test(text)) return { text, mediaUrls: [] };
-  const payload = createOutboundPayloadPlan([{ text }])[0]?.payload;
-  return { text: payload?.text ?? "", mediaUrls: payload?.mediaUrls ?? [] };
 }
 
 /** A model may repeat the context that OpenClaw put in its prompt. */

@@ -3,8 +3,8 @@
 import { createHash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { errorText, log } from "../common/log.ts";
-import { processWide } from "../common/process-wide.ts";
 import type { Config } from "../common/types.ts";
+import { singleton } from "../sdk/singleton.ts";
 import type { ListedModel } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
 import { resolveSubscription } from "./route.ts";
@@ -23,7 +23,7 @@ interface Listing {
 }
 
 // OpenClaw may ask one copy of the plugin for the catalog, and run the turn on another.
-const listings = processWide("account-models", () => new Map<string, Listing>());
+const listings = singleton("account-models", () => new Map<string, Listing>());
 
 /** Gives none if the account cannot be asked. */
 export async function listAccountModels(shim: Shim, config: Config, agentId: string): Promise<ListedModel[]> {

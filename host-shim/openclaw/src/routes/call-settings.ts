@@ -1,7 +1,8 @@
 // Adds to a route the settings that OpenClaw's built-in runtime would apply to its model calls.
+import { cacheFor } from "../common/cache.ts";
 import { SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import { bestEffort } from "../common/log.ts";
-import type { Attempt } from "../common/types.ts";
+import type { Attempt, Config } from "../common/types.ts";
 import { buildAgentRuntimePlan, loadSimpleCompletion } from "../sdk/exports.ts";
 import type { Route } from "../shim/protocol.ts";
 import { dryRun } from "./dry-run.ts";
@@ -25,40 +26,35 @@ function resolveParams({ config, provider, modelId, agentId, model, ...call }: C
 }
 
 /** OpenClaw never frees a model that it has prepared, so each is cached by config and agent. */
-const resolvedModels = new WeakMap<object, Map<string, Call["model"]>>();
+const resolvedModels = new WeakMap<Config, Map<string, Call["model"]>>();
 
-function cacheOf({ config = {}, agentId, provider, modelId }: Call) {
-  const cache = resolvedModels.get(config) ?? new Map<string, Call["model"]>();
-  resolvedModels.set(config, cache);
-  return { cache, key: `${agentId}/${provider}/${modelId}` };
-}
+const cacheOf = ({ config = {}, agentId, provider, modelId }: Call) => ({
+  cache: cacheFor(resolvedModels, config),
+  key: `${agentId}/${provider}/${modelId}`,
+});
 
 /** Resolves the model for a call that OpenClaw passes without one, such as some compactions. */
-async function resolveModel(call: Call) {
-  const { config: cfg = {}, agentId, provider, modelId } = call;
-  const { cache, key } = cacheOf(call);
-  if (!cache.get(key)) {
-    const { prepareSimpleCompletionModelForAgent } = loadSimpleCompletion();
-    cache.set(
-      key,
-      (await prepareSimpleCompletionModelForAgent({ cfg, agentId, modelRef: `${provider}/${modelId}` })).model,
-    );
-  }
-  return cache.get(key);
-}
+const resolveModel = (call: Call) =>
+  bestEffort("resolving the model", async () => {
+    const { config: cfg = {}, agentId, provider, modelId } = call;
+    const { cache, key } = cacheOf(call);
+    const request = { cfg, agentId, modelRef: `${provider}/${modelId}` };
+    const { prepareSimpleCompletionModelForAgent: prepare } = loadSimpleCompletion();
+    if (!cache.get(key)) cache.set(key, (await prepare(request)).model);
+    return cache.get(key);
+  });
 
 /** The model, if it has been resolved. The first question about it starts that. */
 export function knownModel(call: Call): Call["model"] {
   const { cache, key } = cacheOf(call);
   if (cache.has(key)) return cache.get(key);
   cache.set(key, undefined);
-  return void bestEffort("resolving the model", () => resolveModel(call));
+  return void resolveModel(call);
 }
 
 export async function resolveCall(given: Call): Promise<Route> {
   if (given.provider === SUBSCRIPTION_PROVIDER) return resolveRoute(given);
-  const call = { ...given };
-  if (!call.model) await bestEffort("resolving the model", async () => (call.model = await resolveModel(given)));
+  const call = { ...given, model: given.model ?? (await resolveModel(given)) };
   const route = await resolveRoute(call);
   const model = { ...route.model, reasoning: route.model.reasoning ?? false };
   const params = resolveParams(call, route.agentDir);

@@ -3,8 +3,9 @@
 import { toDollars } from "../common/credits.ts";
 import { AUTO_MODEL, HARNESS_ID, SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import { bestEffort } from "../common/log.ts";
+import { findModelEntries } from "../common/model-choice.ts";
 import type { Attempt, Config, ParamsOf } from "../common/types.ts";
-import { findNormalizedProviderValue, resolveEffectiveAgentRuntime } from "../sdk/exports.ts";
+import { resolveEffectiveAgentRuntime } from "../sdk/exports.ts";
 import type { ListedModel, Route, RunParams } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
 import { findAccountModel, listAccountModels } from "./account-models.ts";
@@ -43,8 +44,8 @@ function toEntry({ id, name, enabled, contextWindow, contextTokens, vision, reas
 /** For a model in a harness's catalog, OpenClaw runs no context engine and ignores the model's entry in the config. */
 function needsHostLookup(config: Config, modelId: string): boolean {
   const engine = config.plugins?.slots?.contextEngine?.trim() || "legacy";
-  const provider = findNormalizedProviderValue(config.models?.providers, SUBSCRIPTION_PROVIDER);
-  return !["legacy", "none"].includes(engine) || provider?.models?.some(({ id }) => id === modelId) === true;
+  const { listed } = findModelEntries(config, { provider: SUBSCRIPTION_PROVIDER, modelId });
+  return !["legacy", "none"].includes(engine) || listed !== undefined;
 }
 
 export const runsHere = (cfg: Config, model: { agentId: string; provider: string; modelId: string }): boolean =>

@@ -3,10 +3,10 @@
 // OpenClaw asks synchronously, so the adapter repeats the component's rule for which providers it accepts.
 // tests/cases/claims.json checks that both give the same answers.
 import type { AgentHarnessV2 } from "openclaw/plugin-sdk/agent-harness";
-import { BUILT_IN_RUNTIME, HARNESS_ID, SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
+import { AUTO_MODEL, BUILT_IN_RUNTIME, HARNESS_ID, SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
+import { warnOnce } from "../common/log.ts";
 import { enforcesPolicies, pluginConfigOf, type Subject } from "../common/plugin-config.ts";
 import type { Config, ParamsOf } from "../common/types.ts";
-import { warnOnce } from "../common/warn-once.ts";
 import { currentConfig } from "../sdk/successors.ts";
 import type { Config as PluginConfig } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
@@ -29,7 +29,7 @@ export function hasOwnCredential(config: Config): boolean {
 /** Whether the built-in runtime could run this subscription's turn, and would do so on the same account. */
 function builtInSharesAccount({ modelId, modelProvider }: RouteQuery, readConfig: () => Config): boolean {
   // Only the Copilot runtime can choose the model behind `auto`.
-  if (modelId?.trim().toLowerCase() === "auto" || modelProvider?.preparedAuth?.source !== "profile") return false;
+  if (modelId?.trim().toLowerCase() === AUTO_MODEL || modelProvider?.preparedAuth?.source !== "profile") return false;
   const config = readConfig();
   // Only the plugin reads githubHost.
   return !hasOwnCredential(config) && !pluginConfigOf(config)?.githubHost;

@@ -1,5 +1,6 @@
 // Asks OpenClaw to build the request that its built-in runtime would send, without sending it. OpenClaw knows each
 // provider's defaults by host and model, so the plugin needs no table of them.
+import { remember } from "../common/cache.ts";
 import { errorText, log } from "../common/log.ts";
 import type { Attempt } from "../common/types.ts";
 import {
@@ -91,14 +92,8 @@ const plainCopy = (model: Model): Model => JSON.parse(JSON.stringify({ ...model,
 export function dryRun(model: Model, params: Params, thinkLevel?: string): Promise<ProviderDefaults | undefined> {
   const options = streamOptions(params, thinkLevel);
   const key = JSON.stringify([plainCopy(model), options]);
-  let defaults = cache.get(key);
-  if (defaults) return defaults;
   const build = model.api === "openai-completions" ? buildCompletions : captureCall;
-  defaults = build(model, options).catch((error: unknown) => {
-    log.warn(`OpenClaw's defaults for ${model.provider}/${model.id} are not applied: ${errorText(error)}`);
-    return undefined;
-  });
-  if (cache.size >= MAX_CACHE_ENTRIES) cache.clear();
-  cache.set(key, defaults);
-  return defaults;
+  const warn = (error: unknown) =>
+    void log.warn(`OpenClaw's defaults for ${model.provider}/${model.id} are not applied: ${errorText(error)}`);
+  return remember(cache, key, cache.get(key) ?? build(model, options).catch(warn), MAX_CACHE_ENTRIES);
 }

@@ -1,7 +1,8 @@
 // Foresees from the config alone what will become of a model's turns.
 import { HARNESS_ID, SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
+import { findModelEntries } from "../common/model-choice.ts";
 import type { Config } from "../common/types.ts";
-import { findNormalizedProviderValue, resolveAgentConfig } from "../sdk/exports.ts";
+import { resolveAgentConfig } from "../sdk/exports.ts";
 import { judgeRoute } from "./claims.ts";
 
 export interface AgentModel {
@@ -36,14 +37,9 @@ const isSet = (value: unknown) =>
 const keysSet = (section: object = {}) =>
   Object.entries(section).flatMap(([key, value]) => (isSet(value) ? [key] : []));
 
-function findEntries(config: Config, { provider, modelId }: AgentModel) {
-  const endpoint = findNormalizedProviderValue(config.models?.providers, provider);
-  return { endpoint, listed: endpoint?.models?.find(({ id }) => id === modelId) };
-}
-
 /** The settings for which OpenClaw tells `supports()` that a route has request overrides. */
 function listRequestOverrides(config: Config, model: AgentModel): string[] {
-  const { endpoint, listed } = findEntries(config, model);
+  const { endpoint, listed } = findModelEntries(config, model);
   const scopes = [config.agents?.defaults, resolveAgentConfig(config, model.agentId)];
   const ofModel = scopes.flatMap((scope) => keysSet(scope?.models?.[`${model.provider}/${model.modelId}`]?.params));
   const params = [
@@ -65,12 +61,12 @@ function listRequestOverrides(config: Config, model: AgentModel): string[] {
 export function listUnmetSettings(config: Config, model: AgentModel): string[] {
   // This one names an enterprise's tenant for OpenClaw's login, as githubHost does for the plugin.
   const overrides = listRequestOverrides(config, model).filter((setting) => setting !== "params.githubDomain");
-  return [...overrides, ...keysSet({ contextTokens: findEntries(config, model).listed?.contextTokens })];
+  return [...overrides, ...keysSet({ contextTokens: findModelEntries(config, model).listed?.contextTokens })];
 }
 
 /** For a model that the config routes to this plugin. */
 export function forecastRoute(config: Config, model: AgentModel, surroundings: Surroundings): Forecast {
-  const { endpoint, listed } = findEntries(config, model);
+  const { endpoint, listed } = findModelEntries(config, model);
   const isSubscription = model.provider === SUBSCRIPTION_PROVIDER;
   const overrides = listRequestOverrides(config, model);
   const support = judgeRoute(

@@ -4,9 +4,9 @@
 // component could try the environment or the login. In this mode OpenClaw names the auth profile, and the adapter has
 // to read it.
 import { AUTO_MODEL, SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
+import { findModelEntries } from "../common/model-choice.ts";
 import type { Attempt, Config } from "../common/types.ts";
 import {
-  findNormalizedProviderValue,
   isNonSecretApiKeyMarker,
   isProviderAuthError,
   resolveAgentDir,
@@ -38,8 +38,7 @@ const inLowerCase = (headers: object = {}) =>
 // endpoint is therefore always taken from the config if the config has one.
 function describeModel({ config, provider, modelId, model: resolved }: ModelSelection): Model {
   if (provider === SUBSCRIPTION_PROVIDER) return { provider, id: modelId };
-  const endpoint = findNormalizedProviderValue(config?.models?.providers, provider);
-  const listed = endpoint?.models?.find(({ id }) => id === modelId);
+  const { endpoint, listed } = findModelEntries(config, { provider, modelId });
   const details = resolved ?? listed;
   const headers = endpoint ? { ...inLowerCase(endpoint.headers), ...inLowerCase(listed?.headers) } : resolved?.headers;
   const request = endpoint?.request && { headers: endpoint.request.headers, auth: endpoint.request.auth };

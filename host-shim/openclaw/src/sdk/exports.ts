@@ -24,11 +24,13 @@ export interface Subpaths {
   "agent-sessions": typeof import("openclaw/plugin-sdk/agent-sessions");
   "approval-reply-runtime": typeof import("openclaw/plugin-sdk/approval-reply-runtime");
   "channel-outbound": typeof import("openclaw/plugin-sdk/channel-outbound");
+  "collection-runtime": typeof import("openclaw/plugin-sdk/collection-runtime");
   "command-auth-native": typeof import("openclaw/plugin-sdk/command-auth-native");
   "config-contracts": typeof import("openclaw/plugin-sdk/config-contracts");
   core: typeof import("openclaw/plugin-sdk/core");
   "diagnostic-runtime": typeof import("openclaw/plugin-sdk/diagnostic-runtime");
   "gateway-runtime": typeof import("openclaw/plugin-sdk/gateway-runtime");
+  "global-singleton": typeof import("openclaw/plugin-sdk/global-singleton");
   health: typeof import("openclaw/plugin-sdk/health");
   llm: typeof import("openclaw/plugin-sdk/llm");
   "media-local-roots": typeof import("openclaw/plugin-sdk/media-local-roots");
@@ -87,7 +89,9 @@ export const { listAgentIds, resolveAgentConfig, resolveAgentDir, resolveSession
   "agent-scope-runtime",
   BASICS,
 );
+export const { estimateRenderedLlmBoundaryTokenPressure } = take("agent-harness-runtime", BASICS);
 export const { resolveEffectiveAgentRuntime } = take("command-auth-native", BASICS);
+export const { resolveGlobalSingleton } = take("global-singleton", BASICS);
 export const { findNormalizedProviderValue } = take("provider-auth", BASICS);
 export const { isIncognitoSessionKey, normalizeMessageChannel } = take("routing", BASICS);
 export const {
@@ -109,7 +113,6 @@ export const {
   createAgentToolResultMiddlewareRunner,
   detectAndLoadAgentHarnessPromptImages,
   emitAgentEvent,
-  estimateRenderedLlmBoundaryTokenPressure,
   extractMessagingToolSend,
   extractMessagingToolSendResult,
   extractMessagingToolSourceReplyPayload,
@@ -157,6 +160,7 @@ export const {
 export const { normalizeAccountId, normalizeChatType, resolveNormalizedAccountEntry } = take("account-core", TURN);
 export const { buildAgentSessionKey } = take("routing", TURN);
 export const { createOutboundPayloadPlan } = take("channel-outbound", TURN);
+export const { pruneMapToMaxSize } = take("collection-runtime", TURN);
 export const { jsonResult } = take("core", TURN);
 export const { calculateCost, validateToolArguments } = take("llm", TURN);
 export const { getAgentScopedMediaLocalRoots } = take("media-local-roots", TURN);
@@ -165,8 +169,13 @@ export const { isSilentReplyPayloadText } = take("reply-chunking", TURN);
 export const { HEARTBEAT_TOKEN, isSilentReplyText, SILENT_REPLY_TOKEN } = take("reply-runtime", TURN);
 export const { isAcpSessionKey, isCronSessionKey, parseAgentSessionKey, resolveAccountEntry } = take("routing", TURN);
 export const { appendSessionTranscriptMessagesByIdentity } = take("session-transcript-runtime", TURN);
-export const { findCodeRegions, isInsideCode, sanitizeAssistantVisibleText, stripInlineDirectiveTagsForDelivery } =
-  take("text-chunking", TURN);
+export const {
+  findCodeRegions,
+  isInsideCode,
+  sanitizeAssistantVisibleText,
+  stripInlineDirectiveTagsForDelivery,
+  stripInlineDirectiveTagsForDisplay,
+} = take("text-chunking", TURN);
 
 // Without these, every turn is refused while a policy is enforced.
 export const { abortAgentHarnessRun, onAgentEvent } = take("agent-harness-runtime", GATE);
@@ -316,6 +325,7 @@ export const { formatSkillsForPrompt } = takeOptional("agent-sessions", SKILLS);
 export const loadSkillCommands = takeLater("skill-commands-runtime", SKILLS, "listSkillCommandsForWorkspace");
 export const { acknowledgeInternalToolResult, consumeTrustedToolNoStartError, normalizeAcceptedSessionSpawnResult } =
   takeOptional("agent-harness-tool-runtime", optional("Reporting sub-agents and unstarted tools to OpenClaw"));
+export const { resolveGlobalDedupeCache } = takeOptional("core", optional("Giving each warning only once"));
 export const { tryResolveDefaultAgentId } = takeOptional("agent-scope-runtime", optional("Choosing the default agent"));
 export const { buildModelAliasIndex, resolveAgentEffectiveModelPrimary, resolveModelRefFromString } = takeOptional(
   "agent-runtime",

@@ -5,8 +5,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import { log } from "../common/log.ts";
 import { pluginConfigOf } from "../common/plugin-config.ts";
-import { processWide } from "../common/process-wide.ts";
 import { locateShim } from "../platform.ts";
+import { singleton } from "../sdk/singleton.ts";
 import { currentConfig } from "../sdk/successors.ts";
 import { ShimError, ShimProcess } from "./process.ts";
 import { PROTOCOL_VERSION } from "./protocol.ts";
@@ -243,7 +243,7 @@ export class Shim {
 }
 
 // OpenClaw evaluates this module several times in one process, and retires copies on any config edit.
-const shared = processWide("shims", () => new Map<string, Shim>());
+const shared = singleton("shims", () => new Map<string, Shim>());
 
 /** Returns this installation's shared shim, which is retired when the last copy of the plugin releases it. */
 export function acquireShim(pluginRoot: string, appendUnsent: TranscriptWriter): { shim: Shim; release: () => void } {

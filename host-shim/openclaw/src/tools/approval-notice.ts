@@ -1,5 +1,5 @@
 // Tells the user that a command waits for an approval, and how to give it.
-import { errorText, log } from "../common/log.ts";
+import { bestEffort } from "../common/log.ts";
 import type { Attempt } from "../common/types.ts";
 import { buildTypedExecApprovalPendingReplyPayload } from "../sdk/exports.ts";
 import { loadApprovalExplainer } from "../sdk/successors.ts";
@@ -17,16 +17,12 @@ export async function sendApprovalNotice(
 ): Promise<boolean> {
   if (!onToolResult) return false;
   const { status, approvalId, approvalSlug, command, host, reason } = details;
-  try {
-    if (status === "approval-pending" && approvalId && approvalSlug && command && host) {
-      await onToolResult(buildTypedExecApprovalPendingReplyPayload(details as Pending));
-      return true;
-    }
-    if (status === "approval-unavailable" && reason) {
+  const asked = await bestEffort("telling the user of an approval", async () => {
+    const isPending = status === "approval-pending" && approvalId && approvalSlug && command && host;
+    if (isPending) await onToolResult(buildTypedExecApprovalPendingReplyPayload(details as Pending));
+    if (status === "approval-unavailable" && reason)
       await onToolResult(loadApprovalExplainer()(details as Unavailable));
-    }
-  } catch (error) {
-    log.warn(`telling the user of an approval failed: ${errorText(error)}`);
-  }
-  return false;
+    return isPending;
+  });
+  return Boolean(asked);
 }

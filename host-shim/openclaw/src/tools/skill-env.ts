@@ -4,19 +4,18 @@
 // `resolve_exec_env` hook, so they are in no tool's arguments, and exec itself removes the names that could take over a
 // process, such as LD_PRELOAD and PATH.
 import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
-import { log } from "../common/log.ts";
-import { processWide } from "../common/process-wide.ts";
+import { log, warnOnce } from "../common/log.ts";
 import type { Attempt } from "../common/types.ts";
-import { warnOnce } from "../common/warn-once.ts";
 import { isUnsafeVariable } from "../mcp/unsafe-env.ts";
 import { getRuntimeConfigSnapshot, loadSandbox } from "../sdk/exports.ts";
+import { singleton } from "../sdk/singleton.ts";
 
 type Env = Record<string, string>;
 type Skill = NonNullable<Attempt["skillsSnapshot"]>["skills"][number];
 type Run = { agentId: string; resolveEnv(): Env };
 
 // The hook may be called on another copy of this module than the one that runs the turn.
-const runsBySession = processWide("skill-env", () => new Map<string, Run>());
+const runsBySession = singleton("skill-env", () => new Map<string, Run>());
 
 /** exec drops these as well as the unsafe ones, but without a word, and OpenClaw does not export the list. */
 const RESERVED = `

@@ -1,5 +1,6 @@
 // What the process remembers of a chat between turns. Every reader has a safe course for a note that is missing.
-import { processWide } from "../common/process-wide.ts";
+import { remember } from "../common/cache.ts";
+import { singleton } from "../sdk/singleton.ts";
 
 const MAX_CHATS = 1024;
 
@@ -10,13 +11,6 @@ interface Notes {
   flushedKey?: string;
 }
 
-/** The least recently used come first. */
-const chats = processWide("chat-notes", () => new Map<string, Notes>());
+const chats = singleton("chat-notes", () => new Map<string, Notes>());
 
-export function notesOn(sessionId: string): Notes {
-  const notes = chats.get(sessionId) ?? {};
-  chats.delete(sessionId);
-  chats.set(sessionId, notes);
-  if (chats.size > MAX_CHATS) chats.delete(chats.keys().next().value!);
-  return notes;
-}
+export const notesOn = (sessionId: string): Notes => remember(chats, sessionId, chats.get(sessionId) ?? {}, MAX_CHATS);

@@ -1,11 +1,11 @@
 // Fires the plugin hooks that OpenClaw expects a harness to fire.
 import { isRawRun, type AttemptContext } from "../common/attempt.ts";
 import { HARNESS_ID } from "../common/ids.ts";
-import { errorText, log } from "../common/log.ts";
+import { bestEffort, errorText } from "../common/log.ts";
 import type { Attempt, AttemptResult, Message } from "../common/types.ts";
+import { readCurrentActivity } from "../prompt/host-state.ts";
 import { needsTimestamp, shortenInbound, type Inbound } from "../prompt/inbound.ts";
 import { withJobDelivery } from "../prompt/job-delivery.ts";
-import { readCurrentActivity } from "../prompt/host-state.ts";
 import { paragraphs } from "../prompt/text.ts";
 import { withTurnContext } from "../prompt/turn-context.ts";
 import {
@@ -118,9 +118,7 @@ export class TurnHooks {
     const runner = getAgentHarnessHookRunner();
     if (!runner?.hasHooks("agent_turn_prepare")) return undefined;
     const event = { prompt: this.#attempt.prompt, messages: structuredClone(this.#history), queuedInjections };
-    return runner
-      .runAgentTurnPrepare(event, this.#runnerCtx)
-      .catch((error) => void log.warn(`the agent_turn_prepare hook failed: ${errorText(error)}`));
+    return bestEffort("the agent_turn_prepare hook", () => runner.runAgentTurnPrepare(event, this.#runnerCtx));
   }
 
   /** Runs `before_agent_run`. Returns the message for the user if a plugin blocks the turn or the hook fails. */

@@ -1,8 +1,8 @@
 // Refuses, before any model call, an attempt that demands what this harness cannot give. What is only a preference is
 // logged instead.
 import { SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
+import { warnOnce } from "../common/log.ts";
 import type { BaseAttempt } from "../common/types.ts";
-import { warnOnce } from "../common/warn-once.ts";
 import { listUnmetSettings } from "../routes/forecast.ts";
 import { isHttpRequest, unmetOnSubscription } from "../routes/http-request.ts";
 import { supportsModelTools } from "../sdk/exports.ts";

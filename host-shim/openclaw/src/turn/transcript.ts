@@ -1,4 +1,5 @@
 // Reads and writes OpenClaw's transcript of a chat.
+import { remember } from "../common/cache.ts";
 import { bestEffort } from "../common/log.ts";
 import { holdsSecret } from "../common/masking.ts";
 import type { BaseAttempt, Message } from "../common/types.ts";
@@ -295,10 +296,9 @@ export class Transcript {
 
   #updateCache(entryId: string | undefined, key: string) {
     const { sessionId } = this.#attempt;
-    recentCache.delete(sessionId);
-    if (!entryId || this.storageParams.ephemeral) return;
-    recentCache.set(sessionId, { entryId, key, messages: this.#recentMessages.slice(-RECENT_MESSAGES) });
-    if (recentCache.size > MAX_CACHED_CHATS) recentCache.delete(recentCache.keys().next().value!);
+    if (!entryId || this.storageParams.ephemeral) return clearRecentCache(sessionId);
+    const messages = this.#recentMessages.slice(-RECENT_MESSAGES);
+    remember(recentCache, sessionId, { entryId, key, messages }, MAX_CACHED_CHATS);
   }
 
   #readWindow(): Promise<Window> {

@@ -1,7 +1,7 @@
 // Takes a refused prompt out of what any runtime gives a model. OpenClaw stores a prompt before a plugin can refuse it.
 import { errorText, log } from "../common/log.ts";
-import { processWide } from "../common/process-wide.ts";
 import type { BaseAttempt, Message } from "../common/types.ts";
+import { singleton } from "../sdk/singleton.ts";
 import { rewritesAtOnce, startBranch } from "../sdk/successors.ts";
 
 type Target = NonNullable<BaseAttempt["sessionTarget"]>;
@@ -15,7 +15,7 @@ interface Withdrawal {
 const PLACEHOLDER = "[This message was refused, and was sent to no model.]";
 
 // The chat's next turn may run on another copy of this module.
-const unfinished = processWide("withdrawals", () => new Set<Withdrawal>());
+const unfinished = singleton("withdrawals", () => new Set<Withdrawal>());
 
 export const keyOf = (message?: object): string | undefined =>
   (message as { idempotencyKey?: string } | undefined)?.idempotencyKey;
