@@ -12,8 +12,7 @@ import { resolveAgentDir } from "./sdk/exports.ts";
 import { loadConfig } from "./sdk/successors.ts";
 import type { Shim } from "./shim/shim.ts";
 import { CONTEXT_ENGINE_CAPABILITIES } from "./turn/context-engine.ts";
-import { compact, completeInIsolation, finalizeSettledTurn } from "./turn/side-calls.ts";
-import { answerSideQuestion } from "./turn/side-question.ts";
+import { answerSideQuestion, compact, completeInIsolation, finalizeSettledTurn } from "./turn/side-calls.ts";
 import { clearRecentCache } from "./turn/transcript.ts";
 import { runAttempt, type Plugin } from "./turn/turn.ts";
 

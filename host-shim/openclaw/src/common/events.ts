@@ -2,8 +2,10 @@ import { emitAgentEvent } from "../sdk/exports.ts";
 import { bestEffort } from "./log.ts";
 import type { BaseAttempt } from "./types.ts";
 
+type Fields = Record<string, unknown>;
+
 /** Sends an event to the gateway's clients and to the turn's chat channel, which listen in separate ways. */
-export function emitEvent(attempt: BaseAttempt, stream: string, data: Record<string, unknown>): void {
-  emitAgentEvent({ runId: attempt.runId, sessionKey: attempt.sessionKey, stream, data });
+export function emitEvent(attempt: BaseAttempt, stream: string, data: Fields, forClients?: Fields): void {
+  emitAgentEvent({ runId: attempt.runId, sessionKey: attempt.sessionKey, stream, data: { ...data, ...forClients } });
   void bestEffort("an event listener", () => attempt.onAgentEvent?.({ stream, data }));
 }

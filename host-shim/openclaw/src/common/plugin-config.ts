@@ -38,5 +38,7 @@ export function policiesCovering(config: Config, { agentId, provider, modelId }:
   );
 }
 
+export const isEnforced = ({ mode }: PolicyEntry): boolean => mode !== "monitor";
+
 export const enforcesPolicies = (config: Config, subject: Subject): boolean =>
-  policiesCovering(config, subject).some(({ mode }) => mode !== "monitor");
+  policiesCovering(config, subject).some(isEnforced);

@@ -22,3 +22,6 @@ export async function timesOut(promise: Promise<unknown>, ms: number, signal?: A
     clearTimeout(timer);
   }
 }
+
+export const anySignal = (...signals: (AbortSignal | null | undefined)[]): AbortSignal =>
+  AbortSignal.any(signals.flatMap((signal) => signal ?? []));

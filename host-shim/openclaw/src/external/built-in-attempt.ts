@@ -1,7 +1,9 @@
 // An attempt on OpenClaw's own runtime, as far as its hooks show it.
 import { toCredits } from "../common/credits.ts";
+import { originOf } from "../common/messages.ts";
 import type { AssistantMessage, Message } from "../common/types.ts";
-import { isSameSender, senderOf } from "../turn/senders.ts";
+import { textOf } from "../reply/message.ts";
+import { isSameSender } from "../turn/senders.ts";
 import { estimate, type Call, type PolicedTurn } from "./policed-turn.ts";
 
 /** As on this plugin's own runtime. OpenClaw would let a model repeat a denied call until the turn's time is up. */
@@ -16,11 +18,6 @@ type Admit = (prompt: Message | undefined, joins: boolean) => PolicedTurn;
 interface Participant {
   prompt?: Message;
   turn: PolicedTurn;
-}
-
-export function promptText(message?: Message): string {
-  const { content = "" } = (message ?? {}) as { content?: string | { text?: string }[] };
-  return typeof content === "string" ? content : content.map(({ text = "" }) => text).join("");
 }
 
 export class BuiltInAttempt {
@@ -58,8 +55,7 @@ export class BuiltInAttempt {
   hearUser(message: Message): string | undefined {
     const payer = this.#participants.at(-1);
     if (!payer) return void (this.#prompt = message);
-    const { kind = "external_user" } = (message as { provenance?: { kind: string } }).provenance ?? {};
-    if (kind !== "external_user" || isSameSender(senderOf(message), senderOf(payer.prompt))) return undefined;
+    if (originOf(message) !== "external_user" || isSameSender(message, payer.prompt)) return undefined;
 
     this.#joined.push(message);
     const turn = this.#admit(message, true);
@@ -81,7 +77,7 @@ export class BuiltInAttempt {
     this.hasCalled = true;
     this.#request += text;
     const refused = this.refusedPrompts
-      .map(promptText)
+      .map(textOf)
       .filter((prompt) => prompt && (prompt.length >= DISTINCT_CHARS || text.endsWith(prompt)));
     return refused.reduce((rest, prompt) => rest.replaceAll(prompt, WITHHELD), text);
   }

@@ -1,13 +1,13 @@
 // Takes the gate's place on an OpenClaw that lacks a part of it. Turns can then not be told apart, so while any policy is
 // enforced, each of the hooks that remain refuses them all.
 import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
-import { policiesOf } from "../common/plugin-config.ts";
+import { isEnforced, policiesOf } from "../common/plugin-config.ts";
 import type { MissingExportError } from "../sdk/missing.ts";
 import { currentConfig } from "../sdk/successors.ts";
-import { DISPATCH_FIRST, refuseMessage } from "./dispatch.ts";
+import { DISPATCH_FIRST, promptOf, refuseMessage } from "./dispatch.ts";
 import { cannotAsk } from "./policed-turn.ts";
 
-const isEnforcing = () => policiesOf(currentConfig()).some(({ mode }) => mode !== "monitor");
+const isEnforcing = () => policiesOf(currentConfig()).some(isEnforced);
 
 /** Gives the text transform. */
 export function closeGate(api: OpenClawPluginApi, why: MissingExportError): (text: string) => string {
@@ -15,14 +15,10 @@ export function closeGate(api: OpenClawPluginApi, why: MissingExportError): (tex
   api.on("before_tool_call", () => (isEnforcing() ? { block: true, blockReason: refusal } : undefined));
   api.on(
     "reply_dispatch",
-    ({ ctx, sendPolicy, suppressUserDelivery }, host) => {
-      const prompt = (ctx.commandText ?? ctx.Body ?? "").trimStart();
+    (event, host) => {
+      const prompt = promptOf(event).trimStart();
       // A command is the way to mend the config, but `/btw` calls a model.
-      if (!isEnforcing() || /^\/(?!btw|side)/i.test(prompt)) return undefined;
-      return refuseMessage(
-        host,
-        sendPolicy === "allow" && !suppressUserDelivery && host.dispatcher.sendFinalReply({ text: `⚠️ ${refusal}` }),
-      );
+      return isEnforcing() && !/^\/(?!btw|side)/i.test(prompt) ? refuseMessage(event, host, refusal) : undefined;
     },
     DISPATCH_FIRST,
   );

@@ -1,7 +1,11 @@
 // Polices a chat's message before OpenClaw acts on it, where no later hook could: a `/btw` on OpenClaw's own runtime,
 // and any turn on a third one.
 import { randomUUID } from "node:crypto";
-import type { PluginHookReplyDispatchContext, PluginHookReplyDispatchResult } from "openclaw/plugin-sdk/core";
+import type {
+  PluginHookReplyDispatchContext as Host,
+  PluginHookReplyDispatchEvent as Event,
+  PluginHookReplyDispatchResult,
+} from "openclaw/plugin-sdk/core";
 import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
 import { resolveAgentId } from "../common/attempt.ts";
 import { BUILT_IN_RUNTIME, HARNESS_ID } from "../common/ids.ts";
@@ -14,7 +18,7 @@ import { hasPolicies, type Gate } from "./gate.ts";
 import { cannotAsk } from "./policed-turn.ts";
 import { predictRoute, toolNames, transcriptOf } from "./route.ts";
 import { followSideQuestion } from "./side-question.ts";
-import { currentTrace } from "./tracking.ts";
+import { currentTrace, type Trace } from "./tracking.ts";
 
 /** OpenClaw does not know which model an ACP agent uses. */
 export const ACP_MODEL = { provider: "acp", modelId: "agent" };
@@ -22,82 +26,71 @@ export const ACP_MODEL = { provider: "acp", modelId: "agent" };
 /** The plugin that runs ACP agents claims their messages in this hook too. */
 export const DISPATCH_FIRST = { priority: 1000 };
 
-/** Ends OpenClaw's handling of a message. `queuedFinal` says whether the user has been sent the reason. */
-export function refuseMessage(
-  host: PluginHookReplyDispatchContext,
-  queuedFinal: boolean,
-): PluginHookReplyDispatchResult {
+export const promptOf = ({ ctx }: Event): string => ctx.commandText ?? ctx.Body ?? "";
+
+const chatTypeOf = ({ ctx }: Event) => (["direct", "group", "channel"] as const).find((type) => type === ctx.ChatType);
+
+/** Returns whether the user is sent the text. */
+const tell = ({ sendPolicy, suppressUserDelivery }: Event, { dispatcher }: Host, text: string, isError = false) =>
+  sendPolicy === "allow" && !suppressUserDelivery && dispatcher.sendFinalReply({ text: `⚠️ ${text}`, isError });
+
+/** Ends OpenClaw's handling of a message, and gives the user the reason. */
+export function refuseMessage(event: Event, host: Host, reason: string): PluginHookReplyDispatchResult {
+  const queuedFinal = tell(event, host, reason);
   host.recordProcessed("completed", { reason: "policy_refused" });
   host.markIdle("message_completed");
   return { handled: true, queuedFinal, counts: host.dispatcher.getQueuedCounts() };
 }
 
 export function policeDispatch(api: OpenClawPluginApi, gate: Gate): void {
-  api.on(
-    "reply_dispatch",
-    async ({ ctx, sessionKey = ctx.SessionKey, runId = randomUUID(), sendPolicy, suppressUserDelivery }, host) => {
-      if (!hasPolicies() || !sessionKey) return undefined;
-      const { cfg, dispatcher } = host;
-      const send = (text: string, isError = false) =>
-        sendPolicy === "allow" && !suppressUserDelivery && dispatcher.sendFinalReply({ text: `⚠️ ${text}`, isError });
-      // Beside a turn that has begun, web chat shows only an error.
-      const trace = Object.assign(currentTrace(), { tell: (text: string) => send(text, true) });
-      const chatType = (["direct", "group", "channel"] as const).find((type) => type === ctx.ChatType);
-      trace.chat = { sessionKey, chatType };
+  /** Gives the refusal, if there is one. */
+  async function judge(event: Event, { cfg, dispatchKind }: Host, chatKey: string, trace: Trace) {
+    const { ctx, runId = randomUUID() } = event;
+    await awaitWithdrawals(chatKey);
+    const prompt = promptOf(event);
+    const isSideQuestion = isBtwRequestText(prompt, { botUsername: ctx.BotUsername });
+    // Other commands call no model, and they are the way to another one.
+    if (prompt.trimStart().startsWith("/") && !isSideQuestion) return undefined;
+    const sessionKey = ctx.CommandTargetSessionKey ?? chatKey;
+    const agentId = resolveAgentId({ config: cfg, sessionKey });
+    const channel = ctx.OriginatingChannel ?? ctx.Provider;
+    const place = {
+      channel,
+      groupChatType: ctx.ChatType,
+      groupChannel: ctx.GroupChannel,
+      groupSubject: ctx.GroupSubject,
+      parentSessionKey: ctx.ParentSessionKey,
+      directUserIds: [ctx.OriginatingTo, ctx.From, ctx.SenderId],
+    };
+    const route = await predictRoute(api.runtime, cfg, { agentId, sessionKey }, place);
+    if (dispatchKind === "acp") Object.assign(route, ACP_MODEL, { runtime: "acp" });
+    if (route.runtime === HARNESS_ID) return undefined;
+    const hooks = route.runtime === BUILT_IN_RUNTIME;
+    // The gate admits this turn later, when it cannot wait for the list.
+    if (hooks && !isSideQuestion)
+      return void (await bestEffort("listing an agent's tools", () => toolNames(currentConfig(), agentId)));
 
-      const judge = async () => {
-        await awaitWithdrawals(sessionKey);
-        const prompt = ctx.commandText ?? ctx.Body ?? "";
-        const isSideQuestion = isBtwRequestText(prompt, { botUsername: ctx.BotUsername });
-        // Other commands call no model, and they are the way to another one.
-        if (prompt.trimStart().startsWith("/") && !isSideQuestion) return undefined;
-        const chat = { sessionKey: ctx.CommandTargetSessionKey ?? sessionKey };
-        const agentId = resolveAgentId({ config: cfg, ...chat });
-        const channel = ctx.OriginatingChannel ?? ctx.Provider;
-        const route = await predictRoute(
-          api.runtime,
-          cfg,
-          { agentId, ...chat },
-          {
-            channel,
-            groupChatType: ctx.ChatType,
-            groupChannel: ctx.GroupChannel,
-            groupSubject: ctx.GroupSubject,
-            parentSessionKey: ctx.ParentSessionKey,
-            directUserIds: [ctx.OriginatingTo, ctx.From, ctx.SenderId],
-          },
-        );
-        if (host.dispatchKind === "acp") Object.assign(route, ACP_MODEL, { runtime: "acp" });
-        const hooks = route.runtime === BUILT_IN_RUNTIME;
-        if (route.runtime === HARNESS_ID) return undefined;
-        // The gate admits this turn later, when it cannot wait for the list.
-        if (hooks && !isSideQuestion)
-          return void (await bestEffort("listing an agent's tools", () => toolNames(currentConfig(), agentId)));
+    const { senderIsOwner } = await resolveCommandAuthorization({ ctx, cfg, commandAuthorized: ctx.CommandAuthorized });
+    const sender = { senderId: ctx.SenderId, senderIsOwner };
+    const facts = policyFacts({ ...sender, trigger: "user", messageChannel: channel, chatType: chatTypeOf(event) });
+    const chat = { ...route, sessionKey };
+    const turn = gate.admit(route, chat, { runId, prompt, facts, hooks });
+    if (hooks && !turn.refusal) trace.sideQuestion = followSideQuestion(turn, transcriptOf(api.runtime, chat), prompt);
+    else turn.end();
+    return turn.refusal;
+  }
 
-        const { senderIsOwner } = await resolveCommandAuthorization({
-          ctx,
-          cfg,
-          commandAuthorized: ctx.CommandAuthorized,
-        });
-        const facts = policyFacts({
-          trigger: "user",
-          messageChannel: channel,
-          chatType,
-          senderId: ctx.SenderId,
-          senderIsOwner,
-        });
-        const turn = gate.admit(route, { ...route, ...chat }, { runId, prompt, facts, hooks });
-        if (hooks && !turn.refusal)
-          trace.sideQuestion = followSideQuestion(turn, transcriptOf(api.runtime, { ...route, ...chat }), prompt);
-        else turn.end();
-        return turn.refusal;
-      };
+  async function onDispatch(event: Event, host: Host) {
+    const { sessionKey = event.ctx.SessionKey } = event;
+    if (!hasPolicies() || !sessionKey) return undefined;
+    const trace = currentTrace();
+    trace.chat = { sessionKey, chatType: chatTypeOf(event) };
+    // Beside a turn that has begun, web chat shows only an error.
+    trace.tell = (text) => tell(event, host, text, true);
+    // OpenClaw would log an error in this hook, and go on.
+    const refusal = await judge(event, host, sessionKey, trace).catch((error) => cannotAsk(errorText(error)));
+    return refusal ? refuseMessage(event, host, refusal) : undefined;
+  }
 
-      // OpenClaw would log an error in this hook, and go on.
-      const refusal = await judge().catch((error) => cannotAsk(errorText(error)));
-      if (!refusal) return undefined;
-      return refuseMessage(host, send(refusal));
-    },
-    DISPATCH_FIRST,
-  );
+  api.on("reply_dispatch", onDispatch, DISPATCH_FIRST);
 }

@@ -6,8 +6,10 @@ import { randomUUID } from "node:crypto";
 import { resolveAgentId } from "../common/attempt.ts";
 import { BUILT_IN_RUNTIME, HARNESS_ID } from "../common/ids.ts";
 import { bestEffort, log } from "../common/log.ts";
+import { metaOf, type Meta } from "../common/messages.ts";
 import { enforcesPolicies, policiesOf } from "../common/plugin-config.ts";
 import type { Message, PluginRuntime } from "../common/types.ts";
+import { textOf } from "../reply/message.ts";
 import type { AgentModel } from "../routes/forecast.ts";
 import {
   abortAgentHarnessRun,
@@ -20,9 +22,8 @@ import { sessionsOf } from "../sdk/runtime.ts";
 import { currentConfig } from "../sdk/successors.ts";
 import type { Shim } from "../shim/shim.ts";
 import { policyFacts } from "../turn/policy-facts.ts";
-import { senderOf } from "../turn/senders.ts";
 import { beingWithdrawn, withdrawPrompt } from "../turn/withdraw.ts";
-import { BuiltInAttempt, promptText } from "./built-in-attempt.ts";
+import { BuiltInAttempt } from "./built-in-attempt.ts";
 import { cannotAsk, PolicedTurn, type Admission } from "./policed-turn.ts";
 import { describeRoute, predictRoute, toolNames, transcriptOf } from "./route.ts";
 import { currentRun, currentSpan, currentTrace, runs, type Chat, type Run } from "./tracking.ts";
@@ -80,8 +81,8 @@ export class Gate {
       return void (turn.refusal && this.#abort(run, turn.refusal));
     }
     const admit = (prompt: Message | undefined, joins: boolean) => {
-      const facts = this.#facts(run, senderOf(prompt), joins ? undefined : started);
-      const turn = { runId, prompt: promptText(prompt), facts, hooks: true, continues: joins, tools: run.tools };
+      const facts = this.#facts(run, metaOf(prompt), joins ? undefined : started);
+      const turn = { runId, prompt: textOf(prompt), facts, hooks: true, continues: joins, tools: run.tools };
       const policed = this.admit(route(), run, turn);
       if (!facts["chat-type"] && facts.channel && !run.stored)
         policed.fail("OpenClaw has not said what kind of chat this is");
@@ -232,7 +233,7 @@ export class Gate {
   }
 
   /** `started` is for the sender who began the turn. One who joins it may have come by another channel. */
-  #facts({ sessionKey, stored }: Run, sender: ReturnType<typeof senderOf>, started?: Started) {
+  #facts({ sessionKey, stored }: Run, sender: Meta, started?: Started) {
     const messageChannel = started ? started.channel : (sender.transport?.channel ?? "webchat");
     const { chat } = currentTrace();
     const chatType = stored?.chatType ?? (chat?.sessionKey === sessionKey ? chat.chatType : undefined);

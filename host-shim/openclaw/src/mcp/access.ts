@@ -4,9 +4,9 @@
 // after choosing among profiles, agents, providers, groups and senders. So each list of tools in a copy of the config
 // is rewritten to name `web_search` if it names the MCP tool, and OpenClaw's answer for that copy is the MCP tool's.
 import type { AttemptContext } from "../common/attempt.ts";
+import { isRecord } from "../common/json.ts";
 import type { BaseAttempt, Config } from "../common/types.ts";
 import { isSubagentSessionKey, resolveWebSearchToolPolicy, toolPolicy } from "../sdk/exports.ts";
-import { isRecord } from "./settings.ts";
 
 const STAND_IN = "web_search";
 const NO_TOOL = "no_such_tool";

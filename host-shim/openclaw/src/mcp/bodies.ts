@@ -1,5 +1,6 @@
 // Reads the body of an MCP server's HTTP response, a message at a time.
-import { MAX_MESSAGE_BYTES, parseJson, TOO_LARGE } from "./settings.ts";
+import { parseJson } from "../common/json.ts";
+import { MAX_MESSAGE_BYTES, TOO_LARGE } from "./settings.ts";
 
 const CR = 0x0d;
 const LF = 0x0a;

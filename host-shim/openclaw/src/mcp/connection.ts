@@ -8,6 +8,7 @@ import {
   ResultSchema,
   ToolListChangedNotificationSchema,
 } from "@modelcontextprotocol/sdk/types.js";
+import { untilAborted } from "../common/waiting.ts";
 import { createHttpTransport } from "./http.ts";
 import { MAX_MESSAGE_BYTES, MAX_TIMER_MS, type HttpEndpoint, type ServerSettings } from "./settings.ts";
 import { StdioTransport } from "./stdio.ts";
@@ -54,14 +55,13 @@ export class Connection {
     const { endpoint, connectionTimeoutMs } = this.#settings;
     const { signal } = this.#ended;
     const timer = setTimeout(() => this.#break(`it did not start in ${connectionTimeoutMs} ms`), connectionTimeoutMs);
-    // An SSE transport that is closed while it starts never settles.
-    const ended = new Promise((_, reject) => signal.addEventListener("abort", () => reject(signal.reason as Error)));
     const connecting = this.#connect(endpoint).catch((error: unknown) => {
       if (endpoint.transport !== "either" || !(error instanceof StreamableHTTPError) || signal.aborted) throw error;
       return this.#connect({ ...endpoint, transport: "sse" });
     });
     try {
-      await Promise.race([ended, connecting]);
+      // An SSE transport that is closed while it starts never settles.
+      await untilAborted(connecting, signal);
     } finally {
       clearTimeout(timer);
     }

@@ -1,8 +1,9 @@
 // Words a server's error for the model and the log: all that the server said, less its credentials.
 import fs from "node:fs";
 import path from "node:path";
+import { parseJson, record } from "../common/json.ts";
 import { maskText } from "../common/masking.ts";
-import { parseJson, record, type ServerSettings } from "./settings.ts";
+import type { ServerSettings } from "./settings.ts";
 
 /** Shorter values are mostly words and numbers, which would be blanked all over an error. */
 const MIN_SECRET_CHARS = 8;

@@ -3,9 +3,11 @@ import { SSEClientTransport } from "@modelcontextprotocol/sdk/client/sse.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import type { FetchLike, Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
 import { ErrorCode, type RequestId } from "@modelcontextprotocol/sdk/types.js";
+import { parseJson, record } from "../common/json.ts";
+import { anySignal } from "../common/waiting.ts";
 import { watchBody } from "./bodies.ts";
 import { mendAnswer } from "./messages.ts";
-import { parseJson, record, TOO_LARGE, type HttpEndpoint } from "./settings.ts";
+import { TOO_LARGE, type HttpEndpoint } from "./settings.ts";
 
 const GOODBYE_MS = 1_000;
 const PING_MS = 5_000;
@@ -50,7 +52,7 @@ export function createHttpTransport(
   /** Sends a ping in place of a request that has failed. Gives undefined if the server cannot be reached. */
   async function knowsSession(...[target, init]: Parameters<FetchLike>): Promise<boolean | undefined> {
     const body = JSON.stringify({ jsonrpc: "2.0", id: `ping-${++pings}`, method: "ping" });
-    const signal = AbortSignal.any([AbortSignal.timeout(PING_MS), ...(init?.signal ? [init.signal] : [])]);
+    const signal = anySignal(AbortSignal.timeout(PING_MS), init?.signal);
     try {
       const response = await watchedFetch(target, { ...init, body, signal }, true);
       if (response.ok) return (await response.body?.cancel(), true);

@@ -1,7 +1,7 @@
 // Reads a server's list of tools one entry at a time, so that an odd entry costs only itself.
+import { isRecord, record, text } from "../common/json.ts";
 import { errorText } from "../common/log.ts";
 import { readInputSchema } from "./schema.ts";
-import { isRecord, record, text } from "./settings.ts";
 
 export interface ListedTool {
   name: string;

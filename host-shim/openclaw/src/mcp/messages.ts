@@ -1,6 +1,6 @@
 // Mends the envelope of a server's answer. The client ignores one that strays from the protocol, and its call times out.
 import { ErrorCode } from "@modelcontextprotocol/sdk/types.js";
-import { isRecord, record } from "./settings.ts";
+import { isRecord, record } from "../common/json.ts";
 
 /** `requestId` is that of the request which this message must be answering, if the transport knows it. */
 export function mendAnswer(message: unknown, requestId?: unknown): unknown {

@@ -4,10 +4,11 @@
 // lacks some settings, and refuses a `*` in a filter, so these are read from the plugin's own declaration.
 import fs from "node:fs";
 import path from "node:path";
+import { isRecord, parseJson, record, strings } from "../common/json.ts";
 import { bestEffort, errorText, log } from "../common/log.ts";
 import type { Config } from "../common/types.ts";
 import { loadCodexBundleMcpThreadConfig } from "../sdk/exports.ts";
-import { isRecord, parseJson, record, strings, type ServerEntry } from "./settings.ts";
+import type { ServerEntry } from "./settings.ts";
 
 type Request = Parameters<typeof loadCodexBundleMcpThreadConfig>[0];
 export type Manifest = NonNullable<Request["manifestRegistry"]>["plugins"][number];

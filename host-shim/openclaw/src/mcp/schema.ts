@@ -1,7 +1,7 @@
 // Puts a tool's input schema in the form that OpenClaw gives it, by which its arguments are checked and converted.
+import { isRecord } from "../common/json.ts";
 import type { Attempt } from "../common/types.ts";
 import { loadSchemaNormalizer } from "../sdk/exports.ts";
-import { isRecord } from "./settings.ts";
 
 type Schema = Record<string, unknown>;
 

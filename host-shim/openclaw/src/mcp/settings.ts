@@ -1,4 +1,5 @@
 // Reads an MCP server's entry in OpenClaw's config.
+import { record, strings, text } from "../common/json.ts";
 import type { Config } from "../common/types.ts";
 import { isUnsafeVariable } from "./unsafe-env.ts";
 
@@ -46,22 +47,6 @@ export interface ServerSettings {
   droppedEnv: string[];
 }
 
-export const isRecord = (value: unknown): value is Record<string, unknown> =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
-
-/** Gives undefined for what is not JSON. */
-export function parseJson(source: string): unknown {
-  try {
-    return JSON.parse(source);
-  } catch {
-    return undefined;
-  }
-}
-
-export const record = (value: unknown) => (isRecord(value) ? value : {});
-export const text = (value: unknown) => (typeof value === "string" && value.trim()) || undefined;
-export const strings = (value: unknown) =>
-  Array.isArray(value) ? value.filter((item) => typeof item === "string") : [];
 const duration = (value: unknown) =>
   typeof value === "number" && value > 0 ? Math.min(Math.ceil(value), MAX_TIMER_MS) : undefined;
 const scalars = (value: unknown) =>

@@ -4,13 +4,12 @@ import { once } from "node:events";
 import { serializeMessage } from "@modelcontextprotocol/sdk/shared/stdio.js";
 import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
 import { JSONRPCMessageSchema, type JSONRPCMessage } from "@modelcontextprotocol/sdk/types.js";
-import { drainOutput } from "../common/child-output.ts";
+import { drainOutput, eachLine } from "../common/child-output.ts";
 import { mendAnswer } from "./messages.ts";
 import { MAX_MESSAGE_BYTES, TOO_LARGE, type StdioEndpoint } from "./settings.ts";
 
 const INHERITED_ENV = ["HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER"];
 const STDERR_TAIL_CHARS = 2_000;
-const NEWLINE = 0x0a;
 
 /**
  * Waits for the end of its input, which also comes when the gateway is killed. It then gives the process group `$1`
@@ -51,8 +50,6 @@ export class StdioTransport implements Transport {
   #child?: ChildProcessWithoutNullStreams;
   #endGroup?: () => Promise<unknown>;
   #closed?: Promise<void>;
-  #line: Buffer[] = [];
-  #lineBytes = 0;
   #stderr = "";
 
   constructor(endpoint: StdioEndpoint, onBroken: (reason: string) => void) {
@@ -72,7 +69,8 @@ export class StdioTransport implements Transport {
     if (child.pid) this.#endGroup = guardGroup(child.pid);
     await once(child, "spawn");
 
-    child.stdout.on("data", (chunk: Buffer) => this.#read(chunk));
+    const limit = { bytes: MAX_MESSAGE_BYTES, onExceeded: () => this.#onBroken(TOO_LARGE) };
+    eachLine(child.stdout, (line) => this.#deliver(line), limit);
     child.stderr.setEncoding("utf8").on("data", (text: string) => {
       this.#stderr = (this.#stderr + text).slice(-STDERR_TAIL_CHARS);
     });
@@ -106,23 +104,9 @@ export class StdioTransport implements Transport {
     for (const stream of child?.stdio ?? []) stream?.destroy();
   }
 
-  #read(chunk: Buffer) {
-    while (chunk.length > 0 && !this.#closed) {
-      const end = chunk.indexOf(NEWLINE);
-      const part = end < 0 ? chunk : chunk.subarray(0, end);
-      this.#line.push(part);
-      this.#lineBytes += part.length;
-      if (this.#lineBytes > MAX_MESSAGE_BYTES) return this.#onBroken(TOO_LARGE);
-      if (end < 0) return;
-      this.#deliver(Buffer.concat(this.#line.splice(0)).toString());
-      this.#lineBytes = 0;
-      chunk = chunk.subarray(end + 1);
-    }
-  }
-
   #deliver(line: string) {
     // Many servers print banners and logs among their messages.
-    if (!line.trimStart().startsWith("{")) return;
+    if (this.#closed || !line.trimStart().startsWith("{")) return;
     try {
       this.onmessage?.(JSONRPCMessageSchema.parse(mendAnswer(JSON.parse(line))));
     } catch (error) {

@@ -1,10 +1,11 @@
 // Builds OpenClaw tools from the lists of MCP servers. Tool rules name them, so the names must be OpenClaw's own.
+import { record } from "../common/json.ts";
 import type { Tool } from "../common/types.ts";
 import type { Connection } from "./connection.ts";
 import type { ListedTool } from "./listing.ts";
 import { fromJson, fromPrompt, fromToolCall, type Answer } from "./results.ts";
 import type { McpServer } from "./server.ts";
-import { record, type ServerSettings } from "./settings.ts";
+import type { ServerSettings } from "./settings.ts";
 
 const MAX_NAME_CHARS = 64;
 const MAX_DESCRIPTION_CHARS = 1_200;

@@ -1,5 +1,7 @@
 // Shortens what a channel says about a message. OpenClaw repeats the chat's particulars and its last messages with each
 // one, and its own runtime sends them only once. A thread keeps them for good, so it is given only what is new to it.
+import { parseJson } from "../common/json.ts";
+import { metaOf } from "../common/messages.ts";
 import type { Attempt, Message } from "../common/types.ts";
 import { textOf } from "../reply/message.ts";
 import { escapeHeadings, escapeMarkers, lines, paragraphs } from "./text.ts";
@@ -41,7 +43,7 @@ const wordsOf = (text: string) => text.replace(/<\/?[a-z][^<>]*>|&\w+;|[^\p{L}\p
 function identify(message: Message): string | undefined {
   if (message.role === "assistant")
     return message.provider === "openclaw" ? undefined : `you ${wordsOf(textOf(message))}`;
-  const id = (message as { __openclaw?: { transport?: { messageId?: string } } }).__openclaw?.transport?.messageId;
+  const id = metaOf(message).transport?.messageId;
   return message.role === "user" && typeof message.content === "string"
     ? `#${id} ${wordsOf(message.content)}`
     : undefined;
@@ -99,12 +101,8 @@ function splitInfo(info: Info, needsTimestamp: boolean) {
 /** Gives nothing for a batch of queued messages, where each has its own particulars. */
 function soleInfo(text: string): Info | undefined {
   const [only, ...more] = text.matchAll(INFO);
-  try {
-    const info = only && more.length === 0 ? (JSON.parse(only[1]!) as Info) : undefined;
-    return /^\S+$/.test(info?.message_id ?? "") ? info : undefined;
-  } catch {
-    return undefined;
-  }
+  const info = only && more.length === 0 ? (parseJson(only[1]!) as Info | undefined) : undefined;
+  return /^\S+$/.test(info?.message_id ?? "") ? info : undefined;
 }
 
 /** The runtime stamps each prompt with the time at which it gets it, in the machine's zone. */

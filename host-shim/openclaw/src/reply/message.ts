@@ -1,5 +1,6 @@
 // Gives an assistant message the form in which OpenClaw stores and delivers its own.
 import { errorText, log } from "../common/log.ts";
+import { textsOf } from "../common/messages.ts";
 import type { AssistantMessage, Attempt, Message } from "../common/types.ts";
 import { calculateCost } from "../sdk/exports.ts";
 import { splitDirectives, type Directives } from "./parse.ts";
@@ -8,8 +9,7 @@ import { splitSpeech, type Speech } from "./speech.ts";
 type Tokens = Pick<AssistantMessage["usage"], "input" | "output" | "cacheRead" | "cacheWrite">;
 type Cost = AssistantMessage["usage"]["cost"];
 
-export const textOf = ({ content }: AssistantMessage): string =>
-  content.map((block) => (block.type === "text" ? block.text : "")).join("");
+export const textOf = (message?: Message): string => textsOf(message).join("");
 
 export const thinkingOf = ({ content }: AssistantMessage): string =>
   content.map((block) => (block.type === "thinking" ? block.thinking : "")).join("");

@@ -1,8 +1,8 @@
 // One `copilot-harness serve` process, and JSON-RPC over its pipes.
 import { spawn, type ChildProcessWithoutNullStreams } from "node:child_process";
 import type { Socket } from "node:net";
-import type { Readable } from "node:stream";
-import { drainOutput } from "../common/child-output.ts";
+import { drainOutput, eachLine } from "../common/child-output.ts";
+import { parseJson } from "../common/json.ts";
 import { errorText, log } from "../common/log.ts";
 import { MAX_LINE_BYTES, type Method, type Params, type Result } from "./protocol.ts";
 import { exchangeLine } from "./side-socket.ts";
@@ -32,17 +32,6 @@ interface Frame {
   error?: { code: number; message: string };
 }
 
-// Node's readline is not used because it also splits at U+2028 and U+2029, which JSON strings may contain unescaped.
-function eachLine(stream: Readable, onLine: (line: string) => void) {
-  let partial = "";
-  stream.setEncoding("utf8").on("data", (chunk: string) => {
-    const lines = chunk.split("\n");
-    lines[0] = partial + lines[0];
-    partial = lines.pop() ?? "";
-    for (const line of lines) if (line) onLine(line);
-  });
-}
-
 function encode(frame: object): Buffer {
   const line = Buffer.from(`${JSON.stringify({ jsonrpc: "2.0", ...frame })}\n`);
   if (line.length > MAX_LINE_BYTES) {
@@ -53,12 +42,8 @@ function encode(frame: object): Buffer {
 }
 
 function forwardLog(line: string) {
-  let record: { level?: string; message?: string; runId?: string };
-  try {
-    record = JSON.parse(line);
-  } catch {
-    return log.warn(line);
-  }
+  const record = parseJson(line) as { level?: string; message?: string; runId?: string } | undefined;
+  if (!record) return log.warn(line);
   const { level = "info", message = line, ...fields } = record;
   const method = (["error", "warn", "info"] as const).find((name) => name === level.toLowerCase()) ?? "debug";
   log[method](fields.runId ? `${message} (runId=${fields.runId})` : message, fields);
@@ -150,12 +135,8 @@ export class ShimProcess {
   }
 
   #receive(line: string) {
-    let frame: Frame;
-    try {
-      frame = JSON.parse(line);
-    } catch {
-      return log.error(`the copilot-harness process wrote ${line.length} characters that are not JSON`);
-    }
+    const frame = parseJson(line) as Frame | undefined;
+    if (!frame) return log.error(`the copilot-harness process wrote ${line.length} characters that are not JSON`);
     if (frame.method) return void this.#answer(frame.method, frame);
     const reply = this.#pending.get(frame.id);
     if (!reply) return log.error(`the copilot-harness process refused a message: ${frame.error?.message}`);

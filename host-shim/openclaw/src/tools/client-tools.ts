@@ -1,8 +1,15 @@
 // The tools that a client of OpenClaw's HTTP API declares. The client runs them itself, so a call is only recorded
 // here, and OpenClaw returns it in the response. The results come back as text in the next request's prompt.
 import { isRawRun } from "../common/attempt.ts";
-import type { Attempt, AttemptResult, Tool, ToolOptions, ToolResult } from "../common/types.ts";
-import { applyEmbeddedAttemptToolsAllow, getPluginToolMeta, toolPolicy, type OfferedTools } from "../sdk/exports.ts";
+import { isRecord, strings } from "../common/json.ts";
+import type { Attempt, AttemptResult, Tool, ToolOptions } from "../common/types.ts";
+import {
+  applyEmbeddedAttemptToolsAllow,
+  getPluginToolMeta,
+  jsonResult,
+  toolPolicy,
+  type OfferedTools,
+} from "../sdk/exports.ts";
 import type { Round } from "./round.ts";
 
 type Definition = NonNullable<Attempt["clientTools"]>[number]["function"];
@@ -31,16 +38,10 @@ function checkNames(definitions: Definition[], hostTools: Tool[]) {
 
 /** Tool search does not check the arguments of a client's tool, as it does not trust the schema. */
 function findFault({ name, parameters }: Definition, args: unknown): string | undefined {
-  if (typeof args !== "object" || args === null || Array.isArray(args)) return `${name} takes an object of arguments`;
-  const required: unknown[] = Array.isArray(parameters?.required) ? parameters.required : [];
-  const missing = required.filter((key) => typeof key === "string" && !Object.hasOwn(args, key));
+  if (!isRecord(args)) return `${name} takes an object of arguments`;
+  const missing = strings(parameters?.required).filter((key) => !Object.hasOwn(args, key));
   return missing.length > 0 ? `${name} needs these arguments: ${missing.join(", ")}` : undefined;
 }
-
-const toResult = (details: object): ToolResult => ({
-  content: [{ type: "text", text: JSON.stringify(details, null, 2) }],
-  details,
-});
 
 /** The source "client" keeps the tool's description out of the system prompt, and its schema out of the index. */
 function toCatalogEntry(tool: Tool) {
@@ -114,9 +115,9 @@ export class ClientTools {
       execute: async (toolCallId, args) => {
         const params = (args ?? {}) as Call["params"];
         const error = findFault(definition, params);
-        if (error) return toResult({ status: "error", tool: name, error });
+        if (error) return jsonResult({ status: "error", tool: name, error });
         this.#calls.set(toolCallId, { name, params });
-        return { ...toResult({ status: "pending", tool: name, message: PENDING }), terminate: true };
+        return { ...jsonResult({ status: "pending", tool: name, message: PENDING }), terminate: true };
       },
     };
   }

@@ -1,4 +1,5 @@
 // Records what tools sent, spawned or produced, so that OpenClaw delivers media and does not repeat a message.
+import { record } from "../common/json.ts";
 import type { Attempt, AttemptResult, Tool, ToolResult } from "../common/types.ts";
 import { parseReply } from "../reply/parse.ts";
 import {
@@ -18,6 +19,7 @@ import {
 } from "../sdk/exports.ts";
 
 type Args = Record<string, unknown>;
+type Sent = "didSendViaMessagingTool" | `messagingToolSent${"Texts" | "MediaUrls" | "Targets"}`;
 
 /** The background tasks whose files OpenClaw made itself, and may therefore send from outside the workspace. */
 const MEDIA_TASKS = ["image_generation", "video_generation", "music_generation"];
@@ -27,15 +29,13 @@ const CRON_ADD_COMMAND =
 const strings = (...values: unknown[]) =>
   values.flat().filter((value): value is string => typeof value === "string" && value !== "");
 
-const nothingDelivered = () => ({
-  didSendViaMessagingTool: false,
-  messagingToolSentTexts: [] as string[],
-  messagingToolSentMediaUrls: [] as string[],
-  messagingToolSentTargets: [] as AttemptResult["messagingToolSentTargets"],
-});
-
 export class Deliveries {
-  readonly report: ReturnType<typeof nothingDelivered> & Partial<Omit<AttemptResult, "terminal">> = nothingDelivered();
+  readonly report: Partial<Omit<AttemptResult, "terminal">> & Pick<AttemptResult, Sent> = {
+    didSendViaMessagingTool: false,
+    messagingToolSentTexts: [],
+    messagingToolSentMediaUrls: [],
+    messagingToolSentTargets: [],
+  };
   /** True once a tool has given the turn's final answer. */
   endsTurn = false;
   /** Recordings that cannot go with the reply, as arguments for the `message` tool. */
@@ -130,7 +130,7 @@ export class Deliveries {
     const { report } = this;
     const { sourceReplyDeliveryMode, messageChannel } = this.#attempt;
     const call = { toolName, args, result, isError };
-    const delivery = readEmbeddedMessageDeliveryFact((result.details as Args | undefined)?.messageDelivery);
+    const delivery = readEmbeddedMessageDeliveryFact(record(result.details).messageDelivery);
     const inlineReply = isError ? undefined : extractMessagingToolSourceReplyPayload(result);
     const delivered = delivery
       ? delivery.status === "settled" && (!isError || delivery.partialDelivery)
@@ -166,7 +166,5 @@ export class Deliveries {
 /** Without such a call, OpenClaw adds a warning to a reply that promises a reminder. */
 function addsCronJob(toolName: string, args: Args, { details }: ToolResult): boolean {
   if (toolName === "automations" || toolName === "cron") return args.action === "add";
-  return (
-    toolName === "exec" && (details as Args | undefined)?.exitCode === 0 && CRON_ADD_COMMAND.test(String(args.command))
-  );
+  return toolName === "exec" && record(details).exitCode === 0 && CRON_ADD_COMMAND.test(String(args.command));
 }

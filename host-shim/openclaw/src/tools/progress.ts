@@ -1,10 +1,11 @@
 // Shows one tool call to the user: as events for progress drafts and gateway clients, and as `/verbose` messages.
 import { emitEvent } from "../common/events.ts";
+import { record } from "../common/json.ts";
 import { bestEffort } from "../common/log.ts";
+import { textsOf } from "../common/messages.ts";
 import type { Attempt, Tool, ToolResult } from "../common/types.ts";
 import { splitDirectives } from "../reply/parse.ts";
 import {
-  emitAgentEvent,
   formatToolAggregate,
   formatToolProgressOutput,
   inferToolMetaFromArgs,
@@ -36,11 +37,10 @@ const COMMAND_UPDATE_INTERVAL_MS = 250;
 const PLAN_TOOL = "progress_card";
 const FILE_CHANGES = ["added", "modified", "deleted"];
 
-export const detailsOf = ({ details }: ToolResult): Fields =>
-  typeof details === "object" && details !== null ? (details as Fields) : {};
-
-const textOf = ({ content }: ToolResult) =>
-  (content ?? []).flatMap((block) => (block.type === "text" ? [block.text.trim()] : [])).join("\n");
+const textOf = (result: ToolResult) =>
+  textsOf(result)
+    .map((text) => text.trim())
+    .join("\n");
 
 export class ToolProgress {
   /** A short description of the arguments. */
@@ -92,7 +92,7 @@ export class ToolProgress {
   end({ result, args, status, error }: Ending): void {
     const attempt = this.#attempt;
     const { name } = this.#call;
-    const details = detailsOf(result);
+    const details = record(result.details);
     const item = { ...this.#item({ phase: "result", result, status }), endedAt: Date.now(), error };
     const plan = name === PLAN_TOOL && status === "completed" ? projectProgressCardChannelUpdate(args) : undefined;
     const needsApproval = details.status === "approval-pending" || details.status === "approval-unavailable";
@@ -121,10 +121,7 @@ export class ToolProgress {
 
   /** A tool's result goes to the gateway's clients only. A channel would show it as a command's output. */
   #emitTool(fields: Fields, output?: Fields) {
-    const { runId, sessionKey, onAgentEvent } = this.#attempt;
-    const data = { ...this.#call, ...fields };
-    emitAgentEvent({ runId, sessionKey, stream: "tool", data: { ...data, ...output } });
-    void bestEffort("an event listener", () => onAgentEvent?.({ stream: "tool", data }));
+    emitEvent(this.#attempt, "tool", { ...this.#call, ...fields }, output);
   }
 
   #emitDetail(stream: string, kind: "command" | "patch", fields: Fields) {
@@ -134,7 +131,7 @@ export class ToolProgress {
   }
 
   #emitCommandOutput(result: ToolResult, fields: Fields) {
-    const { aggregated } = detailsOf(result);
+    const { aggregated } = record(result.details);
     const output = formatToolProgressOutput(typeof aggregated === "string" ? aggregated : textOf(result));
     if (output || fields.phase === "end") this.#emitDetail("command_output", "command", { ...fields, output });
   }

@@ -1,6 +1,7 @@
 // Runs the model's tool calls and reports each outcome to OpenClaw.
 import { isDeepStrictEqual } from "node:util";
 import type { AttemptContext } from "../common/attempt.ts";
+import { record } from "../common/json.ts";
 import { bestEffort, errorText, log } from "../common/log.ts";
 import { maskContent } from "../common/masking.ts";
 import type { Attempt, AttemptResult, Tool, ToolOptions, ToolResult } from "../common/types.ts";
@@ -23,7 +24,7 @@ import { fitResult } from "../shim/sizes.ts";
 import { sendApprovalNotice } from "./approval-notice.ts";
 import { ClientTools } from "./client-tools.ts";
 import { Deliveries } from "./deliveries.ts";
-import { detailsOf, ToolProgress } from "./progress.ts";
+import { ToolProgress } from "./progress.ts";
 import { Round } from "./round.ts";
 
 interface Invocation {
@@ -65,7 +66,7 @@ export class ToolRunner {
   readonly #attempt: Attempt;
   readonly #context: AttemptContext;
   readonly #signal: AbortSignal;
-  readonly #checkPolicies: PolicyCheck;
+  readonly #check: (callId: string, tool: Tool, args: unknown) => Promise<unknown>;
   readonly #middleware;
   readonly #metas: AttemptResult["toolMetas"] = [];
   #lastToolError: AttemptResult["lastToolError"];
@@ -74,7 +75,7 @@ export class ToolRunner {
     this.#attempt = attempt;
     this.#context = context;
     this.#signal = signal;
-    this.#checkPolicies = checkPolicies;
+    this.#check = (callId, { name }, args) => checkPolicies({ runId: attempt.runId, callId, name, args });
     this.clientTools = new ClientTools(attempt, this.round);
     this.deliveries = new Deliveries(attempt);
     // Plugins can register middleware only for OpenClaw's runtime and Codex. These are the former's tools and results.
@@ -88,7 +89,7 @@ export class ToolRunner {
   };
 
   /** Answers the shim's `tool/call`. */
-  async run({ runId, callId, name, args }: ToolCall): Promise<ToolOutput> {
+  async run({ callId, name, args }: ToolCall): Promise<ToolOutput> {
     const tool = this.tools.find((offered) => offered.name === name);
     if (!tool) throw new Error(`no tool named ${name} was offered`);
     let invalidArguments = false;
@@ -102,9 +103,7 @@ export class ToolRunner {
         const prepared = tool.prepareArguments?.(structuredClone(args)) ?? args;
         const valid = validateToolArguments(tool, { name, arguments: prepared });
         // The shim has checked the model's own arguments, and OpenClaw may since have renamed or converted some.
-        if (!this.dispatchers.includes(name) && !isDeepStrictEqual(valid, args)) {
-          await this.#checkPolicies({ runId, callId, name, args: valid });
-        }
+        if (!this.dispatchers.includes(name) && !isDeepStrictEqual(valid, args)) await this.#check(callId, tool, valid);
         invalidArguments = false;
         started();
         return tool.execute(callId, valid, this.#signal, onUpdate);
@@ -143,12 +142,7 @@ export class ToolRunner {
       args: input,
       execute: async (started, showUpdate) => {
         const args = tool.prepareArguments?.(structuredClone(input)) ?? input;
-        const rewritten = await this.#checkPolicies({
-          runId: this.#attempt.runId,
-          callId: toolCallId,
-          name: tool.name,
-          args,
-        });
+        const rewritten = await this.#check(toolCallId, tool, args);
         // A script may have been ended while a person was being asked.
         signal.throwIfAborted();
         started();
@@ -196,7 +190,7 @@ export class ToolRunner {
           parentToolCallId,
           args,
           execute: async (started) => {
-            await this.#checkPolicies({ runId: this.#attempt.runId, callId: toolCallId, name: tool.name, args });
+            await this.#check(toolCallId, tool, args);
             started();
             return tool.execute(toolCallId, args, this.#signal);
           },
@@ -234,7 +228,7 @@ export class ToolRunner {
 
     const result = transform ? await transform(original) : original;
     const sanitized = sanitizeToolResult(result) as ToolResult;
-    const details = detailsOf(sanitized);
+    const details = record(sanitized.details);
     const isError = isToolResultError(original) || isToolResultError(result);
     // A command that nobody can approve gets a notice of its own, so OpenClaw need not also warn of a failed tool.
     const failed = isError && details.status !== "approval-unavailable";
@@ -255,7 +249,7 @@ export class ToolRunner {
     finalizeToolTerminalPresentation({ toolCallId, runId, toolName, result, isError });
     const sideEffects = outcome?.sideEffectEvidence ?? executionStarted;
     const executedArgs = outcome?.executedArguments ?? (args as Record<string, unknown>);
-    const asyncStarted = detailsOf(original).async === true;
+    const asyncStarted = record(original.details).async === true;
     const codeModeSuspended = toolName === "exec" && details.status === "waiting";
     this.hadSideEffects ||= sideEffects || asyncStarted;
     this.#lastToolError = outcome?.lastToolError;
@@ -273,7 +267,7 @@ export class ToolRunner {
 
     const status = !failed ? "completed" : (outcome?.executionStarted ?? executionStarted) ? "failed" : "blocked";
     progress.end({ result: sanitized, args: executedArgs, status, error });
-    const asked = await sendApprovalNotice(attempt, detailsOf(result));
+    const asked = await sendApprovalNotice(attempt, record(result.details));
     this.deliveries.report.didSendDeterministicApprovalPrompt ||= asked;
     await bestEffort("onToolStreamBoundary", () => attempt.onToolStreamBoundary?.());
     void bestEffort("onAgentToolResult", () => attempt.onAgentToolResult?.({ toolName, result: sanitized, isError }));

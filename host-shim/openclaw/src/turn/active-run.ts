@@ -10,7 +10,7 @@ import {
 } from "../sdk/exports.ts";
 import { currentConfig } from "../sdk/successors.ts";
 import type { Shim } from "../shim/shim.ts";
-import { isSameSender, senderOf } from "./senders.ts";
+import { isSameSender } from "./senders.ts";
 
 type Handle = Parameters<typeof setActiveEmbeddedRun>[1];
 type Injection = Required<NonNullable<Handle["messageInjectionV2"]>>;
@@ -150,7 +150,7 @@ export class ActiveRun {
       own?.resolveMessage(),
       options.userTurnTranscriptRecorder?.resolveMessage(),
     ]);
-    return joining !== undefined && isSameSender(senderOf(first), senderOf(joining));
+    return joining !== undefined && isSameSender(first, joining);
   }
 
   async #claimAnswer(text: string, options: Options, authority: Authority): Promise<boolean> {

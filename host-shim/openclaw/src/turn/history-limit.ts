@@ -1,5 +1,6 @@
 // Applies a channel's `historyLimit` and `dmHistoryLimit`. OpenClaw exports neither its look-up nor its window, so
 // tests/openclaw/history-limit.test.mjs holds both to the built-in runtime's.
+import { textsOf } from "../common/messages.ts";
 import type { BaseAttempt, Message } from "../common/types.ts";
 import { textOf } from "../reply/message.ts";
 import {
@@ -89,9 +90,8 @@ export async function historyLimitOfTurn(attempt: BaseAttempt, agentId: string, 
 }
 
 /** The built-in runtime drops a wake-up that came to nothing before it counts. */
-function isIdleWakeUp({ content }: Message & { role: "user" }, reply?: Message): boolean {
-  const asked = typeof content === "string" ? content : content.find((block) => block.type === "text")?.text;
-  if (reply?.role !== "assistant" || !WAKE_UP.test(asked ?? "")) return false;
+function isIdleWakeUp(prompt: Message, reply?: Message): boolean {
+  if (reply?.role !== "assistant" || !WAKE_UP.test(textsOf(prompt)[0] ?? "")) return false;
   return isSilentReplyText(textOf(reply)) || isSilentReplyText(textOf(reply), HEARTBEAT_TOKEN);
 }
 

@@ -3,6 +3,7 @@
 import { randomUUID } from "node:crypto";
 import { HARNESS_ID } from "../common/ids.ts";
 import { bestEffort } from "../common/log.ts";
+import { metaOf } from "../common/messages.ts";
 import type { BaseAttempt, Message } from "../common/types.ts";
 import { resolveModelNames } from "../routes/agent-models.ts";
 import { loadMemoryHost, SessionManager } from "../sdk/exports.ts";
@@ -74,10 +75,7 @@ const failuresOf = ({ memoryFlush }: Entry) => (memoryFlush?.kind === "failed" ?
 /** Whether the last turn read from the network. OpenClaw then marks what the flush writes as untrusted. */
 function isTainted(messages: Message[]): boolean {
   const lastTurn = messages.slice(messages.findLastIndex(({ role }) => role === "user") + 1);
-  return lastTurn.some((message) => {
-    const meta = (message as { __openclaw?: { turnTainted?: boolean; resultContentSource?: string } }).__openclaw;
-    return meta?.turnTainted === true || meta?.resultContentSource === "network";
-  });
+  return lastTurn.map(metaOf).some((meta) => meta.turnTainted === true || meta.resultContentSource === "network");
 }
 
 function modelFor({ config = {}, target, provider, modelId }: Chat, plan: Plan) {

@@ -1,5 +1,6 @@
 // Shows the model's messages to the user: previews and reasoning as they arrive, and blocks once they are complete.
 import { emitEvent } from "../common/events.ts";
+import { callsTools } from "../common/messages.ts";
 import type { AssistantMessage, BaseAttempt } from "../common/types.ts";
 import { Blocks } from "../reply/blocks.ts";
 import { ChannelQueue } from "../reply/channel-queue.ts";
@@ -83,12 +84,11 @@ export class ReplyStream {
     if (this.#muted) return;
     const parsed = parseReply(textOf(message));
     const reply = { ...parsed, text: withoutSilentToken(parsed.text) };
-    const callsTools = message.content.some(({ type }) => type === "toolCall");
     this.#sendReasoning(thinkingOf(message).trim());
     // Only blocks keep their speech tags, because OpenClaw reads them from there.
     const { text } = splitSpeech(reply.text);
-    if (callsTools ? this.#previews : !this.#holdsBack) this.#showWhole(text, reply.mediaUrls);
-    if (callsTools) this.#showHeadline(messageId, text);
+    if (callsTools(message) ? this.#previews : !this.#holdsBack) this.#showWhole(text, reply.mediaUrls);
+    if (callsTools(message)) this.#showHeadline(messageId, text);
     else this.#unsent = reply;
   }
 

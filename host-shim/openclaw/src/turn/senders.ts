@@ -1,18 +1,14 @@
 // Who wrote a user's message, as OpenClaw recorded it.
-import type { BaseAttempt, Message } from "../common/types.ts";
+import { metaOf, originOf, textsOf } from "../common/messages.ts";
+import type { Message } from "../common/types.ts";
 import { escapeHeadings, oneLine } from "../prompt/text.ts";
 
-export interface Sender extends Pick<BaseAttempt, "senderId" | "senderName" | "senderUsername" | "senderIsOwner"> {
-  transport?: { channel?: string };
+/** Whether policies would be told the same of both senders. */
+export function isSameSender(first?: Message, second?: Message): boolean {
+  const [a, b] = [metaOf(first), metaOf(second)];
+  const sameChannel = a.transport?.channel === b.transport?.channel;
+  return sameChannel && a.senderId === b.senderId && Boolean(a.senderIsOwner) === Boolean(b.senderIsOwner);
 }
-
-export const senderOf = (message?: Message): Sender => (message as { __openclaw?: Sender })?.__openclaw ?? {};
-
-/** Whether policies would be told the same of both. */
-export const isSameSender = (a: Sender, b: Sender): boolean =>
-  a.senderId === b.senderId &&
-  Boolean(a.senderIsOwner) === Boolean(b.senderIsOwner) &&
-  a.transport?.channel === b.transport?.channel;
 
 /** A sender chooses the name, so it is quoted, and can neither end the heading nor open another. */
 const quote = (text: string) => JSON.stringify(oneLine(text).replace(/[⟦⟧]/g, ""));
@@ -20,10 +16,8 @@ const quote = (text: string) => JSON.stringify(oneLine(text).replace(/[⟦⟧]/g
 function headingOf(message: Message): string | undefined {
   if (message.role !== "user") return undefined;
   // Such a message may carry the sender of the turn that passed it on, who did not write it.
-  if ((message as { provenance?: { kind?: string } }).provenance?.kind === "inter_session") {
-    return "⟦from another session⟧";
-  }
-  const { senderId: id, senderName: name, senderUsername: username } = senderOf(message);
+  if (originOf(message) === "inter_session") return "⟦from another session⟧";
+  const { senderId: id, senderName: name, senderUsername: username } = metaOf(message);
   const parts = Object.entries({ name, username, id }).flatMap(([field, value]) =>
     typeof value === "string" && value.trim() ? `${field} ${quote(value)}` : [],
   );
@@ -44,7 +38,7 @@ export function signMessage(message: Message): Message {
   if (message.role !== "user" || !heading) return message;
   const { content } = message;
   if (typeof content === "string") return { ...message, content: under(heading, content) };
-  const text = content.flatMap((block) => (block.type === "text" ? block.text : [])).join("\n");
+  const text = textsOf(message).join("\n");
   const others = content.filter(({ type }) => type !== "text");
   return { ...message, content: [{ type: "text", text: under(heading, text) }, ...others] };
 }

@@ -1,16 +1,18 @@
 // The model calls that OpenClaw makes between turns. None of them has tools.
 import { randomUUID } from "node:crypto";
+import os from "node:os";
 import { resolveAgentId, resolveAttemptContext } from "../common/attempt.ts";
 import { bestEffort } from "../common/log.ts";
 import { enforcesPolicies } from "../common/plugin-config.ts";
 import type { AssistantMessage, ParamsOf } from "../common/types.ts";
+import { anySignal } from "../common/waiting.ts";
 import { prepareSystemPrompt } from "../prompt/system-prompt.ts";
 import { prepareMessage } from "../reply/message.ts";
 import { resolveCall } from "../routes/call-settings.ts";
 import { thinkParams } from "../routes/catalog.ts";
 import { resolveSandboxContext, resolveUserPath } from "../sdk/exports.ts";
 import { currentConfig } from "../sdk/successors.ts";
-import type { Handlers, RunParams } from "../shim/protocol.ts";
+import type { Handlers, Route, RunParams } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
 import { notesOn } from "./chat-notes.ts";
 import { historyLimitOf } from "./history-limit.ts";
@@ -21,14 +23,25 @@ import { windowParams } from "./model-context.ts";
 import { toAssistant, toHostError, toHostUsage, type TurnResult } from "./outcome.ts";
 import { policyFacts } from "./policy-facts.ts";
 import { ReplyStream } from "./reply-stream.ts";
-import { readWindow, Transcript } from "./transcript.ts";
+import { readHistory, readWindow, Transcript } from "./transcript.ts";
 
-export const ONE_OFF = { ephemeral: true, mirror: "none", askUser: false } as const;
+const SIDE_QUESTION_PROMPT =
+  "The user has a passing question, beside a chat that goes on without you. The chat's messages are background. " +
+  "Reply to that question alone and keep it short. You have no tools, and any open task in the chat is not yours.";
 const NOTHING_TO_COMPACT = { ok: true, compacted: false, reason: "Nothing to compact" };
 
-export function requireSuccess(outcome: TurnResult): TurnResult {
+function requireSuccess(outcome: TurnResult): TurnResult {
   if (outcome.status === "ok") return outcome;
   throw outcome.error ? toHostError(outcome.error) : new DOMException("the call was aborted", "AbortError");
+}
+
+type OneOff = Omit<RunParams, keyof Route> & { thinkLevel?: string };
+
+/** Runs a prompt on a thread that is discarded afterwards. */
+async function runOnce(shim: Shim, route: Route, { thinkLevel, ...call }: OneOff, signal?: AbortSignal) {
+  const storage = { ephemeral: true, mirror: "none" } as const;
+  const request = { ...route, ...call, ...thinkParams(route, thinkLevel), ...storage, askUser: false };
+  return requireSuccess(await shim.run("attempt/run", request, {}, signal));
 }
 
 export async function compact(params: ParamsOf<"compact">, shim: Shim, host: FlushHost) {
@@ -76,7 +89,7 @@ export async function compact(params: ParamsOf<"compact">, shim: Shim, host: Flu
   return { ok: true, compacted, result: { summary, tokensBefore, tokensAfter } };
 }
 
-/** Makes a one-off call, such as for a title, on a thread that is discarded afterwards. */
+/** Makes a one-off call, such as for a title. */
 export async function completeInIsolation(params: ParamsOf<"runIsolatedCompletionV2">, shim: Shim) {
   const { authorization: given, workspaceDir, prompt, systemPrompt, thinkLevel, timeoutMs } = params;
   const route = await resolveCall({
@@ -86,17 +99,36 @@ export async function completeInIsolation(params: ParamsOf<"runIsolatedCompletio
       : { authProfileId: given.plan.forwardedAuthProfileId, authProfileStore: given.authProfileStore }),
   });
   const id = randomUUID();
-  const call = { runId: id, sessionId: id, workspaceDir, prompt, systemPrompt, timeoutMs };
-  const request: RunParams = {
-    ...route,
-    ...call,
-    ...thinkParams(route, thinkLevel),
-    ...ONE_OFF,
-    facts: { trigger: "completion" },
-  };
+  const call = { runId: id, sessionId: id, workspaceDir, prompt, systemPrompt, thinkLevel, timeoutMs };
   params.assertCurrent?.();
-  const outcome = requireSuccess(await shim.run("attempt/run", request, {}, params.abortSignal));
+  const outcome = await runOnce(shim, route, { ...call, facts: { trigger: "completion" } }, params.abortSignal);
   return { assistant: toAssistant(outcome, route.model) };
+}
+
+/** Answers `/btw`. Left to OpenClaw, the transcript would go to the provider on OpenClaw's account, past every policy. */
+export async function answerSideQuestion(params: ParamsOf<"runSideQuestion">, shim: Shim) {
+  const { cfg: config, sessionId, sessionKey, storePath, agentDir, provider, resolvedThinkLevel: thinkLevel } = params;
+  const agentId = resolveAgentId({ ...params, config });
+  const { plan, authProfileStore, resolvedApiKey } = params.preparedRuntimeAuth;
+  const model = { provider, modelId: params.model, model: params.runtimeModel };
+  const auth = { authProfileId: plan.forwardedAuthProfileId, authProfileStore, resolvedApiKey };
+  const [route, history] = await Promise.all([
+    resolveCall({ config, agentId, agentDir, thinkLevel, ...model, ...auth }),
+    readHistory({ agentId, sessionId, sessionKey, storePath }, historyLimitOf({ ...params, config })),
+  ]);
+  const call = {
+    runId: randomUUID(),
+    sessionId,
+    workspaceDir: params.workspaceDir ?? os.tmpdir(),
+    systemPrompt: SIDE_QUESTION_PROMPT,
+    prompt: params.question,
+    images: params.images,
+    history: history.messages,
+    thinkLevel,
+    facts: policyFacts({ ...params, trigger: "user" }),
+  };
+  const { text, usage } = await runOnce(shim, route, call, params.opts?.abortSignal);
+  return { text, usage: toHostUsage(usage) };
 }
 
 /** Asks the chat's thread for a final answer, after a turn ran its tools but ended without one. */
@@ -130,7 +162,7 @@ export async function finalizeSettledTurn({ attempt }: ParamsOf<"finalizeSettled
       if (event.type === "retract") stream.retract(event.messageId);
     },
   };
-  const signal = AbortSignal.any([threadLost.signal, ...(abortSignal ? [abortSignal] : [])]);
+  const signal = anySignal(threadLost.signal, abortSignal);
   const outcome = await keepAlive(attempt, shim.run("attempt/run", request, handlers, signal));
   await stream.settle();
   if (threadLost.signal.aborted) throw new Error("the turn's thread is gone");

@@ -2,6 +2,7 @@
 import { remember } from "../common/cache.ts";
 import { bestEffort } from "../common/log.ts";
 import { holdsSecret } from "../common/masking.ts";
+import { callsTools, metaOf } from "../common/messages.ts";
 import type { BaseAttempt, Message } from "../common/types.ts";
 import { prepareMessage } from "../reply/message.ts";
 import {
@@ -64,7 +65,7 @@ async function store(
     });
     // A call without its results, or the reverse, would break a later replay by the built-in runtime.
     if (!message) return [];
-    const meta = runId && { __openclaw: { ...(message as { __openclaw?: object }).__openclaw, runId } };
+    const meta = runId && { __openclaw: { ...metaOf(message), runId } };
     messages.push({ message: { ...message, ...meta, idempotencyKey: entry.key }, idempotencyLookup: "scan" as const });
   }
   const stored = await appendSessionTranscriptMessagesByIdentity({ ...sessionTarget, config, messages });
@@ -90,8 +91,7 @@ function noneIfUnavailable(error: unknown): Message[] {
   throw error;
 }
 
-const isPlainReply = (message: Message) =>
-  message.role === "assistant" && !message.content.some(({ type }) => type === "toolCall");
+const isPlainReply = (message: Message) => message.role === "assistant" && !callsTools(message);
 
 const isBlockedMarker = (message?: object) => keyOf(message)?.startsWith(BLOCKED_KEY_PREFIX) === true;
 

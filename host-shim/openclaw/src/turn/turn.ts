@@ -2,9 +2,10 @@
 import { resolveAttemptContext } from "../common/attempt.ts";
 import { bestEffort } from "../common/log.ts";
 import type { Attempt, AttemptResult } from "../common/types.ts";
+import { anySignal } from "../common/waiting.ts";
 import { withSkills } from "../prompt/found-skills.ts";
-import { loadPromptImages } from "../prompt/images.ts";
 import { readWatchedSessions } from "../prompt/host-state.ts";
+import { loadPromptImages } from "../prompt/images.ts";
 import { reportPrompt } from "../prompt/report.ts";
 import { prepareSystemPrompt, type SystemPrompt } from "../prompt/system-prompt.ts";
 import { resolveCall } from "../routes/call-settings.ts";
@@ -45,7 +46,7 @@ export async function runAttempt(given: Attempt, plugin: Plugin): Promise<Attemp
   ]);
 
   const stop = new AbortController();
-  const signal = AbortSignal.any([stop.signal, unloaded, ...(attempt.abortSignal ? [attempt.abortSignal] : [])]);
+  const signal = anySignal(stop.signal, unloaded, attempt.abortSignal);
   const hooks = new TurnHooks(attempt, context, history);
   const tools = new ToolRunner(attempt, context, signal, (call) => shim.checkCall(call));
   const stream = new ReplyStream(attempt, tools.deliveries, hooks.mayRevise);

@@ -1,0 +1,18 @@
+// Reads values of unknown form. The MCP client uses these, and it is packed without OpenClaw's SDK.
+
+export const isRecord = (value: unknown): value is Record<string, unknown> =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
+
+export const record = (value: unknown) => (isRecord(value) ? value : {});
+export const text = (value: unknown) => (typeof value === "string" && value.trim()) || undefined;
+export const strings = (value: unknown): string[] =>
+  Array.isArray(value) ? value.filter((item) => typeof item === "string") : [];
+
+/** Gives undefined for what is not JSON. */
+export function parseJson(source: string): unknown {
+  try {
+    return JSON.parse(source);
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,27 @@
+// Reads OpenClaw's messages.
+import type { BaseAttempt, Message } from "./types.ts";
+
+/** What OpenClaw records beside a message. */
+export interface Meta extends Pick<BaseAttempt, "senderId" | "senderName" | "senderUsername" | "senderIsOwner"> {
+  transport?: { channel?: string; messageId?: string };
+  turnTainted?: boolean;
+  resultContentSource?: string;
+}
+
+type Content = string | { type: string; text?: string }[];
+
+export const metaOf = (message?: Message): Meta => (message as { __openclaw?: Meta })?.__openclaw ?? {};
+
+export const originOf = (message: Message): string =>
+  (message as { provenance?: { kind?: string } }).provenance?.kind ?? "external_user";
+
+/** The texts of a message, or of a tool's result. */
+export function textsOf(message?: object): string[] {
+  const content = (message as { content?: Content } | undefined)?.content ?? [];
+  return typeof content === "string"
+    ? [content]
+    : content.flatMap(({ type, text = "" }) => (type === "text" ? text : []));
+}
+
+export const callsTools = (message: Message): boolean =>
+  message.role === "assistant" && message.content.some(({ type }) => type === "toolCall");
