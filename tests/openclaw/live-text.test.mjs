@@ -2,7 +2,12 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { continuation, LiveText } from "../../host-shim/openclaw/src/reply/live-text.ts";
-import { parseReply, withoutSilentAnswers, withoutSilentToken } from "../../host-shim/openclaw/src/reply/parse.ts";
+import {
+  parseReply,
+  splitDirectives,
+  withoutSilentAnswers,
+  withoutSilentToken,
+} from "../../host-shim/openclaw/src/reply/parse.ts";
 import { splitSpeech } from "../../host-shim/openclaw/src/reply/speech.ts";
 
 const CONTEXT = "<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>\nsecret\n<<<END_OPENCLAW_INTERNAL_CONTEXT>>>";
@@ -48,6 +53,9 @@ test("a marker is dropped or stops the preview, wherever the text is split", () 
     ["No reply yet, 1 < 2, [[wiki]] and <b>🙂</b>.", "No reply yet, 1 < 2, [[wiki]] and <b>🙂</b>."],
     ["Use `[[reply_to_current]]` or `<think>`.", "Use `[[reply_to_current]]` or `<think>`."],
     ["```\nMEDIA:/tmp/a.png\n```\n[[audio_as_voice]]Hi", "```\nMEDIA:/tmp/a.png\n```\nHi"],
+    ["```\n<think>\n<think>\n```\n<think>secret</think>", "```\n<think>\n<think>\n```"],
+    ["``a ` <think>`` and `b` <think>secret</think>", "``a ` <think>`` and `b`"],
+    ["a\n\n    <think>code\n\nb <think>secret</think>", "a\n\n    <think>code\n\nb"],
   ];
   for (const [text, preview, reply = preview] of cases) {
     for (let at = 0; at <= text.length; at++) assert.equal(live([text.slice(0, at), text.slice(at)]), preview, text);
@@ -88,6 +96,12 @@ test("a reply's tags and attachments are read, except from code", () => {
   });
   assert.deepEqual(parseReply("Hi\n[[audio_as_voice]]\nMEDIA:/tmp/a.ogg").mediaUrls, ["/tmp/a.ogg"]);
   assert.deepEqual(parseReply("`[[audio_as_voice]]`").directives, {});
+});
+
+test("a message that is stored loses its tags, and keeps its MEDIA lines and its silent token", () => {
+  for (const text of ["", "NO_REPLY", "Hi\nMEDIA:/tmp/a.ogg", "Hi\n\nthere"]) {
+    assert.deepEqual(splitDirectives(`[[reply_to_current]] ${text}`), { text, directives: { replyToCurrent: true } });
+  }
 });
 
 test("a steered turn's silent answers are left out, unless all are silent", () => {

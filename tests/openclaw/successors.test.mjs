@@ -1,5 +1,6 @@
 // The adapter's parts on the stand-in for the next OpenClaw, without a gateway. Here the older names exist too.
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
@@ -96,4 +97,16 @@ test("on a host that cannot transform requests, a policy refuses chat messages a
   );
   assert.equal(hooks.before_tool_call().block, true);
   assert.match(sent[0], /has no api\.registerTextTransforms, and this plugin was built for OpenClaw/);
+});
+
+test("without OpenClaw's singletons and caches the plugin still loads, and refuses a turn with the reason", () => {
+  host.set({ lacks: ["global-singleton", "collection-runtime", "resolveGlobalDedupeCache"] });
+  const source = (file) => JSON.stringify(import.meta.resolve(`../../host-shim/openclaw/src/${file}`));
+  const script = `
+    await import(${source("index.ts")});
+    const { checkAttempt } = await import(${source("turn/refusals.ts")});
+    try { checkAttempt({}) } catch ({ userMessage }) { console.log(userMessage) }`;
+  const args = ["--import", import.meta.resolve("./next-host/preload.mjs"), "--input-type=module", "--eval", script];
+  const output = execFileSync(process.execPath, args, { encoding: "utf8", stdio: "pipe" });
+  assert.match(output, /⚠️ Copilot: Running or policing any turn is unavailable: .* plugin-sdk\/global-singleton/);
 });

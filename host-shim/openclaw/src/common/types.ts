@@ -10,6 +10,8 @@ export type Attempt = AgentHarnessAttemptParamsV2;
 export type BaseAttempt = Omit<Attempt, "hostCapabilities">;
 export type AttemptResult = Extract<Awaited<ReturnType<AgentHarnessV2["runAttempt"]>>, { terminal: unknown }>;
 export type Config = NonNullable<Attempt["config"]>;
+/** Names a chat's transcript. */
+export type Target = NonNullable<Attempt["sessionTarget"]>;
 export type Message = AttemptResult["messagesSnapshot"][number];
 export type AssistantMessage = NonNullable<AttemptResult["lastAssistant"]>;
 export type Tool = ReturnType<Attempt["hostCapabilities"]["bindToolSurface"]>[number];

@@ -2,7 +2,7 @@
 import { cacheFor } from "../common/cache.ts";
 import { BUILT_IN_RUNTIME } from "../common/ids.ts";
 import { findModelEntries } from "../common/model-choice.ts";
-import type { BaseAttempt, Config, PluginRuntime } from "../common/types.ts";
+import type { Config, PluginRuntime, Target } from "../common/types.ts";
 import { resolveModels } from "../routes/agent-models.ts";
 import { knownModel } from "../routes/call-settings.ts";
 import type { AgentModel } from "../routes/forecast.ts";
@@ -78,7 +78,7 @@ export async function predictRoute(
 export function transcriptOf(
   openclaw: PluginRuntime,
   { agentId, sessionId, sessionKey }: Record<"agentId" | "sessionId" | "sessionKey", string>,
-): NonNullable<BaseAttempt["sessionTarget"]> {
+): Target {
   const storePath = sessionsOf(openclaw).storePath(currentConfig().session?.store, { agentId });
   return { agentId, sessionId, sessionKey, storePath };
 }

@@ -1,5 +1,5 @@
 // Charges a `/btw` on OpenClaw's own runtime. It is no attempt, so only diagnostic events tell of it.
-import type { BaseAttempt } from "../common/types.ts";
+import type { Target } from "../common/types.ts";
 import { readHistory } from "../turn/transcript.ts";
 import { estimate, type PolicedTurn, type Usage } from "./policed-turn.ts";
 
@@ -8,11 +8,7 @@ export interface SideQuestion {
   end(reported?: Usage): Promise<void>;
 }
 
-export const followSideQuestion = (
-  turn: PolicedTurn,
-  chat: NonNullable<BaseAttempt["sessionTarget"]>,
-  question: string,
-): SideQuestion => ({
+export const followSideQuestion = (turn: PolicedTurn, chat: Target, question: string): SideQuestion => ({
   async end(reported) {
     const sent = async () => JSON.stringify(await readHistory(chat).catch(() => "")) + question;
     turn.charge(reported && reported.input + reported.cacheRead > 0 ? reported : estimate(await sent()));

@@ -1,7 +1,7 @@
 // Reads an MCP server's entry in OpenClaw's config.
 import { record, strings, text } from "../common/json.ts";
 import type { Config } from "../common/types.ts";
-import { isUnsafeVariable } from "./unsafe-env.ts";
+import { isUnsafeVariable } from "../common/unsafe-env.ts";
 
 const DEFAULT_CONNECTION_TIMEOUT_MS = 30_000;
 const DEFAULT_REQUEST_TIMEOUT_MS = 60_000;

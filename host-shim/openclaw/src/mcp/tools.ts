@@ -79,10 +79,8 @@ function defineTool(serverName: string, listed: ListedTool): Definition {
 
 /** The tools through which the model reads a server's resources and prompts. */
 function defineUtilities(server: McpServer): Definition[] {
-  const {
-    settings: { name: serverName },
-    catalog,
-  } = server;
+  const { settings, catalog } = server;
+  const serverName = settings.name;
   const define = (
     operation: Operation,
     label: string,

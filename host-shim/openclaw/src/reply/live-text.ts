@@ -28,6 +28,7 @@ const SILENT_TOKEN = "NO_REPLY";
 /** The words of a silent reply, which a model may wrap in quotes, emphasis or JSON. */
 const SILENT_OPENINGS = [SILENT_TOKEN, `ACTION${SILENT_TOKEN}`];
 const MAX_SILENT_OPENING = 40;
+const FENCE = /```|~~~/;
 const MEDIA_PREFIX = "media:";
 const PLAIN_MEDIA_LINE = /^media:[ \t]*(~?\/|\.\/|https:\/\/)\S+\s*$/i;
 /** Room for the longest message id that OpenClaw accepts in a reply tag. */
@@ -45,6 +46,8 @@ type Verdict = "text" | "undecided" | "directive" | "media" | "hidden" | "contex
 
 export class LiveText {
   #written = "";
+  /** The start of a line whose Markdown does not depend on what came before it. */
+  #parseFrom = 0;
   /** The last place that was found to be inside a fenced block. */
   #fencedAt?: number;
   #marker?: Marker;
@@ -95,15 +98,16 @@ export class LiveText {
     else this.#stopped = true;
   }
 
-  /** Asking OpenClaw costs a parse of the whole reply, so it is not asked again while a fence cannot have closed. */
+  /** OpenClaw's parser cannot resume, so it is given little text, and none while a fence cannot have closed. */
   #isInCode(at: number): boolean {
-    const before = this.#written.slice(0, at);
-    if (this.#fencedAt !== undefined && !/```|~~~/.test(before.slice(this.#fencedAt))) return true;
-    // Repeating the line's backticks closes a span that is still open.
-    const backticks = before.slice(before.lastIndexOf("\n") + 1).match(/`+/g) ?? [];
-    const regions = findCodeRegions(`${before}x ${backticks.join(" ")}`);
-    const code = regions.find(({ start, end }) => start <= at && at < end);
-    this.#fencedAt = code?.block && /^(```|~~~)/.test(before.slice(code.start)) ? at : undefined;
+    if (this.#fencedAt !== undefined && !FENCE.test(this.#written.slice(this.#fencedAt, at))) return true;
+    const before = this.#written.slice(this.#parseFrom, at);
+    const line = before.slice(before.lastIndexOf("\n") + 1);
+    // "x" stands for the marker. Repeating the line's backticks closes a span that is still open.
+    const regions = findCodeRegions(`${before}x ${line.match(/`+/g)?.join(" ") ?? ""}`);
+    const code = regions.find(({ start, end }) => start <= before.length && before.length < end);
+    this.#fencedAt = code?.block && before.slice(code.start).search(FENCE) === 0 ? at : undefined;
+    if (!code?.block && !/^\s/.test(line)) this.#parseFrom = at - line.length;
     return code !== undefined;
   }
 

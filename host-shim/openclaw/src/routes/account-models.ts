@@ -1,6 +1,6 @@
 // The models that an agent's GitHub account may use. OpenClaw asks for them before some turns, and a turn must not
 // wait for GitHub, so they are cached and refreshed in the background.
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { errorText, log } from "../common/log.ts";
 import type { Config } from "../common/types.ts";
@@ -28,9 +28,7 @@ const listings = singleton("account-models", () => new Map<string, Listing>());
 /** Gives none if the account cannot be asked. */
 export async function listAccountModels(shim: Shim, config: Config, agentId: string): Promise<ListedModel[]> {
   const route = await resolveSubscription(config, agentId);
-  const account = createHash("sha256")
-    .update(JSON.stringify([route, shim.followConfig()]))
-    .digest("hex");
+  const account = hash("sha256", JSON.stringify([route, shim.followConfig()]));
   const known = listings.get(agentId);
   // OpenClaw keeps the entries that it has, so their details are kept too until another account has answered.
   const listing: Listing = known?.account === account ? known : { account, models: known?.models ?? [], expiresAt: 0 };

@@ -12,12 +12,8 @@ export const isHttpRequest = ({ runId }: Pick<BaseAttempt, "runId">): boolean =>
 export function responseSchemaOf({ responseFormat }: StreamParams = {}): RunParams["responseSchema"] {
   if (responseFormat?.type !== "json_schema") return undefined;
   // Chat completions nests the schema's fields, and the Responses API does not.
-  const {
-    name = "response",
-    schema,
-    description,
-    strict,
-  } = (responseFormat.json_schema ?? responseFormat) as Partial<ResponseSchema>;
+  const fields = (responseFormat.json_schema ?? responseFormat) as Partial<ResponseSchema>;
+  const { name = "response", schema, description, strict } = fields;
   return schema ? { name, schema, description, strict } : undefined;
 }
 

@@ -6,7 +6,7 @@
 import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
 import { log, warnOnce } from "../common/log.ts";
 import type { Attempt } from "../common/types.ts";
-import { isUnsafeVariable } from "../mcp/unsafe-env.ts";
+import { isReservedVariable } from "../common/unsafe-env.ts";
 import { getRuntimeConfigSnapshot, loadSandbox } from "../sdk/exports.ts";
 import { singleton } from "../sdk/singleton.ts";
 
@@ -16,19 +16,6 @@ type Run = { agentId: string; resolveEnv(): Env };
 
 // The hook may be called on another copy of this module than the one that runs the turn.
 const runsBySession = singleton("skill-env", () => new Map<string, Run>());
-
-/** exec drops these as well as the unsafe ones, but without a word, and OpenClaw does not export the list. */
-const RESERVED = `
-  PATH HOME ZDOTDIR HISTFILE (MAN|GIT_)?PAGER (HTTPS?|ALL|NO)_PROXY (GH|GITHUB|GITLAB|NPM|NODE_AUTH)_TOKEN SSH_AUTH_SOCK
-  (AMQP|DATABASE|REDIS)_URL MONGODB_URI KUBECONFIG GOOGLE_APPLICATION_CREDENTIALS GRADLE_USER_HOME SYSTEMROOT WINDIR
-  AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY|(SECURITY|SESSION)_TOKEN|(CONFIG|SHARED_CREDENTIALS|WEB_IDENTITY_TOKEN)_FILE)
-  AZURE_(AUTH_LOCATION|CLIENT_ID|CLIENT_SECRET) DOCKER_(HOST|TLS_VERIFY|CERT_PATH|CONTEXT) SSL_CERT_(FILE|DIR)
-  NODE_(TLS_REJECT_UNAUTHORIZED|EXTRA_CA_CERTS) (REQUESTS|CURL)_CA_BUNDLE
-  (GIT_CONFIG|NPM_CONFIG|CARGO_REGISTRIES|TF_VAR)_.* RUSTUP_(DIST_.*|HOME|TOOLCHAIN|UPDATE_ROOT) XDG_.*_(HOME|DIRS)
-  XDG_RUNTIME_DIR
-`;
-const reserved = new RegExp(`^(${RESERVED.trim().split(/\s+/).join("|")})$`, "i");
-const isForbidden = (variable: string) => reserved.test(variable) || isUnsafeVariable(variable);
 
 function envOfSkill({ name, skillKey = name, primaryEnv, requiredEnv = [] }: Skill, attempt: Attempt): Env {
   // A gateway's snapshot has the secret references resolved. A one-shot command resolves them in the attempt's config.
@@ -48,7 +35,9 @@ function envOfSkill({ name, skillKey = name, primaryEnv, requiredEnv = [] }: Ski
   const { blocked } = loadSandbox().sanitizeEnvVars(wanted);
   const declared = [primaryEnv, ...requiredEnv];
   const undeclared = blocked.filter((variable) => !declared.includes(variable) || wanted[variable]?.includes("\0"));
-  const refused = Object.keys(wanted).filter((variable) => undeclared.includes(variable) || isForbidden(variable));
+  const refused = Object.keys(wanted).filter(
+    (variable) => undeclared.includes(variable) || isReservedVariable(variable),
+  );
   if (refused.length > 0) log.warn(`skill ${skillKey} may not set ${refused.join(", ")}`);
   return Object.fromEntries(Object.entries(wanted).filter(([variable, value]) => value && !refused.includes(variable)));
 }

@@ -4,7 +4,7 @@ import { randomUUID } from "node:crypto";
 import { HARNESS_ID } from "../common/ids.ts";
 import { bestEffort } from "../common/log.ts";
 import { metaOf } from "../common/messages.ts";
-import type { BaseAttempt, Message } from "../common/types.ts";
+import type { BaseAttempt, Message, Target } from "../common/types.ts";
 import { resolveModelNames } from "../routes/agent-models.ts";
 import { loadMemoryHost, SessionManager } from "../sdk/exports.ts";
 import type { RunAgent, SessionEntry, Sessions } from "../sdk/runtime.ts";
@@ -50,7 +50,7 @@ type Optional = (typeof INHERITED)[number] | "sandboxSessionKey" | "senderIsOwne
 type Chat = Run &
   Pick<BaseAttempt, Needed> &
   Partial<Pick<BaseAttempt, Optional | "contextTokenBudget">> & {
-    target: NonNullable<BaseAttempt["sessionTarget"]> & { agentId: string; sessionKey: string };
+    target: Target & { agentId: string; sessionKey: string };
     sandbox?: { workspaceAccess: string };
   };
 type Entry = NonNullable<SessionEntry>;

@@ -1,5 +1,5 @@
 // Names what a context engine assembled, so that the shim can tell whether the chat's thread still holds it.
-import { createHash } from "node:crypto";
+import { createHash, hash } from "node:crypto";
 import type { Message, Projection } from "../shim/protocol.ts";
 
 /** A thread that has missed more turns than this is replaced instead of caught up. */
@@ -27,10 +27,7 @@ export function wasRewritten(turn: Message[], transcript: Message[]): boolean {
 
 /** For an engine that wants its context given once, and the thread kept until it names another epoch. */
 export function projectOnce(assembled: Message[], engineId: string, epoch: string): Projection {
-  const id = createHash("sha256")
-    .update(JSON.stringify([engineId, epoch]))
-    .digest("hex");
-  return { id, messages: assembled };
+  return { id: hash("sha256", JSON.stringify([engineId, epoch])), messages: assembled };
 }
 
 /**
@@ -46,16 +43,16 @@ export function projectEachTurn(assembled: Message[], transcript: Message[]): Pr
     return !stored || essenceOf(stored) !== essence;
   });
 
-  const hash = createHash("sha256");
+  const digest = createHash("sha256");
   const idBefore = (at: number) =>
-    hash
+    digest
       .copy()
       .update(String(at + offset))
       .digest("hex");
   const continues = [];
   for (const [at, essence] of essences.entries()) {
     if (at > lastChanged && assembled[at]!.role === "user") continues.push(idBefore(at));
-    hash.update(essence);
+    digest.update(essence);
   }
   return { id: idBefore(assembled.length), continues: continues.slice(-MAX_MISSED_TURNS), messages: assembled };
 }

@@ -62,34 +62,6 @@ class TextCutter {
   }
 }
 
-/** Passes on a turn's events until a reply reaches a limit. */
-class LimitedEvents {
-  /** The reply that reached a limit. */
-  cut?: { text: string; stopReason: StopReason };
-  readonly #limits: Limits;
-  readonly #forward: (event: EventParams) => void;
-  #current?: { messageId: string; cutter: TextCutter };
-
-  constructor(limits: Limits, forward: (event: EventParams) => void) {
-    this.#limits = limits;
-    this.#forward = forward;
-  }
-
-  add(event: EventParams): void {
-    if (this.cut) return;
-    if (event.type === "retract") this.#current = undefined;
-    if (event.type !== "text" && event.type !== "message") return this.#forward(event);
-
-    const { runId, messageId } = event;
-    if (this.#current?.messageId !== messageId) this.#current = { messageId, cutter: new TextCutter(this.#limits) };
-    const { cutter } = this.#current;
-    const delta = event.type === "text" ? cutter.add(event.delta) : cutter.finish();
-    if (delta) this.#forward({ type: "text", runId, messageId, delta });
-    if (cutter.stopReason) this.cut = { text: cutter.text, stopReason: cutter.stopReason };
-    else if (event.type === "message") this.#forward(event);
-  }
-}
-
 /** Makes the call to the shim through `send`, and aborts it once a reply has reached the client's limit. */
 export async function sendWithinLimits(
   attempt: Pick<BaseAttempt, "runId" | "provider" | "streamParams">,
@@ -102,12 +74,26 @@ export async function sendWithinLimits(
   if (!isLimited) return send(handlers, signal);
 
   const reached = new AbortController();
-  const events = new LimitedEvents({ maxTokens, stop }, (event) => handlers["attempt/event"]?.(event));
+  let current: { messageId: string; cutter: TextCutter } | undefined;
+  /** The reply that reached a limit. */
+  let cut: { text: string; stopReason: StopReason } | undefined;
+  const forward = (event: EventParams) => handlers["attempt/event"]?.(event);
   const limited: Handlers = {
     ...handlers,
     "attempt/event": (event) => {
-      events.add(event);
-      if (events.cut) reached.abort();
+      if (cut) return;
+      if (event.type === "retract") current = undefined;
+      if (event.type !== "text" && event.type !== "message") return forward(event);
+
+      const { runId, messageId } = event;
+      if (current?.messageId !== messageId) current = { messageId, cutter: new TextCutter({ maxTokens, stop }) };
+      const { cutter } = current;
+      const delta = event.type === "text" ? cutter.add(event.delta) : cutter.finish();
+      if (delta) forward({ type: "text", runId, messageId, delta });
+      if (cutter.stopReason) {
+        cut = { text: cutter.text, stopReason: cutter.stopReason };
+        reached.abort();
+      } else if (event.type === "message") forward(event);
     },
     // The abort may arrive after the runtime has asked for the tools that a cut reply goes on to call.
     "tool/call": async (call) => {
@@ -116,5 +102,5 @@ export async function sendWithinLimits(
     },
   };
   const outcome = await send(limited, AbortSignal.any([signal, reached.signal]));
-  return events.cut && !signal.aborted ? { status: "ok", ...events.cut, usage: outcome.usage } : outcome;
+  return cut && !signal.aborted ? { status: "ok", ...cut, usage: outcome.usage } : outcome;
 }

@@ -3,7 +3,7 @@ import { remember } from "../common/cache.ts";
 import { bestEffort } from "../common/log.ts";
 import { holdsSecret } from "../common/masking.ts";
 import { callsTools, metaOf } from "../common/messages.ts";
-import type { BaseAttempt, Message } from "../common/types.ts";
+import type { BaseAttempt, Message, Target } from "../common/types.ts";
 import { prepareMessage } from "../reply/message.ts";
 import {
   appendSessionTranscriptMessagesByIdentity,
@@ -27,7 +27,6 @@ const BLOCKED_KEY_PREFIX = "copilot-veto:";
 
 /** The protocol does not look inside a message, but the component writes OpenClaw's. */
 type Entry = TranscriptAppend["entries"][number] & { message: Message };
-type Target = NonNullable<BaseAttempt["sessionTarget"]>;
 type WriteOptions = Partial<
   Pick<BaseAttempt, "sessionTarget" | "config" | "model" | "runId" | "prepareAssistantTranscriptMessage">
 >;

@@ -1,10 +1,8 @@
 // Takes a refused prompt out of what any runtime gives a model. OpenClaw stores a prompt before a plugin can refuse it.
 import { errorText, log } from "../common/log.ts";
-import type { BaseAttempt, Message } from "../common/types.ts";
+import type { Message, Target } from "../common/types.ts";
 import { singleton } from "../sdk/singleton.ts";
 import { rewritesAtOnce, startBranch } from "../sdk/successors.ts";
-
-type Target = NonNullable<BaseAttempt["sessionTarget"]>;
 
 interface Withdrawal {
   sessionKey?: string;

@@ -1,7 +1,9 @@
-// The variables that OpenClaw 2026.9.6 keeps from an MCP server, because they make a program load or run other code.
-// Its SDK does not export the list.
-const PREFIXES = ["BASH_FUNC_", "DYLD_", "LD_"];
-const NAMES = `
+// The variables that OpenClaw keeps from a program. Its SDK exports neither list, so
+// tests/openclaw/unsafe-env.test.mjs holds both to OpenClaw's own.
+
+/** These make a program load or run other code. */
+const UNSAFE = `
+  BASH_FUNC_.* DYLD_.* LD_.*
   ANSIBLE_CALLBACK_PLUGINS ANSIBLE_COLLECTIONS_PATH ANSIBLE_CONFIG ANSIBLE_CONNECTION_PLUGINS ANSIBLE_FILTER_PLUGINS
   ANSIBLE_INVENTORY_PLUGINS ANSIBLE_LIBRARY ANSIBLE_LOOKUP_PLUGINS ANSIBLE_MODULE_UTILS ANSIBLE_REMOTE_TEMP
   ANSIBLE_ROLES_PATH ANSIBLE_STRATEGY_PLUGINS ANT_OPTS AWS_CONTAINER_CREDENTIALS_FULL_URI
@@ -27,9 +29,23 @@ const NAMES = `
   SVN_EDITOR SVN_SSH TCLLIBPATH TF_CLI_CONFIG_FILE TF_PLUGIN_CACHE_DIR UV_DEFAULT_INDEX UV_EXTRA_INDEX_URL UV_INDEX
   UV_INDEX_URL UV_PYTHON VAGRANT_VAGRANTFILE VIMINIT VIRTUAL_ENV VISUAL WGETRC YARN_RC_FILENAME _JAVA_OPTIONS
 `;
-const names = new Set(NAMES.trim().split(/\s+/));
+/** The exec tool drops these too, and without a word. */
+const RESERVED = `
+  PATH HOME ZDOTDIR HISTFILE (MAN|GIT_)?PAGER (HTTPS?|ALL|NO)_PROXY (GH|GITHUB|GITLAB|NPM|NODE_AUTH)_TOKEN SSH_AUTH_SOCK
+  (AMQP|DATABASE|REDIS)_URL MONGODB_URI KUBECONFIG GOOGLE_APPLICATION_CREDENTIALS GRADLE_USER_HOME SYSTEMROOT WINDIR
+  AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY|(SECURITY|SESSION)_TOKEN|(CONFIG|SHARED_CREDENTIALS|WEB_IDENTITY_TOKEN)_FILE)
+  AZURE_(AUTH_LOCATION|CLIENT_ID|CLIENT_SECRET) DOCKER_(HOST|TLS_VERIFY|CERT_PATH|CONTEXT) SSL_CERT_(FILE|DIR)
+  NODE_(TLS_REJECT_UNAUTHORIZED|EXTRA_CA_CERTS) (REQUESTS|CURL)_CA_BUNDLE
+  (GIT_CONFIG|NPM_CONFIG|CARGO_REGISTRIES|TF_VAR)_.* RUSTUP_(DIST_.*|HOME|TOOLCHAIN|UPDATE_ROOT) XDG_.*_(HOME|DIRS)
+  XDG_RUNTIME_DIR CARGO_TARGET_.+_(LINKER|RUNNER)
+`;
 
-export function isUnsafeVariable(name: string): boolean {
-  const upper = name.trim().toUpperCase();
-  return names.has(upper) || PREFIXES.some((prefix) => upper.startsWith(prefix));
+function matcherOf(patterns: string): (name: string) => boolean {
+  const pattern = new RegExp(`^(${patterns.trim().split(/\s+/).join("|")})$`, "s");
+  return (name) => pattern.test(name.trim().toUpperCase());
 }
+
+/** For an MCP server. */
+export const isUnsafeVariable = matcherOf(UNSAFE);
+/** For a skill's commands. */
+export const isReservedVariable = matcherOf(UNSAFE + RESERVED);
