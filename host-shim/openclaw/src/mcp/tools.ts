@@ -1,10 +1,11 @@
-// Builds OpenClaw tools from the lists of MCP servers. Tool policies name them, so the names must be OpenClaw's own.
+// Builds OpenClaw tools from the lists of MCP servers. Tool rules name them, so the names must be OpenClaw's own.
+import { record } from "../common/json.ts";
 import type { Tool } from "../common/types.ts";
 import type { Connection } from "./connection.ts";
 import type { ListedTool } from "./listing.ts";
 import { fromJson, fromPrompt, fromToolCall, type Answer } from "./results.ts";
 import type { McpServer } from "./server.ts";
-import { record, type ServerSettings } from "./settings.ts";
+import type { ServerSettings } from "./settings.ts";
 
 const MAX_NAME_CHARS = 64;
 const MAX_DESCRIPTION_CHARS = 1_200;
@@ -78,10 +79,8 @@ function defineTool(serverName: string, listed: ListedTool): Definition {
 
 /** The tools through which the model reads a server's resources and prompts. */
 function defineUtilities(server: McpServer): Definition[] {
-  const {
-    settings: { name: serverName },
-    catalog,
-  } = server;
+  const { settings, catalog } = server;
+  const serverName = settings.name;
   const define = (
     operation: Operation,
     label: string,

@@ -1,10 +1,8 @@
 // Helpers for writing prompt text.
+import { CONTEXT_BEGIN, CONTEXT_END } from "../common/ids.ts";
 
 /** A piece of a prompt. Any falsy value leaves it out, so that it can be written as `condition && text`. */
 export type Part = string | false | undefined;
-
-export const CONTEXT_BEGIN = "<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>";
-export const CONTEXT_END = "<<<END_OPENCLAW_INTERNAL_CONTEXT>>>";
 
 const present = (parts: Part[]): string[] => parts.flatMap((part) => (part && part.trim()) || []);
 
@@ -30,5 +28,5 @@ export const escapeMarkers = (text: string): string =>
     .replaceAll(CONTEXT_BEGIN, "[[OPENCLAW_INTERNAL_CONTEXT_BEGIN]]")
     .replaceAll(CONTEXT_END, "[[OPENCLAW_INTERNAL_CONTEXT_END]]");
 
-/** Keeps other text from passing for a chat's or a message's heading. OpenClaw's own mark is no heading, and stays. */
+/** Keeps other text from passing for a chat's or a message's heading. OpenClaw's own tag is no heading, and stays. */
 export const escapeHeadings = (text: string): string => text.replace(/⟦(?!openclaw:ctx⟧)/g, "[");

@@ -1,10 +1,10 @@
 // The models that an agent's GitHub account may use. OpenClaw asks for them before some turns, and a turn must not
 // wait for GitHub, so they are cached and refreshed in the background.
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { errorText, log } from "../common/log.ts";
-import { processWide } from "../common/process-wide.ts";
 import type { Config } from "../common/types.ts";
+import { singleton } from "../sdk/singleton.ts";
 import type { ListedModel } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
 import { resolveSubscription } from "./route.ts";
@@ -23,16 +23,14 @@ interface Listing {
 }
 
 // OpenClaw may ask one copy of the plugin for the catalog, and run the turn on another.
-const listings = processWide("account-models", () => new Map<string, Listing>());
+const listings = singleton("account-models", () => new Map<string, Listing>());
 
 /** Gives none if the account cannot be asked. */
 export async function listAccountModels(shim: Shim, config: Config, agentId: string): Promise<ListedModel[]> {
   const route = await resolveSubscription(config, agentId);
-  const account = createHash("sha256")
-    .update(JSON.stringify([route, shim.followConfig()]))
-    .digest("hex");
+  const account = hash("sha256", JSON.stringify([route, shim.followConfig()]));
   const known = listings.get(agentId);
-  // OpenClaw keeps the entries that it has, so their facts are kept too until another account has answered.
+  // OpenClaw keeps the entries that it has, so their details are kept too until another account has answered.
   const listing: Listing = known?.account === account ? known : { account, models: known?.models ?? [], expiresAt: 0 };
   listings.set(agentId, listing);
   if (listing.expiresAt <= Date.now()) {

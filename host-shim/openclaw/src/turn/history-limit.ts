@@ -1,5 +1,6 @@
 // Applies a channel's `historyLimit` and `dmHistoryLimit`. OpenClaw exports neither its look-up nor its window, so
 // tests/openclaw/history-limit.test.mjs holds both to the built-in runtime's.
+import { textsOf } from "../common/messages.ts";
 import type { BaseAttempt, Message } from "../common/types.ts";
 import { textOf } from "../reply/message.ts";
 import {
@@ -29,7 +30,7 @@ export interface Window {
   start?: string;
 }
 
-/** OpenClaw's mark on the messages that it carries over a reset. */
+/** OpenClaw sets this on the messages that it carries over a reset. */
 const PRELUDE = Symbol.for("openclaw.sessionHistoryPrelude");
 /** What the transcript holds in place of the prompt of a heartbeat, or of another wake-up. */
 const WAKE_UP = /^\[OpenClaw (?:heartbeat poll|exec completion|cron wake|session event)\]/;
@@ -78,7 +79,7 @@ export function historyLimitOf(chat: Chat): number | undefined {
 }
 
 /**
- * A memory flush runs under a key of its own, and names its chat only as the session whose tool policy applies. For a
+ * A memory flush runs under a key of its own, and names its chat only as the session whose tool rules apply. For a
  * shared main session, which has no limit, that is a key under which nothing is stored.
  */
 export async function historyLimitOfTurn(attempt: BaseAttempt, agentId: string, sessions: () => Sessions) {
@@ -89,9 +90,8 @@ export async function historyLimitOfTurn(attempt: BaseAttempt, agentId: string, 
 }
 
 /** The built-in runtime drops a wake-up that came to nothing before it counts. */
-function isIdleWakeUp({ content }: Message & { role: "user" }, reply?: Message): boolean {
-  const asked = typeof content === "string" ? content : content.find((block) => block.type === "text")?.text;
-  if (reply?.role !== "assistant" || !WAKE_UP.test(asked ?? "")) return false;
+function isIdleWakeUp(prompt: Message, reply?: Message): boolean {
+  if (reply?.role !== "assistant" || !WAKE_UP.test(textsOf(prompt)[0] ?? "")) return false;
   return isSilentReplyText(textOf(reply)) || isSilentReplyText(textOf(reply), HEARTBEAT_TOKEN);
 }
 

@@ -1,7 +1,9 @@
 // Reads and writes OpenClaw's transcript of a chat.
+import { remember } from "../common/cache.ts";
 import { bestEffort } from "../common/log.ts";
 import { holdsSecret } from "../common/masking.ts";
-import type { BaseAttempt, Message } from "../common/types.ts";
+import { callsTools, metaOf } from "../common/messages.ts";
+import type { BaseAttempt, Message, Target } from "../common/types.ts";
 import { prepareMessage } from "../reply/message.ts";
 import {
   appendSessionTranscriptMessagesByIdentity,
@@ -25,7 +27,6 @@ const BLOCKED_KEY_PREFIX = "copilot-veto:";
 
 /** The protocol does not look inside a message, but the component writes OpenClaw's. */
 type Entry = TranscriptAppend["entries"][number] & { message: Message };
-type Target = NonNullable<BaseAttempt["sessionTarget"]>;
 type WriteOptions = Partial<
   Pick<BaseAttempt, "sessionTarget" | "config" | "model" | "runId" | "prepareAssistantTranscriptMessage">
 >;
@@ -63,7 +64,7 @@ async function store(
     });
     // A call without its results, or the reverse, would break a later replay by the built-in runtime.
     if (!message) return [];
-    const meta = runId && { __openclaw: { ...(message as { __openclaw?: object }).__openclaw, runId } };
+    const meta = runId && { __openclaw: { ...metaOf(message), runId } };
     messages.push({ message: { ...message, ...meta, idempotencyKey: entry.key }, idempotencyLookup: "scan" as const });
   }
   const stored = await appendSessionTranscriptMessagesByIdentity({ ...sessionTarget, config, messages });
@@ -89,8 +90,7 @@ function noneIfUnavailable(error: unknown): Message[] {
   throw error;
 }
 
-const isPlainReply = (message: Message) =>
-  message.role === "assistant" && !message.content.some(({ type }) => type === "toolCall");
+const isPlainReply = (message: Message) => message.role === "assistant" && !callsTools(message);
 
 const isBlockedMarker = (message?: object) => keyOf(message)?.startsWith(BLOCKED_KEY_PREFIX) === true;
 
@@ -295,10 +295,9 @@ export class Transcript {
 
   #updateCache(entryId: string | undefined, key: string) {
     const { sessionId } = this.#attempt;
-    recentCache.delete(sessionId);
-    if (!entryId || this.storageParams.ephemeral) return;
-    recentCache.set(sessionId, { entryId, key, messages: this.#recentMessages.slice(-RECENT_MESSAGES) });
-    if (recentCache.size > MAX_CACHED_CHATS) recentCache.delete(recentCache.keys().next().value!);
+    if (!entryId || this.storageParams.ephemeral) return clearRecentCache(sessionId);
+    const messages = this.#recentMessages.slice(-RECENT_MESSAGES);
+    remember(recentCache, sessionId, { entryId, key, messages }, MAX_CACHED_CHATS);
   }
 
   #readWindow(): Promise<Window> {
