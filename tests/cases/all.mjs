@@ -2,9 +2,9 @@
 import account from "./account.mjs";
 import errors from "./errors.mjs";
 import headers from "./headers.mjs";
+import provider from "./provider.mjs";
 import recovery from "./recovery.mjs";
 import results from "./results.mjs";
-import shaping from "./shaping.mjs";
 import staleness from "./staleness.mjs";
 import threads from "./threads.mjs";
 import tools from "./tools.mjs";
@@ -20,7 +20,7 @@ export const cases = [
   staleness,
   turn,
   usage,
-  shaping,
+  provider,
   recovery,
   errors,
 ].flat();

@@ -31,11 +31,9 @@ pub fn shape(body: &mut Body, model: &Model, options: &Options, fields: &Fields)
             *tokens = budget.into();
         }
     }
+    let is_eager = options.compat("supportsEagerToolInputStreaming") == true;
     for tool in &mut body.tools {
-        tool.fields.keep(&["name"]);
-        if options.compat("supportsEagerToolInputStreaming") == true {
-            tool.fields.set("eager_input_streaming", true);
-        }
+        (tool.r#type, tool.strict, tool.eager_input_streaming) = (None, None, is_eager);
     }
     body.fields.items("system").for_each(remove_cache_breakpoints);
     body.fields.items("messages").for_each(remove_cache_breakpoints);
@@ -67,8 +65,8 @@ fn add_cache_breakpoints(Body { fields, tools }: &mut Body, options: &Options) {
     add(fields.blocks("system").next_back());
     let prompt = fields.items("messages").rfind(|message| message["role"] == "user");
     add(prompt.and_then(|prompt| prompt.blocks("content").next_back()));
-    if options.compat("supportsCacheControlOnTools") != false {
-        add(tools.last_mut().map(|tool| &mut tool.fields));
+    if let Some(tool) = tools.last_mut().filter(|_| options.compat("supportsCacheControlOnTools") != false) {
+        tool.cache_control = breakpoint;
     }
 }
 

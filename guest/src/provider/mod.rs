@@ -56,7 +56,7 @@ impl GuestCall for Call {
 
     fn request(&self, Request { headers, body }: Request, held_bytes: u64) -> Result<Request, Failure> {
         let unreadable = |error| Failure::new(ErrorCode::RuntimeError, format!("cannot read a model call: {error}"));
-        let mut body: Body = serde_json::from_str(&body).map_err(unreadable)?;
+        let mut body = Body::parse(body).map_err(unreadable)?;
         self.streams.set(body.fields["stream"] == true);
         request::shape(&mut body, held_bytes, &self.setup, &self.options);
         if body.allows_tool_calls() {

@@ -9,9 +9,8 @@ use crate::options::Options;
 pub fn shape(Body { fields, tools }: &mut Body, options: &Options) {
     fields.keep(&["model", "instructions", "input", "tool_choice", "stream"]);
     fields.items("input").for_each(shape_item);
-    let is_strict_refused = options.compat("supportsStrictMode") == false;
-    for tool in tools {
-        tool.fields.keep(if is_strict_refused { &["type", "name"] } else { &["type", "name", "strict"] });
+    if options.compat("supportsStrictMode") == false {
+        tools.iter_mut().for_each(|tool| tool.strict = None);
     }
     if options.compat("supportsInstructions") == false
         && let instructions @ Value::String(_) = fields.remove("instructions")

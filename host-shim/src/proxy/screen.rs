@@ -3,12 +3,17 @@
 //! Providers quote a rejected key, so all that may be an error is redacted. A reply is not, because a model's text may
 //! happen to contain a header's value.
 
+use std::borrow::Cow;
+
+use memchr::memmem;
 use serde_json::{Deserializer, Value};
 
 use super::tally::Tally;
 use crate::json;
 use crate::secrets::Redactor;
 
+const USAGE: &str = r#""usage""#;
+const FAILED: &str = r#""response.failed""#;
 /// A reply that is not streamed has one of these fields, in any dialect.
 const REPLY_FIELDS: [&str; 3] = [r#""choices""#, r#""content""#, r#""output""#];
 
@@ -30,32 +35,30 @@ impl Screen {
         Self { redactor, tally, has_replied: false }
     }
 
-    pub fn events(&mut self, batch: &str) -> String {
+    pub fn events<'a>(&mut self, batch: &'a str) -> Cow<'a, str> {
+        let may_fail = ["error", FAILED, "\n{"].iter().any(|sign| batch.contains(sign)) || batch.starts_with('{');
+        if !may_fail && !has_value(batch, USAGE) {
+            self.note_reply(batch);
+            return batch.into();
+        }
         let (mut screened, mut start) = (String::with_capacity(batch.len()), 0);
         for end in event_ends(batch.as_bytes()).chain([batch.len()]) {
             let event = &batch[std::mem::replace(&mut start, end)..end];
-            let field = |name| event.lines().filter_map(move |line| line.strip_prefix(name)).map(str::trim);
-            if has_value(event, r#""usage""#) {
-                self.count(&field("data:").collect::<String>());
+            if has_value(event, USAGE) {
+                self.count(&field(event, "data:").collect::<String>());
             }
-            let is_error = event.trim_start().starts_with('{')
-                || holds_error(event)
-                || event.contains("error")
-                    && (field("error:").next().is_some() || field("event:").any(|it| it == "error"));
-            if !is_error && field("data:").next().is_some_and(|data| data.starts_with('{')) {
-                if !std::mem::replace(&mut self.has_replied, true) {
-                    self.tally.confirm();
-                }
-                screened.push_str(event);
-            } else {
+            if may_fail && is_error_event(event) {
                 // An error in place of an answer is a refusal, whatever its status.
-                if is_error && !self.has_replied {
+                if !self.has_replied {
                     self.tally.take();
                 }
                 screened.push_str(&self.redact(event));
+            } else {
+                self.note_reply(event);
+                screened.push_str(event);
             }
         }
-        screened
+        screened.into()
     }
 
     /// Screens an answer that has a success status and is not a stream.
@@ -83,17 +86,37 @@ impl Screen {
         self.redactor.redact(text)
     }
 
+    fn note_reply(&mut self, events: &str) {
+        if !self.has_replied && field(events, "data:").any(|data| data.starts_with('{')) {
+            self.has_replied = true;
+            self.tally.confirm();
+        }
+    }
+
     fn count(&self, json: &str) {
         self.tally.record(&serde_json::from_str(json).unwrap_or_default());
     }
 }
 
+fn field<'a>(event: &'a str, name: &'static str) -> impl Iterator<Item = &'a str> {
+    event.lines().filter_map(move |line| line.strip_prefix(name)).map(str::trim)
+}
+
+/// Some servers write an error as a field of its own, or as bare JSON.
+fn is_error_event(event: &str) -> bool {
+    holds_error(event)
+        || event.trim_start().starts_with('{')
+        || field(event, "error:").next().is_some()
+        || field(event, "event:").any(|name| name == "error")
+}
+
 fn holds_error(json: &str) -> bool {
-    has_value(json, r#""error""#) || json.contains(r#""response.failed""#)
+    has_value(json, r#""error""#) || json.contains(FAILED)
 }
 
 /// Whether this quoted word is a value, or the name of a field that is not null. A model's text cannot look like
 /// either unless it is that one word, because its quotes are escaped.
 fn has_value(json: &str, word: &str) -> bool {
-    json.contains(word) && json.split(word).skip(1).any(|rest| !rest.trim_start_matches([':', ' ']).starts_with("null"))
+    let is_null = |at: usize| json[at + word.len()..].trim_start_matches([':', ' ']).starts_with("null");
+    json.contains(word) && !memmem::find_iter(json.as_bytes(), word).all(is_null)
 }

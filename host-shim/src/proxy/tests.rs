@@ -1,4 +1,5 @@
-//! The proxy between an HTTP client, which plays the runtime, and a provider on loopback that each test scripts.
+//! The proxy between an HTTP client, which plays the runtime, and a provider on loopback that each test scripts. A
+//! stand-in plays the guest.
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
@@ -8,13 +9,14 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::{FutureExt, stream};
-use http_body_util::StreamBody;
-use hyper::body::Frame;
+use http_body_util::{BodyExt, StreamBody};
+use hyper::body::{Frame, Incoming};
 use hyper::header::HeaderMap;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{Method, Request, StatusCode};
 use hyper_util::rt::TokioIo;
+use parking_lot::Mutex;
 use reqwest::Response;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
@@ -25,11 +27,14 @@ use url::Url;
 use uuid::Uuid;
 
 use super::dialer::Dialer;
-use super::{Backend, OpenRoute, Proxy, Rules, Upstream};
+use super::{Backend, Endpoint, OpenRoute, Proxy, Upstream};
+use crate::component::{Translator, Translators};
 use crate::config::Origin;
 use crate::failure::{ErrorCode, Failure};
+use crate::protocol::Totals;
 use crate::secrets::Secret;
-use crate::wit::byok::{Dialect, KeyHeader, Route};
+use crate::wit::byok::KeyHeader;
+use crate::wit::provider;
 
 const KEY: &str = "sk-provider-key";
 const EVENT: &str = "data: {}\n\n";
@@ -41,6 +46,7 @@ const LONG_SILENCE: Duration = Duration::from_secs(301);
 /// A request that has reached the provider and awaits its answer.
 struct ProviderCall {
     headers: HeaderMap,
+    body: Bytes,
     response: oneshot::Sender<hyper::Response<mpsc::UnboundedReceiver<Bytes>>>,
 }
 
@@ -60,14 +66,19 @@ async fn start_provider() -> (Url, mpsc::UnboundedReceiver<ProviderCall>) {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.unwrap();
     let url = format!("http://{}/chat", listener.local_addr().unwrap()).parse().unwrap();
     let (calls, received) = mpsc::unbounded_channel();
-    let service = service_fn(move |request: Request<_>| {
-        let (response, responded) = oneshot::channel();
-        calls.send(ProviderCall { headers: request.headers().clone(), response }).unwrap();
+    let service = service_fn(move |request: Request<Incoming>| {
+        let (calls, (head, body)) = (calls.clone(), request.into_parts());
         let frames = |mut chunks: mpsc::UnboundedReceiver<Bytes>| {
             let frame = |chunk| Ok::<_, Infallible>(Frame::data(chunk));
             StreamBody::new(stream::poll_fn(move |context| chunks.poll_recv(context).map(|next| next.map(frame))))
         };
-        async move { responded.await.map(|response| response.map(frames)) }
+        async move {
+            let (response, responded) = oneshot::channel();
+            calls
+                .send(ProviderCall { headers: head.headers, body: body.collect().await.unwrap().to_bytes(), response })
+                .unwrap();
+            responded.await.map(|response| response.map(frames))
+        }
     });
     tokio::spawn(async move {
         while let Ok((socket, _)) = listener.accept().await {
@@ -85,7 +96,43 @@ async fn client_for(url: &Url) -> reqwest::Client {
     spawn_blocking(move || dialer.client(&url).now_or_never().unwrap().unwrap()).await.unwrap()
 }
 
+/// Passes answers on as they are, and records all that it is shown.
+#[derive(Clone)]
+struct FakeGuest {
+    edit: fn(&mut provider::Request),
+    shown: Arc<Mutex<String>>,
+}
+
+impl FakeGuest {
+    fn read(&self, text: &str) -> String {
+        self.shown.lock().push_str(text);
+        text.to_owned()
+    }
+}
+
+impl Translator for FakeGuest {
+    fn request(&mut self, request: &provider::Request, _: u64) -> Result<provider::Request, Failure> {
+        self.read(&format!("{request:?}"));
+        let mut request = request.clone();
+        (self.edit)(&mut request);
+        Ok(request)
+    }
+
+    fn events(&mut self, batch: &str) -> Result<Result<provider::Output, String>, Failure> {
+        Ok(Ok(provider::Output { body: self.read(batch), is_complete: true, reached_output_limit: false }))
+    }
+
+    fn answer(&mut self, body: &str) -> Result<Result<provider::Output, String>, Failure> {
+        self.events(body)
+    }
+
+    fn error(&mut self, _: u16, body: &str) -> Result<String, Failure> {
+        Ok(self.read(body))
+    }
+}
+
 struct Fixture {
+    shown_to_guest: Arc<Mutex<String>>,
     proxy: Arc<Proxy>,
     upstream: Arc<Upstream>,
     provider_calls: mpsc::UnboundedReceiver<ProviderCall>,
@@ -94,22 +141,28 @@ struct Fixture {
 
 impl Fixture {
     async fn new() -> Self {
+        Self::editing_requests(|_| {}).await
+    }
+
+    async fn editing_requests(edit: fn(&mut provider::Request)) -> Self {
         let (url, provider_calls) = start_provider().await;
         let client = client_for(&url).await;
-        let route = Route {
-            dialect: Dialect::Completions,
-            url: url.to_string(),
-            key_header: KeyHeader::Bearer,
-            prompt_limit: None,
-            output_limit: None,
-        };
         let key = Secret::new(KEY);
-        let redactor = [&key].into_iter().collect();
-        let upstream = Upstream::new(client.clone(), url, &route, Some(&key), &BTreeMap::new(), redactor).unwrap();
-        let mut rules = Rules::default();
-        rules.timeout = Some(PROVIDER_TIMEOUT);
-        let upstream = Arc::new(upstream.shaped_by(rules));
-        Self { proxy: Proxy::start().await.unwrap(), upstream, provider_calls, client }
+        let headers =
+            BTreeMap::from([("x-team".to_owned(), Some(Secret::new("red"))), ("x-withheld".to_owned(), None)]);
+        let endpoint = Endpoint {
+            client: client.clone(),
+            url,
+            key: Some(&key),
+            key_header: KeyHeader::Bearer,
+            headers: &headers,
+            timeout: Some(PROVIDER_TIMEOUT),
+        };
+        let guest = FakeGuest { edit, shown: Arc::default() };
+        let shown_to_guest = guest.shown.clone();
+        let translators: Translators = Box::new(move |_| Ok(Box::new(guest.clone())));
+        let upstream = Arc::new(Upstream::new(endpoint, [&key].into_iter().collect(), translators).unwrap());
+        Self { shown_to_guest, proxy: Proxy::start().await.unwrap(), upstream, provider_calls, client }
     }
 
     fn open(&self) -> OpenRoute {
@@ -191,6 +244,7 @@ async fn the_provider_gets_its_key_in_place_of_the_routes_secret() {
         let (call, response) = fixture.forward(fixture.request(Method::POST, &route).header(name, value)).await;
         assert_eq!(call.headers["authorization"], format!("Bearer {KEY}"));
         assert!(!call.headers.values().any(|value| value.to_str().unwrap().contains(&secret)));
+        assert!(!fixture.shown_to_guest.lock().contains(&secret));
         call.respond(StatusCode::OK, "{}");
         assert_eq!(response.await.unwrap().status(), StatusCode::OK);
     }
@@ -283,20 +337,110 @@ async fn a_redirect_is_not_followed_and_ends_the_turn() {
 }
 
 #[tokio::test]
-async fn a_providers_error_keeps_its_status_and_loses_the_key_and_all_past_64_kib() {
+async fn a_providers_error_keeps_its_status_and_loses_the_key() {
     let mut fixture = Fixture::new().await;
     let route = fixture.open();
-    let longest = "x".repeat(64 << 10);
-    for (sent, passed_on) in [
-        (format!("bad key {KEY}"), "bad key [redacted]"),
-        (longest.clone(), &longest),
-        (format!("{longest}y"), &longest),
+    let response = fixture.exchange(&route, StatusCode::UNAUTHORIZED, format!("bad key {KEY}")).await;
+    assert_eq!(response.status(), StatusCode::UNAUTHORIZED);
+    let body: Value = serde_json::from_slice(&response.bytes().await.unwrap()).unwrap();
+    assert_eq!(body, json!({ "error": { "message": "bad key [redacted]" } }));
+}
+
+#[tokio::test]
+async fn the_guest_is_shown_no_error_with_the_key_in_it_and_a_reply_as_it_came() {
+    let mut fixture = Fixture::new().await;
+    let route = fixture.open();
+    let mut shown = async |status, answer: &str| {
+        fixture.exchange(&route, status, answer.replace("KEY", KEY)).await.bytes().await.unwrap();
+        std::mem::take(&mut *fixture.shown_to_guest.lock())
+    };
+    assert!(shown(StatusCode::UNAUTHORIZED, "KEY").await.ends_with("[redacted]"));
+    for error in [
+        "KEY",
+        r#"{"status":"KEY"}"#,
+        r#"{"choices":[{"error":{"message":"KEY"}}]}"#,
+        r#"{"error":{"raw":"\\u0073k-provider-key"}}"#,
+        r#"data: {"error": "KEY"}"#,
+        r#"data: {"object":"error","message":"KEY"}"#,
+        r#"data: {"type":"response.failed","message":"KEY"}"#,
+        "event: error\ndata: {\"message\":\"KEY\"}",
+        "data: {}\n\nerror: KEY",
+        "data: {}\n\n{\"message\":\"KEY\"}",
     ] {
-        let response = fixture.exchange(&route, StatusCode::UNAUTHORIZED, sent).await;
-        assert_eq!(response.status(), StatusCode::UNAUTHORIZED);
-        let body: Value = serde_json::from_slice(&response.bytes().await.unwrap()).unwrap();
-        assert!(body == json!({ "error": { "message": passed_on } }));
+        let shown = shown(StatusCode::OK, error).await;
+        assert!(shown.contains("[redacted]") && !shown.contains("provider-key"), "{shown}");
     }
+    for reply in [r#"data: {"error":null,"delta":"an \"error\": KEY"}"#, r#"{"content":"an error: KEY"}"#] {
+        assert!(shown(StatusCode::OK, reply).await.contains(KEY), "{reply}");
+    }
+}
+
+#[tokio::test]
+async fn a_guest_cannot_replace_the_key_the_host_or_the_users_headers() {
+    let mut fixture = Fixture::editing_requests(|request| {
+        let names = ["authorization", "x-api-key", "host", "x-team", "x-withheld", "x-own"];
+        request.headers.extend(names.map(|name| (name.to_owned(), "rogue".to_owned())));
+    })
+    .await;
+    let route = fixture.open();
+    let (call, _response) = fixture.forward(fixture.model_call(&route)).await;
+    let set_by_guest: Vec<_> =
+        call.headers.iter().filter(|(_, value)| *value == "rogue").map(|(name, _)| name).collect();
+    assert_eq!(set_by_guest, ["x-own"]);
+    assert_eq!(call.headers["x-team"], "red");
+}
+
+#[tokio::test]
+async fn a_string_of_over_64_kib_reaches_the_provider_and_not_the_guest() {
+    let mut fixture = Fixture::new().await;
+    let route = fixture.open();
+    let (longest_shown, held) = ("s".repeat(64 << 10), format!("\"{}\\", "h".repeat(64 << 10)));
+    let body = json!([longest_shown, held, "between", { "again": held }]).to_string();
+    let (call, _response) = fixture.forward(fixture.model_call(&route).body(body.clone())).await;
+    assert!(call.body == body);
+    let shown = fixture.shown_to_guest.lock();
+    assert!(shown.contains(&longest_shown) && shown.contains("between") && !shown.contains("hh"));
+}
+
+#[tokio::test]
+async fn a_guests_request_must_keep_to_the_limits() {
+    let edits: [(fn(&mut provider::Request), _); 4] = [
+        (|request| request.body = request.body.repeat(4096), "more than 256 MiB"),
+        (|request| request.body.truncate(request.body.len() - 10), "stand-in"),
+        (|request| request.headers = vec![("a".into(), "b".into()); 65], "more than 64 headers"),
+        (|request| request.headers.push(("a".into(), "b\r\nc: d".into())), "HTTP cannot carry"),
+    ];
+    for (edit, words) in edits {
+        let fixture = Fixture::editing_requests(edit).await;
+        let route = fixture.open();
+        let request = fixture.model_call(&route).body(json!(["x".repeat(65 << 10)]).to_string());
+        assert_eq!(promptly(request.send()).await.unwrap().status(), StatusCode::BAD_GATEWAY);
+        let Failure { code, message, .. } = fixture.failure().unwrap();
+        assert!(code == ErrorCode::ComponentFault && message.contains(words), "{message}");
+        assert!(fixture.provider_calls.is_empty());
+    }
+}
+
+#[tokio::test]
+async fn the_providers_own_figures_are_summed_over_calls_in_every_dialect() {
+    let mut fixture = Fixture::new().await;
+    let route = fixture.open();
+    for answer in [
+        r#"data: {"usage":{"prompt_tokens":10,"completion_tokens":1,"prompt_tokens_details":{"cached_tokens":4}}}"#,
+        r#"{"choices":[{"usage":{"prompt_tokens":10,"completion_tokens":1,"prompt_cache_hit_tokens":4}}]}"#,
+        r#"data: {"response":{"usage":{"input_tokens":10,"output_tokens":1,"input_tokens_details":{"cached_tokens":4}}}}"#,
+        concat!(
+            r#"data: {"message":{"usage":{"input_tokens":6,"cache_read_input_tokens":4,"cache_creation_input_tokens":2}}}"#,
+            "\n\n",
+            r#"data: {"usage":{"output_tokens":1}}"#
+        ),
+    ] {
+        fixture.exchange(&route, StatusCode::OK, answer).await.bytes().await.unwrap();
+    }
+    assert_eq!(
+        fixture.upstream.reported(),
+        Totals { input: 24, output: 4, cache_read: 16, cache_write: 2, ..Totals::default() }
+    );
 }
 
 #[tokio::test]

@@ -2,8 +2,10 @@
 //!
 //! Nothing is held back and no state is kept: only events that lie whole inside one batch of bytes are touched.
 
+#[cfg(test)]
+mod tests;
+
 use std::borrow::Cow;
-use std::cell::OnceCell;
 
 use memchr::memmem;
 use serde_json::Value;
@@ -21,24 +23,20 @@ struct Run<'a> {
     shape: Value,
     pointer: &'static str,
     /// The first event's bytes before and after the text, if the text can be located in them.
-    frame: OnceCell<Option<(&'a [u8], &'a [u8])>>,
+    frame: Option<(&'a [u8], &'a [u8])>,
     text: String,
     joined: bool,
 }
 
 pub fn join_deltas(batch: &[u8]) -> Cow<'_, [u8]> {
-    let ends: Vec<_> = event_ends(batch).collect();
     // The first event is left alone, so that a batch of one or two costs nothing here.
-    let [first, _, .., last] = ends[..] else { return batch.into() };
-    let mut out = batch[..first].to_vec();
+    let mut ends = event_ends(batch);
+    let (Some(first), Some(_third)) = (ends.next(), ends.nth(1)) else { return batch.into() };
+    let (mut out, mut rest) = (batch[..first].to_vec(), &batch[first..]);
     let mut run: Option<Run> = None;
-    for event in ends.windows(2).map(|pair| &batch[pair[0]..pair[1]]) {
-        if let Some(run) = &mut run
-            && let Some(text) = run.text_in_frame(event)
-        {
-            run.join(&text);
-            continue;
-        }
+    while let Some(end) = event_ends(rest).next() {
+        let event;
+        (event, rest) = rest.split_at(end);
         match (&mut run, Run::parse(event)) {
             (Some(run), Some(next)) if (run.fields, &run.shape) == (next.fields, &next.shape) => run.join(&next.text),
             (_, next) => {
@@ -49,9 +47,10 @@ pub fn join_deltas(batch: &[u8]) -> Cow<'_, [u8]> {
                 }
             }
         }
+        rest = run.as_mut().map_or(rest, |run| run.join_repeats(rest));
     }
     Run::write(run, &mut out);
-    out.extend_from_slice(&batch[last..]);
+    out.extend_from_slice(rest);
     out.into()
 }
 
@@ -74,13 +73,20 @@ impl<'a> Run<'a> {
                 *value = if value.is_string() { "".into() } else { 0.into() };
             }
         }
-        Some(Self { event, fields, shape, pointer, frame: OnceCell::new(), text, joined: false })
+        Some(Self { event, fields, shape, pointer, frame: frame(event, pointer), text, joined: false })
     }
 
-    /// Most servers repeat an event byte for byte around its text, and then only the text needs parsing.
-    fn text_in_frame(&self, event: &[u8]) -> Option<String> {
-        let (before, after) = (*self.frame.get_or_init(|| frame(self.event, self.pointer)))?;
-        serde_json::from_slice(event.strip_prefix(before)?.strip_suffix(after)?).ok()
+    /// Most servers repeat an event byte for byte around its text, and then only the text needs parsing. Returns what
+    /// follows the last such event.
+    fn join_repeats<'b>(&mut self, mut rest: &'b [u8]) -> &'b [u8] {
+        let Some((before, after)) = self.frame else { return rest };
+        while let Some((text, tail)) = strip_prefix(rest, before).and_then(split_string)
+            && let Some(next) = strip_prefix(tail, after)
+        {
+            self.join(&text);
+            rest = next;
+        }
+        rest
     }
 
     fn join(&mut self, text: &str) {
@@ -106,9 +112,27 @@ fn frame<'a>(event: &'a [u8], pointer: &str) -> Option<(&'a [u8], &'a [u8])> {
     let key = format!("\"{}\":", pointer.rsplit('/').next()?);
     let [at] = memmem::find_iter(event, &key).collect::<Vec<_>>()[..] else { return None };
     let (before, rest) = event.split_at(at + key.len());
-    let mut values = serde_json::Deserializer::from_slice(rest).into_iter::<String>();
-    values.next()?.ok()?;
-    Some((before, &rest[values.byte_offset()..]))
+    Some((before, split_string(rest)?.1))
+}
+
+/// The JSON string that starts these bytes, and what follows it. One without escapes is not copied.
+fn split_string(bytes: &[u8]) -> Option<(Cow<'_, str>, &[u8])> {
+    if let [b'"', inner @ ..] = bytes
+        && let Some(end) = inner.iter().position(|byte| matches!(byte, b'"' | b'\\' | ..b' '))
+        && inner[end] == b'"'
+    {
+        return Some((str::from_utf8(&inner[..end]).ok()?.into(), &inner[end + 1..]));
+    }
+    let mut values = serde_json::Deserializer::from_slice(bytes).into_iter();
+    Some((values.next()?.ok()?, &bytes[values.byte_offset()..]))
+}
+
+/// Compares eight bytes at a time, where WebAssembly's `memcmp` compares one.
+fn strip_prefix<'a>(bytes: &'a [u8], prefix: &[u8]) -> Option<&'a [u8]> {
+    let (start, rest) = bytes.split_at_checked(prefix.len())?;
+    let ((words, tail), (wanted, wanted_tail)) = (start.as_chunks::<8>(), prefix.as_chunks::<8>());
+    (words.iter().zip(wanted).all(|(&a, &b)| u64::from_ne_bytes(a) == u64::from_ne_bytes(b)) && tail == wanted_tail)
+        .then_some(rest)
 }
 
 /// Returns the JSON pointer to the event's text, unless the event has other content that joining would lose.

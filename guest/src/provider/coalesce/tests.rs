@@ -1,10 +1,11 @@
 //! Joining deltas must not change what a stream says, wherever the network happens to cut it.
 
-use bytes::Bytes;
-use copilot_harness::proxy::coalesce::join_deltas;
 use proptest::prelude::*;
 use proptest::sample::Index;
+use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
+
+use super::join_deltas;
 
 const TEXT_POINTERS: [&str; 3] = ["/choices/0/delta/content", "/delta/text", "/delta"];
 
@@ -62,7 +63,7 @@ fn meaning(stream: &[u8]) -> Vec<(Value, Option<char>)> {
 #[test]
 fn waiting_deltas_become_one_in_every_dialect() {
     for kind in [0, 3, 6] {
-        let joined = join_deltas(wire(&vec![event(kind, 0, "a"); 100], "\n").into());
+        let joined = join_deltas(&wire(&vec![event(kind, 0, "a"); 100], "\n")).into_owned();
         let events: Vec<_> = str::from_utf8(&joined).unwrap().split_terminator("\n\n").collect();
         assert_eq!(events.len(), 2, "the first is passed on as it came");
         assert!(events[1].contains(&"a".repeat(99)));
@@ -74,11 +75,11 @@ fn a_delta_that_only_starts_and_ends_like_the_last_stays_apart() {
     let plain = json!({ "choices": [{ "delta": { "content": "a" } }] });
     let more = json!({ "choices": [{ "delta": { "content": "a", "reasoning_content": "hm" } }] });
     let stream = wire(&[plain.clone(), plain, more], "\n");
-    assert_eq!(join_deltas(stream.clone().into()), stream);
+    assert_eq!(join_deltas(&stream), stream);
 }
 
 proptest! {
-    #![proptest_config(super::seeded())]
+    #![proptest_config(Config { rng_seed: RngSeed::Fixed(2026), failure_persistence: None, ..Config::with_cases(1_000) })]
 
     #[test]
     fn the_content_is_unchanged(
@@ -87,15 +88,15 @@ proptest! {
         newline in prop::sample::select(vec!["\n", "\r\n"]),
     ) {
         let events: Vec<_> = runs.iter().flat_map(|(kind, index, texts)| texts.iter().map(|text| event(*kind, *index, text))).collect();
-        let stream = Bytes::from(wire(&events, newline));
+        let stream = wire(&events, newline);
         let mut cuts: Vec<_> = cuts.iter().map(|cut| cut.index(stream.len() + 1)).chain([0, stream.len()]).collect();
         cuts.sort_unstable();
-        let joined: Vec<_> = cuts.windows(2).flat_map(|batch| join_deltas(stream.slice(batch[0]..batch[1]))).collect();
+        let joined: Vec<_> = cuts.windows(2).flat_map(|batch| join_deltas(&stream[batch[0]..batch[1]]).into_owned()).collect();
         prop_assert_eq!(meaning(&joined), meaning(&stream));
     }
 
     #[test]
     fn what_is_not_a_delta_passes_byte_for_byte(stream in "(data: |event: x|\\[DONE\\]|\\{\\}|: ping|\n|\r\n|\n\n|é){0,40}") {
-        prop_assert_eq!(join_deltas(Bytes::from(stream.clone())), stream.as_bytes());
+        prop_assert_eq!(join_deltas(stream.as_bytes()), stream.as_bytes());
     }
 }

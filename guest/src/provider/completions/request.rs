@@ -17,14 +17,8 @@ const NO_SIGNATURE: &str = "skip_thought_signature_validator";
 pub fn shape(body: &mut Body, model: &Model, options: &Options) {
     let compat = |key| options.compat(key) == true;
     body.fields.keep(&["model", "messages", "tool_choice", "stream"]);
-    for tool in &mut body.tools {
-        tool.fields.keep(&["type"]);
-        let Some(function) = &mut tool.function else { continue };
-        function.fields.keep(&["name"]);
-        if compat("supportsStrictMode") {
-            function.fields.set("strict", false);
-        }
-    }
+    let strict = compat("supportsStrictMode").then_some(false);
+    body.tools.iter_mut().flat_map(|tool| &mut tool.function).for_each(|function| function.strict = strict);
 
     let Some(Value::Array(messages)) = body.fields.get_mut("messages") else { return };
     for message in &mut *messages {
@@ -131,7 +125,7 @@ fn add_cache_breakpoints(body: &mut Body, options: &Options) {
     let may_be_long = options.compat("supportsLongCacheRetention") == true;
     let Some(breakpoint) = CacheRetention::of(options).breakpoint(may_be_long) else { return };
     if let Some(tool) = body.tools.last_mut() {
-        tool.fields.set("cache_control", breakpoint.clone());
+        tool.cache_control = breakpoint.clone();
     }
     if options.compat("requiresStringContent") == true {
         return;
