@@ -1,38 +1,25 @@
 //! Work between turns: writing what a full disk refused, and pruning each home that this shim has used.
 
-use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::task::block_in_place;
 
 use super::Chats;
+use crate::config::Config;
+use crate::runtime::Pool;
 use crate::store::{Home, trim_logs};
 
 const RETRY_INTERVAL: Duration = Duration::from_secs(5);
-const PRUNE_INTERVAL: Duration = Duration::from_secs(3600);
-
-#[derive(Default)]
-pub struct Schedule {
-    /// When each home is next pruned.
-    due: Mutex<HashMap<Home, Instant>>,
-    home_added: Arc<Notify>,
-}
-
-impl Schedule {
-    fn take_due(&self) -> Vec<Home> {
-        let (mut homes, now) = (Vec::new(), Instant::now());
-        for (home, due) in self.due.lock().iter_mut().filter(|(_, due)| **due <= now) {
-            *due = now + PRUNE_INTERVAL;
-            homes.push(home.clone());
-        }
-        homes
-    }
-}
 
 impl Chats {
+    pub fn start(config: &Config, pool: Arc<Pool>) -> Arc<Self> {
+        let chats = Arc::new(Self::new(config, pool));
+        tokio::spawn(run(Arc::downgrade(&chats), chats.pruning.home_added.clone(), config.thread_retention()));
+        chats
+    }
+
     /// Has the home pruned now and then regularly, unless it is on the schedule already.
     pub fn add_home(&self, home: &Home) {
         self.pruning.due.lock().entry(home.clone()).or_insert_with(|| {
@@ -51,10 +38,6 @@ impl Chats {
 }
 
 /// Runs until `chats` is dropped. Without a retention, only logs are pruned.
-pub fn start(chats: &Arc<Chats>, retention: Option<Duration>) {
-    tokio::spawn(run(Arc::downgrade(chats), chats.pruning.home_added.clone(), retention));
-}
-
 async fn run(chats: Weak<Chats>, home_added: Arc<Notify>, retention: Option<Duration>) {
     loop {
         let _ = tokio::time::timeout(RETRY_INTERVAL, home_added.notified()).await;

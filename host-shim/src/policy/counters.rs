@@ -1,14 +1,12 @@
 //! A policy's counters. Each change is stored under a lock, so the shims of a gateway, of its next config and of a
 //! command all count together.
 
-use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
 
-use super::journal::Journal;
+use super::journal::{Counter, Journal, Table, drop_expired};
 
 pub(super) const MAX_COUNTERS: usize = 50_000;
 
@@ -19,15 +17,6 @@ struct State {
     table: Table,
     /// None for counters that are thrown away.
     journal: Option<Journal>,
-}
-
-pub(super) type Table = HashMap<String, Counter>;
-
-#[derive(Clone, Copy, Deserialize, Serialize)]
-pub(super) struct Counter {
-    total: f64,
-    /// In seconds since the Unix epoch.
-    expires: i64,
 }
 
 impl Counters {
@@ -66,8 +55,4 @@ impl Counters {
         }
         Ok(counter.total)
     }
-}
-
-pub(super) fn drop_expired(table: &mut Table, now: i64) {
-    table.retain(|_, counter| counter.expires > now);
 }

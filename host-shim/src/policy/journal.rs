@@ -1,6 +1,7 @@
 //! The file behind a policy's counters, with a line for each change. Every line goes to a spare copy as well, so damage
 //! to one of the two gives no money back.
 
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
@@ -8,7 +9,6 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::counters::{Counter, Table, drop_expired};
 use super::files;
 use crate::atomic_file::{Durability, replace_atomically};
 use crate::platform;
@@ -18,6 +18,19 @@ const VERSION: u32 = 1;
 pub(super) const SPARE_LINES: usize = 1_000;
 /// No line is longer, so more than this after the last line break is not a write that a crash cut short.
 const MAX_LINE_BYTES: usize = 2_000;
+
+pub type Table = HashMap<String, Counter>;
+
+#[derive(Clone, Copy, Deserialize, Serialize)]
+pub struct Counter {
+    pub total: f64,
+    /// In seconds since the Unix epoch.
+    pub expires: i64,
+}
+
+pub fn drop_expired(table: &mut Table, now: i64) {
+    table.retain(|_, counter| counter.expires > now);
+}
 
 /// Of several lines with one key, the last counts.
 #[derive(Deserialize, Serialize)]

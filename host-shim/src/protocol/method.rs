@@ -1,9 +1,19 @@
 //! The protocol's methods. The server, the calls to the host and the schema all take their types from this table.
 
+use schemars::{Schema, SchemaGenerator};
 use serde_json::Value;
 
-use super::schema::Builder;
-use super::*;
+use super::component::*;
+use super::external::*;
+use super::host_calls::*;
+use super::initialize::*;
+use super::params::NoParams;
+use super::policy::*;
+use super::result::*;
+use super::run::*;
+use super::session::*;
+use super::status::*;
+use super::usage::*;
 
 pub trait Method {
     const NAME: &str;
@@ -11,9 +21,12 @@ pub trait Method {
     type Result;
 }
 
-/// Declares a type for each method, and `$describe`, which adds them all to the schema through `Builder::$add`.
+/// A method's name, and the makers of the schemas of its params and its result.
+pub(super) type Signature = (&'static str, [fn(&mut SchemaGenerator) -> Schema; 2]);
+
+/// Declares a type for each method, and the table of their signatures.
 macro_rules! methods {
-    ($describe:ident, $add:ident: $($method:ident = $name:literal, $params:ty => $result:ty;)+) => {
+    ($table:ident: $($method:ident = $name:literal, $params:ty => $result:ty;)+) => {
         $(
             pub enum $method {}
 
@@ -24,13 +37,12 @@ macro_rules! methods {
             }
         )+
 
-        pub(super) fn $describe(schema: &mut Builder) {
-            $(schema.$add::<$method>();)+
-        }
+        pub(super) const $table: &[Signature] =
+            &[$(($name, [SchemaGenerator::subschema_for::<$params>, SchemaGenerator::subschema_for::<$result>])),+];
     };
 }
 
-methods! { describe_calls_from_host, call_from_host:
+methods! { CALLS_FROM_HOST:
     Initialize = "initialize", InitializeParams => InitializeResult;
     Run = "attempt/run", RunParams => RunResult;
     Abort = "attempt/abort", AbortParams => AbortResult;
@@ -56,7 +68,7 @@ methods! { describe_calls_from_host, call_from_host:
     GetStatus = "status", NoParams => Status;
 }
 
-methods! { describe_calls_from_shim, call_from_shim:
+methods! { CALLS_FROM_SHIM:
     CallTool = "tool/call", ToolCall => ToolOutput;
     AskQuestion = "question/ask", Question => Answer;
     AskApproval = "approval/ask", ApprovalRequest => Approval;
@@ -66,6 +78,6 @@ methods! { describe_calls_from_shim, call_from_shim:
     CallHook = "hook/call", HookCall => HookOutput;
 }
 
-methods! { describe_notifications, notification:
+methods! { NOTIFICATIONS:
     AttemptEvent = "attempt/event", EventParams => ();
 }

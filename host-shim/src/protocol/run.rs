@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::{Params, Route, require};
+use super::Route;
+use super::params::{Params, require};
 use crate::config::{Config, InfiniteSessions, PermissionPolicy, Share};
 use crate::wit::chat;
 

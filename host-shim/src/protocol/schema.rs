@@ -2,69 +2,44 @@
 
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
-use schemars::{JsonSchema, Schema, SchemaGenerator};
+use schemars::{Schema, SchemaGenerator};
 use serde_json::{Map, Value, json};
 
-use super::{MAX_LINE_BYTES, Method, VERSION, method};
+use super::method::{CALLS_FROM_HOST, CALLS_FROM_SHIM, NOTIFICATIONS, Signature};
+use super::{MAX_LINE_BYTES, VERSION};
 
 /// The types are under `definitions`. `properties` gives the params and the result of each method.
 pub fn schema() -> Value {
     let settings = SchemaSettings::draft07().with_transform(RecursiveTransform(remove_format));
-    let mut builder = Builder {
-        incoming: settings.clone().for_deserialize().into_generator(),
-        outgoing: settings.for_serialize().with_transform(RecursiveTransform(omit_rather_than_null)).into_generator(),
-        methods: Map::new(),
-    };
+    // A type's schema depends on its direction: a field that the shim always writes may be one that it does not require.
+    let mut incoming = settings.clone().for_deserialize().into_generator();
+    let mut outgoing =
+        settings.for_serialize().with_transform(RecursiveTransform(omit_rather_than_null)).into_generator();
     let properties = [
         ("version", json!({ "const": VERSION })),
         ("maxLineBytes", json!({ "const": MAX_LINE_BYTES })),
-        ("callsFromHost", builder.group(method::describe_calls_from_host)),
-        ("callsFromShim", builder.group(method::describe_calls_from_shim)),
-        ("notifications", builder.group(method::describe_notifications)),
+        ("callsFromHost", describe(CALLS_FROM_HOST, &mut [&mut incoming, &mut outgoing])),
+        ("callsFromShim", describe(CALLS_FROM_SHIM, &mut [&mut outgoing, &mut incoming])),
+        ("notifications", describe(NOTIFICATIONS, &mut [&mut outgoing])),
     ];
-    let mut schema = object(properties.into_iter().map(|(name, schema)| (name.to_owned(), schema)).collect());
-    let definitions = [builder.incoming, builder.outgoing].map(|mut generator| generator.take_definitions(true));
+    let mut schema = object(properties);
+    let definitions = [incoming, outgoing].map(|mut generator| generator.take_definitions(true));
     schema["$schema"] = "http://json-schema.org/draft-07/schema#".into();
     schema["title"] = "Protocol".into();
     schema["definitions"] = definitions.into_iter().flatten().collect();
     schema
 }
 
-/// A type's schema depends on its direction: a field that the shim always writes may be one that it does not require.
-pub(super) struct Builder {
-    incoming: SchemaGenerator,
-    outgoing: SchemaGenerator,
-    methods: Map<String, Value>,
+/// The first generator is for the params, and the second for the result, if there is one.
+fn describe(methods: &[Signature], generators: &mut [&mut SchemaGenerator]) -> Value {
+    object(methods.iter().map(|(name, makers)| {
+        let schemas = makers.iter().zip(&mut *generators).map(|(make, generator)| make(generator).into());
+        (*name, object(["params", "result"].into_iter().zip(schemas)))
+    }))
 }
 
-impl Builder {
-    pub fn call_from_host<M: Method<Params: JsonSchema, Result: JsonSchema>>(&mut self) {
-        let parts = [self.incoming.subschema_for::<M::Params>(), self.outgoing.subschema_for::<M::Result>()];
-        self.add(M::NAME, parts);
-    }
-
-    pub fn call_from_shim<M: Method<Params: JsonSchema, Result: JsonSchema>>(&mut self) {
-        let parts = [self.outgoing.subschema_for::<M::Params>(), self.incoming.subschema_for::<M::Result>()];
-        self.add(M::NAME, parts);
-    }
-
-    pub fn notification<M: Method<Params: JsonSchema>>(&mut self) {
-        let parts = [self.outgoing.subschema_for::<M::Params>()];
-        self.add(M::NAME, parts);
-    }
-
-    fn add(&mut self, method: &str, parts: impl IntoIterator<Item = Schema>) {
-        let parts = ["params", "result"].into_iter().zip(parts).map(|(name, part)| (name.to_owned(), part.into()));
-        self.methods.insert(method.to_owned(), object(parts.collect()));
-    }
-
-    fn group(&mut self, describe: fn(&mut Self)) -> Value {
-        describe(self);
-        object(std::mem::take(&mut self.methods))
-    }
-}
-
-fn object(properties: Map<String, Value>) -> Value {
+fn object(properties: impl IntoIterator<Item = (&'static str, Value)>) -> Value {
+    let properties: Map<_, _> = properties.into_iter().map(|(name, schema)| (name.to_owned(), schema)).collect();
     json!({ "type": "object", "required": properties.keys().collect::<Vec<_>>(), "properties": properties })
 }
 

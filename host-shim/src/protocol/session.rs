@@ -3,7 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Agent, AttemptError, Params, Route, ThreadOptions, Usage, require};
+use super::params::{Params, named_params, require};
+use super::{Agent, AttemptError, Route, ThreadOptions, Usage};
 use crate::wit::chat;
 
 #[derive(JsonSchema)]
@@ -145,14 +146,7 @@ pub struct RetainResult {
     pub erased: usize,
 }
 
-#[derive(JsonSchema)]
-pub struct WarmParams(pub Route);
-
-impl Params for WarmParams {
-    fn parse(json: &str) -> Result<Self, String> {
-        Route::parse(json).map(Self)
-    }
-}
+named_params!(WarmParams(Route));
 
 #[derive(Serialize, JsonSchema)]
 pub struct WarmResult {
@@ -162,14 +156,7 @@ pub struct WarmResult {
     pub reason: Option<String>,
 }
 
-#[derive(JsonSchema)]
-pub struct ListModelsParams(pub Route);
-
-impl Params for ListModelsParams {
-    fn parse(json: &str) -> Result<Self, String> {
-        Route::parse(json).map(Self)
-    }
-}
+named_params!(ListModelsParams(Route));
 
 #[derive(Serialize, JsonSchema)]
 pub struct ModelList {

@@ -7,7 +7,8 @@ use jiff::civil::Date;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Agent, Params, Route};
+use super::params::{Params, named_params};
+use super::{Agent, Route};
 
 /// Sums over model calls, those of compactions included.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -71,14 +72,7 @@ pub(super) fn add_amounts(a: f64, b: f64) -> f64 {
     ((a + b) * 1e9).round() / 1e9
 }
 
-#[derive(JsonSchema)]
-pub struct UsageParams(pub Agent);
-
-impl Params for UsageParams {
-    fn parse(json: &str) -> Result<Self, String> {
-        Agent::parse(json).map(Self)
-    }
-}
+named_params!(UsageParams(Agent));
 
 #[derive(Debug, Default, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -101,14 +95,7 @@ pub struct Day {
     pub models: BTreeMap<String, Totals>,
 }
 
-#[derive(JsonSchema)]
-pub struct QuotaParams(pub Route);
-
-impl Params for QuotaParams {
-    fn parse(json: &str) -> Result<Self, String> {
-        Route::parse(json).map(Self)
-    }
-}
+named_params!(QuotaParams(Route));
 
 #[derive(Serialize, JsonSchema)]
 pub struct QuotaList {

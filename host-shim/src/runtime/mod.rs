@@ -1,7 +1,9 @@
 //! GitHub's Copilot runtime: finding it, running it, and speaking its JSON-RPC.
 
+mod attached;
 mod catalog;
 mod download;
+mod error;
 mod events;
 mod launch;
 mod locate;
@@ -18,11 +20,12 @@ mod turn_events;
 
 pub use self::catalog::Catalog;
 pub use self::download::Package;
+pub use self::error::RuntimeError;
 pub use self::events::Hook;
 pub use self::launch::{Credential, Launch};
 pub use self::locate::{locate, locate_full};
 pub use self::pool::{Lease, Pool, Purpose, Tenant};
-pub use self::process::{Runtime, RuntimeError};
+pub use self::process::Runtime;
 pub use self::session::{Provider, Session, user_message};
 pub use self::spending::{Billing, ModelCall, is_compaction};
 pub use self::threads::Attachment;

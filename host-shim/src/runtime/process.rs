@@ -1,12 +1,12 @@
 //! One runtime process, from its start to the reason for its end.
 
 use std::collections::VecDeque;
+use std::io;
 use std::path::PathBuf;
-use std::process::{ExitStatus, Stdio};
+use std::process::Stdio;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
-use std::{fmt, io};
 
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
@@ -19,70 +19,24 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
+use super::attached::Threads;
 use super::catalog::Catalog;
+use super::error::{Exit, PROTOCOL_VERSION, RuntimeError};
 use super::events;
 use super::launch::Launch;
 use super::router::{Listener, Router};
-use super::threads::Threads;
 use crate::config::ContextTier;
-use crate::failure::{ErrorCode, Failure};
 use crate::platform::ProcessGroup;
 use crate::rpc::framing::ContentLength;
-use crate::rpc::{self, CallError, Inbox, Peer, RpcError};
+use crate::rpc::{self, CallError, Inbox, Peer};
 use crate::secrets::Redactor;
 
-const PROTOCOL_VERSION: u32 = 3;
 const MAX_MESSAGE_BYTES: usize = 256 << 20;
 /// Long enough for the full binary to unpack itself, and for GitHub to answer a slow sign-in.
 const CALL_TIMEOUT: Duration = Duration::from_secs(90);
 const EXIT_GRACE: Duration = Duration::from_millis(1500);
 const STDERR_LINES: usize = 10;
 const STDERR_LINE_BYTES: u64 = 2_000;
-
-#[derive(Clone, Debug)]
-pub struct Exit {
-    pub status: Option<ExitStatus>,
-    stderr: Vec<String>,
-}
-
-impl fmt::Display for Exit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.status {
-            Some(status) => write!(f, "the Copilot runtime exited ({status})")?,
-            None => write!(f, "the Copilot runtime stopped talking and was killed")?,
-        }
-        if self.stderr.is_empty() { Ok(()) } else { write!(f, "; its last stderr lines:\n{}", self.stderr.join("\n")) }
-    }
-}
-
-#[derive(Clone, Debug, thiserror::Error)]
-pub enum RuntimeError {
-    #[error("{0}")]
-    Exited(Exit),
-    #[error("the Copilot runtime did not answer {0} in time")]
-    TimedOut(&'static str),
-    #[error("{0}")]
-    Refused(RpcError),
-    #[error("the Copilot runtime's answer to {0} has the wrong shape: {1}")]
-    Malformed(&'static str, String),
-    #[error(
-        "the Copilot runtime at {path} speaks protocol version {theirs}, and this plugin speaks {PROTOCOL_VERSION}; \
-         run `openclaw copilot install` for the version that fits"
-    )]
-    Incompatible { path: PathBuf, theirs: String },
-}
-
-impl From<RuntimeError> for Failure {
-    fn from(error: RuntimeError) -> Self {
-        let code = match error {
-            RuntimeError::Exited(_) => ErrorCode::RuntimeExited,
-            RuntimeError::TimedOut(_) => ErrorCode::Stalled,
-            RuntimeError::Refused(_) | RuntimeError::Malformed(..) => ErrorCode::RuntimeError,
-            RuntimeError::Incompatible { .. } => ErrorCode::RuntimeIncompatible,
-        };
-        code.because(error)
-    }
-}
 
 pub struct Runtime {
     /// Unlike the pid, this is never reused.

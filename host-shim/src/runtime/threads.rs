@@ -1,64 +1,24 @@
 //! The threads that stay attached to one runtime between turns. Loading a thread costs far more than a turn's other local work.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
 use serde_json::value::to_raw_value;
 use tokio::sync::OwnedMutexGuard;
-use tokio::task::JoinHandle;
 use uuid::Uuid;
 
-use super::process::{Runtime, RuntimeError};
+use super::attached::{Entry, Slot, State};
+use super::error::RuntimeError;
+use super::process::Runtime;
 use super::seen::SeenEvents;
-use super::session::{Digest, Session};
+use super::session::Session;
 use crate::protocol::ThreadOrigin;
 use crate::wit::chat::ThreadState;
 
 const MAX_EVENTS_IN_A_PAGE: u32 = 1_000;
-
-#[derive(Clone, Copy, Default, PartialEq)]
-enum State {
-    #[default]
-    Detached,
-    Attached(Digest),
-    /// The runtime may hold the thread in a state that differs from its file.
-    Dirty,
-    /// Nothing is wrong with the thread, but it must be loaded again before its next use.
-    Stale,
-}
-
-#[derive(Default)]
-struct Entry {
-    state: State,
-    /// Whether the thread, as it was last loaded, is known to agree with its binding.
-    reconciled: bool,
-    seen_events: SeenEvents,
-    /// The call that creates or resumes the thread. It runs on even if its caller is interrupted.
-    opening: Option<JoinHandle<Result<(), RuntimeError>>>,
-}
-
-#[derive(Default)]
-pub struct Threads(Mutex<HashMap<Uuid, Slot>>);
-
-struct Slot {
-    entry: Arc<tokio::sync::Mutex<Entry>>,
-    last_used: Instant,
-}
-
-impl Threads {
-    pub fn ids(&self) -> Vec<Uuid> {
-        self.0.lock().keys().copied().collect()
-    }
-
-    pub fn holds(&self, thread: Uuid) -> bool {
-        self.0.lock().contains_key(&thread)
-    }
-}
 
 /// Exclusive use of one thread in one runtime.
 pub struct Attachment {

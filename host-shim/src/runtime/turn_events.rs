@@ -7,8 +7,8 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tokio::time::{Instant, timeout};
 
+use super::error::RuntimeError;
 use super::events::{self, Fields, Hook, Signal};
-use super::process::RuntimeError;
 use super::router::Listener;
 use super::seen::SeenEvents;
 use super::spending::{self, Billing, OpenCalls, Progress, Window};

@@ -1,61 +1,57 @@
 //! `policy/coverage` and the `external/` methods, for turns that the host runs on another runtime.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tokio::task::block_in_place;
 
-use super::{Server, bad_params, failed};
+use super::reply::{Reply, bad_params};
+use super::state::Server;
 use crate::policy::Export;
 use crate::protocol::{
     BeginParams, Begun, Coverage, CoverageParams, EndParams, ExternalApproval, ExternalCheck, ExternalRuling,
     ExternalSpent, ExternalState,
 };
-use crate::rpc::RpcError;
 use crate::turn::ExternalTurn;
 
 /// Only a host that never ends its turns comes near this.
 const MAX_TURNS: usize = 4_096;
 
-/// By the host's id.
-pub type ExternalTurns = Mutex<HashMap<String, Arc<Mutex<ExternalTurn>>>>;
-
-pub async fn coverage(server: Arc<Server>, params: CoverageParams) -> Result<Coverage, RpcError> {
+pub async fn coverage(server: Arc<Server>, params: CoverageParams) -> Reply<Coverage> {
     Ok(Coverage { rewrites: server.services.policies.enforcing(None, &params.model, &[Export::Rewrite]).is_some() })
 }
 
-pub async fn begin(server: Arc<Server>, params: BeginParams) -> Result<Begun, RpcError> {
+pub async fn begin(server: Arc<Server>, params: BeginParams) -> Reply<Begun> {
     if server.external.lock().len() >= MAX_TURNS {
         return Err(bad_params(format_args!("{MAX_TURNS} external turns have not been ended, which is the limit")));
     }
     let id = params.turn.turn_id.clone();
-    let turn = block_in_place(|| ExternalTurn::begin(&server.services, params)).map_err(failed)?;
+    let turn = block_in_place(|| ExternalTurn::begin(&server.services, params))?;
     let refusal = turn.as_ref().and_then(ExternalTurn::refusal).map(Into::into);
     let Some(turn) = turn.filter(|_| refusal.is_none()) else { return Ok(Begun { policed: false, refusal }) };
     server.external.lock().insert(id, Arc::new(Mutex::new(turn)));
     Ok(Begun { policed: true, refusal })
 }
 
-pub async fn check(server: Arc<Server>, call: ExternalCheck) -> Result<ExternalRuling, RpcError> {
+pub async fn check(server: Arc<Server>, call: ExternalCheck) -> Reply<ExternalRuling> {
     let turn = find(&server, &call.turn_id)?;
     Ok(block_in_place(|| turn.lock().check(call)))
 }
 
-pub async fn approval(server: Arc<Server>, answer: ExternalApproval) -> Result<ExternalState, RpcError> {
+pub async fn approval(server: Arc<Server>, answer: ExternalApproval) -> Reply<ExternalState> {
     update(&server, &answer.turn_id, |turn| turn.record_approval(&answer.call_id, answer.approved))
 }
 
-pub async fn spent(server: Arc<Server>, spent: ExternalSpent) -> Result<ExternalState, RpcError> {
+pub async fn spent(server: Arc<Server>, spent: ExternalSpent) -> Reply<ExternalState> {
     update(&server, &spent.turn_id.clone(), |turn| turn.charge(spent))
 }
 
-pub async fn end(server: Arc<Server>, EndParams { turn_id }: EndParams) -> Result<ExternalState, RpcError> {
+pub async fn end(server: Arc<Server>, EndParams { turn_id }: EndParams) -> Reply<ExternalState> {
     server.external.lock().remove(&turn_id);
     Ok(ExternalState::default())
 }
 
-fn update(server: &Server, id: &str, change: impl FnOnce(&mut ExternalTurn)) -> Result<ExternalState, RpcError> {
+fn update(server: &Server, id: &str, change: impl FnOnce(&mut ExternalTurn)) -> Reply<ExternalState> {
     let turn = find(server, id)?;
     block_in_place(|| {
         let mut turn = turn.lock();
@@ -64,6 +60,6 @@ fn update(server: &Server, id: &str, change: impl FnOnce(&mut ExternalTurn)) -> 
     })
 }
 
-fn find(server: &Server, id: &str) -> Result<Arc<Mutex<ExternalTurn>>, RpcError> {
+fn find(server: &Server, id: &str) -> Reply<Arc<Mutex<ExternalTurn>>> {
     server.external.lock().get(id).cloned().ok_or_else(|| bad_params(format_args!("turnId: {id:?} is not running")))
 }

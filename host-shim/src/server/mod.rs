@@ -1,28 +1,22 @@
 //! The stdio server: reads the host's calls in order, and answers each from a task of its own.
 
-mod compact;
+mod account;
+mod chats;
 mod dispatch;
 mod external;
-mod forget;
-mod initialize;
-mod models;
-mod policy;
 mod registry;
-mod reset;
+mod reply;
 mod run;
+mod state;
 mod status;
-mod swap;
-mod usage;
 mod warm;
 
-use std::collections::VecDeque;
 use std::panic::AssertUnwindSafe;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::UnixStream;
 use tokio::sync::Semaphore;
@@ -30,29 +24,15 @@ use tokio::time::timeout;
 use tokio_util::task::TaskTracker;
 
 use self::dispatch::Dispatcher;
-use self::external::ExternalTurns;
-use self::registry::Registry;
 use crate::environment::Environment;
-use crate::failure::Failure;
 pub use crate::protocol::MAX_LINE_BYTES;
-use crate::protocol::RecentError;
 use crate::rpc::framing::Lines;
-use crate::rpc::{self, Malformed, Peer, RpcError};
-use crate::turn::Services;
+use crate::rpc::{self, Malformed, RpcError};
 
 /// With this many calls unanswered, the shim stops reading until the host has taken some answers.
 const MAX_OPEN_CALLS: usize = 16_384;
 /// How long a shutdown waits for the open calls, and then again for the host to read their answers.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(2);
-
-/// An initialized server.
-struct Server {
-    peer: Peer,
-    services: Services,
-    attempts: Arc<Registry>,
-    external: ExternalTurns,
-    recent_errors: Mutex<VecDeque<RecentError>>,
-}
 
 /// Serves until the input ends or `stop` resolves, then ends every attempt and runtime. Needs a multi-thread runtime.
 ///
@@ -115,12 +95,4 @@ pub async fn serve(
         server.services.shut_down().await;
     }
     let _ = timeout(SHUTDOWN_GRACE, peer.close()).await;
-}
-
-fn bad_params(why: impl std::fmt::Display) -> RpcError {
-    RpcError::new(RpcError::BAD_PARAMS, why)
-}
-
-fn failed(failure: Failure) -> RpcError {
-    RpcError::new(RpcError::FAILED, format_args!("{}: {}", failure.code.slug(), failure.message))
 }

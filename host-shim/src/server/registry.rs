@@ -6,11 +6,10 @@ use futures_util::FutureExt;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use super::bad_params;
+use super::reply::{Reply, bad_params};
 use crate::chat::ChatId;
 use crate::failure::{ErrorCode, Result};
 use crate::interrupt::{Interruption, Interrupts, Pause};
-use crate::rpc::RpcError;
 use crate::turn::Mailbox;
 
 pub struct Registry {
@@ -61,7 +60,7 @@ impl Registry {
     }
 
     /// The outer error is a mistake of the host's, and fails its call. The inner one becomes the attempt's result.
-    pub fn register(self: &Arc<Self>, attempt: Attempt) -> Result<Result<Registration>, RpcError> {
+    pub fn register(self: &Arc<Self>, attempt: Attempt) -> Reply<Result<Registration>> {
         if let Some(run_id) = attempt.run_id.as_ref().filter(|run_id| self.find(run_id).is_some()) {
             return Err(bad_params(format_args!("runId: {run_id:?} is already running")));
         }

@@ -1,4 +1,4 @@
-//! `attempt/run`, and the calls that act on a running attempt: `attempt/abort`, `attempt/pause` and `attempt/steer`.
+//! `attempt/run`, and the calls that act on a running attempt.
 
 use std::future::{Ready, ready};
 use std::sync::Arc;
@@ -9,19 +9,22 @@ use futures_util::future::OptionFuture;
 use tracing::Instrument;
 
 use super::registry::{Attempt, Registration};
-use super::{Server, status};
+use super::reply::Reply;
+use super::state::Server;
+use super::status;
 use crate::chat::ChatId;
 use crate::failure::Result;
 use crate::host::{Caller, Host};
 use crate::interrupt::{Interruption, Interrupts};
-use crate::protocol::{AbortParams, AbortResult, PauseParams, RunParams, RunResult, SteerParams, SteerResult};
-use crate::rpc::RpcError;
+use crate::protocol::{
+    AbortParams, AbortResult, CheckParams, CheckResult, PauseParams, RunParams, RunResult, SteerParams, SteerResult,
+};
 use crate::turn::{self, Inbox, Report};
 
 /// How long after an interruption the host has a result, whatever the attempt is doing.
 const RESULT_DEADLINE: Duration = Duration::from_millis(4_500);
 
-pub fn start(server: Arc<Server>, params: RunParams) -> impl Future<Output = Result<RunResult, RpcError>> {
+pub fn start(server: Arc<Server>, params: RunParams) -> impl Future<Output = Reply<RunResult>> {
     let (run_id, interrupts) = (params.turn.run_id.clone(), Interrupts::new(params.turn.timeout_ms));
     let (mailbox, inbox) = Inbox::new();
     let registered = server.attempts.register(Attempt {
@@ -76,15 +79,21 @@ fn cut_short(server: &Server, report: Report, interruption: Interruption) -> Run
     report.into_result(Err(interruption), &server.services, &server.services.components.current())
 }
 
-pub fn abort(server: Arc<Server>, AbortParams { run_id }: AbortParams) -> Ready<Result<AbortResult, RpcError>> {
+pub fn abort(server: Arc<Server>, AbortParams { run_id }: AbortParams) -> Ready<Reply<AbortResult>> {
     ready(Ok(AbortResult { found: server.attempts.abort(&run_id) }))
 }
 
-pub fn pause(server: Arc<Server>, PauseParams { run_id, paused }: PauseParams) -> Ready<Result<AbortResult, RpcError>> {
+pub fn pause(server: Arc<Server>, PauseParams { run_id, paused }: PauseParams) -> Ready<Reply<AbortResult>> {
     ready(Ok(AbortResult { found: server.attempts.set_paused(&run_id, paused) }))
 }
 
-pub fn steer(server: Arc<Server>, message: SteerParams) -> impl Future<Output = Result<SteerResult, RpcError>> {
+pub fn steer(server: Arc<Server>, message: SteerParams) -> impl Future<Output = Reply<SteerResult>> {
     let queued = server.attempts.mailbox(&message.run_id).map(|turn| turn.steer(message));
     OptionFuture::from(queued).map(|accepted| Ok(SteerResult { accepted: accepted == Some(true) }))
+}
+
+/// Only a running turn has policies to ask, so nothing is allowed outside one.
+pub async fn check_call(server: Arc<Server>, call: CheckParams) -> Reply<CheckResult> {
+    let checked = async { server.attempts.mailbox(&call.run_id)?.check(call).await };
+    Ok(checked.await.unwrap_or_else(|| Err("The turn is over, so this call was not run.".to_owned())).into())
 }

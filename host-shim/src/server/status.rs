@@ -1,12 +1,14 @@
-//! `status`: what the shim is doing and has done.
+//! What the shim is doing and has done, and the calls that change the code that it runs.
 
 use std::future::{Ready, ready};
 use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
-use super::Server;
+use super::reply::Reply;
+use super::state::Server;
+use crate::environment::absolute;
 use crate::platform;
-use crate::protocol::{AttemptError, NoParams, RecentError, Status};
+use crate::protocol::{AttemptError, NoParams, PolicyList, RecentError, Status, SwapParams, Swapped};
 use crate::rpc::RpcError;
 
 const RECENT_ERRORS: usize = 20;
@@ -20,7 +22,7 @@ pub fn remember_error(server: &Server, agent_id: String, run_id: String, error: 
     errors.push_back(RecentError { at, run_id, agent_id, code: error.code, message: error.message.clone() });
 }
 
-pub fn status(server: Arc<Server>, _: NoParams) -> Ready<Result<Status, RpcError>> {
+pub fn status(server: Arc<Server>, _: NoParams) -> Ready<Reply<Status>> {
     ready(Ok(Status {
         pid: std::process::id(),
         version: env!("CARGO_PKG_VERSION"),
@@ -32,4 +34,13 @@ pub fn status(server: Arc<Server>, _: NoParams) -> Ready<Result<Status, RpcError
         recent_errors: server.recent_errors.lock().clone(),
         usage: server.services.spent.lock().clone(),
     }))
+}
+
+pub async fn reload_policies(server: Arc<Server>, _: NoParams) -> Reply<PolicyList> {
+    server.services.policies.reload().await;
+    Ok(PolicyList { policies: server.services.policies.status() })
+}
+
+pub async fn swap(server: Arc<Server>, SwapParams { path }: SwapParams) -> Reply<Swapped> {
+    server.services.components.swap(&absolute(&path)).await.map_err(|error| RpcError::new(RpcError::FAILED, error))
 }

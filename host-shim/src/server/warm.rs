@@ -4,12 +4,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::Server;
+use super::reply::Reply;
+use super::state::Server;
 use crate::failure::{ErrorCode, Result};
 use crate::interrupt::Interrupts;
 use crate::protocol::{Route, WarmParams, WarmResult};
 use crate::proxy::Backend;
-use crate::rpc::RpcError;
 use crate::runtime::{Attachment, Provider, Purpose, RuntimeError, Session, TurnEvents, user_message};
 use crate::secrets::Redactor;
 use crate::store::ScratchThread;
@@ -18,7 +18,7 @@ use crate::wit::admission::Dialect;
 
 const WARM_UP_TIMEOUT: Duration = Duration::from_secs(60);
 
-pub async fn warm(server: Arc<Server>, WarmParams(route): WarmParams) -> Result<WarmResult, RpcError> {
+pub async fn warm(server: Arc<Server>, WarmParams(route): WarmParams) -> Reply<WarmResult> {
     let reason = try_warm(&server.services, &route).await.err().map(|failure| failure.message);
     Ok(WarmResult { warmed: reason.is_none(), reason })
 }

@@ -7,7 +7,8 @@ use std::time::{Duration, SystemTime};
 
 use uuid::Uuid;
 
-use super::{Home, ignore_not_found, names_in};
+use super::Home;
+use super::missing::{ignore_not_found, names_in};
 use crate::platform;
 use crate::secrets::sha256_hex;
 

@@ -11,7 +11,8 @@ use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{ChatDir, ignore_not_found, names_in};
+use super::ChatDir;
+use super::missing::{ignore_not_found, names_in};
 pub use crate::atomic_file::Durability;
 use crate::atomic_file::replace_atomically;
 

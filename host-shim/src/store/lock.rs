@@ -9,7 +9,8 @@ use tokio::task::block_in_place;
 use uuid::Uuid;
 
 use super::files::{Contents, Durability, Files};
-use super::{Binding, ChatDir, Outbox, PendingWrites, ignore_not_found};
+use super::missing::ignore_not_found;
+use super::{Binding, ChatDir, Outbox, PendingWrites};
 use crate::failure::{ErrorCode, Failure, Result};
 use crate::platform;
 

@@ -4,7 +4,8 @@ use std::fs::{self, File};
 use std::io;
 use std::time::Duration;
 
-use super::{Home, ignore_not_found, names_in};
+use super::Home;
+use super::missing::{ignore_not_found, names_in};
 
 const MAX_BYTES: u64 = 16 << 20;
 const MAX_FILES: usize = 20;

@@ -9,7 +9,8 @@ use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{Home, names_in};
+use super::Home;
+use super::missing::names_in;
 use crate::platform;
 use crate::protocol::Totals;
 

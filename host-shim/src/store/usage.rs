@@ -11,7 +11,8 @@ use jiff::civil::Date;
 use jiff::tz::Offset;
 use serde::{Deserialize, Serialize};
 
-use super::{Home, ignore_not_found, names_in};
+use super::Home;
+use super::missing::{ignore_not_found, names_in};
 use crate::atomic_file::{Durability, replace_atomically};
 use crate::platform;
 use crate::protocol::{Day, Totals, UsageReport};

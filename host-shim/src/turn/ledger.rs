@@ -1,20 +1,13 @@
 //! Where an agent's model calls are entered. The stored usage, `status` and the policies all hear of a call here, so
 //! they agree.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
-
 use jiff::civil::Date;
-use parking_lot::Mutex;
 use tokio::task::block_in_place;
 
-use super::Services;
+use super::services::{Services, SpentByAgent};
 use crate::policy::{Chain, Facts};
-use crate::protocol::{AgentUsage, Totals, Usage};
+use crate::protocol::{Totals, Usage};
 use crate::store::{Home, OpenCall, UsageLog, today};
-
-/// What each agent has spent since the shim started.
-pub type SpentByAgent = Arc<Mutex<BTreeMap<String, AgentUsage>>>;
 
 pub struct Ledger {
     pub log: UsageLog,

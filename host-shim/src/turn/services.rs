@@ -1,11 +1,12 @@
 //! What all the turns of one shim share.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
-use super::ledger::SpentByAgent;
 use crate::chat::Chats;
 use crate::component::Slot;
 use crate::config::Config;
@@ -13,11 +14,14 @@ use crate::environment::{Environment, optional_path};
 use crate::failure::{ErrorCode, Failure, Result};
 use crate::host::Host;
 use crate::policy::Policies;
-use crate::protocol::Event;
+use crate::protocol::{AgentUsage, Event};
 use crate::proxy::Proxy;
 use crate::proxy::dialer::Dialer;
 use crate::runtime::{self, Package, Pool};
 use crate::secrets::TOKEN_VARIABLES;
+
+/// What each agent has spent since the shim started.
+pub type SpentByAgent = Arc<Mutex<BTreeMap<String, AgentUsage>>>;
 
 pub struct Services {
     pub config: Config,

@@ -1,6 +1,6 @@
 //! Finds the bodies of PEM private keys, which may come quoted, with line numbers, cut short or a line at a time.
 
-use crate::{Span, starts_word};
+use crate::found::{Span, starts_word};
 
 const BEGIN: &str = "-----BEGIN ";
 const DASHES: &str = "-----";

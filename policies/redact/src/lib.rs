@@ -2,13 +2,13 @@
 //!
 //! The usual kinds are found by plain code and not by regular expressions, which every turn would have to compile.
 
+mod found;
 mod keys;
 mod numbers;
 mod personal;
 mod phrase;
 mod secrets;
 
-use std::ops::Range;
 use std::sync::{Mutex, OnceLock};
 
 use exports::copilot::policy::calls::{self, Verdict};
@@ -18,6 +18,7 @@ use policy_settings::Pattern;
 use serde::Deserialize;
 use serde_json::Value;
 
+use self::found::{Kind, Span};
 use self::keys::OpenKey;
 use self::phrase::Phrase;
 
@@ -50,49 +51,6 @@ struct Settings {
     /// Matches that stay, such as a public address.
     #[serde(default)]
     except: Vec<String>,
-}
-
-#[derive(Clone, Copy, PartialEq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Kind {
-    Secret,
-    Email,
-    Phone,
-    Card,
-    Iban,
-    Ssn,
-    Ip,
-}
-
-impl Kind {
-    /// An agent that looks after machines cannot work without their addresses, so `ip` must be asked for.
-    fn usual() -> Vec<Self> {
-        vec![Self::Secret, Self::Email, Self::Phone, Self::Card, Self::Iban, Self::Ssn]
-    }
-
-    fn label(self) -> &'static str {
-        match self {
-            Self::Secret => "[redacted secret]",
-            Self::Email => "[redacted email]",
-            Self::Phone => "[redacted phone]",
-            Self::Card => "[redacted card]",
-            Self::Iban => "[redacted iban]",
-            Self::Ssn => "[redacted ssn]",
-            Self::Ip => "[redacted ip]",
-        }
-    }
-}
-
-type Span = Range<usize>;
-
-/// Whether a word may begin at `at`. In a tool's output it often follows an escape that ends in a letter or a digit: a
-/// line break in JSON, a terminal's colour, or a space in a URL.
-fn starts_word(text: &str, at: usize) -> bool {
-    match &text.as_bytes()[..at] {
-        [] | [.., b'\\', b'n' | b'r' | b't'] | [.., b'%', b'2', b'0'] => true,
-        [.., b'[' | b';', b'0'..=b'9', b'm'] | [.., b'[' | b';', b'0'..=b'9', b'0'..=b'9', b'm'] => true,
-        [.., before] => !before.is_ascii_alphanumeric(),
-    }
 }
 
 static SETTINGS: OnceLock<Settings> = OnceLock::new();

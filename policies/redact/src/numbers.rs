@@ -1,6 +1,6 @@
 //! Finds phone, card, bank account and social security numbers. A checksum or a layout tells each from other numbers.
 
-use crate::{Kind, Span, starts_word};
+use crate::found::{Kind, Span, starts_word};
 
 /// Gives the length of the number with which the text begins, if it is of the matcher's kind.
 type Matcher = fn(&[u8]) -> Option<usize>;

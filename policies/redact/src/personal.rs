@@ -2,7 +2,7 @@
 
 use std::net::{IpAddr, SocketAddr};
 
-use crate::Span;
+use crate::found::{Span, starts_word};
 
 /// These end a file's name, as in `logo@2x.png` or `getty@tty1.service`, and no domain.
 const FILE_ENDINGS: [&str; 9] = ["png", "jpg", "jpeg", "gif", "svg", "webp", "service", "timer", "socket"];
@@ -45,7 +45,7 @@ pub fn ip_addresses(text: &str) -> impl Iterator<Item = Span> {
         let address = [run, after_label].into_iter().find(is_address)?;
         let span = start + run.len() - address.len()..start + run.len();
         // Without these, `std::fs` would hold the address `d::f`.
-        let is_whole = crate::starts_word(text, span.start) && !text[span.end..].starts_with(char::is_alphanumeric);
+        let is_whole = starts_word(text, span.start) && !text[span.end..].starts_with(char::is_alphanumeric);
         (is_whole && address.contains(|c: char| c.is_ascii_digit())).then_some(span)
     })
 }

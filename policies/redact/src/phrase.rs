@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::Span;
+use crate::found::Span;
 
 /// Its words, in lower case.
 #[derive(Deserialize)]

@@ -1,6 +1,6 @@
 //! Finds API tokens and passwords.
 
-use crate::{Span, starts_word};
+use crate::found::{Span, starts_word};
 
 /// How the tokens of well-known services begin. `eyJ` begins a JSON Web Token.
 const TOKEN_PREFIXES: &[&str] = &[

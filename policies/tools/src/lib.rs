@@ -1,30 +1,18 @@
 //! Allows, denies or asks about a tool call, by the first rule that matches it.
 
+mod bindings;
 mod names;
 mod rule;
+mod texts;
 
 use std::sync::OnceLock;
 
-use exports::copilot::policy::calls::{self, Verdict};
-use exports::copilot::policy::{admission, setup};
 use serde::Deserialize;
 
+use self::bindings::copilot::policy::host;
+use self::bindings::exports::copilot::policy::calls::{self, Verdict};
+use self::bindings::exports::copilot::policy::{admission, setup};
 use self::rule::{Action, Rule};
-
-wit_bindgen::generate!({
-    path: "../../wit/policy",
-    inline: "
-        package copilot:stock;
-        world tools {
-            import copilot:policy/host@1.0.0;
-            export copilot:policy/setup@1.0.0;
-            export copilot:policy/admission@1.0.0;
-            export copilot:policy/calls@1.0.0;
-        }
-    ",
-    world: "copilot:stock/tools",
-    generate_all,
-});
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -83,7 +71,7 @@ impl calls::Guest for Tools {
         let matched = settings().rules_for(&tool).find(|(_, rule)| rule.matches(&arguments));
         let action = matched.map_or(settings().default, |(_, rule)| rule.action);
         let explain = |standard: String| {
-            copilot::policy::host::note(&matched.map_or("default".to_owned(), |(index, _)| format!("rules[{index}]")));
+            host::note(&matched.map_or("default".to_owned(), |(index, _)| format!("rules[{index}]")));
             matched.and_then(|(_, rule)| rule.reason.clone()).unwrap_or(standard)
         };
         match action {
@@ -95,4 +83,4 @@ impl calls::Guest for Tools {
     }
 }
 
-export!(Tools);
+bindings::export!(Tools with_types_in bindings);

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::rule::collect_texts;
+use crate::texts::collect_texts;
 
 /// OpenClaw's `group:` names. A test compares them with OpenClaw's own.
 const GROUPS: [(&str, &str); 11] = [

@@ -6,8 +6,9 @@ use policy_settings::Pattern;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::copilot::policy::host;
+use crate::bindings::copilot::policy::host;
 use crate::names::{Names, Tools, glob_matches};
+use crate::texts::collect_texts;
 
 /// Each fact of the contract, with all of its values if they are few.
 const FACTS: [(&str, &[&str]); 12] = [
@@ -32,8 +33,8 @@ pub struct Rule {
     /// A pattern for each named argument. The name `*` stands for any argument.
     #[serde(default)]
     arguments: BTreeMap<String, Pattern>,
-    when: Option<Facts>,
-    unless: Option<Facts>,
+    when: Option<Conditions>,
+    unless: Option<Conditions>,
     pub action: Action,
     pub reason: Option<String>,
 }
@@ -52,8 +53,8 @@ impl Rule {
     /// Whether the rule is about this tool, in a turn with the present facts.
     pub fn covers(&self, tool: &str) -> bool {
         self.tool.include(tool)
-            && self.when.as_ref().is_none_or(Facts::hold)
-            && !self.unless.as_ref().is_some_and(Facts::hold)
+            && self.when.as_ref().is_none_or(Conditions::hold)
+            && !self.unless.as_ref().is_some_and(Conditions::hold)
     }
 
     pub fn reads_arguments(&self) -> bool {
@@ -74,26 +75,12 @@ impl Rule {
     }
 }
 
-/// Every string, number and boolean in the value. A key can be as harmful as a value, such as a variable's name.
-pub fn collect_texts(value: &Value, with_keys: bool, texts: &mut Vec<String>) {
-    match value {
-        Value::Null => {}
-        Value::String(text) => texts.push(text.clone()),
-        Value::Bool(_) | Value::Number(_) => texts.push(value.to_string()),
-        Value::Array(items) => items.iter().for_each(|item| collect_texts(item, with_keys, texts)),
-        Value::Object(fields) => {
-            texts.extend(fields.keys().filter(|_| with_keys).cloned());
-            fields.values().for_each(|field| collect_texts(field, with_keys, texts));
-        }
-    }
-}
-
 /// Conditions that hold if each fact is known, and has one of the values given for it.
 #[derive(Deserialize)]
 #[serde(try_from = "BTreeMap<String, Names>")]
-struct Facts(BTreeMap<String, Names>);
+struct Conditions(BTreeMap<String, Names>);
 
-impl TryFrom<BTreeMap<String, Names>> for Facts {
+impl TryFrom<BTreeMap<String, Names>> for Conditions {
     type Error = String;
 
     fn try_from(conditions: BTreeMap<String, Names>) -> Result<Self, String> {
@@ -115,7 +102,7 @@ impl TryFrom<BTreeMap<String, Names>> for Facts {
     }
 }
 
-impl Facts {
+impl Conditions {
     fn hold(&self) -> bool {
         // A sender who is not known to be the owner is not the owner.
         let fact = |name| host::fact(name).or_else(|| (name == "sender-is-owner").then(|| "false".to_owned()));

@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use wasmtime::component::{HasSelf, Linker};
+use wasmtime::component::{HasSelf, InstancePre, Linker};
 use wasmtime::{Engine, Store, Trap, ensure};
 use wasmtime_wasi::{WasiCtxView, WasiView};
 
 use super::bindings::copilot::policy::host;
 use super::bindings::exports::copilot::policy::calls::Verdict;
-use super::bindings::exports::copilot::policy::{admission, calls, text, usage};
+use super::bindings::exports::copilot::policy::{admission, calls, setup, text, usage};
 use super::sandbox::{self, Sandbox};
-use super::{Input, Outcome, Place, Program};
+use super::{Export, Input, Outcome, Place};
 use crate::component::engine::{self, MAX_RETURNED_BYTES, one_line};
 
 const MAX_NOTES_IN_A_CALL: usize = 32;
@@ -84,6 +84,28 @@ impl host::Host for State {
         );
         self.trace.notes.push(one_line(&text));
         Ok(())
+    }
+}
+
+/// A policy's code, ready to be instantiated.
+pub struct Program {
+    pub sha256: String,
+    pub(super) linked: InstancePre<State>,
+    pub(super) setup: setup::GuestIndices,
+    pub(super) admission: Option<admission::GuestIndices>,
+    pub(super) calls: Option<calls::GuestIndices>,
+    pub(super) text: Option<text::GuestIndices>,
+    pub(super) usage: Option<usage::GuestIndices>,
+}
+
+impl Program {
+    pub fn exports(&self, export: Export) -> bool {
+        match export {
+            Export::Admit => self.admission.is_some(),
+            Export::Check => self.calls.is_some(),
+            Export::Rewrite => self.text.is_some(),
+            Export::Spent => self.usage.is_some(),
+        }
     }
 }
 

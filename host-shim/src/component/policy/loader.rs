@@ -3,11 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use wasmtime::component::{InstancePre, Linker};
+use wasmtime::component::Linker;
 
-use super::Export;
 use super::bindings::exports::copilot::policy::{admission, calls, setup, text, usage};
-use super::instance::{self, State};
+use super::instance::{self, Program, State};
 use crate::component::{cache, engine, file};
 use crate::secrets::sha256_hex;
 
@@ -30,28 +29,6 @@ pub fn stock(typed: &str) -> Option<(&'static str, &'static [u8])> {
 
 pub fn read_file(path: &Path) -> Result<Vec<u8>> {
     file::read(path, MAX_FILE_BYTES)
-}
-
-/// A policy's code, ready to be instantiated.
-pub struct Program {
-    pub sha256: String,
-    pub(super) linked: InstancePre<State>,
-    pub(super) setup: setup::GuestIndices,
-    pub(super) admission: Option<admission::GuestIndices>,
-    pub(super) calls: Option<calls::GuestIndices>,
-    pub(super) text: Option<text::GuestIndices>,
-    pub(super) usage: Option<usage::GuestIndices>,
-}
-
-impl Program {
-    pub fn exports(&self, export: Export) -> bool {
-        match export {
-            Export::Admit => self.admission.is_some(),
-            Export::Check => self.calls.is_some(),
-            Export::Rewrite => self.text.is_some(),
-            Export::Spent => self.usage.is_some(),
-        }
-    }
 }
 
 pub struct Loader {

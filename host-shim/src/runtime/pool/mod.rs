@@ -2,6 +2,7 @@
 
 mod process;
 mod state;
+mod tenant;
 #[cfg(test)]
 mod tests;
 
@@ -17,6 +18,7 @@ use uuid::Uuid;
 
 use self::process::Process;
 use self::state::{Entry, Grant, SKIP_QUEUE_AFTER, State, Ticket};
+pub use self::tenant::{Purpose, Tenant};
 use super::launch::Launch;
 use super::process::Runtime;
 use crate::config::PoolConfig;
@@ -30,28 +32,6 @@ const MIN_SWEEP_INTERVAL: Duration = Duration::from_millis(20);
 const MAX_SWEEP_INTERVAL: Duration = Duration::from_secs(5);
 /// How many of its latest threads stay attached in a process that is kept ready. Each takes about 10 MB.
 const READY_THREADS: usize = 4;
-
-/// The agent and account that a process serves.
-#[derive(Clone)]
-pub struct Tenant {
-    pub agent_id: String,
-    pub profile_id: Option<String>,
-    pub purpose: Purpose,
-}
-
-/// Why a process is wanted. One purpose may take a process with the same launch over from those listed before it.
-#[derive(Clone, PartialEq, PartialOrd)]
-pub enum Purpose {
-    /// A query that needs a new process, because an older one would repeat what it learnt as it started.
-    FreshQuery,
-    /// To ask about the account. The process is stopped once it has answered, so that a gateway which lists each
-    /// agent's models does not fill the pool.
-    Query,
-    /// To wait for the first attempt, for as long as that takes.
-    WarmUp,
-    /// To run the attempts that have this pool key, which the guest chose.
-    Attempts(String),
-}
 
 pub struct Pool<P = Runtime> {
     config: PoolConfig,

@@ -9,8 +9,9 @@ use serde_json::json;
 
 use crate::failure::{ErrorCode, Failure, Result};
 use crate::platform;
+use crate::runtime::error::{Exit, RuntimeError};
 use crate::runtime::launch::Launch;
-use crate::runtime::process::{Exit, Runtime, RuntimeError};
+use crate::runtime::process::Runtime;
 
 pub trait Process: Send + Sync + 'static {
     /// How a process ended.

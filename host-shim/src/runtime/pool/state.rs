@@ -8,7 +8,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::process::Process;
-use super::{Purpose, Tenant};
+use super::tenant::{Purpose, Tenant};
 use crate::failure::Result;
 use crate::runtime::launch::{Credential, Launch};
 

@@ -1,19 +1,31 @@
-//! `initialize`: checks the host's version, and starts the services for its config.
+//! An initialized server, and `initialize`, which checks the host's version and starts the services for its config.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 
 use super::registry::Registry;
-use super::{Server, bad_params};
+use super::reply::{Reply, bad_params};
 use crate::environment::{Environment, optional_path};
-use crate::protocol::{InitializeParams, InitializeResult, VERSION};
-use crate::rpc::{Peer, RpcError};
-use crate::turn::Services;
+use crate::protocol::{InitializeParams, InitializeResult, RecentError, VERSION};
+use crate::rpc::Peer;
+use crate::turn::{ExternalTurn, Services};
+
+pub struct Server {
+    pub peer: Peer,
+    pub services: Services,
+    pub attempts: Arc<Registry>,
+    /// By the host's id.
+    pub external: Mutex<HashMap<String, Arc<Mutex<ExternalTurn>>>>,
+    pub recent_errors: Mutex<VecDeque<RecentError>>,
+}
 
 pub fn initialize(
     peer: Peer,
     environment: Environment,
     InitializeParams { protocol_version, config, plugin_root, polices_other_runtimes }: InitializeParams,
-) -> Result<(Server, InitializeResult), RpcError> {
+) -> Reply<(Server, InitializeResult)> {
     if protocol_version != VERSION {
         return Err(bad_params(format_args!("protocolVersion: this shim speaks {VERSION}, not {protocol_version}")));
     }

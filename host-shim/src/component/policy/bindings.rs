@@ -1,0 +1,3 @@
+//! The types of `wit/policy`.
+
+wasmtime::component::bindgen!({ path: "../wit/policy", world: "policy", imports: { default: trappable } });

@@ -1,0 +1,46 @@
+//! The models that a subscription may use, what it has left, and what an agent has spent.
+
+use std::sync::Arc;
+
+use serde_json::json;
+use tokio::task::block_in_place;
+
+use super::reply::Reply;
+use super::state::Server;
+use crate::failure::{ErrorCode, Result};
+use crate::protocol::{ListModelsParams, ModelList, QuotaList, QuotaParams, Route, UsageParams, UsageReport};
+use crate::runtime::{Catalog, Purpose};
+use crate::store::{UsageLog, today};
+use crate::turn::{self, Admission, Services};
+
+pub async fn models(server: Arc<Server>, ListModelsParams(route): ListModelsParams) -> Reply<ModelList> {
+    let wanted = "a list of models; a custom provider's are in its config";
+    let mut admission = subscription(&server.services, &route, wanted)?;
+    let listing = admission.lease_for(Purpose::Query).await?.call("models.list", json!({})).await;
+    let listing = listing.map_err(|error| admission.explain(error))?;
+    Ok(ModelList { models: Catalog::new(listing, server.services.config.context_tier()).0 })
+}
+
+pub async fn quota(server: Arc<Server>, QuotaParams(route): QuotaParams) -> Reply<QuotaList> {
+    let mut admission = subscription(&server.services, &route, "a quota")?;
+    // A runtime reads the reset date as it starts, and one that is kept ready outlives that date.
+    let runtime = admission.lease_for(Purpose::FreshQuery).await?;
+    let quotas = runtime.quotas(server.services.config.github_host.as_ref(), today()).await;
+    Ok(QuotaList { quotas: quotas.map_err(|error| admission.explain(error))? })
+}
+
+pub async fn usage(server: Arc<Server>, UsageParams(agent): UsageParams) -> Reply<UsageReport> {
+    let home = turn::home(&server.services, &agent)?;
+    turn::charge_abandoned_calls(&server.services, &home);
+    Ok(block_in_place(|| UsageLog::new(&home, &agent.id).read()).map_err(|error| {
+        ErrorCode::HomeUnusable.because(format_args!("the usage in {} cannot be read: {error}", home.path().display()))
+    })?)
+}
+
+fn subscription<'a>(services: &'a Services, route: &'a Route, wanted: &str) -> Result<Admission<'a>> {
+    let admission = Admission::new(services, &services.components.current(), route)?;
+    if admission.admitted.route.is_some() {
+        return Err(ErrorCode::InvalidRequest.because(format_args!("only a Copilot subscription has {wanted}")));
+    }
+    Ok(admission)
+}

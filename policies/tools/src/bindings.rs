@@ -1,0 +1,16 @@
+//! The part of the contract that this policy uses.
+
+wit_bindgen::generate!({
+    path: "../../wit/policy",
+    inline: "
+        package copilot:stock;
+        world tools {
+            import copilot:policy/host@1.0.0;
+            export copilot:policy/setup@1.0.0;
+            export copilot:policy/admission@1.0.0;
+            export copilot:policy/calls@1.0.0;
+        }
+    ",
+    world: "copilot:stock/tools",
+    generate_all,
+});
