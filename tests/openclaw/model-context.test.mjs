@@ -71,11 +71,11 @@ test("a prompt is signed as its stored message is, and another session's message
 
 test("the runtime compacts after OpenClaw has, wherever the prompt limit allows that", () => {
   const startOf = (model, budget, limit) =>
-    Math.round(compactAfterHost(model, budget).backgroundCompactionThreshold * limit);
+    Math.round(compactAfterHost({ model, budget, limit }).backgroundCompactionThreshold * limit);
   assert.equal(startOf({ contextWindow: 128_000, maxTokens: 8000 }, 128_000, 120_000), 114_000);
   assert.equal(startOf({ contextWindow: 200_000, maxTokens: 64_000 }, 136_000, 136_000), 126_000);
-  assert.equal(startOf({}, 1_000_000, 100), 92);
-  assert.equal(compactAfterHost({ contextWindow: 200_000, maxTokens: 64_000 }, 200_000), undefined);
+  assert.equal(startOf({}, 1_000_000, 1_000_000), 920_000);
+  assert.equal(compactAfterHost({ model: { contextWindow: 200_000 }, budget: 200_000, limit: 136_000 }), undefined);
 });
 
 test("a flush stops counting for the next compaction once the chat has shrunk without one", async () => {
@@ -89,9 +89,9 @@ test("a flush stops counting for the next compaction once the chat has shrunk wi
 });
 
 test("an engine gets the built-in runtime's budget, or less if a recap could not hold that", () => {
-  const budgetWith = (maxTokens) =>
-    engineBudget({ contextWindow: 100_000, maxTokens }, 100_000, { prompts: 5000, tools: 5000 });
-  assert.deepEqual([budgetWith(1000), budgetWith(40_000)], [75_000, 45_000]);
+  const budgetWith = (limit) =>
+    engineBudget({ budget: 100_000, limit }, { prompts: 5000, tools: 5000 });
+  assert.deepEqual([budgetWith(99_000), budgetWith(60_000)], [75_000, 45_000]);
 });
 
 test("a tool's result is sent whole, unless that would push messages out of the history", () => {

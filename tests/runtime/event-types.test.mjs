@@ -9,12 +9,12 @@ const READ = `
   user.message assistant.message assistant.message_delta assistant.reasoning_delta assistant.usage
   model.call_start model.call_finished model.call_failure external_tool.requested tool.execution_complete
   permission.requested session.compaction_start session.compaction_complete session.error session.idle
-  session.warning session.truncation session.usage_info assistant.idle`;
+  session.warning session.truncation session.usage_info assistant.idle assistant.tool_call_delta`;
 
 const IGNORED = {
   "it only shows progress, and a later event has the whole": `
     assistant.turn_start assistant.turn_end assistant.turn_retry assistant.intent assistant.reasoning
-    assistant.message_start assistant.streaming_delta assistant.tool_call_delta tool.execution_start
+    assistant.message_start assistant.streaming_delta tool.execution_start
     tool.execution_progress tool.execution_partial_result session.usage_checkpoint`,
   "it echoes what the shim asked for or answered": `
     session.start session.resume session.shutdown session.model_change session.tools_updated session.snapshot_rewind
@@ -70,11 +70,11 @@ test("every event type of the runtime is listed once, as read or as ignored", ()
   assert.deepEqual(names(READ, ...Object.values(IGNORED)), types);
 });
 
-test("the types listed as read are those that the shim's reader names", () => {
-  const reader = fs.readFileSync(path.join(root, "host-shim/src/runtime/events.rs"), "utf8");
-  // The echoes that it drops unread are named as bytes.
+test("the types listed as read are those that the guest reads or the shim bills", () => {
+  const files = ["guest/src/chat/events.rs", "host-shim/src/runtime/turn_events.rs", "host-shim/src/runtime/spending.rs"];
+  const readers = files.map((file) => fs.readFileSync(path.join(root, file), "utf8")).join();
   assert.deepEqual(
-    types.filter((type) => reader.includes(`"${type}"`) && !reader.includes(`b"${type}"`)),
+    types.filter((type) => readers.includes(`"${type}" =>`)),
     names(READ),
   );
 });

@@ -14,6 +14,16 @@ const outsideChats = ({ agentId, agentDir, model, resolvedApiKey, authProfileId 
   authProfileId,
 });
 
+test("models/promptLimit sets the answer aside, and gives the limit that a turn's runtime enforces", async (t) => {
+  const world = await worldFor(t);
+  const limitOf = async (rest) => (await world.shim.call("models/promptLimit", { model: world.byokModel(rest) })).tokens;
+  const sized = { contextWindow: 100_000, maxTokens: 40_000 };
+  const unsized = { contextWindow: undefined, maxTokens: undefined };
+  const models = [sized, { ...sized, maxTokens: 90_000 }, { ...sized, contextTokens: 9000 }, unsized];
+  assert.deepEqual(await Promise.all(models.map(limitOf)), [60_000, 50_000, 9000, null]);
+  assert.equal((await world.shim.run(world.byok({ model: world.byokModel(sized) }))).tokenLimit, 60_000);
+});
+
 test("models/list gives the subscription's catalog without a model call", async (t) => {
   const world = await worldFor(t);
   const premium = { ...catalogEntry("gpt-5"), name: "GPT-5", billing: { is_premium: true, multiplier: 3 } };

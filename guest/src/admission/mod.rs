@@ -9,7 +9,7 @@ mod headers;
 use self::claims::Lane;
 use crate::bindings::Stock;
 pub use crate::bindings::wit::admission::*;
-use crate::{credentials, errors, log};
+use crate::{credentials, errors, log, window};
 
 impl Guest for Stock {
     fn select_headers(configured: Vec<Header>) -> HeaderSelection {
@@ -29,6 +29,10 @@ impl Guest for Stock {
 
     fn home(agent: Agent) -> Result<String, Failure> {
         auth::home(&agent)
+    }
+
+    fn prompt_limit(model: Model) -> Option<u32> {
+        window::prompt_limit(&model, None)
     }
 
     fn classify(error: RawError, credential: String) -> Failure {

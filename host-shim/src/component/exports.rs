@@ -7,7 +7,7 @@ use crate::failure::{ErrorCode, Failure, Result};
 use crate::wit::admission::{Admitted, Agent, Failover, Header, HeaderSelection, Request};
 use crate::wit::chat::{Action, Clock, Input, Setup};
 use crate::wit::doctor::{Finding, Observation};
-use crate::wit::types::RawError;
+use crate::wit::types::{Model, RawError};
 
 /// A `chat.turn`. It is valid only in the instance that started it.
 #[derive(Clone, Copy)]
@@ -24,6 +24,10 @@ impl Guest {
 
     pub fn home(&mut self, agent: &Agent) -> Result<String> {
         self.call(|wit, store| wit.copilot_harness_admission().call_home(store, agent))?
+    }
+
+    pub fn prompt_limit(&mut self, model: &Model) -> Result<Option<u32>> {
+        self.call(|wit, store| wit.copilot_harness_admission().call_prompt_limit(store, model))
     }
 
     pub fn classify(&mut self, error: &RawError, credential: &str) -> Result<Failure> {

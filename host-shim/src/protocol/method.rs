@@ -42,6 +42,7 @@ methods! { describe_calls_from_host, call_from_host:
     ForgetTurn = "session/forgetTurn", ResetParams => ForgetResult;
     Warm = "runtime/warm", WarmParams => WarmResult;
     ListModels = "models/list", ListModelsParams => ModelList;
+    GetPromptLimit = "models/promptLimit", ModelChoice => PromptLimit;
     ReadUsage = "usage/read", UsageParams => UsageReport;
     ReadQuota = "quota/read", QuotaParams => QuotaList;
     Swap = "component/swap", SwapParams => Swapped;

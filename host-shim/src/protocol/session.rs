@@ -172,6 +172,12 @@ impl Params for ListModelsParams {
 }
 
 #[derive(Serialize, JsonSchema)]
+pub struct PromptLimit {
+    /// The most tokens that a request may hold. Null if the model's settings do not say.
+    pub tokens: Option<u32>,
+}
+
+#[derive(Serialize, JsonSchema)]
 pub struct ModelList {
     pub models: Vec<ListedModel>,
 }

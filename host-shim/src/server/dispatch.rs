@@ -15,8 +15,8 @@ use crate::environment::Environment;
 use crate::json;
 use crate::protocol::method::{
     Abort, ApproveExternal, BeginExternal, ChargeExternal, CheckCall, CheckExternal, Compact, EndExternal, ForgetTurn,
-    GetCoverage, GetStatus, Initialize, ListModels, Pause, ReadQuota, ReadUsage, ReloadPolicies, Reset, Retain, Run,
-    Steer, Swap, Warm,
+    GetCoverage, GetPromptLimit, GetStatus, Initialize, ListModels, Pause, ReadQuota, ReadUsage, ReloadPolicies, Reset,
+    Retain, Run, Steer, Swap, Warm,
 };
 use crate::protocol::{Method, Params};
 use crate::rpc::{Peer, Request, RpcError};
@@ -57,6 +57,7 @@ impl Dispatcher {
             Retain::NAME => self.handle::<Retain, _>(request, reset::retain),
             ForgetTurn::NAME => self.handle::<ForgetTurn, _>(request, forget::start),
             Warm::NAME => self.handle::<Warm, _>(request, warm::warm),
+            GetPromptLimit::NAME => self.handle::<GetPromptLimit, _>(request, models::prompt_limit),
             ListModels::NAME => self.handle::<ListModels, _>(request, models::list),
             ReadUsage::NAME => self.handle::<ReadUsage, _>(request, usage::read),
             ReadQuota::NAME => self.handle::<ReadQuota, _>(request, usage::quota),

@@ -1,4 +1,4 @@
-//! `models/list`: the models that a subscription may use.
+//! `models/list` and `models/promptLimit`: the models that a subscription may use, and how much a model may be sent.
 
 use std::sync::Arc;
 
@@ -6,14 +6,18 @@ use serde_json::json;
 
 use super::{Server, failed};
 use crate::failure::{ErrorCode, Result};
-use crate::protocol::{ListModelsParams, ModelList, Route};
+use crate::protocol::{ListModelsParams, ModelChoice, ModelList, PromptLimit, Route};
 use crate::rpc::RpcError;
 use crate::runtime::{Catalog, Purpose};
-use crate::turn::{Admission, Services};
+use crate::turn::{self, Admission, Services};
 
 pub async fn list(server: Arc<Server>, ListModelsParams(route): ListModelsParams) -> Result<ModelList, RpcError> {
     let Catalog(models) = ask_runtime(&server.services, &route).await.map_err(failed)?;
     Ok(ModelList { models })
+}
+
+pub async fn prompt_limit(server: Arc<Server>, choice: ModelChoice) -> Result<PromptLimit, RpcError> {
+    Ok(PromptLimit { tokens: turn::prompt_limit(&server.services, &choice).map_err(failed)? })
 }
 
 async fn ask_runtime(services: &Services, route: &Route) -> Result<Catalog> {

@@ -14,7 +14,7 @@ mod setup;
 
 use std::sync::Arc;
 
-pub use self::admit::{Admission, home, model_options};
+pub use self::admit::{Admission, home, model_options, prompt_limit};
 use self::drive::{Driver, Job};
 pub use self::external::ExternalTurn;
 pub use self::inbox::{Inbox, Mailbox};

@@ -6,12 +6,13 @@ import { estimateRenderedLlmBoundaryTokenPressure } from "../sdk/exports.ts";
 import type { SessionEntry } from "../sdk/runtime.ts";
 import { currentConfig } from "../sdk/successors.ts";
 import type { CompactResult, InfiniteSessions, Projection, Route, RunParams } from "../shim/protocol.ts";
+import type { Shim } from "../shim/shim.ts";
 import { notesOn } from "./chat-notes.ts";
 import { ContextEngineRun, type Assembly } from "./context-engine.ts";
 import type { Prompts } from "./hooks.ts";
 import { MemoryFlush, type FlushHost } from "./memory-flush.ts";
 import type { Transcript } from "./transcript.ts";
-import { compactAfterHost, compactsAt, engineBudget, promptLimit } from "./window.ts";
+import { compactAfterHost, compactsAt, engineBudget, type Window } from "./window.ts";
 import { keyOf } from "./withdraw.ts";
 
 type WindowParams = Pick<RunParams, "infiniteSessionConfig"> & Pick<Route, "model">;
@@ -27,27 +28,27 @@ const BYTES_PER_SCHEMA_TOKEN = 3;
 const MIN_CHARS_PER_TOKEN = 2;
 const COMPACTION_OFF = { enabled: false };
 
-const budgetOf = ({ contextTokenBudget, model }: BaseAttempt) =>
-  contextTokenBudget ?? model.contextWindow ?? DEFAULT_WINDOW_TOKENS;
-
 const operatorThresholds = () => pluginConfigOf(currentConfig())?.infiniteSessionConfig as InfiniteSessions | undefined;
 
+export async function windowOf(attempt: BaseAttempt, route: Route, shim: Shim): Promise<Window> {
+  const budget = attempt.contextTokenBudget ?? attempt.model.contextWindow ?? DEFAULT_WINDOW_TOKENS;
+  const limits = [route.model.contextTokens, attempt.contextTokenBudget].filter((tokens): tokens is number => !!tokens);
+  const model = { ...route.model, contextTokens: limits.length > 0 ? Math.floor(Math.min(...limits)) : undefined };
+  // Whatever keeps the shim from answering fails the turn too, and is reported there.
+  const answer = await shim.call("models/promptLimit", { model }).catch(() => undefined);
+  return { model, budget, limit: Math.min(budget, answer?.tokens ?? budget) };
+}
+
 /** The fields of `attempt/run` that say how large the window is, and when the runtime compacts it. */
-export function windowParams(attempt: BaseAttempt, { model }: Route): WindowParams {
-  const limits = [model.contextTokens, attempt.contextTokenBudget].filter((tokens): tokens is number => !!tokens);
-  return {
-    model: { ...model, contextTokens: limits.length > 0 ? Math.floor(Math.min(...limits)) : undefined },
-    // A memory flush ends with this turn, so a summary of it would be paid for and never read.
-    infiniteSessionConfig:
-      attempt.trigger === "memory"
-        ? COMPACTION_OFF
-        : (operatorThresholds() ?? compactAfterHost(model, budgetOf(attempt))),
-  };
+export function windowParams({ trigger }: BaseAttempt, window: Window): WindowParams {
+  // A memory flush ends with this turn, so a summary of it would be paid for and never read.
+  const thresholds = trigger === "memory" ? COMPACTION_OFF : (operatorThresholds() ?? compactAfterHost(window));
+  return { model: window.model, infiniteSessionConfig: thresholds };
 }
 
 export class ModelContext {
   readonly #attempt: Attempt;
-  readonly #route: Route;
+  readonly #window: Window;
   readonly #transcript: Transcript;
   readonly #flush?: MemoryFlush;
   /** The end of the chat, if the model is not to read all of it. */
@@ -61,14 +62,14 @@ export class ModelContext {
   #systemPrompt = "";
 
   constructor(
-    deps: { attempt: Attempt; context: AttemptContext; transcript: Transcript; route: Route },
+    deps: { attempt: Attempt; context: AttemptContext; transcript: Transcript; route: Route; window: Window },
     host: FlushHost,
     signal: AbortSignal,
   ) {
     const { attempt, context, transcript } = deps;
     const { sessionTarget, sessionKey } = attempt;
     this.#attempt = attempt;
-    this.#route = deps.route;
+    this.#window = deps.window;
     this.#transcript = transcript;
     if (sessionKey && !transcript.storageParams.ephemeral && !isRawRun(attempt)) {
       const target = { ...sessionTarget, agentId: context.agentId, sessionKey };
@@ -104,14 +105,9 @@ export class ModelContext {
     const id = trigger === "memory" && sessionManager && notesOn(sessionManager.getSessionId()).flushedKey;
     if (!id) return undefined;
     const { messages } = await this.#transcript.history();
-    if (JSON.stringify(messages).length / MIN_CHARS_PER_TOKEN <= this.#promptLimit) return undefined;
+    if (JSON.stringify(messages).length / MIN_CHARS_PER_TOKEN <= this.#window.limit) return undefined;
     const news = messages.slice(messages.findLastIndex((message) => keyOf(message) === id) + 1);
     return news.length > 0 ? { id, messages: news } : undefined;
-  }
-
-  get #promptLimit(): number {
-    const { model } = windowParams(this.#attempt, this.#route);
-    return promptLimit(model, model.contextTokens ?? budgetOf(this.#attempt));
   }
 
   /** The tokens by which the thread may still grow after this prompt, until the runtime compacts it. */
@@ -119,11 +115,11 @@ export class ModelContext {
     if (!entry.totalTokens || entry.totalTokensFresh === false) return Infinity;
     const reported = (entry.contextTokensSource === "runtime" && entry.contextTokens) || Infinity;
     const size = entry.totalTokens + estimateRenderedLlmBoundaryTokenPressure({ prompt });
-    return compactsAt(Math.min(reported, this.#promptLimit), this.params.infiniteSessionConfig ?? undefined) - size;
+    return compactsAt(Math.min(reported, this.#window.limit), this.params.infiniteSessionConfig ?? undefined) - size;
   }
 
   async #runEngine(engine: ContextEngineRun, prompts: Prompts, tools: object[], toolNames: string[]) {
-    const tokenBudget = engineBudget(this.#route.model, budgetOf(this.#attempt), {
+    const tokenBudget = engineBudget(this.#window, {
       prompts: estimateRenderedLlmBoundaryTokenPressure(prompts),
       tools: JSON.stringify(tools).length / BYTES_PER_SCHEMA_TOKEN,
     });
@@ -136,7 +132,7 @@ export class ModelContext {
   get params(): WindowParams & Pick<RunParams, "systemPrompt" | "projection" | "recapShare"> {
     const mayFillWindow = this.#attempt.trigger === "memory" || this.#assembly !== undefined;
     return {
-      ...windowParams(this.#attempt, this.#route),
+      ...windowParams(this.#attempt, this.#window),
       ...(this.#engineCompacts && { infiniteSessionConfig: COMPACTION_OFF }),
       systemPrompt: this.#fullSystemPrompt,
       projection: this.#assembly?.projection ?? this.#excerpt,
@@ -153,7 +149,7 @@ export class ModelContext {
   /** After an overflow. Gives nothing unless an engine that owns compaction made room, so that the runtime tries next. */
   async compact(signal: AbortSignal): Promise<CompactResult | undefined> {
     await this.#flush?.settled;
-    if (!this.#engineCompacts || !(await this.#engine?.compact(budgetOf(this.#attempt), signal))) return undefined;
+    if (!this.#engineCompacts || !(await this.#engine?.compact(this.#window.budget, signal))) return undefined;
     const before = this.#assembly?.projection.id;
     this.#assembly = (await this.#assemble?.()) ?? this.#assembly;
     return this.#assembly?.projection.id === before ? undefined : { compacted: true };

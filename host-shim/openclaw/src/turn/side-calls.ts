@@ -19,7 +19,7 @@ import { historyLimitOf } from "./history-limit.ts";
 import { reportCompaction } from "./hooks.ts";
 import { keepAlive } from "./keep-alive.ts";
 import { MemoryFlush, type FlushHost } from "./memory-flush.ts";
-import { windowParams } from "./model-context.ts";
+import { windowOf, windowParams } from "./model-context.ts";
 import { toAssistant, toHostError, toHostUsage, type TurnResult } from "./outcome.ts";
 import { policyFacts } from "./policy-facts.ts";
 import { ReplyStream } from "./reply-stream.ts";
@@ -142,7 +142,7 @@ export async function finalizeSettledTurn({ attempt }: ParamsOf<"finalizeSettled
   const call = { runId, sessionId, workspaceDir: context.agentWorkspace, prompt, systemPrompt, timeoutMs };
   const request: RunParams = {
     ...route,
-    ...windowParams(attempt, route),
+    ...windowParams(attempt, await windowOf(attempt, route, shim)),
     ...call,
     ...thinkParams(route, thinkLevel),
     ...transcript.storageParams,

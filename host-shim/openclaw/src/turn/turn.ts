@@ -21,7 +21,7 @@ import { historyLimitOfTurn } from "./history-limit.ts";
 import { TurnHooks } from "./hooks.ts";
 import { Injections } from "./injections.ts";
 import type { FlushHost } from "./memory-flush.ts";
-import { ModelContext } from "./model-context.ts";
+import { ModelContext, windowOf } from "./model-context.ts";
 import { throwIfHarnessError, toAssistant, type TurnResult } from "./outcome.ts";
 import { checkAttempt } from "./refusals.ts";
 import { ReplyStream } from "./reply-stream.ts";
@@ -44,13 +44,14 @@ export async function runAttempt(given: Attempt, plugin: Plugin): Promise<Attemp
     prepareSystemPrompt(attempt, context),
     transcript.recent(),
   ]);
+  const window = await windowOf(attempt, route, shim);
 
   const stop = new AbortController();
   const signal = anySignal(stop.signal, unloaded, attempt.abortSignal);
   const hooks = new TurnHooks(attempt, context, history);
   const tools = new ToolRunner(attempt, context, signal, (call) => shim.checkCall(call));
   const stream = new ReplyStream(attempt, tools.deliveries, hooks.mayRevise);
-  const modelContext = new ModelContext({ attempt, context, transcript, route }, plugin, signal);
+  const modelContext = new ModelContext({ attempt, context, transcript, route, window }, plugin, signal);
   const surface = await createToolSurface(attempt, context, tools, signal);
   const active = new ActiveRun(attempt, context.agentId, shim, stop);
   transcript.storeSteering = () => {

@@ -13,19 +13,21 @@ const LATEST_UNKNOWN = 0.92;
 /** The share of a recap's room that an engine may fill. The rest is for the recap's frame and for unequal estimates. */
 const ENGINE_SHARE = 0.9;
 
-const hostReserve = (window: number): number => Math.min(HOST_RESERVE_TOKENS, Math.floor(window / 4));
-
-/** The most tokens that a request may hold. This repeats the component's rule: the answer's limit is set aside. */
-export function promptLimit({ contextWindow, maxTokens }: Model, budget: number): number {
-  if (!contextWindow) return budget;
-  const answer = maxTokens && maxTokens < contextWindow ? Math.min(maxTokens, contextWindow / 2) : 0;
-  return Math.min(budget, Math.floor(contextWindow - answer));
+export interface Window {
+  /** The model, with its prompt held to the budget. */
+  model: Model;
+  /** The window as OpenClaw reckons it. */
+  budget: number;
+  /** The most tokens that a request may hold, by the component's rule. */
+  limit: number;
 }
 
+const hostReserve = (window: number): number => Math.min(HOST_RESERVE_TOKENS, Math.floor(window / 4));
+
 /** The tokens that a context engine may assemble: what the built-in runtime allows it, if a recap can hold that. */
-export function engineBudget(model: Model, budget: number, taken: { prompts: number; tools: number }): number {
+export function engineBudget({ budget, limit }: Window, taken: { prompts: number; tools: number }): number {
   const builtIn = budget - hostReserve(budget) - taken.prompts;
-  const recap = (promptLimit(model, budget) - taken.prompts - taken.tools) * ENGINE_SHARE;
+  const recap = (limit - taken.prompts - taken.tools) * ENGINE_SHARE;
   return Math.max(1, Math.floor(Math.min(builtIn, recap)));
 }
 
@@ -39,8 +41,7 @@ export function compactsAt(limit: number, { enabled, backgroundCompactionThresho
  * threshold is put halfway between OpenClaw's and the prompt limit, where it still rescues a single long turn. Gives
  * nothing if the prompt limit is too low for that.
  */
-export function compactAfterHost(model: Model, budget: number): InfiniteSessions | undefined {
-  const limit = promptLimit(model, budget);
+export function compactAfterHost({ model, budget, limit }: Window): InfiniteSessions | undefined {
   const halfway = (budget - hostReserve(budget) + limit) / 2;
   if (limit - halfway < SUMMARY_ROOM_TOKENS) return undefined;
   const start = Math.max(RUNTIME_STARTS_AT, Math.min(halfway / limit, model.contextWindow ? 1 : LATEST_UNKNOWN));

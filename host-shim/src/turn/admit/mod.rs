@@ -16,7 +16,7 @@ use super::services::Services;
 use crate::component::{Component, Guest, translators};
 use crate::environment::optional_path;
 use crate::failure::{ErrorCode, Failure, Result, violation};
-use crate::protocol::{Agent, Headers, Model, Route};
+use crate::protocol::{Agent, Headers, Model, ModelChoice, Route};
 use crate::proxy::{Endpoint, Upstream};
 use crate::runtime::{Catalog, Credential, Launch, Lease, Purpose, RuntimeError, Tenant};
 use crate::secrets::{Redactor, Secret, Vault};
@@ -172,6 +172,10 @@ pub fn home(services: &Services, of: &Agent) -> Result<Home> {
     let agent = agent(services, of);
     let mut guest = Guest::new(&services.components.current())?;
     checks::inside_home(&guest.home(&agent)?, &agent)
+}
+
+pub fn prompt_limit(services: &Services, choice: &ModelChoice) -> Result<Option<u32>> {
+    Guest::new(&services.components.current())?.prompt_limit(&model::mask(choice, None, &Headers::new())?)
 }
 
 fn agent(services: &Services, agent: &Agent) -> admission::Agent {

@@ -49,11 +49,14 @@ impl Driver<'_> {
             let clock = Clock { elapsed_ms: started.elapsed().as_millis() as u64, left_ms };
             let actions = self.admission.guest.step(turn, clock, &inputs)?;
             queries = if matches!(actions.last(), Some(Action::Query(_))) { queries + 1 } else { 0 };
+            let (acting_since, last_progress) = (Instant::now(), self.events.last_progress);
             for action in actions {
                 if let Some(outcome) = self.act(action).await? {
                     return Ok(outcome);
                 }
             }
+            // A host that reads slowly holds the runtime up, so that time is not the runtime's silence.
+            self.events.last_progress = self.events.last_progress.max(last_progress + acting_since.elapsed());
             if was_interrupted && queries == 0 {
                 return Err(violation("went on with a turn that was interrupted").into());
             }
