@@ -1,6 +1,6 @@
 //! Takes OpenClaw's config from OpenClaw. The plugin resolves what a command needs of it, in `commands/handover.ts`.
 
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::path::PathBuf;
 use std::process::Stdio;
 
@@ -72,11 +72,10 @@ impl OpenClaw {
         agent: Option<&str>,
         model: Option<&str>,
     ) -> Result<(Settings, Input)> {
-        let mut text = String::new();
-        match self.handover {
-            Some(socket) => _ = platform::inherited_socket(socket)?.read_to_string(&mut text).await?,
-            None => text = self.ask(command, [("agent", agent), ("model", model)]).await?,
-        }
+        let text = match self.handover {
+            Some(descriptor) => receive(descriptor).await.context("cannot read the plugin's handover")?,
+            None => self.ask(command, [("agent", agent), ("model", model)]).await?,
+        };
         // OpenClaw and other plugins may print too.
         let line = text.lines().rfind(|line| line.starts_with('{')).unwrap_or_default();
         let misfit = |why| anyhow!("the plugin's handover is malformed: {why}; use the shim of the same release");
@@ -113,6 +112,12 @@ impl OpenClaw {
         said.lines().for_each(|line| tracing::warn!("OpenClaw: {line}"));
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     }
+}
+
+async fn receive(descriptor: i32) -> io::Result<String> {
+    let mut text = String::new();
+    platform::inherited_socket(descriptor)?.read_to_string(&mut text).await?;
+    Ok(text)
 }
 
 impl Settings {

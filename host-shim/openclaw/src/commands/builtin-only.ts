@@ -1,12 +1,6 @@
 // Finds the settings that steer the inside of OpenClaw's own agent loop, and so cannot apply to Copilot's.
 import type { Config } from "../common/types.ts";
 
-export interface BuiltinOnlySetting {
-  key: string;
-  /** What happens on Copilot instead. */
-  instead: string;
-}
-
 const SUMMARY_SETTINGS = [
   "provider",
   "model",
@@ -18,8 +12,8 @@ const SUMMARY_SETTINGS = [
   "midTurnPrecheck",
 ] as const;
 
-/** `config` is the config as it was written, because OpenClaw gives some of these keys a default. */
-export function builtinOnlySettings({ agents, diagnostics }: Config): BuiltinOnlySetting[] {
+/** Each key, and what happens instead. It takes the config as written, since OpenClaw gives some keys a default. */
+export function builtinOnlySettings({ agents, diagnostics }: Config): { key: string; instead: string }[] {
   const { compaction = {}, contextPruning } = agents?.defaults ?? {};
   const summaryKeys = SUMMARY_SETTINGS.filter((name) => compaction[name] !== undefined);
   const groups: [instead: string, keys: (string | false | undefined)[]][] = [

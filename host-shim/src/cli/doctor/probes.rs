@@ -89,16 +89,17 @@ impl Probes {
     }
 
     async fn route(&mut self, services: &Services, of: &SurveyedRoute, subject: String) -> Result<Option<Observation>> {
-        let refused = |failure| RouteProbe {
-            subject: subject.clone(),
-            runtime: of.runtime.clone(),
-            account: Err(failure),
-            stored_login: false,
-            gh_login: false,
-            profiles: Vec::new(),
-            endpoint_refusal: None,
+        let refuse = |failure| {
+            Ok(Some(Observation::Route(RouteProbe {
+                subject: subject.clone(),
+                runtime: of.runtime.clone(),
+                account: Err(failure),
+                stored_login: false,
+                gh_login: false,
+                profiles: Vec::new(),
+                endpoint_refusal: None,
+            })))
         };
-        let refuse = |failure| Ok(Some(Observation::Route(refused(failure))));
         let (params, profiles) = match &of.resolution {
             Resolution::Resolved { params, profiles } => (params, profiles.clone()),
             Resolution::Skipped if of.is_ours() => return Ok(None),
