@@ -10,6 +10,7 @@ use super::initialize::*;
 use super::params::NoParams;
 use super::policy::*;
 use super::result::*;
+use super::route::ModelChoice;
 use super::run::*;
 use super::session::*;
 use super::status::*;
@@ -54,6 +55,7 @@ methods! { CALLS_FROM_HOST:
     ForgetTurn = "session/forgetTurn", ResetParams => ForgetResult;
     Warm = "runtime/warm", WarmParams => WarmResult;
     ListModels = "models/list", ListModelsParams => ModelList;
+    GetPromptLimit = "models/promptLimit", ModelChoice => PromptLimit;
     ReadUsage = "usage/read", UsageParams => UsageReport;
     ReadQuota = "quota/read", QuotaParams => QuotaList;
     Swap = "component/swap", SwapParams => Swapped;

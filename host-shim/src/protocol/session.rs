@@ -159,6 +159,12 @@ pub struct WarmResult {
 named_params!(ListModelsParams(Route));
 
 #[derive(Serialize, JsonSchema)]
+pub struct PromptLimit {
+    /// The most tokens that a request may hold. Null if the model's settings do not say.
+    pub tokens: Option<u32>,
+}
+
+#[derive(Serialize, JsonSchema)]
 pub struct ModelList {
     pub models: Vec<ListedModel>,
 }

@@ -1,4 +1,4 @@
-//! The models that a subscription may use, what it has left, and what an agent has spent.
+//! What a host may ask of an account: its models and their limits, its quota, and an agent's usage.
 
 use std::sync::Arc;
 
@@ -8,7 +8,9 @@ use tokio::task::block_in_place;
 use super::reply::Reply;
 use super::state::Server;
 use crate::failure::{ErrorCode, Result};
-use crate::protocol::{ListModelsParams, ModelList, QuotaList, QuotaParams, Route, UsageParams, UsageReport};
+use crate::protocol::{
+    ListModelsParams, ModelChoice, ModelList, PromptLimit, QuotaList, QuotaParams, Route, UsageParams, UsageReport,
+};
 use crate::runtime::{Catalog, Purpose};
 use crate::store::{UsageLog, today};
 use crate::turn::{self, Admission, Services};
@@ -19,6 +21,10 @@ pub async fn models(server: Arc<Server>, ListModelsParams(route): ListModelsPara
     let listing = admission.lease_for(Purpose::Query).await?.call("models.list", json!({})).await;
     let listing = listing.map_err(|error| admission.explain(error))?;
     Ok(ModelList { models: Catalog::new(listing, server.services.config.context_tier()).0 })
+}
+
+pub async fn prompt_limit(server: Arc<Server>, choice: ModelChoice) -> Reply<PromptLimit> {
+    Ok(PromptLimit { tokens: turn::prompt_limit(&server.services, &choice)? })
 }
 
 pub async fn quota(server: Arc<Server>, QuotaParams(route): QuotaParams) -> Reply<QuotaList> {

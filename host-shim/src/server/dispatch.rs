@@ -52,6 +52,7 @@ impl Dispatcher {
             method::Retain::NAME => self.handle::<method::Retain, _>(request, chats::retain),
             method::ForgetTurn::NAME => self.handle::<method::ForgetTurn, _>(request, chats::forget_turn),
             method::Warm::NAME => self.handle::<method::Warm, _>(request, warm::warm),
+            method::GetPromptLimit::NAME => self.handle::<method::GetPromptLimit, _>(request, account::prompt_limit),
             method::ListModels::NAME => self.handle::<method::ListModels, _>(request, account::models),
             method::ReadUsage::NAME => self.handle::<method::ReadUsage, _>(request, account::usage),
             method::ReadQuota::NAME => self.handle::<method::ReadQuota, _>(request, account::quota),
