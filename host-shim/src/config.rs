@@ -37,7 +37,7 @@ pub struct Config {
     #[serde(default)]
     pub byok: Byok,
     /// Answers the runtime's own permission requests, all at once or by kind. It enables no tool.
-    pub permission_policy: Option<PermissionPolicy>,
+    pub permission_policy: Option<Permissions>,
     /// On a subscription, `long_context` gives a model its larger window, whose tokens cost more.
     pub context_tier: Option<ContextTier>,
     /// Automatic compaction.
@@ -233,7 +233,8 @@ impl TryFrom<String> for Origin {
     untagged,
     expecting = "expected \"allow\", \"reject\", or one of them for each of shell, write, read, url, mcp, memory and hook"
 )]
-pub enum PermissionPolicy {
+#[schemars(rename = "PermissionPolicy")]
+pub enum Permissions {
     All(Verdict),
     ByKind(BTreeMap<PermissionKind, Verdict>),
 }
@@ -259,7 +260,7 @@ pub enum PermissionKind {
     Hook,
 }
 
-impl PermissionPolicy {
+impl Permissions {
     /// Each kind of request, or `*`, and whether it is granted.
     pub fn rules(&self) -> Vec<(String, bool)> {
         let rule = |kind, verdict: &Verdict| (kind, *verdict == Verdict::Allow);

@@ -5,9 +5,9 @@
 
 // The file is in `component/`, which alone names wasmtime. The module comes first because it imports nothing.
 #[path = "component/wit.rs"]
-pub mod wit;
+mod wit;
 
-pub mod environment;
+mod environment;
 pub mod json;
 mod platform;
 
@@ -39,6 +39,6 @@ mod chat;
 
 mod turn;
 
-pub mod server;
+mod server;
 
 pub mod cli;

@@ -1,4 +1,4 @@
-//! Decides whether a fault is waited out, and for how long. The figures are those of OpenClaw's retry policy.
+//! Decides whether a fault is waited out, and for how long. The figures are those of OpenClaw's own retries.
 
 use super::shim::{Shim, ask};
 use crate::bindings::wit::chat::{Action, Input, Interruption, Output, Pace, Query};

@@ -105,7 +105,7 @@ impl<'a> Cursor<'a> {
     fn closing(&mut self, name: &str) -> bool {
         ["[END_TOOL_REQUEST]", "<|call|>", "</function>", &format!("[/{name}]")]
             .iter()
-            .any(|mark| self.take(mark).is_some())
+            .any(|tag| self.take(tag).is_some())
     }
 
     fn object(&mut self) -> Option<Arguments> {

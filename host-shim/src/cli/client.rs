@@ -11,10 +11,10 @@ use tokio::task::JoinHandle;
 use uuid::Uuid;
 
 use super::openclaw::Settings;
-use crate::protocol;
+use crate::protocol::{self, MAX_LINE_BYTES};
 use crate::rpc::framing::Lines;
 use crate::rpc::{self, Peer, RpcError};
-use crate::server::{self, MAX_LINE_BYTES};
+use crate::server;
 
 const PIPE_BYTES: usize = 64 * 1024;
 const QUEUED_EVENTS: usize = 256;

@@ -1,4 +1,4 @@
-//! What the engine's component and the policies have in common: compiling, and the limits on a call.
+//! What the guest and the policies have in common: compiling, and the limits on a call.
 
 use std::path::Path;
 use std::time::{Duration, Instant};

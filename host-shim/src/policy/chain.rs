@@ -27,30 +27,17 @@ pub struct Chain {
     pub redactor: Redactor,
     /// For each withheld tool, the first policy that withheld it.
     withheld: BTreeMap<String, usize>,
-    refusal: Option<Refusal>,
+    refusal: Option<PolicyRefusal>,
 }
 
-/// Why a policy ended the turn.
-#[derive(Clone)]
-pub struct Refusal {
-    pub policy: String,
-    pub message: String,
-}
-
-impl From<&Refusal> for Failure {
-    fn from(refusal: &Refusal) -> Self {
+impl From<&PolicyRefusal> for Failure {
+    fn from(refusal: &PolicyRefusal) -> Self {
         ErrorCode::PolicyRefused.because(&refusal.message)
     }
 }
 
-impl From<&Refusal> for PolicyRefusal {
-    fn from(Refusal { policy, message }: &Refusal) -> Self {
-        Self { policy: policy.clone(), message: message.clone() }
-    }
-}
-
-impl From<&Refusal> for AttemptError {
-    fn from(refusal: &Refusal) -> Self {
+impl From<&PolicyRefusal> for AttemptError {
+    fn from(refusal: &PolicyRefusal) -> Self {
         Self { policy: Some(refusal.policy.clone()), ..Failure::from(refusal).into() }
     }
 }
@@ -75,11 +62,11 @@ impl Chain {
     }
 
     /// The first refusal. It stands for the rest of the turn.
-    pub fn refusal(&self) -> Option<&Refusal> {
+    pub fn refusal(&self) -> Option<&PolicyRefusal> {
         self.refusal.as_ref()
     }
 
-    pub fn refuse(&mut self, refusal: Refusal) {
+    pub fn refuse(&mut self, refusal: PolicyRefusal) {
         self.refusal.get_or_insert(refusal);
     }
 
@@ -289,7 +276,7 @@ impl Chain {
             Outcome::Fault { reason } => self.describe_fault(index, &reason),
             _ => return,
         };
-        self.refuse(Refusal { policy: self.name(index).to_owned(), message });
+        self.refuse(PolicyRefusal { policy: self.name(index).to_owned(), message });
     }
 
     fn unless_refused<T>(&self, value: T) -> Result<T> {

@@ -20,7 +20,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use tokio::task::block_in_place;
 
-pub use self::chain::{Chain, Refusal, Ruling};
+pub use self::chain::{Chain, Ruling};
 pub use self::cleared::Cleared;
 pub use self::counters::Counters;
 use self::entry::Policy;

@@ -67,7 +67,7 @@ pub struct Begun {
 }
 
 /// The turn must make no further model call.
-#[derive(Serialize, JsonSchema)]
+#[derive(Clone, Serialize, JsonSchema)]
 pub struct PolicyRefusal {
     pub policy: String,
     /// For the user.

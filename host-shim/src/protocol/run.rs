@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 
 use super::Route;
 use super::params::{Params, require};
-use crate::config::{Config, InfiniteSessions, PermissionPolicy, Share};
+use crate::config::{Config, InfiniteSessions, Permissions, Share};
 use crate::wit::chat;
 
 #[derive(JsonSchema)]
@@ -116,7 +116,7 @@ pub struct TurnInput {
     /// Lowers the number of retries after passing faults. With 0, the first fault ends the turn.
     pub max_retries: Option<u32>,
     /// Overrides the config.
-    pub permission_policy: Option<PermissionPolicy>,
+    pub permission_policy: Option<Permissions>,
 }
 
 /// OpenAI's `json_schema` object.

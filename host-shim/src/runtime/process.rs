@@ -48,7 +48,7 @@ pub struct Runtime {
     router: Arc<Router>,
     version: OnceCell<Result<String, RuntimeError>>,
     catalog: OnceCell<Arc<Catalog>>,
-    missed_a_call: AtomicBool,
+    pub(super) missed_a_call: AtomicBool,
     stop: CancellationToken,
     exit: SetOnce<Exit>,
 }
@@ -154,10 +154,6 @@ impl Runtime {
     pub async fn stopped(&self) -> Exit {
         self.stop();
         self.exit.wait().await.clone()
-    }
-
-    pub fn has_missed_a_call(&self) -> bool {
-        self.missed_a_call.load(Ordering::Relaxed)
     }
 
     pub fn is_alive(&self) -> bool {

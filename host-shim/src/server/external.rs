@@ -27,7 +27,7 @@ pub async fn begin(server: Arc<Server>, params: BeginParams) -> Reply<Begun> {
     }
     let id = params.turn.turn_id.clone();
     let turn = block_in_place(|| ExternalTurn::begin(&server.services, params))?;
-    let refusal = turn.as_ref().and_then(ExternalTurn::refusal).map(Into::into);
+    let refusal = turn.as_ref().and_then(ExternalTurn::refusal).cloned();
     let Some(turn) = turn.filter(|_| refusal.is_none()) else { return Ok(Begun { policed: false, refusal }) };
     server.external.lock().insert(id, Arc::new(Mutex::new(turn)));
     Ok(Begun { policed: true, refusal })
@@ -56,7 +56,7 @@ fn update(server: &Server, id: &str, change: impl FnOnce(&mut ExternalTurn)) -> 
     block_in_place(|| {
         let mut turn = turn.lock();
         change(&mut turn);
-        Ok(ExternalState { refusal: turn.refusal().map(Into::into) })
+        Ok(ExternalState { refusal: turn.refusal().cloned() })
     })
 }
 

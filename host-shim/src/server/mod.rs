@@ -25,7 +25,7 @@ use tokio_util::task::TaskTracker;
 
 use self::dispatch::Dispatcher;
 use crate::environment::Environment;
-pub use crate::protocol::MAX_LINE_BYTES;
+use crate::protocol::MAX_LINE_BYTES;
 use crate::rpc::framing::Lines;
 use crate::rpc::{self, Malformed, RpcError};
 

@@ -7,8 +7,8 @@ use super::pricing::{self, Pricing};
 use super::services::Services;
 use super::{admit, policed};
 use crate::failure::Result;
-use crate::policy::{Chain, Export, Facts, Refusal, Ruling};
-use crate::protocol::{BeginParams, ExternalCheck, ExternalRuling, ExternalSpent, Totals};
+use crate::policy::{Chain, Export, Facts, Ruling};
+use crate::protocol::{BeginParams, ExternalCheck, ExternalRuling, ExternalSpent, PolicyRefusal, Totals};
 use crate::runtime::ModelCall;
 
 /// The facts that a sub-agent or a scheduled job still has when a turn hands work to it.
@@ -46,7 +46,7 @@ impl ExternalTurn {
             false => (&Export::ALL[..], "be enforced on its runtime"),
         };
         match services.policies.enforcing(Some(&agent.id), &name, unmet) {
-            Some(policy) => policies.refuse(Refusal {
+            Some(policy) => policies.refuse(PolicyRefusal {
                 policy: policy.to_owned(),
                 message: format!(
                     "Policy {policy} cannot {lack}, so {name} is refused. Use a model on the copilot runtime, or set \
@@ -67,7 +67,7 @@ impl ExternalTurn {
         }))
     }
 
-    pub fn refusal(&self) -> Option<&Refusal> {
+    pub fn refusal(&self) -> Option<&PolicyRefusal> {
         self.policies.refusal()
     }
 
@@ -87,7 +87,7 @@ impl ExternalTurn {
                 (None, Some(question))
             }
         };
-        ExternalRuling { denial, question, refusal: self.refusal().map(Into::into) }
+        ExternalRuling { denial, question, refusal: self.refusal().cloned() }
     }
 
     /// The host cannot pass withheld tools on, and the work would run without this turn's sender and chat.

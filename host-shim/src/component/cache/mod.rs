@@ -46,7 +46,7 @@ fn load(engine: &Engine, file: &Path) -> Option<Component> {
         tracing::warn!("the compile cache's {file:?} is damaged, so the component is compiled again");
         return None;
     };
-    // Eviction goes by modification time, so this marks the file as recently used.
+    // Eviction goes by modification time, so the file now counts as recently used.
     let _ = fs::File::open(file).and_then(|file| file.set_modified(SystemTime::now()));
     // SAFETY: the digest shows that these are the bytes that `serialize` gave, and only this user can write the folder.
     unsafe { Component::deserialize(engine, code) }.ok()

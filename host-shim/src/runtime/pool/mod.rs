@@ -83,7 +83,7 @@ impl<P: Process> Pool<P> {
     /// From now on, one process of this agent outlasts the idle time, unless `pool.prewarm` is off.
     pub fn keep_ready(&self, agent_id: &str) {
         if self.config.prewarm {
-            self.state.lock().keep_ready(agent_id);
+            self.state.lock().warmed.insert(agent_id.to_owned());
         }
     }
 

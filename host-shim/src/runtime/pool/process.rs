@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use serde::de::IgnoredAny;
@@ -62,7 +63,7 @@ impl Process for Runtime {
     }
 
     fn has_missed_a_call(&self) -> bool {
-        Runtime::has_missed_a_call(self)
+        self.missed_a_call.load(Ordering::Relaxed)
     }
 
     fn resident_bytes(&self) -> Option<u64> {

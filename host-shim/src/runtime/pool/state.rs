@@ -29,7 +29,7 @@ pub struct State<P> {
     /// Keyed by the launch's digest.
     crashes: HashMap<String, Crashes>,
     /// The agents for which a process is kept ready.
-    warmed: HashSet<String>,
+    pub warmed: HashSet<String>,
 }
 
 /// One process of the pool.
@@ -81,10 +81,6 @@ impl<P: Process> State<P> {
             crashes: HashMap::new(),
             warmed: HashSet::new(),
         }
-    }
-
-    pub fn keep_ready(&mut self, agent_id: &str) {
-        self.warmed.insert(agent_id.to_owned());
     }
 
     /// For each warmed agent, the process that ran its last turn.
