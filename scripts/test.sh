@@ -94,7 +94,7 @@ fetch_runtime_archive() {
 build_test_subjects() {
   build
   fetch_runtime_archive "$(node -p 'process.platform + "-" + process.arch')"
-  build_component no-exec .dev/fixtures/no-exec.wasm
+  build_component mistral-call-ids .dev/fixtures/mistral-call-ids.wasm
   build_component rogue-guest .dev/fixtures/rogue-guest.wasm
   build_component rogue-policy .dev/fixtures/rogue-policy.wasm
 }

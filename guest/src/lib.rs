@@ -13,10 +13,13 @@ mod options;
 pub mod provider;
 mod replies;
 mod tokens;
+mod variant;
 mod window;
 
 pub use bindings::Stock;
 pub use bindings::copilot::harness::{credentials, log, types};
+#[doc(hidden)]
+pub use variant::Variant;
 
 #[cfg(all(feature = "stock", target_family = "wasm"))]
 bindings::export!(Stock with_types_in bindings);

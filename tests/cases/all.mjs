@@ -1,28 +1,15 @@
 // Every table of the component's cases. Run as a program, it prints them as JSON for the wasmtime test.
-import account from "./account.mjs";
+import admission from "./admission.mjs";
 import errors from "./errors.mjs";
 import headers from "./headers.mjs";
-import recovery from "./recovery.mjs";
+import provider from "./provider.mjs";
 import results from "./results.mjs";
-import shaping from "./shaping.mjs";
 import staleness from "./staleness.mjs";
 import threads from "./threads.mjs";
 import tools from "./tools.mjs";
 import turn from "./turn.mjs";
 import usage from "./usage.mjs";
 
-export const cases = [
-  account,
-  headers,
-  tools,
-  results,
-  threads,
-  staleness,
-  turn,
-  usage,
-  shaping,
-  recovery,
-  errors,
-].flat();
+export const cases = [admission, headers, tools, results, threads, staleness, turn, usage, provider, errors].flat();
 
 if (import.meta.main) console.log(JSON.stringify(cases));

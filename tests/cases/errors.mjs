@@ -1,7 +1,7 @@
-// Cases for `runtime-errors`, `retries` and `failover` in wit/errors.wit.
-import { errorCodes, table } from "./builders.mjs";
+// Cases for what an error means: to the host, and to an attempt that can recover from it.
+import { errorCodes, has, table, tagged } from "./builders.mjs";
+import { binding, done, failure, script } from "./scripts.mjs";
 
-const conditions = ["no-such-thread", "no-such-event", "nothing-to-compact"];
 /** Each message, and the only condition that it reports. */
 const messages = [
   ["Request session.send failed with message: Session not found: 1234", "no-such-thread"],
@@ -15,87 +15,67 @@ const messages = [
   [""],
 ];
 
-const reasons = { AUTH_REJECTED: "auth", BILLING: "billing", RATE_LIMITED: "rate_limit", STALLED: "timeout" };
-const installationFaults = ["COPILOT_SDK_MISSING", "HOME_UNUSABLE", "RUNTIME_INCOMPATIBLE"];
-const otherCodes = errorCodes
-  .map((code) => code.toUpperCase().replaceAll("-", "_"))
-  .filter((code) => !(code in reasons) && !installationFaults.includes(code));
+const [sent, ended] = [{ tag: "send" }, (tag) => tagged("finish", { ending: { tag } })];
+/** For each condition, a script that meets the error, and its result if the error does and does not report it. */
+const conditions = (error) => ({
+  "no-such-thread": [script(["send"], { answers: { send: [error, done] } }), [sent, sent], [sent]],
+  "no-such-event": [script(["send"], { stored: binding({ cutFrom: "e" }), answers: { cut: [error] } }), [sent], []],
+  "nothing-to-compact": [
+    script(["finish"], { stored: binding(), prompt: null, inputs: [tagged("compacted", error)] }),
+    [ended("skipped")],
+    [ended("failed")],
+  ],
+});
 
-const failure = (code, status, message = "") => ({ code, status, message });
-const down = failure("provider-error", 503);
-const limit = (message) => failure("rate-limited", 429, message);
-const outage = (fields) => ({ retries: 0, elapsedMs: 0, hasFallback: false, random: 0.5, ...fields });
+const reasons = { "auth-rejected": "auth", billing: "billing", "rate-limited": "rate_limit", stalled: "timeout" };
+const installationFaults = ["copilot-sdk-missing", "home-unusable", "runtime-incompatible"];
+const otherCodes = errorCodes.filter((code) => !(code in reasons) && !installationFaults.includes(code));
 
 export default [
   ...table(
-    "retries.is-transient",
+    "admission.classify",
     [
-      [limit(), true],
-      [failure("rate-limited", null, "[rate_limit_exceeded]"), true],
-      [failure("rate-limited", 429, "billing problem for the key"), false],
-      [failure("rate-limited", 413, "Request too large on tokens per minute"), false],
-      ...[408, 500, 502, 503, 504, 529].map((status) => [failure("provider-error", status), true]),
-      ...[400, 404, 409, 422, 501].map((status) => [failure("provider-error", status, "try again"), false]),
-      [failure("provider-error", null, "cannot resolve api.example.com: no such host"), true],
-      [failure("provider-error", null, "the connection failed: reset by peer"), true],
-      [failure("provider-error", null, "Oops [server_error]"), true],
-      [failure("provider-error", null, "Overloaded [overloaded_error]"), true],
-      [failure("provider-error", null, "Fix it and try again [invalid_request_error]"), false],
-      [failure("provider-error", null, "No response was returned"), false],
-      [failure("provider-error", 502, "cannot reach it: invalid peer certificate: Expired"), false],
-      [failure("auth-rejected", 401), false],
-      [failure("context-overflow", 500), false],
-    ].map(([given, expected]) => [JSON.stringify(given), [given], expected]),
+      [401, "query", '{"message":"bad key"}', "auth-rejected"],
+      [undefined, undefined, "Failed to fetch Copilot user info: 401 Unauthorized", "auth-rejected"],
+      [undefined, undefined, "Failed to fetch Copilot user info: 500 Internal Server Error", "provider-error"],
+      [undefined, undefined, "Failed to load session events: Session not found: x", "runtime-error"],
+      [429, "query", "too many tokens per minute", "rate-limited"],
+      [undefined, "query", "rate_limit_error: slow down", "rate-limited"],
+      [undefined, "query", "Incorrect API key provided", "auth-rejected"],
+      [402, "quota", "no quota", "billing"],
+      [400, "query", "This model's maximum context length is 8192 tokens", "context-overflow"],
+      [400, "query", "prompt is too long: 210000 tokens", "context-overflow"],
+      [400, "query", "unknown field", "provider-error"],
+      [402, "query", "Insufficient Balance", "billing"],
+      [402, "query", "Your weekly usage limit is reached", "rate-limited"],
+      [429, "query", "slow down", "rate-limited"],
+      [400, "query", "blocked by the content filter", "content-filtered"],
+      [undefined, undefined, "insufficient credit", "billing"],
+    ].map(([status, kind, message, code]) => [
+      message,
+      [{ status, kind, message }, "env:GH_TOKEN"],
+      { code, ...(code === "auth-rejected" && { message: has("env:GH_TOKEN") }) },
+    ]),
   ),
 
-  ...table("retries.delay", [
-    ...[1, 2, 4, 8, 16, 30, 30, 30].map((s, retries) => [
-      `retry ${retries + 1}`,
-      [down, outage({ retries })],
-      s * 1000,
-    ]),
-    ["the least jitter", [down, outage({ random: 0 })], 500],
-    ["the most jitter", [down, outage({ random: 1 })], 1500],
-    ["jitter stays under the cap", [down, outage({ retries: 7, random: 1 })], 30_000],
-    ["no ninth retry", [down, outage({ retries: 8 })], null],
-    ["a wait that ends within 90 s", [down, outage({ elapsedMs: 89_000 })], 1000],
-    ["none that ends later", [down, outage({ elapsedMs: 89_001 })], null],
-    ["a rate limit has a tenth try, at any time", [limit(), outage({ retries: 8, elapsedMs: 900_000 })], 30_000],
-    ["and no eleventh", [limit(), outage({ retries: 9 })], null],
-    ...[
-      ["Please try again in 1m30.5s. Visit us.", 90_500],
-      ["Please retry after 26 seconds.", 26_000],
-      ["wait for the limit to reset in 1 hour 2 minutes", 3_720_000],
-      ["Try again in 2s. (try again in 8s 500ms)", 8500],
-      ["try again in 20ms", 1000],
-      ["try again in a while", 1000],
-      ["Quota exceeded for requests per minute", 1000],
-      ["You have reached your weekly limit (try again in 8s)", null],
-      ["wait for the limit to reset on January 3, 2999", null],
-    ].map(([message, expected]) => [message, [limit(message), outage()], expected]),
-    ["with a fallback, a minute is waited", [limit("try again in 60s"), outage({ hasFallback: true })], 60_000],
-    ["but no more", [limit("try again in 61s"), outage({ hasFallback: true })], null],
-    ["and an outage of 4 s is the end", [down, outage({ hasFallback: true, elapsedMs: 4000 })], null],
-  ]),
-
   ...table(
-    "runtime-errors.reports",
+    "chat.turn",
     messages.flatMap(([message, reported]) =>
-      conditions.map((condition) => [`"${message}" as ${condition}`, [message, condition], condition === reported]),
+      Object.entries(conditions(failure("invalid-request", message))).map(([condition, [args, ifSo, ifNot]]) => [
+        `"${message}" as ${condition}`,
+        args,
+        condition === reported ? ifSo : ifNot,
+      ]),
     ),
   ),
 
-  ...table("failover.advise", [
+  ...table("admission.advise-failover", [
     ...Object.entries(reasons).map(([code, reason]) => [`${code} has a reason`, [code], { target: "model", reason }]),
     ...installationFaults.map((code) => [
       `${code} rules out this harness`,
       [code],
       { target: "runtime", reason: null },
     ]),
-    ...[...otherCodes, "CONTENT_FILTERED", "A_LATER_CODE", ""].map((code) => [
-      `"${code}" is left to the host`,
-      [code],
-      { target: "model", reason: null },
-    ]),
+    ...otherCodes.map((code) => [`"${code}" is left to the host`, [code], { target: "model", reason: null }]),
   ]),
 ];

@@ -1,4 +1,4 @@
-// Cases for `headers` in wit/account.wit.
+// Cases for `select-headers` in wit/admission.wit.
 import { table } from "./builders.mjs";
 
 const from =
@@ -8,7 +8,7 @@ const [plain, request, auth] = ["headers", "request-headers", "request-auth"].ma
 const selection = (rest) => ({ key: null, remove: [], send: [], ...rest });
 
 export default table(
-  "headers.select",
+  "admission.select-headers",
   [
     ["with no headers, the resolved key stands", [], {}],
     ["headers of different names are all sent", [plain("a"), plain("b"), request("c")], { send: [0, 1, 2] }],

@@ -1,6 +1,6 @@
-// Cases for wit/tools.wit.
-import { createHash } from "node:crypto";
-import { has, model, table } from "./builders.mjs";
+// Cases for which tools the model is offered, and for the answers to its permission requests and questions.
+import { digest, has, table, tagged } from "./builders.mjs";
+import { event, prompted, script } from "./scripts.mjs";
 
 const schema = { type: "object", properties: { type: { type: ["string", "null"] } }, required: ["type"] };
 const tool = (name, parameters = schema) => ({
@@ -9,9 +9,9 @@ const tool = (name, parameters = schema) => ({
   parameters: JSON.stringify(parameters),
   sequential: false,
 });
-const offering = (...tools) => [model(), tools, true];
-const named = (hostName, wireName = hostName) => ({ handle: { hostName, wireName } });
-const suffix = (name) => createHash("sha256").update(name).digest("hex").slice(0, 8);
+const offering = (...tools) => ({ tools });
+const named = (hostName, wireName = hostName) => ({ hostName, wireName });
+const suffix = (name) => digest(name, 8);
 const long = "n".repeat(65);
 
 const text = { type: "string" };
@@ -46,12 +46,34 @@ const badSchemas = [
   { required: "a" },
 ];
 
-const rules = (policy) => Object.entries(policy).map(([kind, allow]) => ({ kind, allow }));
 const question = (allowFreeform, choices = ["Red", "Green"]) => ({ text: "?", choices, allowFreeform });
-const choice = (text) => ({ text, freeform: false });
+const choice = (text) => [text, false];
+const freely = (text) => [text, true];
 
-export default [
-  ...table("tools.declare", [
+const offers = (rows) =>
+  rows.map(([name, setup, { notices = [], ...offer }]) => [
+    name,
+    script(["connect", "notice"], setup),
+    [tagged("connect", offer), ...notices.map((notice) => tagged("notice", notice))],
+  ]);
+const permissions = (rows) =>
+  rows.map(([name, [rules, kind], granted]) => [
+    name,
+    script(["answer-permission"], {
+      prompt: { permissions: Object.entries(rules) },
+      inputs: [prompted, event("permission.requested", { requestId: "p", permissionRequest: { kind } })],
+    }),
+    [tagged("answer-permission", ["p", granted])],
+  ]);
+const answers = (rows) =>
+  rows.map(([name, [asked, reply], answer]) => [
+    name,
+    script(["answer-question"], { inputs: [prompted, tagged("question", [1, asked]), tagged("reply", [1, reply])] }),
+    [tagged("answer-question", [1, ...answer])],
+  ]);
+
+export default table("chat.turn", [
+  ...offers([
     [
       "a plain tool is untouched",
       offering(tool("read")),
@@ -99,26 +121,26 @@ export default [
       offering(tool("ask_user")),
       { declarations: [named("ask_user")], askUser: false },
     ],
-    ["nobody to ask", [model(), [], false], { askUser: false }],
+    ["nobody to ask", { tools: [], canAsk: false }, { askUser: false }],
   ]),
 
-  ...table("permissions.allows", [
+  ...permissions([
     ...["shell", "write", "read", "url", "mcp", "memory", "hook"].flatMap((kind) => [
-      [`${kind} is rejected by default`, [[], kind], false],
-      [`${kind} can be allowed`, [rules({ [kind]: true }), kind], true],
+      [`${kind} is rejected by default`, [{}, kind], false],
+      [`${kind} can be allowed`, [{ [kind]: true }, kind], true],
     ]),
-    ["one kind does not open another", [rules({ read: true }), "write"], false],
-    ["a kind's rule outranks the general one", [rules({ "*": true, shell: false }), "shell"], false],
-    ["an unknown kind is always rejected", [rules({ "*": true, teleport: true }), "teleport"], false],
+    ["one kind does not open another", [{ read: true }, "write"], false],
+    ["a kind's rule outranks the general one", [{ "*": true, shell: false }, "shell"], false],
+    ["an unknown kind is always rejected", [{ "*": true, teleport: true }, "teleport"], false],
   ]),
 
-  ...table("questions.interpret", [
+  ...answers([
     ["by number", [question(false), " 2. "], choice("Green")],
     ["by label in any case", [question(true), "rED"], choice("Red")],
     ["a label outranks a number", [question(false, ["4", "2", "1"]), "1"], choice("1")],
-    ["freely where allowed", [question(true), "3"], { text: "3", freeform: true }],
-    ["freely where there are no choices", [question(false, []), "blue"], { text: "blue", freeform: true }],
-    ["not freely elsewhere", [question(false), "0"], null],
-    ["a blank is no answer", [question(true), " "], null],
+    ["freely where allowed", [question(true), "3"], freely("3")],
+    ["freely where there are no choices", [question(false, []), "blue"], freely("blue")],
+    ["not freely elsewhere", [question(false), "0"], freely(has("picked none of the choices"))],
+    ["a blank is no answer", [question(true), " "], freely(has("gave no answer"))],
   ]),
-];
+]);

@@ -8,14 +8,8 @@ use wasmtime::Engine;
 use wasmtime::component::Component;
 use wasmtime::component::types::ComponentItem;
 
-/// Every version of the WIT with the digest of its definitions. Add a line for a new version; never edit one.
-const WIT_VERSIONS: &[(&str, &str)] = &[
-    ("1.0.0", "25ea6abb60bf636ffb5af3bf8ea84a9261be18812eb7146f34b470cc9e5f2475"),
-    ("1.1.0", "d719e9c5b10742b3e2b9f2bd8e148247b71e2f446663f6b2a8735c3526a360f5"),
-    ("1.2.0", "110fdcfe1e70dcf15bb884e8812577f5fb0e287a5d123475b73460be73eb39a0"),
-    ("1.3.0", "79cafeb74e1122dbb08e0f4be27283469f95662b3993e6041c8bd852e76ef280"),
-    ("1.4.0", "dd6d5ff88ef7d0e71d9e2cdf0ce354b159f771f68d640bdc45240eedf14eb911"),
-];
+/// The WIT's version, and the digest of its definitions.
+const WIT: (&str, &str) = ("2.0.0", "ba413ffb7977cd93c1226c651df4e8de526f0aa4f505c8ed37b177c7aa8f9a9c");
 
 /// A loader that leaves the user's compile cache alone.
 fn loader() -> anyhow::Result<Loader> {
@@ -37,8 +31,8 @@ fn the_component_can_call_a_clock_a_fingerprint_and_a_log_and_nothing_else() -> 
     assert_eq!(
         functions,
         [
-            "copilot:harness/credentials@1.4.0#fingerprint",
-            "copilot:harness/log@1.4.0#write",
+            "copilot:harness/credentials@2.0.0#fingerprint",
+            "copilot:harness/log@2.0.0#write",
             "wasi:clocks/wall-clock@0.2.0#now"
         ]
     );
@@ -57,9 +51,9 @@ fn the_loader_accepts_four_imports_and_refuses_the_rest_of_wasi() -> anyhow::Res
     };
     for import in [
         "wasi:clocks/wall-clock@0.2.0",
-        "copilot:harness/types@1.0.0",
-        "copilot:harness/credentials@1.0.0",
-        "copilot:harness/log@1.0.0",
+        "copilot:harness/types@2.0.0",
+        "copilot:harness/credentials@2.0.0",
+        "copilot:harness/log@2.0.0",
     ] {
         assert_eq!(refusal(import), "it exports nothing of the copilot:harness world", "{import}");
     }
@@ -72,8 +66,8 @@ fn the_loader_accepts_four_imports_and_refuses_the_rest_of_wasi() -> anyhow::Res
         "wasi:io/streams@0.2.0",
         "wasi:random/random@0.2.0",
         "wasi:sockets/tcp@0.2.0",
-        "copilot:harness/log-files@1.0.0",
-        "someone:else/log@1.0.0",
+        "copilot:harness/log-files@2.0.0",
+        "someone:else/log@2.0.0",
     ] {
         let reason = refusal(import);
         assert!(reason.starts_with(&format!("it imports {import}, and a component may import only")), "{reason}");
@@ -84,16 +78,16 @@ fn the_loader_accepts_four_imports_and_refuses_the_rest_of_wasi() -> anyhow::Res
 #[test]
 fn a_component_that_wants_more_or_gives_less_is_refused_with_the_reason() -> anyhow::Result<()> {
     let exporting = |name: &str| format!(r#"(instance $empty) (export "{name}" (instance $empty))"#);
-    let ours = exporting("copilot:harness/turn@1.0.0");
+    let ours = exporting("copilot:harness/chat@2.0.0");
     let loader = loader()?;
     for (body, reason) in [
         (format!(r#"(import "wasi:sockets/tcp@0.2.0" (instance)) {ours}"#), "it imports wasi:sockets/tcp@0.2.0"),
         (
-            format!(r#"(import "copilot:harness/credentials@1.0.0" (instance (export "reveal" (func)))) {ours}"#),
+            format!(r#"(import "copilot:harness/credentials@2.0.0" (instance (export "reveal" (func)))) {ours}"#),
             "reveal",
         ),
-        (exporting("copilot:harness/turn@2.0.0"), "built for WIT version 2.0.0, and this shim runs 1.x"),
-        (exporting("someone:else/turn@1.0.0"), "exports nothing of the copilot:harness world"),
+        (exporting("copilot:harness/chat@2.1.0"), "built for copilot:harness@2.1.0, and this shim runs 2.0.0"),
+        (exporting("someone:else/chat@2.0.0"), "exports nothing of the copilot:harness world"),
         (ours.clone(), "does not fit the copilot:harness world"),
     ] {
         let refusal = loader.load(&wat::parse_str(format!("(component {body})"))?).err().expect(reason);
@@ -114,11 +108,7 @@ fn an_edit_of_the_wit_comes_with_a_new_version() -> anyhow::Result<()> {
     let version =
         definitions.iter().find_map(|line| line.strip_prefix("package copilot:harness@")?.strip_suffix(';')).unwrap();
 
-    let recorded = WIT_VERSIONS.iter().find(|(recorded, _)| *recorded == version).map(|(_, digest)| *digest);
-    assert_eq!(
-        recorded,
-        Some(sha256_hex(definitions.join("\n")).as_str()),
-        "bump the version in wit/world.wit, and add it to WIT_VERSIONS"
-    );
+    let digest = sha256_hex(definitions.join("\n"));
+    assert_eq!((version, digest.as_str()), WIT, "once a version is released, any edit needs a new one");
     Ok(())
 }

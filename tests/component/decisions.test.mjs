@@ -17,7 +17,9 @@ async function observe(world) {
   const chat = world.byok({ model, tools: [tool("look")], prompt: script({ tools: [{ name: "look" }] }, {}) });
   const { usage } = await world.shim.run(chat);
   const { headers, body } = lastCall(world);
-  const { error } = await world.shim.run(world.byok({ prompt: script({ status: 402, body: { error: "No money" } }) }));
+  const { error } = await world.shim.run(
+    world.byok({ prompt: script({ status: 402, body: { error: "Weekly usage limit" } }) }),
+  );
   return {
     header: headers.authorization,
     toolResult: body.messages.at(-1).content,
@@ -34,21 +36,22 @@ test("header precedence, a tool's result, the context's size and failover follow
     toolResult: "[An image was left out, because this model takes none.]",
     contextTokens: 105,
     billedOutput: 10,
-    failover: { target: "model", reason: "billing" },
+    failover: { target: "model", reason: "rate_limit" },
   });
 
   const variant = replaced({
     authorization: "authorisation",
     "was left out": "was kept out",
-    outputTokens: "absentTokens",
-    billing: "unknown",
+    // The component then knows of no call's tokens.
+    "assistant.usage": "assistant.other",
+    rate_limit: "overloaded",
   });
   await world.shim.call("component/swap", { path: save(world, "variant.wasm", variant) });
   assert.deepEqual(await observe(world), {
     header: "outranked",
     toolResult: "[An image was kept out, because this model takes none.]",
-    contextTokens: 100,
+    contextTokens: 0,
     billedOutput: 10,
-    failover: { target: "model", reason: "unknown" },
+    failover: { target: "model", reason: "overloaded" },
   });
 });

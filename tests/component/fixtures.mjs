@@ -7,7 +7,7 @@ import { embeddedComponent, root, withSection } from "../support/shim.mjs";
 
 export const stock = embeddedComponent();
 export const roguePath = path.join(root, ".dev/fixtures/rogue-guest.wasm");
-export const noExecPath = path.join(root, ".dev/fixtures/no-exec.wasm");
+export const examplePath = path.join(root, ".dev/fixtures/mistral-call-ids.wasm");
 
 export const tagged = (tag) => withSection(stock, tag);
 

@@ -5,6 +5,7 @@ import os from "node:os";
 import path from "node:path";
 import { after, test } from "node:test";
 import { pathToFileURL } from "node:url";
+import { isDeepStrictEqual } from "node:util";
 import { cases } from "../cases/all.mjs";
 import { jco, stock } from "./fixtures.mjs";
 
@@ -18,16 +19,28 @@ const { instantiate } = await import(pathToFileURL(path.join(folder, "copilot.js
 const modules = {};
 const compile = (file) => (modules[file] ??= new WebAssembly.Module(fs.readFileSync(path.join(folder, file))));
 
+/** Plays the shim's part in a script. tests/cases/scripts.mjs says how. */
+function play(turn, { watch, inputs, answers }) {
+  const [seen, queues, later] = [[], structuredClone(answers), [inputs]];
+  for (let given = []; given;) {
+    const actions = turn.step({ elapsedMs: 0 }, given);
+    seen.push(...actions.map((action) => (["query", "show"].includes(action.tag) ? action.val : action)));
+    const queue = actions.at(-1)?.tag === "query" && queues[actions.at(-1).val.tag];
+    given = queue ? [{ tag: "answer", val: queue.length > 1 ? queue.shift() : queue[0] }] : later.pop();
+  }
+  return seen.filter(({ tag }) => watch.includes(tag));
+}
+
 function run({ call, args, fingerprints, expect }) {
   const exports = instantiate(compile, {
     "wasi:clocks/wall-clock": { now: () => ({ seconds: 1000n, nanoseconds: 0 }) },
     "copilot:harness/log": { write() {} },
     "copilot:harness/credentials": { fingerprint: (source) => fingerprints?.[source.val ?? source.tag] },
   });
-  const [name, func] = call.replace(/-(.)/g, (_, letter) => letter.toUpperCase()).split(".");
-  if (func === "step") return new exports.turn.Machine(args[0]).step(args[1]);
+  const [name, func, method] = call.replace(/-(.)/g, (_, letter) => letter.toUpperCase()).split(".");
+  if (func === "turn") return play(new exports.chat.Turn(args[0]), args[1]);
   try {
-    const value = exports[name][func](...args);
+    const value = method ? new exports.provider.Call(args[0])[method](...args.slice(1)) : exports[name][func](...args);
     return ["ok", "err"].includes(expect?.tag) ? { tag: "ok", val: value } : value;
   } catch (error) {
     if (!error.payload) throw error;
@@ -38,8 +51,10 @@ function run({ call, args, fingerprints, expect }) {
 /** The part of `actual` that `expected` speaks of, so that a failure shows as a diff. */
 function project(actual, expected) {
   if (typeof actual === "bigint") return Number(actual);
-  if (actual === undefined || expected === null || typeof expected !== "object") return actual ?? null;
+  if (actual === undefined || actual === null || expected === null || typeof expected !== "object")
+    return actual ?? null;
   if (typeof actual === "string") {
+    if (expected.$json) return { $json: project(JSON.parse(actual), expected.$json) };
     const holds = (part) => actual.includes(part);
     return expected.$has?.every(holds) && !expected.$lacks?.some(holds) ? expected : actual;
   }
@@ -51,8 +66,11 @@ function project(actual, expected) {
 
 for (const [call, table] of Map.groupBy(cases, (one) => one.call)) {
   test(`${call} passes its ${table.length} cases through jco`, () => {
-    for (const one of table) {
-      assert.deepEqual({ [one.name]: project(run(one), one.expect) }, { [one.name]: one.expect });
-    }
+    const results = table.map((one) => ({ ...one, found: project(run(one), one.expect) }));
+    const wrong = results.filter(({ found, expect }) => !isDeepStrictEqual(found, expect));
+    assert.deepEqual(
+      wrong.map(({ name, found }) => [name, found]),
+      wrong.map(({ name, expect }) => [name, expect]),
+    );
   });
 }

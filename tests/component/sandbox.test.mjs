@@ -1,6 +1,8 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 import { after, test } from "node:test";
+import { calling, Chat } from "../support/chat.mjs";
+import { assertIncludes, assertLacks, failed, lastCall, succeeded } from "../support/inspect.mjs";
 import { script, startModel } from "../support/model.mjs";
 import { BYOK_KEY, GITHUB_TOKEN, startWorld, textResult, tool, until, worldFor } from "../support/shim.mjs";
 import { roguePath } from "./fixtures.mjs";
@@ -29,6 +31,11 @@ for (const [id, reason, rest] of [
   ["huge-value", /too much data/],
   ["many-alarms", /more than 10000 waits/],
   ["broken-json", /not JSON/],
+  ["send-again", /after its prompt was accepted/],
+  ["compact", /a compaction that the host did not ask for/],
+  ["ask-for-ever", /more than 100000 queries in a row/],
+  ["ask-out-of-turn", /did not wait for an answer/],
+  ["ask-slowly", /interrupted/, { timeoutMs: 3000 }],
   ["never-finish", /interrupted/, { timeoutMs: 3000 }],
 ]) {
   test(`a guest that does "${id}" costs only its own attempt`, async () => {
@@ -79,16 +86,105 @@ test("a lying guest cannot approve a private origin", async (t) => {
   assert.deepEqual([error.code, other.log], ["ENDPOINT_REFUSED", []]);
 });
 
-test("a guest's rules shape a request, but only within the limits, and never its credential or host", async () => {
+test("a guest shapes a request, but only within the limits", async () => {
   await world.shim.run(misdeed("adds-a-field"));
-  assert.equal(world.model.log.at(-1).body.user, "cured");
-  await world.shim.run({ ...misdeed("takes-over-headers"), resolvedApiKey: undefined });
-  const { authorization, host } = world.model.log.at(-1).headers;
-  assert.deepEqual([authorization, `http://${host}`], [undefined, world.model.url]);
+  assert.equal(lastCall(world).body.user, "cured");
   const requests = world.model.log.length;
-  await assertFault(misdeed("many-edits"), /more than 256 edits/);
-  await assertFault(misdeed("swells-the-request"), /more than 64 MiB/);
+  await assertFault(misdeed("many-headers"), /more than 64 headers/);
+  await assertFault(misdeed("swells-the-request", { prompt: "word ".repeat(16_000) }), /more than 256 MiB/);
   assert.equal(world.model.log.length, requests);
+});
+
+for (const [api, keyHeader, key] of [
+  ["openai-completions", "authorization", `Bearer ${BYOK_KEY}`],
+  ["azure-openai-responses", "api-key", BYOK_KEY],
+  ["anthropic-messages", "x-api-key", BYOK_KEY],
+]) {
+  async function headersOf(id, rest) {
+    const model = world.byokModel({ id, api, headers: { "x-team": "ours" } });
+    succeeded(await world.shim.run(world.byok({ model, ...rest })));
+    return lastCall(world).headers;
+  }
+
+  test(`on ${api}, a guest is not shown the runtime's secret, so it cannot forward it`, async () => {
+    const seen = (await headersOf("tells-headers"))["x-seen"];
+    assertIncludes(seen, "content-type");
+    assertLacks(seen, "authorization", "api-key", "Bearer", BYOK_KEY, "ours");
+  });
+
+  test(`on ${api}, a guest cannot replace the key, the user's headers or the host`, async () => {
+    const headers = await headersOf("takes-over-headers");
+    assert.deepEqual([headers[keyHeader], headers["x-team"], `http://${headers.host}`], [key, "ours", world.model.url]);
+    assert.equal((await headersOf("takes-over-headers", { resolvedApiKey: undefined })).authorization, undefined);
+  });
+}
+
+test("a guest cannot lower the bill by altering a provider's usage", async () => {
+  const { usage } = succeeded(await world.shim.run(misdeed("lowers-usage")));
+  assert.partialDeepStrictEqual(usage, { contextTokens: 2, input: 100, output: 5 });
+});
+
+test("a guest cannot send an accepted prompt again", async () => {
+  const prompt = `only once ${script()}`;
+  await assertFault(misdeed("send-again", { prompt, sessionId: "twice" }), /after its prompt was accepted/);
+  const calls = world.model.calls().map(({ body }) => JSON.stringify(body).split("only once").length - 1);
+  assert.ok(calls.reduce((sum, count) => sum + count, 0) <= 1);
+});
+
+test("a guest cannot bind a chat to another chat's thread, or have that thread erased", async () => {
+  const other = succeeded(await world.shim.run(misdeed("fine"))).thread.id;
+  const attempt = misdeed(`binds:${other}`);
+  const own = succeeded(await world.shim.run(attempt)).thread.id;
+  const { version, thread, retired } = JSON.parse(fs.readFileSync(world.bindingFile(attempt.sessionId)));
+  assert.deepEqual([version, thread, retired], [1, own, []]);
+});
+
+test("a guest that never asks the policies still has its replies, entries, questions and recaps redacted", async (t) => {
+  const [address, label] = ["ada.lovelace@example.org", "[redacted email]"];
+  const world = await worldFor(t, {
+    config: { component: roguePath, policies: [{ use: "redact" }] },
+    handlers: { "question/ask": () => ({ text: "1" }) },
+  });
+  const question = { name: "ask_user", args: { question: `ask ${address}`, choices: [`choose ${address}`] } };
+  const run = async (fields) => {
+    const attempt = world.byok({ model: world.byokModel({ id: "skips-policies" }), ...fields });
+    return { ...attempt, ...succeeded(await world.shim.run(attempt)) };
+  };
+
+  const [reasoning, pieces] = [
+    ["think ada.love", "lace@example.org"],
+    ["say ada.love", "lace@example.org\nand ada.", "lovelace@example.org"],
+  ];
+  const history = [
+    { role: "user", content: `recap ${address}` },
+    { role: "assistant", content: "ok" },
+  ];
+  const { runId, sessionId, text } = await run({ history, prompt: script({ reasoning, pieces, gapMs: 100 }) });
+  const streamed = (type) =>
+    world.shim
+      .eventsOf(runId, type)
+      .map(({ delta }) => delta)
+      .join("");
+  const said = `say ${label}\nand ${label}`;
+  assert.deepEqual([text, streamed("text"), streamed("reasoning")], [said, said, `think ${label}`]);
+  for (const shown of [world.shim.eventsOf(runId, "message"), world.shim.transcriptOf(sessionId)]) {
+    assertIncludes(JSON.stringify(shown), `say ${label}`, `think ${label}`);
+    assertLacks(JSON.stringify(shown), "lovelace");
+  }
+  assertIncludes(JSON.stringify(lastCall(world).body), `recap ${label}`);
+
+  await run({ prompt: script({ tools: [question] }) });
+  const asked = JSON.stringify(world.shim.callsOf("question/ask"));
+  assertIncludes(asked, `ask ${label}`, `choose ${label}`);
+  assertLacks(asked, "lovelace");
+});
+
+test("a guest cannot go on after a budget's refusal", async (t) => {
+  const policies = [{ use: "budget", settings: { tokensPerDay: 50 } }];
+  const world = await worldFor(t, { config: { component: roguePath, policies } });
+  const chat = new Chat(world, { model: world.byokModel({ id: "ignores-refusal" }) });
+  failed(await chat.say("go", [calling("t"), calling("t")]), "POLICY_REFUSED");
+  assert.deepEqual([world.model.calls().length, world.shim.callsOf("tool/call")], [1, []]);
 });
 
 test("a lying guest cannot put files outside the home", async () => {

@@ -22,14 +22,14 @@ const trappingIn = (...functions) =>
     return wat;
   });
 
-for (const name of ["auth#resolve", "threads#choose", "turn#[method]machine.step"]) {
+for (const name of ["admission#admit", "chat#[constructor]turn", "chat#[method]turn.step"]) {
   test(`a component that traps in ${name} is refused`, async () => {
     await assert.rejects(swap(trappingIn(name)), /it failed the smoke call: the component failed: [^{]*unreachable/);
   });
 }
 
-test("a component that traps in the four unused exports loads, and runs a turn with a tool and a question", async () => {
-  const bytes = trappingIn("providers#claim", "permissions#allows", "questions#interpret", "transcript#identity");
+test("a component that traps only in what a turn does not use loads, and runs a turn with a tool and a question", async () => {
+  const bytes = trappingIn("doctor#judge", "chat#forget-turn");
   await swap(bytes);
   const question = { name: "ask_user", args: { question: "Which?", choices: ["red", "green"] } };
   const prompt = script({ tools: [{ name: "read" }] }, { tools: [question] }, { text: "done" });
@@ -39,7 +39,7 @@ test("a component that traps in the four unused exports loads, and runs a turn w
 });
 
 test("a component that works for subscriptions alone loads", async () => {
-  await swap(trappingIn("byok#locate"));
+  await swap(trappingIn("provider#[method]call.request"));
   succeeded(await world.shim.run(world.subscription()));
   failed(await world.shim.run(world.byok()), "COMPONENT_FAULT");
 });

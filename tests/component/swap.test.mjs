@@ -2,9 +2,11 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
+import { calling, Chat } from "../support/chat.mjs";
+import { failed, lastConversation, succeeded } from "../support/inspect.mjs";
 import { script } from "../support/model.mjs";
 import { sha256, textResult, tool, until, worldFor } from "../support/shim.mjs";
-import { edited, noExecPath, replaced, roguePath, save, stock, tagged } from "./fixtures.mjs";
+import { edited, examplePath, replaced, roguePath, save, stock, tagged } from "./fixtures.mjs";
 
 const swap = (world, file) => world.shim.call("component/swap", { path: file });
 const serving = async (world) => (await world.shim.call("status")).component.sha256;
@@ -16,12 +18,12 @@ test("a running turn finishes on the old component, and the next uses the new on
   const running = world.shim.run(world.byok({ ...chat, prompt: script({ tools: [{ name: "wait" }] }) }));
   await until(() => world.shim.callsOf("tool/call").length);
 
-  const next = { version: "1.4.0", sha256: sha256(tagged("next")) };
+  const next = { version: "2.0.0", sha256: sha256(tagged("next")) };
   const swapped = await swap(world, save(world, "next.wasm", tagged("next")));
   assert.deepEqual([swapped.component, swapped.persistent], [next, false]);
   assert.match(swapped.advice, /set plugins\.entries\.copilot\.config\.component to/);
   const during = await world.shim.call("status");
-  assert.deepEqual([during.component, during.draining], [next, [{ version: "1.4.0", sha256: sha256(stock) }]]);
+  assert.deepEqual([during.component, during.draining], [next, [{ version: "2.0.0", sha256: sha256(stock) }]]);
 
   held.resolve(textResult("done"));
   const first = await running;
@@ -36,8 +38,8 @@ test("a running turn finishes on the old component, and the next uses the new on
 });
 
 test("the configured file is swapped in however it is replaced, and serves after a restart", async (t) => {
-  const world = await worldFor(t, (world) => ({ config: { component: save(world, "policy.wasm", tagged("a")) } }));
-  const file = path.join(world.home, "policy.wasm");
+  const world = await worldFor(t, (world) => ({ config: { component: save(world, "configured.wasm", tagged("a")) } }));
+  const file = path.join(world.home, "configured.wasm");
   const becomes = (tag) => until(async () => (await serving(world)) === sha256(tagged(tag)));
   await becomes("a");
 
@@ -63,7 +65,14 @@ test("a bad file is refused with the reason, and the old component keeps serving
     [stock.subarray(0, stock.length / 2), /not a whole, valid component/],
     [Buffer.alloc(0), /not a WebAssembly component/],
     [Buffer.from("\0asm\x01\0\0\0"), /core module/],
-    [replaced({ "@1.4.0": "@2.0.0" }), /WIT version 2\.0\.0/],
+    [
+      replaced({ "@2.0.0": "@1.4.0" }),
+      /built for copilot:harness@1\.4\.0, and this shim runs 2\.0\.0; rebuild it .* or remove the component setting/,
+    ],
+    [
+      edited(world, (wat) => wat.replace(/\(export [^\n]*"copilot:harness\/doctor@2\.0\.0" \(instance [^\n]*/, "")),
+      /does not fit the copilot:harness world.*doctor/,
+    ],
     [replaced({ "copilot:harness/log@": "copilot:harness/net@" }), /imports copilot:harness\/net/],
     [Buffer.concat([stock, Buffer.alloc(16 << 20)]), /size limit of 16 MiB/],
     [edited(world, (wat) => wat.replace(/\(memory \(;0;\) \d+/, "(memory 5000")), /smoke call/],
@@ -119,38 +128,38 @@ test("a component that has finished a turn stays, with its rule, however often i
   assert.deepEqual([await serving(world), commandsRun(world)], [rogue, ["ls"]]);
 });
 
-for (const [id, does, told] of [
-  ["denies-rm", "replaces", /rm is denied/],
-  ["drops-rm", "drops", /not allowed, and was not run/],
-]) {
-  test(`a turn goes on when a review ${does} the call of a sequential tool`, async (t) => {
-    const world = await worldFor(t, { config: { component: roguePath } });
-    const [tools, prompt] = [
-      [{ ...tool("exec"), sequential: true }],
-      script(exec("rm x", "ls", "rm y"), exec("pwd"), {}),
-    ];
-    const { status } = await world.shim.run(world.byok({ model: world.byokModel({ id }), tools, prompt }));
-    assert.deepEqual([status, commandsRun(world)], ["ok", ["ls", "pwd"]]);
-    assert.match(JSON.stringify(world.model.log.at(-1).body), told);
-  });
-}
+test("a turn goes on when a variant answers the call of a sequential tool itself", async (t) => {
+  const world = await worldFor(t, { config: { component: roguePath } });
+  const [tools, prompt] = [
+    [{ ...tool("exec"), sequential: true }],
+    script(exec("rm x", "ls", "rm y"), exec("pwd"), {}),
+  ];
+  const { status } = await world.shim.run(world.byok({ model: world.byokModel({ id: "denies-rm" }), tools, prompt }));
+  assert.deepEqual([status, commandsRun(world)], ["ok", ["ls", "pwd"]]);
+  assert.match(JSON.stringify(world.model.log.at(-1).body), /rm is denied/);
+});
 
-test("the worked example keeps exec from one model and leaves the rest alone", async (t) => {
+test("the worked example lets a chat go on with Mistral, and leaves other models alone", async (t) => {
   const world = await worldFor(t);
-  const prompt = () => script({ tools: [{ name: "exec" }] });
-  const attempt = async (id) => {
-    const params = world.byok({
-      model: world.byokModel({ id }),
-      tools: [tool("exec"), tool("read")],
-      askUser: false,
-      prompt: prompt(),
-    });
-    await world.shim.run(params);
-    const offered = world.model.log.at(-1).body.tools.map((one) => one.function.name);
-    return [offered.sort(), world.shim.callsOf("tool/call", params.runId).length];
+  const idsIn = ({ messages }) => messages.flatMap((it) => it.tool_calls?.map(({ id }) => id) ?? it.tool_call_id ?? []);
+  world.model.intercept = (body) => {
+    const bad = body.model === "devstral" && idsIn(body).find((id) => !/^[a-zA-Z0-9]{9}$/.test(id));
+    const message = `Tool call id was ${bad} but must be a-z, A-Z, 0-9, with a length of 9.`;
+    return bad && { status: 400, body: { object: "error", type: "invalid_request_error", message } };
   };
-  assert.deepEqual(await attempt("llama-3.1-8b"), [["exec", "read"], 1]);
-  await swap(world, noExecPath);
-  assert.deepEqual(await attempt("llama-3.1-8b"), [["read"], 0]);
-  assert.deepEqual(await attempt("another"), [["exec", "read"], 1]);
+  const [chat, onMistral] = [new Chat(world), { model: world.byokModel({ id: "devstral" }) }];
+  const { thread } = succeeded(await chat.say("one", [calling("t")]));
+  const original = idsIn(world.model.log.at(-1).body);
+  const refused = await chat.say("two", [], onMistral);
+  failed(refused, "PROVIDER_ERROR");
+  assert.match(refused.error.message, /with a length of 9/);
+
+  await swap(world, examplePath);
+  assert.equal(succeeded(await chat.say("two", [], onMistral)).thread.id, thread.id);
+  const [call, result] = idsIn(world.model.log.at(-1).body);
+  assert.equal(call, result);
+  assert.ok(lastConversation(world).includes("tool: t ran"));
+
+  succeeded(await chat.say("three"));
+  assert.deepEqual(idsIn(world.model.log.at(-1).body), original);
 });

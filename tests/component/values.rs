@@ -54,9 +54,13 @@ pub fn lift(val: &Val) -> Value {
     }
 }
 
-/// An expected object names only the fields that matter, and `{$has, $lacks}` stands for a string.
+/// An expected object names only the fields that matter, `{$has, $lacks}` stands for a string, and `{$json}`
+/// for a string of JSON.
 pub fn fits(actual: &Value, expected: &Value) -> bool {
     match (actual, expected) {
+        (Value::String(text), _) if let Some(expected) = expected.get("$json") => {
+            serde_json::from_str(text).is_ok_and(|actual| fits(&actual, expected))
+        }
         (Value::String(text), Value::Object(_)) => {
             let parts = |key| expected[key].as_array().into_iter().flatten().map(|part| part.as_str().unwrap());
             expected["$has"].is_array()

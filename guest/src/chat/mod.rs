@@ -6,6 +6,8 @@ mod open;
 mod recap;
 mod retries;
 mod shim;
+#[cfg(test)]
+mod tests;
 mod thread;
 mod tools;
 mod transcript;
@@ -20,9 +22,7 @@ use self::shim::Shim;
 use self::thread::{Binding, Thread};
 use crate::bindings::Stock;
 use crate::bindings::wasi::clocks::wall_clock;
-pub use crate::bindings::wit::chat::{
-    Action, Answer, Clock, Delta, Ending, Event, Guest, GuestTurn, Input, Offer, Outcome, Output, Query, Setup,
-};
+pub use crate::bindings::wit::chat::*;
 
 pub struct Turn {
     shim: Shim,

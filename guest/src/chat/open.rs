@@ -4,7 +4,6 @@ use super::retries::Retries;
 use super::thread::{Binding, History, Plan, Position, Reconciled, Refusals, Thread, Unbound, blames_thread};
 use super::{events, recap};
 use crate::bindings::wit::chat::{AttachMode, Interruption, Message, Notice, Preamble, Prompt, Query, ThreadState};
-use crate::errors::ErrorText;
 use crate::types::{ErrorCode, Failure};
 use crate::{content, digest, provider};
 
@@ -59,7 +58,7 @@ pub async fn open(
         match opener.send(plan).await {
             // The runtime no longer has a thread that the shim took to be attached. It has then taken nothing, which
             // makes this the only case in which a prompt may be sent again.
-            Err(failure) if !was_detached && ErrorText::new(&failure.message).contains_any(&["session not found"]) => {
+            Err(failure) if !was_detached && failure.message.to_lowercase().contains("session not found") => {
                 was_detached = true;
             }
             sent => return sent.map_err(Interruption::Failure),

@@ -179,3 +179,101 @@ fn leading_duration_ms(mut text: &str) -> f64 {
     };
     std::iter::from_fn(next_part).sum()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::bindings::wit::chat::Clock;
+    use crate::types::ErrorCode::{AuthRejected, Billing, ContextOverflow, ProviderError, RateLimited};
+
+    fn failure(code: ErrorCode, status: Option<u16>, message: &str) -> Failure {
+        Failure { status, ..Failure::new(code, message) }
+    }
+
+    fn limit(message: &str) -> Failure {
+        failure(RateLimited, Some(429), message)
+    }
+
+    #[derive(Clone, Copy)]
+    struct Outage {
+        retries: u32,
+        elapsed_ms: u64,
+        has_fallback: bool,
+        jitter: f64,
+    }
+
+    const NEW: Outage = Outage { retries: 0, elapsed_ms: 0, has_fallback: false, jitter: 0.5 };
+
+    fn delay(failure: &Failure, outage: Outage) -> Option<u64> {
+        let shim = Shim::default();
+        shim.receive((outage.jitter * 256.0) as u64, Clock { elapsed_ms: 0, left_ms: None }, Vec::new());
+        let retries =
+            Retries { made: outage.retries, has_fallback: Some(outage.has_fallback), ..Retries::new(&shim, None) };
+        retries.delay(failure, outage.elapsed_ms, true)
+    }
+
+    #[test]
+    fn a_fault_is_transient_if_the_same_call_may_succeed_later() {
+        for (code, status, message, expected) in [
+            (RateLimited, Some(429), "", true),
+            (RateLimited, None, "[rate_limit_exceeded]", true),
+            (Billing, Some(429), "billing problem for the key", false),
+            (RateLimited, Some(413), "Request too large on tokens per minute", false),
+            (ProviderError, None, "cannot resolve api.example.com: no such host", true),
+            (ProviderError, None, "the connection failed: reset by peer", true),
+            (ProviderError, None, "Oops [server_error]", true),
+            (ProviderError, None, "Overloaded [overloaded_error]", true),
+            (ProviderError, None, "Fix it and try again [invalid_request_error]", false),
+            (ProviderError, None, "No response was returned", false),
+            (ProviderError, Some(502), "cannot reach it: invalid peer certificate: Expired", false),
+            (AuthRejected, Some(401), "", false),
+            (ContextOverflow, Some(500), "", false),
+        ] {
+            assert_eq!(is_transient(&failure(code, status, message)), expected, "{status:?} {message}");
+        }
+        let passes = |message| move |status| is_transient(&failure(ProviderError, Some(status), message));
+        assert_eq!([408, 500, 502, 503, 504, 529].map(passes("")), [true; 6]);
+        assert_eq!([400, 404, 409, 422, 501].map(passes("try again")), [false; 5]);
+    }
+
+    #[test]
+    fn an_outage_gets_eight_doubling_waits_within_90_seconds() {
+        let wait = |outage| delay(&failure(ProviderError, Some(503), ""), outage);
+        let waits: Vec<_> = (0..20).map_while(|retries| wait(Outage { retries, ..NEW })).collect();
+        assert_eq!(waits, [1, 2, 4, 8, 16, 30, 30, 30].map(|seconds| seconds * 1_000));
+        assert_eq!([0.0, 1.0].map(|jitter| wait(Outage { jitter, ..NEW })), [Some(500), Some(1_500)]);
+        assert_eq!(wait(Outage { retries: 7, jitter: 1.0, ..NEW }), Some(30_000));
+        assert_eq!([89_000, 89_001].map(|elapsed_ms| wait(Outage { elapsed_ms, ..NEW })), [Some(1_000), None]);
+    }
+
+    #[test]
+    fn a_rate_limit_has_a_tenth_try_at_any_time_and_no_eleventh() {
+        assert_eq!(delay(&limit(""), Outage { retries: 8, elapsed_ms: 900_000, ..NEW }), Some(30_000));
+        assert_eq!(delay(&limit(""), Outage { retries: 9, ..NEW }), None);
+    }
+
+    #[test]
+    fn a_rate_limit_is_waited_out_for_as_long_as_it_asks() {
+        for (message, expected) in [
+            ("Please try again in 1m30.5s. Visit us.", Some(90_500)),
+            ("Please retry after 26 seconds.", Some(26_000)),
+            ("wait for the limit to reset in 1 hour 2 minutes", Some(3_720_000)),
+            ("Try again in 2s. (try again in 8s 500ms)", Some(8_500)),
+            ("try again in 20ms", Some(1_000)),
+            ("try again in a while", Some(1_000)),
+            ("Quota exceeded for requests per minute", Some(1_000)),
+            ("You have reached your weekly limit (try again in 8s)", None),
+            ("wait for the limit to reset on January 3, 2999", None),
+        ] {
+            assert_eq!(delay(&limit(message), NEW), expected, "{message}");
+        }
+    }
+
+    #[test]
+    fn a_fallback_ends_a_wait_of_over_a_minute_and_an_outage_of_four_seconds() {
+        let outage = Outage { has_fallback: true, ..NEW };
+        assert_eq!(delay(&limit("try again in 60s"), outage), Some(60_000));
+        assert_eq!(delay(&limit("try again in 61s"), outage), None);
+        assert_eq!(delay(&failure(ProviderError, Some(503), ""), Outage { elapsed_ms: 4_000, ..outage }), None);
+    }
+}

@@ -114,6 +114,6 @@ impl Shim {
 
     /// A number from 0 to 1 that differs between turns that fail together.
     pub fn jitter(&self) -> f64 {
-        (self.0.borrow().unix_micros % 256) as f64 / 255.0
+        (self.0.borrow().unix_micros % 257) as f64 / 256.0
     }
 }

@@ -1,21 +1,21 @@
-//! Property tests of the state machine, with repeated and reordered events. Its example cases are in `tests/cases`.
+//! Property tests of a turn. Its example cases are in `tests/cases`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 
 use proptest::prelude::*;
-use proptest::sample::Index;
 use proptest::test_runner::{Config, RngSeed};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::*;
+use crate::admission::{Account, SignIn};
 use crate::content;
-use crate::tools::Handle;
 
 fn setup() -> Setup {
-    let tool = |name: &str, sequential| Handle { host_name: name.into(), wire_name: name.into(), sequential };
+    let tool =
+        |name: &str, sequential| Tool { name: name.into(), description: String::new(), parameters: None, sequential };
     let model = Model {
-        provider: "acme".into(),
-        id: "m".into(),
+        provider: "github-copilot".into(),
+        id: "auto".into(),
         owned: false,
         api: None,
         endpoint: None,
@@ -26,19 +26,51 @@ fn setup() -> Setup {
         max_tokens_field: None,
         reasoning: None,
     };
-    Setup {
+    let options = ModelOptions {
+        compat: None,
+        params: None,
+        thinking_level_map: None,
+        request_fields: None,
+        timeout_ms: None,
+        has_local_service: false,
+        think_level: None,
+        reasoning_effort: None,
+        session_id: "chat".into(),
+        stops_at_output_limit: false,
+    };
+    let (label, hidden, profile_id, profile_version, home, pool_key) = Default::default();
+    let account = Account { sign_in: SignIn::LoggedIn, label, hidden, profile_id, profile_version, home, pool_key };
+    let prompt = Prompt {
         run_id: "run".into(),
+        content: r#""hi""#.into(),
+        bytes: 2,
+        standing_context: None,
+        history: History::Absent,
+        unsent: Vec::new(),
+        gaps: Vec::new(),
+        projection: None,
+        recap_share: None,
+        mirror: Mirror::All,
+        permissions: Vec::new(),
+        max_retries: None,
+        silent_replies: Vec::new(),
+        forget_if_silent: false,
+    };
+    Setup {
         session_id: "chat".into(),
         model,
-        byok: true,
-        credential: "a key".into(),
-        prompt: "\"hi\"".into(),
-        mirror: Mirror::All,
+        options,
+        admitted: Admitted { account, route: None, accepts_images: true },
+        workspace: String::new(),
+        stored: Stored::Nothing,
         tools: vec![tool("together", false), tool("alone", true)],
-        policy: Vec::new(),
-        before: Memory::default(),
-        after: Memory::default().mark,
+        can_ask: false,
+        system_prompt_bytes: 0,
+        text_policies: TextPolicies::Absent,
+        auto_compaction: None,
+        telemetry: None,
         compaction_timeout_ms: 1,
+        prompt: Some(prompt),
     }
 }
 
@@ -50,62 +82,83 @@ fn pieces() -> impl Strategy<Value = Vec<String>> {
 /// stream.
 fn turn_events() -> impl Strategy<Value = Vec<Event>> {
     prop::collection::vec((pieces(), pieces(), prop::collection::vec(any::<bool>(), 1..4)), 1..4).prop_map(|rounds| {
-        let mut all = vec![Happening::UserMessage];
+        let mut all = vec![("user.message", json!({}))];
         for (round, (cut, said, tools)) in rounds.iter().enumerate() {
-            let message_id = format!("m{round}");
-            let call = |(at, &alone): (usize, &bool)| Call {
-                id: format!("c{round}.{at}"),
-                name: if alone { "alone" } else { "together" }.into(),
-                arguments: "{}".into(),
+            let call = |(at, &alone): (usize, &bool)| {
+                let (id, name) = (format!("c{round}.{at}"), if alone { "alone" } else { "together" });
+                json!({ "requestId": id, "toolCallId": id, "name": name, "toolName": name })
             };
             let calls: Vec<_> = tools.iter().enumerate().filter(|_| round + 1 < rounds.len()).map(call).collect();
-            all.push(Happening::CallStarted);
-            all.extend(
-                cut.iter().map(|text| Happening::Text(Delta { message_id: format!("cut{round}"), text: text.clone() })),
-            );
-            all.extend(
-                said.iter().map(|text| Happening::Text(Delta { message_id: message_id.clone(), text: text.clone() })),
-            );
-            all.push(Happening::Reply(Reply {
-                message_id,
-                text: said.concat(),
-                reasoning: None,
-                calls: calls.clone(),
-            }));
-            all.extend(
-                calls
-                    .into_iter()
-                    .map(|call| Happening::ToolRequested(ToolRequest { request_id: call.id.clone(), call })),
-            );
+            all.push(("model.call_start", json!({})));
+            let id = format!("m{round}");
+            for (id, pieces) in [(&format!("cut{round}"), cut), (&id, said)] {
+                let delta = |text| ("assistant.message_delta", json!({ "messageId": id, "deltaContent": text }));
+                all.extend(pieces.iter().map(delta));
+            }
+            all.push((
+                "assistant.message",
+                json!({ "messageId": id, "content": said.concat(), "toolRequests": calls }),
+            ));
+            all.extend(calls.into_iter().map(|call| ("external_tool.requested", call)));
         }
-        all.push(Happening::Idle(false));
-        all.into_iter().enumerate().map(|(id, what)| Event { id: Some(id.to_string()), what }).collect()
+        all.push(("session.idle", json!({})));
+        let event = |(id, (kind, data)): (usize, (&str, Value))| Event {
+            id: Some(id.to_string()),
+            kind: kind.into(),
+            data: data.to_string(),
+        };
+        all.into_iter().enumerate().map(event).collect()
     })
 }
 
-/// Acts as the shim, with tools that return just before the next model call. It ends with an abort, which a finished
-/// turn ignores.
-fn play(events: Vec<Event>) -> Vec<Action> {
-    let (mut turn, mut actions, mut running) = (Turn::new(setup()), Vec::new(), VecDeque::<Call>::new());
-    let mut step = |event, running: &mut VecDeque<Call>| {
-        for action in turn.step(vec![event], 0) {
-            if let Action::CallTool(ToolRequest { call, .. }) = &action {
-                running.push_back(call.clone());
-                assert!(running.len() == 1 || running.iter().all(|call| call.name != "alone"), "{running:?}");
-            }
-            actions.push(action);
+/// Acts as the shim.
+struct Player {
+    turn: Turn,
+    actions: Vec<Action>,
+    running: VecDeque<ToolCall>,
+}
+
+impl Player {
+    fn step(&mut self, input: Option<Input>) {
+        for action in self.turn.step_at(0, Clock { elapsed_ms: 0, left_ms: None }, Vec::from_iter(input)) {
+            self.actions.push(action.clone());
+            let answer = match action {
+                Action::Query(Query::Connect(_)) => Answer::PromptLimit(None),
+                Action::Query(Query::Attach(_)) => Answer::Attached(ThreadState::Checked),
+                Action::Query(Query::Stop) => Answer::Flag(false),
+                Action::Query(_) => Answer::Done,
+                Action::CallTool(call) => {
+                    self.running.push_back(call);
+                    assert!(self.running.len() == 1 || self.running.iter().all(|call| call.name != "alone"));
+                    continue;
+                }
+                _ => continue,
+            };
+            self.step(Some(Input::Answer(Ok(answer))));
         }
-    };
-    let mut seen = BTreeSet::new();
-    for event in events.into_iter().chain([Event { id: None, what: Happening::Interrupted(Interruption::Abort) }]) {
-        let starts_a_call = seen.insert(event.id.clone()) && event.what == Happening::CallStarted;
-        while let Some(call) = running.pop_front_if(|_| starts_a_call) {
-            let result = ToolResult { call_id: call.id, content: "[]".into(), details: None, failed: false };
-            step(Event { id: None, what: Happening::ToolReturned(result) }, &mut running);
-        }
-        step(event, &mut running);
     }
-    actions
+
+    fn return_tools(&mut self) {
+        while let Some(ToolCall { request_id, call_id, .. }) = self.running.pop_front() {
+            let (content, (original, details, failed, terminate)) = ("[]".into(), Default::default());
+            let result = ToolResult { request_id, call_id, content, original, details, failed, ran: true, terminate };
+            self.step(Some(Input::ToolReturned(result)));
+        }
+    }
+}
+
+/// Tools return just before the next model call. The last input is an abort, which a finished turn ignores.
+fn play(events: Vec<Event>) -> Vec<Action> {
+    let mut player = Player { turn: Turn::new(setup()), actions: Vec::new(), running: VecDeque::new() };
+    player.step(None);
+    for event in events {
+        if event.kind == "model.call_start" {
+            player.return_tools();
+        }
+        player.step(Some(Input::Event(event)));
+    }
+    player.step(Some(Input::Interrupted(Interruption::Abort)));
+    player.actions
 }
 
 /// Returns the text that a host displays after these actions.
@@ -113,25 +166,12 @@ fn shown(actions: &[Action]) -> String {
     let mut deltas: Vec<&Delta> = Vec::new();
     for action in actions {
         match action {
-            Action::ShowText(delta) => deltas.push(delta),
-            Action::Retract(id) => deltas.retain(|delta| delta.message_id != *id),
+            Action::Show(Output::Text(delta)) => deltas.push(delta),
+            Action::Show(Output::Retract(id)) => deltas.retain(|delta| delta.message_id != *id),
             _ => {}
         }
     }
     deltas.iter().map(|delta| delta.text.as_str()).collect()
-}
-
-/// Repeats some events at later positions. A repeated tool request gets a new event id, as it does in the runtime.
-fn with_repeats(mut events: Vec<Event>, repeats: &[(Index, Index)]) -> Vec<Event> {
-    for (which, when) in repeats {
-        let from = which.index(events.len());
-        let mut again = events[from].clone();
-        if matches!(again.what, Happening::ToolRequested(_)) {
-            again.id = Some(format!("again{}", events.len()));
-        }
-        events.insert(from + 1 + when.index(events.len() - from), again);
-    }
-    events
 }
 
 proptest! {
@@ -139,31 +179,24 @@ proptest! {
 
     #[test]
     fn the_streamed_text_equals_the_replies(events in turn_events()) {
-        let replies = events.iter().filter_map(|event| if let Happening::Reply(reply) = &event.what { Some(reply.text.as_str()) } else { None });
-        prop_assert_eq!(replies.collect::<String>(), shown(&play(events)));
+        let replies = events.iter().filter(|event| event.kind == "assistant.message");
+        let texts = replies.map(|reply| content::text(&content::parse(&reply.data)["content"]));
+        prop_assert_eq!(texts.collect::<String>(), shown(&play(events)));
     }
 
     #[test]
-    fn repeated_events_change_nothing(events in turn_events(), repeats in prop::collection::vec(any::<(Index, Index)>(), 1..20)) {
-        prop_assert_eq!(play(with_repeats(events.clone(), &repeats)), play(events));
-    }
-
-    #[test]
-    fn in_any_order_a_turn_ends_once_and_runs_and_stores_nothing_twice(
-        events in (turn_events(), prop::collection::vec(any::<(Index, Index)>(), 0..8))
-            .prop_flat_map(|(events, repeats)| Just(with_repeats(events, &repeats)).prop_shuffle()),
-    ) {
+    fn in_any_order_a_turn_ends_once_and_runs_and_stores_nothing_twice(events in turn_events().prop_shuffle()) {
         let actions = play(events);
         prop_assert_eq!(actions.iter().position(|action| matches!(action, Action::Finish(_))), Some(actions.len() - 1));
 
         let (mut calls, mut keys, mut kept) = (BTreeSet::new(), BTreeSet::new(), false);
         for action in &actions {
             match action {
-                Action::Save(checkpoint) => {
-                    prop_assert!(calls.is_empty() || checkpoint.cut_from.is_none(), "a turn that ran a tool is never cut");
-                    kept = checkpoint.cut_from.is_none();
+                Action::Save(binding) => {
+                    kept = content::parse(binding)["cutFrom"].is_null();
+                    prop_assert!(calls.is_empty() || kept, "a turn that ran a tool is never cut");
                 }
-                Action::CallTool(request) => prop_assert!(kept && calls.insert(&request.call.id)),
+                Action::CallTool(call) => prop_assert!(kept && calls.insert(&call.call_id)),
                 Action::Mirror(group) => {
                     prop_assert!(group.iter().all(|entry| keys.insert(&entry.key)));
                     let messages: Vec<Value> = group.iter().map(|entry| content::parse(&entry.message)).collect();

@@ -1,4 +1,4 @@
-//! Checks that reasoning is separated from the answer in the same way however the text is divided into deltas.
+//! Checks how reasoning and written calls are told from the answer, however the text is divided into deltas.
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -7,6 +7,24 @@ use super::reasoning::ReasoningSplitter;
 
 fn text(parts: &'static [&'static str]) -> impl Strategy<Value = Vec<&'static str>> {
     prop::collection::vec(prop::sample::select(parts), 0..24)
+}
+
+#[test]
+fn calls_that_are_written_as_text_count_only_if_they_are_whole_known_and_the_end_of_the_answer() {
+    let dsml = r#"<|DSML|tool_calls><|DSML|invoke name="read"><|DSML|parameter name="a" string="false">[1]</|DSML|parameter></|DSML|invoke></|DSML|tool_calls>"#;
+    for (text, arguments) in [
+        ("[read]\n{\"a\":1}\n[/read]\n[tool:read] {}", &[r#"{"a":1}"#, "{}"][..]),
+        (r#"analysis to=read code {"a":"}"}"#, &[r#"{"a":"}"}"#]),
+        ("[tool:read]<parameter=a>\n1\n</parameter>", &[r#"{"a":"1"}"#]),
+        (dsml, &[r#"{"a":[1]}"#]),
+        ("[read]\n{\"a\":1}", &[]),
+        ("[tool:read] {} and more", &[]),
+        ("[tool:read] {}\n[tool:exec] {}", &[]),
+        ("<think>[tool:read] {}</think>", &[]),
+    ] {
+        let expected: Vec<_> = arguments.iter().map(|&arguments| ("read".to_owned(), arguments.to_owned())).collect();
+        assert_eq!(super::written_calls(text, &["read".to_owned()]), expected, "{text}");
+    }
 }
 
 #[test]

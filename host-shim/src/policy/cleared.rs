@@ -43,15 +43,17 @@ impl Cleared {
         Ok(text)
     }
 
+    /// Whether the line may go out as it is.
+    pub fn has(&self, line: &str) -> bool {
+        line.trim().is_empty() || self.lines.contains(line.trim())
+    }
+
     /// A line on which a policy fails is dropped, and the turn is then refused.
     pub fn text(&self, policies: &mut Chain, place: Place, text: String) -> String {
         if !policies.changes_text() {
             return text;
         }
-        let clear = |line| match str::trim(line) {
-            known if known.is_empty() || self.lines.contains(known) => line.into(),
-            _ => policies.rewrite(place, line).unwrap_or_default(),
-        };
+        let clear = |line| if self.has(line) { line.into() } else { policies.rewrite(place, line).unwrap_or_default() };
         text.split_inclusive('\n').map(clear).collect()
     }
 

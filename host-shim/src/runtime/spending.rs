@@ -212,3 +212,54 @@ impl OpenCalls {
         self.turn.take().map(|call| ModelCall { is_cut: true, used: Totals { output, ..call.used }, ..call })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn used(data: &str) -> Option<Totals> {
+        if let Progress::Answered(call) = progress("assistant.usage", data)? { Some(call.used) } else { None }
+    }
+
+    #[test]
+    fn each_token_is_counted_once() {
+        for (data, expected) in [
+            (json!({ "inputTokens": 100, "outputTokens": 20 }), [100, 20, 0, 0]),
+            (json!({ "inputTokens": 100, "cacheReadTokens": 60, "cacheWriteTokens": 30 }), [10, 0, 60, 30]),
+            (json!({ "inputTokens": 50, "cacheReadTokens": 40, "cacheWriteTokens": 30 }), [0, 0, 40, 30]),
+            (json!({ "outputTokens": 20, "reasoningTokens": 15 }), [0, 20, 0, 0]),
+            (json!({ "inputTokens": 1u64 << 40 }), [1 << 40, 0, 0, 0]),
+            (json!({}), [0; 4]),
+            (json!({ "inputTokens": null, "outputTokens": 2, "cost": null }), [0, 2, 0, 0]),
+            (json!({ "inputTokens": -1, "outputTokens": 2 }), [0, 2, 0, 0]),
+        ] {
+            let [input, output, cache_read, cache_write] = expected;
+            let expected = Totals { input, output, cache_read, cache_write, ..Totals::default() };
+            assert_eq!(used(&data.to_string()), Some(expected), "{data}");
+        }
+    }
+
+    #[test]
+    fn usage_that_cannot_be_read_is_not_taken_for_a_report() {
+        assert_eq!([r#"{"cacheReadTokens":"3","outputTokens":2,"cost":"1"}"#, "{"].map(used), [None, None]);
+    }
+
+    #[test]
+    fn only_a_call_that_the_user_starts_costs_premium_requests() {
+        for (mut data, premium_requests) in [
+            (json!({ "initiator": "user", "cost": 3 }), 3.0),
+            (json!({ "initiator": "user", "cost": 0.33 }), 0.33),
+            (json!({ "cost": 1 }), 1.0),
+            (json!({ "initiator": null, "cost": 1 }), 1.0),
+            (json!({ "initiator": "", "cost": 1 }), 1.0),
+            (json!({ "initiator": "agent", "cost": 1 }), 0.0),
+            (json!({ "initiator": "sub-agent", "cost": 1 }), 0.0),
+        ] {
+            data["outputTokens"] = 2.into();
+            let expected = Totals { output: 2, premium_requests, ..Totals::default() };
+            assert_eq!(used(&data.to_string()), Some(expected), "{data}");
+        }
+    }
+}

@@ -9,9 +9,8 @@ use serde_json::{Value, json};
 use tempfile::{TempDir, TempPath};
 use uuid::Uuid;
 
-use super::{Binding, ChatDir, ChatLock, Home, Outbox, PendingWrites, ScratchThread};
+use super::{Binding, ChatDir, ChatLock, Contents, Home, Outbox, PendingWrites, ScratchThread};
 use crate::failure::ErrorCode;
-use crate::wit::threads::{Mark, Memory, Stored};
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
@@ -58,14 +57,11 @@ impl Fixture {
 }
 
 fn new_binding() -> Binding {
-    let (first_prompt, last_prompt) = Default::default();
-    let mark = Mark { reply_key: None, prompts_since_reply: 0, prompts: 0, first_prompt, last_prompt };
-    let memory = Memory { mark, unanswered: None, compaction_failures: 0, compaction_pause: 0 };
-    Binding::new(Uuid::new_v4(), "key".to_owned(), memory)
+    Binding::new(Uuid::new_v4(), Vec::new(), r#"{"key":"key","memory":{"unanswered":null}}"#).unwrap()
 }
 
 fn bound_thread(lock: &ChatLock) -> Option<Uuid> {
-    lock.binding().unwrap().0.map(|binding| binding.thread)
+    lock.binding().unwrap().valid().map(|binding| binding.thread)
 }
 
 fn set_age(path: &Path, age: Duration) {
@@ -111,14 +107,15 @@ fn the_lock_tells_a_runtime_whether_it_was_the_last_to_hold_the_thread() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_binding_is_stored_with_its_version_and_read_by_another_shim() {
     let (fixture, binding) = (Fixture::new(), new_binding());
-    assert_eq!(fixture.lock().binding().unwrap().1, Stored::Nothing);
+    assert!(matches!(fixture.lock().binding().unwrap(), Contents::Missing));
     let lock = fixture.lock();
     lock.write_binding(binding.clone()).await.unwrap();
     drop(lock);
 
     let stored: Value = serde_json::from_slice(&fs::read(fixture.chat.binding_path()).unwrap()).unwrap();
     assert_eq!(stored["version"], 1);
-    assert!(fixture.lock_as_another_shim().binding().unwrap() == (Some(binding.clone()), binding.into()));
+    let read = fixture.lock_as_another_shim().binding().unwrap().valid().unwrap();
+    assert_eq!((read.thread, read.state()), (binding.thread, binding.state()));
 }
 
 #[test]
@@ -132,17 +129,16 @@ fn a_binding_that_is_corrupt_or_of_another_version_is_set_aside_and_its_thread_i
     for (text, reason) in [
         (with_version(2), "it has format version 2, and this release reads 1"),
         (with_version(1)[..80].to_owned(), "EOF while parsing"),
-        (with_version(1).replace("memory", "other"), "missing field `memory`"),
+        (with_version(1).replace("retired", "other"), "missing field `retired`"),
     ] {
         let fixture = Fixture::new();
         fixture.create_thread(binding.thread);
         let (lock, path) = (fixture.lock(), fixture.chat.binding_path());
         fs::write(&path, &text).unwrap();
 
-        let (_, stored) = lock.binding().unwrap();
-        assert!(matches!(&stored, Stored::Damaged(why) if why.contains(reason)), "{stored:?}");
+        assert!(matches!(lock.binding().unwrap(), Contents::Damaged(why) if why.contains(reason)), "{reason}");
         assert_eq!(fs::read_to_string(path.with_added_extension("damaged")).unwrap(), text);
-        assert_eq!(lock.binding().unwrap().1, Stored::Nothing);
+        assert!(matches!(lock.binding().unwrap(), Contents::Missing));
         assert_eq!(lock.threads(None).unwrap(), [binding.thread]);
     }
 }

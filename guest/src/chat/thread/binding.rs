@@ -118,3 +118,35 @@ impl Memory {
         self.compaction_pause = if succeeded { 0 } else { 1 << self.compaction_failures.min(MAX_PAUSE_DOUBLINGS) };
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FIRST_RELEASE: &str = r#"{"key":"k","lastKept":["e1"],"cutFrom":null,"lastEvent":"e2","memory":{
+        "mark":{"replyKey":"r","promptsSinceReply":0,"prompts":1,"firstPrompt":"a","lastPrompt":"a"},
+        "unanswered":null,"compactionFailures":0,"compactionPause":0}}"#;
+
+    #[test]
+    fn a_binding_with_only_the_first_fields_is_read_and_comes_back_as_it_was_written() {
+        let binding: Binding = serde_json::from_str(FIRST_RELEASE).unwrap();
+        assert!(binding.key == "k" && binding.memory.position.is_at_reply("r") && !binding.unsettled);
+        assert!(serde_json::from_str::<Binding>(&binding.to_json()).unwrap() == binding);
+    }
+
+    #[test]
+    fn a_binding_without_its_memory_is_damaged() {
+        let error = serde_json::from_str::<Binding>(&FIRST_RELEASE.replace("memory", "other")).err().unwrap();
+        assert!(error.to_string().contains("missing field `memory`"), "{error}");
+    }
+
+    #[test]
+    fn each_failed_compaction_doubles_the_pause_up_to_a_bound_and_a_success_ends_it() {
+        for (compaction_failures, succeeded, expected) in [(2, false, (3, 8)), (40, false, (41, 64)), (2, true, (0, 0))]
+        {
+            let mut memory = Memory { compaction_failures, compaction_pause: 4, ..Memory::default() };
+            memory.record_compaction(succeeded);
+            assert_eq!((memory.compaction_failures, memory.compaction_pause), expected);
+        }
+    }
+}

@@ -128,3 +128,73 @@ fn add(list: &mut Vec<String>, more: impl IntoIterator<Item = String>) {
     }
     list.drain(..list.len().saturating_sub(MAX_LEFT_OUT));
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const TOO_LONG: (u16, &str) = (400, "prompt is too long");
+    const FILTERED: (u16, &str) = (400, "The prompt triggered the content management policy.");
+    const OUTAGE: (u16, &str) = (503, "overloaded");
+
+    fn failure((status, message): (u16, &str)) -> Failure {
+        let error = crate::types::RawError { status: Some(status), kind: None, message: message.into() };
+        crate::errors::classify(&error, "the key")
+    }
+
+    fn after(refusals: Refusals, error: Option<(u16, &str)>, replied: bool) -> Refusals {
+        let (failure, prompt) = (error.map(failure), "hi".into());
+        let turn = EndedTurn {
+            failure: failure.as_ref(),
+            prompt: &prompt,
+            replied,
+            unanswered: &[],
+            earlier_reply: None,
+            settings_changed: false,
+            recap_bytes: 9_000,
+        };
+        after_turn(refusals, &turn)
+    }
+
+    fn streak(streak: u32) -> Refusals {
+        Refusals { streak, ..Refusals::default() }
+    }
+
+    fn needs_fresh_thread(refusals: &Refusals, why: &str) -> bool {
+        refusals.fresh_thread.as_ref().is_some_and(|reason| reason.starts_with("refused: ") && reason.contains(why))
+    }
+
+    #[test]
+    fn an_outage_is_no_refusal_and_a_reply_ends_a_streak() {
+        assert!(after(streak(0), Some(OUTAGE), false) == streak(0));
+        assert!(after(streak(2), None, true) == streak(0));
+    }
+
+    #[test]
+    fn a_filtered_prompt_costs_no_thread_and_one_refusal_in_unknown_words_leaves_nothing_out() {
+        for (error, left_out) in [(FILTERED, 1), ((400, "the fjord is closed"), 0)] {
+            let refusals = after(streak(0), Some(error), false);
+            assert_eq!((refusals.left_out.len(), refusals.fresh_thread), (left_out, None));
+        }
+    }
+
+    #[test]
+    fn a_filtered_result_costs_the_thread_and_so_does_an_image_that_the_prompt_did_not_bring() {
+        assert!(needs_fresh_thread(&after(streak(0), Some(FILTERED), true), "content filter"));
+        let bad_image = (400, "You uploaded an unsupported image.");
+        assert!(needs_fresh_thread(&after(streak(0), Some(bad_image), false), "an image"));
+    }
+
+    #[test]
+    fn a_second_overflow_halves_the_recap_and_a_third_filtered_turn_drops_it() {
+        let halved = after(Refusals { recap_bytes: Some(9_000), ..streak(1) }, Some(TOO_LONG), false);
+        assert!(halved.recap_bytes == Some(4_500) && needs_fresh_thread(&halved, "too long"));
+        assert_eq!(after(streak(2), Some(FILTERED), false).recap_bytes, Some(0));
+    }
+
+    #[test]
+    fn a_compaction_gives_way_to_a_recap_if_it_overflows_and_not_if_it_meets_an_outage() {
+        assert!(needs_fresh_thread(&after_compaction(streak(0), Err(Some(&failure(TOO_LONG)))), "too long"));
+        assert_eq!(after_compaction(streak(0), Err(Some(&failure(OUTAGE)))).fresh_thread, None);
+    }
+}

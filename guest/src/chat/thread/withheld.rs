@@ -50,3 +50,23 @@ fn placeholder(content: &Value) -> String {
     let called = calls(content).map(|call| format!("[called {}]\n", call["name"].as_str().unwrap_or_default()));
     called.chain(["[left out, because the provider refused it]".to_owned()]).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_refused_message_is_replaced() {
+        let message = |role: &str, text, key: &str| Message {
+            role: role.into(),
+            content: json!(text).to_string(),
+            key: Some(key.into()),
+        };
+        let messages = [message("user", "bad", "a"), message("assistant", "good", "b")];
+        let mut unseen = Cow::Borrowed(&messages[..]);
+        assert!(!withhold(&Refusals::default(), &mut unseen) && *unseen == messages);
+
+        assert!(withhold(&Refusals { left_out: vec!["a".into()], ..Refusals::default() }, &mut unseen));
+        assert!(unseen[0].content.contains("left out") && unseen[1] == messages[1]);
+    }
+}

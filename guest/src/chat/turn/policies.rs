@@ -155,3 +155,57 @@ impl<'a> Lines<'a> {
         Ok(std::mem::replace(self, Self::new(self.shim, self.place)).rewritten)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::task::{Context, Poll, Waker};
+
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+    use crate::bindings::wit::chat::{Action, Answer, Clock, Input, Query};
+
+    /// Applies a policy that brackets each text. Also gives all that the policy returned.
+    fn bracketed(events: Vec<Event>) -> (Vec<Event>, String) {
+        let (shim, policies, mut asked) = (Shim::default(), TextPolicies::Enforced(String::new()), String::new());
+        let mut filter = ReplyFilter::new(&shim, &policies);
+        let mut applying = std::pin::pin!(filter.apply(events));
+        loop {
+            if let Poll::Ready(passed) = applying.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+                return (passed, asked);
+            }
+            let [Action::Query(Query::Rewrite((_, texts)))] = &shim.take_actions()[..] else { panic!() };
+            let texts: Vec<_> = texts.iter().map(|line| format!("<{line}>")).collect();
+            asked.push_str(&texts.concat());
+            shim.receive(0, Clock { elapsed_ms: 0, left_ms: None }, vec![Input::Answer(Ok(Answer::Texts(texts)))]);
+        }
+    }
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(2026), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn a_reply_is_rewritten_line_by_line_however_it_is_split(
+            pieces in prop::collection::vec("[aé\n]{1,4}", 0..12),
+            unstreamed in "[aé\n]{0,4}",
+        ) {
+            let text = pieces.concat() + &unstreamed;
+            let expected: String = text.split_inclusive('\n').map(|line| format!("<{line}>")).collect();
+            let deltas = pieces.into_iter().map(|text| Event::Text(Delta { message_id: "m".into(), text }));
+            let reply = Event::Reply(Reply { message_id: "m".into(), text, ..Reply::default() });
+
+            let (passed, asked) = bracketed(deltas.chain([reply]).collect());
+            let (mut streamed, mut complete) = (String::new(), None);
+            for event in passed {
+                match event {
+                    Event::Text(delta) => streamed.push_str(&delta.text),
+                    Event::Reply(reply) => complete = Some(reply.text),
+                    other => panic!("{other:?}"),
+                }
+            }
+            prop_assert!(expected.starts_with(&streamed));
+            prop_assert_eq!((complete, asked), (Some(expected.clone()), expected));
+        }
+    }
+}

@@ -87,6 +87,7 @@ impl Driver<'_> {
                 });
             }
             Action::Finish(outcome) => {
+                self.outlet.end_lines(self.policies).await;
                 let text = self.outlet.cleared.text(self.policies, Place::Reply, outcome.text);
                 return Ok(Some(Outcome { text, ..outcome }));
             }

@@ -26,6 +26,10 @@ use crate::wit::chat::{Action, Clock, Ending, Input, Notice, Outcome, Setup, Thr
 const MAX_WAITS: usize = 10_000;
 /// Queries in a row, with no wait for anything else between them.
 const MAX_QUERIES: usize = 100_000;
+/// A turn ends with `stop` and `save-thread`, which may be slow through no fault of the guest's.
+const USUAL_QUERIES: usize = 2;
+/// How long a guest may go on asking queries in an attempt that was interrupted.
+const WIND_DOWN: Duration = Duration::from_secs(10);
 /// No reader can tell a delay this short, and a batch costs the guest and the host little more than one delta.
 const DELTA_BATCH: Duration = Duration::from_millis(4);
 const ABORT_TIMEOUT: Duration = Duration::from_secs(2);
@@ -41,20 +45,27 @@ impl Driver<'_> {
     async fn drive(&mut self, setup: Setup) -> Result<Outcome, Interruption> {
         let (turn, started) = (self.admission.guest.start_turn(&setup)?, Instant::now());
         drop(setup);
-        let (mut queries, mut was_interrupted) = (0, false);
+        let (mut queries, mut was_interrupted, mut ending_since) = (0, false, None);
         loop {
             let inputs = self.take_inputs();
             was_interrupted |= inputs.iter().any(|input| matches!(input, Input::Interrupted(_)));
             let left_ms = self.caller.interrupts.time_left().map(|left| left.as_millis() as u64);
             let clock = Clock { elapsed_ms: started.elapsed().as_millis() as u64, left_ms };
             let actions = self.admission.guest.step(turn, clock, &inputs)?;
-            queries = if matches!(actions.last(), Some(Action::Query(_))) { queries + 1 } else { 0 };
+            queries = match actions.iter().position(|action| matches!(action, Action::Query(_))) {
+                Some(at) if at + 1 < actions.len() => return Err(violation("did not wait for an answer").into()),
+                Some(_) => queries + 1,
+                None => 0,
+            };
             for action in actions {
                 if let Some(outcome) = self.act(action).await? {
                     return Ok(outcome);
                 }
             }
-            if was_interrupted && queries == 0 {
+            // A guest that only asks queries never waits, and so is never told of an interruption.
+            let is_overdue = (was_interrupted || self.caller.interrupts.is_interrupted())
+                && ending_since.get_or_insert_with(Instant::now).elapsed() > WIND_DOWN;
+            if was_interrupted && queries == 0 || is_overdue && queries > USUAL_QUERIES {
                 return Err(violation("went on with a turn that was interrupted").into());
             }
             if queries > MAX_QUERIES {

@@ -6,21 +6,23 @@ use serde_json::value::RawValue;
 use crate::component::Images;
 use crate::failure::{Result, violation};
 use crate::host::Host;
-use crate::policy::{Chain, Cleared, Place};
+use crate::policy::{Chain, Cleared};
 use crate::protocol::{Entry, EntryKey, Event};
 use crate::turn::report::Report;
-use crate::wit::chat::{self, Delta, Message, Notice, Output};
+use crate::wit::chat::{self, Delta, Message, Notice, Output, Place};
 
 pub struct Outlet {
     host: Host,
     pub images: Images,
     pub cleared: Cleared,
     pub report: Report,
+    /// The last line of each streamed text, while it is neither whole nor cleared.
+    unfinished: Vec<(Place, Delta)>,
 }
 
 impl Outlet {
     pub fn new(host: Host, images: Images) -> Self {
-        Self { host, images, cleared: Cleared::default(), report: Report::default() }
+        Self { host, images, cleared: Cleared::default(), report: Report::default(), unfinished: Vec::new() }
     }
 
     pub async fn notify(&mut self, notice: Notice) {
@@ -29,14 +31,14 @@ impl Outlet {
 
     pub async fn show(&mut self, policies: &mut Chain, output: Output) -> Result<()> {
         let event = match output {
-            Output::Text(Delta { message_id, text }) => {
-                Event::Text { message_id, delta: self.cleared.text(policies, Place::Reply, text) }
+            Output::Text(delta) => self.whole_lines(policies, Place::Reply, delta),
+            Output::Reasoning(delta) => self.whole_lines(policies, Place::Reasoning, delta),
+            Output::Retract(message_id) => {
+                self.unfinished.retain(|(_, delta)| delta.message_id != message_id);
+                Event::Retract { message_id }
             }
-            Output::Reasoning(Delta { message_id, text }) => {
-                Event::Reasoning { message_id, delta: self.cleared.text(policies, Place::Reasoning, text) }
-            }
-            Output::Retract(message_id) => Event::Retract { message_id },
             Output::Message((message_id, message)) => {
+                self.end_lines(policies).await;
                 Event::Message { message_id, message: raw_json(self.cleared.message(policies, message))? }
             }
             Output::Compaction(ended) => Event::Compaction(ended.into()),
@@ -46,8 +48,38 @@ impl Outlet {
                 return Ok(());
             }
         };
-        self.host.emit(event).await;
+        if !matches!(&event, Event::Text { delta, .. } | Event::Reasoning { delta, .. } if delta.is_empty()) {
+            self.host.emit(event).await;
+        }
         Ok(())
+    }
+
+    /// Shows the lines that were held back, since no more of them will come.
+    pub async fn end_lines(&mut self, policies: &mut Chain) {
+        for (place, delta) in std::mem::take(&mut self.unfinished) {
+            self.host.emit(self.clear(policies, place, delta)).await;
+        }
+    }
+
+    /// A delta may stop in the middle of what a policy would take out, so its last line waits for the rest.
+    fn whole_lines(&mut self, policies: &mut Chain, place: Place, mut delta: Delta) -> Event {
+        if policies.changes_text() {
+            let is_same = |(at, held): &mut (Place, Delta)| *at == place && held.message_id == delta.message_id;
+            if let Some((_, held)) = self.unfinished.extract_if(.., is_same).next() {
+                delta.text = held.text + &delta.text;
+            }
+            let last_line = delta.text.rfind('\n').map_or(0, |at| at + 1);
+            if !self.cleared.has(&delta.text[last_line..]) {
+                let text = delta.text.split_off(last_line);
+                self.unfinished.push((place, Delta { message_id: delta.message_id.clone(), text }));
+            }
+        }
+        self.clear(policies, place, delta)
+    }
+
+    fn clear(&self, policies: &mut Chain, place: Place, Delta { message_id, text }: Delta) -> Event {
+        let delta = self.cleared.text(policies, place.into(), text);
+        if place == Place::Reply { Event::Text { message_id, delta } } else { Event::Reasoning { message_id, delta } }
     }
 
     /// The entries as the host gets them.

@@ -1,4 +1,4 @@
-// Cases for wit/account.wit.
+// Cases for `admit` and `home` in wit/admission.wit.
 import claims from "./claims.json" with { type: "json" };
 import { copilot, endpoint, has, model, ok, refused, table, tagged } from "./builders.mjs";
 
@@ -32,17 +32,35 @@ const urls = [
 const limit = (field) => ok({ outputLimit: { field, tokens: 9 } });
 const completions = { api: "openai-completions", maxTokens: 9 };
 
+/** Rows whose success is only this field of the answer. */
+const admits = (field, rows) =>
+  table(
+    "admission.admit",
+    rows.map(([name, args, expect, fingerprints]) => [
+      name,
+      args,
+      expect.tag === "ok" ? ok({ [field]: expect.val }) : expect,
+      fingerprints,
+    ]),
+  );
+const accounts = (rows) => admits("account", rows);
+const routes = (rows) =>
+  admits(
+    "route",
+    rows.map(([name, [model], expect]) => [name, [request({ model })], expect]),
+  );
+
 export default [
   ...table(
-    "providers.claim",
+    "admission.admit",
     claims.map(({ name, provider, api, baseUrl, owned = false, claimed }) => [
       name,
-      [model({ provider, api, owned, endpoint: baseUrl?.trim() ? endpoint() : undefined })],
+      [request({ model: model({ provider, api, owned, endpoint: baseUrl?.trim() ? endpoint() : undefined }) })],
       claimed ? { tag: "ok" } : refused("unsupported-provider"),
     ]),
   ),
 
-  ...table("auth.home", [
+  ...table("admission.home", [
     ["an explicit home wins", [agent({ dir: "/a", explicitHome: "/h" })], ok("/h")],
     ["then the agent's folder", [agent({ dir: "/a" })], ok("/a/copilot")],
     ["then its id, normalised", [agent({ id: " Ops_2 " })], ok("/state/agents/ops_2/copilot")],
@@ -53,7 +71,7 @@ export default [
     ]),
   ]),
 
-  ...table("auth.resolve", [
+  ...accounts([
     [
       "1: useLoggedInUser hides everything",
       [request({ useLoggedInUser: true, ...explicit })],
@@ -141,7 +159,7 @@ export default [
     ],
   ]),
 
-  ...table("byok.locate", [
+  ...routes([
     ...urls.map(([api, typed, path, apiVersion]) => [
       `${api} at ${typed}`,
       [model({ api, endpoint: endpoint(typed, { apiVersion }) })],
@@ -186,4 +204,15 @@ export default [
       limit("max_completion_tokens"),
     ],
   ]),
+
+  ...admits(
+    "acceptsImages",
+    [
+      ["a model whose input kinds are unknown takes images", null, true],
+      ["so does one that lists them", ["text", "image"], true],
+      ["one that lists only text does not", ["text"], false],
+      ["nor does one with an empty list", [], false],
+      ["the kind must match exactly", ["Image", "images"], false],
+    ].map(([name, inputKinds, accepts]) => [name, [request({ model: model(), inputKinds })], ok(accepts)]),
+  ),
 ];
