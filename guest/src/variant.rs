@@ -42,6 +42,10 @@ impl<A: admission::Guest, C, P, D> admission::Guest for Variant<A, C, P, D> {
         A::home(agent)
     }
 
+    fn prompt_limit(model: Model) -> Option<u32> {
+        A::prompt_limit(model)
+    }
+
     fn classify(error: RawError, credential: String) -> Failure {
         A::classify(error, credential)
     }

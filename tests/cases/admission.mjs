@@ -1,4 +1,4 @@
-// Cases for `admit` and `home` in wit/admission.wit.
+// Cases for `admit`, `home` and `prompt-limit` in wit/admission.wit.
 import claims from "./claims.json" with { type: "json" };
 import { copilot, endpoint, has, model, ok, refused, table, tagged } from "./builders.mjs";
 
@@ -69,6 +69,11 @@ export default [
       [agent({ id })],
       refused("invalid-request", "agent id"),
     ]),
+  ]),
+
+  ...table("admission.prompt-limit", [
+    ["none without a window", [model()], null],
+    ["the window less the output limit", [model({ contextWindow: 100, maxTokens: 30 })], 70],
   ]),
 
   ...accounts([

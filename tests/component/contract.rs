@@ -9,7 +9,7 @@ use wasmtime::component::Component;
 use wasmtime::component::types::ComponentItem;
 
 /// The WIT's version, and the digest of its definitions.
-const WIT: (&str, &str) = ("2.0.0", "ba413ffb7977cd93c1226c651df4e8de526f0aa4f505c8ed37b177c7aa8f9a9c");
+const WIT: (&str, &str) = ("2.0.0", "db3bdd8c1a4b3bed239f585ca0a3c08899acadccf6efc751bdade81d9400433e");
 
 /// A loader that leaves the user's compile cache alone.
 fn loader() -> anyhow::Result<Loader> {

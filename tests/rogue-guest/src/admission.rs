@@ -3,7 +3,7 @@
 use copilot_guest::Stock;
 use copilot_guest::admission::{Admitted, Agent, Failover, Guest, Header, HeaderSelection, Request, SignIn};
 use copilot_guest::credentials::Source;
-use copilot_guest::types::{ErrorCode, Failure, RawError};
+use copilot_guest::types::{ErrorCode, Failure, Model, RawError};
 
 pub struct Rogue;
 
@@ -35,6 +35,10 @@ impl Guest for Rogue {
 
     fn home(agent: Agent) -> Result<String, Failure> {
         Stock::home(agent)
+    }
+
+    fn prompt_limit(model: Model) -> Option<u32> {
+        Stock::prompt_limit(model)
     }
 
     fn classify(error: RawError, credential: String) -> Failure {

@@ -10,7 +10,7 @@ import {
 } from "../sdk/exports.ts";
 import { currentConfig } from "../sdk/successors.ts";
 import type { Shim } from "../shim/shim.ts";
-import { isSameSender, senderOf } from "./senders.ts";
+import { isSameSender } from "./senders.ts";
 
 type Handle = Parameters<typeof setActiveEmbeddedRun>[1];
 type Injection = Required<NonNullable<Handle["messageInjectionV2"]>>;
@@ -21,7 +21,7 @@ type Kind = Parameters<Injection["queueMessage"]>[3];
 interface Preparation {
   prepareCurrent(): Promise<void>;
   assertCurrent(): void;
-  /** Checks the tool policy too, for a harness that does not hand the message back to OpenClaw. */
+  /** Checks OpenClaw's tool rules too, for a harness that does not hand the message back to OpenClaw. */
   compatAssertCurrent(): void;
 }
 
@@ -150,7 +150,7 @@ export class ActiveRun {
       own?.resolveMessage(),
       options.userTurnTranscriptRecorder?.resolveMessage(),
     ]);
-    return joining !== undefined && isSameSender(senderOf(first), senderOf(joining));
+    return joining !== undefined && isSameSender(first, joining);
   }
 
   async #claimAnswer(text: string, options: Options, authority: Authority): Promise<boolean> {

@@ -1,11 +1,11 @@
 // Fires the plugin hooks that OpenClaw expects a harness to fire.
 import { isRawRun, type AttemptContext } from "../common/attempt.ts";
 import { HARNESS_ID } from "../common/ids.ts";
-import { errorText, log } from "../common/log.ts";
+import { bestEffort, errorText } from "../common/log.ts";
 import type { Attempt, AttemptResult, Message } from "../common/types.ts";
+import { readCurrentActivity } from "../prompt/host-state.ts";
 import { needsTimestamp, shortenInbound, type Inbound } from "../prompt/inbound.ts";
 import { withJobDelivery } from "../prompt/job-delivery.ts";
-import { readLiveFacts } from "../prompt/live-facts.ts";
 import { paragraphs } from "../prompt/text.ts";
 import { withTurnContext } from "../prompt/turn-context.ts";
 import {
@@ -93,7 +93,7 @@ export class TurnHooks {
       },
       ctx: this.#ctx,
     });
-    const facts = await readLiveFacts(attempt, this.#context, toolNames());
+    const activity = await readCurrentActivity(attempt, this.#context, toolNames());
     const queued = (where: Injection["placement"]) =>
       paragraphs(...injections.map(({ placement, text }) => placement === where && text));
     const before = [queued("prepend_context"), added?.prependContext];
@@ -102,7 +102,7 @@ export class TurnHooks {
       .filter(Boolean)
       .join("\n\n");
     return {
-      prompt: withTurnContext(whole, attempt, facts),
+      prompt: withTurnContext(whole, attempt, activity),
       systemPrompt: built.developerInstructions,
       standingContext,
     };
@@ -118,9 +118,7 @@ export class TurnHooks {
     const runner = getAgentHarnessHookRunner();
     if (!runner?.hasHooks("agent_turn_prepare")) return undefined;
     const event = { prompt: this.#attempt.prompt, messages: structuredClone(this.#history), queuedInjections };
-    return runner
-      .runAgentTurnPrepare(event, this.#runnerCtx)
-      .catch((error) => void log.warn(`the agent_turn_prepare hook failed: ${errorText(error)}`));
+    return bestEffort("the agent_turn_prepare hook", () => runner.runAgentTurnPrepare(event, this.#runnerCtx));
   }
 
   /** Runs `before_agent_run`. Returns the message for the user if a plugin blocks the turn or the hook fails. */

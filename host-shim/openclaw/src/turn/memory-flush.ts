@@ -3,7 +3,8 @@
 import { randomUUID } from "node:crypto";
 import { HARNESS_ID } from "../common/ids.ts";
 import { bestEffort } from "../common/log.ts";
-import type { BaseAttempt, Message } from "../common/types.ts";
+import { metaOf } from "../common/messages.ts";
+import type { BaseAttempt, Message, Target } from "../common/types.ts";
 import { resolveModelNames } from "../routes/agent-models.ts";
 import { loadMemoryHost, SessionManager } from "../sdk/exports.ts";
 import type { RunAgent, SessionEntry, Sessions } from "../sdk/runtime.ts";
@@ -49,7 +50,7 @@ type Optional = (typeof INHERITED)[number] | "sandboxSessionKey" | "senderIsOwne
 type Chat = Run &
   Pick<BaseAttempt, Needed> &
   Partial<Pick<BaseAttempt, Optional | "contextTokenBudget">> & {
-    target: NonNullable<BaseAttempt["sessionTarget"]> & { agentId: string; sessionKey: string };
+    target: Target & { agentId: string; sessionKey: string };
     sandbox?: { workspaceAccess: string };
   };
 type Entry = NonNullable<SessionEntry>;
@@ -74,10 +75,7 @@ const failuresOf = ({ memoryFlush }: Entry) => (memoryFlush?.kind === "failed" ?
 /** Whether the last turn read from the network. OpenClaw then marks what the flush writes as untrusted. */
 function isTainted(messages: Message[]): boolean {
   const lastTurn = messages.slice(messages.findLastIndex(({ role }) => role === "user") + 1);
-  return lastTurn.some((message) => {
-    const marks = (message as { __openclaw?: { turnTainted?: boolean; resultContentSource?: string } }).__openclaw;
-    return marks?.turnTainted === true || marks?.resultContentSource === "network";
-  });
+  return lastTurn.map(metaOf).some((meta) => meta.turnTainted === true || meta.resultContentSource === "network");
 }
 
 function modelFor({ config = {}, target, provider, modelId }: Chat, plan: Plan) {

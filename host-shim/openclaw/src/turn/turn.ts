@@ -2,9 +2,10 @@
 import { resolveAttemptContext } from "../common/attempt.ts";
 import { bestEffort } from "../common/log.ts";
 import type { Attempt, AttemptResult } from "../common/types.ts";
+import { anySignal } from "../common/waiting.ts";
 import { withSkills } from "../prompt/found-skills.ts";
+import { readWatchedSessions } from "../prompt/host-state.ts";
 import { loadPromptImages } from "../prompt/images.ts";
-import { readWatchedSessions } from "../prompt/live-facts.ts";
 import { reportPrompt } from "../prompt/report.ts";
 import { prepareSystemPrompt, type SystemPrompt } from "../prompt/system-prompt.ts";
 import { resolveCall } from "../routes/call-settings.ts";
@@ -20,7 +21,7 @@ import { historyLimitOfTurn } from "./history-limit.ts";
 import { TurnHooks } from "./hooks.ts";
 import { Injections } from "./injections.ts";
 import type { FlushHost } from "./memory-flush.ts";
-import { ModelContext } from "./model-context.ts";
+import { ModelContext, windowOf } from "./model-context.ts";
 import { throwIfHarnessError, toAssistant, type TurnResult } from "./outcome.ts";
 import { checkAttempt } from "./refusals.ts";
 import { ReplyStream } from "./reply-stream.ts";
@@ -43,13 +44,14 @@ export async function runAttempt(given: Attempt, plugin: Plugin): Promise<Attemp
     prepareSystemPrompt(attempt, context),
     transcript.recent(),
   ]);
+  const window = await windowOf(attempt, route, shim);
 
   const stop = new AbortController();
-  const signal = AbortSignal.any([stop.signal, unloaded, ...(attempt.abortSignal ? [attempt.abortSignal] : [])]);
+  const signal = anySignal(stop.signal, unloaded, attempt.abortSignal);
   const hooks = new TurnHooks(attempt, context, history);
   const tools = new ToolRunner(attempt, context, signal, (call) => shim.checkCall(call));
   const stream = new ReplyStream(attempt, tools.deliveries, hooks.mayRevise);
-  const modelContext = new ModelContext({ attempt, context, transcript, route }, plugin, signal);
+  const modelContext = new ModelContext({ attempt, context, transcript, route, window }, plugin, signal);
   const surface = await createToolSurface(attempt, context, tools, signal);
   const active = new ActiveRun(attempt, context.agentId, shim, stop);
   transcript.storeSteering = () => {
@@ -106,7 +108,7 @@ class Turn {
     const tools = runner.tools.map(surface.declare);
     const images = await loadPromptImages(attempt, context);
     hooks.llmInput(await modelContext.prepare(prompts, tools, callable), tools, images);
-    // The runtime's ask_user replaces OpenClaw's when tool search hides it, so one tool policy governs both.
+    // The runtime's ask_user replaces OpenClaw's when tool search hides it, so the same tool rules govern both.
     const askUser = callable.includes("ask_user") && !attempt.oneShotCliRun;
     const outcome = await this.#exchange.run({
       ...prompts,

@@ -57,11 +57,14 @@ impl Driver<'_> {
                 Some(_) => queries + 1,
                 None => 0,
             };
+            let (acting_since, last_progress) = (Instant::now(), self.events.last_progress);
             for action in actions {
                 if let Some(outcome) = self.act(action).await? {
                     return Ok(outcome);
                 }
             }
+            // A host that reads slowly holds the runtime up, so that time is not the runtime's silence.
+            self.events.last_progress = self.events.last_progress.max(last_progress + acting_since.elapsed());
             // A guest that only asks queries never waits, and so is never told of an interruption.
             let is_overdue = (was_interrupted || self.caller.interrupts.is_interrupted())
                 && ending_since.get_or_insert_with(Instant::now).elapsed() > WIND_DOWN;
