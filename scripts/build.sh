@@ -13,6 +13,7 @@ compile_shim() {
   elif [[ $OSTYPE == linux-gnu ]]; then
     step "Without Python's venv or micromamba, the shim will need this machine's glibc rather than $GLIBC"
   fi
+  step "Building the shim and its component (7 to 16 minutes the first time, on two cores)"
   cargo rustc --release --locked -p copilot-harness --bin copilot-harness -- ${linker:+-C "linker=$linker"}
 }
 
@@ -22,9 +23,7 @@ pack() {
   node host-shim/openclaw/pack.mjs "$shim" "$folder/$name.tgz" --npm "$folder/npm" --git "$folder/$name.git"
 }
 
-build() {
-  step "Building the shim and its component (7 to 16 minutes the first time, on two cores)"
-  compile_shim
+write_products() {
   mkdir -p dist
   # Renamed into place: a running shim keeps its file, and one that watches the component never sees half of it.
   cp target/release/copilot-harness dist/copilot-harness.new
@@ -33,6 +32,11 @@ build() {
   mv dist/copilot.wasm.new dist/copilot.wasm
   pack dist/copilot-harness dist
   step "Wrote dist/copilot-harness, dist/copilot.wasm, and the plugin as dist/openclaw-copilot-wasm.tgz"
+}
+
+build() {
+  compile_shim
+  write_products
 }
 
 build_component() {

@@ -91,7 +91,7 @@ install_zig() {
   export CARGO_ZIGBUILD_CACHE_DIR=$PWD/.dev/cache/zigbuild ZIG_GLOBAL_CACHE_DIR=$PWD/.dev/cache/zig
 }
 
-set_up() {
+set_up_toolchains() {
   have cc || die "Rust needs a C compiler; install one (on Debian or Ubuntu: apt install build-essential)"
   local missing=()
   rust_is_recent && { has_target "$WASM_TARGET" || add_target_with_rustup "$WASM_TARGET"; } ||
@@ -99,5 +99,9 @@ set_up() {
   node_is_recent || missing+=(nodejs=26)
   ((${#missing[@]} == 0)) || install_from_conda_forge "${missing[@]}"
   step "Using $(rustc --version | cut -d' ' -f1,2) and Node $(node --version)"
+}
+
+set_up() {
+  set_up_toolchains
   install_npm_packages
 }

@@ -6,6 +6,7 @@ STAGES=("${QUICK_STAGES[@]}" policies openclaw install macos workflows)
 # A second full build would take too much of CI's time.
 EXTRA_STAGES=(linux)
 TURN_TEST=tests/openclaw/turn.test.mjs
+LONGEST_TEST=tests/openclaw/openclaw.test.mjs
 LIVE_TEST=tests/runtime/live.test.mjs
 # Most stages run three files at once on two cores, because each file spends much of its time waiting.
 NODE_TEST=(node --test --test-reporter=spec)
@@ -27,6 +28,12 @@ test_workflows() {
   have actionlint || install_from_conda_forge actionlint=1.7.12 shellcheck=0.11.0
   step "Running actionlint"
   actionlint
+}
+
+compile_rust_tests() {
+  step "Compiling the Rust tests"
+  cargo test --release --locked -p copilot-guest --no-run
+  cargo test --release --locked -p copilot-harness --no-run
 }
 
 test_rust() {
@@ -68,15 +75,17 @@ test_adapter() {
 
 test_turn() {
   step "Running one turn in a gateway"
-  offline_if_root "${NODE_TEST[@]}" --test-timeout=300000 "$TURN_TEST"
+  with_openclaw "${NODE_TEST[@]}" --test-timeout=300000 "$TURN_TEST"
 }
 
 test_openclaw() {
   local files
-  mapfile -t files < <(grep -lE "$STARTS_OPENCLAW" tests/openclaw/*.test.mjs | grep -vx "$TURN_TEST")
+  mapfile -t files < <(grep -lE "$STARTS_OPENCLAW" tests/openclaw/*.test.mjs | grep -vx -e "$TURN_TEST" -e "$LONGEST_TEST")
+  # Node starts the files in the order of their paths, and an absolute one comes first.
+  files+=("$PWD/$LONGEST_TEST")
   step "Testing in OpenClaw"
   # The timeout bounds a suite as well as a test, and all that share the gateway are one suite.
-  offline_if_root "${NODE_TEST[@]}" --test-concurrency=3 --test-timeout=2700000 "${files[@]}"
+  with_openclaw "${NODE_TEST[@]}" --test-concurrency=3 --test-timeout=2700000 "${files[@]}"
 }
 
 test_install() { scripts/check-install; }
@@ -91,27 +100,62 @@ fetch_runtime_archive() {
   npm pack --silent --prefer-offline --pack-destination .dev/fixtures "@github/copilot-sdk-$1@$version"
 }
 
-build_test_subjects() {
-  build
+fetch_packages() {
+  install_npm_packages
   fetch_runtime_archive "$(node -p 'process.platform + "-" + process.arch')"
+}
+
+build_test_subjects() {
+  start_aside fetch_packages
+  compile_shim
+  finish_aside
+  write_products
   build_component no-exec .dev/fixtures/no-exec.wasm
   build_component rogue-guest .dev/fixtures/rogue-guest.wasm
   build_component rogue-policy .dev/fixtures/rogue-policy.wasm
 }
 
+# These stages need no product, and no clock can fail them.
+is_static() { [[ $1 =~ ^(lint|macos|workflows)$ ]]; }
+
+run_static_checks() {
+  local stage
+  for stage; do
+    if is_static "$stage"; then "test_$stage"; elif [[ $stage == rust ]]; then compile_rust_tests; fi
+  done
+}
+
+# The tests often wait, so the static checks run beside them, on whatever processor time they leave.
+run_side_by_side() {
+  local stage
+  start_aside run_static_checks "$@"
+  renice -n 19 -g "$aside" >/dev/null 2>&1 || true
+  for stage; do
+    if is_static "$stage" || [[ $stage == rust ]]; then continue; fi
+    "test_$stage"
+    if [[ $aside ]] && ! kill -0 "$aside" 2>/dev/null; then finish_aside; fi
+  done
+  if [[ $aside ]]; then
+    step "Waiting for the compiler and the static checks"
+    finish_aside
+  fi
+  if [[ " $* " == *" rust "* ]]; then test_rust; fi
+}
+
 run_tests() {
-  local stage built=false known="${STAGES[*]} ${EXTRA_STAGES[*]}"
+  local stage needs_products=false known="${STAGES[*]} ${EXTRA_STAGES[*]}"
   (($#)) || set -- "${STAGES[@]}"
   for stage; do
     [[ " $known " == *" $stage "* ]] || die "there is no stage '$stage'; the stages are: $known"
+    is_static "$stage" || needs_products=true
   done
-  set_up
-  for stage; do
-    if [[ ! $stage =~ ^(lint|macos|workflows)$ ]] && ! $built; then
-      build_test_subjects
-      built=true
-    fi
-    "test_$stage"
-  done
+  set_up_toolchains
+  if $needs_products; then
+    build_test_subjects
+    run_side_by_side "$@"
+  else
+    install_npm_packages
+    run_static_checks "$@"
+  fi
   step "Passed: $*"
 }
