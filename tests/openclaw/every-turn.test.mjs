@@ -72,7 +72,7 @@ describe("every turn of a gateway", () => {
     eachWay(async ({ start, isEstimated }) => {
       const [before, estimatesBefore] = [creditsCounted(), await estimatedCalls()];
       await start(script({ text: "Counted.", promptTokens: 10_000 }));
-      await until(() => creditsCounted() > before, 10_000);
+      await until(() => creditsCounted() > before);
       assert.equal((await estimatedCalls()) - estimatesBefore, isEstimated ? 1 : 0);
       if (!isEstimated) assert.equal(sum([creditsCounted(), -before]), 3);
     });
@@ -205,7 +205,7 @@ describe("every turn of a gateway", () => {
       const wait = call("exec", { command: "touch waiting; while [ -e waiting ]; do sleep 0.1; done" });
       const prompt = script(wait, call("write", { path: "after-crash", content: "x" }));
       const answer = say(onBuiltIn(), prompt);
-      await until(() => exists("waiting"), 20_000);
+      await until(() => exists("waiting"));
       const { pid } = await gateway.request("copilot.status");
       process.kill(pid, "SIGKILL");
       await until(() => !fs.existsSync(`/proc/${pid}`));
@@ -261,7 +261,7 @@ describe("every turn of a gateway", () => {
           GUEST,
           script({ ...wait, promptTokens: 10 }, { text: "Done.", promptTokens: 10 }),
         );
-        await until(() => exists(file), 20_000);
+        await until(() => exists(file));
         const heard = claw.log().split("Inbound message").length;
         writeInGroup(GROUPS[runtime], CHILD, message);
         await until(() => claw.log().split("Inbound message").length > heard);

@@ -6,14 +6,16 @@
 //   const gateway = await claw.startGateway();
 //   const { state, text } = await gateway.chat("agent:main:demo", "hi");
 //   await claw.close();
+import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
-import { randomUUID } from "node:crypto";
+import { randomInt, randomUUID } from "node:crypto";
 import { once } from "node:events";
 import fs from "node:fs";
 import net from "node:net";
 import os from "node:os";
 import path from "node:path";
 import { ON_COPILOT, root as repo, runtimes, until as poll } from "../support/shim.mjs";
+import { keepInstall, reuseInstall } from "./first-install.mjs";
 
 const cli = path.join(repo, "node_modules/openclaw/openclaw.mjs");
 const PATIENCE_MS = 180_000;
@@ -30,6 +32,20 @@ export const until = (probe, timeoutMs = 120_000) => poll(probe, timeoutMs, 50);
 export const textOf = ({ content = "" } = {}) =>
   typeof content === "string" ? content : (content ?? []).map((block) => block.text ?? "").join("");
 
+/**
+ * Leaves a gateway the plugins that its config has entries for, and of OpenClaw's own only `bundled`, since each is
+ * prepared for every agent at the start and after each edit. Also ends the turns that OpenClaw starts by the clock,
+ * which would reach the scripted model in the middle of some test.
+ */
+export function pareDown(config, ...bundled) {
+  const { plugins } = config;
+  plugins.allow = [...bundled, ...Object.keys(plugins.entries)];
+  if (bundled.includes("memory-core")) plugins.entries["memory-core"] = { config: { dreaming: { enabled: false } } };
+  // Watching would have OpenClaw read every agent's skills again whenever a test writes a file.
+  config.skills = { ...config.skills, load: { watch: false }, workshop: { autonomous: { mode: "off" } } };
+  return config;
+}
+
 /** OpenClaw gives a thread five seconds to take a lease on its state, which a busy machine can miss. */
 async function retryOnLateLease(start, triesLeft = 2) {
   try {
@@ -40,29 +56,37 @@ async function retryOnLateLease(start, triesLeft = 2) {
   }
 }
 
-async function freePort() {
-  const server = net.createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address();
-  await once(server.close(), "close");
-  return port;
+/**
+ * A gateway listens long after its port is chosen, and again after a restart. So the port lies below those that the
+ * system hands out, and a listener on the one before it keeps other tests from choosing it or those derived from it.
+ */
+async function reservePort() {
+  const port = 22_001 + 200 * randomInt(50);
+  const reservation = net.createServer().unref();
+  try {
+    await once(reservation.listen(port - 1, "127.0.0.1"), "listening");
+    return { port, release: () => reservation.close() };
+  } catch (error) {
+    if (error.code !== "EADDRINUSE") throw error;
+    return reservePort();
+  }
 }
 
 /**
  * `offline: false` lets OpenClaw reach the network. `env` is added to an environment that inherits only PATH. `source`
- * prepares the machine, and gives what to install.
+ * prepares the machine, and gives what to install. Without it, the packed plugin's first install is reused.
  */
-export async function installOpenClaw({ offline = true, env, source = () => packagePath } = {}) {
-  const claw = new OpenClaw(
-    fs.realpathSync(fs.mkdtempSync(path.join(os.tmpdir(), "claw-"))),
-    await freePort(),
-    offline,
-  );
+export async function installOpenClaw({ offline = true, env, source } = {}) {
+  const root = fs.realpathSync(fs.mkdtempSync(path.join(os.tmpdir(), "claw-")));
+  const claw = new OpenClaw(root, await reservePort(), offline);
   Object.assign(claw.env, env);
   try {
-    // The config comes after the install: one that names the runtime makes OpenClaw fetch the official plugin.
-    fs.writeFileSync(claw.configPath, JSON.stringify({ logging: { file: claw.logPath } }));
-    await claw.run(["plugins", "install", source(claw), "--force", "--accept-capabilities"]);
+    if (source) {
+      await install(claw, source(claw));
+    } else if (!reuseInstall(packagePath, claw)) {
+      await install(claw, packagePath);
+      keepInstall(packagePath, claw);
+    }
   } catch (error) {
     await claw.close();
     throw error;
@@ -70,15 +94,23 @@ export async function installOpenClaw({ offline = true, env, source = () => pack
   return claw;
 }
 
+function install(claw, spec) {
+  // The config comes after the install: one that names the runtime makes OpenClaw fetch the official plugin.
+  fs.writeFileSync(claw.configPath, JSON.stringify({ logging: { file: claw.logPath } }));
+  return claw.run(["plugins", "install", spec, "--force", "--accept-capabilities"]);
+}
+
 class OpenClaw {
   token = randomUUID();
   /** The config last written. */
   config;
   gateway;
+  #releasePort;
 
-  constructor(root, port, offline) {
+  constructor(root, { port, release }, offline) {
     this.root = root;
     this.port = port;
+    this.#releasePort = release;
     this.stateDir = path.join(root, "state");
     this.workspace = path.join(root, "workspace");
     this.configPath = path.join(this.stateDir, "openclaw.json");
@@ -99,7 +131,7 @@ class OpenClaw {
       NO_COLOR: "1",
       ...(offline && { NODE_OPTIONS: `--import=${import.meta.resolve("./offline.mjs")}` }),
     };
-    for (const dir of [this.stateDir, this.workspace, this.env.HOME, this.env.TMPDIR]) fs.mkdirSync(dir);
+    for (const dir of [this.stateDir, this.workspace, this.env.HOME, this.env.TMPDIR]) fs.mkdirSync(dir, 0o700);
   }
 
   /** A config with no model: this folder, a loopback gateway, and the plugin on the runtime in node_modules. */
@@ -178,6 +210,7 @@ class OpenClaw {
 
   async close() {
     await this.gateway?.stop();
+    this.#releasePort();
     fs.rmSync(this.root, { recursive: true, force: true, maxRetries: 5 });
   }
 }
@@ -255,6 +288,13 @@ class Gateway {
 
   request(method, params = {}) {
     return this.#client.request(method, params);
+  }
+
+  /** Calls `cron.METHOD`, which OpenClaw refuses while another thread of its own holds the state database. */
+  cron(method, params) {
+    return until(() =>
+      this.request(`cron.${method}`, params).catch((error) => assert.match(error.message, /Contention/)),
+    );
   }
 
   /** Calls `edit` with the config and the plugin's part of it, saves it, and waits until the gateway runs on it. */

@@ -5,7 +5,7 @@ import path from "node:path";
 import { occurrences, writeFile, writeProgram } from "../support/inspect.mjs";
 import { startModel } from "../support/model.mjs";
 import { ON_COPILOT } from "../support/shim.mjs";
-import { installOpenClaw, textOf, until } from "./gateway.mjs";
+import { installOpenClaw, pareDown, textOf, until } from "./gateway.mjs";
 
 export const TOKENS = {
   OPENCLAW_GITHUB_TOKEN: "ghu_plantedOpenClawVariable01",
@@ -76,7 +76,7 @@ function configure() {
   config.plugins.entries.copilot.config.pool = { maxRuntimes: 24 };
   config.plugins.load = { paths: [path.join(claw.root, "probe")] };
   config.plugins.entries.probe = { enabled: true, hooks: { allowConversationAccess: true } };
-  return config;
+  return pareDown(config, "memory-core", "github-copilot", "anthropic");
 }
 
 export async function setUp() {

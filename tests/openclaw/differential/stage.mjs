@@ -11,7 +11,7 @@ import path from "node:path";
 import { writeFile } from "../../support/inspect.mjs";
 import { startModel } from "../../support/model.mjs";
 import { startTelegram } from "../../support/telegram.mjs";
-import { installOpenClaw, PROVIDER_KEY, until } from "../gateway.mjs";
+import { installOpenClaw, pareDown, PROVIDER_KEY, until } from "../gateway.mjs";
 
 export const RUNTIMES = ["openclaw", "copilot"];
 /** Each job of an assistant has a user of its own, and so starts with an empty chat. They are all owners. */
@@ -33,6 +33,7 @@ class Stage {
 
   async start(topics) {
     this.#topics = topics;
+    this.assistants = {};
     [this.model, this.telegram, this.claw] = await Promise.all([startModel(), startTelegram(), installOpenClaw()]);
     this.model.extensions = ["reasoning_content"];
     this.model.intercept = (body, request) => this.playing.get(request.url.split("/")[1])?.answer(body, request);
@@ -52,19 +53,14 @@ class Stage {
     config.channels.telegram.allowFrom = [...owners].map(String);
     config.commands = { ownerAllowFrom: [...owners].map((id) => `telegram:${id}`) };
     for (const topic of topics) await topic.configure?.(config, this);
-    // OpenClaw prepares every enabled plugin for every agent.
-    config.plugins.allow = ["telegram", "memory-core", "github-copilot", ...Object.keys(config.plugins.entries)];
-    this.claw.writeConfig(config);
+    this.claw.writeConfig(pareDown(config, "telegram", "memory-core", "github-copilot"));
     await this.#startGateway();
     await until(() => this.telegram.listeners() === Object.keys(config.channels.telegram.accounts).length, 180_000);
   }
 
-  /** `edit` may change the config. Telegram keeps what is sent meanwhile, until the bots poll again. */
-  async restart(edit) {
+  /** Telegram keeps what is sent meanwhile, until the bots poll again. */
+  async restart() {
     await this.gateway.stop();
-    const config = structuredClone(this.claw.config);
-    edit?.(config);
-    this.claw.writeConfig(config);
     await this.#startGateway();
   }
 
@@ -115,8 +111,6 @@ class Stage {
       models: { providers: {} },
       bindings: [],
       channels: { telegram },
-      // Watching would have OpenClaw read every agent's skills again whenever a job writes a file.
-      skills: { load: { watch: false } },
       // Pruning sessions starts a worker that holds the state database, and a Telegram message that meets it is lost.
       session: { dmScope: "per-channel-peer", maintenance: { mode: "warn" } },
       messages: {

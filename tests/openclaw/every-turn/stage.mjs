@@ -5,7 +5,7 @@ import { startModel } from "../../support/model.mjs";
 import { createCa, startConnectProxy } from "../../support/network.mjs";
 import { ON_COPILOT } from "../../support/shim.mjs";
 import { startTelegram } from "../../support/telegram.mjs";
-import { installOpenClaw, PROVIDER_KEY, until } from "../gateway.mjs";
+import { installOpenClaw, pareDown, PROVIDER_KEY, until } from "../gateway.mjs";
 
 const HOST = "api.example.com";
 const BOT = 100;
@@ -81,9 +81,8 @@ function configure() {
   fs.cpSync(path.join(import.meta.dirname, "third-runtime"), third, { recursive: true });
   config.plugins.load = { paths: [third] };
   config.plugins.entries["third-runtime"] = { enabled: true };
-  config.plugins.allow = ["telegram", "copilot", "third-runtime"];
   config.plugins.entries.copilot.config.pool = { prewarm: false };
-  return config;
+  return pareDown(config, "telegram");
 }
 
 export async function setUp() {

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { call } from "../../policies/support.mjs";
 import { script } from "../../support/model.mjs";
-import { textOf, until } from "../gateway.mjs";
+import { textOf } from "../gateway.mjs";
 import { askInGroup, CHILD, claw, gateway, GROUPS, HOOK_TOKEN, requestsWith } from "./stage.mjs";
 
 let serial = 0;
@@ -29,12 +29,8 @@ async function post(route, token, body, headers) {
   return (await fetch(url, { method: "POST", headers, body: JSON.stringify(body) })).json();
 }
 
-/** OpenClaw refuses a change of its schedule while another thread of its own holds the state database. */
-const cron = (method, params) =>
-  until(() => gateway.request(method, params).catch((error) => assert.match(error.message, /Contention/)));
-
 async function job(model, message) {
-  const { id } = await cron("cron.add", {
+  const { id } = await gateway.cron("add", {
     name: `job ${++serial}`,
     agentId: "main",
     schedule: { kind: "every", everyMs: 86_400_000 },
@@ -42,7 +38,7 @@ async function job(model, message) {
     payload: { kind: "agentTurn", message, model, fallbacks: [] },
     delivery: { mode: "none" },
   });
-  await cron("cron.run", { id, mode: "force" });
+  await gateway.cron("run", { id, mode: "force" });
   const { error, summary } = await gateway.payloadOf(
     "cron",
     ({ jobId, action }) => jobId === id && action === "finished",

@@ -172,7 +172,7 @@ export default function () {
 
   test("a scheduled job runs with its own tool allowlist", async () => {
     const message = script({ text: "the report" });
-    const job = await gateway.request("cron.add", {
+    const job = await gateway.cron("add", {
       name: "report",
       agentId: "main",
       schedule: { kind: "every", everyMs: 86_400_000 },
@@ -180,8 +180,8 @@ export default function () {
       payload: { kind: "agentTurn", message, toolsAllow: ["read"] },
       delivery: { mode: "none" },
     });
-    await gateway.request("cron.run", { id: job.id, mode: "force" });
-    const run = await until(async () => (await gateway.request("cron.runs", { id: job.id })).entries[0]);
+    await gateway.cron("run", { id: job.id, mode: "force" });
+    const run = await until(async () => (await gateway.cron("runs", { id: job.id })).entries[0]);
     assert.deepEqual([run.status, run.summary], ["ok", "the report"]);
     const [request] = requestsFor(message);
     assert.deepEqual(toolNames(request), ["read", "tool_search", "tool_describe", "tool_call"]);

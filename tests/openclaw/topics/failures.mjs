@@ -81,9 +81,10 @@ export default function () {
   test("an overflow, its compaction and the retry share the turn's time", async () => {
     const chat = newChat();
     for (const words of ["one", "two"]) await say(chat, words);
-    const overflow = { status: 400, body: OVERFLOW, times: 1, waitMs: 6000, text: "too late" };
+    // One wait and the compaction must fit in the turn's time on a busy machine too, and two waits must not.
+    const overflow = { status: 400, body: OVERFLOW, times: 1, waitMs: 16_000, text: "too late" };
     const message = script(overflow);
-    assert.equal((await gateway.agent({ sessionKey: chat, message, timeout: 10 })).status, "timeout");
+    assert.equal((await gateway.agent({ sessionKey: chat, message, timeout: 30 })).status, "timeout");
     assert.equal(requestsFor(message).length, 2);
   });
 

@@ -180,7 +180,7 @@ export default function () {
     };
     const prompt = script(call("tool_call", { id: "automations", args: { action: "add", job } }));
     await delivered(prompt, newChat(), OWNER_IN_GROUP);
-    const stored = (await gateway.request("cron.list")).jobs.find(({ name }) => name === job.name);
+    const stored = (await gateway.cron("list")).jobs.find(({ name }) => name === job.name);
     assert.ok(stored, toolResults(requestsFor(prompt, { anywhere: true }).at(-1)).join());
     assert.deepEqual(
       ["read", "write"].filter((name) => stored.payload.toolsAllow.includes(name)),

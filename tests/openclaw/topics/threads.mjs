@@ -162,7 +162,7 @@ export default function () {
 
   test("each run of a scheduled job erases the thread of the one before", async () => {
     const threads = () => new Set(filesHolding("a recurring errand").map((file) => path.dirname(file)));
-    const job = await gateway.request("cron.add", {
+    const job = await gateway.cron("add", {
       name: "errand",
       agentId: "main",
       schedule: { kind: "every", everyMs: 86_400_000 },
@@ -171,8 +171,8 @@ export default function () {
       delivery: { mode: "none" },
     });
     for (let runs = 1; runs <= 3; runs++) {
-      await gateway.request("cron.run", { id: job.id, mode: "force" });
-      await until(async () => (await gateway.request("cron.runs", { id: job.id })).entries.length === runs);
+      await gateway.cron("run", { id: job.id, mode: "force" });
+      await until(async () => (await gateway.cron("runs", { id: job.id })).entries.length === runs);
     }
     assert.equal(requestsFor("a recurring errand").length, 3);
     assert.ok(threads().size <= 1, [...threads()].join());

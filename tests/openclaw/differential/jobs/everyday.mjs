@@ -18,8 +18,9 @@ async function answerTwice(chat, first, later) {
   chat.intercept = (request) => (conversationOf(request).includes("And the wind?") ? later : steered.promise);
   const asked = chat.send("When is the tide?");
   await until(() => chat.requests.length > 0);
-  chat.send("And the wind?");
-  // Nothing tells a channel that a message has joined the turn.
+  const { message_id: id } = chat.send("And the wind?");
+  // A reaction shows that OpenClaw has taken the message up, but nothing tells a channel that it has joined the turn.
+  await until(() => chat.calls.some(({ body }) => body.message_id === id));
   await sleep(3000);
   steered.resolve(first);
   await chat.finished(asked);

@@ -42,16 +42,13 @@ async function delegate(chat, toolsAlsoAllow, ...steps) {
   return [...new Set(JSON.stringify([toolNamesOf(request), request.messages[0]]).match(/foreman_\w+/g))];
 }
 
-/**
- * A plugin that may revise answers turns off every chat's previews, so it is loaded only for the last jobs. That
- * takes a restart, because the earlier jobs' agents have used up the databases that OpenClaw keeps open.
- */
+/** A plugin that may revise answers turns off every chat's previews, so it is loaded only for the last jobs. */
 let editorLoaded;
 const withEditor = ({ play, ...job }) => ({
   phase: 1,
   ...job,
   async play(chat) {
-    await (editorLoaded ??= stage.restart(({ plugins }) => (plugins.entries.editor.enabled = true)));
+    await (editorLoaded ??= stage.gateway.editConfig(({ plugins }) => (plugins.entries.editor.enabled = true)));
     return play(chat);
   },
 });

@@ -13,6 +13,7 @@ export const assistants = {
 export function configure(config) {
   stage.addPlugin(config, "easel");
   config.agents.defaults.mediaModels = { image: { primary: "easel/oil" } };
+  config.gateway.publicOrigin ??= `http://127.0.0.1:${stage.claw.port}`;
 }
 
 async function heartbeat(chat, ...steps) {
@@ -22,16 +23,12 @@ async function heartbeat(chat, ...steps) {
   await until(() => chat.steps.length === 0);
 }
 
-/** OpenClaw refuses a change of its schedule while another thread of its own holds the state database. */
-const cron = (method, params) =>
-  until(() => stage.gateway.request(method, params).catch((error) => assert.match(error.message, /Contention/)));
-
-/** A report ends in a link if the gateway has a public address, which another topic gives it. */
+/** A report ends in a link, since the gateway has a public address. */
 const INSPECT_LINK = /(?<=High water at six\.)(\nInspect: .*)?/g;
 
 async function report(chat, steps, delivery, job) {
   chat.steps.push(...steps);
-  const { id } = await cron("cron.add", {
+  const { id } = await stage.gateway.cron("add", {
     name: "tides",
     agentId: chat.agentId,
     schedule: { kind: "every", everyMs: 86_400_000 },
@@ -46,7 +43,7 @@ async function report(chat, steps, delivery, job) {
     },
     ...job,
   });
-  if (!job?.schedule) await cron("cron.run", { id, mode: "force" });
+  if (!job?.schedule) await stage.gateway.cron("run", { id, mode: "force" });
   await chat.waitFor(/High water/);
   return id;
 }
@@ -58,7 +55,7 @@ const hearsOfReport = (delivery) => ({
     chat.moveToGroup();
     await chat.say(`${chat.mention} hello`, { text: "Hello." });
     const id = await report(chat, [{ text: "High water at six." }], delivery);
-    await until(async () => (await cron("cron.runs", { id })).entries.length > 0);
+    await until(async () => (await stage.gateway.cron("runs", { id })).entries.length > 0);
     await chat.say(`${chat.mention} is that early?`, { text: "It is." });
     return occurrences(conversationOf(chat.requests.at(-1)), "High water");
   },
@@ -115,7 +112,7 @@ export const jobs = {
         return call("tool_call", { id: "message", args: { action: "send", message: "High water.", ...address } });
       }
       const id = await report(chat, [send, { text: "I have sent it." }]);
-      await until(async () => (await cron("cron.runs", { id })).entries.length > 0);
+      await until(async () => (await stage.gateway.cron("runs", { id })).entries.length > 0);
       return /instead of sending it yourself/.test(conversationOf(chat.requests[0]));
     },
     mask: [/(message|chat)Id\W+\d+/gi],
