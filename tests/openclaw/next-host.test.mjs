@@ -7,7 +7,7 @@ import { call, resultsIn } from "../policies/support.mjs";
 import { assertIncludes, assertLacks, writeFile } from "../support/inspect.mjs";
 import { MCP_SERVER } from "../support/mcp-server.mjs";
 import { script, startModel } from "../support/model.mjs";
-import { installOpenClaw, pareDown, textOf, until } from "./gateway.mjs";
+import { installOpenClaw, textOf, until } from "./gateway.mjs";
 import { nextHost, VERSION } from "./next-host/control.mjs";
 
 const BOTH_VERSIONS = [`OpenClaw ${VERSION}`, "OpenClaw 2026.9.6"];
@@ -70,7 +70,7 @@ describe("on the stand-in for the next OpenClaw", () => {
     config.mcp = { servers: { home: { command: process.execPath, args: [MCP_SERVER] } } };
     config.tts = { auto: "tagged" };
     config.plugins.entries.copilot.config.pool = { prewarm: false };
-    claw.writeConfig(pareDown(config, "memory-core", "github-copilot"));
+    claw.writeConfig(config);
     gateway = await claw.startGateway();
   });
 
