@@ -173,6 +173,10 @@ export interface Protocol {
       params: Route;
       result: ModelList;
     };
+    "models/promptLimit": {
+      params: ModelChoice;
+      result: PromptLimit;
+    };
     "usage/read": {
       params: Agent;
       result: UsageReport;
@@ -1199,6 +1203,38 @@ export interface Prices {
   output: number;
   cacheRead?: number;
   cacheWrite?: number;
+}
+export interface ModelChoice {
+  /**
+   * `provider/id`, or the model with its endpoint.
+   */
+  model: string | Model;
+  /**
+   * True when another plugin owns the provider id.
+   */
+  providerOwned?: boolean | null;
+  /**
+   * A GitHub token or the provider's key, depending on the model's provider.
+   */
+  resolvedApiKey?: string | null;
+  /**
+   * The GitHub host that issued `resolvedApiKey`. The key is refused if `githubHost` names another.
+   */
+  resolvedApiKeyHost?: GitHubHost | null;
+  /**
+   * The auth profile that `resolvedApiKey` came from.
+   */
+  authProfileId?: string | null;
+  /**
+   * Overrides the config.
+   */
+  auth?: Auth | null;
+}
+export interface PromptLimit {
+  /**
+   * The most tokens that a request may hold. Null if the model's settings do not say.
+   */
+  tokens: number | null;
 }
 export interface Agent {
   agentId: string;
