@@ -35,7 +35,6 @@ for (const [id, reason, rest] of [
   ["compact", /a compaction that the host did not ask for/],
   ["ask-for-ever", /more than 100000 queries in a row/],
   ["ask-out-of-turn", /did not wait for an answer/],
-  ["ask-slowly", /interrupted/, { timeoutMs: 3000 }],
   ["never-finish", /interrupted/, { timeoutMs: 3000 }],
 ]) {
   test(`a guest that does "${id}" costs only its own attempt`, async () => {
@@ -43,6 +42,11 @@ for (const [id, reason, rest] of [
     assert.equal((await world.shim.run(misdeed("fine", { sessionId: id }))).status, "ok");
   });
 }
+
+test("a guest that asks slow queries for ever lets its chat go after the time limit", async () => {
+  failed(await world.shim.run(misdeed("ask-slowly", { sessionId: "slow", timeoutMs: 3000 })), "TIMED_OUT");
+  succeeded(await world.shim.run(misdeed("fine", { sessionId: "slow" })));
+});
 
 test("other chats go on while more guests spin than the machine has cores", async () => {
   let ended = 0;

@@ -24,6 +24,8 @@ impl From<chat::Place> for Place {
 #[derive(Default)]
 pub struct Cleared {
     lines: HashSet<String>,
+    /// Of the reply and of the reasoning: what a policy left after a line's end, which the next line is joined to.
+    overhangs: [String; 2],
     pub has_history: bool,
 }
 
@@ -38,9 +40,14 @@ impl Cleared {
             self.has_history = true;
             return Ok(content.to_string());
         }
-        let text = policies.rewrite(place, text)?.into_owned();
-        self.lines.extend(text.lines().map(|line| line.trim().to_owned()));
-        Ok(text)
+        let rewritten = policies.rewrite(place, text)?.into_owned();
+        let overhang = &mut self.overhangs[usize::from(matches!(place, Place::Reasoning))];
+        let joined = std::mem::take(overhang) + &rewritten;
+        if text.ends_with('\n') {
+            overhang.extend(joined.rsplit('\n').next());
+        }
+        self.lines.extend(rewritten.lines().chain(joined.lines().next()).map(|line| line.trim().to_owned()));
+        Ok(rewritten)
     }
 
     /// Whether the line may go out as it is.
