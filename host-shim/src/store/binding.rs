@@ -1,5 +1,6 @@
 //! The binding as it is stored: which thread a chat uses, and what the guest knows of that thread.
 
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use uuid::Uuid;
@@ -14,6 +15,9 @@ pub struct Binding {
     pub thread: Uuid,
     /// The chat's earlier threads, oldest first. Damaged threads are listed too.
     pub retired: Vec<Uuid>,
+    /// Keeps the file's format version out of `state`.
+    #[serde(default, rename = "version", skip_serializing)]
+    _version: IgnoredAny,
     #[serde(flatten)]
     state: Map<String, Value>,
 }
@@ -23,7 +27,7 @@ impl Binding {
         let mut state: Map<_, _> =
             serde_json::from_str(state).map_err(|_| violation("saved a binding that is not a JSON object"))?;
         state.retain(|name, _| !OWN_FIELDS.contains(&name.as_str()));
-        Ok(Self { thread, retired, state })
+        Ok(Self { thread, retired, _version: IgnoredAny, state })
     }
 
     /// The guest's part, as JSON.
