@@ -13,8 +13,8 @@ pub enum Durability {
 
 pub fn replace_atomically(path: &Path, parts: &[&[u8]], durability: Durability) -> io::Result<()> {
     let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
-    crate::platform::create_private_dir(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    let create = || tempfile::NamedTempFile::new_in(folder);
+    let mut file = create().or_else(|_| crate::platform::create_private_dir(folder).and_then(|()| create()))?;
     parts.iter().try_for_each(|part| file.write_all(part))?;
     if durability == Durability::Synced {
         file.as_file().sync_data()?;

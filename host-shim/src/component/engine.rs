@@ -25,7 +25,12 @@ const CORE_MODULE_HEADER: &[u8] = b"\0asm\x01\0\0\0";
 
 /// A wasmtime engine whose epoch advances for as long as it lives.
 pub fn start(mut config: Config) -> Result<Engine> {
-    config.epoch_interruption(true).wasm_backtrace_max_frames(None);
+    // A fault is reported without a backtrace, so the tables for one would only take memory.
+    config
+        .epoch_interruption(true)
+        .wasm_backtrace_max_frames(None)
+        .generate_address_map(false)
+        .native_unwind_info(false);
     if platform::MAY_LACK_ADDRESS_SPACE {
         config.memory_reservation(MAX_MEMORY_BYTES as u64);
     }
