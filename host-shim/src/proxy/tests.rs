@@ -456,6 +456,16 @@ async fn an_answer_may_have_32_mib_in_one_piece() {
     }
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn a_request_with_more_short_texts_than_the_guest_can_hold_is_refused() {
+    let fixture = Fixture::new().await;
+    let route = fixture.open();
+    let request = fixture.model_call(&route).body(json!(vec!["x".repeat(1 << 10); 48 << 10]).to_string());
+    assert_eq!(request.send().await.unwrap().status(), StatusCode::BAD_GATEWAY);
+    assert_eq!(fixture.failure().map(|failure| failure.code), Some(ErrorCode::LimitExceeded));
+    assert!(fixture.provider_calls.is_empty());
+}
+
 #[tokio::test]
 async fn a_request_may_have_256_mib() {
     let fixture = Fixture::new().await;

@@ -29,6 +29,8 @@ use crate::wit::provider::Request;
 use crate::wit::types::RawError;
 
 pub const MAX_REQUEST_BYTES: usize = 256 << 20;
+/// Of a request's part that the guest is given. Its memory must hold that several times.
+const MAX_TRANSLATED_BYTES: usize = 48 << 20;
 /// A larger request is translated in `block_in_place`, because it takes long enough to delay other tasks.
 const LARGE_REQUEST_BYTES: usize = 256 * 1024;
 const MAX_HEADERS: usize = 64;
@@ -219,6 +221,10 @@ impl Upstream {
         json::mend_surrogates(&mut body);
         let unreadable = |error| ErrorCode::RuntimeError.because(format_args!("cannot read a model call: {error}"));
         let (body, held) = HeldStrings::take_from(str::from_utf8(&body).map_err(unreadable)?);
+        if body.len() > MAX_TRANSLATED_BYTES {
+            let why = "a model call has over 48 MiB of short texts; compact or reset the chat";
+            return Err(ErrorCode::LimitExceeded.because(why));
+        }
         let as_text =
             |(name, value): (&HeaderName, &HeaderValue)| Some((name.to_string(), value.to_str().ok()?.to_owned()));
         let headers = end_to_end(headers).iter().filter_map(as_text).collect();
