@@ -89,8 +89,7 @@ test("a flush stops counting for the next compaction once the chat has shrunk wi
 });
 
 test("an engine gets the built-in runtime's budget, or less if a recap could not hold that", () => {
-  const budgetWith = (limit) =>
-    engineBudget({ budget: 100_000, limit }, { prompts: 5000, tools: 5000 });
+  const budgetWith = (limit) => engineBudget({ budget: 100_000, limit }, { prompts: 5000, tools: 5000 });
   assert.deepEqual([budgetWith(99_000), budgetWith(60_000)], [75_000, 45_000]);
 });
 

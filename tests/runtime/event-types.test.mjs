@@ -71,7 +71,11 @@ test("every event type of the runtime is listed once, as read or as ignored", ()
 });
 
 test("the types listed as read are those that the guest reads or the shim bills", () => {
-  const files = ["guest/src/chat/events.rs", "host-shim/src/runtime/turn_events.rs", "host-shim/src/runtime/spending.rs"];
+  const files = [
+    "guest/src/chat/events.rs",
+    "host-shim/src/runtime/turn_events.rs",
+    "host-shim/src/runtime/spending.rs",
+  ];
   const readers = files.map((file) => fs.readFileSync(path.join(root, file), "utf8")).join();
   assert.deepEqual(
     types.filter((type) => readers.includes(`"${type}" =>`)),

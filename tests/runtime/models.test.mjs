@@ -16,7 +16,8 @@ const outsideChats = ({ agentId, agentDir, model, resolvedApiKey, authProfileId 
 
 test("models/promptLimit sets the answer aside, and gives the limit that a turn's runtime enforces", async (t) => {
   const world = await worldFor(t);
-  const limitOf = async (rest) => (await world.shim.call("models/promptLimit", { model: world.byokModel(rest) })).tokens;
+  const limitOf = async (rest) =>
+    (await world.shim.call("models/promptLimit", { model: world.byokModel(rest) })).tokens;
   const sized = { contextWindow: 100_000, maxTokens: 40_000 };
   const unsized = { contextWindow: undefined, maxTokens: undefined };
   const models = [sized, { ...sized, maxTokens: 90_000 }, { ...sized, contextTokens: 9000 }, unsized];
