@@ -14,15 +14,18 @@ const workspaceFile = (chat, name) => fs.readFileSync(path.join(chat.workspace, 
 
 /** A second message arrives while the model writes `first`, and `later` is what it then says. */
 async function answerTwice(chat, first, later) {
-  const steered = Promise.withResolvers();
-  chat.intercept = (request) => (conversationOf(request).includes("And the wind?") ? later : steered.promise);
+  const [steered, adopted] = [Promise.withResolvers(), Promise.withResolvers()];
+  chat.intercept = (request) => (conversationOf(request).includes("And the wind?") ? adopted : steered).promise;
   const asked = chat.send("When is the tide?");
   await until(() => chat.requests.length > 0);
-  const { message_id: id } = chat.send("And the wind?");
+  const second = chat.send("And the wind?");
   // A reaction shows that OpenClaw has taken the message up, but nothing tells a channel that it has joined the turn.
-  await until(() => chat.calls.some(({ body }) => body.message_id === id));
+  await until(() => chat.calls.some(({ body }) => body.message_id === second.message_id));
   await sleep(3000);
   steered.resolve(first);
+  // If the turn fails before OpenClaw has finished with the second message, OpenClaw adds an error of its own for that.
+  await chat.finished(second);
+  adopted.resolve(later);
   await chat.finished(asked);
 }
 
