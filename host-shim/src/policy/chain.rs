@@ -216,12 +216,8 @@ impl Chain {
     /// Rewrites the texts and the calls' arguments in a message's content, and says whether any changed. This comes
     /// before the content is quoted or cut, which could leave a policy half of what it looks for.
     pub fn rewrite_content(&mut self, place: Place, content: &mut Value) -> Result<bool> {
-        let blocks = match content {
-            Value::Array(blocks) => blocks.as_mut_slice(),
-            other => std::slice::from_mut(other),
-        };
         let mut changed = false;
-        for part in blocks.iter_mut().flat_map(readable_parts) {
+        for part in messages::blocks(content).iter_mut().flat_map(readable_parts) {
             // Arguments go as JSON, because a value may be a secret only by its name.
             let json = (!part.is_string()).then(|| part.to_string());
             if let Cow::Owned(text) = self.rewrite(place, json.as_deref().or(part.as_str()).unwrap_or_default())? {

@@ -6,6 +6,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::chain::Chain;
+use super::messages;
 use crate::component::policy::Place;
 use crate::failure::{ErrorCode, Result};
 use crate::wit::chat;
@@ -68,11 +69,7 @@ impl Cleared {
     pub fn message(&self, policies: &mut Chain, json: String) -> String {
         let parsed = policies.changes_text().then(|| serde_json::from_str::<Value>(&json).ok()).flatten();
         let Some(mut message) = parsed.filter(|message| message["role"] == "assistant") else { return json };
-        let blocks = match &mut message["content"] {
-            Value::Array(blocks) => blocks.as_mut_slice(),
-            other => std::slice::from_mut(other),
-        };
-        for block in blocks {
+        for block in messages::blocks(&mut message["content"]) {
             let (place, field) =
                 if block["type"] == "thinking" { (Place::Reasoning, "thinking") } else { (Place::Reply, "text") };
             if let Some(Value::String(text)) = if block.is_string() { Some(block) } else { block.get_mut(field) } {

@@ -1,4 +1,4 @@
-//! The arguments in which a tool carries the model's words to a reader.
+//! Where a message keeps its words: in its content's blocks, or in the arguments of a tool that sends it.
 
 use serde_json::Value;
 
@@ -46,5 +46,13 @@ pub fn texts(arguments: &mut Value) -> Vec<&mut String> {
             fields.iter_mut().filter(|(name, _)| !is_routing(name)).flat_map(|(_, field)| texts(field)).collect()
         }
         _ => Vec::new(),
+    }
+}
+
+/// The blocks of a message's content. Content that is not a list counts as one block.
+pub fn blocks(content: &mut Value) -> &mut [Value] {
+    match content {
+        Value::Array(blocks) => blocks,
+        other => std::slice::from_mut(other),
     }
 }

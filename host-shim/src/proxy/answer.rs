@@ -17,10 +17,9 @@ use hyper::http::response::Parts;
 use hyper::{Response, StatusCode};
 use jiff::fmt::rfc2822::DateTimeParser;
 use jiff::{SignedDuration, Timestamp};
-use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-use super::response::{Body, error_response, full_body};
+use super::response::{Body, error_json, error_response, full_body};
 use super::screen::{Screen, event_ends};
 use super::signals::{Signals, Stop};
 use crate::component::Translator;
@@ -135,11 +134,7 @@ impl Call {
         if let Some(wait) = requested_wait(&head.headers) {
             let _infallible = write!(message, " (try again in {wait:#})");
         }
-        Ok(with_content_type(
-            head,
-            "application/json",
-            full_body(json!({ "error": { "message": message } }).to_string()),
-        ))
+        Ok(with_content_type(head, "application/json", full_body(error_json(&message))))
     }
 
     fn accept(&mut self, output: Result<Output, String>) -> Result<String, RelayError> {

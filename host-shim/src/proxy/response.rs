@@ -22,9 +22,14 @@ pub fn respond(status: StatusCode, content_type: &'static str, body: impl Into<B
     response
 }
 
-/// Reports one of the proxy's own errors in the format that a provider would use.
+/// An error in the format that a provider would use.
+pub fn error_json(message: &str) -> String {
+    json!({ "error": { "message": message } }).to_string()
+}
+
+/// Reports one of the proxy's own errors.
 pub fn error_response(status: StatusCode, message: &str, retry: bool) -> Response<Body> {
-    let mut response = respond(status, "application/json", json!({ "error": { "message": message } }).to_string());
+    let mut response = respond(status, "application/json", error_json(message));
     response.headers_mut().insert("x-should-retry", HeaderValue::from_static(if retry { "true" } else { "false" }));
     response
 }
