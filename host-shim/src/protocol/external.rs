@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::{Agent, Model, Params};
+use super::params::params;
+use super::{Agent, Model};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct CoverageParams {
@@ -21,19 +22,7 @@ pub struct Coverage {
     pub rewrites: bool,
 }
 
-#[derive(JsonSchema)]
-pub struct BeginParams {
-    #[serde(flatten)]
-    pub agent: Agent,
-    #[serde(flatten)]
-    pub turn: ExternalInput,
-}
-
-impl Params for BeginParams {
-    fn parse(json: &str) -> Result<Self, String> {
-        Ok(Self { agent: Params::parse(json)?, turn: Params::parse(json)? })
-    }
-}
+params!(BeginParams { agent: Agent, turn: ExternalInput });
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

@@ -1,15 +1,12 @@
 //! Parses the params of a call from the host.
 
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, Error};
+use serde::{Deserialize, Deserializer};
 
 use crate::json;
 
 /// The params of a call from the host.
-///
-/// Params that are made of shared parts implement this by parsing each part from the whole object. Serde's `flatten`
-/// would lose the name of a wrong field, and cannot pass raw JSON through.
 pub trait Params: Sized {
     /// The error names the field at fault.
     fn parse(json: &str) -> Result<Self, String>;
@@ -21,25 +18,27 @@ impl<T: DeserializeOwned> Params for T {
     }
 }
 
-/// Refuses an empty value as serde refuses an absent one.
-pub fn require(field: &str, value: &str) -> Result<(), String> {
-    if value.is_empty() { Err(format!("missing field `{field}`")) } else { Ok(()) }
-}
-
 #[derive(Deserialize, JsonSchema)]
 pub struct NoParams {}
 
-/// Declares params that are one shared part, under a name of their own in the schema.
-macro_rules! named_params {
-    ($name:ident($part:ty)) => {
-        #[derive(JsonSchema)]
-        pub struct $name(pub $part);
+pub(super) fn not_blank<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    let text = String::deserialize(deserializer)?;
+    if text.trim().is_empty() { Err(D::Error::custom("it is blank")) } else { Ok(text) }
+}
 
-        impl Params for $name {
+/// Declares params that are made of shared parts. Each part is parsed from the whole object, because serde's `flatten`
+/// would lose the name of a wrong field, and cannot pass raw JSON through.
+macro_rules! params {
+    ($(#[$doc:meta])* $name:ident { $($part:ident: $type:ty),+ }) => {
+        $(#[$doc])*
+        #[derive(JsonSchema)]
+        pub struct $name { $(#[serde(flatten)] pub $part: $type),+ }
+
+        impl super::Params for $name {
             fn parse(json: &str) -> Result<Self, String> {
-                <$part>::parse(json).map(Self)
+                Ok(Self { $($part: super::Params::parse(json)?),+ })
             }
         }
     };
 }
-pub(super) use named_params;
+pub(super) use params;

@@ -8,26 +8,16 @@ use serde::de::value::MapAccessDeserializer;
 use serde::de::{self, Deserializer, IgnoredAny};
 use serde_json::Value;
 
-use super::Params;
+use super::params::params;
 use crate::config::{Auth, GitHubHost};
 use crate::secrets::Secret;
 
-/// An agent, a model and the credential that the host chose.
-#[derive(Default, JsonSchema)]
-pub struct Route {
-    #[serde(flatten)]
-    pub agent: Agent,
-    #[serde(flatten)]
-    pub choice: ModelChoice,
+params! {
+    /// An agent, a model and the credential that the host chose.
+    Route { agent: Agent, choice: ModelChoice }
 }
 
-impl Params for Route {
-    fn parse(json: &str) -> Result<Self, String> {
-        Ok(Self { agent: Params::parse(json)?, choice: Params::parse(json)? })
-    }
-}
-
-#[derive(Default, Deserialize, JsonSchema)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Agent {
     #[serde(rename = "agentId")]
@@ -39,7 +29,7 @@ pub struct Agent {
     pub copilot_home: Option<String>,
 }
 
-#[derive(Default, Deserialize, JsonSchema)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ModelChoice {
     /// `provider/id`, or the model with its endpoint.

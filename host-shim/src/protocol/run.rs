@@ -8,34 +8,20 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::Route;
-use super::params::{Params, require};
+use super::params::{not_blank, params};
 use crate::config::{Config, InfiniteSessions, Permissions, Share};
 use crate::wit::chat;
 
-#[derive(JsonSchema)]
-pub struct RunParams {
-    #[serde(flatten)]
-    pub route: Route,
-    #[serde(flatten)]
-    pub thread: ThreadOptions,
-    #[serde(flatten)]
-    pub turn: TurnInput,
-}
-
-impl Params for RunParams {
-    fn parse(json: &str) -> Result<Self, String> {
-        let turn = TurnInput::parse(json)?;
-        require("runId", &turn.run_id)?;
-        Ok(Self { route: Route::parse(json)?, thread: ThreadOptions::parse(json)?.checked()?, turn })
-    }
-}
+params!(RunParams { route: Route, thread: ThreadOptions, turn: TurnInput });
 
 /// The chat, and how its thread is set up.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ThreadOptions {
     /// The chat. The attempts of one chat run in the order in which they arrived.
+    #[serde(deserialize_with = "not_blank")]
     pub session_id: String,
+    #[serde(deserialize_with = "not_blank")]
     pub workspace_dir: String,
     /// Replaces the runtime's own system prompt.
     pub system_prompt: Option<String>,
@@ -65,12 +51,6 @@ impl ThreadOptions {
     pub fn compaction(&self, config: &Config) -> InfiniteSessions {
         self.infinite_session_config.or(config.infinite_session_config).unwrap_or_default()
     }
-
-    pub(super) fn checked(self) -> Result<Self, String> {
-        require("sessionId", &self.session_id)?;
-        require("workspaceDir", self.workspace_dir.trim())?;
-        Ok(self)
-    }
 }
 
 /// The prompt, and how the turn is stored.
@@ -78,6 +58,7 @@ impl ThreadOptions {
 #[serde(rename_all = "camelCase")]
 pub struct TurnInput {
     /// Unique among the attempts in flight.
+    #[serde(deserialize_with = "not_blank")]
     pub run_id: String,
     /// What the model gets.
     pub prompt: String,

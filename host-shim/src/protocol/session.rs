@@ -3,26 +3,11 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::params::{Params, named_params, require};
+use super::params::{not_blank, params};
 use super::{Agent, AttemptError, Route, ThreadOptions, Usage};
 use crate::wit::chat;
 
-#[derive(JsonSchema)]
-pub struct CompactParams {
-    #[serde(flatten)]
-    pub route: Route,
-    #[serde(flatten)]
-    pub thread: ThreadOptions,
-    #[serde(flatten)]
-    pub request: CompactRequest,
-}
-
-impl Params for CompactParams {
-    fn parse(json: &str) -> Result<Self, String> {
-        let thread = ThreadOptions::parse(json)?.checked()?;
-        Ok(Self { route: Params::parse(json)?, thread, request: Params::parse(json)? })
-    }
-}
+params!(CompactParams { route: Route, thread: ThreadOptions, request: CompactRequest });
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -89,25 +74,12 @@ pub struct ForgetResult {
     pub found: bool,
 }
 
-#[derive(JsonSchema)]
-pub struct ResetParams {
-    #[serde(flatten)]
-    pub agent: Agent,
-    #[serde(flatten)]
-    pub chat: SessionRef,
-}
-
-impl Params for ResetParams {
-    fn parse(json: &str) -> Result<Self, String> {
-        let chat = SessionRef::parse(json)?;
-        require("sessionId", &chat.session_id)?;
-        Ok(Self { agent: Params::parse(json)?, chat })
-    }
-}
+params!(ResetParams { agent: Agent, chat: SessionRef });
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SessionRef {
+    #[serde(deserialize_with = "not_blank")]
     pub session_id: String,
 }
 
@@ -117,19 +89,7 @@ pub struct ResetResult {
     pub compacted: bool,
 }
 
-#[derive(JsonSchema)]
-pub struct RetainParams {
-    #[serde(flatten)]
-    pub agent: Agent,
-    #[serde(flatten)]
-    pub live: LiveSessions,
-}
-
-impl Params for RetainParams {
-    fn parse(json: &str) -> Result<Self, String> {
-        Ok(Self { agent: Params::parse(json)?, live: Params::parse(json)? })
-    }
-}
+params!(RetainParams { agent: Agent, live: LiveSessions });
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -146,8 +106,6 @@ pub struct RetainResult {
     pub erased: usize,
 }
 
-named_params!(WarmParams(Route));
-
 #[derive(Serialize, JsonSchema)]
 pub struct WarmResult {
     pub warmed: bool,
@@ -155,8 +113,6 @@ pub struct WarmResult {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
 }
-
-named_params!(ListModelsParams(Route));
 
 #[derive(Serialize, JsonSchema)]
 pub struct PromptLimit {

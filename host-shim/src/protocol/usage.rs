@@ -7,9 +7,6 @@ use jiff::civil::Date;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::params::{Params, named_params};
-use super::{Agent, Route};
-
 /// Sums over model calls, those of compactions included.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -72,8 +69,6 @@ pub(super) fn add_amounts(a: f64, b: f64) -> f64 {
     ((a + b) * 1e9).round() / 1e9
 }
 
-named_params!(UsageParams(Agent));
-
 #[derive(Debug, Default, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct UsageReport {
@@ -94,8 +89,6 @@ pub struct Day {
     /// By `provider/id` of the model that answered.
     pub models: BTreeMap<String, Totals>,
 }
-
-named_params!(QuotaParams(Route));
 
 #[derive(Serialize, JsonSchema)]
 pub struct QuotaList {

@@ -8,14 +8,12 @@ use tokio::task::block_in_place;
 use super::reply::Reply;
 use super::state::Server;
 use crate::failure::{ErrorCode, Result};
-use crate::protocol::{
-    ListModelsParams, ModelChoice, ModelList, PromptLimit, QuotaList, QuotaParams, Route, UsageParams, UsageReport,
-};
+use crate::protocol::{Agent, ModelChoice, ModelList, PromptLimit, QuotaList, Route, UsageReport};
 use crate::runtime::{Catalog, Purpose};
 use crate::store::{UsageLog, today};
 use crate::turn::{self, Admission, Services};
 
-pub async fn models(server: Arc<Server>, ListModelsParams(route): ListModelsParams) -> Reply<ModelList> {
+pub async fn models(server: Arc<Server>, route: Route) -> Reply<ModelList> {
     let wanted = "a list of models; a custom provider's are in its config";
     let mut admission = subscription(&server.services, &route, wanted)?;
     let listing = admission.lease_for(Purpose::Query).await?.call("models.list", json!({})).await;
@@ -27,7 +25,7 @@ pub async fn prompt_limit(server: Arc<Server>, choice: ModelChoice) -> Reply<Pro
     Ok(PromptLimit { tokens: turn::prompt_limit(&server.services, &choice)? })
 }
 
-pub async fn quota(server: Arc<Server>, QuotaParams(route): QuotaParams) -> Reply<QuotaList> {
+pub async fn quota(server: Arc<Server>, route: Route) -> Reply<QuotaList> {
     let mut admission = subscription(&server.services, &route, "a quota")?;
     // A runtime reads the reset date as it starts, and one that is kept ready outlives that date.
     let runtime = admission.lease_for(Purpose::FreshQuery).await?;
@@ -35,7 +33,7 @@ pub async fn quota(server: Arc<Server>, QuotaParams(route): QuotaParams) -> Repl
     Ok(QuotaList { quotas: quotas.map_err(|error| admission.explain(error))? })
 }
 
-pub async fn usage(server: Arc<Server>, UsageParams(agent): UsageParams) -> Reply<UsageReport> {
+pub async fn usage(server: Arc<Server>, agent: Agent) -> Reply<UsageReport> {
     let home = turn::home(&server.services, &agent)?;
     turn::charge_abandoned_calls(&server.services, &home);
     Ok(block_in_place(|| UsageLog::new(&home, &agent.id).read()).map_err(|error| {

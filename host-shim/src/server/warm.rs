@@ -8,7 +8,7 @@ use super::reply::Reply;
 use super::state::Server;
 use crate::failure::{ErrorCode, Result};
 use crate::interrupt::Interrupts;
-use crate::protocol::{Route, WarmParams, WarmResult};
+use crate::protocol::{Route, WarmResult};
 use crate::proxy::Backend;
 use crate::runtime::{Attachment, Provider, Purpose, RuntimeError, Session, TurnEvents, user_message};
 use crate::secrets::Redactor;
@@ -18,7 +18,7 @@ use crate::wit::admission::Dialect;
 
 const WARM_UP_TIMEOUT: Duration = Duration::from_secs(60);
 
-pub async fn warm(server: Arc<Server>, WarmParams(route): WarmParams) -> Reply<WarmResult> {
+pub async fn warm(server: Arc<Server>, route: Route) -> Reply<WarmResult> {
     let reason = try_warm(&server.services, &route).await.err().map(|failure| failure.message);
     Ok(WarmResult { warmed: reason.is_none(), reason })
 }
