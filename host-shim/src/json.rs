@@ -1,5 +1,7 @@
 //! Reading JSON that JavaScript wrote.
 
+use std::path::Path;
+
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -87,4 +89,9 @@ pub fn after_string(mut rest: &[u8]) -> &[u8] {
         rest = rest.get(at + 2..).unwrap_or_default();
     }
     &[]
+}
+
+/// For a file that another program owns, where one that is absent or damaged is no error of ours.
+pub fn read_or_null(path: &Path) -> Value {
+    json5::from_str(&std::fs::read_to_string(path).unwrap_or_default()).unwrap_or_default()
 }

@@ -11,7 +11,7 @@ mod environment;
 pub mod json;
 mod platform;
 
-mod atomic_file;
+mod disk;
 pub mod failure;
 pub mod secrets;
 

@@ -1,8 +1,8 @@
 //! Secret values, which stay in the shim, and the fingerprints that stand for them elsewhere.
 
-use std::borrow::Cow;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
-use schemars::{JsonSchema, Schema, SchemaGenerator};
+use schemars::JsonSchema;
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Deserializer};
 use sha2::{Digest, Sha256};
@@ -21,12 +21,18 @@ pub fn sha256_hex(bytes: impl AsRef<[u8]>) -> String {
     format!("{:x}", Sha256::digest(bytes))
 }
 
+/// Tells values apart within one build of the shim. It keeps no secret.
+pub fn quick_hash(value: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
+}
+
 pub fn fingerprint(text: &str) -> String {
     format!("sha256:{}", &sha256_hex(text)[..12])
 }
 
-/// A secret has no `Display` or `Serialize`, so every use is a call of [`Secret::expose`].
-#[derive(Clone, Debug)]
+// A secret has no `Display` or `Serialize`, so every use is a call of `expose`. A doc comment would enter the schema.
+#[derive(Clone, Debug, JsonSchema)]
+#[schemars(inline, with = "String")]
 pub struct Secret(SecretString);
 
 impl Secret {
@@ -43,20 +49,6 @@ impl Secret {
 impl<'de> Deserialize<'de> for Secret {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         String::deserialize(deserializer).map(|value| Self::new(&value))
-    }
-}
-
-impl JsonSchema for Secret {
-    fn inline_schema() -> bool {
-        true
-    }
-
-    fn schema_name() -> Cow<'static, str> {
-        "Secret".into()
-    }
-
-    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        String::json_schema(generator)
     }
 }
 

@@ -8,7 +8,7 @@ use clap::Args;
 
 use super::openclaw::OpenClaw;
 use super::output::{Exit, fail};
-use super::value::read_or_null;
+use crate::json::read_or_null;
 use crate::protocol::Agent;
 use crate::runtime::{self, Credential, Launch};
 use crate::turn;

@@ -1,13 +1,6 @@
 //! Lenient access to untyped JSON: a value that is absent or of another type reads as empty.
 
-use std::path::Path;
-
 use serde_json::Value;
-
-/// For a file that another program owns, where one that is absent or damaged is no error of ours.
-pub fn read_or_null(path: &Path) -> Value {
-    json5::from_str(&std::fs::read_to_string(path).unwrap_or_default()).unwrap_or_default()
-}
 
 pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
-use jiff::tz::Offset;
+use crate::protocol::today;
 
 #[derive(Clone, Default)]
 pub struct Facts(pub BTreeMap<String, String>);
@@ -19,8 +18,7 @@ impl Facts {
 
     /// The date is read each time, because a turn may run past midnight. Only a test case or a late charge fixes it.
     pub fn get(&self, name: &str) -> Option<String> {
-        let today = || Offset::UTC.to_datetime(Timestamp::now()).date().to_string();
-        self.0.get(name).cloned().or_else(|| (name == "date").then(today))
+        self.0.get(name).cloned().or_else(|| (name == "date").then(|| today().to_string()))
     }
 
     pub fn all(&self) -> BTreeMap<String, String> {

@@ -6,11 +6,11 @@ use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Error, Result, bail};
 use serde::{Deserialize, Serialize};
 
 use super::files;
-use crate::atomic_file::{Durability, replace_atomically};
+use crate::disk::{Durability, Header, check_version, replace_atomically};
 use crate::platform;
 
 const VERSION: u32 = 1;
@@ -167,10 +167,6 @@ impl Journal {
 
 impl Contents {
     fn read(file: &mut File, from: u64) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Header {
-            version: u32,
-        }
         let mut text = Vec::new();
         file.seek(SeekFrom::Start(from))?;
         file.read_to_end(&mut text)?;
@@ -178,7 +174,7 @@ impl Contents {
         let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text);
         for line in text.split_inclusive(|&byte| byte == b'\n').filter(|line| !line.trim_ascii().is_empty()) {
             if let Ok(Header { version }) = serde_json::from_slice(line) {
-                ensure!(version == VERSION, "it has format version {version}, and this release reads {VERSION}");
+                check_version(version, VERSION).map_err(Error::msg)?;
             }
             let is_ended = line.ends_with(b"\n");
             let could_be_torn = !is_ended && line.starts_with(b"{") && line.len() <= MAX_LINE_BYTES;

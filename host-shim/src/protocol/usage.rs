@@ -3,9 +3,20 @@
 use std::collections::BTreeMap;
 use std::ops::AddAssign;
 
+use jiff::Timestamp;
 use jiff::civil::Date;
+use jiff::tz::Offset;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+/// GitHub bills by the date in UTC.
+pub fn utc_date(time: Timestamp) -> Date {
+    Offset::UTC.to_datetime(time).date()
+}
+
+pub fn today() -> Date {
+    utc_date(Timestamp::now())
+}
 
 /// Sums over model calls, those of compactions included.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]

@@ -4,13 +4,12 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use jiff::civil::Date;
-use jiff::tz::Offset;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Runtime, RuntimeError};
 use crate::config::GitHubHost;
-use crate::protocol::Quota;
+use crate::protocol::{Quota, utc_date};
 use crate::secrets::Secret;
 
 /// The quota for completions in an editor, which no turn uses.
@@ -102,7 +101,8 @@ impl Runtime {
         let user = &current["copilotUser"];
         let stated = stated.iter().find_map(|field| date_of(user[field].as_str()?));
         for quota in &mut quotas {
-            let own = user["quota_snapshots"][&quota.name]["quota_reset_at"].as_i64().and_then(utc_date);
+            let own = user["quota_snapshots"][&quota.name]["quota_reset_at"].as_i64();
+            let own = own.and_then(|seconds| Timestamp::from_second(seconds).ok()).map(utc_date);
             quota.reset_date = [own, stated, quota.reset_date].into_iter().flatten().find(|&date| date > today);
         }
         Ok(quotas)
@@ -114,10 +114,6 @@ fn token_of(current: &Value, users: Vec<User>, host: Option<&GitHubHost>) -> Opt
     let origin = format!("https://{}", host.map_or("github.com", |host| &host.0));
     let is_current = |user: &User| ["type", "host", "login"].iter().all(|key| user.auth_info[key] == current[key]);
     users.into_iter().find(is_current).filter(|user| user.auth_info["host"] == origin)?.token
-}
-
-fn utc_date(seconds: i64) -> Option<Date> {
-    Some(Offset::UTC.to_datetime(Timestamp::from_second(seconds).ok()?).date())
 }
 
 /// GitHub writes a date with or without a time.

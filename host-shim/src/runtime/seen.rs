@@ -2,17 +2,13 @@
 //! repeated reply or request a new event id. The filter is the shim's, since a repeat must not be billed or run twice.
 
 use std::collections::HashSet;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
 use super::events::Fields;
+use crate::secrets::quick_hash as key;
 use crate::wit::chat::Event;
 
 /// Once this many recent keys are known, the older ones are forgotten. A turn without tools adds about eight.
 const GENERATION: usize = 2048;
-
-fn key(identity: impl Hash) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::default().hash_one(identity)
-}
 
 #[derive(Default)]
 pub struct SeenEvents {

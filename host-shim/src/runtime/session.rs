@@ -1,6 +1,5 @@
 //! What the runtime is told about a thread and a message.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -11,7 +10,7 @@ use uuid::Uuid;
 use crate::config::{ContextTier, InfiniteSessions};
 use crate::protocol::Image;
 use crate::proxy::OpenRoute;
-use crate::secrets::Secret;
+use crate::secrets::{Secret, quick_hash};
 use crate::wit::admission::Dialect;
 
 /// Used when the host gives none. The runtime's own prompt describes tools that are off, and lists the working directory.
@@ -54,14 +53,9 @@ pub struct Digest {
 
 impl Session<'_> {
     pub fn digest(&self) -> Digest {
-        fn hash(value: impl Hash) -> u64 {
-            let mut hasher = DefaultHasher::new();
-            value.hash(&mut hasher);
-            hasher.finish()
-        }
         let tools: Vec<_> =
             self.tools.iter().map(|&(name, description, schema)| (name, description, schema.get())).collect();
-        Digest { offer: hash((self.system_prompt, tools)), settings: hash(self.settings().to_string()) }
+        Digest { offer: quick_hash((self.system_prompt, tools)), settings: quick_hash(self.settings().to_string()) }
     }
 
     pub fn params(&self, thread: Uuid, resume: bool) -> impl Serialize {

@@ -8,9 +8,9 @@ use tokio::task::block_in_place;
 use super::reply::Reply;
 use super::state::Server;
 use crate::failure::{ErrorCode, Result};
-use crate::protocol::{Agent, ModelChoice, ModelList, PromptLimit, QuotaList, Route, UsageReport};
+use crate::protocol::{Agent, ModelChoice, ModelList, PromptLimit, QuotaList, Route, UsageReport, today};
 use crate::runtime::{Catalog, Purpose};
-use crate::store::{UsageLog, today};
+use crate::store::UsageLog;
 use crate::turn::{self, Admission, Services};
 
 pub async fn models(server: Arc<Server>, route: Route) -> Reply<ModelList> {

@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 use uuid::Uuid;
 
 use super::Home;
-use super::missing::{ignore_not_found, names_in};
+use crate::disk::{ignore_not_found, names_in};
 use crate::platform;
 use crate::secrets::sha256_hex;
 

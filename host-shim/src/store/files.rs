@@ -8,13 +8,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
 use super::ChatDir;
-use super::missing::{ignore_not_found, names_in};
-pub use crate::atomic_file::Durability;
-use crate::atomic_file::replace_atomically;
+use crate::disk::{Durability, Header, Versioned, check_version, ignore_not_found, names_in, replace_atomically};
+use crate::json;
 
 const VERSION: u32 = 1;
 const MAX_PENDING_BYTES: usize = 64 << 20;
@@ -36,7 +35,7 @@ impl<T> Contents<T> {
 #[derive(Clone, Default)]
 pub struct PendingWrites(Arc<Mutex<BTreeMap<PathBuf, Pending>>>);
 
-struct Pending {
+pub struct Pending {
     chat: ChatDir,
     bytes: Vec<u8>,
     /// The file's contents when the write failed. If they change, another shim has written a newer version.
@@ -66,32 +65,18 @@ pub struct Files {
 impl Files {
     /// If this fails, the value is kept in memory, and [`Self::read`] returns it as if it had been written.
     pub fn write(&self, path: &Path, value: &impl Serialize, durability: Durability) -> io::Result<()> {
-        #[derive(Serialize)]
-        struct Versioned<T> {
-            version: u32,
-            #[serde(flatten)]
-            value: T,
-        }
         self.write_bytes(path, serde_json::to_vec(&Versioned { version: VERSION, value })?, durability)
     }
 
     pub fn read<T: DeserializeOwned>(&self, path: &Path) -> io::Result<Contents<T>> {
-        #[derive(Deserialize)]
-        struct Header {
-            version: u32,
-        }
-
         let pending = self.pending_writes.0.lock().get(path).map(|pending| pending.bytes.clone());
         let bytes = match pending.map_or_else(|| fs::read(path), Ok) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Contents::Missing),
             read => read?,
         };
         let text = String::from_utf8_lossy(&bytes);
-        let parsed = crate::json::parse(&text).and_then(|Header { version }| match version {
-            VERSION => crate::json::parse(&text),
-            other => Err(format!("it has format version {other}, and this release reads {VERSION}")),
-        });
-        parsed.map(Contents::Valid).or_else(|why| {
+        let readable = json::parse(&text).and_then(|Header { version }| check_version(version, VERSION));
+        readable.and_then(|()| json::parse(&text)).map(Contents::Valid).or_else(|why| {
             let kept = path.with_added_extension("damaged");
             fs::rename(path, &kept)?;
             tracing::warn!("{path:?} cannot be read and is kept as {kept:?}: {why}");
@@ -107,10 +92,8 @@ impl Files {
     /// Lists a folder, pending files included. A pending file that has an older version on disk is listed twice.
     pub fn names_in(&self, folder: &Path) -> io::Result<Vec<String>> {
         let mut names = names_in(folder)?;
-        let pending_writes = self.pending_writes.0.lock();
-        names.extend(
-            pending_writes.keys().filter_map(|path| path.strip_prefix(folder).ok()?.to_str()).map(str::to_owned),
-        );
+        let pending = self.pending_writes.0.lock();
+        names.extend(pending.keys().filter_map(|path| path.strip_prefix(folder).ok()?.to_str()).map(str::to_owned));
         Ok(names)
     }
 
@@ -123,11 +106,7 @@ impl Files {
         }
     }
 
-    pub fn forget_pending(&self) {
-        self.take_pending();
-    }
-
-    fn take_pending(&self) -> Vec<(PathBuf, Pending)> {
+    pub fn take_pending(&self) -> Vec<(PathBuf, Pending)> {
         self.pending_writes.0.lock().extract_if(.., |_, pending| pending.chat == self.chat).collect()
     }
 

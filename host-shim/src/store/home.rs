@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use uuid::Uuid;
 
-use super::missing::{ignore_not_found, names_in};
+use crate::disk::{ignore_not_found, names_in};
 use crate::failure::{ErrorCode, Failure, Result};
 use crate::platform;
 

@@ -8,9 +8,9 @@ use futures_util::future::BoxFuture;
 use tokio::task::block_in_place;
 use uuid::Uuid;
 
-use super::files::{Contents, Durability, Files};
-use super::missing::ignore_not_found;
+use super::files::{Contents, Files};
 use super::{Binding, ChatDir, Outbox, PendingWrites};
+use crate::disk::{Durability, ignore_not_found};
 use crate::failure::{ErrorCode, Failure, Result};
 use crate::platform;
 
@@ -119,7 +119,7 @@ impl ChatLock {
 
     /// Removes the binding, the unsent entries and the lock itself.
     pub fn erase(self) -> Result<()> {
-        self.files.forget_pending();
+        drop(self.files.take_pending());
         ignore_not_found(fs::remove_dir_all(self.chat().folder()))
             .and_then(|()| fs::remove_file(self.chat().lock_path()))
             .map_err(|error| self.unusable(error))

@@ -5,7 +5,7 @@ use std::io;
 use std::time::Duration;
 
 use super::Home;
-use super::missing::{ignore_not_found, names_in};
+use crate::disk::{ignore_not_found, names_in};
 
 const MAX_BYTES: u64 = 16 << 20;
 const MAX_FILES: usize = 20;

@@ -6,7 +6,6 @@ mod files;
 mod home;
 mod lock;
 mod logs;
-mod missing;
 mod open_calls;
 mod outbox;
 #[cfg(test)]
@@ -21,4 +20,4 @@ pub use self::lock::ChatLock;
 pub use self::logs::trim_logs;
 pub use self::open_calls::{OpenCall, OpenCallFile};
 pub use self::outbox::Outbox;
-pub use self::usage::{UsageLog, today};
+pub use self::usage::UsageLog;

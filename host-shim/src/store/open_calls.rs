@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::Home;
-use super::missing::names_in;
+use crate::disk::{Versioned, names_in};
 use crate::platform;
 use crate::protocol::Totals;
 
@@ -27,13 +27,6 @@ pub struct OpenCall {
     pub estimate: Totals,
     /// Those of its turn, if policies cover it.
     pub facts: BTreeMap<String, String>,
-}
-
-#[derive(Deserialize, Serialize)]
-struct Stored<Call> {
-    version: u32,
-    #[serde(flatten)]
-    call: Call,
 }
 
 /// Keeps a call's file, and a lock on it that ends with the process.
@@ -53,7 +46,7 @@ impl OpenCall {
         let path = home.harness_dir(FOLDER).join(Uuid::new_v4().to_string());
         let mut file = platform::append_to_private_file(&path)?;
         file.lock()?;
-        let written = file.write_all(&serde_json::to_vec(&Stored { version: VERSION, call: self })?);
+        let written = file.write_all(&serde_json::to_vec(&Versioned { version: VERSION, value: self })?);
         let stored = OpenCallFile { path, _lock: file };
         written.map(|()| stored)
     }
@@ -64,7 +57,7 @@ impl OpenCall {
         let claim = |name| {
             let path = folder.join(name);
             let file = File::open(&path).ok().filter(|file| file.try_lock().is_ok() && platform::is_at(file, &path))?;
-            let Stored { version, call } = serde_json::from_reader(io::BufReader::new(&file)).ok()?;
+            let Versioned { version, value: call } = serde_json::from_reader(io::BufReader::new(&file)).ok()?;
             (version == VERSION).then(|| (call, OpenCallFile { path, _lock: file }))
         };
         Ok(names_in(&folder)?.into_iter().filter_map(claim).collect())

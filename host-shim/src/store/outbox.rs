@@ -8,7 +8,8 @@ use std::time::UNIX_EPOCH;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::files::{Contents, Durability, Files};
+use super::files::Files;
+use crate::disk::Durability;
 
 #[derive(Clone)]
 pub struct Outbox {
@@ -55,10 +56,7 @@ impl Outbox {
 
     /// Returns None if the file is missing or damaged. A damaged file is renamed, so it leaves the outbox.
     pub fn read<T: DeserializeOwned>(&self, number: u64) -> io::Result<Option<T>> {
-        Ok(match self.files.read(&self.path(number))? {
-            Contents::Valid(write) => Some(write),
-            Contents::Missing | Contents::Damaged(_) => None,
-        })
+        Ok(self.files.read(&self.path(number))?.valid())
     }
 
     pub fn confirm(&self, number: u64) -> io::Result<()> {

@@ -6,14 +6,11 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 
-use jiff::Timestamp;
 use jiff::civil::Date;
-use jiff::tz::Offset;
 use serde::{Deserialize, Serialize};
 
 use super::Home;
-use super::missing::{ignore_not_found, names_in};
-use crate::atomic_file::{Durability, replace_atomically};
+use crate::disk::{Durability, ignore_not_found, names_in, replace_atomically};
 use crate::platform;
 use crate::protocol::{Day, Totals, UsageReport};
 use crate::secrets::sha256_hex;
@@ -46,11 +43,6 @@ struct Sums {
 pub struct UsageLog {
     folder: PathBuf,
     agent: String,
-}
-
-/// The date in UTC, by which GitHub bills.
-pub fn today() -> Date {
-    Offset::UTC.to_datetime(Timestamp::now()).date()
 }
 
 impl UsageLog {

@@ -6,8 +6,8 @@ use tokio::task::block_in_place;
 
 use super::services::{Services, SpentByAgent};
 use crate::policy::{Chain, Facts};
-use crate::protocol::{Totals, Usage};
-use crate::store::{Home, OpenCall, UsageLog, today};
+use crate::protocol::{Totals, Usage, today};
+use crate::store::{Home, OpenCall, UsageLog};
 
 pub struct Ledger {
     pub log: UsageLog,

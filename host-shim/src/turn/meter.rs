@@ -8,10 +8,10 @@ use super::admit::Admission;
 use super::ledger::Ledger;
 use super::pricing::Pricing;
 use crate::policy::Chain;
-use crate::protocol::{Quota, Totals, Usage};
+use crate::protocol::{Quota, Totals, Usage, today};
 use crate::proxy::Upstream;
 use crate::runtime::{Billing, Catalog, ModelCall};
-use crate::store::{Home, OpenCall, OpenCallFile, today};
+use crate::store::{Home, OpenCall, OpenCallFile};
 use crate::wit::chat::Notice;
 
 /// The owner is warned when no more than this is left of a quota.

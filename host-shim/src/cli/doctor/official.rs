@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use crate::cli::openclaw::Settings;
-use crate::cli::value::read_or_null;
 use crate::environment::absolute;
+use crate::json::read_or_null;
 
 /// Searches the installed plugins, those that come with OpenClaw, and `plugins.load.paths`.
 pub fn folders(settings: &Settings, load_paths: &[String]) -> Vec<PathBuf> {

@@ -14,6 +14,7 @@ use crate::cli::output::{BAD, DIM, Exit, GOOD, note};
 use crate::cli::value::text;
 use crate::component::one_line;
 use crate::component::policy::{self, Input, Loader};
+use crate::disk::check_version;
 use crate::policy::{Counters, Facts, Runner, audit};
 
 /// The fields of a record that hold the policy's answer. A case need give only the first.
@@ -127,7 +128,6 @@ fn parse_case(line: usize, text: &str) -> Result<Option<Case>> {
     let input = crate::json::parse(&json!(input).to_string()).map_err(|why| anyhow!(why))?;
     let context: CaseContext = crate::json::parse(&json!(record).to_string()).map_err(|why| anyhow!(why))?;
     ensure!(expected.contains_key("outcome"), "missing field `outcome`");
-    let version = context.version.unwrap_or(audit::VERSION);
-    ensure!(version == audit::VERSION, "it has format version {version}, and this release reads {}", audit::VERSION);
+    check_version(context.version.unwrap_or(audit::VERSION), audit::VERSION).map_err(|why| anyhow!(why))?;
     Ok(Some(Case { line, input, context, expected }))
 }

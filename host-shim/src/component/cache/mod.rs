@@ -4,7 +4,6 @@
 mod tests;
 
 use std::fs;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -13,8 +12,8 @@ use sha2::{Digest, Sha256};
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
-use crate::atomic_file::{Durability, replace_atomically};
-use crate::secrets::sha256_hex;
+use crate::disk::{Durability, replace_atomically};
+use crate::secrets::{quick_hash, sha256_hex};
 
 /// The most policies that a config may have, and as many files again.
 const MAX_FILES: usize = 32;
@@ -27,7 +26,7 @@ pub fn default_dir() -> Option<PathBuf> {
 /// Without a usable cache folder the shim still works, and only starts more slowly.
 pub fn compile(engine: &Engine, wasm: &[u8], folder: Option<&Path>) -> wasmtime::Result<Component> {
     let Some(folder) = folder else { return Component::from_binary(engine, wasm) };
-    let compiler = BuildHasherDefault::<DefaultHasher>::default().hash_one(engine.precompile_compatibility_hash());
+    let compiler = quick_hash(engine.precompile_compatibility_hash());
     let file = folder.join(format!("{}-{compiler:016x}.{EXTENSION}", sha256_hex(wasm)));
     if let Some(component) = load(engine, &file) {
         return Ok(component);
