@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::sync::{SetOnce, watch};
 use tokio::time::{Instant, sleep_until};
 
-use crate::failure::{ErrorCode, Failure, Result};
+use crate::failure::{ErrorCode, Failure};
 use crate::wit::chat::Ending;
 pub use crate::wit::chat::Interruption;
 
@@ -112,11 +112,11 @@ impl Interrupts {
     }
 
     /// Runs `work`, and cancels it if the attempt is interrupted.
-    pub async fn run<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T, Interruption> {
+    pub async fn run<T>(&self, work: impl Future<Output = T>) -> Result<T, Interruption> {
         tokio::select! {
             biased;
             interruption = self.wait() => Err(interruption),
-            done = work => Ok(done?),
+            done = work => Ok(done),
         }
     }
 

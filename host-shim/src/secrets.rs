@@ -32,7 +32,7 @@ pub fn fingerprint(text: &str) -> String {
 
 // A secret has no `Display` or `Serialize`, so every use is a call of `expose`. A doc comment would enter the schema.
 #[derive(Clone, Debug, JsonSchema)]
-#[schemars(inline, with = "String")]
+#[schemars(with = "String")]
 pub struct Secret(SecretString);
 
 impl Secret {

@@ -9,8 +9,9 @@ use tokio::task::block_in_place;
 use tokio::time::sleep;
 
 use crate::component::without_image_data;
-use crate::host::{Host, HostError};
+use crate::host::Host;
 use crate::protocol::{self, Entry, TranscriptAppend};
+use crate::rpc::CallError;
 use crate::store::Outbox;
 use crate::wit::chat::{Gap, Message, Notice};
 
@@ -175,10 +176,10 @@ impl Sender {
         Ok(Some(position))
     }
 
-    async fn append(&mut self, mut write: TranscriptAppend) -> Result<(), HostError> {
+    async fn append(&mut self, mut write: TranscriptAppend) -> Result<(), CallError> {
         write.run_id.take_if(|run_id| *run_id != self.host.run_id);
         let written = self.host.append_transcript(write).await;
-        self.host_timed_out = matches!(written, Err(HostError::TimedOut));
+        self.host_timed_out = matches!(written, Err(CallError::TimedOut));
         written
     }
 }

@@ -10,7 +10,6 @@ use std::time::Duration;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use serde_json::value::RawValue;
 use tokio::time::timeout;
 
 use crate::failure::ErrorCode;
@@ -45,14 +44,6 @@ pub struct Host {
     muted: Arc<AtomicBool>,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum HostError {
-    #[error(transparent)]
-    Failed(#[from] CallError),
-    #[error("the host did not answer in time")]
-    TimedOut,
-}
-
 impl Host {
     pub fn new(peer: Peer, run_id: String) -> Self {
         Self { peer, run_id, muted: Arc::default() }
@@ -70,8 +61,7 @@ impl Host {
     }
 
     /// A call that fails gives a failed result, so that the model reads why.
-    pub async fn call_tool(&self, call_id: String, name: String, args: Box<RawValue>) -> ToolOutput {
-        let call = ToolCall { run_id: self.run_id.clone(), call_id, name, args };
+    pub async fn call_tool(&self, call: ToolCall) -> ToolOutput {
         self.call::<CallTool>(call).await.unwrap_or_else(|error| {
             let text = match error {
                 // The answer was unreadable or too large. A model that took that for a failure would run the tool again.
@@ -85,15 +75,8 @@ impl Host {
     }
 
     /// Whether a person approves the call.
-    pub async fn approve(
-        &self,
-        call_id: String,
-        name: String,
-        args: Box<RawValue>,
-        question: String,
-    ) -> Result<bool, HostError> {
-        let request = ApprovalRequest { run_id: self.run_id.clone(), call_id, name, args, question };
-        Ok(self.call_within::<AskApproval>(APPROVAL_TIMEOUT, request).await?.approved)
+    pub async fn approve(&self, call: ToolCall, question: String) -> Result<bool, CallError> {
+        Ok(self.call_within::<AskApproval>(APPROVAL_TIMEOUT, ApprovalRequest { call, question }).await?.approved)
     }
 
     /// The user's reply, if there is one.
@@ -104,7 +87,7 @@ impl Host {
     }
 
     /// The hook's output, if it has one.
-    pub async fn call_hook(&self, name: String, input: Value) -> Result<Option<Value>, HostError> {
+    pub async fn call_hook(&self, name: String, input: Value) -> Result<Option<Value>, CallError> {
         let call = HookCall { run_id: self.run_id.clone(), name, input };
         Ok(match if_implemented(self.call_within::<CallHook>(HOOK_TIMEOUT, call).await)? {
             Some(HookOutput::Given { output }) => Some(output),
@@ -113,7 +96,7 @@ impl Host {
     }
 
     /// None if the host keeps no history.
-    pub async fn read_history(&self) -> Result<Option<Vec<Message>>, HostError> {
+    pub async fn read_history(&self) -> Result<Option<Vec<Message>>, CallError> {
         let request = HistoryRequest { run_id: self.run_id.clone() };
         let history = if_implemented(self.call_within::<ReadHistory>(TRANSCRIPT_TIMEOUT, request).await)?;
         Ok(history.map(|history| history.messages))
@@ -125,7 +108,7 @@ impl Host {
         self.call_within::<FindFallback>(FALLBACK_TIMEOUT, request).await.is_ok_and(|fallback| fallback.found)
     }
 
-    pub async fn append_transcript(&self, write: TranscriptAppend) -> Result<(), HostError> {
+    pub async fn append_transcript(&self, write: TranscriptAppend) -> Result<(), CallError> {
         self.call_within::<AppendTranscript>(TRANSCRIPT_TIMEOUT, write).await.map(drop)
     }
 
@@ -136,18 +119,18 @@ impl Host {
         self.peer.call(M::NAME, params).await
     }
 
-    async fn call_within<M>(&self, limit: Duration, params: M::Params) -> Result<M::Result, HostError>
+    async fn call_within<M>(&self, limit: Duration, params: M::Params) -> Result<M::Result, CallError>
     where
         M: Method<Params: Serialize, Result: DeserializeOwned>,
     {
-        Ok(timeout(limit, self.call::<M>(params)).await.map_err(|_| HostError::TimedOut)??)
+        timeout(limit, self.call::<M>(params)).await.unwrap_or(Err(CallError::TimedOut))
     }
 }
 
 /// Turns "method not found" into None, for a method that a host need not have.
-fn if_implemented<T>(answer: Result<T, HostError>) -> Result<Option<T>, HostError> {
+fn if_implemented<T>(answer: Result<T, CallError>) -> Result<Option<T>, CallError> {
     match answer {
-        Err(HostError::Failed(CallError::Refused(RpcError { code: RpcError::NO_SUCH_METHOD, .. }))) => Ok(None),
+        Err(CallError::Refused(RpcError { code: RpcError::NO_SUCH_METHOD, .. })) => Ok(None),
         answer => answer.map(Some),
     }
 }

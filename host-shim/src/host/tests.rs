@@ -8,10 +8,10 @@ use serde_json::value::RawValue;
 use tokio::io::{DuplexStream, Empty, duplex, empty, sink};
 use tokio::time::{Instant, timeout};
 
-use super::{Host, HostError};
-use crate::protocol::{MAX_LINE_BYTES, TranscriptAppend};
+use super::Host;
+use crate::protocol::{MAX_LINE_BYTES, ToolCall, TranscriptAppend};
 use crate::rpc::framing::Lines;
-use crate::rpc::{self, Inbox};
+use crate::rpc::{self, CallError, Inbox};
 
 /// A host that gets every call and answers none.
 pub struct SilentHost {
@@ -35,9 +35,9 @@ impl SilentHost {
     }
 }
 
-async fn seconds_until_timeout<T>(call: impl Future<Output = Result<T, HostError>>) -> u64 {
+async fn seconds_until_timeout<T>(call: impl Future<Output = Result<T, CallError>>) -> u64 {
     let start = Instant::now();
-    assert!(matches!(call.await, Err(HostError::TimedOut)));
+    assert!(matches!(call.await, Err(CallError::TimedOut)));
     start.elapsed().as_secs()
 }
 
@@ -55,7 +55,8 @@ async fn the_host_has_twenty_seconds_for_the_transcript_and_two_minutes_for_a_ho
 #[tokio::test(start_paused = true)]
 async fn a_tool_may_take_all_day() {
     let mut silent = SilentHost::new();
-    let call = silent.host.call_tool("call".to_owned(), "exec".to_owned(), RawValue::NULL.to_owned());
+    let [run_id, call_id, name] = ["run", "call", "exec"].map(str::to_owned);
+    let call = silent.host.call_tool(ToolCall { run_id, call_id, name, args: RawValue::NULL.to_owned() });
 
     assert!(timeout(Duration::from_hours(24), call).await.is_err());
     assert_eq!(silent.calls(), ["tool/call"]);

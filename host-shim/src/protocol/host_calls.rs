@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{Message, Notice, Thread};
 use crate::wit::chat;
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Clone, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ToolCall {
     pub run_id: String,
@@ -180,4 +180,17 @@ impl From<Option<chat::Compaction>> for CompactionPhase {
             messages_removed,
         })
     }
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct ApprovalRequest {
+    #[serde(flatten)]
+    pub call: ToolCall,
+    /// The questions of the policies that ask, one on each line.
+    pub question: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Approval {
+    pub approved: bool,
 }

@@ -3,17 +3,14 @@
 use schemars::{Schema, SchemaGenerator};
 use serde_json::Value;
 
-use super::component::*;
 use super::external::*;
 use super::host_calls::*;
-use super::initialize::*;
 use super::params::NoParams;
-use super::policy::*;
 use super::result::*;
 use super::route::*;
 use super::run::*;
 use super::session::*;
-use super::status::*;
+use super::shim::*;
 use super::usage::*;
 
 pub trait Method {

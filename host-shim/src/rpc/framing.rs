@@ -12,12 +12,10 @@ const MAX_HEADER_BYTES: usize = 8 * 1024;
 
 #[derive(Debug, PartialEq)]
 pub enum Frame {
+    /// A message within the limit.
     Whole(BytesMut),
     /// The start of a message over the limit. The rest is dropped as it arrives.
-    TooLong {
-        head: BytesMut,
-        limit: usize,
-    },
+    TooLong { head: BytesMut, limit: usize },
 }
 
 pub trait Framing: Decoder<Item = Frame, Error = io::Error> {

@@ -6,6 +6,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::framing::Frame;
+use crate::failure::Failure;
 use crate::json;
 
 #[derive(Clone, Debug, Deserialize, Serialize, thiserror::Error)]
@@ -30,6 +31,18 @@ impl RpcError {
     }
 }
 
+pub type Reply<T> = Result<T, RpcError>;
+
+pub fn bad_params(why: impl std::fmt::Display) -> RpcError {
+    RpcError::new(RpcError::BAD_PARAMS, why)
+}
+
+impl From<Failure> for RpcError {
+    fn from(failure: Failure) -> Self {
+        Self::new(Self::FAILED, format_args!("{}: {}", failure.code.slug(), failure.message))
+    }
+}
+
 /// A call from the other side. One without an id is a notification.
 #[derive(Debug)]
 pub struct Request {
@@ -43,8 +56,8 @@ impl Request {
         self.params.as_deref().map_or("{}", RawValue::get)
     }
 
-    pub fn params<'a, T: Deserialize<'a>>(&'a self) -> Result<T, RpcError> {
-        json::parse(self.raw_params()).map_err(|why| RpcError::new(RpcError::BAD_PARAMS, why))
+    pub fn params<'a, T: Deserialize<'a>>(&'a self) -> Reply<T> {
+        json::parse(self.raw_params()).map_err(bad_params)
     }
 }
 
@@ -58,7 +71,7 @@ pub struct Malformed {
 #[derive(Debug)]
 pub enum Message {
     Request(Request),
-    Response(Value, Result<Box<RawValue>, RpcError>),
+    Response(Value, Reply<Box<RawValue>>),
     /// An id and nothing else, as JavaScript writes a result of `undefined`.
     Bare(Value),
     Malformed(Malformed),
@@ -94,13 +107,12 @@ impl From<Frame> for Message {
         let bad_request = |why: &dyn std::fmt::Display| {
             RpcError::new(RpcError::BAD_REQUEST, format!("not a JSON-RPC request: {why}"))
         };
+        let not_json = |error| malformed(None, RpcError::new(RpcError::NOT_JSON, format!("not valid JSON: {error}")));
         match serde_json::from_str(text) {
-            Err(error) if !error.is_data() => {
-                malformed(None, RpcError::new(RpcError::NOT_JSON, format!("not valid JSON: {error}")))
-            }
+            Err(error) if !error.is_data() => not_json(error),
             _ if !text.starts_with('{') => match serde_json::from_str::<&RawValue>(text) {
                 Ok(_) => malformed(None, bad_request(&"expected one object")),
-                Err(error) => malformed(None, RpcError::new(RpcError::NOT_JSON, format!("not valid JSON: {error}"))),
+                Err(error) => not_json(error),
             },
             Err(_) => unreadable(&bytes, bad_request(&json::parse::<Envelope>(text).err().unwrap_or_default())),
             Ok(Envelope { id, method: Some(method), params, .. }) => Self::Request(Request { id, method, params }),

@@ -19,7 +19,7 @@ use tokio_util::codec::FramedRead;
 
 use self::framing::Framing;
 use self::message::Message;
-pub use self::message::{Malformed, Request, RpcError};
+pub use self::message::{Malformed, Reply, Request, RpcError, bad_params};
 use crate::json;
 
 const QUEUED_MESSAGES: usize = 256;
@@ -33,9 +33,12 @@ pub enum CallError {
     Refused(RpcError),
     #[error("the answer has the wrong shape: {0}")]
     Unexpected(String),
+    /// Only calls to the host show these words, since `RuntimeError` has its own.
+    #[error("the host did not answer in time")]
+    TimedOut,
 }
 
-type Answer = Result<Box<RawValue>, RpcError>;
+type Answer = Reply<Box<RawValue>>;
 
 struct Calls {
     next_id: AtomicU64,
@@ -75,10 +78,8 @@ pub fn connect<R: AsyncRead, F: Framing + 'static>(
     let (outgoing, queue) = mpsc::channel(QUEUED_MESSAGES);
     tokio::spawn(write_queue(queue, writer, F::encode));
     let calls = Arc::new(Calls { next_id: AtomicU64::new(1), pending: Mutex::new(Some(HashMap::new())) });
-    (
-        Peer { outgoing, calls: calls.clone() },
-        Inbox { frames: FramedRead::with_capacity(reader, framing, READ_BYTES), calls },
-    )
+    let frames = FramedRead::with_capacity(reader, framing, READ_BYTES);
+    (Peer { outgoing, calls: calls.clone() }, Inbox { frames, calls })
 }
 
 async fn write_queue(
@@ -140,7 +141,7 @@ impl Peer {
         let _ = self.send(None, Body::Call { method, params }).await;
     }
 
-    pub async fn respond(&self, id: Value, answer: Result<impl Serialize, RpcError>) {
+    pub async fn respond(&self, id: Value, answer: Reply<impl Serialize>) {
         let body = answer.map_or_else(|error| Body::Failure { error }, |result| Body::Success { result });
         let _ = self.send(Some(id), body).await;
     }
@@ -161,12 +162,8 @@ impl<R: AsyncRead + Unpin, F: Framing> Inbox<R, F> {
     /// The next call from the other side, or None when its output ends.
     pub async fn next(&mut self) -> Option<Result<Request, Malformed>> {
         loop {
-            let frame = self
-                .frames
-                .next()
-                .await?
-                .inspect_err(|error| tracing::warn!("cannot read from a pipe: {error}"))
-                .ok()?;
+            let read = self.frames.next().await?;
+            let frame = read.inspect_err(|error| tracing::warn!("cannot read from a pipe: {error}")).ok()?;
             match frame.into() {
                 Message::Request(request) => return Some(Ok(request)),
                 Message::Malformed(malformed) => return Some(Err(malformed)),

@@ -124,15 +124,15 @@ impl Runtime {
         method: &'static str,
         params: impl Serialize,
     ) -> Result<T, RuntimeError> {
-        let Ok(answer) = timeout(limit, self.peer.call(method, params)).await else {
-            self.missed_a_call.store(true, Ordering::Relaxed);
-            return Err(RuntimeError::TimedOut(method));
-        };
-        match answer {
+        match timeout(limit, self.peer.call(method, params)).await.unwrap_or(Err(CallError::TimedOut)) {
             Ok(answer) => Ok(answer),
             Err(CallError::Refused(error)) => Err(RuntimeError::Refused(error)),
             Err(CallError::Unexpected(why)) => Err(RuntimeError::Malformed(method, why)),
             Err(CallError::Closed) => Err(RuntimeError::Exited(self.stopped().await)),
+            Err(CallError::TimedOut) => {
+                self.missed_a_call.store(true, Ordering::Relaxed);
+                Err(RuntimeError::TimedOut(method))
+            }
         }
     }
 

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use serde_json::json;
 use tokio::task::block_in_place;
 
-use super::reply::Reply;
 use super::state::Server;
 use crate::failure::{ErrorCode, Result};
 use crate::protocol::{Agent, ModelChoice, ModelList, PromptLimit, QuotaList, Route, UsageReport, today};
+use crate::rpc::Reply;
 use crate::runtime::{Catalog, Purpose};
 use crate::store::UsageLog;
 use crate::turn::{self, Admission, Services};

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use super::registry::Attempt;
-use super::reply::Reply;
 use super::state::Server;
 use crate::chat::ChatId;
 use crate::component::Guest;
@@ -13,6 +12,7 @@ use crate::policy::Chain;
 use crate::protocol::{
     CompactParams, CompactResult, ForgetResult, ResetParams, ResetResult, RetainParams, RetainResult,
 };
+use crate::rpc::Reply;
 use crate::store::Binding;
 use crate::turn::{self, Report};
 

@@ -8,13 +8,12 @@ use futures_util::future::BoxFuture;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::reply::{Reply, bad_params};
 use super::state::{self, Server};
 use super::{account, chats, external, run, status, warm};
 use crate::environment::Environment;
 use crate::json;
 use crate::protocol::{Method, Params, method};
-use crate::rpc::{Peer, Request, RpcError};
+use crate::rpc::{Peer, Reply, Request, RpcError, bad_params};
 
 const MAX_NESTING: usize = 100;
 

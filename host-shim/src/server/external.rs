@@ -5,13 +5,13 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::task::block_in_place;
 
-use super::reply::{Reply, bad_params};
 use super::state::Server;
 use crate::policy::Export;
 use crate::protocol::{
     BeginParams, Begun, Coverage, CoverageParams, EndParams, ExternalApproval, ExternalCheck, ExternalRuling,
     ExternalSpent, ExternalState,
 };
+use crate::rpc::{Reply, bad_params};
 use crate::turn::ExternalTurn;
 
 /// Only a host that never ends its turns comes near this.

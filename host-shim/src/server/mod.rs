@@ -5,7 +5,6 @@ mod chats;
 mod dispatch;
 mod external;
 mod registry;
-mod reply;
 mod run;
 mod state;
 mod status;

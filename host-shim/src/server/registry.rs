@@ -2,35 +2,31 @@
 
 use std::sync::Arc;
 
-use futures_util::FutureExt;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use super::reply::{Reply, bad_params};
 use crate::chat::ChatId;
 use crate::failure::{ErrorCode, Result};
 use crate::interrupt::{Interruption, Interrupts, Pause};
+use crate::protocol::TurnInput;
+use crate::rpc::{Reply, bad_params};
 use crate::turn::Mailbox;
 
 pub struct Registry {
     limit: usize,
-    entries: Mutex<Vec<Arc<Entry>>>,
+    attempts: Mutex<Vec<Arc<Attempt>>>,
 }
 
 /// A turn, a compaction or a reset.
 pub struct Attempt {
     /// None if the host has given it no id by which to abort it.
-    pub run_id: Option<String>,
-    pub chat: ChatId,
+    run_id: Option<String>,
+    chat: ChatId,
     /// A one-off completion neither waits for its chat's other attempts nor makes them wait.
-    pub is_one_off: bool,
+    is_one_off: bool,
     pub interrupts: Interrupts,
     /// None for anything but a turn.
-    pub mailbox: Option<Mailbox>,
-}
-
-struct Entry {
-    attempt: Attempt,
+    mailbox: Option<Mailbox>,
     /// Set while the host has stopped the attempt's clock.
     pause: Mutex<Option<Pause>>,
     done: CancellationToken,
@@ -39,24 +35,34 @@ struct Entry {
 /// Keeps an attempt in the registry, and its chat's later attempts waiting, until it is dropped.
 pub struct Registration {
     registry: Arc<Registry>,
-    entry: Arc<Entry>,
+    attempt: Arc<Attempt>,
     earlier: Vec<CancellationToken>,
 }
 
 impl Attempt {
+    pub fn turn(chat: ChatId, turn: &TurnInput, interrupts: Interrupts, mailbox: Mailbox) -> Self {
+        let attempt = Self::between_turns(chat, Some(turn.run_id.clone()), interrupts);
+        Self { is_one_off: turn.is_one_off(), mailbox: Some(mailbox), ..attempt }
+    }
+
     /// For work on a chat between its turns.
     pub fn between_turns(chat: ChatId, run_id: Option<String>, interrupts: Interrupts) -> Self {
-        Self { run_id: run_id.filter(|id| !id.is_empty()), chat, is_one_off: false, interrupts, mailbox: None }
+        let (run_id, done) = (run_id.filter(|id| !id.is_empty()), CancellationToken::new());
+        Self { run_id, chat, is_one_off: false, interrupts, mailbox: None, pause: Mutex::default(), done }
+    }
+
+    pub fn set_paused(&self, paused: bool) {
+        *self.pause.lock() = paused.then(|| self.interrupts.pause());
     }
 }
 
 impl Registry {
     pub fn new(limit: usize) -> Arc<Self> {
-        Arc::new(Self { limit, entries: Mutex::default() })
+        Arc::new(Self { limit, attempts: Mutex::default() })
     }
 
     pub fn len(&self) -> usize {
-        self.entries.lock().len()
+        self.attempts.lock().len()
     }
 
     /// The outer error is a mistake of the host's, and fails its call. The inner one becomes the attempt's result.
@@ -75,45 +81,30 @@ impl Registry {
 
     /// Aborts the chat's attempts and queues a reset behind them. The limit does not apply to a reset.
     pub fn register_reset(self: &Arc<Self>, chat: ChatId) -> Registration {
-        for entry in self.entries.lock().iter().filter(|entry| entry.attempt.chat == chat) {
-            entry.attempt.interrupts.abort();
+        for attempt in self.attempts.lock().iter().filter(|attempt| attempt.chat == chat) {
+            attempt.interrupts.abort();
         }
         self.insert(Attempt::between_turns(chat, None, Interrupts::new(None)))
     }
 
-    /// Gives false if no such attempt is in flight.
-    pub fn abort(&self, run_id: &str) -> bool {
-        self.find(run_id).inspect(|entry| entry.attempt.interrupts.abort()).is_some()
-    }
-
-    /// Gives false if no such attempt is in flight.
-    pub fn set_paused(&self, run_id: &str, paused: bool) -> bool {
-        let set = |entry: &Arc<Entry>| *entry.pause.lock() = paused.then(|| entry.attempt.interrupts.pause());
-        self.find(run_id).inspect(set).is_some()
-    }
-
     pub fn abort_all(&self) {
-        self.entries.lock().iter().for_each(|entry| entry.attempt.interrupts.abort());
+        self.attempts.lock().iter().for_each(|attempt| attempt.interrupts.abort());
     }
 
     /// None if no such turn is in flight.
     pub fn mailbox(&self, run_id: &str) -> Option<Mailbox> {
-        self.find(run_id)?.attempt.mailbox.clone()
+        self.find(run_id)?.mailbox.clone()
     }
 
-    fn find(&self, run_id: &str) -> Option<Arc<Entry>> {
-        self.entries.lock().iter().find(|entry| entry.attempt.run_id.as_deref() == Some(run_id)).cloned()
+    pub fn find(&self, run_id: &str) -> Option<Arc<Attempt>> {
+        self.attempts.lock().iter().find(|attempt| attempt.run_id.as_deref() == Some(run_id)).cloned()
     }
 
     fn insert(self: &Arc<Self>, attempt: Attempt) -> Registration {
-        let mut entries = self.entries.lock();
+        let mut attempts = self.attempts.lock();
         let must_follow = |other: &Attempt| other.chat == attempt.chat && !other.is_one_off && !attempt.is_one_off;
-        let earlier =
-            entries.iter().filter(|other| must_follow(&other.attempt)).map(|other| other.done.clone()).collect();
-        let entry = entries
-            .push_mut(Arc::new(Entry { attempt, pause: Mutex::default(), done: CancellationToken::new() }))
-            .clone();
-        Registration { registry: self.clone(), entry, earlier }
+        let earlier = attempts.iter().filter(|other| must_follow(other)).map(|other| other.done.clone()).collect();
+        Registration { registry: self.clone(), attempt: attempts.push_mut(Arc::new(attempt)).clone(), earlier }
     }
 }
 
@@ -127,14 +118,14 @@ impl Registration {
 
     /// As [`Self::earlier_ended`], but an interruption ends the wait.
     pub async fn ready(self) -> Result<Self, Interruption> {
-        self.entry.attempt.interrupts.run(self.earlier_ended().map(Ok)).await?;
+        self.attempt.interrupts.run(self.earlier_ended()).await?;
         Ok(self)
     }
 }
 
 impl Drop for Registration {
     fn drop(&mut self) {
-        self.registry.entries.lock().retain(|entry| !Arc::ptr_eq(entry, &self.entry));
-        self.entry.done.cancel();
+        self.registry.attempts.lock().retain(|other| !Arc::ptr_eq(other, &self.attempt));
+        self.attempt.done.cancel();
     }
 }

@@ -9,7 +9,6 @@ use futures_util::future::OptionFuture;
 use tracing::Instrument;
 
 use super::registry::{Attempt, Registration};
-use super::reply::Reply;
 use super::state::Server;
 use super::status;
 use crate::chat::ChatId;
@@ -19,6 +18,7 @@ use crate::interrupt::{Interruption, Interrupts};
 use crate::protocol::{
     AbortParams, AbortResult, CheckParams, CheckResult, PauseParams, RunParams, RunResult, SteerParams, SteerResult,
 };
+use crate::rpc::Reply;
 use crate::turn::{self, Inbox, Report};
 
 /// How long after an interruption the host has a result, whatever the attempt is doing.
@@ -27,13 +27,8 @@ const RESULT_DEADLINE: Duration = Duration::from_millis(4_500);
 pub fn start(server: Arc<Server>, params: RunParams) -> impl Future<Output = Reply<RunResult>> {
     let (run_id, interrupts) = (params.turn.run_id.clone(), Interrupts::new(params.turn.timeout_ms));
     let (mailbox, inbox) = Inbox::new();
-    let registered = server.attempts.register(Attempt {
-        run_id: Some(run_id.clone()),
-        chat: ChatId::new(&params.route.agent.id, &params.thread.session_id),
-        is_one_off: params.turn.is_one_off(),
-        interrupts: interrupts.clone(),
-        mailbox: Some(mailbox),
-    });
+    let chat = ChatId::new(&params.route.agent.id, &params.thread.session_id);
+    let registered = server.attempts.register(Attempt::turn(chat, &params.turn, interrupts.clone(), mailbox));
     let span = tracing::error_span!("attempt", runId = run_id);
     let caller = Caller { host: Host::new(server.peer.clone(), run_id), interrupts };
     let answer = async move {
@@ -80,11 +75,11 @@ fn cut_short(server: &Server, report: Report, interruption: Interruption) -> Run
 }
 
 pub fn abort(server: Arc<Server>, AbortParams { run_id }: AbortParams) -> Ready<Reply<AbortResult>> {
-    ready(Ok(AbortResult { found: server.attempts.abort(&run_id) }))
+    ready(Ok(AbortResult { found: server.attempts.find(&run_id).inspect(|it| it.interrupts.abort()).is_some() }))
 }
 
 pub fn pause(server: Arc<Server>, PauseParams { run_id, paused }: PauseParams) -> Ready<Reply<AbortResult>> {
-    ready(Ok(AbortResult { found: server.attempts.set_paused(&run_id, paused) }))
+    ready(Ok(AbortResult { found: server.attempts.find(&run_id).inspect(|it| it.set_paused(paused)).is_some() }))
 }
 
 pub fn steer(server: Arc<Server>, message: SteerParams) -> impl Future<Output = Reply<SteerResult>> {
@@ -93,7 +88,7 @@ pub fn steer(server: Arc<Server>, message: SteerParams) -> impl Future<Output = 
 }
 
 /// Only a running turn has policies to ask, so nothing is allowed outside one.
-pub async fn check_call(server: Arc<Server>, call: CheckParams) -> Reply<CheckResult> {
+pub async fn check_call(server: Arc<Server>, CheckParams { call }: CheckParams) -> Reply<CheckResult> {
     let checked = async { server.attempts.mailbox(&call.run_id)?.check(call).await };
     Ok(checked.await.unwrap_or_else(|| Err("The turn is over, so this call was not run.".to_owned())).into())
 }

@@ -6,10 +6,9 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::registry::Registry;
-use super::reply::{Reply, bad_params};
 use crate::environment::{Environment, optional_path};
 use crate::protocol::{InitializeParams, InitializeResult, RecentError, VERSION};
-use crate::rpc::Peer;
+use crate::rpc::{Peer, Reply, bad_params};
 use crate::turn::{ExternalTurn, Services};
 
 pub struct Server {

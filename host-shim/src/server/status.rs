@@ -4,12 +4,11 @@ use std::future::{Ready, ready};
 use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
-use super::reply::Reply;
 use super::state::Server;
 use crate::environment::absolute;
 use crate::platform;
 use crate::protocol::{AttemptError, NoParams, PolicyList, RecentError, Status, SwapParams, Swapped};
-use crate::rpc::RpcError;
+use crate::rpc::{Reply, RpcError};
 
 const RECENT_ERRORS: usize = 20;
 

@@ -4,12 +4,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::reply::Reply;
 use super::state::Server;
 use crate::failure::{ErrorCode, Result};
 use crate::interrupt::Interrupts;
 use crate::protocol::{Route, WarmResult};
 use crate::proxy::Backend;
+use crate::rpc::Reply;
 use crate::runtime::{Attachment, Provider, Purpose, RuntimeError, Session, TurnEvents, user_message};
 use crate::secrets::Redactor;
 use crate::store::ScratchThread;

@@ -3,7 +3,7 @@
 use serde_json::value::RawValue;
 use tokio::sync::{mpsc, oneshot};
 
-use crate::protocol::{CheckParams, SteerParams};
+use crate::protocol::{SteerParams, ToolCall};
 
 const QUEUED_CALLS: usize = 64;
 
@@ -13,13 +13,13 @@ pub type CheckAnswer = oneshot::Sender<Checked>;
 
 pub struct Inbox {
     pub steering: mpsc::Receiver<(SteerParams, oneshot::Sender<bool>)>,
-    pub checks: mpsc::Receiver<(CheckParams, CheckAnswer)>,
+    pub checks: mpsc::Receiver<(ToolCall, CheckAnswer)>,
 }
 
 #[derive(Clone)]
 pub struct Mailbox {
     steering: mpsc::Sender<(SteerParams, oneshot::Sender<bool>)>,
-    checks: mpsc::Sender<(CheckParams, CheckAnswer)>,
+    checks: mpsc::Sender<(ToolCall, CheckAnswer)>,
 }
 
 impl Inbox {
@@ -39,7 +39,7 @@ impl Mailbox {
     }
 
     /// None if the turn ends before it has answered.
-    pub async fn check(&self, call: CheckParams) -> Option<Checked> {
+    pub async fn check(&self, call: ToolCall) -> Option<Checked> {
         let (checked, answer) = oneshot::channel();
         self.checks.send((call, checked)).await.ok()?;
         answer.await.ok()

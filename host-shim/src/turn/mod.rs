@@ -59,7 +59,7 @@ async fn try_run(
 
     let id = ChatId::new(&route.agent.id, &options.session_id);
     let (chat, mut past) =
-        caller.interrupts.run(services.chats.open(id, &admission.home, Some(turn), &caller.host)).await?;
+        caller.interrupts.run(services.chats.open(id, &admission.home, Some(turn), &caller.host)).await??;
     let mut images = Images::default();
     let prompt = setup::prompt(&services.config, turn, &text, &mut past, &mut images);
     let setup = Setup { prompt: Some(prompt), ..setup::new(&admission, options, policies, past.stored) };
@@ -88,7 +88,7 @@ async fn try_compact(
 ) -> Result<Option<Ended>, Interruption> {
     let admission = Admission::new(services, &services.components.current(), route)?;
     let id = ChatId::new(&route.agent.id, &options.session_id);
-    let (chat, past) = caller.interrupts.run(services.chats.open(id, &admission.home, None, &caller.host)).await?;
+    let (chat, past) = caller.interrupts.run(services.chats.open(id, &admission.home, None, &caller.host)).await??;
     if chat.bound_thread().is_none() {
         return Ok(None);
     }

@@ -12,6 +12,7 @@ use super::tools::{Origin, PendingCall};
 use crate::failure::{ErrorCode, Result, violation};
 use crate::interrupt::Interruption;
 use crate::policy::Place;
+use crate::protocol;
 use crate::wit::chat::{Action, Input, Outcome, Pace, ToolAnswer, ToolCall};
 
 const CANCEL_TIMEOUT: Duration = Duration::from_millis(500);
@@ -102,7 +103,9 @@ impl Driver<'_> {
         }
         // The binding must say that the turn has effects before the first one happens, in case the shim then crashes.
         self.chat.flush().await;
-        let call = PendingCall { id: call_id, name, args: raw_json(arguments)?, origin: Origin::Model { request_id } };
+        let call =
+            protocol::ToolCall { run_id: self.caller.host.run_id.clone(), call_id, name, args: raw_json(arguments)? };
+        let call = PendingCall { call, origin: Origin::Model { request_id } };
         if tool.dispatches() && self.policies.refusal().is_none() {
             self.tools.settle(call, Ok(()), self.policies, &mut self.chat);
         } else {

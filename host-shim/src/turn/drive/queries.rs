@@ -8,6 +8,7 @@ use super::driver::Driver;
 use super::dropped_prompt;
 use crate::chat::for_guest;
 use crate::failure::{ErrorCode, Result, violation};
+use crate::host::Caller;
 use crate::interrupt::Interruption;
 use crate::policy::Place;
 use crate::protocol::Event;
@@ -19,47 +20,25 @@ impl Driver<'_> {
     pub(super) async fn answer(&mut self, query: Query) -> Result<Result<Answer>, Interruption> {
         let interrupts = self.caller.interrupts.clone();
         let answer = match query {
-            Query::Rewrite((place, texts)) => {
-                let rewrite = |text: &String| self.outlet.cleared.rewrite(self.policies, place.into(), text);
-                block_in_place(|| texts.iter().map(rewrite).collect::<Result<_>>()).map(Answer::Texts)
-            }
-            Query::FindFallback(code) => {
-                let found = interrupts.run(async { Ok(self.caller.host.has_fallback(code).await) });
-                Ok(Answer::Flag(self.events.receive_during(found).await.unwrap_or(false)))
-            }
-            Query::TryAgain if let Some(refusal) = self.policies.refusal() => Err(refusal.into()),
-            Query::TryAgain => {
-                let tried = self.events.try_again(self.thread.attachment()?, &interrupts).await;
-                tried.map(|()| Answer::Done).map_err(|error| self.admission.explain(error))
-            }
-            Query::Stop => {
-                self.cancel_waits();
-                let was_busy = !self.events.is_idle;
-                self.events.stop(self.thread.attachment()?).await;
-                Ok(Answer::Flag(was_busy))
-            }
-            Query::SaveThread => {
-                match interrupts.run_clean_up(self.events.receive_during(self.thread.attachment()?.save())).await {
-                    Some(saved) => saved.map(|()| Answer::Done).map_err(|error| self.admission.explain(error)),
-                    None => Err(ErrorCode::TimedOut.because("the attempt ended before its thread was saved")),
-                }
+            Query::Rewrite(_) | Query::FindFallback(_) | Query::TryAgain | Query::Stop | Query::SaveThread => {
+                self.carry_out(query).await
             }
             // The runtime never gets an accepted prompt again.
             _ if self.outlet.report.prompt_accepted => {
                 Err(violation("would open a thread after its prompt was accepted"))
             }
-            Query::Send(preamble) => self.send(preamble).await.map(|()| Answer::Done),
-            query => interrupts.run(async { Ok(self.open(query).await) }).await?,
+            Query::Send(_) => self.carry_out(query).await,
+            _ => interrupts.run(self.carry_out(query)).await?,
         };
         self.events.last_progress = Instant::now();
         Ok(answer)
     }
 
-    async fn open(&mut self, query: Query) -> Result<Answer> {
-        let Self { admission, thread, chat, .. } = self;
+    async fn carry_out(&mut self, query: Query) -> Result<Answer> {
+        let Self { admission, thread, chat, events, caller: Caller { host, interrupts }, .. } = self;
         let answer = match query {
             Query::Connect(offer) => {
-                let catalog = thread.connect(admission, &self.caller.host, offer).await?;
+                let catalog = thread.connect(admission, host, offer).await?;
                 // `auto` has no limit in the catalog, since its model is chosen with the prompt.
                 let limit =
                     catalog.as_ref().and_then(|it| it.find(&admission.model.id)?.context_tokens?.try_into().ok());
@@ -68,11 +47,11 @@ impl Driver<'_> {
             }
             Query::Attach(settings) => {
                 let state = thread.attach(admission, chat, &settings).await?;
-                self.events.wanted = settings.events;
+                events.wanted = settings.events;
                 Ok(Answer::Attached(state))
             }
             Query::ReadHistory => {
-                let read = self.caller.host.read_history().await.map_err(|error| {
+                let read = host.read_history().await.map_err(|error| {
                     tracing::warn!("the transcript could not be read: {error}");
                     ErrorCode::InvalidRequest.because(error)
                 })?;
@@ -84,7 +63,30 @@ impl Driver<'_> {
             }
             Query::MessageAfter(known) => thread.attachment()?.user_message_after(&known).await.map(Answer::EventId),
             Query::EndsWith(event) => thread.attachment()?.ends_with(&event).await.map(Answer::Flag),
-            _ => thread.attachment()?.call("session.model.list", json!({})).await.map(|()| Answer::Done),
+            Query::ListModels => {
+                thread.attachment()?.call("session.model.list", json!({})).await.map(|()| Answer::Done)
+            }
+            Query::Rewrite((place, texts)) => {
+                let rewrite = |text: &String| self.outlet.cleared.rewrite(self.policies, place.into(), text);
+                Ok(Answer::Texts(block_in_place(|| texts.iter().map(rewrite).collect::<Result<_>>())?))
+            }
+            Query::FindFallback(code) => {
+                Ok(Answer::Flag(events.receive_during(interrupts.run(host.has_fallback(code))).await.unwrap_or(false)))
+            }
+            Query::Send(preamble) => return self.send(preamble).await.map(|()| Answer::Done),
+            Query::TryAgain if let Some(refusal) = self.policies.refusal() => return Err(refusal.into()),
+            Query::TryAgain => events.try_again(thread.attachment()?, interrupts).await.map(|()| Answer::Done),
+            Query::Stop => {
+                self.cancel_waits();
+                let was_busy = !self.events.is_idle;
+                self.events.stop(self.thread.attachment()?).await;
+                return Ok(Answer::Flag(was_busy));
+            }
+            Query::SaveThread => {
+                let saved = interrupts.run_clean_up(events.receive_during(thread.attachment()?.save())).await;
+                let too_late = || ErrorCode::TimedOut.because("the attempt ended before its thread was saved");
+                saved.ok_or_else(too_late)?.map(|()| Answer::Done)
+            }
         };
         answer.map_err(|error| admission.explain(error))
     }

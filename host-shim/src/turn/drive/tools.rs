@@ -3,15 +3,15 @@
 use std::future::ready;
 
 use serde_json::Value;
-use serde_json::value::RawValue;
 use tokio::task::JoinSet;
 use tracing::Instrument;
 
 use crate::chat::Chat;
 use crate::component::Images;
-use crate::host::{Caller, HostError};
+use crate::host::Caller;
 use crate::policy::{Chain, Place, Ruling};
-use crate::protocol::{Entry, ToolOutput};
+use crate::protocol::{Entry, ToolCall, ToolOutput};
+use crate::rpc::CallError;
 use crate::turn::inbox::CheckAnswer;
 use crate::wit::chat::ToolResult;
 
@@ -25,9 +25,7 @@ pub struct ToolCalls {
 
 /// A tool call that waits for the policies.
 pub struct PendingCall {
-    pub id: String,
-    pub name: String,
-    pub args: Box<RawValue>,
+    pub call: ToolCall,
     pub origin: Origin,
 }
 
@@ -53,9 +51,9 @@ pub struct Returned {
 
 /// What a person said to the policies at these places in the chain.
 pub struct Approval {
-    call: PendingCall,
+    pending: PendingCall,
     askers: Vec<usize>,
-    answer: Result<bool, HostError>,
+    answer: Result<bool, CallError>,
 }
 
 impl ToolCalls {
@@ -63,37 +61,38 @@ impl ToolCalls {
         Self { caller, running: JoinSet::new(), after_crash: None, has_run: false }
     }
 
-    pub fn check(&mut self, call: PendingCall, policies: &mut Chain, chat: &mut Chat) {
-        let (question, askers) = match policies.check(&call.name, call.args.get()) {
-            Ruling::Allow => return self.settle(call, Ok(()), policies, chat),
-            Ruling::Deny(reason) => return self.settle(call, Err(reason), policies, chat),
+    pub fn check(&mut self, pending: PendingCall, policies: &mut Chain, chat: &mut Chat) {
+        let (question, askers) = match policies.check(&pending.call.name, pending.call.args.get()) {
+            Ruling::Allow => return self.settle(pending, Ok(()), policies, chat),
+            Ruling::Deny(reason) => return self.settle(pending, Err(reason), policies, chat),
             Ruling::Ask { question, askers } => (question, askers),
         };
         let (host, pause) = (self.caller.host.clone(), self.caller.interrupts.pause());
         let ask = async move {
             let _until_answered = pause;
-            let answer = host.approve(call.id.clone(), call.name.clone(), call.args.clone(), question).await;
-            Done::Asked(Approval { call, askers, answer })
+            let answer = host.approve(pending.call.clone(), question).await;
+            Done::Asked(Approval { pending, askers, answer })
         };
         self.running.spawn(ask.in_current_span());
     }
 
-    pub fn on_approval(&mut self, Approval { call, askers, answer }: Approval, policies: &mut Chain, chat: &mut Chat) {
-        policies.record_approval(&askers, &call.name, matches!(answer, Ok(true)));
+    pub fn on_approval(&mut self, approval: Approval, policies: &mut Chain, chat: &mut Chat) {
+        let Approval { pending, askers, answer } = approval;
+        policies.record_approval(&askers, &pending.call.name, matches!(answer, Ok(true)));
         let ruling = match (policies.refusal(), answer) {
             (Some(refusal), _) => Err(refusal.message.clone()),
             (None, Ok(true)) => Ok(()),
             (None, Ok(false)) => Err("This call needs a person's approval, and it was not given.".to_owned()),
             (None, Err(error)) => {
-                tracing::warn!("nobody could be asked to approve a call of {}: {error}", call.name);
+                tracing::warn!("nobody could be asked to approve a call of {}: {error}", pending.call.name);
                 Err("This call needs a person's approval, and nobody could be asked.".to_owned())
             }
         };
-        self.settle(call, ruling, policies, chat);
+        self.settle(pending, ruling, policies, chat);
     }
 
-    pub fn settle(&mut self, call: PendingCall, ruling: Result<(), String>, policies: &mut Chain, chat: &mut Chat) {
-        let PendingCall { id: call_id, name, args, origin } = call;
+    pub fn settle(&mut self, pending: PendingCall, ruling: Result<(), String>, policies: &mut Chain, chat: &mut Chat) {
+        let PendingCall { call: ToolCall { run_id, call_id, name, args }, origin } = pending;
         let rewrite = |()| policies.rewrite_message(&name, &args).map_err(|failure| failure.message);
         match (origin, ruling.and_then(rewrite)) {
             (Origin::Host(answer), ruling) => {
@@ -112,8 +111,9 @@ impl ToolCalls {
                 }
                 self.has_run = true;
                 let host = self.caller.host.clone();
+                let call = ToolCall { run_id, call_id: call_id.clone(), name, args: rewritten.unwrap_or(args) };
                 self.running.spawn(async move {
-                    let output = host.call_tool(call_id.clone(), name, rewritten.unwrap_or(args)).await;
+                    let output = host.call_tool(call).await;
                     Done::Returned(Returned { request_id, call_id, output })
                 });
             }

@@ -11,7 +11,7 @@ use super::{dropped_prompt, hooks};
 use crate::failure::{ErrorCode, Result};
 use crate::interrupt::sleep_until_some;
 use crate::policy::Place;
-use crate::protocol::{CheckParams, SteerParams};
+use crate::protocol::SteerParams;
 use crate::proxy::Upstream;
 use crate::runtime::{RuntimeError, user_message};
 use crate::wit::chat::{Input, Notice};
@@ -51,9 +51,8 @@ impl Driver<'_> {
             Some(Ok(done)) = self.tools.running.join_next() => self.on_tool(done),
             Some(Ok(awaited)) = self.awaited.join_next() => self.on_awaited(awaited),
             Some((message, accepted)) = self.inbox.steering.recv(), if has_prompt => self.steer(message, accepted).await?,
-            Some((CheckParams { call_id: id, name, args, .. }, answer)) = self.inbox.checks.recv() => {
-                let call = PendingCall { id, name, args, origin: Origin::Host(answer) };
-                self.tools.check(call, self.policies, &mut self.chat);
+            Some((call, answer)) = self.inbox.checks.recv() => {
+                self.tools.check(PendingCall { call, origin: Origin::Host(answer) }, self.policies, &mut self.chat);
             }
             () = sleep_until(batch_ends_at), if has_batch => {}
             is_open = self.events.receive() => if !is_open {
@@ -151,7 +150,7 @@ impl Driver<'_> {
     /// waits for that write or gives the reason why it failed.
     async fn on_idle_overdue(&mut self) -> Result<()> {
         let save = self.events.receive_during(self.thread.attachment()?.save());
-        if let Ok(saved) = self.caller.interrupts.run(async { Ok(save.await) }).await {
+        if let Ok(saved) = self.caller.interrupts.run(save).await {
             if let Err(error) = saved {
                 self.outlet
                     .notify(Notice::for_operator("thread-not-saved", self.admission.explain(error).message))
