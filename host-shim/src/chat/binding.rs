@@ -19,7 +19,7 @@ pub struct BindingWriter {
     pub expired: Vec<Uuid>,
     writing: Option<BoxFuture<'static, Result<()>>>,
     /// Why the last write failed, if it did.
-    pub failure: Option<Failure>,
+    failure: Option<Failure>,
 }
 
 impl BindingWriter {
@@ -45,10 +45,11 @@ impl BindingWriter {
         Ok(())
     }
 
-    /// Waits until the last write is on disk.
-    pub async fn flush(&mut self) {
+    /// Waits until the last write is on disk, and says why it is not if it failed.
+    pub async fn flush(&mut self) -> Option<&Failure> {
         if let Some(writing) = self.writing.take() {
             self.failure = writing.await.err();
         }
+        self.failure.as_ref()
     }
 }

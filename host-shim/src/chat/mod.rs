@@ -2,7 +2,6 @@
 
 mod binding;
 mod erase;
-mod housekeeping;
 mod id;
 mod incognito;
 mod mirror;

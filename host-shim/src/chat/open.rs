@@ -13,7 +13,7 @@ use super::{ChatId, Chats};
 use crate::failure::{ErrorCode, Failure, Result};
 use crate::host::Host;
 use crate::interrupt::Interrupts;
-use crate::protocol::{self, Entry, TurnInput};
+use crate::protocol::{self, TurnInput};
 use crate::store::{ChatDir, ChatLock, Contents, Home, ScratchThread};
 use crate::wit::chat::{Message, Notice, Stored};
 
@@ -23,7 +23,7 @@ pub struct Chat {
     id: ChatId,
     dir: ChatDir,
     storage: Storage,
-    mirror: Mirror,
+    pub mirror: Mirror,
     session_key: Option<String>,
     /// The id for a new thread, should the attempt need one.
     fresh_thread: Uuid,
@@ -154,21 +154,14 @@ impl Chat {
     /// Waits for the disk. If it has refused the binding, this shim still has it in memory.
     pub async fn flush(&mut self) -> Option<&Failure> {
         let Storage::Disk(writer) = &mut self.storage else { return None };
-        writer.flush().await;
-        writer.failure.as_ref()
+        writer.flush().await
     }
 
-    /// Writes to the host's transcript. `messages` are the same entries as the guest sees them.
-    pub fn append(&mut self, entries: Vec<Entry>, messages: Vec<Message>) {
+    /// Keeps the messages if the chat is incognito and the host has no history of it. Otherwise they are not even read.
+    pub fn remember(&mut self, messages: impl Iterator<Item = Message>) {
         if let Storage::Incognito(Remembered { messages: Some(remembered), .. }) = &mut self.storage {
             remembered.extend(messages);
         }
-        self.mirror.add(entries);
-    }
-
-    /// Stores entries that the next [`Self::append`] replaces. They are sent only if none comes, as after a crash.
-    pub fn append_provisionally(&mut self, entries: Vec<Entry>) {
-        self.mirror.add_provisional(entries);
     }
 
     /// Waits for the transcript writes, and erases the threads that the chat no longer needs. Gives the number of writes

@@ -12,7 +12,7 @@ use crate::failure::Failure;
 use crate::wit::admission;
 use crate::wit::chat::{self, Outcome};
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Default, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RunResult {
     pub status: RunStatus,
@@ -40,10 +40,11 @@ pub struct RunResult {
     pub component: Identity,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Default, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum RunStatus {
     Ok,
+    #[default]
     Error,
     Aborted,
 }

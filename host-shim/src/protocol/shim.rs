@@ -111,7 +111,7 @@ pub struct PolicyStatus {
 }
 
 /// Identifies a component.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
 #[schemars(rename = "Component")]
 pub struct Identity {
     /// The version of the WIT package that it was built against.

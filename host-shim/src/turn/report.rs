@@ -9,21 +9,16 @@ use crate::host::Host;
 use crate::interrupt::Interruption;
 use crate::policy::{Chain, Place};
 use crate::protocol::{
-    AttemptError, CompactResult, EntryKey, Event, Failover, FailoverTarget, Notice, RunResult, RunStatus, Summary,
-    Thread, Usage,
+    AttemptError, CompactResult, Event, Failover, FailoverTarget, Notice, RunResult, RunStatus, Summary, Usage,
 };
 use crate::wit::chat::{self, Ending, Outcome};
 
 #[derive(Default)]
 pub struct Report {
-    pub(super) thread: Option<Thread>,
+    /// What is known of the result before the turn has ended.
+    pub(super) result: RunResult,
     pub(super) prompt_accepted: bool,
     pub(super) called_a_tool: bool,
-    pub(super) usage: Usage,
-    pub(super) token_limit: Option<u64>,
-    pub(super) entries: Vec<EntryKey>,
-    pub(super) unsent: usize,
-    pub(super) notices: Vec<Notice>,
     /// Whether the proxy passed off a reply that was cut at its output limit as whole.
     pub(super) reached_output_limit: bool,
     /// Whether the result is due at once, so that there is no time to ask the guest anything.
@@ -40,7 +35,7 @@ impl Report {
     pub(super) async fn notify(&mut self, host: &Host, notice: chat::Notice) {
         tracing::warn!("{}: {}", notice.kind, notice.message);
         let notice = Notice::from(notice);
-        self.notices.push(notice.clone());
+        self.result.notices.push(notice.clone());
         host.emit(Event::Notice(notice)).await;
     }
 
@@ -72,32 +67,18 @@ impl Report {
             _ if guest_finished && self.prompt_accepted => services.components.report(component, None),
             _ => {}
         }
-        let Self { thread, prompt_accepted, usage, token_limit, entries, unsent, notices, is_overdue, .. } = self;
+        let Self { result, prompt_accepted, is_overdue, .. } = self;
         let error = failure.map(|failure| {
             let failover =
                 if is_overdue { Failover::default() } else { failover(component, failure.code, replay_safe) };
             AttemptError { prompt_accepted, replay_safe, compact_and_retry, failover: Some(failover), ..failure.into() }
         });
-        let component = component.identity.clone();
-        RunResult {
-            status,
-            text,
-            stop_reason,
-            error,
-            thread,
-            usage,
-            model,
-            token_limit,
-            entries,
-            unsent,
-            notices,
-            component,
-        }
+        RunResult { status, text, stop_reason, error, model, component: component.identity.clone(), ..result }
     }
 
     pub fn into_compact_result(self, ended: Result<Outcome, Interruption>, policies: &mut Chain) -> CompactResult {
         // A call is paid for however the compaction ends.
-        let usage = Some(self.usage).filter(|usage| *usage != Usage::default());
+        let usage = Some(self.result.usage).filter(|usage| *usage != Usage::default());
         let result = CompactResult { usage, ..CompactResult::default() };
         let failure = match ended.map_or_else(Ending::from, |outcome| outcome.ending) {
             Ending::Summarized(chat::Summary { text, tokens_removed, messages_removed, tokens_after }) => {

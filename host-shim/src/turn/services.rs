@@ -47,25 +47,20 @@ impl Services {
                 );
             }
         }
-        let dialer = Dialer::new(config.byok.allow_origins.clone(), optional_path(&config.ca_file).as_deref())?
-            .trusting(environment.get("NODE_EXTRA_CA_CERTS"));
-        let components = Slot::open(optional_path(&config.component), config.component_sha256.as_deref())?;
-        let policies = Policies::open(&config.policies, &environment)?;
+        let dialer = Dialer::new(config.byok.allow_origins.clone(), optional_path(&config.ca_file).as_deref())?;
         let pool = Pool::start(config.pool);
-        let chats = Chats::start(&config, pool.clone());
-        let (spent, polices_other_runtimes, proxy) = Default::default();
         Ok(Self {
+            dialer: dialer.trusting(environment.get("NODE_EXTRA_CA_CERTS")),
+            components: Slot::open(optional_path(&config.component), config.component_sha256.as_deref())?,
+            policies: Policies::open(&config.policies, &environment)?,
+            chats: Chats::start(&config, pool.clone()),
+            spent: SpentByAgent::default(),
+            polices_other_runtimes: false,
+            proxy: OnceCell::new(),
             config,
             environment,
-            components,
-            policies,
             pool,
-            chats,
-            dialer,
-            spent,
-            polices_other_runtimes,
             plugin_root,
-            proxy,
         })
     }
 

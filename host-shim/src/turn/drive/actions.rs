@@ -61,8 +61,8 @@ impl Driver<'_> {
                 self.end_if_refused();
             }
             Action::Mirror(entries) => {
-                let messages = self.outlet.record(&entries)?;
-                self.chat.append(self.outlet.entries(self.policies, entries)?, messages);
+                self.chat.remember(self.outlet.record(&entries)?);
+                self.chat.mirror.add(self.outlet.entries(self.policies, entries)?);
             }
             Action::MirrorAfterCrash(entries) => {
                 self.tools.after_crash = Some(self.outlet.entries(self.policies, entries)?)

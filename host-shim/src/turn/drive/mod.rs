@@ -19,6 +19,7 @@ pub use self::driver::{Driver, Job};
 use super::report::Report;
 use crate::failure::{Failure, Result, violation};
 use crate::interrupt::Interruption;
+use crate::protocol::RunResult;
 use crate::runtime::{STOPPING_POINTS, kind_of};
 use crate::wit::chat::{Action, Clock, Ending, Input, Notice, Outcome, Setup, ThreadState};
 
@@ -153,11 +154,10 @@ impl Driver<'_> {
         for notice in notices {
             self.outlet.notify(notice).await;
         }
+        let token_limit = self.events.window.and_then(|window| window.token_limit);
         Report {
+            result: RunResult { usage, token_limit, unsent, ..self.outlet.report.result },
             called_a_tool: self.tools.has_run,
-            usage,
-            token_limit: self.events.window.and_then(|window| window.token_limit),
-            unsent,
             reached_output_limit: self.thread.upstream.is_some_and(|upstream| upstream.reached_output_limit()),
             ..self.outlet.report
         }

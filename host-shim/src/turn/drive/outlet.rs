@@ -91,20 +91,21 @@ impl Outlet {
     }
 
     /// Lists the entries in the turn's result, and gives them as a later turn's history would have them.
-    pub fn record(&mut self, entries: &[chat::Entry]) -> Result<Vec<Message>> {
+    pub fn record<'a>(&mut self, entries: &'a [chat::Entry]) -> Result<impl Iterator<Item = Message> + use<'a>> {
         #[derive(Deserialize)]
         struct Parsed<'a> {
             role: String,
             #[serde(borrow)]
             content: &'a RawValue,
         }
-        let record = |chat::Entry { key, message }: &chat::Entry| {
+        let mut recorded = Vec::new();
+        for chat::Entry { key, message } in entries {
             let Parsed { role, content } = serde_json::from_str(message)
                 .map_err(|_| violation("wrote a transcript entry that is not a message"))?;
-            self.report.entries.push(EntryKey { key: key.clone(), role: role.clone() });
-            Ok(Message { role, content: content.get().to_owned(), key: Some(key.clone()) })
-        };
-        entries.iter().map(record).collect()
+            self.report.result.entries.push(EntryKey { key: key.clone(), role: role.clone() });
+            recorded.push(move || Message { role, content: content.get().to_owned(), key: Some(key.clone()) });
+        }
+        Ok(recorded.into_iter().map(|copy| copy()))
     }
 }
 

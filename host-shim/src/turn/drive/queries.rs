@@ -106,7 +106,7 @@ impl Driver<'_> {
             message["responseFormat"] = json!({ "type": "json_schema", "jsonSchema": schema });
         }
 
-        self.outlet.report.thread = self.thread.describe(reason);
+        self.outlet.report.result.thread = self.thread.describe(reason);
         let attachment = self.thread.attachment()?;
         self.events.listen(attachment);
         if let Err(error) = self.events.send(attachment, message, &self.caller.interrupts).await
@@ -120,7 +120,7 @@ impl Driver<'_> {
         self.chat.accept(attachment.id);
         self.meter.count_turn();
         (self.outlet.report.prompt_accepted, self.prompt_due_at) = (true, Some(dropped_prompt::next_check()));
-        if let Some(thread) = self.outlet.report.thread.clone() {
+        if let Some(thread) = self.outlet.report.result.thread.clone() {
             self.caller.host.emit(Event::Accepted { thread, withheld_tools: self.policies.withheld() }).await;
         }
         Ok(())

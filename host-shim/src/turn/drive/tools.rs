@@ -107,7 +107,7 @@ impl ToolCalls {
             (Origin::Model { .. }, Ok(_)) if self.caller.interrupts.is_interrupted() => {}
             (Origin::Model { request_id }, Ok(rewritten)) => {
                 if let Some(entries) = self.after_crash.take() {
-                    chat.append_provisionally(entries);
+                    chat.mirror.add_provisional(entries);
                 }
                 self.has_run = true;
                 let host = self.caller.host.clone();
