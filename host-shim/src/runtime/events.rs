@@ -15,16 +15,14 @@ use crate::wit::chat::{Event, Question};
 
 /// Something that the runtime sent about one thread.
 pub enum Signal {
+    /// It needs no answer.
     Event(Event),
     /// The model asks the user. `request` is the JSON-RPC id to answer.
-    Question {
-        request: Value,
-        question: Question,
-    },
+    Question { request: Value, question: Question },
+    /// The runtime waits for a hook.
     Hook(Hook),
 }
 
-/// A hook of the runtime that waits for its answer.
 pub struct Hook {
     /// The JSON-RPC id to answer.
     pub request: Value,

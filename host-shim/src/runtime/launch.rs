@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use tokio::process::Command;
 
-use super::login;
 use crate::config::{Config, OpenTelemetry};
 use crate::environment::{Environment, optional_path};
+use crate::json::read_or_null;
 use crate::platform;
 use crate::secrets::{Redactor, Secret, sha256_hex};
 use crate::store::Home;
@@ -17,6 +17,8 @@ const NETWORK_VARIABLES: [&str; 7] =
     ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy", "NODE_EXTRA_CA_CERTS"];
 /// What `gh` needs to find its own login.
 const GH_VARIABLES: [&str; 4] = ["GH_CONFIG_DIR", "XDG_CONFIG_HOME", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS"];
+/// The runtime keeps other things in its config too, and rewrites those by itself.
+const LOGIN_FIELDS: [&str; 3] = ["lastLoggedInUser", "loggedInUsers", "copilotTokens"];
 
 #[derive(Clone)]
 pub enum Credential {
@@ -81,7 +83,7 @@ impl Launch {
             set("COPILOT_GH_HOST", &host.0);
             set("GH_HOST", &host.0);
         }
-        let login = matches!(credential, Credential::Login).then(|| login::fingerprint(&home, &variables));
+        let login = matches!(credential, Credential::Login).then(|| login_fingerprint(&home, &variables));
         Self { program, home, credential, variables, login }
     }
 
@@ -119,6 +121,17 @@ impl Launch {
     }
 }
 
+/// A digest of the home's login and of `gh`'s, for a runtime that is started with these variables. A runtime reads
+/// its login only as it starts, and may then run for weeks, so this tells when the login has changed.
+fn login_fingerprint(home: &Home, variables: &BTreeMap<String, Secret>) -> String {
+    let config = read_or_null(&home.path().join("config.json"));
+    // `gh` may keep the token itself in a keyring, but it writes this file at each login, logout and switch.
+    let folder = |name: &str, below: &str| Some(PathBuf::from(variables.get(name)?.expose()).join(below));
+    let gh = folder("GH_CONFIG_DIR", "").or(folder("XDG_CONFIG_HOME", "gh")).or(folder("HOME", ".config/gh"));
+    let gh_changed = gh.and_then(|folder| folder.join("hosts.yml").metadata().ok()?.modified().ok());
+    sha256_hex(format!("{:?}", (LOGIN_FIELDS.map(|field| &config[field]), gh_changed)))
+}
+
 fn telemetry_variables(telemetry: &OpenTelemetry) -> impl Iterator<Item = (&'static str, String)> {
     [
         ("COPILOT_OTEL_ENABLED", Some("true".to_owned())),
@@ -127,10 +140,7 @@ fn telemetry_variables(telemetry: &OpenTelemetry) -> impl Iterator<Item = (&'sta
         ("COPILOT_OTEL_FILE_EXPORTER_PATH", optional_path(&telemetry.file_path).map(|path| path.display().to_string())),
         ("COPILOT_OTEL_EXPORTER_TYPE", telemetry.exporter_type.clone()),
         ("COPILOT_OTEL_SOURCE_NAME", telemetry.source_name.clone()),
-        (
-            "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT",
-            telemetry.capture_content.map(|capture| capture.to_string()),
-        ),
+        ("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", telemetry.capture_content.map(|on| on.to_string())),
     ]
     .into_iter()
     .filter_map(|(name, value)| Some((name, value?)))

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
@@ -26,7 +26,8 @@ use super::events;
 use super::launch::Launch;
 use super::router::{Listener, Router};
 use crate::config::ContextTier;
-use crate::platform::ProcessGroup;
+use crate::failure::{ErrorCode, Failure, Result};
+use crate::platform::{self, ProcessGroup};
 use crate::rpc::framing::ContentLength;
 use crate::rpc::{self, CallError, Inbox, Peer};
 use crate::secrets::Redactor;
@@ -38,6 +39,25 @@ const EXIT_GRACE: Duration = Duration::from_millis(1500);
 const STDERR_LINES: usize = 10;
 const STDERR_LINE_BYTES: u64 = 2_000;
 
+/// What the pool needs from a process. The trait lets tests run the pool on a paused clock, with no real processes.
+pub trait Process: Send + Sync + 'static {
+    fn spawn(launch: &Launch) -> Result<Arc<Self>>;
+    fn pid(&self) -> u32;
+    fn is_alive(&self) -> bool;
+    /// Whether the handshake has succeeded.
+    fn is_connected(&self) -> bool;
+    fn has_missed_a_call(&self) -> bool;
+    fn resident_bytes(&self) -> Option<u64>;
+    fn detach_idle_threads(self: &Arc<Self>, limit: usize, idle_ttl: Duration, spared: usize);
+    fn stop(&self);
+
+    async fn connect(&self) -> Result<()>;
+    /// Fails only if the process has exited, because even an error reply shows that it is alive.
+    async fn ping(&self) -> Result<(), Exit>;
+    /// Stops the process if it still runs, and says how it ended.
+    async fn stopped(&self) -> Exit;
+}
+
 pub struct Runtime {
     /// Unlike the pid, this is never reused.
     pub id: Uuid,
@@ -48,13 +68,13 @@ pub struct Runtime {
     router: Arc<Router>,
     version: OnceCell<Result<String, RuntimeError>>,
     catalog: OnceCell<Arc<Catalog>>,
-    pub(super) missed_a_call: AtomicBool,
+    missed_a_call: AtomicBool,
     stop: CancellationToken,
     exit: SetOnce<Exit>,
 }
 
 impl Runtime {
-    pub fn spawn(launch: &Launch) -> io::Result<Arc<Self>> {
+    pub fn start(launch: &Launch) -> io::Result<Arc<Self>> {
         let group = ProcessGroup::new()?;
         let mut command = launch.command();
         command.args(launch.server_arguments()).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -83,7 +103,7 @@ impl Runtime {
     }
 
     /// The runtime's own version. The first caller makes the handshake, and later callers share its outcome.
-    pub async fn connect(&self) -> Result<&str, RuntimeError> {
+    pub async fn handshake(&self) -> Result<&str, RuntimeError> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Hello {
@@ -146,20 +166,6 @@ impl Runtime {
         self.router.listen(thread)
     }
 
-    pub fn stop(&self) {
-        self.stop.cancel();
-    }
-
-    /// Stops the process if it still runs, and says how it ended.
-    pub async fn stopped(&self) -> Exit {
-        self.stop();
-        self.exit.wait().await.clone()
-    }
-
-    pub fn is_alive(&self) -> bool {
-        !self.stop.is_cancelled()
-    }
-
     async fn supervise(
         self: Arc<Self>,
         mut child: Child,
@@ -202,6 +208,64 @@ impl Runtime {
         };
         let _ = self.exit.set(Exit { status, stderr: last_lines.into_inner().into() });
         self.router.close();
+    }
+}
+
+impl Process for Runtime {
+    fn spawn(launch: &Launch) -> Result<Arc<Self>> {
+        launch.home.erase_abandoned_threads();
+        Self::start(launch).map_err(|error| {
+            let program = launch.program.display();
+            Failure::of_exhaustion(&error).unwrap_or_else(|| {
+                ErrorCode::CopilotSdkMissing.because(format_args!(
+                    "cannot start {program}: {error}; run `openclaw copilot install`, or correct runtime.path"
+                ))
+            })
+        })
+    }
+
+    fn pid(&self) -> u32 {
+        self.pid
+    }
+
+    fn is_alive(&self) -> bool {
+        !self.stop.is_cancelled()
+    }
+
+    fn is_connected(&self) -> bool {
+        self.version().is_some()
+    }
+
+    fn has_missed_a_call(&self) -> bool {
+        self.missed_a_call.load(Ordering::Relaxed)
+    }
+
+    fn resident_bytes(&self) -> Option<u64> {
+        platform::resident_bytes(self.pid)
+    }
+
+    fn detach_idle_threads(self: &Arc<Self>, limit: usize, idle_ttl: Duration, spared: usize) {
+        Runtime::detach_idle_threads(self, limit, idle_ttl, spared);
+    }
+
+    fn stop(&self) {
+        self.stop.cancel();
+    }
+
+    async fn connect(&self) -> Result<()> {
+        Ok(self.handshake().await.map(drop)?)
+    }
+
+    async fn ping(&self) -> Result<(), Exit> {
+        match self.call::<IgnoredAny>("ping", json!({})).await {
+            Err(RuntimeError::Exited(exit)) => Err(exit),
+            _ => Ok(()),
+        }
+    }
+
+    async fn stopped(&self) -> Exit {
+        self.stop();
+        self.exit.wait().await.clone()
     }
 }
 

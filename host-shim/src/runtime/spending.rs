@@ -33,18 +33,16 @@ pub struct ModelCall {
 
 /// What one event says of a model call.
 pub enum Progress {
-    Started {
-        model: String,
-    },
-    CompactionStarted {
-        prompt_tokens: u64,
-    },
+    /// The turn's own call began.
+    Started { model: String },
+    /// A compaction's call began.
+    CompactionStarted { prompt_tokens: u64 },
     /// The model wrote this many bytes.
     Wrote(usize),
+    /// The call ended, and the runtime reported its usage.
     Answered(ModelCall),
-    Failed {
-        is_compaction: bool,
-    },
+    /// The call ended without a report.
+    Failed { is_compaction: bool },
 }
 
 /// The runtime's own count of a request, which it reports before each model call.
@@ -102,14 +100,8 @@ impl Data {
             ..Totals::default()
         };
         let quotas = Snapshots::deserialize(self.quota_snapshots).unwrap_or_default().into_limits();
-        ModelCall {
-            model: self.model.unwrap_or_default(),
-            is_compaction,
-            is_first,
-            used,
-            quotas,
-            ..ModelCall::default()
-        }
+        let model = self.model.unwrap_or_default();
+        ModelCall { model, is_compaction, is_first, used, quotas, ..ModelCall::default() }
     }
 }
 

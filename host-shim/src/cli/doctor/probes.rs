@@ -16,7 +16,7 @@ use crate::component::{Guest, Slot};
 use crate::failure::ErrorCode;
 use crate::json::read_or_null;
 use crate::protocol::{Params, Route, ThreadOptions};
-use crate::runtime::{Credential, Launch, Package, Runtime, RuntimeError};
+use crate::runtime::{Credential, Launch, Package, Process, Runtime, RuntimeError};
 use crate::store::Home;
 use crate::turn::{self, Admission, Services};
 use crate::wit::admission::SignIn;
@@ -147,11 +147,11 @@ async fn runtime(services: &Services) -> Result<RuntimeProbe> {
     let (path, scratch) = (program.display().to_string(), tempfile::tempdir()?);
     let home = Home::new(scratch.path().to_owned());
     let launch = Launch::new(program, home, Credential::Offline, &services.config, &services.environment);
-    let runtime = match Runtime::spawn(&launch) {
+    let runtime = match Runtime::start(&launch) {
         Ok(runtime) => runtime,
         Err(error) => return Ok(RuntimeProbe::SpawnFailed(format!("cannot start {path}: {error}"))),
     };
-    let probe = match timeout(services.config.stall_timeout().min(RUNTIME_TIMEOUT), runtime.connect()).await {
+    let probe = match timeout(services.config.stall_timeout().min(RUNTIME_TIMEOUT), runtime.handshake()).await {
         Err(_) | Ok(Err(RuntimeError::TimedOut(_))) => RuntimeProbe::TimedOut,
         Ok(Ok(version)) => RuntimeProbe::Answered((path, version.to_owned())),
         Ok(Err(RuntimeError::Exited(exit))) if exit.status.is_some_and(|status| status.success()) => {

@@ -1,8 +1,6 @@
 //! The bounded pool of runtime processes. This file does the waiting, and `state` the bookkeeping.
 
-mod process;
 mod state;
-mod tenant;
 #[cfg(test)]
 mod tests;
 
@@ -16,11 +14,10 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 use uuid::Uuid;
 
-use self::process::Process;
 use self::state::{Entry, Grant, SKIP_QUEUE_AFTER, State, Ticket};
-pub use self::tenant::{Purpose, Tenant};
+pub use self::state::{Purpose, Tenant};
 use super::launch::Launch;
-use super::process::Runtime;
+use super::process::{Process, Runtime};
 use crate::config::PoolConfig;
 use crate::failure::{ErrorCode, Result};
 use crate::protocol::RuntimeStatus;

@@ -7,10 +7,9 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::process::Process;
-use super::tenant::{Purpose, Tenant};
 use crate::failure::Result;
 use crate::runtime::launch::{Credential, Launch};
+use crate::runtime::process::Process;
 
 /// After this wait, an attempt may skip the queue if its process is running a turn that began before the first
 /// waiting attempt arrived. That turn may be waiting for this attempt, as a parent waits for its subagent.
@@ -47,6 +46,28 @@ pub struct Entry<P> {
     pub is_retiring: bool,
 }
 
+/// The agent and account that a process serves.
+#[derive(Clone)]
+pub struct Tenant {
+    pub agent_id: String,
+    pub profile_id: Option<String>,
+    pub purpose: Purpose,
+}
+
+/// Why a process is wanted. One purpose may take a process with the same launch over from those listed before it.
+#[derive(Clone, PartialEq, PartialOrd)]
+pub enum Purpose {
+    /// A query that needs a new process, because an older one would repeat what it learnt as it started.
+    FreshQuery,
+    /// To ask about the account. The process is stopped once it has answered, so that a gateway which lists each
+    /// agent's models does not fill the pool.
+    Query,
+    /// To wait for the first attempt, for as long as that takes.
+    WarmUp,
+    /// To run the attempts that have this pool key, which the guest chose.
+    Attempts(String),
+}
+
 /// Identifies an attempt in the queue.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Ticket {
@@ -74,13 +95,8 @@ struct Crashes {
 
 impl<P: Process> State<P> {
     pub fn new() -> Self {
-        Self {
-            entries: Vec::new(),
-            queue: VecDeque::new(),
-            tickets_issued: 0,
-            crashes: HashMap::new(),
-            warmed: HashSet::new(),
-        }
+        let (entries, queue, crashes, warmed) = Default::default();
+        Self { entries, queue, tickets_issued: 0, crashes, warmed }
     }
 
     /// For each warmed agent, the process that ran its last turn.

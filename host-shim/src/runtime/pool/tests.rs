@@ -11,6 +11,7 @@ use super::{Process, Purpose, Tenant};
 use crate::config::{Config, PoolConfig};
 use crate::environment::Environment;
 use crate::failure::{ErrorCode, Result};
+use crate::runtime::error::Exit;
 use crate::runtime::launch::{Credential, Launch};
 use crate::store::Home;
 
@@ -42,8 +43,6 @@ struct Condition {
 }
 
 impl Process for FakeProcess {
-    type Exit = &'static str;
-
     fn spawn(launch: &Launch) -> Result<Arc<Self>> {
         if launch.program.ends_with(MISSING) {
             return Err(ErrorCode::CopilotSdkMissing.because("no such program"));
@@ -86,15 +85,15 @@ impl Process for FakeProcess {
         if condition.is_connected { Ok(()) } else { Err(ErrorCode::RuntimeIncompatible.because("wrong protocol")) }
     }
 
-    async fn ping(&self) -> Result<(), Self::Exit> {
+    async fn ping(&self) -> Result<(), Exit> {
         let Condition { ping_delay, dies_on_ping, .. } = *self.0.lock();
         sleep(ping_delay).await;
         if dies_on_ping { Err(self.stopped().await) } else { Ok(()) }
     }
 
-    async fn stopped(&self) -> Self::Exit {
+    async fn stopped(&self) -> Exit {
         self.stop();
-        "it exited"
+        Exit { status: None, stderr: Vec::new() }
     }
 }
 

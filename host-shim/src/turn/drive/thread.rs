@@ -11,7 +11,7 @@ use crate::failure::{Result, violation};
 use crate::host::Host;
 use crate::protocol::{self, ThreadOptions, ThreadOrigin};
 use crate::proxy::{Backend, OpenRoute, Upstream};
-use crate::runtime::{Attachment, Catalog, Credential, Lease, Provider, Session};
+use crate::runtime::{Attachment, Catalog, Credential, Lease, Process, Provider, Session};
 use crate::turn::admit::{Admission, model_options};
 use crate::wit::chat::{AttachMode, Declaration, Offer, ThreadSettings, ThreadState};
 

@@ -13,7 +13,7 @@ use crate::interrupt::sleep_until_some;
 use crate::policy::Place;
 use crate::protocol::SteerParams;
 use crate::proxy::Upstream;
-use crate::runtime::{RuntimeError, user_message};
+use crate::runtime::{Process, RuntimeError, user_message};
 use crate::wit::chat::{Input, Notice};
 
 /// How long the idle event may lag behind the end of the model's work before the runtime is asked why.
