@@ -21,7 +21,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::response::{Body, error_json, error_response, full_body};
 use super::screen::{Screen, event_ends};
-use super::signals::{Signals, Stop};
+use super::signals::Signals;
 use crate::component::Translator;
 use crate::failure::{ErrorCode, Failure, Result};
 use crate::wit::provider::Output;
@@ -45,12 +45,15 @@ pub struct Call {
 enum RelayError {
     /// The runtime may try the call again.
     Connection(io::Error),
-    Stop(Stop),
+    /// The turn ends.
+    Failure(Failure),
+    /// The message of an error that arrived with a success status, for the guest to classify.
+    Provider(String),
 }
 
 impl From<Failure> for RelayError {
     fn from(failure: Failure) -> Self {
-        Self::Stop(failure.into())
+        Self::Failure(failure)
     }
 }
 
@@ -91,17 +94,26 @@ impl Call {
             RelayError::Connection(error) => {
                 error_response(StatusCode::BAD_GATEWAY, &self.screen.redact(&error.to_string()), true)
             }
-            RelayError::Stop(stop) => self.signals.abort(stop),
+            error => error_response(StatusCode::BAD_GATEWAY, &self.report(error).to_string(), false),
         })
+    }
+
+    /// Tells the turn what it must know, and gives the error for the runtime.
+    fn report(&self, error: RelayError) -> io::Error {
+        match error {
+            RelayError::Connection(error) => error,
+            RelayError::Failure(failure) => {
+                self.signals.fail(failure.clone());
+                io::Error::other(failure.message)
+            }
+            RelayError::Provider(message) => io::Error::other(self.signals.error.lock().insert(message).clone()),
+        }
     }
 
     fn stream(self, reader: BodyReader, closed: CancellationToken) -> Body {
         let frames = stream::try_unfold((self, reader), async |(mut call, mut reader)| {
-            let events = call.next_events(&mut reader).await.map_err(|error| match error {
-                RelayError::Connection(error) => error,
-                RelayError::Stop(stop) => io::Error::other(call.signals.report(stop)),
-            })?;
-            Ok(events.map(|events| (Frame::data(events.into()), (call, reader))))
+            let events = call.next_events(&mut reader).await.map_err(|error| call.report(error))?;
+            Ok::<_, io::Error>(events.map(|events| (Frame::data(events.into()), (call, reader))))
         });
         StreamBody::new(frames.take_until(closed.cancelled_owned())).boxed_unsync()
     }
@@ -139,7 +151,7 @@ impl Call {
 
     fn accept(&mut self, output: Result<Output, String>) -> Result<String, RelayError> {
         // The guest may have made its error from what passed for a reply, and so was not redacted.
-        let output = output.map_err(|message| RelayError::Stop(Stop::ProviderError(self.screen.redact(&message))))?;
+        let output = output.map_err(|message| RelayError::Provider(self.screen.redact(&message)))?;
         self.is_complete = output.is_complete;
         self.signals.reached_output_limit.fetch_or(output.reached_output_limit, Ordering::Relaxed);
         Ok(output.body)

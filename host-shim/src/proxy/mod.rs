@@ -108,7 +108,7 @@ impl Proxy {
     fn fail_routes(&self, failure: &Failure) {
         for (backend, _) in self.routes.lock().values() {
             if let Backend::Provider(upstream) = backend {
-                upstream.fail(failure.clone());
+                upstream.signals.fail(failure.clone());
             }
         }
     }

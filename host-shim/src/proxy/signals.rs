@@ -21,34 +21,16 @@ pub struct Signals {
     pub reached_output_limit: AtomicBool,
 }
 
-/// Why the proxy breaks a call off.
-pub enum Stop {
-    Failure(Failure),
-    /// The message of an error that arrived with a success status, for the guest to classify.
-    ProviderError(String),
-}
-
-impl From<Failure> for Stop {
-    fn from(failure: Failure) -> Self {
-        Self::Failure(failure)
-    }
-}
-
 impl Signals {
-    /// Tells the turn, and answers the runtime with an error that it will not retry.
-    pub fn abort(&self, stop: impl Into<Stop>) -> Response<Body> {
-        error_response(StatusCode::BAD_GATEWAY, &self.report(stop.into()), false)
+    /// Ends the turn, unless an earlier failure has.
+    pub fn fail(&self, failure: Failure) {
+        let _already_stopped = self.failure.set(failure);
     }
 
-    /// Tells the turn, and gives the message for the runtime.
-    pub fn report(&self, stop: Stop) -> String {
-        match stop {
-            Stop::Failure(failure) => {
-                let message = failure.message.clone();
-                let _already_stopped = self.failure.set(failure);
-                message
-            }
-            Stop::ProviderError(message) => self.error.lock().insert(message).clone(),
-        }
+    /// Ends the turn, and answers the runtime with an error that it will not retry.
+    pub fn abort(&self, failure: Failure) -> Response<Body> {
+        let response = error_response(StatusCode::BAD_GATEWAY, &failure.message, false);
+        self.fail(failure);
+        response
     }
 }

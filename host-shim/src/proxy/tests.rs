@@ -150,18 +150,13 @@ impl Fixture {
         let key = Secret::new(KEY);
         let headers =
             BTreeMap::from([("x-team".to_owned(), Some(Secret::new("red"))), ("x-withheld".to_owned(), None)]);
-        let endpoint = Endpoint {
-            client: client.clone(),
-            url,
-            key: Some(&key),
-            key_header: KeyHeader::Bearer,
-            headers: &headers,
-            timeout: Some(PROVIDER_TIMEOUT),
-        };
+        let endpoint = Endpoint { url, key: Some(key.clone()), key_header: KeyHeader::Bearer, headers };
         let guest = FakeGuest { edit, shown: Arc::default() };
         let shown_to_guest = guest.shown.clone();
         let translators: Translators = Box::new(move |_| Ok(Box::new(guest.clone())));
-        let upstream = Arc::new(Upstream::new(endpoint, [&key].into_iter().collect(), translators).unwrap());
+        let redactor = [&key].into_iter().collect();
+        let upstream = Upstream::new(&endpoint, client.clone(), Some(PROVIDER_TIMEOUT), redactor, translators);
+        let upstream = Arc::new(upstream.unwrap());
         Self { shown_to_guest, proxy: Proxy::start().await.unwrap(), upstream, provider_calls, client }
     }
 

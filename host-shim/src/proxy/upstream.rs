@@ -52,16 +52,12 @@ const NOT_FORWARDED: [&str; 13] = [
     "set-cookie",
 ];
 
-/// A provider, as the user configured it.
-pub struct Endpoint<'a> {
-    /// The dialer's client for `url`.
-    pub client: reqwest::Client,
+/// A provider, as the user configured it. The guest may see none of its secrets.
+pub struct Endpoint {
     pub url: Url,
-    pub key: Option<&'a Secret>,
+    pub key: Option<Secret>,
     pub key_header: KeyHeader,
-    pub headers: &'a Headers,
-    /// How long the provider may be silent, if it has a limit of its own.
-    pub timeout: Option<Duration>,
+    pub headers: Headers,
 }
 
 pub struct Upstream {
@@ -70,19 +66,26 @@ pub struct Upstream {
     headers: HeaderMap,
     /// The headers that the user set to null.
     withheld: Vec<HeaderName>,
-    timeout: Option<Duration>,
+    /// How long the provider may be silent, if it has a limit of its own.
+    pub timeout: Option<Duration>,
     translators: Translators,
     redactor: Redactor,
-    signals: Arc<Signals>,
+    pub(super) signals: Arc<Signals>,
     /// Of the turn's own calls, and of a compaction's, which can run beside them.
     tallies: [Tally; 2],
 }
 
 impl Upstream {
-    pub fn new(endpoint: Endpoint, redactor: Redactor, translators: Translators) -> Result<Self> {
-        let Endpoint { client, url, key, key_header, headers: extra_headers, timeout } = endpoint;
+    /// `client` is the dialer's for the endpoint.
+    pub fn new(
+        Endpoint { url, key, key_header, headers: extra_headers }: &Endpoint,
+        client: reqwest::Client,
+        timeout: Option<Duration>,
+        redactor: Redactor,
+        translators: Translators,
+    ) -> Result<Self> {
         let mut headers = HeaderMap::from_iter([(ACCEPT_ENCODING, HeaderValue::from_static("identity"))]);
-        if let Some(key) = key.map(Secret::expose) {
+        if let Some(key) = key.as_ref().map(Secret::expose) {
             let (name, value) = match key_header {
                 KeyHeader::Bearer => (AUTHORIZATION, format!("Bearer {key}")),
                 KeyHeader::ApiKey => (HeaderName::from_static("api-key"), key.to_owned()),
@@ -104,12 +107,7 @@ impl Upstream {
             }
         }
         let (signals, tallies) = Default::default();
-        Ok(Self { client, url, headers, withheld, timeout, translators, redactor, signals, tallies })
-    }
-
-    /// How long the provider may be silent, if it has a limit of its own.
-    pub fn timeout(&self) -> Option<Duration> {
-        self.timeout
+        Ok(Self { client, url: url.clone(), headers, withheld, timeout, translators, redactor, signals, tallies })
     }
 
     pub fn tally(&self, is_compaction: bool) -> &Tally {
@@ -123,23 +121,15 @@ impl Upstream {
         total
     }
 
-    /// Ends the turn.
-    pub fn fail(&self, failure: Failure) {
-        self.signals.report(failure.into());
-    }
-
     pub async fn stopped(&self) -> Failure {
         self.signals.failure.wait().await.clone()
     }
 
     /// The provider's error in the call that has just failed, if the runtime was not told of it.
     pub fn take_error(&self) -> Option<RawError> {
+        let message = self.signals.error.lock().take()?;
         // Its status was one of success, which would mislead the guest.
-        self.signals.error.lock().take().map(|message| RawError {
-            status: None,
-            kind: Some("query".to_owned()),
-            message,
-        })
+        Some(RawError { status: None, kind: Some("query".to_owned()), message })
     }
 
     /// Keeps the turn's next call from the provider until then.
@@ -244,11 +234,8 @@ fn parse_headers(headers: Vec<(String, String)>) -> Result<HeaderMap> {
         return Err(violation(format_args!("gave more than {MAX_HEADERS} headers")));
     }
     let parse = |(name, value)| HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok());
-    headers
-        .into_iter()
-        .map(parse)
-        .collect::<Option<_>>()
-        .ok_or_else(|| violation("gave a header that HTTP cannot carry"))
+    let parsed: Option<_> = headers.into_iter().map(parse).collect();
+    parsed.ok_or_else(|| violation("gave a header that HTTP cannot carry"))
 }
 
 fn secret_value(what: &str, value: &str) -> Result<HeaderValue> {

@@ -8,8 +8,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use url::Url;
-
 use self::headers::SelectedHeaders;
 pub use self::model::model_options;
 use super::services::Services;
@@ -41,15 +39,8 @@ pub struct Admission<'a> {
     pub credential: Credential,
     pub redactor: Redactor,
     /// None on a subscription.
-    byok: Option<Byok>,
+    endpoint: Option<Endpoint>,
     component: Arc<Component>,
-}
-
-/// The parts of a custom provider's route that the guest may not see.
-struct Byok {
-    url: Url,
-    key: Option<Secret>,
-    headers: Headers,
 }
 
 impl<'a> Admission<'a> {
@@ -88,13 +79,16 @@ impl<'a> Admission<'a> {
 
         let query: Vec<_> = base_url.iter().flat_map(model::query_secrets).collect();
         let redactor = vault.secrets().chain(headers.values().flatten()).chain(&query).collect();
-        let byok = match &admitted.route {
-            Some(route) if !is_github => Some(Byok { url: checks::same_origin(&route.url, base_url)?, key, headers }),
+        let endpoint = match &admitted.route {
+            Some(route) if !is_github => {
+                let url = checks::same_origin(&route.url, base_url)?;
+                Some(Endpoint { url, key, key_header: route.key_header, headers })
+            }
             None if is_github => None,
             _ => return Err(violation("chose a route that is not its provider's")),
         };
         let component = component.clone();
-        Ok(Self { services, route, guest, model, admitted, home, credential, redactor, byok, component })
+        Ok(Self { services, route, guest, model, admitted, home, credential, redactor, endpoint, component })
     }
 
     /// A live runtime for this account's attempts.
@@ -118,13 +112,11 @@ impl<'a> Admission<'a> {
     /// A subscription's models, or None if the runtime cannot say. It would replace a model that it does not list with
     /// one of its own choice, and GitHub would bill that one, so such a model is refused.
     pub async fn catalog(&mut self, runtime: &Lease) -> Result<Option<Arc<Catalog>>> {
-        if self.byok.is_some() {
+        if self.endpoint.is_some() {
             return Ok(None);
         }
-        let listed = runtime
-            .catalog(self.services.config.context_tier())
-            .await
-            .inspect_err(|_| tracing::warn!("the runtime did not list its models"));
+        let listed = runtime.catalog(self.services.config.context_tier()).await;
+        let listed = listed.inspect_err(|_| tracing::warn!("the runtime did not list its models"));
         let (Ok(catalog), id) = (listed, &self.model.id) else { return Ok(None) };
         if id.eq_ignore_ascii_case(AUTO_MODEL) || catalog.find(id).is_some() {
             return Ok(Some(catalog));
@@ -139,20 +131,12 @@ impl<'a> Admission<'a> {
     /// The connection to a BYOK provider, once its address has passed the guard. `tools` are the names that the model
     /// is offered.
     pub async fn upstream(&mut self, options: &ModelOptions, tools: Vec<String>) -> Result<Option<Arc<Upstream>>> {
-        let (Some(Byok { url, key, headers }), Some(route)) = (&self.byok, &self.admitted.route) else {
-            return Ok(None);
-        };
-        let endpoint = Endpoint {
-            client: self.services.dialer.client(url).await?,
-            url: url.clone(),
-            key: key.as_ref(),
-            key_header: route.key_header,
-            headers,
-            timeout: options.timeout_ms.map(|ms| Duration::from_millis(ms.into())),
-        };
+        let (Some(endpoint), Some(route)) = (&self.endpoint, &self.admitted.route) else { return Ok(None) };
+        let client = self.services.dialer.client(&endpoint.url).await?;
+        let timeout = options.timeout_ms.map(|ms| Duration::from_millis(ms.into()));
         let translators =
             translators(self.component.clone(), self.model.clone(), route.clone(), options.clone(), tools);
-        Ok(Some(Arc::new(Upstream::new(endpoint, self.redactor.clone(), translators)?)))
+        Ok(Some(Arc::new(Upstream::new(endpoint, client, timeout, self.redactor.clone(), translators)?)))
     }
 
     /// Turns an error of the runtime into a failure. If the runtime refused a call, the guest judges its message.

@@ -26,17 +26,9 @@ pub fn base_url(model: &Model) -> Result<Option<Url>> {
 
 /// The values in the query, both decoded and as they are sent, since a provider may echo either.
 pub fn query_secrets(url: &Url) -> Vec<Secret> {
-    let as_sent = url
-        .query()
-        .unwrap_or_default()
-        .split('&')
-        .filter_map(|pair| pair.split_once('='))
-        .map(|(name, value)| (name.into(), value.into()));
-    url.query_pairs()
-        .chain(as_sent)
-        .filter(|(name, _)| name != "api-version")
-        .map(|(_, value)| Secret::new(&value))
-        .collect()
+    let pairs = url.query().unwrap_or_default().split('&').filter_map(|pair| pair.split_once('='));
+    let both = url.query_pairs().chain(pairs.map(|(name, value)| (name.into(), value.into())));
+    both.filter(|(name, _)| name != "api-version").map(|(_, value)| Secret::new(&value)).collect()
 }
 
 pub fn model_options(model: &Model, thread: &ThreadOptions) -> ModelOptions {
@@ -67,10 +59,7 @@ pub fn mask(choice: &ModelChoice, base_url: Option<&Url>, headers: &Headers) -> 
         Endpoint {
             origin: url.origin().ascii_serialization(),
             path: url.path().to_owned(),
-            api_version: url
-                .query_pairs()
-                .find(|(name, _)| name == "api-version")
-                .map(|(_, version)| version.into_owned()),
+            api_version: url.query_pairs().find(|(name, _)| name == "api-version").map(|(_, value)| value.into()),
             extras_fingerprint: fingerprint(&json!([url.query(), headers]).to_string()),
         }
     });

@@ -12,7 +12,6 @@ use crate::failure::{ErrorCode, Result};
 use crate::interrupt::sleep_until_some;
 use crate::policy::Place;
 use crate::protocol::SteerParams;
-use crate::proxy::Upstream;
 use crate::runtime::{Process, RuntimeError, user_message};
 use crate::wit::chat::{Input, Notice};
 
@@ -28,7 +27,7 @@ impl Driver<'_> {
         }
         let (interrupts, upstream) = (self.caller.interrupts.clone(), self.thread.upstream.clone());
         // A provider's own timeout, which the proxy enforces, may be longer than the runtime's.
-        let provider_timeout = upstream.as_deref().and_then(Upstream::timeout).unwrap_or_default();
+        let provider_timeout = upstream.as_ref().and_then(|upstream| upstream.timeout).unwrap_or_default();
         let stall_timeout = self.admission.services.config.stall_timeout() + provider_timeout;
         let stalls_at = self.events.last_progress.max(self.silent_until) + stall_timeout;
         let may_stall = self.awaited.is_empty() && self.tools.running.is_empty();
