@@ -47,10 +47,8 @@ impl Failure {
     pub fn of_exhaustion(error: &(dyn Error + 'static)) -> Option<Self> {
         let mut causes = std::iter::successors(Some(error), |&error| error.source());
         let (error, remedy) = causes.find_map(|cause| Some((cause, platform::remedy_for(cause.downcast_ref()?)?)))?;
-        Some(
-            ErrorCode::LimitExceeded
-                .because(format_args!("the plugin's process is at a limit of the system: {error}; {remedy}")),
-        )
+        let why = format!("the plugin's process is at a limit of the system: {error}; {remedy}");
+        Some(ErrorCode::LimitExceeded.because(why))
     }
 }
 

@@ -81,9 +81,8 @@ pub fn explain(error: &wasmtime::Error) -> String {
 
 /// A component's text, made safe for a log or a terminal.
 pub fn one_line(text: &str) -> String {
-    escape_invisible(
-        &text.chars().take(MAX_LINE_CHARS).map(|c| if c.is_ascii_control() { ' ' } else { c }).collect::<String>(),
-    )
+    let line: String = text.chars().take(MAX_LINE_CHARS).map(|c| if c.is_ascii_control() { ' ' } else { c }).collect();
+    escape_invisible(&line)
 }
 
 /// Writes the characters that steer a terminal or reorder a line as JSON would, so that JSON stays valid.

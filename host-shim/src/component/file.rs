@@ -18,10 +18,8 @@ pub struct Pin {
 impl Pin {
     pub fn parse(key: &'static str, typed: &str) -> Result<Self> {
         let digest = typed.trim().to_ascii_lowercase().trim_start_matches("sha256:").to_owned();
-        ensure!(
-            digest.len() == 64 && digest.bytes().all(|byte| byte.is_ascii_hexdigit()),
-            "{key}: expected 64 hex digits"
-        );
+        let is_hex = digest.bytes().all(|byte| byte.is_ascii_hexdigit());
+        ensure!(digest.len() == 64 && is_hex, "{key}: expected 64 hex digits");
         Ok(Self { key, digest })
     }
 

@@ -44,10 +44,6 @@ pub fn without_image_data(mut content: Value) -> String {
 }
 
 fn image_data(content: &mut Value) -> impl Iterator<Item = &mut Value> {
-    content
-        .as_array_mut()
-        .into_iter()
-        .flatten()
-        .filter(|block| block["type"] == "image")
-        .filter_map(|block| block.get_mut("data"))
+    let blocks = content.as_array_mut().into_iter().flatten();
+    blocks.filter(|block| block["type"] == "image").filter_map(|block| block.get_mut("data"))
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail};
 use wasmtime::component::Linker;
 
 use super::file::{self, Pin};
@@ -63,13 +63,9 @@ impl Loader {
                  release's wit/, or remove the component setting to use the embedded one"
             );
         }
-        for (import, _) in shape.imports(engine) {
-            let name = import.split_once('@').map_or(import, |(name, _)| name);
-            ensure!(
-                IMPORTS.contains(&name),
-                "it imports {import}, and a component may import only {}",
-                IMPORTS.join(", ")
-            );
+        let is_allowed = |import: &str| IMPORTS.contains(&import.split_once('@').map_or(import, |(name, _)| name));
+        if let Some((import, _)) = shape.imports(engine).find(|(import, _)| !is_allowed(import)) {
+            bail!("it imports {import}, and a component may import only {}", IMPORTS.join(", "));
         }
         let version = version.context("it exports nothing of the copilot:harness world")?;
         let linked = self.linker.instantiate_pre(&compiled).and_then(HarnessPre::new);

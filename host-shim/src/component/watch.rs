@@ -1,6 +1,7 @@
 //! Tells when a component's file has changed.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 /// The path is polled, because the system's notifications end for good when a build removes the folder.
@@ -24,12 +25,8 @@ struct FileVersion {
 impl FileVersion {
     fn of(path: &Path) -> Option<Self> {
         let (target, metadata) = (path.canonicalize().ok()?, path.metadata().ok()?);
-        Some(Self {
-            target,
-            length: metadata.len(),
-            created: metadata.created().ok(),
-            modified: metadata.modified().ok(),
-        })
+        let (created, modified) = (metadata.created().ok(), metadata.modified().ok());
+        Some(Self { target, length: metadata.len(), created, modified })
     }
 }
 
@@ -38,9 +35,25 @@ impl FileWatcher {
         Self { path: path.to_owned(), version: FileVersion::of(path) }
     }
 
+    /// Calls `reload` with the owner and the path after each change, for as long as the owner lives.
+    pub fn spawn<T, F>(mut self, owner: &Arc<T>, reload: fn(Arc<T>, PathBuf) -> F)
+    where
+        T: Send + Sync + 'static,
+        F: Future<Output = ()> + Send + 'static,
+    {
+        let owner = Arc::downgrade(owner);
+        tokio::spawn(async move {
+            loop {
+                self.changed().await;
+                let Some(owner) = owner.upgrade() else { return };
+                reload(owner, self.path.clone()).await;
+            }
+        });
+    }
+
     /// Resolves once the file is another or is gone, and has stayed so for one interval. That gives a copy time to
     /// finish. One that pauses for longer is refused as half written, and is loaded when it ends.
-    pub async fn changed(&mut self) {
+    async fn changed(&mut self) {
         let mut last = FileVersion::of(&self.path);
         loop {
             tokio::time::sleep(POLL_INTERVAL).await;

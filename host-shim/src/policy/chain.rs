@@ -44,12 +44,10 @@ impl From<&PolicyRefusal> for AttemptError {
 
 /// What becomes of a tool call.
 pub enum Ruling {
+    /// No policy objects.
     Allow,
     /// `askers` are for [`Chain::record_approval`].
-    Ask {
-        question: String,
-        askers: Vec<usize>,
-    },
+    Ask { question: String, askers: Vec<usize> },
     /// If a policy has stopped the turn as well, [`Chain::refusal`] says so.
     Deny(String),
 }

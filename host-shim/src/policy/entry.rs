@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -87,7 +87,7 @@ impl Policy {
             loader,
         });
         if let Some(watcher) = watcher {
-            tokio::spawn(reload_on_change(watcher, Arc::downgrade(&policy)));
+            watcher.spawn(&policy, |policy, _| async move { policy.reload().await });
         }
         Ok(policy)
     }
@@ -150,12 +150,4 @@ fn load(loader: &Loader, bytes: &[u8], pin: Option<&Pin>, settings: &str) -> Res
     let program = loader.load(bytes)?;
     Runner::try_settings(&program, settings).map_err(|reason| anyhow!(reason))?;
     Ok(Arc::new(program))
-}
-
-async fn reload_on_change(mut watcher: FileWatcher, policy: Weak<Policy>) {
-    loop {
-        watcher.changed().await;
-        let Some(policy) = policy.upgrade() else { return };
-        policy.reload().await;
-    }
 }

@@ -88,30 +88,22 @@ pub enum Place {
 #[derive(Debug, PartialEq, Serialize)]
 #[serde(tag = "outcome", rename_all = "lowercase")]
 pub enum Outcome {
+    /// Also the answer of a policy that does not export the function.
     Allow,
-    Withhold {
-        tools: Vec<String>,
-    },
+    /// The turn runs without these tools.
+    Withhold { tools: Vec<String> },
     /// An error of `admit` or `spent`.
-    Refuse {
-        reason: String,
-    },
-    Deny {
-        reason: String,
-    },
-    Ask {
-        reason: String,
-    },
-    Stop {
-        reason: String,
-    },
-    Rewrite {
-        text: String,
-    },
+    Refuse { reason: String },
+    /// The call does not run, and the turn goes on.
+    Deny { reason: String },
+    /// The call runs if a person approves it.
+    Ask { reason: String },
+    /// The call does not run, and the turn ends.
+    Stop { reason: String },
+    /// This text takes the place of the one given.
+    Rewrite { text: String },
     /// The policy trapped, or passed a limit.
-    Fault {
-        reason: String,
-    },
+    Fault { reason: String },
 }
 
 impl Outcome {

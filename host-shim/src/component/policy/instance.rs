@@ -65,24 +65,20 @@ impl host::Host for State {
     }
 
     fn count(&mut self, key: String, amount: f64, ttl_seconds: u32) -> wasmtime::Result<f64> {
-        self.trace.counts += 1;
-        ensure!(
-            self.trace.counts <= MAX_COUNTS_IN_A_CALL,
-            "it counted more than {MAX_COUNTS_IN_A_CALL} times in one call"
-        );
+        let Trace { counts, counters, .. } = &mut self.trace;
+        *counts += 1;
+        ensure!(*counts <= MAX_COUNTS_IN_A_CALL, "it counted more than {MAX_COUNTS_IN_A_CALL} times in one call");
         ensure!(key.len() <= MAX_NAME_BYTES, "it used a counter's key of more than {MAX_NAME_BYTES} bytes");
         let total =
             self.imports.count(&key, amount, ttl_seconds).map_err(|error| wasmtime::format_err!("{error:#}"))?;
-        self.trace.counters.entry(key).or_insert(total - amount);
+        counters.entry(key).or_insert(total - amount);
         Ok(total)
     }
 
     fn note(&mut self, text: String) -> wasmtime::Result<()> {
-        ensure!(
-            self.trace.notes.len() < MAX_NOTES_IN_A_CALL,
-            "it wrote more than {MAX_NOTES_IN_A_CALL} notes in one call"
-        );
-        self.trace.notes.push(one_line(&text));
+        let notes = &mut self.trace.notes;
+        ensure!(notes.len() < MAX_NOTES_IN_A_CALL, "it wrote more than {MAX_NOTES_IN_A_CALL} notes in one call");
+        notes.push(one_line(&text));
         Ok(())
     }
 }
@@ -197,11 +193,8 @@ fn explain(error: &wasmtime::Error, trace: &Trace) -> String {
     }
 }
 
-fn clip(mut reason: String) -> String {
-    if let Some((end, _)) = reason.char_indices().nth(MAX_REASON_CHARS) {
-        reason = format!("{}…", &reason[..end]);
-    }
-    reason
+fn clip(reason: String) -> String {
+    reason.char_indices().nth(MAX_REASON_CHARS).map(|(end, _)| format!("{}…", &reason[..end])).unwrap_or(reason)
 }
 
 fn refusal(reason: String) -> Outcome {

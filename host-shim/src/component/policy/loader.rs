@@ -1,6 +1,6 @@
 //! Checks, compiles and links a policy.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use wasmtime::component::Linker;
@@ -31,22 +31,19 @@ pub fn read_file(path: &Path) -> Result<Vec<u8>> {
     file::read(path, MAX_FILE_BYTES)
 }
 
-pub struct Loader {
-    linker: Linker<State>,
-    cache_dir: Option<PathBuf>,
-}
+pub struct Loader(Linker<State>);
 
 impl Loader {
     pub fn new() -> Result<Self> {
         let mut config = wasmtime::Config::new();
         // Every call is synchronous, but jco's QuickJS backend links these built-ins unless it is told not to.
         config.wasm_component_model_async(true);
-        Ok(Self { linker: instance::linker(&engine::start(config)?)?, cache_dir: cache::default_dir() })
+        Ok(Self(instance::linker(&engine::start(config)?)?))
     }
 
     pub fn load(&self, bytes: &[u8]) -> Result<Program> {
-        let engine = self.linker.engine();
-        let compiled = engine::compile(engine, bytes, self.cache_dir.as_deref(), "wasm-tools component new")?;
+        let engine = self.0.engine();
+        let compiled = engine::compile(engine, bytes, cache::default_dir().as_deref(), "wasm-tools component new")?;
         let shape = compiled.component_type();
 
         // A rule under a name or a version that is not ours would never be asked, and so would allow everything.
@@ -62,7 +59,7 @@ impl Loader {
         let has = |interface| exported.contains(&interface);
 
         let link = || {
-            let linked = self.linker.instantiate_pre(&compiled)?;
+            let linked = self.0.instantiate_pre(&compiled)?;
             wasmtime::Result::Ok(Program {
                 sha256: sha256_hex(bytes),
                 setup: setup::GuestIndices::new(&linked)?,

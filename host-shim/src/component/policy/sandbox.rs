@@ -106,10 +106,8 @@ impl OutputStream for Output {
         let mut written = self.0.lock();
         if written.len() + bytes.len() > MAX_OUTPUT_BYTES {
             written.clear();
-            return Err(StreamError::Trap(format_err!(
-                "it printed more than {} KiB in one call",
-                MAX_OUTPUT_BYTES >> 10
-            )));
+            let why = format_err!("it printed more than {} KiB in one call", MAX_OUTPUT_BYTES >> 10);
+            return Err(StreamError::Trap(why));
         }
         written.extend(bytes);
         Ok(())

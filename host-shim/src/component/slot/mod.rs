@@ -77,7 +77,8 @@ impl Slot {
         let state = State { current, last_good: None, retired: Vec::new(), last_refusal: None, last_rollback: None };
         let slot = Arc::new(Self { loader, configured, state: Mutex::new(state), swapping: Default::default() });
         if let Some(watcher) = watcher {
-            tokio::spawn(swap_on_change(watcher, Arc::downgrade(&slot)));
+            // The slot logs a refusal and keeps it for `status`.
+            watcher.spawn(&slot, |slot, file| async move { drop(slot.swap(&file).await) });
         }
         Ok(slot)
     }
@@ -163,27 +164,13 @@ impl Slot {
     pub fn status(&self) -> SlotStatus {
         let state = self.state.lock();
         let draining = state.retired.iter().filter_map(Weak::upgrade).filter(|old| old.is_in_use());
+        let Entry { component, file, .. } = &state.current;
         SlotStatus {
-            component: state.current.component.identity.clone(),
-            component_source: state
-                .current
-                .file
-                .as_ref()
-                .map_or_else(|| "embedded".to_owned(), |file| file.display().to_string()),
+            component: component.identity.clone(),
+            component_source: file.as_ref().map_or_else(|| "embedded".to_owned(), |file| file.display().to_string()),
             draining: draining.map(|old| old.identity.clone()).collect(),
             last_refusal: state.last_refusal.clone(),
             last_rollback: state.last_rollback.clone(),
-        }
-    }
-}
-
-async fn swap_on_change(mut watcher: FileWatcher, slot: Weak<Slot>) {
-    loop {
-        watcher.changed().await;
-        let Some(slot) = slot.upgrade() else { return };
-        if let Some(file) = &slot.configured {
-            // The slot logs a refusal and keeps it for `status`.
-            let _ = slot.swap(file).await;
         }
     }
 }
