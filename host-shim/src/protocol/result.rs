@@ -1,7 +1,5 @@
 //! The result of `attempt/run`.
 
-use std::ops::AddAssign;
-
 use schemars::JsonSchema;
 use serde::Serialize;
 use uuid::Uuid;
@@ -157,27 +155,27 @@ pub struct Usage {
     context_tokens: u64,
 }
 
-impl From<&Outcome> for Usage {
-    /// Only the figures that are no part of the bill.
-    fn from(outcome: &Outcome) -> Self {
-        Self { reasoning: outcome.reasoning_tokens, context_tokens: outcome.context_tokens, ..Self::default() }
+impl Usage {
+    pub fn add_bill(&mut self, bill: &Totals) {
+        for (sum, more) in [
+            (&mut self.input, bill.input),
+            (&mut self.output, bill.output),
+            (&mut self.cache_read, bill.cache_read),
+            (&mut self.cache_write, bill.cache_write),
+            (&mut self.total, bill.prompt_tokens().saturating_add(bill.output)),
+            (&mut self.estimated_calls, bill.estimated_calls),
+        ] {
+            *sum = sum.saturating_add(more);
+        }
+        self.credits = add_amounts(self.credits, bill.credits);
+        self.premium_requests += bill.premium_requests;
     }
-}
 
-impl From<Totals> for Usage {
-    fn from(totals: Totals) -> Self {
-        let Totals { input, output, cache_read, cache_write, credits, premium_requests, estimated_calls, .. } = totals;
-        let total = totals.prompt_tokens().saturating_add(output);
-        Self {
-            input,
-            output,
-            cache_read,
-            cache_write,
-            total,
-            credits,
-            premium_requests,
-            estimated_calls,
-            ..Self::default()
+    /// Adds the figures that only the guest has, which are no part of the bill.
+    pub fn add_outcome(&mut self, outcome: &Outcome) {
+        self.reasoning = self.reasoning.saturating_add(outcome.reasoning_tokens);
+        if outcome.context_tokens > 0 {
+            self.context_tokens = outcome.context_tokens;
         }
     }
 }
@@ -185,27 +183,6 @@ impl From<Totals> for Usage {
 impl From<Totals> for chat::Tokens {
     fn from(Totals { input, output, cache_read, cache_write, .. }: Totals) -> Self {
         Self { input, output, cache_read, cache_write }
-    }
-}
-
-impl AddAssign for Usage {
-    fn add_assign(&mut self, turn: Self) {
-        for (sum, more) in [
-            (&mut self.input, turn.input),
-            (&mut self.output, turn.output),
-            (&mut self.cache_read, turn.cache_read),
-            (&mut self.cache_write, turn.cache_write),
-            (&mut self.reasoning, turn.reasoning),
-            (&mut self.total, turn.total),
-            (&mut self.estimated_calls, turn.estimated_calls),
-        ] {
-            *sum = sum.saturating_add(more);
-        }
-        self.credits = add_amounts(self.credits, turn.credits);
-        self.premium_requests += turn.premium_requests;
-        if turn.context_tokens > 0 {
-            self.context_tokens = turn.context_tokens;
-        }
     }
 }
 

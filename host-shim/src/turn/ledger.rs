@@ -2,11 +2,12 @@
 //! they agree.
 
 use jiff::civil::Date;
+use parking_lot::{MappedMutexGuard, MutexGuard};
 use tokio::task::block_in_place;
 
 use super::services::{Services, SpentByAgent};
 use crate::policy::{Chain, Facts};
-use crate::protocol::{Totals, Usage, today};
+use crate::protocol::{AgentUsage, Totals, today};
 use crate::store::{Home, OpenCall, UsageLog};
 
 pub struct Ledger {
@@ -36,14 +37,14 @@ impl Ledger {
         if let Err(error) = block_in_place(|| self.log.append(date, &format!("{}/{model}", self.provider), totals)) {
             tracing::warn!("this usage is not stored, because the disk refused it: {error}");
         }
-        self.add_to_status(totals.turns, totals.into());
+        let mut status = self.status();
+        status.turns += totals.turns;
+        status.usage.add_bill(&totals);
     }
 
-    pub fn add_to_status(&self, turns: u64, usage: Usage) {
-        let mut since_start = self.since_start.lock();
-        let agent = since_start.entry(self.agent.clone()).or_default();
-        agent.turns += turns;
-        agent.usage += usage;
+    /// What `status` says of this agent.
+    pub fn status(&self) -> MappedMutexGuard<'_, AgentUsage> {
+        MutexGuard::map(self.since_start.lock(), |agents| agents.entry(self.agent.clone()).or_default())
     }
 }
 

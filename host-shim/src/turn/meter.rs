@@ -12,7 +12,7 @@ use crate::protocol::{Quota, Totals, Usage, today};
 use crate::proxy::Upstream;
 use crate::runtime::{Billing, Catalog, ModelCall};
 use crate::store::{Home, OpenCall, OpenCallFile};
-use crate::wit::chat::Notice;
+use crate::wit::chat::{Notice, Outcome};
 
 /// The owner is warned when no more than this is left of a quota.
 const LOW_PERCENT: f64 = 10.0;
@@ -128,15 +128,17 @@ impl Meter {
     }
 
     /// Adds the bill to the figures that only the guest has.
-    pub fn finish(&mut self, policies: &mut Chain, mut usage: Usage) -> Usage {
+    pub fn finish(&mut self, policies: &mut Chain, outcome: Option<&Outcome>) -> Usage {
         self.charge_shortfall(policies);
         if self.uncounted_turns > 0 {
             self.ledger.enter(today(), &self.last_model, Totals { turns: self.uncounted_turns, ..Totals::default() });
         }
-        if usage != Usage::default() {
-            self.ledger.add_to_status(0, usage);
+        let mut usage = Usage::default();
+        if let Some(outcome) = outcome.filter(|it| it.reasoning_tokens > 0 || it.context_tokens > 0) {
+            usage.add_outcome(outcome);
+            self.ledger.status().usage.add_outcome(outcome);
         }
-        usage += self.spent.into();
+        usage.add_bill(&self.spent);
         usage
     }
 

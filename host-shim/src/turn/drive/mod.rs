@@ -141,7 +141,7 @@ impl Driver<'_> {
     }
 
     async fn close(mut self, outcome: Option<&Outcome>) -> Report {
-        let usage = self.meter.finish(self.policies, outcome.map(Into::into).unwrap_or_default());
+        let usage = self.meter.finish(self.policies, outcome);
         // The warning is given only once, so it waits for an answer that the owner will read.
         if self.turn.is_some_and(|turn| turn.for_owner == Some(true))
             && outcome.is_some_and(|outcome| matches!(outcome.ending, Ending::Answered(_)) && !outcome.is_silent)
