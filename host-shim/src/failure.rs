@@ -50,6 +50,11 @@ impl Failure {
         let why = format!("the plugin's process is at a limit of the system: {error}; {remedy}");
         Some(ErrorCode::LimitExceeded.because(why))
     }
+
+    /// This failure, unless `cause` shows that a limit of the system is the real one.
+    pub fn unless_exhausted(self, cause: &std::io::Error) -> Self {
+        Self::of_exhaustion(cause).unwrap_or(self)
+    }
 }
 
 impl Notice {

@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use uuid::Uuid;
+use wasmtime::Store;
 use wasmtime::component::ResourceAny;
 
-use super::instance::{Component, Guest};
+use super::instance::{Component, Guest, State};
 use crate::failure::Result;
 use crate::wit::admission::Route;
-use crate::wit::provider::{Output, Request, Setup, UnmetSetting};
+use crate::wit::provider::{GuestCall, Output, Request, Setup, UnmetSetting};
 use crate::wit::types::{Model, ModelOptions};
 
 /// The methods of `provider.call`. The outer error is the component's fault, and the inner one is the provider's.
@@ -56,38 +57,37 @@ struct Call {
 }
 
 impl Call {
-    fn parts(&mut self) -> (&mut Guest, ResourceAny) {
-        (self.guest.as_mut().expect("a call has its instance until it is dropped"), self.resource)
+    fn run<T>(
+        &mut self,
+        run: impl FnOnce(GuestCall, &mut Store<State>, ResourceAny) -> wasmtime::Result<T>,
+    ) -> Result<T> {
+        let guest = self.guest.as_mut().expect("a call has its instance until it is dropped");
+        guest.call(|wit, store| run(wit.copilot_harness_provider().call(), store, self.resource))
     }
 }
 
 impl Translator for Call {
     fn request(&mut self, request: &Request, held_bytes: u64) -> Result<Request> {
-        let (guest, call) = self.parts();
-        guest.call(|wit, store| wit.copilot_harness_provider().call().call_request(store, call, request, held_bytes))?
+        self.run(|methods, store, call| methods.call_request(store, call, request, held_bytes))?
     }
 
     fn events(&mut self, batch: &str) -> Result<Result<Output, String>> {
-        let (guest, call) = self.parts();
-        guest.call(|wit, store| wit.copilot_harness_provider().call().call_events(store, call, batch))
+        self.run(|methods, store, call| methods.call_events(store, call, batch))
     }
 
     fn answer(&mut self, body: &str) -> Result<Result<Output, String>> {
-        let (guest, call) = self.parts();
-        guest.call(|wit, store| wit.copilot_harness_provider().call().call_answer(store, call, body))
+        self.run(|methods, store, call| methods.call_answer(store, call, body))
     }
 
     fn error(&mut self, status: u16, body: &str) -> Result<String> {
-        let (guest, call) = self.parts();
-        guest.call(|wit, store| wit.copilot_harness_provider().call().call_error(store, call, status, body))
+        self.run(|methods, store, call| methods.call_error(store, call, status, body))
     }
 }
 
 impl Drop for Call {
     fn drop(&mut self) {
-        let (guest, call) = self.parts();
         // An instance that has trapped refuses this too, and is not used again.
-        if guest.call(|_, store| call.resource_drop(store)).is_ok() {
+        if self.run(|_, store, call| call.resource_drop(store)).is_ok() {
             *self.spare.lock() = self.guest.take();
         }
     }

@@ -26,7 +26,7 @@ use super::events;
 use super::launch::Launch;
 use super::router::{Listener, Router};
 use crate::config::ContextTier;
-use crate::failure::{ErrorCode, Failure, Result};
+use crate::failure::{ErrorCode, Result};
 use crate::platform::{self, ProcessGroup};
 use crate::rpc::framing::ContentLength;
 use crate::rpc::{self, CallError, Inbox, Peer};
@@ -216,11 +216,9 @@ impl Process for Runtime {
         launch.home.erase_abandoned_threads();
         Self::start(launch).map_err(|error| {
             let program = launch.program.display();
-            Failure::of_exhaustion(&error).unwrap_or_else(|| {
-                ErrorCode::CopilotSdkMissing.because(format_args!(
-                    "cannot start {program}: {error}; run `openclaw copilot install`, or correct runtime.path"
-                ))
-            })
+            let why =
+                format!("cannot start {program}: {error}; run `openclaw copilot install`, or correct runtime.path");
+            ErrorCode::CopilotSdkMissing.because(why).unless_exhausted(&error)
         })
     }
 

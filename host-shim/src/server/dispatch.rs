@@ -22,15 +22,13 @@ type Answer = BoxFuture<'static, Reply<Value>>;
 pub struct Dispatcher {
     peer: Peer,
     environment: Environment,
-    /// None until `initialize` has succeeded.
-    pub server: Option<Arc<Server>>,
-    /// What the other methods answer until then.
-    not_ready: String,
+    /// Until `initialize` has succeeded, what the other methods answer.
+    pub server: Result<Arc<Server>, String>,
 }
 
 impl Dispatcher {
     pub fn new(peer: Peer, environment: Environment) -> Self {
-        Self { peer, environment, server: None, not_ready: "call initialize first".to_owned() }
+        Self { peer, environment, server: Err("call initialize first".to_owned()) }
     }
 
     /// Handlers are called in the order of arrival, and the futures that they give then run concurrently. So a handler
@@ -70,15 +68,15 @@ impl Dispatcher {
     }
 
     fn initialize(&mut self, request: &Request) -> Reply<Answer> {
-        if self.server.is_some() {
+        if self.server.is_ok() {
             let why = "the shim is already initialized; start another for another config";
             return Err(RpcError::new(RpcError::BAD_REQUEST, why));
         }
         let started =
             request.params().and_then(|params| state::initialize(self.peer.clone(), self.environment.clone(), params));
         let (server, result) =
-            started.inspect_err(|error| self.not_ready = format!("initialize failed: {}", error.message))?;
-        self.server = Some(Arc::new(server));
+            started.inspect_err(|error| self.server = Err(format!("initialize failed: {}", error.message)))?;
+        self.server = Ok(Arc::new(server));
         Ok(answer(ready(Ok(result))))
     }
 
@@ -87,7 +85,7 @@ impl Dispatcher {
         M: Method<Params: Params, Result: Serialize>,
         F: Future<Output = Reply<M::Result>> + Send + 'static,
     {
-        let server = self.server.clone().ok_or_else(|| RpcError::new(RpcError::NOT_INITIALIZED, &self.not_ready))?;
+        let server = self.server.clone().map_err(|why| RpcError::new(RpcError::NOT_INITIALIZED, why))?;
         Ok(answer(handler(server, M::Params::parse(request.raw_params()).map_err(bad_params)?)))
     }
 }

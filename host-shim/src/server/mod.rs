@@ -84,13 +84,13 @@ pub async fn serve(
     };
     futures_util::future::select(pin!(serving), pin!(stop)).await;
 
-    if let Some(server) = &dispatcher.server {
+    if let Ok(server) = &dispatcher.server {
         server.attempts.abort_all();
     }
     drop(inbox);
     calls.close();
     let _ = timeout(SHUTDOWN_GRACE, calls.wait()).await;
-    if let Some(server) = &dispatcher.server {
+    if let Ok(server) = &dispatcher.server {
         server.services.shut_down().await;
     }
     let _ = timeout(SHUTDOWN_GRACE, peer.close()).await;

@@ -28,14 +28,13 @@ impl Home {
 
     pub fn unusable(&self, error: io::Error) -> Failure {
         let home = self.0.display();
-        Failure::of_exhaustion(&error).unwrap_or_else(|| {
-            ErrorCode::HomeUnusable.because(match error.kind() {
-                io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
-                    format!("the disk that holds copilotHome {home} is full: {error}; free some space")
-                }
-                _ => format!("copilotHome {home} is not writable: {error}; fix its permissions or set copilotHome"),
-            })
-        })
+        let why = match error.kind() {
+            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
+                format!("the disk that holds copilotHome {home} is full: {error}; free some space")
+            }
+            _ => format!("copilotHome {home} is not writable: {error}; fix its permissions or set copilotHome"),
+        };
+        ErrorCode::HomeUnusable.because(why).unless_exhausted(&error)
     }
 
     /// Creates the home, and checks that a runtime can safely run in it.

@@ -26,7 +26,7 @@ use crate::component::{Component, Images};
 use crate::failure::Result;
 use crate::host::Caller;
 use crate::interrupt::Interruption;
-use crate::policy::{Chain, Place};
+use crate::policy::Chain;
 use crate::protocol::{CompactParams, CompactResult, RunParams, RunResult, SkipReason};
 use crate::wit::chat::{Outcome, Setup};
 
@@ -53,9 +53,7 @@ async fn try_run(
     inbox: Inbox,
 ) -> Result<Ended, Interruption> {
     let admission = Admission::new(services, component, route)?;
-    policed::admit(policies, &admission, &turn.prompt, options)?;
-    setup::check_tools(options)?;
-    let text = policies.rewrite(Place::Prompt, &turn.prompt)?.into_owned();
+    let text = policed::admit(policies, &admission, &turn.prompt, options)?;
 
     let id = ChatId::new(&route.agent.id, &options.session_id);
     let (chat, mut past) =
@@ -92,10 +90,7 @@ async fn try_compact(
     if chat.bound_thread().is_none() {
         return Ok(None);
     }
-    let instructions = request.instructions.as_deref().unwrap_or_default();
-    policed::admit(policies, &admission, instructions, options)?;
-    setup::check_tools(options)?;
-    let text = policies.rewrite(Place::Prompt, instructions)?.into_owned();
+    let text = policed::admit(policies, &admission, request.instructions.as_deref().unwrap_or_default(), options)?;
 
     let setup = setup::new(&admission, options, policies, past.stored);
     let job = Job { options, turn: None, text, images: Images::default(), inbox: Inbox::new().1 };

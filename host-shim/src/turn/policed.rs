@@ -6,11 +6,13 @@ use std::collections::BTreeMap;
 use super::admit::{Admission, is_github};
 use super::services::Services;
 use super::{ledger, pricing};
-use crate::failure::Result;
+use crate::failure::{ErrorCode, Result};
 use crate::policy::{Chain, Facts, Place};
 use crate::protocol::{
     Agent, AttemptError, Failover, FailoverTarget, Model, Route, RunResult, RunStatus, ThreadOptions,
 };
+
+const MAX_TOOLS: usize = 512;
 
 pub fn chain(
     services: &Services,
@@ -21,9 +23,8 @@ pub fn chain(
 ) -> Chain {
     let model = &route.choice.model;
     let is_priced = is_github(model) || pricing::is_priced(model);
-    services
-        .policies
-        .chain(is_incognito, facts(&route.agent, model, is_priced, &thread.session_id, run, thread.facts.as_ref()))
+    let facts = facts(&route.agent, model, is_priced, &thread.session_id, run, thread.facts.as_ref());
+    services.policies.chain(is_incognito, facts)
 }
 
 pub fn facts(
@@ -45,8 +46,9 @@ pub fn facts(
     Facts::new(known.into_iter().chain(run.map(|run| ("run", run))), given)
 }
 
-/// Asks the policies for admission, takes out the tools that they withhold, and rewrites the system prompt.
-pub fn admit(policies: &mut Chain, admission: &Admission, prompt: &str, options: &mut ThreadOptions) -> Result<()> {
+/// Asks the policies for admission, takes out the tools that they withhold, and rewrites the system prompt. Gives the
+/// prompt as they leave it.
+pub fn admit(policies: &mut Chain, admission: &Admission, prompt: &str, options: &mut ThreadOptions) -> Result<String> {
     ledger::charge_abandoned_calls(admission.services, &admission.home);
     policies.redactor = admission.redactor.clone();
     policies.admit(prompt, || {
@@ -64,7 +66,11 @@ pub fn admit(policies: &mut Chain, admission: &Admission, prompt: &str, options:
     {
         *system_prompt = rewritten;
     }
-    Ok(())
+    if let Some(count) = options.tools.as_ref().map(Vec::len).filter(|&count| count > MAX_TOOLS) {
+        let why = format!("{count} tools are over the limit of {MAX_TOOLS}; turn on tool search or deny some");
+        return Err(ErrorCode::LimitExceeded.because(why));
+    }
+    Ok(policies.rewrite(Place::Prompt, prompt)?.into_owned())
 }
 
 /// Makes a refusal the turn's error, whatever the guest made of it, and keeps a failed turn where its policies hold.

@@ -11,7 +11,7 @@ use crate::chat::Chats;
 use crate::component::Slot;
 use crate::config::Config;
 use crate::environment::{Environment, optional_path};
-use crate::failure::{ErrorCode, Failure, Result};
+use crate::failure::{ErrorCode, Result};
 use crate::host::Host;
 use crate::policy::Policies;
 use crate::protocol::{AgentUsage, Event};
@@ -66,11 +66,9 @@ impl Services {
 
     /// Starts the proxy on its first use, so that a shim that never needs one opens no port.
     pub async fn proxy(&self) -> Result<&Arc<Proxy>> {
-        let started = self.proxy.get_or_try_init(Proxy::start).await;
-        started.map_err(|error| {
-            Failure::of_exhaustion(&error).unwrap_or_else(|| {
-                ErrorCode::RuntimeError.because(format_args!("the BYOK proxy cannot listen on loopback: {error}"))
-            })
+        self.proxy.get_or_try_init(Proxy::start).await.map_err(|error| {
+            let why = format!("the BYOK proxy cannot listen on loopback: {error}");
+            ErrorCode::RuntimeError.because(why).unless_exhausted(&error)
         })
     }
 

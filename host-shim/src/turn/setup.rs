@@ -5,21 +5,9 @@ use crate::chat::{Past, for_guest};
 use crate::component::Images;
 use crate::config::Config;
 use crate::environment::absolute;
-use crate::failure::{ErrorCode, Result};
 use crate::policy::Chain;
 use crate::protocol::{self, ThreadOptions, TurnInput};
 use crate::wit::chat::{History, Projection, Prompt, Setup, Stored, TextPolicies, Tool};
-
-const MAX_TOOLS: usize = 512;
-
-pub fn check_tools(options: &ThreadOptions) -> Result<()> {
-    match options.tools.as_ref().map_or(0, Vec::len) {
-        ..=MAX_TOOLS => Ok(()),
-        count => Err(ErrorCode::LimitExceeded.because(format_args!(
-            "{count} tools are over the limit of {MAX_TOOLS}; turn on tool search or deny some"
-        ))),
-    }
-}
 
 pub fn new(admission: &Admission, options: &ThreadOptions, policies: &Chain, stored: Stored) -> Setup {
     let config = &admission.services.config;

@@ -17,7 +17,7 @@ use url::{Host, Url};
 
 use super::guard::{self, Reach};
 use crate::config::Origin;
-use crate::failure::{ErrorCode, Failure, Result};
+use crate::failure::{ErrorCode, Result};
 
 /// How long a name's checked addresses are used before it is resolved and checked again.
 const RECHECK_AFTER: Duration = Duration::from_secs(60);
@@ -119,8 +119,8 @@ pub async fn vet(
             // Behind a company's proxy, only the proxy can resolve outside names.
             Err(_) if is_proxied(url, proxies) => Vec::new(),
             Err(error) => {
-                let unresolved = || ErrorCode::ProviderError.because(format_args!("cannot resolve {name}: {error}"));
-                return Err(Failure::of_exhaustion(&error).unwrap_or_else(unresolved));
+                let why = format!("cannot resolve {name}: {error}");
+                return Err(ErrorCode::ProviderError.because(why).unless_exhausted(&error));
             }
         },
         _ => Vec::new(),

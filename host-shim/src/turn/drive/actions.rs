@@ -54,9 +54,8 @@ impl Driver<'_> {
                     && let Some(request) = self.events.questions.remove(&number)
                 {
                     let answer = json!({ "answer": text, "wasFreeform": is_freeform });
-                    self.events
-                        .receive_during(self.thread.attachment()?.runtime.peer.respond(request, Ok(answer)))
-                        .await;
+                    let runtime = &self.thread.attachment()?.runtime.peer;
+                    self.events.receive_during(runtime.respond(request, Ok(answer))).await;
                 }
                 self.end_if_refused();
             }

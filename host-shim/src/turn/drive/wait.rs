@@ -79,9 +79,8 @@ impl Driver<'_> {
         match done {
             Done::Asked(approval) => return self.tools.on_approval(approval, self.policies, &mut self.chat),
             Done::Returned(returned) => {
-                self.events
-                    .inputs
-                    .push(Input::ToolReturned(returned.for_guest(self.policies, &mut self.outlet.images)));
+                let result = returned.for_guest(self.policies, &mut self.outlet.images);
+                self.events.inputs.push(Input::ToolReturned(result));
             }
             Done::Checked => {}
         }
@@ -151,9 +150,8 @@ impl Driver<'_> {
         let save = self.events.receive_during(self.thread.attachment()?.save());
         if let Ok(saved) = self.caller.interrupts.run(save).await {
             if let Err(error) = saved {
-                self.outlet
-                    .notify(Notice::for_operator("thread-not-saved", self.admission.explain(error).message))
-                    .await;
+                let why = self.admission.explain(error).message;
+                self.outlet.notify(Notice::for_operator("thread-not-saved", why)).await;
             }
             self.events.assume_idle();
         }
