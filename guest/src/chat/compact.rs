@@ -5,9 +5,8 @@ use serde::Deserialize;
 use super::recap::summary_is_partial;
 use super::thread::{Binding, Thread, blames_thread, refusals};
 use crate::bindings::wit::chat::{Action, AttachMode, Ending, Input, Query, SkipReason, Summary, ThreadState};
-use crate::content;
-use crate::errors::{self, ErrorText};
 use crate::types::{ErrorCode, Failure, RawError};
+use crate::{content, errors};
 
 /// No other event has the provider's message during such a compaction. The runtime's schema does not list it.
 const CALL_FAILED: &str = "model.model_call_failure";
@@ -45,17 +44,12 @@ pub async fn run(thread: &mut Thread<'_>) -> Result<Ending, Failure> {
     }
 
     let ending = if reopen(thread, &binding).await? { summarize(thread, &mut binding).await? } else { stale? };
-    let outcome = match &ending {
-        Ending::Summarized(_) => Ok(()),
-        Ending::Failed(failure) => Err(Some(failure)),
-        _ => Err(None),
-    };
-    binding.refusals = refusals::after_compaction(binding.refusals, outcome);
-    if outcome != Err(None) {
-        binding.memory.record_compaction(outcome.is_ok());
+    binding.refusals = refusals::after_compaction(binding.refusals, &ending);
+    if let Ending::Summarized(_) | Ending::Failed(_) = ending {
+        binding.memory.record_compaction(matches!(ending, Ending::Summarized(_)));
         (binding.cut_from, binding.standing_context) = (None, None);
     }
-    if let Err(Some(_)) = outcome {
+    if let Ending::Failed(_) = ending {
         thread.set_state(ThreadState::Dirty);
     }
     let fresh_thread = binding.refusals.fresh_thread.clone();
@@ -98,9 +92,10 @@ async fn summarize(thread: &Thread<'_>, binding: &mut Binding) -> Result<Ending,
                 let message = call["error"].as_str().unwrap_or_default().to_owned();
                 let error = RawError { status, kind: Some("query".to_owned()), message };
                 let failure = errors::classify(&error, &thread.setup.admitted.account.label);
+                let ending = Ending::Failed(failure.clone());
                 // If this failure already decides for a fresh thread, the runtime's five retries would only cost money.
-                if refusals::after_compaction(binding.refusals.clone(), Err(Some(&failure))).fresh_thread.is_some() {
-                    return Ok(Ending::Failed(failure));
+                if refusals::after_compaction(binding.refusals.clone(), &ending).fresh_thread.is_some() {
+                    return Ok(ending);
                 }
                 provider_failure = Some(failure);
             }
@@ -116,9 +111,7 @@ async fn summarize(thread: &Thread<'_>, binding: &mut Binding) -> Result<Ending,
     let compacted = match answer.map(|json| serde_json::from_str::<Compacted>(&json)) {
         Ok(Ok(compacted)) if compacted.success => compacted,
         Ok(_) => return Ok(Ending::Failed(failed("the runtime gave no summary"))),
-        Err(failure) if ErrorText::new(&failure.message).contains_any(&["nothing to compact"]) => {
-            return Ok(Ending::Skipped(SkipReason::NothingToCompact));
-        }
+        Err(failure) if failure.says_nothing_to_compact() => return Ok(Ending::Skipped(SkipReason::NothingToCompact)),
         Err(failure) => match failure.code {
             ErrorCode::Stalled => return Ok(Ending::Failed(failed("it did not end within compactionTimeoutMs"))),
             ErrorCode::RuntimeExited => return Err(failure),

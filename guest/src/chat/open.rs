@@ -1,5 +1,7 @@
 //! Gets a thread that matches the chat's transcript, and has it sent the prompt.
 
+use serde_json::Value;
+
 use super::retries::Retries;
 use super::thread::{Binding, History, Plan, Position, Reconciled, Refusals, Thread, Unbound, blames_thread};
 use super::{events, recap};
@@ -32,6 +34,8 @@ pub struct Opened {
 struct Opener<'t, 'a> {
     thread: &'t mut Thread<'a>,
     prompt: &'t Prompt,
+    /// The prompt's content.
+    content: Value,
     history: History,
     settings_changed: bool,
     /// Why the thread was replaced or caught up, in the cases that a plan cannot know of.
@@ -45,7 +49,8 @@ pub async fn open(
     retries: &mut Retries<'_>,
 ) -> Result<Opened, Interruption> {
     let (history, settings_changed) = (History::take(prompt), thread.has_other_key());
-    let mut opener = Opener { thread, prompt, history, settings_changed, reason: None, notices: Vec::new() };
+    let content = content::parse(&prompt.content);
+    let mut opener = Opener { thread, prompt, content, history, settings_changed, reason: None, notices: Vec::new() };
     let mut was_detached = false;
     loop {
         let plan = match opener.attach().await {
@@ -58,9 +63,7 @@ pub async fn open(
         match opener.send(plan).await {
             // The runtime no longer has a thread that the shim took to be attached. It has then taken nothing, which
             // makes this the only case in which a prompt may be sent again.
-            Err(failure) if !was_detached && failure.message.to_lowercase().contains("session not found") => {
-                was_detached = true;
-            }
+            Err(failure) if !was_detached && failure.says_thread_is_detached() => was_detached = true,
             sent => return sent.map_err(Interruption::Failure),
         }
     }
@@ -112,8 +115,7 @@ impl Opener<'_, '_> {
                 _ => self.history.read(self.thread.shim).await,
             }
         }
-        let text = content::text(&content::parse(&self.prompt.content));
-        Plan::new(self.thread.bound.as_ref(), &self.history, &text)
+        Plan::new(self.thread.bound.as_ref(), &self.history, &content::text(&self.content))
     }
 
     async fn create(&mut self, plan: &Plan) -> Result<(), Failure> {
@@ -182,9 +184,9 @@ impl Opener<'_, '_> {
     }
 
     async fn send(&mut self, mut plan: Plan) -> Result<Opened, Failure> {
-        let Self { thread, prompt, history, settings_changed, .. } = &*self;
+        let Self { thread, prompt, content, history, settings_changed, .. } = &*self;
         plan.reason = self.reason.clone().or(plan.reason);
-        let (recap, explained) = recap::write(thread, prompt, &plan, history, *settings_changed).await?;
+        let (recap, explained) = recap::write(thread, prompt, content, &plan, history, *settings_changed).await?;
         let before = self.binding_before(&plan);
         let standing = prompt.standing_context.as_deref().filter(|context| !context.trim().is_empty());
         let standing_context = standing.map(|context| digest::hex(context, 64));

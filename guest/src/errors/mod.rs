@@ -1,6 +1,7 @@
 //! Classifies the errors that the runtime and the providers report.
 
 mod patterns;
+mod wording;
 
 use serde_json::Value;
 

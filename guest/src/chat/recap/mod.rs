@@ -5,6 +5,8 @@ mod quote;
 
 use std::borrow::Cow;
 
+use serde_json::Value;
+
 use self::notices::Recapped;
 pub use self::notices::{PARTIAL_SUMMARY, summary_is_partial};
 use super::thread::{History, Plan, Thread, withheld};
@@ -21,6 +23,7 @@ const MIN_TOKENS: usize = 500;
 pub async fn write(
     thread: &Thread<'_>,
     prompt: &Prompt,
+    content: &Value,
     plan: &Plan,
     history: &History,
     settings_changed: bool,
@@ -30,7 +33,8 @@ pub async fn write(
     let withheld = withheld::withhold(&thread.refusals, &mut unseen);
     // Another model may have room for what was too long.
     let limit = thread.refusals.recap_bytes.filter(|&bytes| bytes == 0 || !settings_changed);
-    let room = room(thread, prompt).min(limit.map_or(usize::MAX, |bytes| tokens::usual(bytes.into()) as usize));
+    let room =
+        room(thread, prompt, content).min(limit.map_or(usize::MAX, |bytes| tokens::usual(bytes.into()) as usize));
     let mut recap = None;
     if room > 0 && !unseen.is_empty() {
         if thread.setup.text_policies != TextPolicies::Absent {
@@ -52,10 +56,10 @@ pub async fn write(
 
 /// The tokens that a recap may take: a share of what the system prompt, the tools and the prompt leave of the model's
 /// prompt limit. That limit already leaves room for the answer.
-fn room(thread: &Thread, prompt: &Prompt) -> usize {
+fn room(thread: &Thread, prompt: &Prompt, content: &Value) -> usize {
     let tools = thread.tools.offer.declarations.iter();
     let tools: usize = tools.map(|tool| tool.wire_name.len() + tool.description.len() + tool.parameters.len()).sum();
-    let images = content::images(&content::parse(&prompt.content)).count();
+    let images = content::images(content).count();
     let bytes = thread.setup.system_prompt_bytes + prompt.bytes + tools as u64;
     let free =
         (thread.prompt_limit as usize).saturating_sub(tokens::at_most(bytes) as usize + images * tokens::PER_IMAGE);

@@ -7,23 +7,11 @@ use super::settings;
 use crate::bindings::wit::chat::{Action, AttachMode, Notice, Query, Setup, Stored, ThreadState, Tool};
 use crate::chat::shim::{Shim, ask};
 use crate::chat::tools::Tools;
-use crate::errors::ErrorText;
 use crate::types::{ErrorCode, Failure};
 use crate::window;
 
 /// The share of the prompt limit at which the runtime by default compacts a thread.
 const TAKE_OVER_SHARE: f64 = 0.8;
-/// The runtime's wording when a thread's files are missing or damaged.
-const UNREADABLE: &[&str] = &[
-    "session not found",
-    "cannot be recovered",
-    "invalid event at line",
-    "invalid yaml",
-    "corrupt",
-    "is a directory",
-    "not a directory",
-    "no such file",
-];
 
 pub struct Thread<'a> {
     pub shim: &'a Shim,
@@ -147,7 +135,7 @@ impl<'a> Thread<'a> {
         let Some(event) = event else { return Ok(()) };
         match self.shim.ask(Query::Cut(event.clone())).await {
             // An event that never reached the disk needs no cutting.
-            Err(failure) if !ErrorText::new(&failure.message).contains_any(&["not found in session"]) => Err(failure),
+            Err(failure) if !failure.says_event_is_unknown() => Err(failure),
             _ => Ok(()),
         }
     }
@@ -157,7 +145,7 @@ impl<'a> Thread<'a> {
 /// is blamed only if it crashes the runtime or its files are known to be damaged.
 pub fn blames_thread(failure: &Failure) -> bool {
     match failure.code {
-        ErrorCode::RuntimeError => ErrorText::new(&failure.message).contains_any(UNREADABLE),
+        ErrorCode::RuntimeError => failure.says_thread_is_unreadable(),
         code => code == ErrorCode::RuntimeExited,
     }
 }

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::binding::Refusals;
 use super::withheld::{digest, identifiers};
-use crate::bindings::wit::chat::Message;
+use crate::bindings::wit::chat::{Ending, Message};
 use crate::content;
 use crate::errors::ErrorText;
 use crate::types::{ErrorCode, Failure};
@@ -103,14 +103,17 @@ pub fn after_turn(mut refusals: Refusals, turn: &EndedTurn) -> Refusals {
     Refusals { fresh_thread: needs_fresh_thread.then(|| kind.reason()), ..refusals }
 }
 
-/// `outcome` is `Err(None)` if there was nothing to compact.
-pub fn after_compaction(refusals: Refusals, outcome: Result<(), Option<&Failure>>) -> Refusals {
+pub fn after_compaction(refusals: Refusals, ending: &Ending) -> Refusals {
     // If a compaction does not help after an overflow, only a fresh thread with a smaller recap can shorten the chat.
     let after_overflow = refusals.recap_bytes.map(|_| RefusalKind::Size);
-    let kind = match outcome.map_err(|failure| failure.map(RefusalKind::of)) {
-        Ok(()) => return Refusals { held: false, fresh_thread: None, ..refusals },
-        Err(None | Some(Some(RefusalKind::Unknown))) => after_overflow,
-        Err(Some(kind)) => kind,
+    let kind = match ending {
+        Ending::Summarized(_) => return Refusals { held: false, fresh_thread: None, ..refusals },
+        Ending::Failed(failure) => match RefusalKind::of(failure) {
+            Some(RefusalKind::Unknown) => after_overflow,
+            kind => kind,
+        },
+        // There was nothing to compact.
+        _ => after_overflow,
     };
     let Some(kind) = kind else { return refusals };
     Refusals {
@@ -194,7 +197,7 @@ mod tests {
 
     #[test]
     fn a_compaction_gives_way_to_a_recap_if_it_overflows_and_not_if_it_meets_an_outage() {
-        assert!(needs_fresh_thread(&after_compaction(streak(0), Err(Some(&failure(TOO_LONG)))), "too long"));
-        assert_eq!(after_compaction(streak(0), Err(Some(&failure(OUTAGE)))).fresh_thread, None);
+        assert!(needs_fresh_thread(&after_compaction(streak(0), &Ending::Failed(failure(TOO_LONG))), "too long"));
+        assert_eq!(after_compaction(streak(0), &Ending::Failed(failure(OUTAGE))).fresh_thread, None);
     }
 }
