@@ -298,13 +298,7 @@ impl InfiniteSessions {
 #[derive(Clone, Copy, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(try_from = "f64")]
 #[schemars(extend("minimum" = 0, "maximum" = 1))]
-pub struct Share(f64);
-
-impl From<Share> for f64 {
-    fn from(Share(share): Share) -> Self {
-        share
-    }
-}
+pub struct Share(pub f64);
 
 impl TryFrom<f64> for Share {
     type Error = &'static str;

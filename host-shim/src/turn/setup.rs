@@ -56,7 +56,7 @@ pub fn prompt(config: &Config, turn: &mut TurnInput, text: &str, past: &mut Past
         unsent: std::mem::take(&mut past.backlog.unsent),
         gaps: std::mem::take(&mut past.backlog.gaps),
         projection: turn.projection.take().map(projection),
-        recap_share: turn.recap_share.map(f64::from),
+        recap_share: turn.recap_share.map(|share| share.0),
         mirror: turn.mirror().into(),
         permissions: permissions.map(|permissions| permissions.rules()).unwrap_or_default(),
         max_retries: turn.max_retries,

@@ -12,9 +12,9 @@ use parking_lot::Mutex;
 use tokio::task::block_in_place;
 
 use super::engine::in_background;
+use super::file::FileWatcher;
 use super::instance::Component;
 use super::loader::{EMBEDDED, Loader};
-use super::watch::FileWatcher;
 use crate::protocol::{Identity, RefusedSwap, Rollback, SlotStatus, Swapped};
 
 const FAULTS_BEFORE_ROLLBACK: u32 = 3;
