@@ -181,16 +181,3 @@ impl From<Option<chat::Compaction>> for CompactionPhase {
         })
     }
 }
-
-#[derive(Serialize, JsonSchema)]
-pub struct ApprovalRequest {
-    #[serde(flatten)]
-    pub call: ToolCall,
-    /// The questions of the policies that ask, one on each line.
-    pub question: String,
-}
-
-#[derive(Deserialize, JsonSchema)]
-pub struct Approval {
-    pub approved: bool,
-}

@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::external::*;
 use super::host_calls::*;
 use super::params::NoParams;
+use super::policy::*;
 use super::result::*;
 use super::route::*;
 use super::run::*;

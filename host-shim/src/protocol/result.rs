@@ -4,8 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use uuid::Uuid;
 
-use super::usage::{add_amounts, is_zero};
-use super::{Identity, Totals};
+use super::usage::{Totals, add_amounts, is_zero};
 use crate::failure::Failure;
 use crate::wit::admission;
 use crate::wit::chat::{self, Outcome};
@@ -206,4 +205,14 @@ impl From<chat::Notice> for Notice {
     fn from(chat::Notice { kind, message, for_user }: chat::Notice) -> Self {
         Self { kind, message, for_user }
     }
+}
+
+/// Identifies a component.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
+#[schemars(rename = "Component")]
+pub struct Identity {
+    /// The version of the WIT package that it was built against.
+    pub version: String,
+    /// The digest of its file.
+    pub sha256: String,
 }

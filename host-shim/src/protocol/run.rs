@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::Route;
 use super::params::{not_blank, params};
-use super::{Route, ToolCall};
 use crate::config::{Config, InfiniteSessions, Permissions, Share};
 use crate::wit::chat;
 
@@ -237,30 +237,4 @@ pub struct SteerParams {
 pub struct SteerResult {
     /// If false, the turn was over, and the host must queue the text itself.
     pub accepted: bool,
-}
-
-params! {
-    /// A call that the host is about to run on behalf of a tool that `dispatches`.
-    CheckParams { call: ToolCall }
-}
-
-#[derive(Serialize, JsonSchema)]
-pub struct CheckResult {
-    pub allowed: bool,
-    /// Why the call may not run, for the model.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub reason: Option<String>,
-    /// The arguments that the call must run with, if a policy has rewritten the message in them.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "Option<Value>")]
-    pub args: Option<Box<RawValue>>,
-}
-
-impl From<Result<Option<Box<RawValue>>, String>> for CheckResult {
-    fn from(checked: Result<Option<Box<RawValue>>, String>) -> Self {
-        match checked {
-            Ok(args) => Self { allowed: true, reason: None, args },
-            Err(reason) => Self { allowed: false, reason: Some(reason), args: None },
-        }
-    }
 }

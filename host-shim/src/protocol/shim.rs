@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::Usage;
+use super::{Identity, Usage};
 use crate::config::{Config, PolicyMode};
 
 pub const VERSION: u32 = 1;
@@ -108,16 +108,6 @@ pub struct PolicyStatus {
     pub busy_micros: f64,
     /// Why the file that is there now is not the one that serves.
     pub last_refusal: Option<RefusedSwap>,
-}
-
-/// Identifies a component.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
-#[schemars(rename = "Component")]
-pub struct Identity {
-    /// The version of the WIT package that it was built against.
-    pub version: String,
-    /// The digest of its file.
-    pub sha256: String,
 }
 
 #[derive(Serialize, JsonSchema)]

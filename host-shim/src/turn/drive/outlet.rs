@@ -103,9 +103,14 @@ impl Outlet {
             let Parsed { role, content } = serde_json::from_str(message)
                 .map_err(|_| violation("wrote a transcript entry that is not a message"))?;
             self.report.result.entries.push(EntryKey { key: key.clone(), role: role.clone() });
-            recorded.push(move || Message { role, content: content.get().to_owned(), key: Some(key.clone()) });
+            recorded.push((key, role, content));
         }
-        Ok(recorded.into_iter().map(|copy| copy()))
+        let copy = |(key, role, content): (&String, _, &RawValue)| Message {
+            role,
+            content: content.get().to_owned(),
+            key: Some(key.clone()),
+        };
+        Ok(recorded.into_iter().map(copy))
     }
 }
 
