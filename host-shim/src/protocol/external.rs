@@ -22,7 +22,7 @@ pub struct Coverage {
     pub rewrites: bool,
 }
 
-params!(BeginParams { agent: Agent, turn: ExternalInput });
+params! { pub struct BeginParams { agent: Agent, turn: ExternalInput } }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

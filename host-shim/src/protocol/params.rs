@@ -29,7 +29,7 @@ pub(super) fn not_blank<'de, D: Deserializer<'de>>(deserializer: D) -> Result<St
 /// Declares params that are made of shared parts. Each part is parsed from the whole object, because serde's `flatten`
 /// would lose the name of a wrong field, and cannot pass raw JSON through.
 macro_rules! params {
-    ($(#[$doc:meta])* $name:ident { $($part:ident: $type:ty),+ }) => {
+    ($(#[$doc:meta])* pub struct $name:ident { $($part:ident: $type:ty),+ }) => {
         $(#[$doc])*
         #[derive(JsonSchema)]
         pub struct $name { $(#[serde(flatten)] pub $part: $type),+ }

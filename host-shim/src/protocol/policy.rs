@@ -10,7 +10,7 @@ use super::params::params;
 
 params! {
     /// A call that the host is about to run on behalf of a tool that `dispatches`.
-    CheckParams { call: ToolCall }
+    pub struct CheckParams { call: ToolCall }
 }
 
 #[derive(Serialize, JsonSchema)]

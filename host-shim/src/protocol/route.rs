@@ -14,7 +14,7 @@ use crate::secrets::Secret;
 
 params! {
     /// An agent, a model and the credential that the host chose.
-    Route { agent: Agent, choice: ModelChoice }
+    pub struct Route { agent: Agent, choice: ModelChoice }
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -12,7 +12,7 @@ use super::params::{not_blank, params};
 use crate::config::{Config, InfiniteSessions, Permissions, Share};
 use crate::wit::chat;
 
-params!(RunParams { route: Route, thread: ThreadOptions, turn: TurnInput });
+params! { pub struct RunParams { route: Route, thread: ThreadOptions, turn: TurnInput } }
 
 /// The chat, and how its thread is set up.
 #[derive(Default, Deserialize, JsonSchema)]

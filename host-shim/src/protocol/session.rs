@@ -7,7 +7,7 @@ use super::params::{not_blank, params};
 use super::{Agent, AttemptError, Route, ThreadOptions, Usage};
 use crate::wit::chat;
 
-params!(CompactParams { route: Route, thread: ThreadOptions, request: CompactRequest });
+params! { pub struct CompactParams { route: Route, thread: ThreadOptions, request: CompactRequest } }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -74,7 +74,7 @@ pub struct ForgetResult {
     pub found: bool,
 }
 
-params!(ResetParams { agent: Agent, chat: SessionRef });
+params! { pub struct ResetParams { agent: Agent, chat: SessionRef } }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -89,7 +89,7 @@ pub struct ResetResult {
     pub compacted: bool,
 }
 
-params!(RetainParams { agent: Agent, live: LiveSessions });
+params! { pub struct RetainParams { agent: Agent, live: LiveSessions } }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

@@ -95,8 +95,13 @@ struct Crashes {
 
 impl<P: Process> State<P> {
     pub fn new() -> Self {
-        let (entries, queue, crashes, warmed) = Default::default();
-        Self { entries, queue, tickets_issued: 0, crashes, warmed }
+        Self {
+            entries: Vec::new(),
+            queue: VecDeque::new(),
+            tickets_issued: 0,
+            crashes: HashMap::new(),
+            warmed: HashSet::new(),
+        }
     }
 
     /// For each warmed agent, the process that ran its last turn.
