@@ -27,7 +27,8 @@ process.chdir(home);
 const { createPluginRuntime } = await import(path.join(root, "node_modules/openclaw/dist/plugins/runtime/index.js"));
 const { clearRuntimeConfigSnapshot } = await import("openclaw/plugin-sdk/runtime-config-snapshot");
 const { prepareHandover, printHandover } = await import("../../host-shim/openclaw/src/commands/handover.ts");
-const plugin = { openclaw: createPluginRuntime(), pluginRoot: home };
+const { setPluginApi } = await import("../../host-shim/openclaw/src/sdk/runtime.ts");
+setPluginApi({ runtime: createPluginRuntime() });
 
 /** `config` gets the desk's runtime and GitHub, and the desk's model as the gateway that is asked for secrets. */
 async function resolve(desk, config, command, { env, ...options } = {}) {
@@ -37,7 +38,7 @@ async function resolve(desk, config, command, { env, ...options } = {}) {
   writeFile(path.join(home, ".openclaw/openclaw.json"), JSON.stringify(whole));
   setEnvironment(env);
   clearRuntimeConfigSnapshot();
-  return prepareHandover(plugin, command, options);
+  return prepareHandover(home, command, options);
 }
 
 const run = async (desk, config, options) =>
@@ -125,7 +126,7 @@ test("models sees a token variable that only OpenClaw's .env holds", async (t) =
 
 test("a handover is not printed to a file", async (t) => {
   t.mock.method(fs, "fstatSync", () => fs.statSync(import.meta.filename), { times: 1 });
-  await assert.rejects(printHandover(plugin, "run", {}), /holds credentials/);
+  await assert.rejects(printHandover(home, "run", {}), /holds credentials/);
 });
 
 test("run refuses what it could not send as the config asks, and names the cause", async (t) => {

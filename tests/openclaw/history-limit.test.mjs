@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
+import { setPluginApi } from "../../host-shim/openclaw/src/sdk/runtime.ts";
 import { historyLimitOf, historyLimitOfTurn, limitHistory } from "../../host-shim/openclaw/src/turn/history-limit.ts";
 
 const dist = path.join(import.meta.dirname, "../../node_modules/openclaw/dist");
@@ -78,6 +79,9 @@ test("silent heartbeats push no turn out of the window", () => {
 
 test("a memory flush has its chat's limit, and none in a shared main session", async () => {
   const flush = { config, trigger: "memory", sandboxSessionKey: "agent:main:telegram:default:direct:5" };
-  const limitWith = (entry) => historyLimitOfTurn(flush, "main", () => ({ read: async () => entry }));
+  function limitWith(entry) {
+    setPluginApi({ runtime: { agent: { session: { getSessionEntry: () => entry } } } });
+    return historyLimitOfTurn(flush, "main");
+  }
   assert.deepEqual([await limitWith({ sessionId: "s" }), await limitWith(undefined)], [3, undefined]);
 });

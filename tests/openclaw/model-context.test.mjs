@@ -1,6 +1,7 @@
 // When a context engine's messages let a thread go on, when the runtime compacts, and what history is sent.
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { setPluginApi } from "../../host-shim/openclaw/src/sdk/runtime.ts";
 import { fitHistory } from "../../host-shim/openclaw/src/shim/sizes.ts";
 import { MemoryFlush } from "../../host-shim/openclaw/src/turn/memory-flush.ts";
 import { projectEachTurn, projectOnce, wasRewritten } from "../../host-shim/openclaw/src/turn/projection.ts";
@@ -81,11 +82,12 @@ test("the runtime compacts after OpenClaw has, wherever the prompt limit allows 
 test("a flush stops counting for the next compaction once the chat has shrunk without one", async () => {
   async function countsWith(room) {
     const entry = { compactionCount: 2, memoryFlush: { kind: "succeeded", compactionCount: 2 } };
-    const sessions = () => ({ read: async () => entry, patch: async ({ update }) => Object.assign(entry, update()) });
-    await new MemoryFlush({ sessions }, { target: {} }).ifDue({}, () => room);
+    const session = { getSessionEntry: () => entry, patchSessionEntry: ({ update }) => Object.assign(entry, update()) };
+    setPluginApi({ runtime: { agent: { session } } });
+    await new MemoryFlush({ target: {} }).ifDue({}, () => room);
     return entry.memoryFlush !== undefined;
   }
-  assert.deepEqual(await Promise.all([0, 10_000, Infinity, 100_000].map(countsWith)), [true, true, true, false]);
+  assert.deepEqual(await Array.fromAsync([0, 10_000, Infinity, 100_000], countsWith), [true, true, true, false]);
 });
 
 test("an engine gets the built-in runtime's budget, or less if a recap could not hold that", () => {

@@ -7,10 +7,12 @@ import {
   modelChange,
   routeChanges,
 } from "../../host-shim/openclaw/src/commands/setup-changes.ts";
+import { setPluginApi } from "../../host-shim/openclaw/src/sdk/runtime.ts";
 import { ON_COPILOT } from "../support/shim.mjs";
 
 const AUTO = { agentId: "main", provider: "github-copilot", modelId: "auto" };
-const hostWithRuntime = (id) => ({ modelConfig: { resolveModelRuntimePolicy: () => ({ policy: id && { id } }) } });
+const setHostRuntime = (id) =>
+  setPluginApi({ runtime: { modelConfig: { resolveModelRuntimePolicy: () => ({ policy: id && { id } }) } } });
 const withPolicies = (policies, id = "copilot") => ({ plugins: { entries: { [id]: { config: { policies } } } } });
 const budget = (settings, rest) => ({ use: "budget", settings, ...rest });
 
@@ -20,7 +22,8 @@ function changed(config, changes) {
 }
 
 test("an empty config gets the README's route", () => {
-  const changes = [...routeChanges(hostWithRuntime(), {}, AUTO), modelChange({}, "main", "github-copilot/auto")];
+  setHostRuntime();
+  const changes = [...routeChanges({}, AUTO), modelChange({}, "main", "github-copilot/auto")];
   const defaults = { model: "github-copilot/auto", models: { "github-copilot/*": ON_COPILOT } };
   assert.deepEqual(changed({}, changes), { agents: { defaults } });
   assert.deepEqual(changes.map(describeChange), [
@@ -32,7 +35,8 @@ test("an empty config gets the README's route", () => {
 test("an agent's own model and runtime are changed where they are set", () => {
   const own = { model: "acme/m1", models: { "github-copilot/auto": { agentRuntime: { id: "openclaw" } } } };
   const config = { agents: { defaults: { model: "acme/m2" }, entries: { main: own } } };
-  const route = routeChanges(hostWithRuntime("openclaw"), config, AUTO);
+  setHostRuntime("openclaw");
+  const route = routeChanges(config, AUTO);
   assert.deepEqual(changed(config, [...route, modelChange(config, "main", "github-copilot/auto")]).agents, {
     defaults: { model: "acme/m2" },
     entries: { main: { model: "github-copilot/auto", models: { "github-copilot/auto": ON_COPILOT } } },

@@ -15,11 +15,12 @@ host.set({ keepsOlder: true });
 await import("./next-host/preload.mjs");
 const { changeCapabilities, changeRuntime } = await import("./next-host/changes.mjs");
 const sdk = await import("../../host-shim/openclaw/src/sdk/successors.ts");
-const { sessionsOf, speechHintOf } = await import("../../host-shim/openclaw/src/sdk/runtime.ts");
+const { patchEntry, readEntry, setPluginApi, speechHintOf } =
+  await import("../../host-shim/openclaw/src/sdk/runtime.ts");
 const { ActiveRun } = await import("../../host-shim/openclaw/src/turn/active-run.ts");
 const { policeOtherRuntimes } = await import("../../host-shim/openclaw/src/external/hooks.ts");
 
-const runtime = changeRuntime({ agent: { session: {} } });
+setPluginApi({ runtime: changeRuntime({ agent: { session: {} } }) });
 
 for (const [successor, call] of Object.entries({
   captureRuntimeConfigAsyncReader: sdk.loadConfig,
@@ -33,9 +34,9 @@ for (const [successor, call] of Object.entries({
   prepareWatchedSessionsHarnessContext: sdk.describeWatchedSessions,
   openAsync: sdk.startBranch,
   createToolSurfaceAsync: () => sdk.createHostTools(changeCapabilities({})),
-  getSessionEntryAsync: sessionsOf(runtime).read,
-  prepareSessionEntryPatch: sessionsOf(runtime).patch,
-  buildSystemPromptHintAsync: speechHintOf(runtime),
+  getSessionEntryAsync: readEntry,
+  prepareSessionEntryPatch: patchEntry,
+  buildSystemPromptHintAsync: speechHintOf,
 })) {
   test(`the failure of ${successor} reaches its caller`, async () => {
     host.set({ keepsOlder: true, fails: [successor] });

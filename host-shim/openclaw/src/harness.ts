@@ -53,7 +53,7 @@ export function createHarness(plugin: Plugin): AgentHarnessV2 {
     loadModelCatalog: (params) => loadModelCatalog(params, shim),
     loadMcpToolCatalog,
     runAttempt: (attempt) => runAttempt(attempt, plugin),
-    compact: (params) => compact(params, shim, plugin),
+    compact: (params) => compact(params, shim),
     runIsolatedCompletionV2: (params) => completeInIsolation(params, shim),
     runSideQuestion: (params) => answerSideQuestion(params, shim),
     finalizeSettledTurn: (params) => finalizeSettledTurn(params, shim),

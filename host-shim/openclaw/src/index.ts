@@ -7,9 +7,8 @@ import { HARNESS_ID } from "./common/ids.ts";
 import { policeOtherRuntimes } from "./external/hooks.ts";
 import { createHarness, eraseChat } from "./harness.ts";
 import { holdMcpServers, mcpPool } from "./mcp/shared-pool.ts";
-import { setRuntime } from "./prompt/host-state.ts";
 import { createPrewarmService } from "./routes/prewarm.ts";
-import { agentRunnerOf, sessionsOf } from "./sdk/runtime.ts";
+import { setPluginApi } from "./sdk/runtime.ts";
 import { acquireShim, pluginUnloaded } from "./shim/shim.ts";
 import { registerSkillEnv } from "./tools/skill-env.ts";
 import { createCleanupService } from "./turn/deleted-chats.ts";
@@ -26,6 +25,7 @@ export default {
   register(api) {
     // OpenClaw runs this module from a temporary copy, which it deletes while the shim may still be needed.
     const pluginRoot = api.rootDir ?? import.meta.dirname;
+    setPluginApi(api);
     registerCommands(api, pluginRoot);
     if (api.registrationMode === "cli-metadata") return;
 
@@ -39,18 +39,9 @@ export default {
       release();
       releaseMcpServers();
     });
-    const sessions = () => sessionsOf(api.runtime);
-    api.registerAgentHarness(
-      createHarness({
-        shim,
-        unloaded: unload.signal,
-        sessions,
-        runAgent: (params) => agentRunnerOf(api.runtime)(params),
-      }),
-    );
+    api.registerAgentHarness(createHarness({ shim, unloaded: unload.signal }));
     registerChatCommand(api, shim);
     registerSkillEnv(api);
-    setRuntime(() => api.runtime);
     if (api.registrationMode !== "full") return;
 
     // OpenClaw tells a harness of a deletion only if the chat's last turn ran on it.
@@ -63,8 +54,8 @@ export default {
     api.registerService({
       id: "copilot-prewarm",
       reload: { configPrefixes: OWN_CONFIG },
-      ...createPrewarmService(api.runtime, shim),
+      ...createPrewarmService(shim),
     });
-    api.registerService({ id: "copilot-cleanup", ...createCleanupService(shim, sessions) });
+    api.registerService({ id: "copilot-cleanup", ...createCleanupService(shim) });
   },
 } satisfies OpenClawPluginDefinition;

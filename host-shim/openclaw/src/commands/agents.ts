@@ -1,7 +1,7 @@
 // The agents and the model that a command's options name.
 import { AUTO_MODEL, SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
-import type { Config, PluginRuntime } from "../common/types.ts";
-import { listAgentModels, primaryModel, profileSuffix, resolveModelNames } from "../routes/agent-models.ts";
+import type { Config } from "../common/types.ts";
+import { listAgentModels, primaryModel, profileSuffix, resolveModels } from "../routes/agent-models.ts";
 import type { AgentModel } from "../routes/forecast.ts";
 import { listAgentIds, resolveAgentEffectiveModelPrimary, tryResolveDefaultAgentId } from "../sdk/exports.ts";
 import { assertAvailable, MODEL_NAMES } from "../sdk/missing.ts";
@@ -26,21 +26,21 @@ export const subscriptionOf = (agentId: string): AgentModel => ({
 });
 
 /** The model that `--model` names, or else the agent's own, or else a subscription's. */
-export function selectModel(openclaw: PluginRuntime, config: Config, agentId: string, name?: string): AgentModel {
+export function selectModel(config: Config, agentId: string, name?: string): AgentModel {
   // Without it, a model that is set would be taken for none.
   assertAvailable(MODEL_NAMES);
   const isSet = resolveAgentEffectiveModelPrimary(config, agentId);
-  const own = isSet ? primaryModel(openclaw, config, agentId) : subscriptionOf(agentId);
+  const own = isSet ? primaryModel(config, agentId) : subscriptionOf(agentId);
   if (name === undefined) return own;
 
   // A bare id goes to the one provider that the config lists it under, or else to that of the agent's model.
   const listed = Object.entries(config.models?.providers ?? {}).flatMap(([provider, { models = [] }]) =>
     models.map(({ id }) => ({ provider: provider.toLowerCase(), modelId: id })),
   );
-  const owners = [...listAgentModels(openclaw, config, agentId), ...listed]
+  const owners = [...listAgentModels(config, agentId), ...listed]
     .filter(({ modelId }) => modelId.toLowerCase() === name.trim().toLowerCase())
     .map(({ provider }) => provider);
-  const [model] = resolveModelNames(config, agentId, new Set(owners).size === 1 ? owners[0]! : own.provider, [name]);
+  const [model] = resolveModels(config, agentId, [name], new Set(owners).size === 1 ? owners[0]! : own.provider);
   if (!model) throw new BadUsage("--model takes provider/id, an alias or a model's id");
   return { ...model, authProfileId: profileSuffix(name) };
 }

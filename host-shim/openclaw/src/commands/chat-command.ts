@@ -3,7 +3,7 @@ import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
 import { resolveAgentId } from "../common/attempt.ts";
 import { SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import { errorText } from "../common/log.ts";
-import { sessionsOf } from "../sdk/runtime.ts";
+import { readEntry } from "../sdk/runtime.ts";
 import type { Shim } from "../shim/shim.ts";
 import { readChosenModel } from "../turn/chosen-model.ts";
 import { summarizeUsage } from "./usage-text.ts";
@@ -20,12 +20,10 @@ export function registerChatCommand(api: OpenClawPluginApi, shim: Shim): void {
     async handler({ config, sessionKey, agentId: requested }) {
       try {
         const agentId = resolveAgentId({ config, sessionKey, agentId: requested });
-        const entry = sessionKey ? await sessionsOf(api.runtime).read({ agentId, sessionKey }) : undefined;
+        const entry = sessionKey ? await readEntry({ agentId, sessionKey }) : undefined;
         const pinned = entry?.authProfileOverride;
         const authProfileId = pinned?.startsWith(`${SUBSCRIPTION_PROVIDER}:`) ? pinned : undefined;
-        const lines = summarizeUsage(
-          await readUsage({ openclaw: api.runtime, shim, config, authProfileId }, [agentId]),
-        );
+        const lines = summarizeUsage(await readUsage({ shim, config, authProfileId }, [agentId]));
         const chosen = readChosenModel(entry);
         return { text: [...lines, ...(chosen ? [`In this chat, ${chosen}.`] : [])].join("\n") };
       } catch (error) {

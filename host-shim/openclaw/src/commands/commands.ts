@@ -3,13 +3,13 @@ import path from "node:path";
 import { parseArgs } from "node:util";
 import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
 import { errorText } from "../common/log.ts";
-import { loadGatewayClient, loadGatewayOptions } from "../sdk/exports.ts";
+import { addGatewayClientOptions, callGatewayFromCli } from "../sdk/exports.ts";
 import { currentConfig, loadConfig } from "../sdk/successors.ts";
 import { selectAgents } from "./agents.ts";
 import { METHODS } from "./gateway-methods.ts";
 import { prepareHandover, printHandover } from "./handover.ts";
 import { resolveConfig } from "./resolved-config.ts";
-import { BadUsage, runShim, withShim, type Plugin } from "./run-shim.ts";
+import { BadUsage, runShim, withShim } from "./run-shim.ts";
 import { Interrupted, setUp, type SetupOptions } from "./setup.ts";
 import { formatModels, formatStatus, formatSwap } from "./status-text.ts";
 import { formatUsage } from "./usage-text.ts";
@@ -39,7 +39,6 @@ function print<Result>(result: Result, { json }: { json?: boolean }, format: (re
 }
 
 async function callGateway<Result>(method: keyof typeof METHODS, params: object, options: { json?: boolean }) {
-  const { callGatewayFromCli } = loadGatewayClient();
   return (await callGatewayFromCli(method, options, params, { scopes: [METHODS[method].scope] })) as Result;
 }
 
@@ -48,7 +47,7 @@ function showAnswer<Result>(format: (result: Result) => string, ...call: Paramet
 }
 
 /** Runs a command of the shim's, whose exit code becomes this process's. */
-async function passToShim(plugin: Plugin, command: string, args: string[] = []) {
+async function passToShim(pluginRoot: string, command: string, args: string[] = []) {
   // The shim checks the options. These are the ones that decide what to hand over.
   const options = {
     agent: { type: "string" },
@@ -58,18 +57,18 @@ async function passToShim(plugin: Plugin, command: string, args: string[] = []) 
   const { agent, config, help } = parseArgs({ args, options, strict: false }).values;
   // This OpenClaw has not loaded a file that --config names, so the shim asks another.
   const resolves = ["doctor", "login"].includes(command) && !help && !config && agent !== true;
-  const handover = resolves ? await prepareHandover(plugin, command, { agent: agent || undefined }) : undefined;
-  process.exitCode = (await runShim(plugin, [command, ...args], { handover })).exitCode;
+  const handover = resolves ? await prepareHandover(pluginRoot, command, { agent: agent || undefined }) : undefined;
+  process.exitCode = (await runShim(pluginRoot, [command, ...args], { handover })).exitCode;
 }
 
 /** Usage is on disk, so this starts a shim of its own and needs no gateway. */
-async function showUsage(plugin: Plugin, options: { agent?: string; days: string; json?: boolean }) {
+async function showUsage(pluginRoot: string, options: { agent?: string; days: string; json?: boolean }) {
   const [agentIds, days] = [selectAgents(await loadConfig(), options.agent), Number(options.days)];
   if (!Number.isInteger(days) || days < 1 || days > MAX_DAYS) {
     throw new BadUsage(`--days takes a whole number from 1 to ${MAX_DAYS}`);
   }
   const { config } = await resolveConfig("usage");
-  const usage = await withShim(plugin, (shim) => readUsage({ ...plugin, shim, config }, agentIds, days));
+  const usage = await withShim(pluginRoot, (shim) => readUsage({ shim, config }, agentIds, days));
   print(usage, options, formatUsage);
 }
 
@@ -88,23 +87,21 @@ async function gatewayAdvice(): Promise<string> {
   return "The running gateway needs no restart.";
 }
 
-async function runSetup(plugin: Plugin, options: SetupOptions) {
-  await setUp(plugin, options);
+async function runSetup(pluginRoot: string, options: SetupOptions) {
+  await setUp(pluginRoot, options);
   process.stdout.write(`\n${await gatewayAdvice()}\n\n`);
-  await passToShim(plugin, "doctor");
+  await passToShim(pluginRoot, "doctor");
 }
 
 export function registerCommands(api: OpenClawPluginApi, pluginRoot: string): void {
   const description = "Inspect and manage the Copilot agent runtime";
-  // OpenClaw may register the commands before it has a runtime to give.
-  const plugin = (): Plugin => ({ openclaw: api.runtime, pluginRoot });
   const machineOutput = ({ argv }: { argv: readonly string[] }) => argv.includes("--json") || argv.includes("handover");
   api.registerCli(
     async ({ program }) => {
       const copilot = program.command("copilot").description(description);
       const remote = (usage: string, summary: string) => {
         const command = copilot.command(usage).description(summary).option("--json", "Print JSON");
-        loadGatewayOptions().addGatewayClientOptions(command);
+        addGatewayClientOptions(command);
         return command;
       };
 
@@ -114,7 +111,7 @@ export function registerCommands(api: OpenClawPluginApi, pluginRoot: string): vo
         .option("--model <provider/id>", "The default agent's model, if not its present one or github-copilot/auto")
         .option("--daily-cap <credits>", "Stop each agent at this many credits (US cents) a day")
         .option("-y, --yes", "Ask nothing")
-        .action((options) => reportErrors(() => runSetup(plugin(), options)));
+        .action((options) => reportErrors(() => runSetup(pluginRoot, options)));
       remote("status", "Show the gateway's component, runtimes, usage and recent errors").action((options) =>
         showAnswer(formatStatus, "copilot.status", {}, options),
       );
@@ -130,20 +127,20 @@ export function registerCommands(api: OpenClawPluginApi, pluginRoot: string): vo
         .option("--agent <id>", "Only this agent")
         .option("--days <count>", "How many days to cover", String(DEFAULT_DAYS))
         .option("--json", "Print JSON")
-        .action((options) => reportErrors(() => showUsage(plugin(), options)));
+        .action((options) => reportErrors(() => showUsage(pluginRoot, options)));
       for (const [name, summary] of Object.entries(SHIM_COMMANDS)) {
         copilot
           .command(`${name} [options...]`)
           .description(summary)
           .helpOption(false)
           .allowUnknownOption()
-          .action((options: string[]) => reportErrors(() => passToShim(plugin(), name, options)));
+          .action((options: string[]) => reportErrors(() => passToShim(pluginRoot, name, options)));
       }
       copilot
         .command("handover <command>", { hidden: true })
         .option("--agent <id>")
         .option("--model <name>")
-        .action((command, options) => reportErrors(() => printHandover(plugin(), command, options)));
+        .action((command, options) => reportErrors(() => printHandover(pluginRoot, command, options)));
     },
     { descriptors: [{ name: "copilot", description, hasSubcommands: true, machineOutput }] },
   );

@@ -1,6 +1,6 @@
 // What doctor checks the policies against: the gateway's agents and tools, and the model calls that no plugin sees.
 import { fallbacksOf, primaryOf } from "../common/model-choice.ts";
-import type { Config, PluginRuntime } from "../common/types.ts";
+import type { Config } from "../common/types.ts";
 import { ACP_MODEL } from "../external/dispatch.ts";
 import { toolNames } from "../external/route.ts";
 import { nameOf, resolveModels } from "../routes/agent-models.ts";
@@ -31,15 +31,11 @@ function sideModels(config: Config, agentId: string): Record<string, (string | u
   };
 }
 
-export async function surveyGateway(
-  openclaw: PluginRuntime,
-  config: Config,
-  agentIds: string[],
-): Promise<GatewaySurvey> {
+export async function surveyGateway(config: Config, agentIds: string[]): Promise<GatewaySurvey> {
   const servers = assignMcpCatalogSafeServerNames(Object.keys(config.mcp?.servers ?? {}));
   const unseen = agentIds.flatMap((agentId) => [
     ...Object.entries(sideModels(config, agentId)).flatMap(([key, names]) =>
-      resolveModels(openclaw, config, agentId, names).map((model) => ({
+      resolveModels(config, agentId, names).map((model) => ({
         key,
         agentId,
         model: nameOf(model),

@@ -7,11 +7,11 @@ import { errorText } from "../common/log.ts";
 import type { Config } from "../common/types.ts";
 import { resolveSubscription } from "../routes/route.ts";
 import { findNormalizedProviderValue, resolveAgentConfig, resolveAgentDir, resolveUserPath } from "../sdk/exports.ts";
-import { stateDirOf } from "../sdk/runtime.ts";
+import { resolveStateDir } from "../sdk/runtime.ts";
 import { loadConfig } from "../sdk/successors.ts";
 import { leadAgent, selectAgents, selectModel } from "./agents.ts";
 import { findUnresolved, resolveConfig, resolveTurn, type Unresolved } from "./resolved-config.ts";
-import { BadUsage, handoverOf, type Plugin } from "./run-shim.ts";
+import { BadUsage, handoverOf } from "./run-shim.ts";
 import { takeSurvey } from "./survey.ts";
 
 interface Options {
@@ -34,36 +34,38 @@ function refuseOwnTransport(config: Config, provider: string): void {
 }
 
 /** The runtime reads nothing in it, but it must exist. It is part of a named chat's key, so this rule cannot change. */
-function workspaceOf({ openclaw }: Plugin, config: Config, agentId: string): string {
+function workspaceOf(config: Config, agentId: string): string {
   const named = resolveAgentConfig(config, agentId)?.workspace ?? config.agents?.defaults?.workspace;
-  const workspace = named ? resolveUserPath(named) : path.join(stateDirOf(openclaw)(), "workspace");
+  const workspace = named ? resolveUserPath(named) : path.join(resolveStateDir(), "workspace");
   return fs.existsSync(workspace) ? workspace : os.tmpdir();
 }
 
-async function inputOf(plugin: Plugin, command: string, agentIds: string[], name?: string): Promise<object> {
-  if (command === "doctor") return takeSurvey(plugin, agentIds);
+async function inputOf(pluginRoot: string, command: string, agentIds: string[], name?: string): Promise<object> {
+  if (command === "doctor") return takeSurvey(pluginRoot, agentIds);
   const { config, unresolved } = await resolveConfig(command);
   const agentId = leadAgent(config, agentIds);
   refuse(findUnresolved(unresolved, "plugins.entries", HARNESS_ID));
   if (command === "login") return { agentId, agentDir: resolveAgentDir(config, agentId) };
   if (command === "models") return resolveSubscription(config, agentId);
 
-  const model = selectModel(plugin.openclaw, config, agentId, name);
+  const model = selectModel(config, agentId, name);
   refuse(findUnresolved(unresolved, "models.providers", model.provider));
   refuseOwnTransport(config, model.provider);
-  const workspaceDir = workspaceOf(plugin, config, agentId);
-  return { ...(await resolveTurn(plugin.openclaw, config, model)), workspaceDir };
+  const workspaceDir = workspaceOf(config, agentId);
+  return { ...(await resolveTurn(config, model)), workspaceDir };
 }
 
-export async function prepareHandover(plugin: Plugin, command: string, { agent, model }: Options): Promise<object> {
+export async function prepareHandover(pluginRoot: string, command: string, { agent, model }: Options): Promise<object> {
   const config = await loadConfig();
-  return handoverOf(plugin, config, await inputOf(plugin, command, selectAgents(config, agent), model));
+  return handoverOf(pluginRoot, config, await inputOf(pluginRoot, command, selectAgents(config, agent), model));
 }
 
 /** Answers a shim that was started by itself. */
-export async function printHandover(plugin: Plugin, command: string, options: Options): Promise<void> {
+export async function printHandover(pluginRoot: string, command: string, options: Options): Promise<void> {
   const stdout = fs.fstatSync(process.stdout.fd);
   if (!stdout.isFIFO() && !stdout.isSocket()) throw new BadUsage("a handover holds credentials, and is for the shim");
-  const handover = await prepareHandover(plugin, command, options).catch((error) => ({ refused: errorText(error) }));
+  const handover = await prepareHandover(pluginRoot, command, options).catch((error) => ({
+    refused: errorText(error),
+  }));
   await new Promise((written) => process.stdout.write(`\n${JSON.stringify(handover)}\n`, written));
 }

@@ -1,5 +1,5 @@
 // Doctor's notes on what would differ from OpenClaw's own runtime, as far as the config tells.
-import type { Config, PluginRuntime } from "../common/types.ts";
+import type { Config } from "../common/types.ts";
 import { declinedMcpSettings } from "../mcp/settings.ts";
 import type { Forecast } from "../routes/forecast.ts";
 import { HOST_VERSION, TESTED_VERSION } from "../sdk/host.ts";
@@ -13,9 +13,9 @@ export interface Note {
   advice?: string;
 }
 
-export function openClawNotes(openclaw: PluginRuntime): Note[] {
+export function openClawNotes(): Note[] {
   const update = "Install a release of this plugin that was built for this OpenClaw.";
-  const missing = listMissing(openclaw).map(({ message, need }) => ({
+  const missing = listMissing().map(({ message, need }) => ({
     message,
     advice: POLICING.includes(need) ? `While a policy is enforced, every turn is refused. ${update}` : update,
   }));

@@ -1,11 +1,11 @@
 // OpenClaw's config with the providers' secrets filled in. A gateway does this as it starts, but a command has to ask.
-import type { Config, PluginRuntime } from "../common/types.ts";
+import type { Config } from "../common/types.ts";
 import { resolveCall } from "../routes/call-settings.ts";
 import type { AgentModel } from "../routes/forecast.ts";
 import {
   getRuntimeConfigSourceSnapshot,
-  loadHealth,
-  loadSecretResolver,
+  readConfigFileSnapshot,
+  resolveCommandSecretRefsViaGateway,
   setRuntimeConfigSnapshot,
 } from "../sdk/exports.ts";
 import { thinkingDefaultOf } from "../sdk/runtime.ts";
@@ -34,13 +34,12 @@ export interface ResolvedConfig {
 /** Takes each secret from the running gateway, or else from its variable, file or program. */
 export async function resolveConfig(command: string): Promise<ResolvedConfig> {
   const loaded = await loadConfig();
-  const { resolvedConfig, targetStatesByPath, diagnostics } =
-    await loadSecretResolver().resolveCommandSecretRefsViaGateway({
-      config: loaded,
-      commandName: `copilot ${command}`,
-      targetIds: new Set(PROVIDER_SECRETS),
-      mode: "read_only_operational",
-    });
+  const { resolvedConfig, targetStatesByPath, diagnostics } = await resolveCommandSecretRefsViaGateway({
+    config: loaded,
+    commandName: `copilot ${command}`,
+    targetIds: new Set(PROVIDER_SECRETS),
+    mode: "read_only_operational",
+  });
   // OpenClaw looks for a provider's resolved key in the snapshot, whichever config it is given.
   setRuntimeConfigSnapshot(resolvedConfig, getRuntimeConfigSourceSnapshot() ?? loaded);
 
@@ -48,7 +47,7 @@ export async function resolveConfig(command: string): Promise<ResolvedConfig> {
     .filter((key) => targetStatesByPath[key] === "unresolved")
     .map((key) => explain(key, diagnostics.find((line) => line.includes(` ${key} `)) ?? `${key} has no value`));
   // A secret written `${VAR}` is in both lists, and is reported once.
-  const variables = (await loadHealth().readConfigFileSnapshot()).warnings
+  const variables = (await readConfigFileSnapshot()).warnings
     .map(({ path, message }) => explain(path, message))
     .filter(({ key, variable }) => variable && !(key in targetStatesByPath));
   return { config: resolvedConfig, unresolved: [...secrets, ...variables] };
@@ -65,9 +64,9 @@ export function findUnresolved(unresolved: Unresolved[], section: string, id: st
 }
 
 /** The part of a turn's params that comes from the config. */
-export async function resolveTurn(openclaw: PluginRuntime, config: Config, model: AgentModel) {
+export async function resolveTurn(config: Config, model: AgentModel) {
   // The function reads `agentId`, though its type leaves that out.
   const choice = { cfg: config, provider: model.provider, model: model.modelId, agentId: model.agentId };
-  const thinkLevel = thinkingDefaultOf(openclaw)(choice);
+  const thinkLevel = thinkingDefaultOf(choice);
   return { ...(await resolveCall({ config, ...model, thinkLevel })), thinkLevel };
 }

@@ -4,29 +4,24 @@ import { once } from "node:events";
 import type { Writable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { pluginConfigOf } from "../common/plugin-config.ts";
-import type { Config, PluginRuntime } from "../common/types.ts";
+import type { Config } from "../common/types.ts";
 import { locateShim } from "../platform.ts";
 import { acquireShim, type Shim } from "../shim/shim.ts";
 import { appendUnsent } from "../turn/transcript.ts";
 
 const HANDOVER_FD = 3;
 
-export interface Plugin {
-  openclaw: PluginRuntime;
-  pluginRoot: string;
-}
-
 /** Ends a command with exit code 2. */
 export class BadUsage extends Error {}
 
 /** What host-shim/src/cli/openclaw.rs reads. It holds credentials, so it must reach the shim through a pipe. */
-export const handoverOf = ({ pluginRoot }: Plugin, config: Config, input: object) => ({
+export const handoverOf = (pluginRoot: string, config: Config, input: object) => ({
   resolved: { settings: { pluginConfig: pluginConfigOf(config), pluginRoot, environment: process.env }, input },
 });
 
 /** Runs `copilot-harness ARGS` on this terminal. With `capture`, its stdout is returned instead of shown. */
 export async function runShim(
-  { pluginRoot }: Plugin,
+  pluginRoot: string,
   args: string[],
   { handover, capture }: { handover?: object; capture?: boolean } = {},
 ): Promise<{ exitCode: number; stdout: string }> {
@@ -40,7 +35,7 @@ export async function runShim(
 }
 
 /** The process starts only if `use` asks it something. */
-export function withShim<Result>({ pluginRoot }: Plugin, use: (shim: Shim) => Promise<Result>): Promise<Result> {
+export function withShim<Result>(pluginRoot: string, use: (shim: Shim) => Promise<Result>): Promise<Result> {
   const { shim, release } = acquireShim(pluginRoot, appendUnsent);
   return use(shim).finally(release);
 }

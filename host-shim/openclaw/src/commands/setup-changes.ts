@@ -1,7 +1,7 @@
 // The changes that `setup` makes to OpenClaw's config. Each touches one key, so that all beside it stays as written.
 import { HARNESS_ID, SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import { pluginConfigOf, policiesOf } from "../common/plugin-config.ts";
-import type { Config, PluginRuntime } from "../common/types.ts";
+import type { Config } from "../common/types.ts";
 import { nameOf } from "../routes/agent-models.ts";
 import type { AgentModel } from "../routes/forecast.ts";
 import { runtimePolicyOf } from "../sdk/runtime.ts";
@@ -50,11 +50,11 @@ export function modelChange(config: Config, agentId: string, name: string): Chan
     : { key: [...key, "model"], value: name, was: model };
 }
 
-export const runtimeSetFor = (openclaw: PluginRuntime, config: Config, model: AgentModel): string | undefined =>
-  runtimePolicyOf(openclaw)({ config, ...model }).policy?.id;
+export const runtimeSetFor = (config: Config, model: AgentModel): string | undefined =>
+  runtimePolicyOf({ config, ...model }).policy?.id;
 
-export function routeChanges(openclaw: PluginRuntime, config: Config, model: AgentModel): Change[] {
-  const runtime = runtimeSetFor(openclaw, config, model);
+export function routeChanges(config: Config, model: AgentModel): Change[] {
+  const runtime = runtimeSetFor(config, model);
   if (runtime === HARNESS_ID) return [];
   // The wildcard lets `/models` offer all of the account's models, but only an exact name outranks another setting.
   const name = model.provider === SUBSCRIPTION_PROVIDER && !runtime ? `${model.provider}/*` : nameOf(model);

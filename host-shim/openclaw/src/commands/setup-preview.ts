@@ -5,7 +5,7 @@ import { nameOf } from "../routes/agent-models.ts";
 import type { AgentModel } from "../routes/forecast.ts";
 import type { Config as PluginConfig, Model } from "../shim/protocol.ts";
 import type { ResolvedConfig } from "./resolved-config.ts";
-import { handoverOf, runShim, type Plugin } from "./run-shim.ts";
+import { handoverOf, runShim } from "./run-shim.ts";
 import { applyChange, type Change } from "./setup-changes.ts";
 import { takeSurvey, type Survey } from "./survey.ts";
 
@@ -30,7 +30,8 @@ export interface Preview {
   isUnpriced: boolean;
 }
 
-export interface Installation extends Plugin, ResolvedConfig {
+export interface Installation extends ResolvedConfig {
+  pluginRoot: string;
   agentIds: string[];
 }
 
@@ -48,18 +49,18 @@ function resolvedModel({ routes }: Survey, model: AgentModel): Model | undefined
   return typeof resolution === "object" && "resolved" in resolution ? resolution.resolved.params.model : undefined;
 }
 
-async function diagnose(plugin: Plugin, handover: object): Promise<Finding[]> {
-  const { stdout } = await runShim(plugin, ["doctor", "--json"], { handover, capture: true });
+async function diagnose(pluginRoot: string, handover: object): Promise<Finding[]> {
+  const { stdout } = await runShim(pluginRoot, ["doctor", "--json"], { handover, capture: true });
   if (!stdout) throw new Error("Doctor could not check the config, which was not changed.");
   return (JSON.parse(stdout) as { findings: Finding[] }).findings;
 }
 
 export async function preview(installation: Installation, model: AgentModel, changes: Change[]): Promise<Preview> {
-  const { agentIds, unresolved } = installation;
+  const { pluginRoot, agentIds, unresolved } = installation;
   const config = structuredClone(installation.config);
   for (const change of changes) applyChange(config, change);
-  const survey = await takeSurvey(installation, agentIds, { config, unresolved });
-  const findings = await diagnose(installation, handoverOf(installation, config, survey));
+  const survey = await takeSurvey(pluginRoot, agentIds, { config, unresolved });
+  const findings = await diagnose(pluginRoot, handoverOf(pluginRoot, config, survey));
 
   // A download does not mend a `runtime.path` that is wrong.
   const { runtime } = (pluginConfigOf(config) ?? {}) as PluginConfig;

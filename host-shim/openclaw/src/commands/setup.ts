@@ -2,16 +2,15 @@
 import readline from "node:readline/promises";
 import { AUTO_MODEL, HARNESS_ID, SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import { errorText } from "../common/log.ts";
-import type { PluginRuntime } from "../common/types.ts";
 import { nameOf, resolveModels } from "../routes/agent-models.ts";
 import type { AgentModel } from "../routes/forecast.ts";
 import { resolveAgentEffectiveModelPrimary } from "../sdk/exports.ts";
 import { assertAvailable, MODEL_NAMES } from "../sdk/missing.ts";
-import { configWriterOf } from "../sdk/runtime.ts";
+import { mutateConfigFile } from "../sdk/runtime.ts";
 import { leadAgent, selectAgents } from "./agents.ts";
 import { prepareHandover } from "./handover.ts";
 import { resolveConfig } from "./resolved-config.ts";
-import { BadUsage, runShim, type Plugin } from "./run-shim.ts";
+import { BadUsage, runShim } from "./run-shim.ts";
 import {
   applyChange,
   capChanges,
@@ -80,24 +79,23 @@ async function askForCap(): Promise<number | undefined> {
 
 /** The plan that makes `name` the agent's model, and runs it on this plugin. */
 async function planModel(installation: Installation, agentId: string, name: string): Promise<Plan> {
-  const { openclaw, config } = installation;
+  const { config } = installation;
   const present = resolveAgentEffectiveModelPrimary(config, agentId);
-  const [model, presentModel] = [name, present].map((name) => resolveModels(openclaw, config, agentId, [name])[0]);
+  const [model, presentModel] = [name, present].map((name) => resolveModels(config, agentId, [name])[0]);
   if (!model) throw new BadUsage(`--model takes provider/id, such as ${SUBSCRIPTION}`);
   // The same model under another name keeps its alias and its auth profile, unless the new name gives a profile.
   const isKept = name === present || (presentModel && nameOf(presentModel) === nameOf(model) && !name.includes("@"));
-  const changes = [...routeChanges(openclaw, config, model), ...(isKept ? [] : [modelChange(config, agentId, name)])];
+  const changes = [...routeChanges(config, model), ...(isKept ? [] : [modelChange(config, agentId, name)])];
   return { model, changes, ...(await preview(installation, model, changes)) };
 }
 
 /** A model that is set stays, unless the user names another or agrees to one. */
 async function chooseModel(installation: Installation, { model, yes }: SetupOptions): Promise<Plan> {
-  const { openclaw, config, agentIds } = installation;
+  const { config, agentIds } = installation;
   const agentId = leadAgent(config, agentIds);
   const present = resolveAgentEffectiveModelPrimary(config, agentId);
   const plan = await planModel(installation, agentId, model ?? present ?? SUBSCRIPTION);
-  const isSettled =
-    plan.model.provider === SUBSCRIPTION_PROVIDER || runtimeSetFor(openclaw, config, plan.model) === HARNESS_ID;
+  const isSettled = plan.model.provider === SUBSCRIPTION_PROVIDER || runtimeSetFor(config, plan.model) === HARNESS_ID;
   if (model !== undefined || yes || isSettled) return plan;
 
   if (plan.obstacles.length > 0) {
@@ -151,24 +149,24 @@ function showPlan({ model, changes, lacksRuntime, signedOut, remarks }: Plan): v
     );
 }
 
-async function fetchAndSignIn(plugin: Plugin, { lacksRuntime, signedOut }: Plan): Promise<void> {
+async function fetchAndSignIn(pluginRoot: string, { lacksRuntime, signedOut }: Plan): Promise<void> {
   const run = async (args: string[], handover?: object) => {
-    if ((await runShim(plugin, args, { handover })).exitCode === 0) return;
+    if ((await runShim(pluginRoot, args, { handover })).exitCode === 0) return;
     throw new Error(`\`openclaw copilot ${args.join(" ")}\` failed. ${UNCHANGED}`);
   };
   // Only the full binary can sign in. It runs turns too, so one download is enough.
   // If that one fails, `login` may still find a binary of the user's, and otherwise says what it lacks.
-  if (signedOut.length > 0) await runShim(plugin, ["install", "--full"]);
+  if (signedOut.length > 0) await runShim(pluginRoot, ["install", "--full"]);
   else if (lacksRuntime) await run(["install"]);
   for (const agent of signedOut)
-    await run(["login", "--agent", agent], await prepareHandover(plugin, "login", { agent }));
+    await run(["login", "--agent", agent], await prepareHandover(pluginRoot, "login", { agent }));
 }
 
 /** OpenClaw refuses a write that spans two files of an `$include`, so each change is a write of its own. */
-async function write(openclaw: PluginRuntime, changes: Change[]): Promise<void> {
+async function write(changes: Change[]): Promise<void> {
   for (const [index, change] of changes.entries()) {
     try {
-      await configWriterOf(openclaw)({ afterWrite: { mode: "auto" }, mutate: (draft) => applyChange(draft, change) });
+      await mutateConfigFile({ afterWrite: { mode: "auto" }, mutate: (draft) => applyChange(draft, change) });
     } catch (error) {
       const lines = [`OpenClaw cannot write the config: ${errorText(error)}`, "Make these changes by hand:"];
       throw new Error([...lines, ...changes.slice(index).map(describeChange)].join("\n"), { cause: error });
@@ -177,7 +175,7 @@ async function write(openclaw: PluginRuntime, changes: Change[]): Promise<void> 
 }
 
 /** Throws unless the config now routes the model to this plugin. */
-export async function setUp(plugin: Plugin, options: SetupOptions): Promise<void> {
+export async function setUp(pluginRoot: string, options: SetupOptions): Promise<void> {
   const cap = options.dailyCap === undefined ? undefined : parseCredits(options.dailyCap);
   if (options.dailyCap !== undefined && !cap) throw new BadUsage("--daily-cap takes a whole number of credits above 0");
   const hasTerminal = process.stdin.isTTY && process.stdout.isTTY;
@@ -186,7 +184,7 @@ export async function setUp(plugin: Plugin, options: SetupOptions): Promise<void
   // Without it, a model that is set would be taken for none, and replaced.
   assertAvailable(MODEL_NAMES);
   const resolved = await resolveConfig("setup");
-  const installation = { ...plugin, ...resolved, agentIds: selectAgents(resolved.config) };
+  const installation = { pluginRoot, ...resolved, agentIds: selectAgents(resolved.config) };
   const routed = await chooseModel(installation, options);
   refuseObstacles(routed);
   const plan = await addCap(installation, routed, cap, !options.yes);
@@ -201,6 +199,6 @@ export async function setUp(plugin: Plugin, options: SetupOptions): Promise<void
   const hasWork = plan.changes.length > 0 || plan.lacksRuntime || plan.signedOut.length > 0;
   if (hasWork && !options.yes && !(await confirm("Go ahead?"))) throw new Error(UNCHANGED);
 
-  await fetchAndSignIn(plugin, plan);
-  await write(plugin.openclaw, plan.changes);
+  await fetchAndSignIn(pluginRoot, plan);
+  await write(plan.changes);
 }

@@ -3,14 +3,18 @@ import os from "node:os";
 import { HARNESS_ID } from "../common/ids.ts";
 import { errorText } from "../common/log.ts";
 import { policiesOf } from "../common/plugin-config.ts";
-import type { Config, PluginRuntime } from "../common/types.ts";
+import type { Config } from "../common/types.ts";
 import { runtimeFor } from "../external/route.ts";
 import { listAgentModels, nameOf } from "../routes/agent-models.ts";
 import { rewritesText } from "../routes/claims.ts";
 import { forecastRoute, type AgentModel, type Forecast } from "../routes/forecast.ts";
-import { getRuntimeConfigSourceSnapshot, loadProviderCatalog, resolveAuthProfileOrder } from "../sdk/exports.ts";
+import {
+  getRuntimeConfigSourceSnapshot,
+  resolveAuthProfileOrder,
+  resolveOwningPluginIdsForProvider,
+} from "../sdk/exports.ts";
 import { assertAvailable, BASICS, MissingExportError, TURN } from "../sdk/missing.ts";
-import { runtimePolicyOf, stateDirOf } from "../sdk/runtime.ts";
+import { resolveStateDir, runtimePolicyOf } from "../sdk/runtime.ts";
 import { ensureAuthProfileStore } from "../sdk/successors.ts";
 import type { Route } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
@@ -19,7 +23,7 @@ import { surveyGateway, type GatewaySurvey } from "./gateway-survey.ts";
 import { lostPolicyNotes } from "./lost-policies.ts";
 import { openClawNotes, routeNotes, settingsNotes, type Note } from "./notes.ts";
 import { findUnresolved, resolveConfig, resolveTurn, type ResolvedConfig } from "./resolved-config.ts";
-import { withShim, type Plugin } from "./run-shim.ts";
+import { withShim } from "./run-shim.ts";
 
 export interface Survey {
   allowedPlugins?: string[];
@@ -34,7 +38,6 @@ export interface Survey {
 
 /** What is surveyed, and the notes that its routes have given so far. */
 interface Subject extends ResolvedConfig {
-  openclaw: PluginRuntime;
   shim: Shim;
   notes: Note[];
 }
@@ -53,23 +56,22 @@ type Resolution =
   | "skipped";
 
 /** If OpenClaw lacks something that the survey itself needs, the survey has just the notes that say so. */
-export async function takeSurvey(plugin: Plugin, agentIds: string[], proposed?: ResolvedConfig): Promise<Survey> {
-  const { openclaw } = plugin;
+export async function takeSurvey(pluginRoot: string, agentIds: string[], proposed?: ResolvedConfig): Promise<Survey> {
   try {
     const resolved = proposed ?? (await resolveConfig("doctor"));
-    return await withShim(plugin, (shim) => surveyConfig({ openclaw, shim, notes: [], ...resolved }, agentIds));
+    return await withShim(pluginRoot, (shim) => surveyConfig({ shim, notes: [], ...resolved }, agentIds));
   } catch (error) {
     if (!(error instanceof MissingExportError)) throw error;
     const failed = { agentId: agentIds[0]!, model: "*/*", runtime: HARNESS_ID, resolution: { failed: error.message } };
-    return { pluginPaths: [], unset: [], routes: [failed], notes: openClawNotes(openclaw) };
+    return { pluginPaths: [], unset: [], routes: [failed], notes: openClawNotes() };
   }
 }
 
 async function surveyConfig(subject: Subject, agentIds: string[]): Promise<Survey> {
-  const { openclaw, config, unresolved } = subject;
+  const { config, unresolved } = subject;
   const routes: SurveyedRoute[] = [];
-  for (const model of agentIds.flatMap((id) => listAgentModels(openclaw, config, id))) {
-    routes.push(await surveyRoute(subject, model, runtimeOf(subject, model)));
+  for (const model of agentIds.flatMap((id) => listAgentModels(config, id))) {
+    routes.push(await surveyRoute(subject, model, runtimeOf(config, model)));
   }
   const subscription = subscriptionOf(leadAgent(config, agentIds));
   const isRouted = routes.some(({ runtime }) => runtime === HARNESS_ID);
@@ -78,20 +80,20 @@ async function surveyConfig(subject: Subject, agentIds: string[]): Promise<Surve
     pluginPaths: config.plugins?.load?.paths ?? [],
     unset: unresolved.flatMap(({ key, variable }) => (variable ? [[key, variable]] : [])),
     routes,
-    gateway: policiesOf(config).length > 0 ? await surveyGateway(openclaw, config, agentIds) : undefined,
+    gateway: policiesOf(config).length > 0 ? await surveyGateway(config, agentIds) : undefined,
     prospective: isRouted ? undefined : await surveyRoute(subject, subscription, HARNESS_ID),
     notes: [
       ...subject.notes,
-      ...lostPolicyNotes(config, stateDirOf(openclaw)()),
-      ...openClawNotes(openclaw),
+      ...lostPolicyNotes(config, resolveStateDir()),
+      ...openClawNotes(),
       ...(isRouted ? settingsNotes(getRuntimeConfigSourceSnapshot() ?? config) : []),
     ],
   };
 }
 
 /** OpenClaw's effective runtime already follows a hand-over, which would hide its reason. */
-function runtimeOf({ openclaw, config }: Subject, model: AgentModel): string {
-  const { policy } = runtimePolicyOf(openclaw)({ config, ...model });
+function runtimeOf(config: Config, model: AgentModel): string {
+  const { policy } = runtimePolicyOf({ config, ...model });
   return policy?.id === HARNESS_ID ? HARNESS_ID : runtimeFor({ cfg: config, ...model });
 }
 
@@ -102,13 +104,13 @@ async function surveyRoute(subject: Subject, model: AgentModel, runtime: string)
 }
 
 async function resolve(subject: Subject, model: AgentModel): Promise<Resolution> {
-  const { openclaw, config, unresolved, notes } = subject;
+  const { config, unresolved, notes } = subject;
   assertAvailable(BASICS, TURN);
   const missing = findUnresolved(unresolved, "models.providers", model.provider);
   // An unset variable has a finding of its own.
   if (missing) return missing.variable ? "skipped" : { failed: missing.reason };
 
-  const route = await resolveTurn(openclaw, config, model);
+  const route = await resolveTurn(config, model);
   const foreseen = forecast(subject, model, route);
   if (foreseen.outcome === "refused") return { declined: foreseen.reason };
   notes.push(...routeNotes(`${model.agentId}: ${nameOf(model)}`, foreseen));
@@ -118,7 +120,6 @@ async function resolve(subject: Subject, model: AgentModel): Promise<Resolution>
 }
 
 function forecast({ config, shim }: Subject, model: AgentModel, { authProfileId }: Route): Forecast {
-  const { resolveOwningPluginIdsForProvider } = loadProviderCatalog();
   const providerOwned = Boolean(resolveOwningPluginIdsForProvider({ provider: model.provider, config })?.length);
   return forecastRoute(config, model, {
     providerOwned,

@@ -1,7 +1,7 @@
 // Gathers what agents have spent and what their accounts have left, for `openclaw copilot usage` and `/copilot`.
 import { SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import { errorText } from "../common/log.ts";
-import type { Config, PluginRuntime } from "../common/types.ts";
+import type { Config } from "../common/types.ts";
 import { listAgentModels } from "../routes/agent-models.ts";
 import { runsHere } from "../routes/catalog.ts";
 import { resolveSubscription } from "../routes/route.ts";
@@ -27,7 +27,6 @@ export interface Usage {
 }
 
 export interface UsageSource {
-  openclaw: PluginRuntime;
   shim: Shim;
   config: Config;
   /** The profile to ask about its quota, if not the agent's usual one. */
@@ -37,13 +36,12 @@ export interface UsageSource {
 const dateOf = (time: number) => new Date(time).toISOString().slice(0, 10);
 
 /** GitHub is not asked about an agent that only uses keys of its own. */
-function usesSubscription({ openclaw, config }: UsageSource, agentId: string, days: Day[]): boolean {
+function usesSubscription(config: Config, agentId: string, days: Day[]): boolean {
   const isOurs = ({ provider, modelId }: { provider: string; modelId: string }) =>
     provider === SUBSCRIPTION_PROVIDER && runsHere(config, { agentId, provider, modelId });
   const used = days.flatMap(({ models }) => Object.keys(models));
   return (
-    used.some((name) => name.startsWith(`${SUBSCRIPTION_PROVIDER}/`)) ||
-    listAgentModels(openclaw, config, agentId).some(isOurs)
+    used.some((name) => name.startsWith(`${SUBSCRIPTION_PROVIDER}/`)) || listAgentModels(config, agentId).some(isOurs)
   );
 }
 
@@ -51,7 +49,7 @@ async function readAgent(source: UsageSource, agentId: string, from: string): Pr
   const { shim, config, authProfileId } = source;
   const stored = await shim.call("usage/read", { agentId, agentDir: resolveAgentDir(config, agentId) });
   const usage = { agentId, ...stored, days: stored.days.filter(({ date }) => date >= from) };
-  if (!usesSubscription(source, agentId, usage.days)) return usage;
+  if (!usesSubscription(config, agentId, usage.days)) return usage;
   try {
     return { ...usage, ...(await shim.call("quota/read", await resolveSubscription(config, agentId, authProfileId))) };
   } catch (error) {

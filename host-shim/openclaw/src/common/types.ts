@@ -1,10 +1,7 @@
 // Short names for OpenClaw's types.
 import type { AgentHarnessV2 } from "openclaw/plugin-sdk/agent-harness";
 import type { AgentHarnessAttemptParamsV2 } from "openclaw/plugin-sdk/agent-harness-runtime";
-import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
 
-/** The functions that OpenClaw hands to a plugin, as `api.runtime`. */
-export type PluginRuntime = OpenClawPluginApi["runtime"];
 export type Attempt = AgentHarnessAttemptParamsV2;
 /** An attempt without `hostCapabilities`, as OpenClaw passes it when it asks for a final answer without tools. */
 export type BaseAttempt = Omit<Attempt, "hostCapabilities">;

@@ -62,7 +62,7 @@ export function policeDispatch(api: OpenClawPluginApi, gate: Gate): void {
       parentSessionKey: ctx.ParentSessionKey,
       directUserIds: [ctx.OriginatingTo, ctx.From, ctx.SenderId],
     };
-    const route = await predictRoute(api.runtime, cfg, { agentId, sessionKey }, place);
+    const route = await predictRoute(cfg, { agentId, sessionKey }, place);
     if (dispatchKind === "acp") Object.assign(route, ACP_MODEL, { runtime: "acp" });
     if (route.runtime === HARNESS_ID) return undefined;
     const hooks = route.runtime === BUILT_IN_RUNTIME;
@@ -75,7 +75,7 @@ export function policeDispatch(api: OpenClawPluginApi, gate: Gate): void {
     const facts = policyFacts({ ...sender, trigger: "user", messageChannel: channel, chatType: chatTypeOf(event) });
     const chat = { ...route, sessionKey };
     const turn = gate.admit(route, chat, { runId, prompt, facts, hooks });
-    if (hooks && !turn.refusal) trace.sideQuestion = followSideQuestion(turn, transcriptOf(api.runtime, chat), prompt);
+    if (hooks && !turn.refusal) trace.sideQuestion = followSideQuestion(turn, transcriptOf(chat), prompt);
     else turn.end();
     return turn.refusal;
   }

@@ -8,7 +8,7 @@ import { BUILT_IN_RUNTIME, HARNESS_ID } from "../common/ids.ts";
 import { bestEffort, log } from "../common/log.ts";
 import { metaOf, type Meta } from "../common/messages.ts";
 import { enforcesPolicies, policiesOf } from "../common/plugin-config.ts";
-import type { Message, PluginRuntime } from "../common/types.ts";
+import type { Message } from "../common/types.ts";
 import { textOf } from "../reply/message.ts";
 import type { AgentModel } from "../routes/forecast.ts";
 import {
@@ -18,7 +18,7 @@ import {
   resolveAgentIdFromSessionKey,
 } from "../sdk/exports.ts";
 import { AgentHarnessPreflightError } from "../sdk/host.ts";
-import { sessionsOf } from "../sdk/runtime.ts";
+import { readEntry } from "../sdk/runtime.ts";
 import { currentConfig } from "../sdk/successors.ts";
 import type { Shim } from "../shim/shim.ts";
 import { policyFacts } from "../turn/policy-facts.ts";
@@ -50,11 +50,9 @@ export const hasPolicies = (): boolean => policiesOf(currentConfig()).length > 0
 
 export class Gate {
   readonly #shim: Shim;
-  readonly #openclaw: PluginRuntime;
 
-  constructor(shim: Shim, openclaw: PluginRuntime) {
+  constructor(shim: Shim) {
     this.#shim = shim;
-    this.#openclaw = openclaw;
   }
 
   admit(
@@ -156,7 +154,7 @@ export class Gate {
     currentTrace().compaction = new BuiltInAttempt(admit);
     const config = currentConfig();
     const agentId = resolveAgentId({ config, sessionKey: chat.sessionKey });
-    known.route = await predictRoute(this.#openclaw, config, { agentId, ...chat });
+    known.route = await predictRoute(config, { agentId, ...chat });
   }
 
   /** OpenClaw does not tell a plugin what a compaction used. */
@@ -199,7 +197,7 @@ export class Gate {
   #readAhead(run: Run) {
     const { agentId, sessionKey } = run;
     void bestEffort("reading a chat's entry", async () => {
-      run.stored = (await sessionsOf(this.#openclaw).read({ agentId, sessionKey })) ?? {};
+      run.stored = (await readEntry({ agentId, sessionKey })) ?? {};
     });
     void bestEffort("listing an agent's tools", async () => (run.tools = await toolNames(currentConfig(), agentId)));
   }
@@ -228,8 +226,7 @@ export class Gate {
   }
 
   #withdraw(run: Run) {
-    for (const prompt of new Set(run.refusedPrompts.splice(0)))
-      void withdrawPrompt(transcriptOf(this.#openclaw, run), prompt);
+    for (const prompt of new Set(run.refusedPrompts.splice(0))) void withdrawPrompt(transcriptOf(run), prompt);
   }
 
   /** `started` is for the sender who began the turn. One who joins it may have come by another channel. */

@@ -54,7 +54,7 @@ export function policeOtherRuntimes(api: OpenClawPluginApi, shim: Shim): () => v
     transformRequests(api, closeGate(api, lack));
     return () => {};
   }
-  const gate = new Gate(shim, api.runtime);
+  const gate = new Gate(shim);
   policeDispatch(api, gate);
   policeCalls(api);
   transformRequests(api, (text) => gate.transform(text));

@@ -2,13 +2,13 @@
 import { cacheFor } from "../common/cache.ts";
 import { BUILT_IN_RUNTIME } from "../common/ids.ts";
 import { findModelEntries } from "../common/model-choice.ts";
-import type { Config, PluginRuntime, Target } from "../common/types.ts";
+import type { Config, Target } from "../common/types.ts";
 import { resolveModels } from "../routes/agent-models.ts";
 import { knownModel } from "../routes/call-settings.ts";
 import type { AgentModel } from "../routes/forecast.ts";
 import { resolveAgentDir, resolveChannelModelOverride, resolveEffectiveAgentRuntime } from "../sdk/exports.ts";
 import { assertAvailable, MODEL_NAMES } from "../sdk/missing.ts";
-import { defaultModelOf, sessionsOf } from "../sdk/runtime.ts";
+import { defaultModelOf, readEntry, storePathOf } from "../sdk/runtime.ts";
 import { singleton } from "../sdk/singleton.ts";
 import { createOpenClawCodingTools, currentConfig, resolveStoredModel } from "../sdk/successors.ts";
 import type { BeginParams } from "../shim/protocol.ts";
@@ -55,30 +55,30 @@ export function runtimeFor(choice: Parameters<typeof resolveEffectiveAgentRuntim
 
 /** The model and the runtime that a chat's next message would get: its own choice, its channel's, or the agent's. */
 export async function predictRoute(
-  openclaw: PluginRuntime,
   cfg: Config,
   { agentId, sessionKey }: { agentId: string; sessionKey: string },
   chat: ChannelChat = {},
 ): Promise<AgentModel & { runtime: string; sessionId: string }> {
-  const readEntry = (key: string) => sessionsOf(openclaw).read({ agentId, sessionKey: key });
-  const sessionEntry = await readEntry(sessionKey);
-  const usual = defaultModelOf(openclaw)({ cfg, agentId });
+  const entryOf = (key: string) => readEntry({ agentId, sessionKey: key });
+  const sessionEntry = await entryOf(sessionKey);
+  const usual = defaultModelOf({ cfg, agentId });
   const defaultProvider = usual.provider;
   const parentSessionKey = chat.parentSessionKey ?? sessionEntry?.parentSessionKey;
-  const stored = await resolveStoredModel({ sessionEntry, sessionKey, parentSessionKey, defaultProvider }, readEntry);
+  const stored = await resolveStoredModel({ sessionEntry, sessionKey, parentSessionKey, defaultProvider }, entryOf);
   const raw = resolveChannelModelOverride({ cfg, groupId: sessionEntry?.groupId, ...chat })?.model;
   if (raw) assertAvailable(MODEL_NAMES);
-  const [ofChannel] = raw ? resolveModels(openclaw, cfg, agentId, [raw]) : [];
+  const [ofChannel] = raw ? resolveModels(cfg, agentId, [raw]) : [];
   const provider = (stored ?? ofChannel)?.provider ?? defaultProvider;
   const modelId = stored?.model ?? ofChannel?.modelId ?? usual.model;
   const runtime = runtimeFor({ cfg, agentId, sessionKey, sessionEntry, provider, modelId });
   return { agentId, provider, modelId, runtime, sessionId: sessionEntry?.sessionId ?? sessionKey };
 }
 
-export function transcriptOf(
-  openclaw: PluginRuntime,
-  { agentId, sessionId, sessionKey }: Record<"agentId" | "sessionId" | "sessionKey", string>,
-): Target {
-  const storePath = sessionsOf(openclaw).storePath(currentConfig().session?.store, { agentId });
+export function transcriptOf({
+  agentId,
+  sessionId,
+  sessionKey,
+}: Record<"agentId" | "sessionId" | "sessionKey", string>): Target {
+  const storePath = storePathOf(currentConfig().session?.store, { agentId });
   return { agentId, sessionId, sessionKey, storePath };
 }

@@ -5,11 +5,11 @@ import type { Attempt, Config, Tool } from "../common/types.ts";
 import {
   assignMcpCatalogSafeServerNames,
   loadFetchGuard,
-  loadSessionStore,
   materializeRequesterScopedMcpToolsForHarnessRun,
   parseAgentSessionKey,
+  resolveStorePath,
 } from "../sdk/exports.ts";
-import { loadSessionReader } from "../sdk/successors.ts";
+import { getSessionEntry } from "../sdk/successors.ts";
 import { createMcpAccess, type Inheritance } from "./access.ts";
 import { readProfileToken, withBearer } from "./auth-profile.ts";
 import { createGuardedFetch } from "./guarded-fetch.ts";
@@ -43,8 +43,8 @@ interface McpRequest {
 async function readInheritance(config?: Config, sessionKey?: string): Promise<Inheritance | undefined> {
   if (!sessionKey || !SPAWNABLE.test(sessionKey)) return undefined;
   const agentId = parseAgentSessionKey(sessionKey)?.agentId;
-  const storePath = loadSessionStore().resolveStorePath(config?.session?.store, { agentId });
-  return loadSessionReader()({ agentId, sessionKey, storePath });
+  const storePath = resolveStorePath(config?.session?.store, { agentId });
+  return getSessionEntry({ agentId, sessionKey, storePath });
 }
 
 export async function loadClient({

@@ -1,8 +1,8 @@
 // Describes a chat's background work: running commands, sub-agents and media generation.
-import type { TaskReader } from "../sdk/runtime.ts";
+import type { BindTasks } from "../sdk/runtime.ts";
 import { clip, lines } from "./text.ts";
 
-type Task = Awaited<ReturnType<ReturnType<TaskReader["bindSession"]>["list"]>>[number];
+type Task = Awaited<ReturnType<ReturnType<BindTasks>["list"]>>[number];
 
 const MAX_TASKS_OF_A_KIND = 16;
 const MAX_TITLE_CHARS = 120;

@@ -1,26 +1,11 @@
 // Reads what changes between turns from the running OpenClaw.
 import type { AttemptContext } from "../common/attempt.ts";
 import { bestEffort } from "../common/log.ts";
-import type { Attempt, BaseAttempt, PluginRuntime, Tool } from "../common/types.ts";
-import { speechHintOf, taskListOf } from "../sdk/runtime.ts";
+import type { Attempt, Tool } from "../common/types.ts";
+import { tasksOf } from "../sdk/runtime.ts";
 import { describeWatchedSessions } from "../sdk/successors.ts";
 import { describeBackgroundWork } from "./background-work.ts";
 import { paragraphs } from "./text.ts";
-
-let runtime: (() => PluginRuntime) | undefined;
-
-/** Takes a function, because OpenClaw loads a plugin's runtime on first use. */
-export function setRuntime(given: () => PluginRuntime): void {
-  runtime = given;
-}
-
-export async function readSpeechHint(
-  { config, sourceReplyDeliveryMode }: BaseAttempt,
-  agentId: string,
-): Promise<string | undefined> {
-  if (!config || !runtime) return undefined;
-  return speechHintOf(runtime())(config, agentId, { messageToolOnly: sourceReplyDeliveryMode === "message_tool_only" });
-}
 
 /** The section of the system prompt on the group chats that this chat watches. */
 export async function readWatchedSessions(
@@ -44,8 +29,8 @@ export async function readCurrentActivity(
 ): Promise<string> {
   const { sessionKey, hostCapabilities } = attempt;
   const work = await bestEffort("listing the chat's background work", async () => {
-    if (!sessionKey || !runtime) return undefined;
-    const tasks = (await taskListOf(runtime())({ sessionKey, agentId })?.list()) ?? [];
+    if (!sessionKey) return undefined;
+    const tasks = (await tasksOf({ sessionKey, agentId })?.list()) ?? [];
     // This very turn may be the one that brings a task's report.
     const reported = new Set(attempt.internalEvents?.map((event) => event.childSessionKey));
     const others = tasks.filter(({ childSessionKey }) => !childSessionKey || !reported.has(childSessionKey));

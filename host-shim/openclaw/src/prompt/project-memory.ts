@@ -1,7 +1,11 @@
 // Recalls what the agent has noted about the repository that it works in, however far down MEMORY.md that is.
 import { bestEffort } from "../common/log.ts";
 import type { BaseAttempt } from "../common/types.ts";
-import { loadCuratedMemory, loadMemorySearch } from "../sdk/exports.ts";
+import {
+  getActiveMemorySearchManager,
+  isAutomaticMemoryEntryEligible,
+  stripMemoryAnnotationCarriers,
+} from "../sdk/exports.ts";
 import { clip, oneLine } from "./text.ts";
 
 // These are the built-in runtime's limits.
@@ -15,8 +19,7 @@ export async function recallProjectNotes(attempt: BaseAttempt, agentId: string):
   const notes: string[] = [];
   if (activeProjectKeys.length === 0) return notes;
   await bestEffort("recalling a project's memories", async () => {
-    const { isAutomaticMemoryEntryEligible, stripMemoryAnnotationCarriers } = loadCuratedMemory();
-    const { manager } = await loadMemorySearch().getActiveMemorySearchManager({ cfg: attempt.config ?? {}, agentId });
+    const { manager } = await getActiveMemorySearchManager({ cfg: attempt.config ?? {}, agentId });
     const found = (await manager?.listCuratedProjectCandidates?.({ activeProjectKeys, limit: MAX_CANDIDATES })) ?? [];
     let room = MAX_CHARS;
     for (const entry of found.toSorted((first, second) => (second.importance ?? 0) - (first.importance ?? 0))) {

@@ -16,10 +16,10 @@ import {
   listRegisteredPluginAgentPromptGuidance,
   type OfferedTools,
 } from "../sdk/exports.ts";
+import { speechHintOf } from "../sdk/runtime.ts";
 import { describeChannel } from "./channel.ts";
 import * as conduct from "./conduct.ts";
 import { isFound } from "./found-skills.ts";
-import { readSpeechHint } from "./host-state.ts";
 import type { PromptInputs } from "./inputs.ts";
 import { recallProjectNotes } from "./project-memory.ts";
 import { messaging, replies } from "./replies.ts";
@@ -113,9 +113,11 @@ async function readHints(attempt: BaseAttempt, { agentId }: AttemptContext, mini
   const ownSurface = isSubagentSessionKey(attempt.sessionKey) ? "subagent" : "openclaw_main";
   const surface = isAcpSessionKey(attempt.sessionKey) ? "acp_backend" : ownSurface;
   const readCommands = () => listRegisteredPluginAgentPromptGuidance({ surface })?.join("\n");
+  const messageToolOnly = attempt.sourceReplyDeliveryMode === "message_tool_only";
+  const readSpeech = () => attempt.config && speechHintOf(attempt.config, agentId, { messageToolOnly });
   return {
     commands: await bestEffort("reading the guidance of plugins' commands", readCommands),
-    speech: !minimal && (await bestEffort("reading the guidance on speech", () => readSpeechHint(attempt, agentId))),
+    speech: !minimal && (await bestEffort("reading the guidance on speech", readSpeech)),
   };
 }
 

@@ -5,11 +5,12 @@ import { bestEffort, log } from "../common/log.ts";
 import type { BaseAttempt } from "../common/types.ts";
 import {
   buildBootstrapContextForFiles,
+  extractProjectKeysFromCuratedEntry,
   isAcpSessionKey,
   isSubagentSessionKey,
-  loadCuratedMemory,
   resolveAgentConfig,
   resolveBootstrapFilesForRun,
+  splitCuratedMarkdownEntries,
 } from "../sdk/exports.ts";
 import { oneLine, paragraphs, section } from "./text.ts";
 
@@ -79,7 +80,6 @@ function setupState(attempt: BaseAttempt, context: AttemptContext, files: Source
 async function withoutOtherProjects({ name, text }: WorkspaceFile, active: readonly string[]): Promise<string> {
   if (!["MEMORY.md", "USER.md"].includes(name) || !/<!--\s*project\s*:/i.test(text)) return text;
   const kept = await bestEffort(`leaving other projects out of ${name}`, () => {
-    const { splitCuratedMarkdownEntries, extractProjectKeysFromCuratedEntry } = loadCuratedMemory();
     const entries = splitCuratedMarkdownEntries(text).map((entry) => entry.text);
     const applies = ({ valid, keys }: { valid: boolean; keys: string[] }) =>
       valid && keys.every((key) => active.includes(key));

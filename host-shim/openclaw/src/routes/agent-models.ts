@@ -1,6 +1,6 @@
 // The models that the config names for an agent, as OpenClaw reads their names.
 import { fallbacksOf, primaryOf } from "../common/model-choice.ts";
-import type { Config, PluginRuntime } from "../common/types.ts";
+import type { Config } from "../common/types.ts";
 import {
   buildModelAliasIndex,
   resolveAgentConfig,
@@ -13,19 +13,10 @@ import type { AgentModel } from "./forecast.ts";
 export const nameOf = ({ provider, modelId }: AgentModel): string => `${provider}/${modelId}`;
 
 export function resolveModels(
-  openclaw: PluginRuntime,
   cfg: Config,
   agentId: string,
   names: (string | undefined)[],
-): AgentModel[] {
-  return resolveModelNames(cfg, agentId, defaultModelOf(openclaw)({ cfg, agentId }).provider, names);
-}
-
-export function resolveModelNames(
-  cfg: Config,
-  agentId: string,
-  defaultProvider: string,
-  names: (string | undefined)[],
+  defaultProvider = defaultModelOf({ cfg, agentId }).provider,
 ): AgentModel[] {
   const aliasIndex = buildModelAliasIndex({ cfg, agentId, defaultProvider });
   return names.flatMap((raw) => {
@@ -34,15 +25,15 @@ export function resolveModelNames(
   });
 }
 
-export function primaryModel(openclaw: PluginRuntime, cfg: Config, agentId: string): AgentModel {
-  const { provider, model: modelId } = defaultModelOf(openclaw)({ cfg, agentId });
+export function primaryModel(cfg: Config, agentId: string): AgentModel {
+  const { provider, model: modelId } = defaultModelOf({ cfg, agentId });
   const authProfileId = profileSuffix(resolveAgentEffectiveModelPrimary(cfg, agentId) ?? "");
   return { agentId, provider, modelId, authProfileId };
 }
 
 /** Every model that the agent's settings name for its turns: each once, sorted by name. */
-export function listAgentModels(openclaw: PluginRuntime, cfg: Config, agentId: string): AgentModel[] {
-  const primary = primaryModel(openclaw, cfg, agentId);
+export function listAgentModels(cfg: Config, agentId: string): AgentModel[] {
+  const primary = primaryModel(cfg, agentId);
   const [own, shared] = [resolveAgentConfig(cfg, agentId), cfg.agents?.defaults];
   const names = [
     ...fallbacksOf(own?.model ?? shared?.model),
@@ -55,7 +46,7 @@ export function listAgentModels(openclaw: PluginRuntime, cfg: Config, agentId: s
     ...(cfg.hooks?.mappings ?? []).flatMap((hook) => ((hook.agentId ?? agentId) === agentId ? hook.model : [])),
     cfg.hooks?.gmail?.model,
   ];
-  const others = resolveModels(openclaw, cfg, agentId, names);
+  const others = resolveModels(cfg, agentId, names);
 
   // The primary comes last, so that it replaces an entry of the same name that lacks its profile.
   const byName = new Map([...others, primary].map((model) => [nameOf(model), model]));

@@ -3,7 +3,7 @@ import { cacheFor } from "../common/cache.ts";
 import { SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import { bestEffort } from "../common/log.ts";
 import type { Attempt, Config } from "../common/types.ts";
-import { buildAgentRuntimePlan, loadSimpleCompletion } from "../sdk/exports.ts";
+import { buildAgentRuntimePlan, prepareSimpleCompletionModelForAgent } from "../sdk/exports.ts";
 import type { Route } from "../shim/protocol.ts";
 import { dryRun } from "./dry-run.ts";
 import type { StreamParams } from "./http-request.ts";
@@ -39,8 +39,7 @@ const resolveModel = (call: Call) =>
     const { config: cfg = {}, agentId, provider, modelId } = call;
     const { cache, key } = cacheOf(call);
     const request = { cfg, agentId, modelRef: `${provider}/${modelId}` };
-    const { prepareSimpleCompletionModelForAgent: prepare } = loadSimpleCompletion();
-    if (!cache.get(key)) cache.set(key, (await prepare(request)).model);
+    if (!cache.get(key)) cache.set(key, (await prepareSimpleCompletionModelForAgent(request)).model);
     return cache.get(key);
   });
 

@@ -5,10 +5,10 @@ import { errorText, log } from "../common/log.ts";
 import type { Attempt } from "../common/types.ts";
 import {
   attachModelProviderRequestTransport,
-  loadProviderHttp,
-  loadProviderStream,
-  loadProviderTransport,
-  loadSimpleCompletion,
+  buildOpenAICompletionsParams,
+  completeWithPreparedSimpleCompletionModel,
+  createOpenAIResponsesContextManagementWrapper,
+  resolveProviderRequestCapabilities,
 } from "../sdk/exports.ts";
 import { readPayload, sampleChat, type ProviderDefaults, type Payload } from "./payload.ts";
 
@@ -39,8 +39,6 @@ function streamOptions(params: Params, thinkLevel = "off") {
 }
 
 async function buildCompletions(model: Model, options: object): Promise<ProviderDefaults> {
-  const { buildOpenAICompletionsParams } = loadProviderTransport();
-  const { resolveProviderRequestCapabilities } = loadProviderHttp();
   const payload = buildOpenAICompletionsParams(model, sampleChat(model), options) as Payload;
   const { usesKnownNativeOpenAIRoute, endpointClass } = resolveProviderRequestCapabilities(model);
   if (!usesKnownNativeOpenAIRoute) delete payload.store;
@@ -57,7 +55,6 @@ async function buildCompletions(model: Model, options: object): Promise<Provider
  * OpenClaw exports no request builder for the other APIs, so this starts a call and aborts it once it has a payload.
  */
 async function captureCall(model: Model, options: object): Promise<ProviderDefaults> {
-  const { completeWithPreparedSimpleCompletionModel } = loadSimpleCompletion();
   const stop = new AbortController();
   let payload: Payload | undefined;
   const { errorMessage } = await completeWithPreparedSimpleCompletionModel({
@@ -78,8 +75,11 @@ async function captureCall(model: Model, options: object): Promise<ProviderDefau
   });
   if (!payload) throw new Error(errorMessage);
   if (model.api === "anthropic-messages") return readPayload(payload);
-  const { createOpenAIResponsesContextManagementWrapper: wrap } = loadProviderStream();
-  await wrap((_model, _context, { onPayload }) => onPayload?.(payload), {})(model, sampleChat(model), {});
+  const stream = createOpenAIResponsesContextManagementWrapper(
+    (_model, _chat, { onPayload }) => onPayload?.(payload),
+    {},
+  );
+  await stream(model, sampleChat(model), {});
   return readPayload(payload);
 }
 

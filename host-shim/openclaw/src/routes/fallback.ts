@@ -6,7 +6,7 @@ import { isProfileInCooldown, resolveAgentConfig, resolveAuthProfileOrder } from
 import { ensureAuthProfileStore } from "../sdk/successors.ts";
 import type { Route } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
-import { resolveModelNames } from "./agent-models.ts";
+import { resolveModels } from "./agent-models.ts";
 import { runsHere } from "./catalog.ts";
 import { hasOwnCredential, rewritesText } from "./claims.ts";
 import { hasCredential } from "./route.ts";
@@ -25,7 +25,7 @@ async function hasOtherModel(attempt: Attempt, { agentId, agentDir }: Route, shi
   const { config = {}, provider, modelId, isFinalFallbackAttempt } = attempt;
   if (isFinalFallbackAttempt !== false) return false;
   const names = fallbacksOf(resolveAgentConfig(config, agentId)?.model ?? config.agents?.defaults?.model);
-  const chain = resolveModelNames(config, agentId, provider, names);
+  const chain = resolveModels(config, agentId, names, provider);
   const later = chain.slice(chain.findIndex((model) => model.provider === provider && model.modelId === modelId) + 1);
   // A job or a sub-agent may have a list of its own, which OpenClaw does not pass on.
   if (later.length === 0) return true;

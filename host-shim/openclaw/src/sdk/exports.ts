@@ -11,6 +11,7 @@ import {
   optional,
   required,
   TURN,
+  whenCalled,
   type Need,
 } from "./missing.ts";
 
@@ -75,13 +76,13 @@ const take = <Subpath extends keyof Subpaths>(subpath: Subpath, need: Need) =>
 const takeOptional = <Subpath extends keyof Subpaths>(subpath: Subpath, need: Need) =>
   take(subpath, need) as Optional<Subpaths[Subpath]>;
 
-/** For what few turns need, or only a command. */
-function takeLater<Subpath extends keyof Subpaths, Name extends keyof Subpaths[Subpath] & string>(
-  subpath: Subpath,
-  need: Need,
-  ...names: Name[]
-): () => Pick<Subpaths[Subpath], Name> {
-  return onFirstUse(() => Object.fromEntries(names.map((name) => [name, findExport(subpath, need, name)])) as never);
+/** For functions that few turns need, or only a command. Their subpath is loaded by the first call. */
+function takeLater<Subpath extends keyof Subpaths>(subpath: Subpath, need: Need) {
+  function get(_: object, name: string) {
+    let found: unknown;
+    return whenCalled(() => (found ??= findExport(subpath, need, name)));
+  }
+  return new Proxy({}, { get }) as Subpaths[Subpath];
 }
 
 // No turn starts without these.
@@ -234,77 +235,56 @@ export const {
   materializeRequesterScopedMcpToolsForHarnessRun,
 } = take("agent-harness-runtime", MCP);
 export const { resolveWebSearchToolPolicy } = take("agent-harness", MCP);
-export const loadFetchGuard = takeLater(
-  "ssrf-runtime",
-  MCP,
-  "fetchWithSsrFGuard",
-  "ssrfPolicyFromHttpBaseUrlAllowedOrigin",
-);
-export const loadSchemaNormalizer = takeLater("provider-transport-runtime", MCP, "buildOpenAICompletionsParams");
-export const loadAuthProfiles = takeLater(
+// A server can outlive this copy of the plugin, so the guard is loaded before the server starts.
+export const loadFetchGuard = onFirstUse(() => {
+  const { fetchWithSsrFGuard, ssrfPolicyFromHttpBaseUrlAllowedOrigin } = take("ssrf-runtime", MCP);
+  return { fetchWithSsrFGuard, ssrfPolicyFromHttpBaseUrlAllowedOrigin };
+});
+export const { buildOpenAICompletionsParams: buildRequestForSchema } = takeLater("provider-transport-runtime", MCP);
+export const { loadAuthProfileStoreForSecretsRuntime, resolveApiKeyForProfile } = takeLater(
   "agent-runtime",
   required("Signing in to an MCP server with an auth profile"),
-  "loadAuthProfileStoreForSecretsRuntime",
-  "resolveApiKeyForProfile",
 );
-export const loadSessionStore = takeLater("session-store-runtime", MCP, "resolveStorePath");
+export const { resolveStorePath } = takeLater("session-store-runtime", MCP);
 
 const PROVIDER_DEFAULTS = required("Applying OpenClaw's defaults for a provider");
-export const loadProviderHttp = takeLater("provider-http", PROVIDER_DEFAULTS, "resolveProviderRequestCapabilities");
-export const loadProviderStream = takeLater(
-  "provider-stream",
-  PROVIDER_DEFAULTS,
-  "createOpenAIResponsesContextManagementWrapper",
-);
-export const loadProviderTransport = takeLater(
-  "provider-transport-runtime",
-  PROVIDER_DEFAULTS,
-  "buildOpenAICompletionsParams",
-);
-export const loadSimpleCompletion = takeLater(
+export const { resolveProviderRequestCapabilities } = takeLater("provider-http", PROVIDER_DEFAULTS);
+export const { createOpenAIResponsesContextManagementWrapper } = takeLater("provider-stream", PROVIDER_DEFAULTS);
+export const { buildOpenAICompletionsParams } = takeLater("provider-transport-runtime", PROVIDER_DEFAULTS);
+export const { completeWithPreparedSimpleCompletionModel, prepareSimpleCompletionModelForAgent } = takeLater(
   "simple-completion-runtime",
   PROVIDER_DEFAULTS,
-  "completeWithPreparedSimpleCompletionModel",
-  "prepareSimpleCompletionModelForAgent",
 );
 export const { attachModelProviderRequestTransport } = take("agent-harness-runtime", PROVIDER_DEFAULTS);
 
-export const loadMemoryHost = takeLater("memory-host-core", MEMORY_FLUSH, "getMemoryCapabilityRegistration");
+export const { getMemoryCapabilityRegistration } = takeLater("memory-host-core", MEMORY_FLUSH);
 export const { resolveSandboxContext } = take("agent-harness-runtime", MEMORY_FLUSH);
-export const loadCuratedMemory = takeLater(
-  "memory-core-host-engine-storage",
-  required("Keeping projects' memories apart"),
-  "extractProjectKeysFromCuratedEntry",
-  "isAutomaticMemoryEntryEligible",
-  "splitCuratedMarkdownEntries",
-  "stripMemoryAnnotationCarriers",
-);
-export const loadMemorySearch = takeLater(
+export const {
+  extractProjectKeysFromCuratedEntry,
+  isAutomaticMemoryEntryEligible,
+  splitCuratedMarkdownEntries,
+  stripMemoryAnnotationCarriers,
+} = takeLater("memory-core-host-engine-storage", required("Keeping projects' memories apart"));
+export const { getActiveMemorySearchManager } = takeLater(
   "memory-host-search",
   required("Recalling a project's memories"),
-  "getActiveMemorySearchManager",
 );
-export const loadSandbox = takeLater("sandbox", required("Giving skills their keys"), "sanitizeEnvVars");
+export const { sanitizeEnvVars } = takeLater("sandbox", required("Giving skills their keys"));
 
 const COMMAND_CONFIG = required("Reading the config for doctor and usage");
-export const loadHealth = takeLater("health", COMMAND_CONFIG, "readConfigFileSnapshot");
-export const loadSecretResolver = takeLater("runtime", COMMAND_CONFIG, "resolveCommandSecretRefsViaGateway");
-export const loadProviderCatalog = takeLater(
-  "provider-catalog-runtime",
-  required("Doctor's check of routes"),
-  "resolveOwningPluginIdsForProvider",
-);
-export const loadGatewayClient = takeLater(
+export const { readConfigFileSnapshot } = takeLater("health", COMMAND_CONFIG);
+export const { resolveCommandSecretRefsViaGateway } = takeLater("runtime", COMMAND_CONFIG);
+export const DOCTOR = required("Doctor's check of routes");
+export const { resolveOwningPluginIdsForProvider } = takeLater("provider-catalog-runtime", DOCTOR);
+export const { callGatewayFromCli } = takeLater(
   "gateway-runtime",
   required("Asking the gateway from the command line"),
-  "callGatewayFromCli",
 );
 
 // Callers go on without these.
-export const loadGatewayOptions = takeLater(
+export const { addGatewayClientOptions } = takeLater(
   "gateway-runtime",
   optional("Choosing a gateway on the command line"),
-  "addGatewayClientOptions",
 );
 const GUIDANCE = optional("Part of OpenClaw's guidance to the model");
 export const {
@@ -322,7 +302,7 @@ export const { resolveGatewayPublicOrigin } = takeOptional("config-contracts", G
 export const { buildControlUiSessionPath } = takeOptional("session-discussion", GUIDANCE);
 const SKILLS = optional("Listing skills where OpenClaw has not");
 export const { formatSkillsForPrompt } = takeOptional("agent-sessions", SKILLS);
-export const loadSkillCommands = takeLater("skill-commands-runtime", SKILLS, "listSkillCommandsForWorkspace");
+export const { listSkillCommandsForWorkspace } = takeLater("skill-commands-runtime", SKILLS);
 export const { acknowledgeInternalToolResult, consumeTrustedToolNoStartError, normalizeAcceptedSessionSpawnResult } =
   takeOptional("agent-harness-tool-runtime", optional("Reporting sub-agents and unstarted tools to OpenClaw"));
 export const { resolveGlobalDedupeCache } = takeOptional("core", optional("Giving each warning only once"));

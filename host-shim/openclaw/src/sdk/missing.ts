@@ -1,5 +1,4 @@
 // Stands in for what the running OpenClaw does not have, so that only the feature which needs it fails, and says why.
-import type { PluginRuntime } from "openclaw/plugin-sdk/core";
 import { AgentHarnessPreflightError, HOST_VERSION, loadSubpath, log, TESTED_VERSION } from "./host.ts";
 
 export interface Need {
@@ -29,7 +28,7 @@ export class MissingExportError extends AgentHarnessPreflightError {
 
 /** By the sentence that says so. */
 const missing = new Map<string, Need>();
-const deferred: ((runtime: PluginRuntime) => unknown)[] = [];
+const deferred: (() => unknown)[] = [];
 
 /** `lack` completes a sentence about OpenClaw, such as "has no api.on". */
 export function standIn<Value>(need: Need, lack: string, cause?: unknown): Value {
@@ -54,9 +53,15 @@ export function findExport<Value>(subpath: string, need: Need, ...names: string[
 }
 
 /** Marks a look-up that waits for its first use, so that doctor can make it too. */
-export function onFirstUse<Find extends (runtime: PluginRuntime) => unknown>(find: Find): Find {
+export function onFirstUse<Value>(find: () => Value): () => Value {
   deferred.push(find);
   return find;
+}
+
+/** A function that is not looked up until it is called. */
+export function whenCalled<Call>(find: () => Call): Call {
+  const load = onFirstUse(find as () => (...args: unknown[]) => unknown);
+  return ((...args: unknown[]) => load()(...args)) as Call;
 }
 
 /** The error for the first of these needs that is known to be unmet. */
@@ -71,7 +76,7 @@ export function assertAvailable(...needs: Need[]): void {
 }
 
 /** Looks for everything that the adapter may use, and gives a sentence for each thing that is missing. */
-export function listMissing(runtime: PluginRuntime): { message: string; need: Need }[] {
-  for (const find of deferred) find(runtime);
+export function listMissing(): { message: string; need: Need }[] {
+  for (const find of deferred) find();
   return [...missing].map(([message, need]) => ({ message, need }));
 }

@@ -4,7 +4,7 @@ import type { AgentHarnessAttemptParamsV2 as Attempt } from "openclaw/plugin-sdk
 import type { BranchEntry } from "openclaw/plugin-sdk/agent-sessions";
 import { MCP, PROFILES, SessionManager, type Subpaths } from "./exports.ts";
 import { loadSubpath } from "./host.ts";
-import { BASICS, findExport, GATE, onFirstUse, optional, required, standIn, TURN, type Need } from "./missing.ts";
+import { BASICS, findExport, GATE, optional, required, standIn, TURN, whenCalled, type Need } from "./missing.ts";
 
 type Awaiting<Older> = Older extends (...args: infer Args) => infer Result
   ? (...args: Args) => Promise<Awaited<Result>>
@@ -45,9 +45,9 @@ export const createToolCatalog = awaited(
   optional("Tool search"),
   "createAgentHarnessToolSurfaceRuntime",
 );
-export const loadSessionReader = onFirstUse(() => awaited("session-store-runtime", MCP, "getSessionEntry"));
+export const getSessionEntry = whenCalled(() => awaited("session-store-runtime", MCP, "getSessionEntry"));
 
-export const loadSessionLister = onFirstUse(() =>
+export const listSessionEntries = whenCalled(() =>
   awaited("session-store-runtime", required("Erasing the threads of deleted chats"), "listSessionEntries"),
 );
 
@@ -93,7 +93,7 @@ export async function createHostTools(
 type ExplainApproval = (typeof import("openclaw/plugin-sdk/infra-runtime"))["buildExecApprovalUnavailableReplyPayload"];
 
 /** OpenClaw has removed `infra-runtime`, and names the other subpath as the home of such functions. */
-export const loadApprovalExplainer = onFirstUse((): ExplainApproval => {
+export const explainMissingApproval = whenCalled((): ExplainApproval => {
   const name = "buildExecApprovalUnavailableReplyPayload";
   const moved = loadSubpath<Record<string, ExplainApproval>>("approval-reply-runtime").module?.[name];
   return moved ?? findExport("infra-runtime", required("Explaining an approval that nobody can give"), name);

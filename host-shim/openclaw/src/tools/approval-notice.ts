@@ -2,10 +2,10 @@
 import { bestEffort } from "../common/log.ts";
 import type { Attempt } from "../common/types.ts";
 import { buildTypedExecApprovalPendingReplyPayload } from "../sdk/exports.ts";
-import { loadApprovalExplainer } from "../sdk/successors.ts";
+import { explainMissingApproval } from "../sdk/successors.ts";
 
 type Pending = Parameters<typeof buildTypedExecApprovalPendingReplyPayload>[0];
-type Unavailable = Parameters<ReturnType<typeof loadApprovalExplainer>>[0];
+type Unavailable = Parameters<typeof explainMissingApproval>[0];
 
 /**
  * `details` are those of a tool's result. Returns true if the user was asked for an approval. That request is the
@@ -20,8 +20,7 @@ export async function sendApprovalNotice(
   const asked = await bestEffort("telling the user of an approval", async () => {
     const isPending = status === "approval-pending" && approvalId && approvalSlug && command && host;
     if (isPending) await onToolResult(buildTypedExecApprovalPendingReplyPayload(details as Pending));
-    if (status === "approval-unavailable" && reason)
-      await onToolResult(loadApprovalExplainer()(details as Unavailable));
+    if (status === "approval-unavailable" && reason) await onToolResult(explainMissingApproval(details as Unavailable));
     return isPending;
   });
   return Boolean(asked);

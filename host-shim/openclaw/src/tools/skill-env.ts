@@ -7,7 +7,7 @@ import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
 import { log, warnOnce } from "../common/log.ts";
 import type { Attempt } from "../common/types.ts";
 import { isReservedVariable } from "../common/unsafe-env.ts";
-import { getRuntimeConfigSnapshot, loadSandbox } from "../sdk/exports.ts";
+import { getRuntimeConfigSnapshot, sanitizeEnvVars } from "../sdk/exports.ts";
 import { singleton } from "../sdk/singleton.ts";
 
 type Env = Record<string, string>;
@@ -32,7 +32,7 @@ function envOfSkill({ name, skillKey = name, primaryEnv, requiredEnv = [] }: Ski
   if (Object.keys(wanted).length === 0) return {};
 
   // A name that looks like a credential's is allowed only if the skill declares that it needs it.
-  const { blocked } = loadSandbox().sanitizeEnvVars(wanted);
+  const { blocked } = sanitizeEnvVars(wanted);
   const declared = [primaryEnv, ...requiredEnv];
   const undeclared = blocked.filter((variable) => !declared.includes(variable) || wanted[variable]?.includes("\0"));
   const refused = Object.keys(wanted).filter(

@@ -4,7 +4,7 @@ import { AUTO_MODEL, HARNESS_ID, SUBSCRIPTION_PROVIDER } from "../common/ids.ts"
 import { bestEffort } from "../common/log.ts";
 import type { Attempt } from "../common/types.ts";
 import { oneLine } from "../prompt/text.ts";
-import type { SessionEntry, Sessions } from "../sdk/runtime.ts";
+import { patchEntry, readEntry, type SessionEntry } from "../sdk/runtime.ts";
 import type { TurnResult } from "./outcome.ts";
 
 export function readChosenModel(entry: SessionEntry): string | undefined {
@@ -12,7 +12,6 @@ export function readChosenModel(entry: SessionEntry): string | undefined {
 }
 
 export async function recordChosenModel(
-  sessions: () => Sessions,
   { provider, modelId, sessionKey, trigger }: Attempt,
   agentId: string,
   { model, tokenLimit }: TurnResult,
@@ -22,15 +21,10 @@ export async function recordChosenModel(
   const isAuto = provider === SUBSCRIPTION_PROVIDER && modelId === AUTO_MODEL;
   const line = isAuto ? `Copilot's auto chose ${oneLine(model)}${window}` : undefined;
   await bestEffort("recording the model that auto chose", async () => {
-    if (readChosenModel(await sessions().read({ agentId, sessionKey })) === line) return;
-    await sessions().patch({
-      agentId,
-      sessionKey,
-      preserveActivity: true,
-      update: ({ pluginDebugEntries = [] }) => {
-        const others = pluginDebugEntries.filter(({ pluginId }) => pluginId !== HARNESS_ID);
-        return { pluginDebugEntries: line ? [...others, { pluginId: HARNESS_ID, lines: [line] }] : others };
-      },
+    if (readChosenModel(await readEntry({ agentId, sessionKey })) === line) return;
+    await patchEntry({ agentId, sessionKey }, ({ pluginDebugEntries = [] }) => {
+      const others = pluginDebugEntries.filter(({ pluginId }) => pluginId !== HARNESS_ID);
+      return { pluginDebugEntries: line ? [...others, { pluginId: HARNESS_ID, lines: [line] }] : others };
     });
   });
 }

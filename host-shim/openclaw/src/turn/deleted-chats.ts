@@ -1,20 +1,20 @@
 // Erases the threads of chats that OpenClaw has removed without telling a plugin, as `openclaw sessions cleanup` does.
 import { bestEffort, log } from "../common/log.ts";
 import { listAgentIds, resolveAgentDir } from "../sdk/exports.ts";
-import { loadConfig, loadSessionLister } from "../sdk/successors.ts";
-import type { Sessions } from "../sdk/runtime.ts";
+import { listSessionEntries, loadConfig } from "../sdk/successors.ts";
+import { storePathOf } from "../sdk/runtime.ts";
 import type { Shim } from "../shim/shim.ts";
 
 const INTERVAL_MS = 20 * 60_000;
 
-async function eraseDeletedChats(shim: Shim, sessions: Sessions) {
+async function eraseDeletedChats(shim: Shim) {
   const [config, listedAt] = [await loadConfig(), Date.now()];
   const agentIds = listAgentIds(config);
   // Agents may share a home, so nothing is erased unless the chats of all are known.
   const sessionIds: string[] = [];
   for (const agentId of agentIds) {
-    const storePath = sessions.storePath(config.session?.store, { agentId });
-    for (const { entry } of await loadSessionLister()({ agentId, storePath, readOnly: true })) {
+    const storePath = storePathOf(config.session?.store, { agentId });
+    for (const { entry } of await listSessionEntries({ agentId, storePath, readOnly: true })) {
       sessionIds.push(entry.sessionId);
     }
   }
@@ -27,8 +27,8 @@ async function eraseDeletedChats(shim: Shim, sessions: Sessions) {
   }
 }
 
-export function createCleanupService(shim: Shim, sessions: () => Sessions) {
-  const run = () => void bestEffort("looking for deleted chats", () => eraseDeletedChats(shim, sessions()));
+export function createCleanupService(shim: Shim) {
+  const run = () => void bestEffort("looking for deleted chats", () => eraseDeletedChats(shim));
   let timer: NodeJS.Timeout | undefined;
   return {
     start() {

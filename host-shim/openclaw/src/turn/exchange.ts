@@ -10,7 +10,6 @@ import { thinkParams } from "../routes/catalog.ts";
 import { hasFallback } from "../routes/fallback.ts";
 import { isHttpRequest, responseSchemaOf } from "../routes/http-request.ts";
 import { HEARTBEAT_TOKEN, SILENT_REPLY_TOKEN } from "../sdk/exports.ts";
-import type { Sessions } from "../sdk/runtime.ts";
 import type { CompactResult, EventParams, Handlers, Route, RunParams, ToolCall, ToolOutput } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
 import type { ToolRunner } from "../tools/runner.ts";
@@ -43,8 +42,6 @@ export interface TurnParts {
   signal: AbortSignal;
   /** Fires when OpenClaw retires this copy of the plugin. */
   unloaded: AbortSignal;
-  /** A function, because OpenClaw loads the parts of a plugin's runtime on first use. */
-  sessions: () => Sessions;
 }
 
 type Content = Pick<

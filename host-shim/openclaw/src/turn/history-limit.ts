@@ -12,7 +12,7 @@ import {
   normalizeChatType,
   resolveNormalizedAccountEntry,
 } from "../sdk/exports.ts";
-import type { Sessions } from "../sdk/runtime.ts";
+import { readEntry } from "../sdk/runtime.ts";
 
 type Chat = Pick<BaseAttempt, "config" | "sessionKey" | "agentAccountId" | "conversationRoutePeerId" | "chatType">;
 
@@ -82,11 +82,11 @@ export function historyLimitOf(chat: Chat): number | undefined {
  * A memory flush runs under a key of its own, and names its chat only as the session whose tool rules apply. For a
  * shared main session, which has no limit, that is a key under which nothing is stored.
  */
-export async function historyLimitOfTurn(attempt: BaseAttempt, agentId: string, sessions: () => Sessions) {
+export async function historyLimitOfTurn(attempt: BaseAttempt, agentId: string): Promise<number | undefined> {
   const { trigger, sandboxSessionKey: sessionKey } = attempt;
   if (trigger !== "memory" || !sessionKey) return historyLimitOf(attempt);
   const limit = historyLimitOf({ ...attempt, sessionKey });
-  return limit && (await sessions().read({ agentId, sessionKey })) ? limit : undefined;
+  return limit && (await readEntry({ agentId, sessionKey })) ? limit : undefined;
 }
 
 /** The built-in runtime drops a wake-up that came to nothing before it counts. */

@@ -4,7 +4,7 @@ import { isRawRun } from "../common/attempt.ts";
 import { bestEffort } from "../common/log.ts";
 import type { Attempt } from "../common/types.ts";
 import { getPluginRuntimeGatewayRequestScope } from "../sdk/exports.ts";
-import type { SessionEntry, Sessions } from "../sdk/runtime.ts";
+import { patchEntry, readEntry, type SessionEntry } from "../sdk/runtime.ts";
 
 type Queues = NonNullable<NonNullable<SessionEntry>["pluginNextTurnInjections"]>;
 export type Injection = Queues[string][number];
@@ -22,13 +22,11 @@ const isFresh = ({ createdAt, ttlMs = Infinity }: Injection) => Date.now() - cre
 export class Injections {
   readonly #attempt: Attempt;
   readonly #agentId: string;
-  readonly #sessions: () => Sessions;
   #taken: Injection[] = [];
 
-  constructor(attempt: Attempt, agentId: string, sessions: () => Sessions) {
+  constructor(attempt: Attempt, agentId: string) {
     this.#attempt = attempt;
     this.#agentId = agentId;
-    this.#sessions = sessions;
   }
 
   /** Empties the queue, and gives what is still due, oldest first. */
@@ -38,7 +36,7 @@ export class Injections {
     // A memory flush is not the turn that a plugin meant.
     if (!sessionKey || isRawRun(attempt) || attempt.trigger === "memory") return [];
     await bestEffort("taking the text that plugins queued for this turn", async () => {
-      const entry = await this.#sessions().read({ agentId: this.#agentId, sessionKey });
+      const entry = await readEntry({ agentId: this.#agentId, sessionKey });
       if (!entry?.pluginNextTurnInjections) return;
       let queued: Injection[] = [];
       await this.#update(sessionKey, (queues) => void (queued = Object.values(queues).flat()));
@@ -68,11 +66,8 @@ export class Injections {
   }
 
   #update(sessionKey: string, change: (queues: Queues) => Queues | undefined) {
-    return this.#sessions().patch({
-      agentId: this.#agentId,
-      sessionKey,
-      preserveActivity: true,
-      update: ({ pluginNextTurnInjections = {} }) => ({ pluginNextTurnInjections: change(pluginNextTurnInjections) }),
-    });
+    return patchEntry({ agentId: this.#agentId, sessionKey }, ({ pluginNextTurnInjections = {} }) => ({
+      pluginNextTurnInjections: change(pluginNextTurnInjections),
+    }));
   }
 }

@@ -5,9 +5,9 @@ import { HARNESS_ID } from "../common/ids.ts";
 import { bestEffort } from "../common/log.ts";
 import { metaOf } from "../common/messages.ts";
 import type { BaseAttempt, Message, Target } from "../common/types.ts";
-import { resolveModelNames } from "../routes/agent-models.ts";
-import { loadMemoryHost, SessionManager } from "../sdk/exports.ts";
-import type { RunAgent, SessionEntry, Sessions } from "../sdk/runtime.ts";
+import { resolveModels } from "../routes/agent-models.ts";
+import { getMemoryCapabilityRegistration, SessionManager } from "../sdk/exports.ts";
+import { patchEntry, readEntry, runAgent, type SessionEntry } from "../sdk/runtime.ts";
 import { keepAlive, type Run } from "./keep-alive.ts";
 
 /** What decides a flush's tools, policies and credential. The sender's budget pays for it. */
@@ -58,14 +58,9 @@ type Entry = NonNullable<SessionEntry>;
 type End = Parameters<typeof SessionManager.openModelContextAsync>[1];
 type Plan = NonNullable<ReturnType<typeof planFor>>;
 
-export interface FlushHost {
-  sessions: () => Sessions;
-  runAgent: RunAgent;
-}
-
 function planFor({ config: cfg, contextTokenBudget: contextWindowTokens, sandbox, disableTools }: Chat) {
   if (disableTools || (sandbox && sandbox.workspaceAccess !== "rw")) return undefined;
-  const memory = loadMemoryHost().getMemoryCapabilityRegistration()?.capability;
+  const memory = getMemoryCapabilityRegistration()?.capability;
   return memory?.flushPlanResolver?.({ cfg, contextWindowTokens, nowMs: Date.now() }) ?? undefined;
 }
 
@@ -80,7 +75,7 @@ function isTainted(messages: Message[]): boolean {
 
 function modelFor({ config = {}, target, provider, modelId }: Chat, plan: Plan) {
   if (!plan.model) return { provider, model: modelId, agentHarnessRuntimeOverride: HARNESS_ID };
-  const [named] = resolveModelNames(config, target.agentId, provider, [plan.model]);
+  const [named] = resolveModels(config, target.agentId, [plan.model], provider);
   if (!named) throw new Error(`memoryFlush.model names no model: ${JSON.stringify(plan.model)}`);
   const otherAccount = named.provider !== provider && { authProfileId: undefined };
   return { provider: named.provider, model: named.modelId, ...otherAccount };
@@ -91,13 +86,11 @@ function modelFor({ config = {}, target, provider, modelId }: Chat, plan: Plan) 
  * repeats the other's. No method rejects.
  */
 export class MemoryFlush {
-  readonly #host: FlushHost;
   readonly #chat: Chat;
   readonly #signal?: AbortSignal;
   #steps = Promise.resolve();
 
-  constructor(host: FlushHost, chat: Chat, signal?: AbortSignal) {
-    this.#host = host;
+  constructor(chat: Chat, signal?: AbortSignal) {
     this.#chat = chat;
     this.#signal = signal;
   }
@@ -144,7 +137,7 @@ export class MemoryFlush {
   #enqueue(step: (entry: Entry) => unknown): Promise<void> {
     const { agentId, sessionKey, storePath } = this.#chat.target;
     const run = async () => {
-      const entry = await this.#host.sessions().read({ agentId, sessionKey, storePath });
+      const entry = await readEntry({ agentId, sessionKey, storePath });
       if (entry && !entry.incognito) await step(entry);
     };
     return (this.#steps = this.#steps.then(() => bestEffort(`the memory flush of ${sessionKey}`, run)));
@@ -152,8 +145,7 @@ export class MemoryFlush {
 
   #record(memoryFlush: Entry["memoryFlush"]) {
     const { agentId, sessionKey, storePath } = this.#chat.target;
-    const change = { preserveActivity: true, update: () => ({ memoryFlush }) };
-    return this.#host.sessions().patch({ agentId, sessionKey, storePath, ...change });
+    return patchEntry({ agentId, sessionKey, storePath }, () => ({ memoryFlush }));
   }
 
   async #run(plan: Plan, end: End): Promise<void> {
@@ -163,7 +155,7 @@ export class MemoryFlush {
     const { messages } = sessionManager.buildSessionContext();
     if (messages.length === 0) return;
     const runId = randomUUID();
-    const { payloads = [], meta } = await this.#host.runAgent({
+    const { payloads = [], meta } = await runAgent({
       ...Object.fromEntries(INHERITED.map((field) => [field, chat[field]])),
       ...modelFor(chat, plan),
       modelFallbacksOverride: [],

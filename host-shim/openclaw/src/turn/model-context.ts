@@ -10,7 +10,7 @@ import type { Shim } from "../shim/shim.ts";
 import { notesOn } from "./chat-notes.ts";
 import { ContextEngineRun, type Assembly } from "./context-engine.ts";
 import type { Prompts } from "./hooks.ts";
-import { MemoryFlush, type FlushHost } from "./memory-flush.ts";
+import { MemoryFlush } from "./memory-flush.ts";
 import type { Transcript } from "./transcript.ts";
 import { compactAfterHost, compactsAt, engineBudget, type Window } from "./window.ts";
 import { keyOf } from "./withdraw.ts";
@@ -63,7 +63,6 @@ export class ModelContext {
 
   constructor(
     deps: { attempt: Attempt; context: AttemptContext; transcript: Transcript; route: Route; window: Window },
-    host: FlushHost,
     signal: AbortSignal,
   ) {
     const { attempt, context, transcript } = deps;
@@ -73,7 +72,7 @@ export class ModelContext {
     this.#transcript = transcript;
     if (sessionKey && !transcript.storageParams.ephemeral && !isRawRun(attempt)) {
       const target = { ...sessionTarget, agentId: context.agentId, sessionKey };
-      this.#flush = new MemoryFlush(host, { ...attempt, target, sandbox: context.sandbox }, signal);
+      this.#flush = new MemoryFlush({ ...attempt, target, sandbox: context.sandbox }, signal);
     }
     this.#engine = ContextEngineRun.of({ ...deps, agentDir: deps.route.agentDir });
     this.#retryShares = transcript.storageParams.ephemeral ? [...RETRY_SHARES] : [];

@@ -18,7 +18,7 @@ import { notesOn } from "./chat-notes.ts";
 import { historyLimitOf } from "./history-limit.ts";
 import { reportCompaction } from "./hooks.ts";
 import { keepAlive } from "./keep-alive.ts";
-import { MemoryFlush, type FlushHost } from "./memory-flush.ts";
+import { MemoryFlush } from "./memory-flush.ts";
 import { windowOf, windowParams } from "./model-context.ts";
 import { toAssistant, toHostError, toHostUsage, type TurnResult } from "./outcome.ts";
 import { policyFacts } from "./policy-facts.ts";
@@ -44,7 +44,7 @@ async function runOnce(shim: Shim, route: Route, { thinkLevel, ...call }: OneOff
   return requireSuccess(await shim.run("attempt/run", request, {}, signal));
 }
 
-export async function compact(params: ParamsOf<"compact">, shim: Shim, host: FlushHost) {
+export async function compact(params: ParamsOf<"compact">, shim: Shim) {
   const { config, sessionId, sessionKey, provider, model: modelId, thinkLevel } = params;
   if (!provider || !modelId) return { ok: false, compacted: false, reason: "the chat has no model to compact with" };
   const agentId = resolveAgentId(params);
@@ -59,7 +59,7 @@ export async function compact(params: ParamsOf<"compact">, shim: Shim, host: Flu
     await bestEffort("the memory flush", async () => {
       const sandboxed = { config, agentId, workspaceDir, sessionKey: params.sandboxSessionKey ?? sessionKey };
       const sandbox = (await resolveSandboxContext(sandboxed)) ?? undefined;
-      const flush = new MemoryFlush(host, { ...params, provider, modelId, target, sandbox }, params.abortSignal);
+      const flush = new MemoryFlush({ ...params, provider, modelId, target, sandbox }, params.abortSignal);
       await flush.now({});
       // The compaction may come to nothing, and a later one must then not count on this flush.
       await flush.reset();

@@ -20,7 +20,6 @@ import { Exchange, type TurnParts } from "./exchange.ts";
 import { historyLimitOfTurn } from "./history-limit.ts";
 import { TurnHooks } from "./hooks.ts";
 import { Injections } from "./injections.ts";
-import type { FlushHost } from "./memory-flush.ts";
 import { ModelContext, windowOf } from "./model-context.ts";
 import { throwIfHarnessError, toAssistant, type TurnResult } from "./outcome.ts";
 import { checkAttempt } from "./refusals.ts";
@@ -31,14 +30,13 @@ import { Transcript } from "./transcript.ts";
 type ToolSurface = Awaited<ReturnType<typeof createToolSurface>>;
 
 /** What outlives an attempt. */
-export type Plugin = Pick<TurnParts, "shim" | "unloaded"> & FlushHost;
+export type Plugin = Pick<TurnParts, "shim" | "unloaded">;
 
-export async function runAttempt(given: Attempt, plugin: Plugin): Promise<AttemptResult> {
-  const { shim, unloaded, sessions } = plugin;
+export async function runAttempt(given: Attempt, { shim, unloaded }: Plugin): Promise<AttemptResult> {
   const context = resolveAttemptContext(given);
   const attempt = await withSkills(withListedModel(given, context.agentId), context);
   checkAttempt(attempt, context.agentId);
-  const transcript = new Transcript(attempt, await historyLimitOfTurn(attempt, context.agentId, sessions));
+  const transcript = new Transcript(attempt, await historyLimitOfTurn(attempt, context.agentId));
   const [route, systemPrompt, history] = await Promise.all([
     resolveCall({ ...attempt, agentId: context.agentId }),
     prepareSystemPrompt(attempt, context),
@@ -51,19 +49,19 @@ export async function runAttempt(given: Attempt, plugin: Plugin): Promise<Attemp
   const hooks = new TurnHooks(attempt, context, history);
   const tools = new ToolRunner(attempt, context, signal, (call) => shim.checkCall(call));
   const stream = new ReplyStream(attempt, tools.deliveries, hooks.mayRevise);
-  const modelContext = new ModelContext({ attempt, context, transcript, route, window }, plugin, signal);
+  const modelContext = new ModelContext({ attempt, context, transcript, route, window }, signal);
   const surface = await createToolSurface(attempt, context, tools, signal);
   const active = new ActiveRun(attempt, context.agentId, shim, stop);
   transcript.storeSteering = () => {
     tools.deliveries.expectNewReply();
     return active.storeSteering();
   };
-  const injections = new Injections(attempt, context.agentId, sessions);
+  const injections = new Injections(attempt, context.agentId);
 
   let closeReason = "error";
   try {
     const parts = { attempt, context, shim, route, transcript, hooks, tools, stream, modelContext, active };
-    const result = await new Turn({ ...parts, signal, unloaded, sessions }, injections).run(surface, systemPrompt);
+    const result = await new Turn({ ...parts, signal, unloaded }, injections).run(surface, systemPrompt);
     closeReason = { ok: "completion", aborted: "cancel", timeout: "error", failed: "error" }[result.terminal.kind];
     return result;
   } finally {
@@ -120,7 +118,7 @@ class Turn {
     });
     await this.#settle(outcome);
     await this.#forgetSecrets(prompts.prompt);
-    await recordChosenModel(this.#parts.sessions, attempt, context.agentId, outcome);
+    await recordChosenModel(attempt, context.agentId, outcome);
 
     const result = {
       ...this.#toResult(outcome),
