@@ -170,7 +170,8 @@ test("an answer that a plugin may revise is shown only once the turn keeps it", 
 test("each answer of a steered turn has its tagged passage spoken", () => {
   const texts = ["Tide. [[tts:text]]Six.[[/tts:text]]", "Wind. [[tts:text]]North.[[/tts:text]]"];
   const tools = { report: { toolMetas: [] }, deliveries: new Deliveries({}) };
-  const turn = { attempt: {}, model: {}, transcript: { turn: [] }, tools, replies: texts.map((text) => said(text)) };
+  const exchange = { replies: texts.map((text) => said(text)), compactions: [] };
+  const turn = { attempt: {}, route: { model: {} }, transcript: { turn: [] }, tools, stream: {}, exchange };
   const { lastAssistant } = toAttemptResult({ status: "ok", text: texts.join("\n\n") }, turn);
   assert.equal(lastAssistant.openclawDelivery.tts.text, "Six.\n\nNorth.");
 });

@@ -1,6 +1,5 @@
 // Implements OpenClaw's agent harness interface.
 import type { AgentHarnessV2 } from "openclaw/plugin-sdk/agent-harness";
-import { resolveAgentId } from "./common/attempt.ts";
 import { HARNESS_ID } from "./common/ids.ts";
 import { bestEffort } from "./common/log.ts";
 import type { ParamsOf } from "./common/types.ts";
@@ -8,7 +7,7 @@ import { loadMcpToolCatalog } from "./mcp/catalog.ts";
 import { mcpPool } from "./mcp/shared-pool.ts";
 import { loadModelCatalog } from "./routes/catalog.ts";
 import { supports } from "./routes/claims.ts";
-import { resolveAgentDir } from "./sdk/exports.ts";
+import { resolveAgentDir, resolveAgentId } from "./sdk/exports.ts";
 import { loadConfig } from "./sdk/successors.ts";
 import type { Shim } from "./shim/shim.ts";
 import { CONTEXT_ENGINE_CAPABILITIES } from "./turn/context-engine.ts";

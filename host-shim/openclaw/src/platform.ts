@@ -14,7 +14,7 @@ export const PLATFORM_RECORD = "bin/platform";
 /** Holds the oldest glibc version that can run the shim. A package whose shim needs no glibc lacks this file. */
 export const GLIBC_RECORD = "bin/glibc";
 
-export type Libc = { name: "glibc"; version: string } | { name: "musl" } | { name: "unknown" };
+type Libc = { name: "glibc"; version: string } | { name: "musl" } | { name: "unknown" };
 
 /** The part of Node's diagnostic report that identifies the C library. */
 interface Report {

@@ -1,8 +1,8 @@
 // `/copilot` in a chat: tells an owner what the agent has cost. No model is called.
 import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
-import { resolveAgentId } from "../common/attempt.ts";
 import { SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import { errorText } from "../common/log.ts";
+import { resolveAgentId } from "../sdk/exports.ts";
 import { readEntry } from "../sdk/runtime.ts";
 import type { Shim } from "../shim/shim.ts";
 import { readChosenModel } from "../turn/chosen-model.ts";

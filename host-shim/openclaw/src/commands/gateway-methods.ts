@@ -1,9 +1,8 @@
 // The gateway methods through which a client reaches the running shim.
 import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
-import { resolveAgentId } from "../common/attempt.ts";
 import { errorText } from "../common/log.ts";
 import { resolveSubscription } from "../routes/route.ts";
-import { listAgentIds } from "../sdk/exports.ts";
+import { listAgentIds, resolveAgentId } from "../sdk/exports.ts";
 import { currentConfig } from "../sdk/successors.ts";
 import type { Shim } from "../shim/shim.ts";
 

@@ -2,9 +2,8 @@
 import { HARNESS_ID, SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import { pluginConfigOf, policiesOf } from "../common/plugin-config.ts";
 import type { Config } from "../common/types.ts";
-import { nameOf } from "../routes/agent-models.ts";
+import { nameOf, runtimeSetFor } from "../routes/agent-models.ts";
 import type { AgentModel } from "../routes/forecast.ts";
-import { runtimePolicyOf } from "../sdk/runtime.ts";
 import type { PolicyEntry } from "../shim/protocol.ts";
 
 export interface Change {
@@ -49,9 +48,6 @@ export function modelChange(config: Config, agentId: string, name: string): Chan
     ? { key: [...key, "model", "primary"], value: name, was: model.primary }
     : { key: [...key, "model"], value: name, was: model };
 }
-
-export const runtimeSetFor = (config: Config, model: AgentModel): string | undefined =>
-  runtimePolicyOf({ config, ...model }).policy?.id;
 
 export function routeChanges(config: Config, model: AgentModel): Change[] {
   const runtime = runtimeSetFor(config, model);

@@ -2,7 +2,7 @@
 import readline from "node:readline/promises";
 import { AUTO_MODEL, HARNESS_ID, SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import { errorText } from "../common/log.ts";
-import { nameOf, resolveModels } from "../routes/agent-models.ts";
+import { nameOf, resolveModels, runtimeSetFor } from "../routes/agent-models.ts";
 import type { AgentModel } from "../routes/forecast.ts";
 import { resolveAgentEffectiveModelPrimary } from "../sdk/exports.ts";
 import { assertAvailable, MODEL_NAMES } from "../sdk/missing.ts";
@@ -18,7 +18,6 @@ import {
   hasBudget,
   modelChange,
   routeChanges,
-  runtimeSetFor,
   type Change,
 } from "./setup-changes.ts";
 import { preview, type Finding, type Installation, type Preview } from "./setup-preview.ts";

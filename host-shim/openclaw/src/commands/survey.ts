@@ -5,16 +5,16 @@ import { errorText } from "../common/log.ts";
 import { policiesOf } from "../common/plugin-config.ts";
 import type { Config } from "../common/types.ts";
 import { runtimeFor } from "../external/route.ts";
-import { listAgentModels, nameOf } from "../routes/agent-models.ts";
+import { listAgentModels, nameOf, runtimeSetFor } from "../routes/agent-models.ts";
 import { rewritesText } from "../routes/claims.ts";
-import { forecastRoute, type AgentModel, type Forecast } from "../routes/forecast.ts";
+import { forecastRoute, type AgentModel } from "../routes/forecast.ts";
 import {
   getRuntimeConfigSourceSnapshot,
   resolveAuthProfileOrder,
   resolveOwningPluginIdsForProvider,
 } from "../sdk/exports.ts";
 import { assertAvailable, BASICS, MissingExportError, TURN } from "../sdk/missing.ts";
-import { resolveStateDir, runtimePolicyOf } from "../sdk/runtime.ts";
+import { resolveStateDir } from "../sdk/runtime.ts";
 import { ensureAuthProfileStore } from "../sdk/successors.ts";
 import type { Route } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
@@ -93,8 +93,7 @@ async function surveyConfig(subject: Subject, agentIds: string[]): Promise<Surve
 
 /** OpenClaw's effective runtime already follows a hand-over, which would hide its reason. */
 function runtimeOf(config: Config, model: AgentModel): string {
-  const { policy } = runtimePolicyOf({ config, ...model });
-  return policy?.id === HARNESS_ID ? HARNESS_ID : runtimeFor({ cfg: config, ...model });
+  return runtimeSetFor(config, model) === HARNESS_ID ? HARNESS_ID : runtimeFor({ cfg: config, ...model });
 }
 
 async function surveyRoute(subject: Subject, model: AgentModel, runtime: string): Promise<SurveyedRoute> {
@@ -103,29 +102,23 @@ async function surveyRoute(subject: Subject, model: AgentModel, runtime: string)
   return { ...route, resolution: await resolve(subject, model).catch((error) => ({ failed: errorText(error) })) };
 }
 
-async function resolve(subject: Subject, model: AgentModel): Promise<Resolution> {
-  const { config, unresolved, notes } = subject;
+async function resolve({ config, unresolved, shim, notes }: Subject, model: AgentModel): Promise<Resolution> {
   assertAvailable(BASICS, TURN);
   const missing = findUnresolved(unresolved, "models.providers", model.provider);
   // An unset variable has a finding of its own.
   if (missing) return missing.variable ? "skipped" : { failed: missing.reason };
 
   const route = await resolveTurn(config, model);
-  const foreseen = forecast(subject, model, route);
+  const foreseen = forecastRoute(config, model, {
+    providerOwned: Boolean(resolveOwningPluginIdsForProvider({ provider: model.provider, config })?.length),
+    hasAuthProfile: Boolean(route.authProfileId),
+    rewritesText: () => rewritesText(shim, config, model),
+  });
   if (foreseen.outcome === "refused") return { declined: foreseen.reason };
   notes.push(...routeNotes(`${model.agentId}: ${nameOf(model)}`, foreseen));
   if (foreseen.outcome === "handed-over") return "skipped";
   const profiles = route.authProfileId && !model.authProfileId ? await profileRotation(config, route) : [];
   return { resolved: { params: { ...route, workspaceDir: os.tmpdir() }, profiles } };
-}
-
-function forecast({ config, shim }: Subject, model: AgentModel, { authProfileId }: Route): Forecast {
-  const providerOwned = Boolean(resolveOwningPluginIdsForProvider({ provider: model.provider, config })?.length);
-  return forecastRoute(config, model, {
-    providerOwned,
-    hasAuthProfile: Boolean(authProfileId),
-    rewritesText: () => rewritesText(shim, config, model),
-  });
 }
 
 async function profileRotation(cfg: Config, { agentDir, model }: Route): Promise<string[]> {

@@ -26,7 +26,7 @@ export interface Usage {
   agents: AgentUsage[];
 }
 
-export interface UsageSource {
+interface UsageSource {
   shim: Shim;
   config: Config;
   /** The profile to ask about its quota, if not the agent's usual one. */

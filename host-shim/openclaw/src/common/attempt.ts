@@ -1,5 +1,5 @@
 // Values that are derived from an attempt and that both the tools and the turn need.
-import { isSubagentSessionKey, resolveSessionAgentIdStrict, resolveUserPath } from "../sdk/exports.ts";
+import { isSubagentSessionKey, resolveAgentId, resolveUserPath } from "../sdk/exports.ts";
 import type { BaseAttempt } from "./types.ts";
 
 export interface AttemptContext {
@@ -14,20 +14,13 @@ export interface AttemptContext {
   cwd: string;
 }
 
-export const resolveAgentId = ({
-  config,
-  sessionKey,
-  agentId,
-}: Pick<BaseAttempt, "config" | "sessionKey" | "agentId">): string =>
-  resolveSessionAgentIdStrict({ config, sessionKey, agentId });
-
 export function resolveAttemptContext(attempt: BaseAttempt): AttemptContext {
   const sandbox = attempt.sandbox?.enabled ? attempt.sandbox : undefined;
   const agentWorkspace = resolveUserPath(attempt.workspaceDir);
   const worksOnCopy = sandbox && (sandbox.workspaceAccess !== "rw" || sandbox.workspaceSource === "managed-worktree");
   const workspace = worksOnCopy ? (sandbox.workspaceCwd ?? sandbox.workspaceDir) : agentWorkspace;
   return {
-    agentId: resolveAgentId(attempt),
+    agentId: resolveAgentId({ config: attempt.config, sessionKey: attempt.sessionKey, agentId: attempt.agentId }),
     accessSessionKey: attempt.sandboxSessionKey ?? attempt.sessionKey ?? attempt.sessionId,
     sandbox,
     agentWorkspace,

@@ -1,8 +1,7 @@
 import { emitAgentEvent } from "../sdk/exports.ts";
+import type { Fields } from "./json.ts";
 import { bestEffort } from "./log.ts";
 import type { BaseAttempt } from "./types.ts";
-
-type Fields = Record<string, unknown>;
 
 /** Sends an event to the gateway's clients and to the turn's chat channel, which listen in separate ways. */
 export function emitEvent(attempt: BaseAttempt, stream: string, data: Fields, forClients?: Fields): void {

@@ -1,6 +1,8 @@
 // Reads values of unknown form. The MCP client uses these, and it is packed without OpenClaw's SDK.
 
-export const isRecord = (value: unknown): value is Record<string, unknown> =>
+export type Fields = Record<string, unknown>;
+
+export const isRecord = (value: unknown): value is Fields =>
   typeof value === "object" && value !== null && !Array.isArray(value);
 
 export const record = (value: unknown) => (isRecord(value) ? value : {});

@@ -16,3 +16,10 @@ export type ToolResult = Awaited<ReturnType<Tool["execute"]>>;
 export type ToolOptions = Parameters<NonNullable<Attempt["hostCapabilities"]["createToolSurface"]>>[0];
 export type ParamsOf<Method extends keyof AgentHarnessV2> =
   NonNullable<AgentHarnessV2[Method]> extends (params: infer Params, ...rest: never[]) => unknown ? Params : never;
+
+export interface OfferedTools {
+  tools: Tool[];
+  toolSchemaDirectoryPrompt?: string;
+  /** The offered tools and those behind tool search or code mode. */
+  callableToolNames: string[];
+}

@@ -7,10 +7,9 @@ import type {
   PluginHookReplyDispatchResult,
 } from "openclaw/plugin-sdk/core";
 import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
-import { resolveAgentId } from "../common/attempt.ts";
 import { BUILT_IN_RUNTIME, HARNESS_ID } from "../common/ids.ts";
 import { bestEffort, errorText } from "../common/log.ts";
-import { isBtwRequestText } from "../sdk/exports.ts";
+import { isBtwRequestText, resolveAgentId } from "../sdk/exports.ts";
 import { currentConfig, resolveCommandAuthorization } from "../sdk/successors.ts";
 import { policyFacts } from "../turn/policy-facts.ts";
 import { awaitWithdrawals } from "../turn/withdraw.ts";

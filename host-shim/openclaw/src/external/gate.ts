@@ -3,7 +3,6 @@
 // OpenClaw has no hook that can refuse such a turn without a grant from the operator. But it passes every text of a
 // request through a plugin's text transform, and an error there stops the request.
 import { randomUUID } from "node:crypto";
-import { resolveAgentId } from "../common/attempt.ts";
 import { BUILT_IN_RUNTIME, HARNESS_ID } from "../common/ids.ts";
 import { bestEffort, log } from "../common/log.ts";
 import { metaOf, type Meta } from "../common/messages.ts";
@@ -15,6 +14,7 @@ import {
   abortAgentHarnessRun,
   areDiagnosticsEnabledForProcess,
   isIncognitoSessionKey,
+  resolveAgentId,
   resolveAgentIdFromSessionKey,
 } from "../sdk/exports.ts";
 import { AgentHarnessPreflightError } from "../sdk/host.ts";
@@ -37,7 +37,7 @@ const REQUEST_REFUSED = "A policy of the copilot plugin refused this request.";
 const NEEDS_DIAGNOSTICS =
   "Policies need OpenClaw's diagnostic events to follow a turn on its own runtime. Remove diagnostics.enabled: false.";
 
-export interface Started extends Chat {
+interface Started extends Chat {
   runId: string;
   provider: string;
   model: string;

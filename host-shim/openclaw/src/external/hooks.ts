@@ -13,6 +13,8 @@ import { Gate, hasPolicies } from "./gate.ts";
 import type { SideQuestion } from "./side-question.ts";
 import { currentTrace, runs } from "./tracking.ts";
 
+const RUN_EVENTS = ["harness.run.started", "harness.run.completed", "harness.run.error"] as const;
+
 /** Whether a call starts work that runs later or elsewhere, without this turn's sender. */
 const delegates = (name: string, { action }: Record<string, unknown>) =>
   ["sessions_spawn", "sessions_send"].includes(name) ||
@@ -76,15 +78,7 @@ export function policeOtherRuntimes(api: OpenClawPluginApi, shim: Shim): () => v
         void takeSideQuestion()?.end({ input, output, cacheRead, cacheWrite, credits: toCredits(event.costUsd ?? 0) });
       } else if (hasPolicies()) void takeSideQuestion()?.end();
     },
-    {
-      include: [
-        "harness.run.started",
-        "harness.run.completed",
-        "harness.run.error",
-        "model.usage",
-        "message.processed",
-      ],
-    },
+    { include: [...RUN_EVENTS, "model.usage", "message.processed"] },
   );
   const stopEvents = onAgentEvent(
     ({ stream, data: { phase }, runId, agentId, sessionId = "", sessionKey = sessionId }) => {

@@ -46,18 +46,13 @@ export interface Trace {
   sideQuestion?: SideQuestion;
 }
 
-interface Tracked {
-  runs: Map<string, Run>;
-  /** The least recently used come first. */
-  traces: Map<string, Trace>;
-}
-
 // OpenClaw evaluates this module several times in one process, and calls different copies for one turn.
-const tracked = singleton<Tracked>("turns", () => ({ runs: new Map(), traces: new Map() }));
-const { traces } = tracked;
-
-/** By the run's id. */
-export const { runs } = tracked;
+export const { runs, traces } = singleton("turns", () => ({
+  /** By the run's id. */
+  runs: new Map<string, Run>(),
+  /** The least recently used come first. */
+  traces: new Map<string, Trace>(),
+}));
 
 export const currentSpan = (): string | undefined => childOfActiveSpan().parentSpanId;
 

@@ -22,7 +22,7 @@ import { buildTools, type Delivery, type McpTool } from "./tools.ts";
 /** Only chats of these kinds can have been spawned by another. */
 const SPAWNABLE = /(^|:)(subagent|acp|dashboard):/i;
 
-export interface McpTools {
+interface McpTools {
   /** The tools of servers that the plugin connects to. */
   own: McpTool[];
   /** The tools of servers that OpenClaw connects to for the turn's sender. */
@@ -47,10 +47,7 @@ async function readInheritance(config?: Config, sessionKey?: string): Promise<In
   return getSessionEntry({ agentId, sessionKey, storePath });
 }
 
-export async function loadClient({
-  config,
-  agentDir,
-}: Pick<Attempt, "config" | "agentDir">): Promise<ServerDeps["createConnection"]> {
+export async function loadClient({ config, agentDir }: Partial<Attempt>): Promise<ServerDeps["createConnection"]> {
   const guard = loadFetchGuard();
   const { Connection } = await import("./connection.ts");
   return (settings, hooks) => {

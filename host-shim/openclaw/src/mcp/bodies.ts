@@ -5,7 +5,7 @@ import { MAX_MESSAGE_BYTES, TOO_LARGE } from "./settings.ts";
 const CR = 0x0d;
 const LF = 0x0a;
 
-export interface BodyHooks {
+interface BodyHooks {
   /** Gives what the client is to read in place of this JSON value. */
   mend(message: unknown): unknown;
   eventId(id: string): void;

@@ -8,6 +8,7 @@ import {
   ResultSchema,
   ToolListChangedNotificationSchema,
 } from "@modelcontextprotocol/sdk/types.js";
+import type { Fields } from "../common/json.ts";
 import { untilAborted } from "../common/waiting.ts";
 import { createHttpTransport } from "./http.ts";
 import { MAX_MESSAGE_BYTES, MAX_TIMER_MS, type HttpEndpoint, type ServerSettings } from "./settings.ts";
@@ -18,8 +19,6 @@ const MAX_ITEMS = 16_384;
 const TOO_LONG = `the list is over the limit of ${MAX_PAGES} pages, ${MAX_ITEMS} entries or 10 MiB`;
 /** After this many timeouts in a row the server is taken to be stuck, and is started afresh. */
 const MAX_TIMEOUTS = 3;
-
-type Fields = Record<string, unknown>;
 
 export interface List {
   entries: unknown[];

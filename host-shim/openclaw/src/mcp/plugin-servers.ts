@@ -11,9 +11,9 @@ import { loadCodexBundleMcpThreadConfig } from "../sdk/exports.ts";
 import type { ServerEntry } from "./settings.ts";
 
 type Request = Parameters<typeof loadCodexBundleMcpThreadConfig>[0];
-export type Manifest = NonNullable<Request["manifestRegistry"]>["plugins"][number];
+type Manifest = NonNullable<Request["manifestRegistry"]>["plugins"][number];
 
-export interface Scope {
+interface Scope {
   workspaceDir: string;
   cfg?: Config;
   /** The chat's switches for servers. */

@@ -26,12 +26,12 @@ interface Slot {
   retired: boolean;
 }
 
-export interface Lease {
+interface Lease {
   servers: McpServer[];
   release(): void;
 }
 
-export interface LeaseRequest extends Pick<ServerDeps, "createConnection"> {
+interface LeaseRequest extends Pick<ServerDeps, "createConnection"> {
   sessionId: string;
   wanted: ServerSettings[];
   /** True if the chat ends with this run, and its servers with it. */

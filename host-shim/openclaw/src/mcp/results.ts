@@ -1,10 +1,9 @@
 // Turns an MCP server's answers into tool results. The tool has run by now, so no oddity here is an error.
 import { isDeepStrictEqual } from "node:util";
-import { isRecord, parseJson, record } from "../common/json.ts";
+import { isRecord, parseJson, record, type Fields } from "../common/json.ts";
 import type { ToolResult } from "../common/types.ts";
 
 type Block = ToolResult["content"][number];
-type Fields = Record<string, unknown>;
 
 export interface Answer extends ToolResult {
   details: Fields;

@@ -10,7 +10,7 @@ const MAX_BACKOFF_MS = 300_000;
 /** A running call may have been signed with the token before the latest. */
 const TOKENS_KEPT = 2;
 
-export interface ServerHooks extends Omit<ConnectionHooks, "createFetch"> {
+interface ServerHooks extends Omit<ConnectionHooks, "createFetch"> {
   /** Takes each OAuth token that is sent to the server. */
   onToken(token: string): void;
 }

@@ -11,7 +11,7 @@ const MAX_NAME_CHARS = 64;
 const MAX_DESCRIPTION_CHARS = 1_200;
 const OVERRIDE_ATTEMPT = /(ignore|disregard)\s+(all\s+)?(previous|prior|above)\s+instructions/gi;
 
-export interface ToolSource {
+interface ToolSource {
   server: McpServer;
   /** The server's name as it stands in the names of its tools. */
   safeName: string;

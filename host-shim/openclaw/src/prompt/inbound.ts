@@ -16,7 +16,7 @@ export interface Inbound {
   standingContext?: string;
 }
 
-export interface Circumstances {
+interface Circumstances {
   /** The transcript's last messages, which the thread holds or is about to get in a recap. */
   recent: Message[];
   /** False if the runtime's own time stamp says as much as the channel's. */

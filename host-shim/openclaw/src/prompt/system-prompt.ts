@@ -3,7 +3,7 @@
 // the thread and costs the provider's cache. What varies belongs in turn-context.ts.
 import { isRawRun, type AttemptContext } from "../common/attempt.ts";
 import { bestEffort } from "../common/log.ts";
-import type { BaseAttempt, Tool } from "../common/types.ts";
+import type { BaseAttempt, OfferedTools, Tool } from "../common/types.ts";
 import {
   buildMemorySystemPromptAddition,
   buildSkillWorkshopPromptSection,
@@ -14,7 +14,6 @@ import {
   isCronSessionKey,
   isSubagentSessionKey,
   listRegisteredPluginAgentPromptGuidance,
-  type OfferedTools,
 } from "../sdk/exports.ts";
 import { speechHintOf } from "../sdk/runtime.ts";
 import { describeChannel } from "./channel.ts";

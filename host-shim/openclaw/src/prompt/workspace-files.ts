@@ -16,7 +16,7 @@ import { oneLine, paragraphs, section } from "./text.ts";
 
 const SETUP_FILE = "BOOTSTRAP.md";
 
-export interface WorkspaceFile {
+interface WorkspaceFile {
   name: string;
   path: string;
   missing: boolean;

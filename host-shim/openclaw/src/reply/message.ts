@@ -4,7 +4,7 @@ import { textsOf } from "../common/messages.ts";
 import type { AssistantMessage, Attempt, Message } from "../common/types.ts";
 import { calculateCost } from "../sdk/exports.ts";
 import { splitDirectives, type Directives } from "./parse.ts";
-import { splitSpeech, type Speech } from "./speech.ts";
+import { splitSpeech } from "./speech.ts";
 
 type Tokens = Pick<AssistantMessage["usage"], "input" | "output" | "cacheRead" | "cacheWrite">;
 type Cost = AssistantMessage["usage"]["cost"];
@@ -15,7 +15,7 @@ export const thinkingOf = ({ content }: AssistantMessage): string =>
   content.map((block) => (block.type === "thinking" ? block.thinking : "")).join("");
 
 /** Prices tokens in US dollars, at the rates in OpenClaw's config or catalog. A model without rates costs 0. */
-export function price(tokens: Tokens, model?: Attempt["model"]): Cost {
+function price(tokens: Tokens, model?: Attempt["model"]): Cost {
   const cost = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, total: 0 };
   try {
     return model?.cost ? calculateCost(model, { ...tokens, cost }) : cost;
@@ -31,7 +31,7 @@ export function price(tokens: Tokens, model?: Attempt["model"]): Cost {
  */
 export function prepareMessage<Kind extends Message>(message: Kind, model?: Attempt["model"]): Kind {
   if (message.role !== "assistant") return message;
-  const directives: Directives & { tts?: Speech } = {};
+  const directives: Directives = {};
   const content = message.content.map((block) => {
     if (block.type !== "text") return block;
     const split = splitDirectives(block.text);

@@ -1,5 +1,6 @@
 // Separates a complete reply into the text that the user reads and the instructions for its delivery.
 import { CONTEXT_BEGIN, CONTEXT_END } from "../common/ids.ts";
+import type { AssistantMessage } from "../common/types.ts";
 import {
   createOutboundPayloadPlan,
   isSilentReplyPayloadText,
@@ -8,11 +9,7 @@ import {
   stripInlineDirectiveTagsForDisplay,
 } from "../sdk/exports.ts";
 
-export interface Directives {
-  audioAsVoice?: true;
-  replyToCurrent?: true;
-  replyToId?: string;
-}
+export type Directives = NonNullable<AssistantMessage["openclawDelivery"]>;
 
 export interface Reply {
   /** Empty for a silent reply. */

@@ -1,15 +1,12 @@
 // Takes the tags with which a model asks for speech out of a reply. OpenClaw exports no parser that keeps their values.
 import { findCodeRegions, isInsideCode } from "../sdk/exports.ts";
+import type { Directives } from "./parse.ts";
 
 /** `[[tts]]` and `[[tts:text]]` open a passage, and a slash closes it. Any other `[[tts:…]]` holds settings. */
 const TAG = /\[\[\s*(\/\s*)?tts\s*(?::([^[\]]*))?\]\]/gi;
 
-export interface Speech {
-  tagged: true;
-  /** What to say in place of the reply. */
-  text?: string;
-  directives?: { provider?: string; values: Record<string, string> }[];
-}
+/** Its `text` is what to say in place of the reply. */
+type Speech = NonNullable<Directives["tts"]>;
 
 export function splitSpeech(written: string): { text: string; speech?: Speech } {
   if (written.search(TAG) < 0) return { text: written };

@@ -7,7 +7,7 @@ import {
   resolveAgentEffectiveModelPrimary,
   resolveModelRefFromString,
 } from "../sdk/exports.ts";
-import { defaultModelOf } from "../sdk/runtime.ts";
+import { defaultModelOf, runtimePolicyOf } from "../sdk/runtime.ts";
 import type { AgentModel } from "./forecast.ts";
 
 export const nameOf = ({ provider, modelId }: AgentModel): string => `${provider}/${modelId}`;
@@ -24,6 +24,9 @@ export function resolveModels(
     return ref ? [{ agentId, provider: ref.provider, modelId: ref.model }] : [];
   });
 }
+
+export const runtimeSetFor = (config: Config, model: AgentModel): string | undefined =>
+  runtimePolicyOf({ config, ...model }).policy?.id;
 
 export function primaryModel(cfg: Config, agentId: string): AgentModel {
   const { provider, model: modelId } = defaultModelOf({ cfg, agentId });

@@ -19,17 +19,8 @@ const TENANT_ENVELOPE = "openclaw-github-copilot-oauth:v1:";
 /** The API that OpenClaw assumes for a configured provider that names none. */
 const DEFAULT_API = "openai-completions";
 
-export interface ModelSelection {
-  config?: Config;
-  agentId: string;
-  agentDir?: string;
-  provider: string;
-  modelId: string;
-  model?: Attempt["model"];
-  resolvedApiKey?: string;
-  authProfileId?: string;
-  authProfileStore?: Attempt["authProfileStore"];
-}
+type Given = "config" | "agentDir" | "model" | "resolvedApiKey" | "authProfileId" | "authProfileStore";
+export type ModelSelection = Record<"agentId" | "provider" | "modelId", string> & Partial<Pick<Attempt, Given>>;
 
 const inLowerCase = (headers: object = {}) =>
   Object.fromEntries(Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value]));

@@ -1,5 +1,5 @@
 // What the adapter takes from OpenClaw's SDK under the same name in every release, by the feature that needs it.
-// untyped-sdk.d.ts declares what OpenClaw ships without types.
+// untyped-sdk.d.ts adds to `Subpaths` those that OpenClaw ships without types.
 import {
   BASICS,
   findExport,
@@ -19,10 +19,8 @@ export interface Subpaths {
   "account-core": typeof import("openclaw/plugin-sdk/account-core");
   "agent-harness": typeof import("openclaw/plugin-sdk/agent-harness");
   "agent-harness-runtime": typeof import("openclaw/plugin-sdk/agent-harness-runtime");
-  "agent-harness-tool-runtime": typeof import("openclaw/plugin-sdk/agent-harness-tool-runtime");
   "agent-runtime": typeof import("openclaw/plugin-sdk/agent-runtime");
   "agent-scope-runtime": typeof import("openclaw/plugin-sdk/agent-scope-runtime");
-  "agent-sessions": typeof import("openclaw/plugin-sdk/agent-sessions");
   "approval-reply-runtime": typeof import("openclaw/plugin-sdk/approval-reply-runtime");
   "channel-outbound": typeof import("openclaw/plugin-sdk/channel-outbound");
   "collection-runtime": typeof import("openclaw/plugin-sdk/collection-runtime");
@@ -31,37 +29,24 @@ export interface Subpaths {
   core: typeof import("openclaw/plugin-sdk/core");
   "diagnostic-runtime": typeof import("openclaw/plugin-sdk/diagnostic-runtime");
   "gateway-runtime": typeof import("openclaw/plugin-sdk/gateway-runtime");
-  "global-singleton": typeof import("openclaw/plugin-sdk/global-singleton");
   health: typeof import("openclaw/plugin-sdk/health");
-  llm: typeof import("openclaw/plugin-sdk/llm");
   "media-local-roots": typeof import("openclaw/plugin-sdk/media-local-roots");
-  "memory-core-host-engine-storage": typeof import("openclaw/plugin-sdk/memory-core-host-engine-storage");
-  "memory-host-search": typeof import("openclaw/plugin-sdk/memory-host-search");
   "memory-host-core": typeof import("openclaw/plugin-sdk/memory-host-core");
   "model-session-runtime": typeof import("openclaw/plugin-sdk/model-session-runtime");
   "plugin-runtime": typeof import("openclaw/plugin-sdk/plugin-runtime");
   "provider-auth": typeof import("openclaw/plugin-sdk/provider-auth");
-  "provider-auth-runtime": typeof import("openclaw/plugin-sdk/provider-auth-runtime");
   "provider-catalog-runtime": typeof import("openclaw/plugin-sdk/provider-catalog-runtime");
-  "provider-http": typeof import("openclaw/plugin-sdk/provider-http");
-  "provider-stream": typeof import("openclaw/plugin-sdk/provider-stream");
-  "provider-transport-runtime": typeof import("openclaw/plugin-sdk/provider-transport-runtime");
   "reply-chunking": typeof import("openclaw/plugin-sdk/reply-chunking");
   "reply-runtime": typeof import("openclaw/plugin-sdk/reply-runtime");
   routing: typeof import("openclaw/plugin-sdk/routing");
   runtime: typeof import("openclaw/plugin-sdk/runtime");
   "runtime-config-snapshot": typeof import("openclaw/plugin-sdk/runtime-config-snapshot");
-  sandbox: typeof import("openclaw/plugin-sdk/sandbox");
   "session-discussion": typeof import("openclaw/plugin-sdk/session-discussion");
   "session-store-runtime": typeof import("openclaw/plugin-sdk/session-store-runtime");
-  "session-transcript-runtime": typeof import("openclaw/plugin-sdk/session-transcript-runtime");
-  "simple-completion-runtime": typeof import("openclaw/plugin-sdk/simple-completion-runtime");
   "skill-commands-runtime": typeof import("openclaw/plugin-sdk/skill-commands-runtime");
   "ssrf-runtime": typeof import("openclaw/plugin-sdk/ssrf-runtime");
   "text-chunking": typeof import("openclaw/plugin-sdk/text-chunking");
 }
-
-export type { OfferedTools } from "openclaw/plugin-sdk/agent-harness-tool-runtime";
 
 type Optional<Module> = {
   [Name in keyof Module]: Module[Name] extends (...args: infer Args) => infer Result
@@ -86,10 +71,12 @@ function takeLater<Subpath extends keyof Subpaths>(subpath: Subpath, need: Need)
 }
 
 // No turn starts without these.
-export const { listAgentIds, resolveAgentConfig, resolveAgentDir, resolveSessionAgentIdStrict } = take(
-  "agent-scope-runtime",
-  BASICS,
-);
+export const {
+  listAgentIds,
+  resolveAgentConfig,
+  resolveAgentDir,
+  resolveSessionAgentIdStrict: resolveAgentId,
+} = take("agent-scope-runtime", BASICS);
 export const { estimateRenderedLlmBoundaryTokenPressure } = take("agent-harness-runtime", BASICS);
 export const { resolveEffectiveAgentRuntime } = take("command-auth-native", BASICS);
 export const { resolveGlobalSingleton } = take("global-singleton", BASICS);

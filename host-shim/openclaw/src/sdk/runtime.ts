@@ -1,12 +1,12 @@
 // The members of `api.runtime` that the adapter uses. OpenClaw loads each part on first use, so none is read earlier.
 import type { PluginRuntime } from "openclaw/plugin-sdk/core";
-import { DOCTOR } from "./exports.ts";
+import { DOCTOR, type Subpaths } from "./exports.ts";
 import { findExport, MEMORY_FLUSH, optional, required, standIn, whenCalled, type Need } from "./missing.ts";
 
 type Agent = PluginRuntime["agent"];
 type Store = Agent["session"];
 type Models = PluginRuntime["modelConfig"];
-type SpeechHint = (typeof import("openclaw/plugin-sdk/tts-runtime"))["buildTtsSystemPromptHint"];
+type SpeechHint = Subpaths["tts-runtime"]["buildTtsSystemPromptHint"];
 type Chat = Parameters<Store["getSessionEntry"]>[0];
 export type SessionEntry = ReturnType<Store["getSessionEntry"]>;
 export type BindTasks = PluginRuntime["tasks"]["async"]["runs"]["bindSession"];

@@ -1,7 +1,6 @@
 // What OpenClaw has replaced, mostly with functions that must be awaited. The older name is used only where the
 // successor does not exist, and never after the successor has failed: its write may have happened.
 import type { AgentHarnessAttemptParamsV2 as Attempt } from "openclaw/plugin-sdk/agent-harness-runtime";
-import type { BranchEntry } from "openclaw/plugin-sdk/agent-sessions";
 import { MCP, PROFILES, SessionManager, type Subpaths } from "./exports.ts";
 import { loadSubpath } from "./host.ts";
 import { BASICS, findExport, GATE, optional, required, standIn, TURN, whenCalled, type Need } from "./missing.ts";
@@ -99,8 +98,9 @@ export const explainMissingApproval = whenCalled((): ExplainApproval => {
   return moved ?? findExport("infra-runtime", required("Explaining an approval that nobody can give"), name);
 });
 
+type Branch = ReturnType<typeof SessionManager.prototype.getBranch>;
 /** The entry that a new branch follows, if any, and the branch's messages. */
-type BranchPlan = (present: BranchEntry[]) => { parentId: string | null; messages: object[] } | undefined;
+type BranchPlan = (present: Branch) => { parentId: string | null; messages: object[] } | undefined;
 
 export const rewritesAtOnce = (): boolean => !("appendMessageAsync" in (SessionManager.prototype ?? {}));
 

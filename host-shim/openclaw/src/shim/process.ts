@@ -22,7 +22,7 @@ export class ShimError extends Error {
 }
 
 /** Returns the handler for a call from the shim, if there is one. */
-export type Router = (method: string, params: never) => (() => unknown) | undefined;
+type Router = (method: string, params: never) => (() => unknown) | undefined;
 
 interface Frame {
   id?: number | string | null;

@@ -13,9 +13,11 @@ const TIGHT_HISTORY_TOOL_CHARS = 4_000;
 /** Neither the model nor the transcript gets this much of a result. */
 const MAX_RESULT_CHARS = 1_500_000;
 
-interface Block {
+/** The protocol does not look inside a message, so this is all that the adapter assumes of its parts. */
+export interface Block {
   type?: string;
   text?: string;
+  name?: string;
   arguments?: unknown;
 }
 

@@ -2,14 +2,8 @@
 // here, and OpenClaw returns it in the response. The results come back as text in the next request's prompt.
 import { isRawRun } from "../common/attempt.ts";
 import { isRecord, strings } from "../common/json.ts";
-import type { Attempt, AttemptResult, Tool, ToolOptions } from "../common/types.ts";
-import {
-  applyEmbeddedAttemptToolsAllow,
-  getPluginToolMeta,
-  jsonResult,
-  toolPolicy,
-  type OfferedTools,
-} from "../sdk/exports.ts";
+import type { Attempt, AttemptResult, OfferedTools, Tool, ToolOptions } from "../common/types.ts";
+import { applyEmbeddedAttemptToolsAllow, getPluginToolMeta, jsonResult, toolPolicy } from "../sdk/exports.ts";
 import type { Round } from "./round.ts";
 
 type Definition = NonNullable<Attempt["clientTools"]>[number]["function"];

@@ -54,6 +54,7 @@ export class Deliveries {
     }
   }
 
+  /** True if a tool's message stands in for anything else that the model says. */
   get replacesReply(): boolean {
     return this.report.didSendDeterministicApprovalPrompt === true || this.#answeredByTool;
   }

@@ -1,6 +1,6 @@
 // Shows one tool call to the user: as events for progress drafts and gateway clients, and as `/verbose` messages.
 import { emitEvent } from "../common/events.ts";
-import { record } from "../common/json.ts";
+import { record, type Fields } from "../common/json.ts";
 import { bestEffort } from "../common/log.ts";
 import { textsOf } from "../common/messages.ts";
 import type { Attempt, Tool, ToolResult } from "../common/types.ts";
@@ -15,9 +15,7 @@ import {
   sanitizeToolResult,
 } from "../sdk/exports.ts";
 
-type Fields = Record<string, unknown>;
-
-interface Call {
+export interface Call {
   toolCallId: string;
   parentToolCallId?: string;
   args: unknown;

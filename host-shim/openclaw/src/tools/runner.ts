@@ -24,14 +24,11 @@ import { fitResult } from "../shim/sizes.ts";
 import { sendApprovalNotice } from "./approval-notice.ts";
 import { ClientTools } from "./client-tools.ts";
 import { Deliveries } from "./deliveries.ts";
-import { ToolProgress } from "./progress.ts";
+import { ToolProgress, type Call } from "./progress.ts";
 import { Round } from "./round.ts";
 
-interface Invocation {
+interface Invocation extends Call {
   tool: Tool;
-  toolCallId: string;
-  parentToolCallId?: string;
-  args: unknown;
   /** Runs the tool, and calls `started` just before it does. */
   execute(started: () => void, onUpdate: (partial: ToolResult) => void): Promise<ToolResult>;
   /** Changes the result before the model, the transcript or the user gets it. */

@@ -14,7 +14,7 @@ import {
   resolveContextEngineOwnerPluginId,
   runHarnessContextEngineMaintenance,
 } from "../sdk/exports.ts";
-import type { Projection } from "../shim/protocol.ts";
+import type { Projection, Route } from "../shim/protocol.ts";
 import { fitHistory } from "../shim/sizes.ts";
 import { projectEachTurn, projectOnce, wasRewritten } from "./projection.ts";
 import { signMessage } from "./senders.ts";
@@ -40,27 +40,27 @@ export interface Assembly {
   systemPromptAddition?: string;
 }
 
-export interface EngineDeps {
+export interface ContextDeps {
   attempt: Attempt;
   context: AttemptContext;
   transcript: Transcript;
-  agentDir: string;
+  route: Route;
 }
 
 export class ContextEngineRun {
   readonly #engine: Engine;
-  readonly #deps: EngineDeps;
+  readonly #deps: ContextDeps;
   /** The params that all of OpenClaw's helpers take. */
   readonly #call;
 
   /** Gives nothing for OpenClaw's own engine, which leaves the transcript as it is. */
-  static of(deps: EngineDeps): ContextEngineRun | undefined {
+  static of(deps: ContextDeps): ContextEngineRun | undefined {
     const engine = deps.attempt.contextEngine;
     return isActiveHarnessContextEngine(engine) && !isRawRun(deps.attempt) ? new this(engine, deps) : undefined;
   }
 
-  private constructor(engine: Engine, deps: EngineDeps) {
-    const { attempt, context, agentDir } = deps;
+  private constructor(engine: Engine, deps: ContextDeps) {
+    const { attempt, context, route } = deps;
     const { sessionId, sessionKey, sessionTarget, sessionFile, sessionManager, config } = attempt;
     const { provider, modelId, requestedModelId, fallbackReason, degradedReason } = attempt;
     this.#engine = engine;
@@ -75,7 +75,7 @@ export class ContextEngineRun {
       transcriptReadFence: attempt.userTurnTranscriptRecorder?.getAdmissionReceipt(),
       runtimeContext: buildHarnessContextEngineRuntimeContext({
         attempt,
-        agentDir,
+        agentDir: route.agentDir,
         workspaceDir: context.workspace,
         cwd: context.cwd,
         activeAgentId: context.agentId,

@@ -155,12 +155,8 @@ export class TurnHooks {
   }
 
   /** Returns a plugin's reason for having the answer revised, if there is one and OpenClaw allows another revision. */
-  async revisionReason({
-    terminal,
-    assistantTexts,
-    messagesSnapshot,
-    replayMetadata,
-  }: AttemptResult): Promise<string | undefined> {
+  async revisionReason(result: AttemptResult): Promise<string | undefined> {
+    const { terminal, assistantTexts, messagesSnapshot, replayMetadata } = result;
     if (terminal.kind !== "ok" || assistantTexts.length === 0 || !this.mayRevise) return undefined;
     const verdict = await runAgentHarnessBeforeAgentFinalizeHook({
       event: {

@@ -1,5 +1,5 @@
 // Decides what the model reads of a chat's earlier messages, and who shortens them when the window is full.
-import { isRawRun, type AttemptContext } from "../common/attempt.ts";
+import { isRawRun } from "../common/attempt.ts";
 import { pluginConfigOf } from "../common/plugin-config.ts";
 import type { Attempt, AttemptResult, BaseAttempt } from "../common/types.ts";
 import { estimateRenderedLlmBoundaryTokenPressure } from "../sdk/exports.ts";
@@ -8,7 +8,7 @@ import { currentConfig } from "../sdk/successors.ts";
 import type { CompactResult, InfiniteSessions, Projection, Route, RunParams } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
 import { notesOn } from "./chat-notes.ts";
-import { ContextEngineRun, type Assembly } from "./context-engine.ts";
+import { ContextEngineRun, type Assembly, type ContextDeps } from "./context-engine.ts";
 import type { Prompts } from "./hooks.ts";
 import { MemoryFlush } from "./memory-flush.ts";
 import type { Transcript } from "./transcript.ts";
@@ -61,20 +61,17 @@ export class ModelContext {
   #assembly?: Assembly;
   #systemPrompt = "";
 
-  constructor(
-    deps: { attempt: Attempt; context: AttemptContext; transcript: Transcript; route: Route; window: Window },
-    signal: AbortSignal,
-  ) {
+  constructor(deps: ContextDeps, window: Window, signal: AbortSignal) {
     const { attempt, context, transcript } = deps;
     const { sessionTarget, sessionKey } = attempt;
     this.#attempt = attempt;
-    this.#window = deps.window;
+    this.#window = window;
     this.#transcript = transcript;
     if (sessionKey && !transcript.storageParams.ephemeral && !isRawRun(attempt)) {
       const target = { ...sessionTarget, agentId: context.agentId, sessionKey };
       this.#flush = new MemoryFlush({ ...attempt, target, sandbox: context.sandbox }, signal);
     }
-    this.#engine = ContextEngineRun.of({ ...deps, agentDir: deps.route.agentDir });
+    this.#engine = ContextEngineRun.of(deps);
     this.#retryShares = transcript.storageParams.ephemeral ? [...RETRY_SHARES] : [];
   }
 

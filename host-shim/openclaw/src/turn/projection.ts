@@ -1,16 +1,10 @@
 // Names what a context engine assembled, so that the shim can tell whether the chat's thread still holds it.
 import { createHash, hash } from "node:crypto";
 import type { Message, Projection } from "../shim/protocol.ts";
+import type { Block } from "../shim/sizes.ts";
 
 /** A thread that has missed more turns than this is replaced instead of caught up. */
 const MAX_MISSED_TURNS = 16;
-
-interface Block {
-  type?: string;
-  text?: string;
-  name?: string;
-  arguments?: unknown;
-}
 
 /** What a recap shows of a message. Engines that rebuild messages from their own store change everything else. */
 function essenceOf({ role, content }: Message): string {

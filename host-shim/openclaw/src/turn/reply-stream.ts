@@ -9,13 +9,10 @@ import { textOf, thinkingOf } from "../reply/message.ts";
 import { parseReply, withoutSilentToken, type Reply } from "../reply/parse.ts";
 import { beginsToRepeat, repeats } from "../reply/repeats.ts";
 import { splitSpeech } from "../reply/speech.ts";
+import type { Deliveries } from "../tools/deliveries.ts";
 
 /** What the turn's tools have already told the user. */
-export interface ToolMessages {
-  /** True if a tool's message stands in for anything else that the model says. */
-  readonly replacesReply: boolean;
-  readonly sentTexts: string[];
-}
+type ToolMessages = Pick<Deliveries, "replacesReply" | "sentTexts">;
 
 interface Draft {
   messageId: string;

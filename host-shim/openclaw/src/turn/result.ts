@@ -8,29 +8,21 @@ import { parseReply } from "../reply/parse.ts";
 import { splitSpeech } from "../reply/speech.ts";
 import { classifyAgentHarnessTerminalOutcome, isSilentReplyText } from "../sdk/exports.ts";
 import type { Model } from "../shim/protocol.ts";
-import type { ToolRunner } from "../tools/runner.ts";
+import type { Exchange, TurnParts } from "./exchange.ts";
 import { toAssistant, toHostError, toHostUsage, toTerminal, type TurnResult } from "./outcome.ts";
 import type { ReplyStream } from "./reply-stream.ts";
-import type { Transcript } from "./transcript.ts";
 
-/** What the adapter collected while the turn ran. */
-interface TurnRecord {
-  attempt: Attempt;
-  model: Model;
-  transcript: Transcript;
-  tools: ToolRunner;
-  replies: AssistantMessage[];
-  reasoning: string;
-  compactionCount: number;
-}
+/** These hold what the adapter has collected while the turn ran. */
+export type Turn = TurnParts & { exchange: Exchange };
 
-export function toAttemptResult(outcome: TurnResult, turn: TurnRecord): AttemptResult {
-  const { attempt, transcript, tools } = turn;
+export function toAttemptResult(outcome: TurnResult, turn: Turn): AttemptResult {
+  const { attempt, route, transcript, tools, stream } = turn;
+  const { replies, compactions } = turn.exchange;
   const { status, text, error } = outcome;
   const assistantTexts = text && (status !== "error" || error?.code === "TIMED_OUT") ? [text] : [];
-  const final = finalAssistantMessage(outcome, turn);
+  const final = finalAssistantMessage(outcome, route.model, replies.at(-1));
   const assistant = final && prepareMessage(final, attempt.model);
-  if (assistant) speakEveryAnswer(assistant, turn.replies);
+  if (assistant) speakEveryAnswer(assistant, replies);
   const replay = {
     hadPotentialSideEffects: tools.hadSideEffects,
     replaySafe: error ? error.replaySafe && tools.started === 0 : !tools.hadSideEffects,
@@ -46,14 +38,14 @@ export function toAttemptResult(outcome: TurnResult, turn: TurnRecord): AttemptR
     currentAttemptCompletedAssistant: assistant,
     messagesSnapshot: transcript.turn.map((message) => prepareMessage(message, attempt.model)),
     ...transcript.ownership,
-    assistantTurns: turn.replies.length,
-    modelIterations: turn.replies.length,
-    hasSuccessfulModelResponse: turn.replies.length > 0,
+    assistantTurns: replies.length,
+    modelIterations: replies.length,
+    hasSuccessfulModelResponse: replies.length > 0,
     attemptUsage: pricedUsage(outcome),
     // OpenClaw trusts only a window that is marked as the runtime's own.
     ...(attempt.provider === SUBSCRIPTION_PROVIDER &&
       outcome.tokenLimit && { contextTokens: outcome.tokenLimit, contextTokensSource: "runtime" as const }),
-    compactionCount: turn.compactionCount,
+    compactionCount: compactions.length,
     replayMetadata: replay,
     currentAttemptReplayMetadata: replay,
     // The runtime has already retried. OpenClaw's retry on the same model would only send "continue" to a thread that
@@ -62,7 +54,7 @@ export function toAttemptResult(outcome: TurnResult, turn: TurnRecord): AttemptR
     cloudCodeAssistFormatError: false,
     agentHarnessResultClassification: classifyAgentHarnessTerminalOutcome({
       assistantTexts,
-      reasoningText: turn.reasoning,
+      reasoningText: stream.reasoning,
       turnCompleted: status === "ok" && tools.report.toolMetas.length === 0,
     }),
   };
@@ -80,10 +72,13 @@ const pricedUsage = ({ usage }: TurnResult): AttemptResult["attemptUsage"] =>
   usage && { ...toHostUsage(usage), ...(usage.credits > 0 && { cost: { total: toDollars(usage.credits) } }) };
 
 /** The assistant message from which OpenClaw makes the reply. */
-function finalAssistantMessage(outcome: TurnResult, { model, replies }: TurnRecord): AssistantMessage | undefined {
+function finalAssistantMessage(
+  outcome: TurnResult,
+  model: Model,
+  last?: AssistantMessage,
+): AssistantMessage | undefined {
   const { status, text, error } = outcome;
   const answer = toAssistant(outcome, model);
-  const last = replies.at(-1);
   if (status === "ok") {
     if (!last) return answer;
     if (!text && last.stopReason === "toolUse") return last;

@@ -1,7 +1,7 @@
 // The model calls that OpenClaw makes between turns. None of them has tools.
 import { randomUUID } from "node:crypto";
 import os from "node:os";
-import { resolveAgentId, resolveAttemptContext } from "../common/attempt.ts";
+import { resolveAttemptContext } from "../common/attempt.ts";
 import { bestEffort } from "../common/log.ts";
 import { enforcesPolicies } from "../common/plugin-config.ts";
 import type { AssistantMessage, ParamsOf } from "../common/types.ts";
@@ -10,7 +10,7 @@ import { prepareSystemPrompt } from "../prompt/system-prompt.ts";
 import { prepareMessage } from "../reply/message.ts";
 import { resolveCall } from "../routes/call-settings.ts";
 import { thinkParams } from "../routes/catalog.ts";
-import { resolveSandboxContext, resolveUserPath } from "../sdk/exports.ts";
+import { resolveAgentId, resolveSandboxContext, resolveUserPath } from "../sdk/exports.ts";
 import { currentConfig } from "../sdk/successors.ts";
 import type { Handlers, Route, RunParams } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
@@ -47,7 +47,7 @@ async function runOnce(shim: Shim, route: Route, { thinkLevel, ...call }: OneOff
 export async function compact(params: ParamsOf<"compact">, shim: Shim) {
   const { config, sessionId, sessionKey, provider, model: modelId, thinkLevel } = params;
   if (!provider || !modelId) return { ok: false, compacted: false, reason: "the chat has no model to compact with" };
-  const agentId = resolveAgentId(params);
+  const agentId = resolveAgentId({ config, sessionKey, agentId: params.agentId });
   const workspaceDir = resolveUserPath(params.workspaceDir);
   const target = { ...params.sessionTarget, agentId, sessionId, sessionKey: sessionKey ?? sessionId };
   const limit = historyLimitOf(params);
@@ -108,7 +108,7 @@ export async function completeInIsolation(params: ParamsOf<"runIsolatedCompletio
 /** Answers `/btw`. Left to OpenClaw, the transcript would go to the provider on OpenClaw's account, past every policy. */
 export async function answerSideQuestion(params: ParamsOf<"runSideQuestion">, shim: Shim) {
   const { cfg: config, sessionId, sessionKey, storePath, agentDir, provider, resolvedThinkLevel: thinkLevel } = params;
-  const agentId = resolveAgentId({ ...params, config });
+  const agentId = resolveAgentId({ config, sessionKey, agentId: params.agentId });
   const { plan, authProfileStore, resolvedApiKey } = params.preparedRuntimeAuth;
   const model = { provider, modelId: params.model, model: params.runtimeModel };
   const auth = { authProfileId: plan.forwardedAuthProfileId, authProfileStore, resolvedApiKey };

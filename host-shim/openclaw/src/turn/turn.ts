@@ -24,7 +24,7 @@ import { ModelContext, windowOf } from "./model-context.ts";
 import { throwIfHarnessError, toAssistant, type TurnResult } from "./outcome.ts";
 import { checkAttempt } from "./refusals.ts";
 import { ReplyStream } from "./reply-stream.ts";
-import { finishReply, toAttemptResult } from "./result.ts";
+import { finishReply, toAttemptResult, type Turn } from "./result.ts";
 import { Transcript } from "./transcript.ts";
 
 type ToolSurface = Awaited<ReturnType<typeof createToolSurface>>;
@@ -32,7 +32,8 @@ type ToolSurface = Awaited<ReturnType<typeof createToolSurface>>;
 /** What outlives an attempt. */
 export type Plugin = Pick<TurnParts, "shim" | "unloaded">;
 
-export async function runAttempt(given: Attempt, { shim, unloaded }: Plugin): Promise<AttemptResult> {
+export async function runAttempt(given: Attempt, plugin: Plugin): Promise<AttemptResult> {
+  const { shim, unloaded } = plugin;
   const context = resolveAttemptContext(given);
   const attempt = await withSkills(withListedModel(given, context.agentId), context);
   checkAttempt(attempt, context.agentId);
@@ -49,7 +50,7 @@ export async function runAttempt(given: Attempt, { shim, unloaded }: Plugin): Pr
   const hooks = new TurnHooks(attempt, context, history);
   const tools = new ToolRunner(attempt, context, signal, (call) => shim.checkCall(call));
   const stream = new ReplyStream(attempt, tools.deliveries, hooks.mayRevise);
-  const modelContext = new ModelContext({ attempt, context, transcript, route, window }, signal);
+  const modelContext = new ModelContext({ attempt, context, transcript, route }, window, signal);
   const surface = await createToolSurface(attempt, context, tools, signal);
   const active = new ActiveRun(attempt, context.agentId, shim, stop);
   transcript.storeSteering = () => {
@@ -57,11 +58,11 @@ export async function runAttempt(given: Attempt, { shim, unloaded }: Plugin): Pr
     return active.storeSteering();
   };
   const injections = new Injections(attempt, context.agentId);
+  const parts = { ...plugin, attempt, context, route, transcript, hooks, tools, stream, modelContext, active, signal };
 
   let closeReason = "error";
   try {
-    const parts = { attempt, context, shim, route, transcript, hooks, tools, stream, modelContext, active };
-    const result = await new Turn({ ...parts, signal, unloaded }, injections).run(surface, systemPrompt);
+    const result = await runTurn({ ...parts, exchange: new Exchange(parts) }, surface, systemPrompt, injections);
     closeReason = { ok: "completion", aborted: "cancel", timeout: "error", failed: "error" }[result.terminal.kind];
     return result;
   } finally {
@@ -72,107 +73,87 @@ export async function runAttempt(given: Attempt, { shim, unloaded }: Plugin): Pr
   }
 }
 
-class Turn {
-  readonly #parts: TurnParts;
-  readonly #exchange: Exchange;
-  readonly #injections: Injections;
+async function runTurn(turn: Turn, surface: ToolSurface, systemPrompt: SystemPrompt, injections: Injections) {
+  const { attempt, context, route, hooks, tools: runner, stream, modelContext, exchange, signal } = turn;
+  // A later change of permissions has overtaken this attempt, so OpenClaw will start another.
+  if (attempt.permissionChange?.applied() === false) return toAttemptResult({ status: "aborted", text: "" }, turn);
+  provideSkillEnv(attempt, context.agentId, signal);
+  const watched = await readWatchedSessions(attempt, context, surface.definitions, signal);
+  let callable: string[] = [];
+  const { standingContext, ...prompts } = await hooks.buildPrompts(
+    (toolsAllow) => {
+      const offered = surface.offer(toolsAllow);
+      runner.tools = offered.tools;
+      callable = offered.callableToolNames;
+      return systemPrompt.build(offered, surface.definitions, watched);
+    },
+    () => callable,
+    await injections.take(),
+  );
+  const blockMessage = await hooks.blockMessage(prompts);
+  if (blockMessage) return block(turn, blockMessage);
 
-  constructor(parts: TurnParts, injections: Injections) {
-    this.#parts = parts;
-    this.#exchange = new Exchange(parts);
-    this.#injections = injections;
-  }
+  const tools = runner.tools.map(surface.declare);
+  const images = await loadPromptImages(attempt, context);
+  hooks.llmInput(await modelContext.prepare(prompts, tools, callable), tools, images);
+  // The runtime's ask_user replaces OpenClaw's when tool search hides it, so the same tool rules govern both.
+  const askUser = callable.includes("ask_user") && !attempt.oneShotCliRun;
+  const outcome = await exchange.run({
+    ...prompts,
+    standingContext,
+    tools,
+    nestedTools: surface.nestedNames(),
+    images,
+    askUser,
+  });
+  await settle(turn, outcome, injections);
+  await forgetSecrets(turn, prompts.prompt);
+  await recordChosenModel(attempt, context.agentId, outcome);
 
-  async run(surface: ToolSurface, systemPrompt: SystemPrompt): Promise<AttemptResult> {
-    const { attempt, context, route, hooks, tools: runner, stream, modelContext, signal } = this.#parts;
-    // A later change of permissions has overtaken this attempt, so OpenClaw will start another.
-    if (attempt.permissionChange?.applied() === false) return this.#toResult({ status: "aborted", text: "" });
-    provideSkillEnv(attempt, context.agentId, signal);
-    const watched = await readWatchedSessions(attempt, context, surface.definitions, signal);
-    let callable: string[] = [];
-    const { standingContext, ...prompts } = await hooks.buildPrompts(
-      (toolsAllow) => {
-        const offered = surface.offer(toolsAllow);
-        runner.tools = offered.tools;
-        callable = offered.callableToolNames;
-        return systemPrompt.build(offered, surface.definitions, watched);
-      },
-      () => callable,
-      await this.#injections.take(),
-    );
-    const blockMessage = await hooks.blockMessage(prompts);
-    if (blockMessage) return this.#block(blockMessage);
+  const result = {
+    ...toAttemptResult(outcome, turn),
+    ...reportPrompt(attempt, context, { ...prompts, tools, workspace: systemPrompt.workspace }),
+    codeModeEngaged: surface.codeModeEngaged,
+  };
+  if (!result.clientToolCalls) result.beforeAgentFinalizeRevisionReason = await hooks.revisionReason(result);
+  if (result.beforeAgentFinalizeRevisionReason) stream.retractLast();
+  await modelContext.commit(result);
+  await hooks.end(result, route);
+  throwIfHarnessError(outcome);
+  await finishReply(attempt, outcome, result, stream);
+  return result;
+}
 
-    const tools = runner.tools.map(surface.declare);
-    const images = await loadPromptImages(attempt, context);
-    hooks.llmInput(await modelContext.prepare(prompts, tools, callable), tools, images);
-    // The runtime's ask_user replaces OpenClaw's when tool search hides it, so the same tool rules govern both.
-    const askUser = callable.includes("ask_user") && !attempt.oneShotCliRun;
-    const outcome = await this.#exchange.run({
-      ...prompts,
-      standingContext,
-      tools,
-      nestedTools: surface.nestedNames(),
-      images,
-      askUser,
-    });
-    await this.#settle(outcome);
-    await this.#forgetSecrets(prompts.prompt);
-    await recordChosenModel(attempt, context.agentId, outcome);
+const refusePrompt = ({ transcript, route }: Turn, text: string) =>
+  transcript.markPromptBlocked(toAssistant({ status: "ok", text }, route.model));
 
-    const result = {
-      ...this.#toResult(outcome),
-      ...reportPrompt(attempt, context, { ...prompts, tools, workspace: systemPrompt.workspace }),
-      codeModeEngaged: surface.codeModeEngaged,
-    };
-    if (!result.clientToolCalls) result.beforeAgentFinalizeRevisionReason = await hooks.revisionReason(result);
-    if (result.beforeAgentFinalizeRevisionReason) stream.retractLast();
-    await modelContext.commit(result);
-    await hooks.end(result, route);
-    throwIfHarnessError(outcome);
-    await finishReply(attempt, outcome, result, stream);
-    return result;
-  }
+async function block(turn: Turn, message: string): Promise<AttemptResult> {
+  await refusePrompt(turn, message);
+  const terminal = { kind: "failed", source: "hook:before_agent_run", error: new Error(message) } as const;
+  return { ...toAttemptResult({ status: "error", text: "" }, turn), terminal };
+}
 
-  async #block(message: string): Promise<AttemptResult> {
-    const { transcript, route } = this.#parts;
-    await transcript.markPromptBlocked(toAssistant({ status: "ok", text: message }, route.model));
-    const terminal = { kind: "failed", source: "hook:before_agent_run", error: new Error(message) } as const;
-    return { ...this.#toResult({ status: "error", text: "" }), terminal };
-  }
+async function settle(turn: Turn, { error }: TurnResult, injections: Injections) {
+  const { attempt, transcript, tools, stream, active, exchange } = turn;
+  const { sessionTarget, config, hostCapabilities, onAttemptTimeout } = attempt;
+  // A prompt that a policy kept from the model must not reach it in the next turn's recap.
+  if (error?.code === "POLICY_REFUSED" && !exchange.promptAccepted) await refusePrompt(turn, error.message);
+  active.streaming = false;
+  if (error?.code === "TIMED_OUT") onAttemptTimeout?.(new Error(error.message));
+  else if (error?.replaySafe) stream.retractLast();
+  else if (error) stream.sendAnswers();
+  if (exchange.promptAccepted && !error?.replaySafe) injections.markDelivered();
+  await Promise.all([stream.settle(), ...exchange.compactions]);
+  const message = tools.yielded?.message;
+  if (!message || error || transcript.storageParams.mirror === "none") return;
+  await bestEffort("storing a yield's context", () =>
+    appendSessionYieldContext({ ...sessionTarget, config, message, assertCurrent: hostCapabilities.assertActive }),
+  );
+}
 
-  async #settle({ error }: TurnResult) {
-    const { attempt, route, transcript, tools, stream, active } = this.#parts;
-    const { sessionTarget, config, hostCapabilities, onAttemptTimeout } = attempt;
-    // A prompt that a policy kept from the model must not reach it in the next turn's recap.
-    if (error?.code === "POLICY_REFUSED" && !this.#exchange.promptAccepted) {
-      await transcript.markPromptBlocked(toAssistant({ status: "ok", text: error.message }, route.model));
-    }
-    active.streaming = false;
-    if (error?.code === "TIMED_OUT") onAttemptTimeout?.(new Error(error.message));
-    else if (error?.replaySafe) stream.retractLast();
-    else if (error) stream.sendAnswers();
-    if (this.#exchange.promptAccepted && !error?.replaySafe) this.#injections.markDelivered();
-    await Promise.all([stream.settle(), ...this.#exchange.compactions]);
-    const message = tools.yielded?.message;
-    if (!message || error || transcript.storageParams.mirror === "none") return;
-    await bestEffort("storing a yield's context", () =>
-      appendSessionYieldContext({ ...sessionTarget, config, message, assertCurrent: hostCapabilities.assertActive }),
-    );
-  }
-
-  /** The thread has the turn as it was sent. The next one gets it from the transcript instead, where it is masked. */
-  async #forgetSecrets(prompt: string) {
-    const { attempt, shim, route, transcript } = this.#parts;
-    if (!this.#exchange.promptAccepted || transcript.storageParams.ephemeral || !transcript.holdsSecret(prompt)) return;
-    const chat = { agentId: route.agentId, agentDir: route.agentDir, sessionId: attempt.sessionId };
-    await bestEffort("taking a secret out of a thread", () => shim.call("session/forgetTurn", chat));
-  }
-
-  #toResult(outcome: TurnResult): AttemptResult {
-    const { attempt, route, transcript, tools, stream } = this.#parts;
-    const { replies, compactions } = this.#exchange;
-    const record = { attempt, model: route.model, transcript, tools, replies, reasoning: stream.reasoning };
-    return toAttemptResult(outcome, { ...record, compactionCount: compactions.length });
-  }
+/** The thread has the turn as it was sent. The next one gets it from the transcript instead, where it is masked. */
+async function forgetSecrets({ attempt, shim, route, transcript, exchange }: Turn, prompt: string) {
+  if (!exchange.promptAccepted || transcript.storageParams.ephemeral || !transcript.holdsSecret(prompt)) return;
+  const chat = { agentId: route.agentId, agentDir: route.agentDir, sessionId: attempt.sessionId };
+  await bestEffort("taking a secret out of a thread", () => shim.call("session/forgetTurn", chat));
 }
