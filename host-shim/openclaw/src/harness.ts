@@ -7,7 +7,7 @@ import { loadMcpToolCatalog } from "./mcp/catalog.ts";
 import { mcpPool } from "./mcp/shared-pool.ts";
 import { loadModelCatalog } from "./routes/catalog.ts";
 import { supports } from "./routes/claims.ts";
-import { resolveAgentDir, resolveAgentId } from "./sdk/exports.ts";
+import * as sdk from "./sdk/exports.ts";
 import { loadConfig } from "./sdk/successors.ts";
 import type { Shim } from "./shim/shim.ts";
 import { CONTEXT_ENGINE_CAPABILITIES } from "./turn/context-engine.ts";
@@ -22,9 +22,9 @@ export async function eraseChat(
   if (!sessionId) return;
   void mcpPool.stop(sessionId);
   const config = await loadConfig();
-  const agentId = resolveAgentId({ config, sessionKey, agentId: requested });
+  const agentId = sdk.resolveAgentId({ config, sessionKey, agentId: requested });
   clearRecentCache(sessionId);
-  await shim.call("session/reset", { sessionId, agentId, agentDir: resolveAgentDir(config, agentId) });
+  await shim.call("session/reset", { sessionId, agentId, agentDir: sdk.resolveAgentDir(config, agentId) });
 }
 
 export function createHarness(plugin: Plugin): AgentHarnessV2 {

@@ -3,13 +3,13 @@ import { AUTO_MODEL, SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import type { Config } from "../common/types.ts";
 import { listAgentModels, primaryModel, profileSuffix, resolveModels } from "../routes/agent-models.ts";
 import type { AgentModel } from "../routes/forecast.ts";
-import { listAgentIds, resolveAgentEffectiveModelPrimary, tryResolveDefaultAgentId } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import { assertAvailable, MODEL_NAMES } from "../sdk/missing.ts";
 import { BadUsage } from "./run-shim.ts";
 
 /** The agent that `--agent` names, or all of them. */
 export function selectAgents(config: Config, agent?: string): string[] {
-  const known = listAgentIds(config);
+  const known = sdk.listAgentIds(config);
   const selected = known.filter((id) => agent === undefined || id === agent.trim().toLowerCase());
   if (selected.length > 0) return selected;
   throw new BadUsage(`the config has no agent ${JSON.stringify(agent)}; it has ${known.join(", ")}`);
@@ -17,7 +17,7 @@ export function selectAgents(config: Config, agent?: string): string[] {
 
 /** The default agent if it is one of these, or else the first. */
 export const leadAgent = (config: Config, agentIds: string[]): string =>
-  agentIds.find((id) => id === tryResolveDefaultAgentId(config)) ?? agentIds[0]!;
+  agentIds.find((id) => id === sdk.tryResolveDefaultAgentId(config)) ?? agentIds[0]!;
 
 export const subscriptionOf = (agentId: string): AgentModel => ({
   agentId,
@@ -29,7 +29,7 @@ export const subscriptionOf = (agentId: string): AgentModel => ({
 export function selectModel(config: Config, agentId: string, name?: string): AgentModel {
   // Without it, a model that is set would be taken for none.
   assertAvailable(MODEL_NAMES);
-  const isSet = resolveAgentEffectiveModelPrimary(config, agentId);
+  const isSet = sdk.resolveAgentEffectiveModelPrimary(config, agentId);
   const own = isSet ? primaryModel(config, agentId) : subscriptionOf(agentId);
   if (name === undefined) return own;
 

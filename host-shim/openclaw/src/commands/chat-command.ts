@@ -2,7 +2,7 @@
 import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
 import { SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import { errorText } from "../common/log.ts";
-import { resolveAgentId } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import { readEntry } from "../sdk/runtime.ts";
 import type { Shim } from "../shim/shim.ts";
 import { readChosenModel } from "../turn/chosen-model.ts";
@@ -19,7 +19,7 @@ export function registerChatCommand(api: OpenClawPluginApi, shim: Shim): void {
     requiredScopes: ["operator.admin"],
     async handler({ config, sessionKey, agentId: requested }) {
       try {
-        const agentId = resolveAgentId({ config, sessionKey, agentId: requested });
+        const agentId = sdk.resolveAgentId({ config, sessionKey, agentId: requested });
         const entry = sessionKey ? await readEntry({ agentId, sessionKey }) : undefined;
         const pinned = entry?.authProfileOverride;
         const authProfileId = pinned?.startsWith(`${SUBSCRIPTION_PROVIDER}:`) ? pinned : undefined;

@@ -3,7 +3,7 @@ import path from "node:path";
 import { parseArgs } from "node:util";
 import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
 import { errorText } from "../common/log.ts";
-import { addGatewayClientOptions, callGatewayFromCli } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import { currentConfig, loadConfig } from "../sdk/successors.ts";
 import { selectAgents } from "./agents.ts";
 import { METHODS } from "./gateway-methods.ts";
@@ -39,7 +39,7 @@ function print<Result>(result: Result, { json }: { json?: boolean }, format: (re
 }
 
 async function callGateway<Result>(method: keyof typeof METHODS, params: object, options: { json?: boolean }) {
-  return (await callGatewayFromCli(method, options, params, { scopes: [METHODS[method].scope] })) as Result;
+  return (await sdk.callGatewayFromCli(method, options, params, { scopes: [METHODS[method].scope] })) as Result;
 }
 
 function showAnswer<Result>(format: (result: Result) => string, ...call: Parameters<typeof callGateway>) {
@@ -101,7 +101,7 @@ export function registerCommands(api: OpenClawPluginApi, pluginRoot: string): vo
       const copilot = program.command("copilot").description(description);
       const remote = (usage: string, summary: string) => {
         const command = copilot.command(usage).description(summary).option("--json", "Print JSON");
-        addGatewayClientOptions(command);
+        sdk.addGatewayClientOptions(command);
         return command;
       };
 

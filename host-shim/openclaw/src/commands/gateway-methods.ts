@@ -2,7 +2,7 @@
 import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
 import { errorText } from "../common/log.ts";
 import { resolveSubscription } from "../routes/route.ts";
-import { listAgentIds, resolveAgentId } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import { currentConfig } from "../sdk/successors.ts";
 import type { Shim } from "../shim/shim.ts";
 
@@ -10,8 +10,8 @@ type Params = Record<string, unknown>;
 
 async function listModels(shim: Shim, params: Params) {
   const config = currentConfig();
-  const agentId = String(params.agentId ?? resolveAgentId({ config }));
-  if (!listAgentIds(config).includes(agentId)) throw new Error(`there is no agent ${JSON.stringify(agentId)}`);
+  const agentId = String(params.agentId ?? sdk.resolveAgentId({ config }));
+  if (!sdk.listAgentIds(config).includes(agentId)) throw new Error(`there is no agent ${JSON.stringify(agentId)}`);
   return shim.call("models/list", await resolveSubscription(config, agentId));
 }
 

@@ -4,7 +4,7 @@ import type { Config } from "../common/types.ts";
 import { ACP_MODEL } from "../external/dispatch.ts";
 import { toolNames } from "../external/route.ts";
 import { nameOf, resolveModels } from "../routes/agent-models.ts";
-import { assignMcpCatalogSafeServerNames, listAgentIds, resolveAgentConfig, toolPolicy } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 
 export interface GatewaySurvey {
   agents: string[];
@@ -18,7 +18,7 @@ const CORE_GROUPS = ["group:openclaw", "group:fs", "group:runtime"];
 
 /** The settings that name a model for calls outside any agent's loop. */
 function sideModels(config: Config, agentId: string): Record<string, (string | undefined)[]> {
-  const [own, shared] = [resolveAgentConfig(config, agentId), config.agents?.defaults];
+  const [own, shared] = [sdk.resolveAgentConfig(config, agentId), config.agents?.defaults];
   const all = (choice: Parameters<typeof primaryOf>[0]) => [primaryOf(choice), ...fallbacksOf(choice)];
   return {
     "agents.defaults.imageModel": all(shared?.imageModel),
@@ -32,7 +32,7 @@ function sideModels(config: Config, agentId: string): Record<string, (string | u
 }
 
 export async function surveyGateway(config: Config, agentIds: string[]): Promise<GatewaySurvey> {
-  const servers = assignMcpCatalogSafeServerNames(Object.keys(config.mcp?.servers ?? {}));
+  const servers = sdk.assignMcpCatalogSafeServerNames(Object.keys(config.mcp?.servers ?? {}));
   const unseen = agentIds.flatMap((agentId) => [
     ...Object.entries(sideModels(config, agentId)).flatMap(([key, names]) =>
       resolveModels(config, agentId, names).map((model) => ({
@@ -44,11 +44,11 @@ export async function surveyGateway(config: Config, agentIds: string[]): Promise
     ),
     ...(config.acp?.enabled ? [{ key: "acp", agentId, model: nameOf({ agentId, ...ACP_MODEL }), isTurn: true }] : []),
   ]);
-  const agents = listAgentIds(config);
+  const agents = sdk.listAgentIds(config);
   const tools = await Promise.all(agents.map((id) => toolNames(config, id)));
   return {
     agents,
-    tools: [...new Set([...toolPolicy.expandToolGroups(CORE_GROUPS), ...tools.flat()])],
+    tools: [...new Set([...sdk.toolPolicy.expandToolGroups(CORE_GROUPS), ...tools.flat()])],
     toolPrefixes: [...servers.values()].map((name) => `${name.toLowerCase()}__`),
     unseen,
   };

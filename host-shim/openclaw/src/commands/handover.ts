@@ -6,7 +6,7 @@ import { HARNESS_ID } from "../common/ids.ts";
 import { errorText } from "../common/log.ts";
 import type { Config } from "../common/types.ts";
 import { resolveSubscription } from "../routes/route.ts";
-import { findNormalizedProviderValue, resolveAgentConfig, resolveAgentDir, resolveUserPath } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import { resolveStateDir } from "../sdk/runtime.ts";
 import { loadConfig } from "../sdk/successors.ts";
 import { leadAgent, selectAgents, selectModel } from "./agents.ts";
@@ -27,7 +27,7 @@ function refuse(unresolved?: Unresolved): void {
 }
 
 function refuseOwnTransport(config: Config, provider: string): void {
-  const { proxy, tls } = findNormalizedProviderValue(config.models?.providers, provider)?.request ?? {};
+  const { proxy, tls } = sdk.findNormalizedProviderValue(config.models?.providers, provider)?.request ?? {};
   if (!proxy && !tls) return;
   const remedy = "use HTTPS_PROXY or the plugin's caFile";
   throw new BadUsage(`models.providers.${provider} sets request.proxy or request.tls; ${remedy}`);
@@ -35,8 +35,8 @@ function refuseOwnTransport(config: Config, provider: string): void {
 
 /** The runtime reads nothing in it, but it must exist. It is part of a named chat's key, so this rule cannot change. */
 function workspaceOf(config: Config, agentId: string): string {
-  const named = resolveAgentConfig(config, agentId)?.workspace ?? config.agents?.defaults?.workspace;
-  const workspace = named ? resolveUserPath(named) : path.join(resolveStateDir(), "workspace");
+  const named = sdk.resolveAgentConfig(config, agentId)?.workspace ?? config.agents?.defaults?.workspace;
+  const workspace = named ? sdk.resolveUserPath(named) : path.join(resolveStateDir(), "workspace");
   return fs.existsSync(workspace) ? workspace : os.tmpdir();
 }
 
@@ -45,7 +45,7 @@ async function inputOf(pluginRoot: string, command: string, agentIds: string[], 
   const { config, unresolved } = await resolveConfig(command);
   const agentId = leadAgent(config, agentIds);
   refuse(findUnresolved(unresolved, "plugins.entries", HARNESS_ID));
-  if (command === "login") return { agentId, agentDir: resolveAgentDir(config, agentId) };
+  if (command === "login") return { agentId, agentDir: sdk.resolveAgentDir(config, agentId) };
   if (command === "models") return resolveSubscription(config, agentId);
 
   const model = selectModel(config, agentId, name);

@@ -2,12 +2,7 @@
 import type { Config } from "../common/types.ts";
 import { resolveCall } from "../routes/call-settings.ts";
 import type { AgentModel } from "../routes/forecast.ts";
-import {
-  getRuntimeConfigSourceSnapshot,
-  readConfigFileSnapshot,
-  resolveCommandSecretRefsViaGateway,
-  setRuntimeConfigSnapshot,
-} from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import { thinkingDefaultOf } from "../sdk/runtime.ts";
 import { loadConfig } from "../sdk/successors.ts";
 
@@ -34,20 +29,20 @@ export interface ResolvedConfig {
 /** Takes each secret from the running gateway, or else from its variable, file or program. */
 export async function resolveConfig(command: string): Promise<ResolvedConfig> {
   const loaded = await loadConfig();
-  const { resolvedConfig, targetStatesByPath, diagnostics } = await resolveCommandSecretRefsViaGateway({
+  const { resolvedConfig, targetStatesByPath, diagnostics } = await sdk.resolveCommandSecretRefsViaGateway({
     config: loaded,
     commandName: `copilot ${command}`,
     targetIds: new Set(PROVIDER_SECRETS),
     mode: "read_only_operational",
   });
   // OpenClaw looks for a provider's resolved key in the snapshot, whichever config it is given.
-  setRuntimeConfigSnapshot(resolvedConfig, getRuntimeConfigSourceSnapshot() ?? loaded);
+  sdk.setRuntimeConfigSnapshot(resolvedConfig, sdk.getRuntimeConfigSourceSnapshot() ?? loaded);
 
   const secrets = Object.keys(targetStatesByPath)
     .filter((key) => targetStatesByPath[key] === "unresolved")
     .map((key) => explain(key, diagnostics.find((line) => line.includes(` ${key} `)) ?? `${key} has no value`));
   // A secret written `${VAR}` is in both lists, and is reported once.
-  const variables = (await readConfigFileSnapshot()).warnings
+  const variables = (await sdk.readConfigFileSnapshot()).warnings
     .map(({ path, message }) => explain(path, message))
     .filter(({ key, variable }) => variable && !(key in targetStatesByPath));
   return { config: resolvedConfig, unresolved: [...secrets, ...variables] };

@@ -4,7 +4,7 @@ import { AUTO_MODEL, HARNESS_ID, SUBSCRIPTION_PROVIDER } from "../common/ids.ts"
 import { errorText } from "../common/log.ts";
 import { nameOf, resolveModels, runtimeSetFor } from "../routes/agent-models.ts";
 import type { AgentModel } from "../routes/forecast.ts";
-import { resolveAgentEffectiveModelPrimary } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import { assertAvailable, MODEL_NAMES } from "../sdk/missing.ts";
 import { mutateConfigFile } from "../sdk/runtime.ts";
 import { leadAgent, selectAgents } from "./agents.ts";
@@ -79,7 +79,7 @@ async function askForCap(): Promise<number | undefined> {
 /** The plan that makes `name` the agent's model, and runs it on this plugin. */
 async function planModel(installation: Installation, agentId: string, name: string): Promise<Plan> {
   const { config } = installation;
-  const present = resolveAgentEffectiveModelPrimary(config, agentId);
+  const present = sdk.resolveAgentEffectiveModelPrimary(config, agentId);
   const [model, presentModel] = [name, present].map((name) => resolveModels(config, agentId, [name])[0]);
   if (!model) throw new BadUsage(`--model takes provider/id, such as ${SUBSCRIPTION}`);
   // The same model under another name keeps its alias and its auth profile, unless the new name gives a profile.
@@ -92,7 +92,7 @@ async function planModel(installation: Installation, agentId: string, name: stri
 async function chooseModel(installation: Installation, { model, yes }: SetupOptions): Promise<Plan> {
   const { config, agentIds } = installation;
   const agentId = leadAgent(config, agentIds);
-  const present = resolveAgentEffectiveModelPrimary(config, agentId);
+  const present = sdk.resolveAgentEffectiveModelPrimary(config, agentId);
   const plan = await planModel(installation, agentId, model ?? present ?? SUBSCRIPTION);
   const isSettled = plan.model.provider === SUBSCRIPTION_PROVIDER || runtimeSetFor(config, plan.model) === HARNESS_ID;
   if (model !== undefined || yes || isSettled) return plan;

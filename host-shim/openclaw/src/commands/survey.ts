@@ -8,11 +8,7 @@ import { runtimeFor } from "../external/route.ts";
 import { listAgentModels, nameOf, runtimeSetFor } from "../routes/agent-models.ts";
 import { rewritesText } from "../routes/claims.ts";
 import { forecastRoute, type AgentModel } from "../routes/forecast.ts";
-import {
-  getRuntimeConfigSourceSnapshot,
-  resolveAuthProfileOrder,
-  resolveOwningPluginIdsForProvider,
-} from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import { assertAvailable, BASICS, MissingExportError, TURN } from "../sdk/missing.ts";
 import { resolveStateDir } from "../sdk/runtime.ts";
 import { ensureAuthProfileStore } from "../sdk/successors.ts";
@@ -86,7 +82,7 @@ async function surveyConfig(subject: Subject, agentIds: string[]): Promise<Surve
       ...subject.notes,
       ...lostPolicyNotes(config, resolveStateDir()),
       ...openClawNotes(),
-      ...(isRouted ? settingsNotes(getRuntimeConfigSourceSnapshot() ?? config) : []),
+      ...(isRouted ? settingsNotes(sdk.getRuntimeConfigSourceSnapshot() ?? config) : []),
     ],
   };
 }
@@ -110,7 +106,7 @@ async function resolve({ config, unresolved, shim, notes }: Subject, model: Agen
 
   const route = await resolveTurn(config, model);
   const foreseen = forecastRoute(config, model, {
-    providerOwned: Boolean(resolveOwningPluginIdsForProvider({ provider: model.provider, config })?.length),
+    providerOwned: Boolean(sdk.resolveOwningPluginIdsForProvider({ provider: model.provider, config })?.length),
     hasAuthProfile: Boolean(route.authProfileId),
     rewritesText: () => rewritesText(shim, config, model),
   });
@@ -123,5 +119,5 @@ async function resolve({ config, unresolved, shim, notes }: Subject, model: Agen
 
 async function profileRotation(cfg: Config, { agentDir, model }: Route): Promise<string[]> {
   const store = await ensureAuthProfileStore(agentDir, { readOnly: true, allowKeychainPrompt: false });
-  return resolveAuthProfileOrder({ cfg, store, provider: model.provider });
+  return sdk.resolveAuthProfileOrder({ cfg, store, provider: model.provider });
 }

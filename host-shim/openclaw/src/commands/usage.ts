@@ -5,7 +5,7 @@ import type { Config } from "../common/types.ts";
 import { listAgentModels } from "../routes/agent-models.ts";
 import { runsHere } from "../routes/catalog.ts";
 import { resolveSubscription } from "../routes/route.ts";
-import { resolveAgentDir } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import type { Day, Quota, UsageReport } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
 
@@ -47,7 +47,7 @@ function usesSubscription(config: Config, agentId: string, days: Day[]): boolean
 
 async function readAgent(source: UsageSource, agentId: string, from: string): Promise<AgentUsage> {
   const { shim, config, authProfileId } = source;
-  const stored = await shim.call("usage/read", { agentId, agentDir: resolveAgentDir(config, agentId) });
+  const stored = await shim.call("usage/read", { agentId, agentDir: sdk.resolveAgentDir(config, agentId) });
   const usage = { agentId, ...stored, days: stored.days.filter(({ date }) => date >= from) };
   if (!usesSubscription(config, agentId, usage.days)) return usage;
   try {

@@ -1,5 +1,5 @@
 // Values that are derived from an attempt and that both the tools and the turn need.
-import { isSubagentSessionKey, resolveAgentId, resolveUserPath } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import type { BaseAttempt } from "./types.ts";
 
 export interface AttemptContext {
@@ -16,16 +16,16 @@ export interface AttemptContext {
 
 export function resolveAttemptContext(attempt: BaseAttempt): AttemptContext {
   const sandbox = attempt.sandbox?.enabled ? attempt.sandbox : undefined;
-  const agentWorkspace = resolveUserPath(attempt.workspaceDir);
+  const agentWorkspace = sdk.resolveUserPath(attempt.workspaceDir);
   const worksOnCopy = sandbox && (sandbox.workspaceAccess !== "rw" || sandbox.workspaceSource === "managed-worktree");
   const workspace = worksOnCopy ? (sandbox.workspaceCwd ?? sandbox.workspaceDir) : agentWorkspace;
   return {
-    agentId: resolveAgentId({ config: attempt.config, sessionKey: attempt.sessionKey, agentId: attempt.agentId }),
+    agentId: sdk.resolveAgentId({ config: attempt.config, sessionKey: attempt.sessionKey, agentId: attempt.agentId }),
     accessSessionKey: attempt.sandboxSessionKey ?? attempt.sessionKey ?? attempt.sessionId,
     sandbox,
     agentWorkspace,
     workspace,
-    cwd: !sandbox && attempt.cwd ? resolveUserPath(attempt.cwd) : workspace,
+    cwd: !sandbox && attempt.cwd ? sdk.resolveUserPath(attempt.cwd) : workspace,
   };
 }
 
@@ -33,4 +33,4 @@ export function resolveAttemptContext(attempt: BaseAttempt): AttemptContext {
 export const isRawRun = (attempt: BaseAttempt): boolean => attempt.modelRun === true || attempt.promptMode === "none";
 
 export const needsExplicitTarget = (attempt: BaseAttempt): boolean =>
-  attempt.requireExplicitMessageTarget ?? isSubagentSessionKey(attempt.sessionKey);
+  attempt.requireExplicitMessageTarget ?? sdk.isSubagentSessionKey(attempt.sessionKey);

@@ -1,12 +1,12 @@
 // Maps that cannot grow without end.
-import { pruneMapToMaxSize } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import type { Config } from "./types.ts";
 
 /** Stores a value as the most recently used, and drops the least recently used beyond `maxSize`. */
 export function remember<Value>(cache: Map<string, Value>, key: string, value: Value, maxSize: number): Value {
   cache.delete(key);
   cache.set(key, value);
-  pruneMapToMaxSize(cache, maxSize);
+  sdk.pruneMapToMaxSize(cache, maxSize);
   return value;
 }
 

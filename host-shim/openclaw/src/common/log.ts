@@ -1,10 +1,10 @@
 // Logging, and error handling for steps that may fail.
-import { resolveGlobalDedupeCache } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import { log } from "../sdk/host.ts";
 
 export { log };
 
-const warnings = resolveGlobalDedupeCache(Symbol.for("copilot-harness.given-warnings"), { ttlMs: 0, maxSize: 256 });
+const warnings = sdk.resolveGlobalDedupeCache(Symbol.for("copilot-harness.given-warnings"), { ttlMs: 0, maxSize: 256 });
 
 export const errorText = (error: unknown): string => (error instanceof Error ? error.message : String(error));
 

@@ -1,6 +1,6 @@
 // Masks secrets in what a tool gives the model, as OpenClaw's built-in runtime does.
 import { isDeepStrictEqual } from "node:util";
-import { sanitizeToolResult } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import type { ToolResult } from "./types.ts";
 
 type Block = ToolResult["content"][number];
@@ -9,7 +9,7 @@ type Block = ToolResult["content"][number];
  * Given a whole result, `sanitizeToolResult` also cuts its text for display, and given a string it masks less. Given a
  * list of plain objects, it does just what OpenClaw does to the text that its model reads.
  */
-const maskFields = <Fields extends object>(fields: Fields) => (sanitizeToolResult([{ ...fields }]) as [Fields])[0];
+const maskFields = <Fields extends object>(fields: Fields) => (sdk.sanitizeToolResult([{ ...fields }]) as [Fields])[0];
 
 export const maskText = (text: string): string => maskFields({ text }).text;
 

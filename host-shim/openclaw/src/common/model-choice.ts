@@ -1,5 +1,5 @@
 // Reads what OpenClaw's config says of models.
-import { findNormalizedProviderValue } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import type { Config } from "./types.ts";
 
 /** A `model` setting is either a name or a name with fallbacks. */
@@ -12,6 +12,6 @@ export const fallbacksOf = (choice: Choice): string[] => (typeof choice === "obj
 
 /** The provider's entry, and the model's entry in it. */
 export function findModelEntries(config: Config | undefined, model: { provider: string; modelId: string }) {
-  const endpoint = findNormalizedProviderValue(config?.models?.providers, model.provider);
+  const endpoint = sdk.findNormalizedProviderValue(config?.models?.providers, model.provider);
   return { endpoint, listed: endpoint?.models?.find(({ id }) => id === model.modelId) };
 }

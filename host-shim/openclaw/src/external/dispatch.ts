@@ -9,7 +9,7 @@ import type {
 import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
 import { BUILT_IN_RUNTIME, HARNESS_ID } from "../common/ids.ts";
 import { bestEffort, errorText } from "../common/log.ts";
-import { isBtwRequestText, resolveAgentId } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import { currentConfig, resolveCommandAuthorization } from "../sdk/successors.ts";
 import { policyFacts } from "../turn/policy-facts.ts";
 import { awaitWithdrawals } from "../turn/withdraw.ts";
@@ -47,11 +47,11 @@ export function policeDispatch(api: OpenClawPluginApi, gate: Gate): void {
     const { ctx, runId = randomUUID() } = event;
     await awaitWithdrawals(chatKey);
     const prompt = promptOf(event);
-    const isSideQuestion = isBtwRequestText(prompt, { botUsername: ctx.BotUsername });
+    const isSideQuestion = sdk.isBtwRequestText(prompt, { botUsername: ctx.BotUsername });
     // Other commands call no model, and they are the way to another one.
     if (prompt.trimStart().startsWith("/") && !isSideQuestion) return undefined;
     const sessionKey = ctx.CommandTargetSessionKey ?? chatKey;
-    const agentId = resolveAgentId({ config: cfg, sessionKey });
+    const agentId = sdk.resolveAgentId({ config: cfg, sessionKey });
     const channel = ctx.OriginatingChannel ?? ctx.Provider;
     const place = {
       channel,

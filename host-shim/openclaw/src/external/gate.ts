@@ -10,13 +10,7 @@ import { enforcesPolicies, policiesOf } from "../common/plugin-config.ts";
 import type { Message } from "../common/types.ts";
 import { textOf } from "../reply/message.ts";
 import type { AgentModel } from "../routes/forecast.ts";
-import {
-  abortAgentHarnessRun,
-  areDiagnosticsEnabledForProcess,
-  isIncognitoSessionKey,
-  resolveAgentId,
-  resolveAgentIdFromSessionKey,
-} from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import { AgentHarnessPreflightError } from "../sdk/host.ts";
 import { readEntry } from "../sdk/runtime.ts";
 import { currentConfig } from "../sdk/successors.ts";
@@ -64,7 +58,7 @@ export class Gate {
       ...describeRoute(currentConfig(), route),
       ...turn,
       sessionId: chat.sessionId,
-      ephemeral: isIncognitoSessionKey(chat.sessionKey),
+      ephemeral: sdk.isIncognitoSessionKey(chat.sessionKey),
     });
   }
 
@@ -95,14 +89,14 @@ export class Gate {
 
   loopStarted(runId: string, chat: Chat, agentId?: string): void {
     // Without diagnostic events, this is the first sign of an attempt.
-    const run = currentRun() ?? (areDiagnosticsEnabledForProcess() ? undefined : this.#enter(runId, chat));
+    const run = currentRun() ?? (sdk.areDiagnosticsEnabledForProcess() ? undefined : this.#enter(runId, chat));
     if (!run) return;
     // A session's key does not always name its agent.
     const isOtherAgent = agentId !== undefined && agentId !== run.agentId;
     Object.assign(run, { isLooping: true, agentId: agentId ?? run.agentId });
     if (isOtherAgent && run.attempt) this.#readAhead(run);
     // A third runtime may not have been ready for the first abort.
-    if (run.refusal && !run.attempt && areDiagnosticsEnabledForProcess()) abortAgentHarnessRun(run.sessionId);
+    if (run.refusal && !run.attempt && sdk.areDiagnosticsEnabledForProcess()) sdk.abortAgentHarnessRun(run.sessionId);
   }
 
   /** Throws to stop the request, or the attempt that is being prepared. */
@@ -120,7 +114,9 @@ export class Gate {
     const { attempt, agentId } = run;
     const sent = attempt?.send(text, run.systemPrompt) ?? text;
     const isBlind =
-      !attempt && !areDiagnosticsEnabledForProcess() && enforcesPolicies(currentConfig(), { agentId, provider: "" });
+      !attempt &&
+      !sdk.areDiagnosticsEnabledForProcess() &&
+      enforcesPolicies(currentConfig(), { agentId, provider: "" });
     const refusal = run.refusal ?? (isBlind ? NEEDS_DIAGNOSTICS : attempt?.refusal);
     if (!refusal) return sent;
     if (!run.refusal) {
@@ -153,7 +149,7 @@ export class Gate {
     this.compactionEnded();
     currentTrace().compaction = new BuiltInAttempt(admit);
     const config = currentConfig();
-    const agentId = resolveAgentId({ config, sessionKey: chat.sessionKey });
+    const agentId = sdk.resolveAgentId({ config, sessionKey: chat.sessionKey });
     known.route = await predictRoute(config, { agentId, ...chat });
   }
 
@@ -187,7 +183,7 @@ export class Gate {
   /** Begins an attempt. Gives nothing if there is no policy, or another copy of the plugin has seen it begin. */
   #enter(runId: string, { sessionId, sessionKey }: Chat): Run | undefined {
     if (!hasPolicies() || currentRun()) return undefined;
-    const agentId = resolveAgentIdFromSessionKey(sessionKey, "main");
+    const agentId = sdk.resolveAgentIdFromSessionKey(sessionKey, "main");
     const run: Run = runs.get(runId) ?? { sessionId, sessionKey, agentId, joined: [], refusedPrompts: [] };
     this.#endAttempt(run);
     runs.set(runId, Object.assign(run, { sessionId, span: currentSpan(), isLooping: false, systemPrompt: undefined }));
@@ -222,7 +218,7 @@ export class Gate {
     run.refusedPrompts.push(...[prompts.get(run.sessionKey) ?? []].flat());
     log.warn(refusal);
     tell?.(refusal);
-    abortAgentHarnessRun(run.sessionId);
+    sdk.abortAgentHarnessRun(run.sessionId);
   }
 
   #withdraw(run: Run) {

@@ -2,7 +2,7 @@
 import { randomUUID } from "node:crypto";
 import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
 import { toCredits } from "../common/credits.ts";
-import { onAgentEvent, onInternalDiagnosticEvent } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import { GATE, POLICING, standIn, unmet } from "../sdk/missing.ts";
 import type { Shim } from "../shim/shim.ts";
 import { SEARCH_CONTROLS } from "../tools/catalog.ts";
@@ -66,7 +66,7 @@ export function policeOtherRuntimes(api: OpenClawPluginApi, shim: Shim): () => v
   );
   api.on("after_compaction", () => gate.compactionEnded());
 
-  const stopDiagnostics = onInternalDiagnosticEvent(
+  const stopDiagnostics = sdk.onInternalDiagnosticEvent(
     (event) => {
       if (event.type === "harness.run.started") {
         const { sessionId = "", sessionKey = sessionId, provider = "", model = "" } = event;
@@ -80,7 +80,7 @@ export function policeOtherRuntimes(api: OpenClawPluginApi, shim: Shim): () => v
     },
     { include: [...RUN_EVENTS, "model.usage", "message.processed"] },
   );
-  const stopEvents = onAgentEvent(
+  const stopEvents = sdk.onAgentEvent(
     ({ stream, data: { phase }, runId, agentId, sessionId = "", sessionKey = sessionId }) => {
       if (stream !== "lifecycle") return;
       if (phase === "start") gate.loopStarted(runId, { sessionId, sessionKey }, agentId);

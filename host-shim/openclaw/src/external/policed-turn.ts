@@ -2,7 +2,7 @@
 import { randomUUID } from "node:crypto";
 import { errorText, log } from "../common/log.ts";
 import { enforcesPolicies, policiesCovering } from "../common/plugin-config.ts";
-import { estimateRenderedLlmBoundaryTokenPressure } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import { currentConfig } from "../sdk/successors.ts";
 import type { ShimProcess } from "../shim/process.ts";
 import type { BeginParams, ExternalCheck, ExternalRuling, ExternalSpent } from "../shim/protocol.ts";
@@ -17,7 +17,7 @@ const CANNOT_DELEGATE =
   "The policies were not told this turn's tools, so it cannot hand work on. Do the work in this turn.";
 
 export function estimate(request: string, reply = ""): Usage {
-  const tokens = (prompt: string) => (prompt ? estimateRenderedLlmBoundaryTokenPressure({ prompt }) : 0);
+  const tokens = (prompt: string) => (prompt ? sdk.estimateRenderedLlmBoundaryTokenPressure({ prompt }) : 0);
   return { input: tokens(request), output: tokens(reply), cacheRead: 0, cacheWrite: 0, estimated: true };
 }
 

@@ -6,14 +6,14 @@ import type { Config, Target } from "../common/types.ts";
 import { resolveModels } from "../routes/agent-models.ts";
 import { knownModel } from "../routes/call-settings.ts";
 import type { AgentModel } from "../routes/forecast.ts";
-import { resolveAgentDir, resolveChannelModelOverride, resolveEffectiveAgentRuntime } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import { assertAvailable, MODEL_NAMES } from "../sdk/missing.ts";
 import { defaultModelOf, readEntry, storePathOf } from "../sdk/runtime.ts";
 import { singleton } from "../sdk/singleton.ts";
 import { createOpenClawCodingTools, currentConfig, resolveStoredModel } from "../sdk/successors.ts";
 import type { BeginParams } from "../shim/protocol.ts";
 
-type ChannelChat = Omit<Parameters<typeof resolveChannelModelOverride>[0], "cfg">;
+type ChannelChat = Omit<Parameters<typeof sdk.resolveChannelModelOverride>[0], "cfg">;
 
 // One copy of this module may prepare a turn that another admits.
 const toolsByConfig = singleton("tool-names", () => new WeakMap<Config, Map<string, Promise<string[]>>>());
@@ -40,7 +40,7 @@ export function describeRoute(
   const details = listed ?? knownModel({ config, ...choice });
   return {
     agentId,
-    agentDir: resolveAgentDir(config, agentId),
+    agentDir: sdk.resolveAgentDir(config, agentId),
     model: { provider, id: modelId, baseUrl: details?.baseUrl ?? endpoint?.baseUrl, cost: details?.cost },
     // OpenClaw has the rates of its catalog, which cannot be read without waiting.
     pricesCalls: !details && !endpoint?.baseUrl,
@@ -48,8 +48,8 @@ export function describeRoute(
 }
 
 /** OpenClaw names Codex for OpenAI's models, but runs them itself unless that plugin is there. */
-export function runtimeFor(choice: Parameters<typeof resolveEffectiveAgentRuntime>[0]): string {
-  const runtime = resolveEffectiveAgentRuntime(choice);
+export function runtimeFor(choice: Parameters<typeof sdk.resolveEffectiveAgentRuntime>[0]): string {
+  const runtime = sdk.resolveEffectiveAgentRuntime(choice);
   return runtime === "codex" && !choice.cfg.plugins?.entries?.codex?.enabled ? BUILT_IN_RUNTIME : runtime;
 }
 
@@ -65,7 +65,7 @@ export async function predictRoute(
   const defaultProvider = usual.provider;
   const parentSessionKey = chat.parentSessionKey ?? sessionEntry?.parentSessionKey;
   const stored = await resolveStoredModel({ sessionEntry, sessionKey, parentSessionKey, defaultProvider }, entryOf);
-  const raw = resolveChannelModelOverride({ cfg, groupId: sessionEntry?.groupId, ...chat })?.model;
+  const raw = sdk.resolveChannelModelOverride({ cfg, groupId: sessionEntry?.groupId, ...chat })?.model;
   if (raw) assertAvailable(MODEL_NAMES);
   const [ofChannel] = raw ? resolveModels(cfg, agentId, [raw]) : [];
   const provider = (stored ?? ofChannel)?.provider ?? defaultProvider;

@@ -1,7 +1,7 @@
 // What is known of the turns that are running. A text transform is told nothing but its text, so a turn is found by the
 // trace and the span in which OpenClaw runs it.
 import type { BaseAttempt, Message } from "../common/types.ts";
-import { createDiagnosticTraceContextFromActiveScope as childOfActiveSpan } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import { singleton } from "../sdk/singleton.ts";
 import type { BuiltInAttempt } from "./built-in-attempt.ts";
 import type { SideQuestion } from "./side-question.ts";
@@ -54,7 +54,7 @@ export const { runs, traces } = singleton("turns", () => ({
   traces: new Map<string, Trace>(),
 }));
 
-export const currentSpan = (): string | undefined => childOfActiveSpan().parentSpanId;
+export const currentSpan = (): string | undefined => sdk.createDiagnosticTraceContextFromActiveScope().parentSpanId;
 
 export function currentRun(): Run | undefined {
   const span = runs.size > 0 && currentSpan();
@@ -62,7 +62,7 @@ export function currentRun(): Run | undefined {
 }
 
 export function currentTrace(): Trace {
-  const { traceId } = childOfActiveSpan();
+  const { traceId } = sdk.createDiagnosticTraceContextFromActiveScope();
   const trace = traces.get(traceId) ?? { prompts: new Map() };
   traces.delete(traceId);
   traces.set(traceId, trace);

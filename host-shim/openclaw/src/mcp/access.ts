@@ -6,7 +6,7 @@
 import type { AttemptContext } from "../common/attempt.ts";
 import { isRecord } from "../common/json.ts";
 import type { BaseAttempt, Config } from "../common/types.ts";
-import { isSubagentSessionKey, resolveWebSearchToolPolicy, toolPolicy } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 
 const STAND_IN = "web_search";
 const NO_TOOL = "no_such_tool";
@@ -33,10 +33,10 @@ export interface Inheritance {
 type Judge = (list: string[], key: string) => boolean;
 
 const expand = (list: string[]) =>
-  toolPolicy.expandToolGroups(list).map((entry) => (EVERY_MCP_TOOL.includes(entry) ? "*" : entry));
+  sdk.toolPolicy.expandToolGroups(list).map((entry) => (EVERY_MCP_TOOL.includes(entry) ? "*" : entry));
 
 function matcherOf(list: string[]): (name: string) => boolean {
-  const isUnlisted = toolPolicy.createToolPolicyMatcher({ deny: expand(list) });
+  const isUnlisted = sdk.toolPolicy.createToolPolicyMatcher({ deny: expand(list) });
   return (name) => !isUnlisted(name);
 }
 
@@ -94,7 +94,7 @@ export function createMcpAccess(
   const { own } = stored;
   const messageProvider = attempt.messageProvider ?? attempt.messageChannel;
   const isChild =
-    isSubagentSessionKey(context.accessSessionKey) || Boolean(own?.inheritedToolAllow ?? own?.inheritedToolDeny);
+    sdk.isSubagentSessionKey(context.accessSessionKey) || Boolean(own?.inheritedToolAllow ?? own?.inheritedToolDeny);
   const hasSender =
     attempt.inputProvenance?.kind === "external_user" || senderId || senderName || senderUsername || senderE164;
   // A child's inherited lists already hold the rules of the group and the sender that it works for.
@@ -116,7 +116,7 @@ export function createMcpAccess(
   const askOpenClaw = (judge: Judge) => {
     const { tools, agents, channels } = config;
     const groupJudge: Judge = skipsGroups ? (_list, key) => key !== "deny" : judge;
-    return resolveWebSearchToolPolicy({
+    return sdk.resolveWebSearchToolPolicy({
       config: {
         ...config,
         ...(rewrite({ tools, agents }, judge, omitted) as Config),

@@ -2,13 +2,7 @@
 import type { AttemptContext } from "../common/attempt.ts";
 import { bestEffort, errorText, log } from "../common/log.ts";
 import type { Attempt, Config, Tool } from "../common/types.ts";
-import {
-  assignMcpCatalogSafeServerNames,
-  loadFetchGuard,
-  materializeRequesterScopedMcpToolsForHarnessRun,
-  parseAgentSessionKey,
-  resolveStorePath,
-} from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import { getSessionEntry } from "../sdk/successors.ts";
 import { createMcpAccess, type Inheritance } from "./access.ts";
 import { readProfileToken, withBearer } from "./auth-profile.ts";
@@ -42,13 +36,13 @@ interface McpRequest {
 
 async function readInheritance(config?: Config, sessionKey?: string): Promise<Inheritance | undefined> {
   if (!sessionKey || !SPAWNABLE.test(sessionKey)) return undefined;
-  const agentId = parseAgentSessionKey(sessionKey)?.agentId;
-  const storePath = resolveStorePath(config?.session?.store, { agentId });
+  const agentId = sdk.parseAgentSessionKey(sessionKey)?.agentId;
+  const storePath = sdk.resolveStorePath(config?.session?.store, { agentId });
   return getSessionEntry({ agentId, sessionKey, storePath });
 }
 
 export async function loadClient({ config, agentDir }: Partial<Attempt>): Promise<ServerDeps["createConnection"]> {
-  const guard = loadFetchGuard();
+  const guard = sdk.loadFetchGuard();
   const { Connection } = await import("./connection.ts");
   return (settings, hooks) => {
     const createFetch = (endpoint: HttpEndpoint) => {
@@ -82,7 +76,7 @@ async function ownTools(request: McpRequest, inventory: Inventory): Promise<McpT
     own: await readInheritance(config, context.accessSessionKey),
     child: await readInheritance(config, attempt.trustedInternalHandoff?.sourceSessionKey),
   });
-  const safeNames = assignMcpCatalogSafeServerNames(inventory.entries.keys());
+  const safeNames = sdk.assignMcpCatalogSafeServerNames(inventory.entries.keys());
   const wanted = inventory.shared
     .filter((name) => access.allowsServer(safeNames.get(name)!))
     .flatMap((name) => usableSettings(inventory, name));
@@ -109,7 +103,7 @@ async function ownTools(request: McpRequest, inventory: Inventory): Promise<McpT
 
 async function perSenderTools({ attempt, context, reservedNames, addCleanup }: McpRequest): Promise<Tool[]> {
   const { config, sessionId, sessionKey, agentDir, agentAccountId, toolOverrides, toolsAllow } = attempt;
-  const scoped = await materializeRequesterScopedMcpToolsForHarnessRun({
+  const scoped = await sdk.materializeRequesterScopedMcpToolsForHarnessRun({
     ...{ sessionId, sessionKey, agentDir, agentAccountId, toolOverrides, toolsAllow },
     cfg: config,
     agentId: context.agentId,

@@ -1,13 +1,16 @@
 // Signs a server's requests with the OAuth token of the auth profile that its `oauth.authProfileId` names.
 import type { FetchLike } from "@modelcontextprotocol/sdk/shared/transport.js";
 import type { Config } from "../common/types.ts";
-import { loadAuthProfileStoreForSecretsRuntime, resolveApiKeyForProfile } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 
 /** OpenClaw refreshes a token that has expired. */
 export async function readProfileToken(profileId: string, cfg?: Config, agentDir?: string): Promise<string> {
-  const store = loadAuthProfileStoreForSecretsRuntime(agentDir, { config: cfg, externalCliProfileIds: [profileId] });
+  const store = sdk.loadAuthProfileStoreForSecretsRuntime(agentDir, {
+    config: cfg,
+    externalCliProfileIds: [profileId],
+  });
   if (store.profiles[profileId]?.type !== "oauth") throw new Error(`there is no OAuth profile "${profileId}"`);
-  const { credential } = (await resolveApiKeyForProfile({ cfg, store, profileId, agentDir })) ?? {};
+  const { credential } = (await sdk.resolveApiKeyForProfile({ cfg, store, profileId, agentDir })) ?? {};
   if (credential?.type !== "oauth" || !credential.access)
     throw new Error(`the profile "${profileId}" must sign in again`);
   return credential.access;

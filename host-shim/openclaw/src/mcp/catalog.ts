@@ -1,6 +1,6 @@
 // Tells OpenClaw's "Tool access" view which MCP tools a chat has. It starts no server.
 import type { AgentHarnessV2 } from "openclaw/plugin-sdk/agent-harness";
-import { assignMcpCatalogSafeServerNames } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import { mcpPool } from "./shared-pool.ts";
 import { describeTool, passesFilter } from "./tools.ts";
 
@@ -10,7 +10,7 @@ type McpToolCatalog = NonNullable<Awaited<ReturnType<LoadCatalog>>>;
 export const loadMcpToolCatalog: LoadCatalog = async ({ sessionId, mcpServerNames, toolOverrides }) => {
   const running = mcpPool.running(sessionId).filter((server) => server.catalog);
   if (running.length === 0) return undefined;
-  const safeNames = assignMcpCatalogSafeServerNames(mcpServerNames);
+  const safeNames = sdk.assignMcpCatalogSafeServerNames(mcpServerNames);
   const denials = new Map(Object.entries(toolOverrides?.mcpToolsDeny ?? {}));
   const servers: McpToolCatalog["servers"] = {};
   const tools: McpToolCatalog["tools"] = [];

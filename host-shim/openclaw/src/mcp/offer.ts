@@ -1,13 +1,13 @@
 // OpenClaw knows its own MCP tools by metadata that a plugin cannot set. These functions stand in for it.
 import type { Tool, ToolOptions } from "../common/types.ts";
-import { applyEmbeddedAttemptToolsAllow } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import type { Delivery, McpTool } from "./tools.ts";
 
 /** The name by which OpenClaw's tool rules refer to all MCP tools. */
 export const MCP_PLUGIN_ID = "bundle-mcp";
 
 export const narrowMcpTools = (tools: Tool[], toolsAllow?: string[]): Tool[] =>
-  applyEmbeddedAttemptToolsAllow(tools, toolsAllow, { toolMeta: () => ({ pluginId: MCP_PLUGIN_ID }) });
+  sdk.applyEmbeddedAttemptToolsAllow(tools, toolsAllow, { toolMeta: () => ({ pluginId: MCP_PLUGIN_ID }) });
 
 export function deliveryOf(name: string, offered: Tool[], codeMode: boolean): Delivery {
   const isOffered = (wanted: string) => offered.some((tool) => tool.name === wanted);

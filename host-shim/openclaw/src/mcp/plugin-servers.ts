@@ -7,10 +7,10 @@ import path from "node:path";
 import { isRecord, parseJson, record, strings } from "../common/json.ts";
 import { bestEffort, errorText, log } from "../common/log.ts";
 import type { Config } from "../common/types.ts";
-import { loadCodexBundleMcpThreadConfig } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import type { ServerEntry } from "./settings.ts";
 
-type Request = Parameters<typeof loadCodexBundleMcpThreadConfig>[0];
+type Request = Parameters<typeof sdk.loadCodexBundleMcpThreadConfig>[0];
 type Manifest = NonNullable<Request["manifestRegistry"]>["plugins"][number];
 
 interface Scope {
@@ -83,7 +83,7 @@ async function load(scope: Scope, plugins: Manifest[] | undefined, refused: Set<
   for (;;) {
     try {
       const manifestRegistry = plugins && { plugins };
-      return await loadCodexBundleMcpThreadConfig({
+      return await sdk.loadCodexBundleMcpThreadConfig({
         workspaceDir,
         cfg,
         manifestRegistry,

@@ -1,7 +1,7 @@
 // Puts a tool's input schema in the form that OpenClaw gives it, by which its arguments are checked and converted.
 import { isRecord } from "../common/json.ts";
 import type { Attempt } from "../common/types.ts";
-import { buildRequestForSchema } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 
 type Schema = Record<string, unknown>;
 
@@ -30,7 +30,7 @@ function isTooLargeToInline(root: Schema): boolean {
 /** The SDK exports OpenClaw's normalizer only as a step in building a request. */
 function normalize(parameters: Schema): Schema {
   const context = { messages: [], tools: [{ name: "tool", description: "", parameters }] };
-  const { tools } = buildRequestForSchema(PLAIN_MODEL as Attempt["model"], context, {});
+  const { tools } = sdk.buildRequestForSchema(PLAIN_MODEL as Attempt["model"], context, {});
   const [tool] = (tools ?? []) as { function: { parameters: Schema } }[];
   if (!tool) throw new Error("OpenClaw does not support its input schema");
   return tool.function.parameters;

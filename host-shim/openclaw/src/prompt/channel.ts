@@ -1,7 +1,7 @@
 // Asks the chat's channel plugin what the model can do there.
 import { bestEffort } from "../common/log.ts";
 import type { BaseAttempt, Config } from "../common/types.ts";
-import { getPluginRuntimeGatewayRequestScope, normalizeMessageChannel, resolveAccountEntry } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 
 export interface Channel {
   id: string;
@@ -17,18 +17,18 @@ type ChannelConfig = { capabilities?: unknown; accounts?: Record<string, { capab
 
 function configuredCapabilities(config: Config, id: string, accountId = "default"): string[] {
   const channel = config.channels?.[id] as ChannelConfig | undefined;
-  const lists = [resolveAccountEntry(channel?.accounts, accountId)?.capabilities, channel?.capabilities];
+  const lists = [sdk.resolveAccountEntry(channel?.accounts, accountId)?.capabilities, channel?.capabilities];
   // Some channels take an object here, which their plugin interprets.
   return lists.find((list) => Array.isArray(list)) ?? [];
 }
 
 export async function describeChannel(attempt: BaseAttempt): Promise<Channel | undefined> {
   const { config: cfg = {}, agentAccountId: accountId } = attempt;
-  const id = normalizeMessageChannel(attempt.messageChannel ?? attempt.messageProvider);
+  const id = sdk.normalizeMessageChannel(attempt.messageChannel ?? attempt.messageProvider);
   if (!id) return undefined;
   const capabilities = id === "webchat" ? ["markdownDetails"] : [...configuredCapabilities(cfg, id, accountId)];
   const fromPlugin = await bestEffort(`reading the guidance of channel ${id}`, () => {
-    const channels = getPluginRuntimeGatewayRequestScope()?.pluginRegistry?.channels;
+    const channels = sdk.getPluginRuntimeGatewayRequestScope()?.pluginRegistry?.channels;
     const { agentPrompt, approvalCapability } = channels?.find(({ plugin }) => plugin.id === id)?.plugin ?? {};
     capabilities.push(...(agentPrompt?.messageToolCapabilities?.({ cfg, accountId }) ?? []));
     return {

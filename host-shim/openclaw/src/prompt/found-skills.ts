@@ -3,7 +3,7 @@ import fs from "node:fs/promises";
 import { isRawRun, type AttemptContext } from "../common/attempt.ts";
 import { bestEffort, warnOnce } from "../common/log.ts";
 import type { Attempt } from "../common/types.ts";
-import { formatSkillsForPrompt, listSkillCommandsForWorkspace } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 
 type Snapshot = NonNullable<Attempt["skillsSnapshot"]>;
 
@@ -24,13 +24,13 @@ async function findSkills({ config: cfg = {}, sessionKey, bootstrapWorkspaceDir 
   warnOnce("a run was started without a skillsSnapshot, so it lacks any skill that has user-invocable: false");
   const workspaceDir = bootstrapWorkspaceDir ?? context.agentWorkspace;
   const agent = { cfg, workspaceDir, sessionKey, agentId: context.agentId };
-  const commands = listSkillCommandsForWorkspace(agent) ?? [];
+  const commands = sdk.listSkillCommandsForWorkspace(agent) ?? [];
   const found = commands.flatMap(({ skillName: name, description, skillFile: filePath, modelVisible }) =>
     filePath ? { name, description, filePath, disableModelInvocation: !modelVisible } : [],
   );
   return {
     found: true,
-    prompt: formatSkillsForPrompt(found) ?? "",
+    prompt: sdk.formatSkillsForPrompt(found) ?? "",
     skills: await Promise.all(found.map(({ name, filePath }) => readNeeds(name, filePath))),
     resolvedSkills: found as Snapshot["resolvedSkills"],
   };

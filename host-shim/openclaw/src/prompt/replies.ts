@@ -1,6 +1,6 @@
 // The sections of the system prompt that say how a reply reaches the user, and what it can hold on this channel.
 import { needsExplicitTarget } from "../common/attempt.ts";
-import { buildHarnessVisibleReplyGuidance, SILENT_REPLY_TOKEN } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import type { PromptInputs } from "./inputs.ts";
 import { lines, paragraphs, section } from "./text.ts";
 
@@ -50,7 +50,7 @@ export function replies(inputs: PromptInputs): string {
   const { attempt, callable, minimal } = inputs;
   return section(
     "Replies",
-    buildHarnessVisibleReplyGuidance({
+    sdk.buildHarnessVisibleReplyGuidance({
       sourceReplyDeliveryMode: attempt.sourceReplyDeliveryMode,
       messageToolAvailable: callable.has("message"),
       requireExplicitMessageTarget: needsExplicitTarget(attempt),
@@ -58,7 +58,7 @@ export function replies(inputs: PromptInputs): string {
     directives(inputs),
     formatting(inputs),
     mayStaySilent(inputs) &&
-      `When you have nothing to say, make ${SILENT_REPLY_TOKEN} your whole reply, as plain text.`,
+      `When you have nothing to say, make ${sdk.SILENT_REPLY_TOKEN} your whole reply, as plain text.`,
     !minimal && "When background work finishes and the user needs to know, say so in your own words.",
     attempt.enforceFinalTag &&
       "Put all reasoning in <think>…</think>, then the reply in <final>…</final>. Only what is in <final> is delivered.",
@@ -70,7 +70,7 @@ function messageTool(inputs: PromptInputs): string {
   const inGroup = attempt.chatType === "group" || attempt.chatType === "channel";
   return lines(
     "`message` also writes to other chats, and performs channel actions such as polls. Set `channel` to leave this one.",
-    mayStaySilent(inputs) && `If it has delivered your whole answer, end the turn with ${SILENT_REPLY_TOKEN}.`,
+    mayStaySilent(inputs) && `If it has delivered your whole answer, end the turn with ${sdk.SILENT_REPLY_TOKEN}.`,
     inGroup && repliesByTool(inputs) && "In this group, meet small talk with a reaction or with silence.",
     channel?.capabilities.includes("inlinebuttons")
       ? `For buttons, send with presentation=${BUTTONS}.`

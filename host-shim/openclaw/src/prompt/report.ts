@@ -1,7 +1,7 @@
 // Measures what the model was sent, for OpenClaw's /context command.
 import type { AttemptContext } from "../common/attempt.ts";
 import type { Attempt, AttemptResult } from "../common/types.ts";
-import { resolveAgentConfig } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import type { Tool } from "../shim/protocol.ts";
 import type { WorkspaceFiles } from "./workspace-files.ts";
 
@@ -43,7 +43,7 @@ export function reportPrompt(
   const chars = systemPrompt.length;
   // A hook may have replaced the whole system prompt.
   const projectContextChars = workspace && systemPrompt.includes(workspace.text) ? workspace.text.length : 0;
-  const agent = resolveAgentConfig(config, context.agentId);
+  const agent = sdk.resolveAgentConfig(config, context.agentId);
   const defaults = config.agents?.defaults;
   const systemPromptReport: Report = {
     ...{ source: "run", generatedAt: Date.now(), sessionId, sessionKey, provider, model: modelId },

@@ -5,12 +5,7 @@ import os from "node:os";
 import path from "node:path";
 import { pathToFileURL } from "node:url";
 import { primaryOf } from "../common/model-choice.ts";
-import {
-  buildControlUiSessionPath,
-  resolveAgentConfig,
-  resolveAttemptFsWorkspaceOnly,
-  resolveGatewayPublicOrigin,
-} from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import type { PromptInputs } from "./inputs.ts";
 import { clip, oneLine, section } from "./text.ts";
 
@@ -25,7 +20,7 @@ export function workspace({ attempt, context }: PromptInputs): string {
     !sandbox &&
       cwd !== context.workspace &&
       `Your own instructions and memory are in ${oneLine(context.workspace)}. Keep the task's files out of it.`,
-    resolveAttemptFsWorkspaceOnly({ config: attempt.config, sessionAgentId: context.agentId }) &&
+    sdk.resolveAttemptFsWorkspaceOnly({ config: attempt.config, sessionAgentId: context.agentId }) &&
       "File tools cannot leave the working directory, so keep scratch files in .openclaw/tmp/ there, not in /tmp.",
   );
 }
@@ -103,17 +98,17 @@ export function senders({ attempt: { ownerNumbers = [] }, minimal }: PromptInput
 /** The chat's page in the Control UI, if the gateway has a public address that is safe to hand out. */
 function chatUrl({ attempt: { config = {}, sessionKey }, context }: PromptInputs): string | undefined {
   const { enabled, basePath } = config.gateway?.controlUi ?? {};
-  const origin = resolveGatewayPublicOrigin(config);
+  const origin = sdk.resolveGatewayPublicOrigin(config);
   if (!sessionKey || enabled === false || !origin?.startsWith("https://")) return undefined;
   const chat = { sessionKey, fallbackAgentId: context.agentId, exactKey: true };
-  const page = buildControlUiSessionPath({ namespace: "chat", basePath, ...chat });
+  const page = sdk.buildControlUiSessionPath({ namespace: "chat", basePath, ...chat });
   return page ? origin + page : undefined;
 }
 
 export function runtime(inputs: PromptInputs): string {
   const { attempt, context, channel } = inputs;
   const { config = {}, sessionKey } = attempt;
-  const agent = resolveAgentConfig(config, context.agentId);
+  const agent = sdk.resolveAgentConfig(config, context.agentId);
   // Each run of an automation has its own key and id, which would make every run's prompt differ.
   const jobKey = sessionKey?.match(/^(.*:cron:[^:]+):run:[^:]+$/)?.[1];
   const fields = {

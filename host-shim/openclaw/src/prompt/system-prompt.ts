@@ -4,17 +4,7 @@
 import { isRawRun, type AttemptContext } from "../common/attempt.ts";
 import { bestEffort } from "../common/log.ts";
 import type { BaseAttempt, OfferedTools, Tool } from "../common/types.ts";
-import {
-  buildMemorySystemPromptAddition,
-  buildSkillWorkshopPromptSection,
-  buildTemporalContextText,
-  buildUiPresentationPrompt,
-  formatSkillsForPrompt,
-  isAcpSessionKey,
-  isCronSessionKey,
-  isSubagentSessionKey,
-  listRegisteredPluginAgentPromptGuidance,
-} from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import { speechHintOf } from "../sdk/runtime.ts";
 import { describeChannel } from "./channel.ts";
 import * as conduct from "./conduct.ts";
@@ -39,7 +29,9 @@ const limitsTools = ({ toolsAllow = [] }: BaseAttempt) => toolsAllow.length > 0 
 function isMinimal(attempt: BaseAttempt): boolean {
   const { promptMode, sessionKey } = attempt;
   if (limitsTools(attempt)) return true;
-  return promptMode ? promptMode === "minimal" : isSubagentSessionKey(sessionKey) || isCronSessionKey(sessionKey);
+  return promptMode
+    ? promptMode === "minimal"
+    : sdk.isSubagentSessionKey(sessionKey) || sdk.isCronSessionKey(sessionKey);
 }
 
 function skillList({ attempt: { skillsSnapshot }, context: { sandbox } }: PromptInputs): string | undefined {
@@ -48,7 +40,7 @@ function skillList({ attempt: { skillsSnapshot }, context: { sandbox } }: Prompt
   if (!sandbox || (!sandbox.readOnlyResourceMounts?.length && !isFound(skillsSnapshot))) return skillsSnapshot?.prompt;
   const copies = new Map(sandbox.skillUsagePaths?.map(({ skillName, readPath }) => [skillName, readPath]));
   const readable = skillsSnapshot?.resolvedSkills?.filter(({ name }) => copies.has(name)) ?? [];
-  return formatSkillsForPrompt(readable.map((skill) => ({ ...skill, filePath: copies.get(skill.name) })));
+  return sdk.formatSkillsForPrompt(readable.map((skill) => ({ ...skill, filePath: copies.get(skill.name) })));
 }
 
 function skills(inputs: PromptInputs): string {
@@ -59,7 +51,7 @@ function skills(inputs: PromptInputs): string {
 Batch writes to outside services, and wait when they ask you to.`;
   return paragraphs(
     section("Skills", list && lead, list),
-    callable.has("skill_workshop") && buildSkillWorkshopPromptSection()?.join("\n"),
+    callable.has("skill_workshop") && sdk.buildSkillWorkshopPromptSection()?.join("\n"),
   );
 }
 
@@ -70,7 +62,7 @@ function memory({ attempt, context, callable, minimal }: PromptInputs, projectNo
   const project = preparedModelRuntime?.projectKey;
   return paragraphs(
     usesMemoryPlugin &&
-      buildMemorySystemPromptAddition({
+      sdk.buildMemorySystemPromptAddition({
         availableTools: callable,
         citationsMode: config?.memory?.citations,
         agentId: context.agentId,
@@ -92,7 +84,7 @@ function uiGuidance({ callable, minimal, tool }: PromptInputs): Part {
   const named = (name: string) => (callable.has(name) ? name : undefined);
   return (
     !minimal &&
-    buildUiPresentationPrompt({
+    sdk.buildUiPresentationPrompt({
       messageTool: tool("message"),
       screenToolName: named("screen"),
       showWidgetToolName: named("show_widget"),
@@ -109,9 +101,9 @@ function watchedSessions({ callable, minimal }: PromptInputs, watched?: string):
 
 /** What other plugins want the model to know, and OpenClaw's own hint about speech. */
 async function readHints(attempt: BaseAttempt, { agentId }: AttemptContext, minimal: boolean) {
-  const ownSurface = isSubagentSessionKey(attempt.sessionKey) ? "subagent" : "openclaw_main";
-  const surface = isAcpSessionKey(attempt.sessionKey) ? "acp_backend" : ownSurface;
-  const readCommands = () => listRegisteredPluginAgentPromptGuidance({ surface })?.join("\n");
+  const ownSurface = sdk.isSubagentSessionKey(attempt.sessionKey) ? "subagent" : "openclaw_main";
+  const surface = sdk.isAcpSessionKey(attempt.sessionKey) ? "acp_backend" : ownSurface;
+  const readCommands = () => sdk.listRegisteredPluginAgentPromptGuidance({ surface })?.join("\n");
   const messageToolOnly = attempt.sourceReplyDeliveryMode === "message_tool_only";
   const readSpeech = () => attempt.config && speechHintOf(attempt.config, agentId, { messageToolOnly });
   return {
@@ -177,7 +169,7 @@ export async function prepareSystemPrompt(attempt: BaseAttempt, context: Attempt
       section("This conversation", attempt.extraSystemPrompt),
       fromProvider?.dynamicSuffix,
       watchedSessions(inputs, watched),
-      buildTemporalContextText({
+      sdk.buildTemporalContextText({
         configuredTimezone: config?.agents?.defaults?.userTimezone,
         sessionStatusAvailable: callable.has("session_status"),
       }),

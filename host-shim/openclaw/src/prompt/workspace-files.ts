@@ -3,15 +3,7 @@ import path from "node:path";
 import type { AttemptContext } from "../common/attempt.ts";
 import { bestEffort, log } from "../common/log.ts";
 import type { BaseAttempt } from "../common/types.ts";
-import {
-  buildBootstrapContextForFiles,
-  extractProjectKeysFromCuratedEntry,
-  isAcpSessionKey,
-  isSubagentSessionKey,
-  resolveAgentConfig,
-  resolveBootstrapFilesForRun,
-  splitCuratedMarkdownEntries,
-} from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import { oneLine, paragraphs, section } from "./text.ts";
 
 const SETUP_FILE = "BOOTSTRAP.md";
@@ -34,7 +26,7 @@ export interface WorkspaceFiles {
   notices: string;
 }
 
-type SourceFile = Awaited<ReturnType<typeof resolveBootstrapFilesForRun>>[number];
+type SourceFile = Awaited<ReturnType<typeof sdk.resolveBootstrapFilesForRun>>[number];
 
 const SETUP_GUIDANCE = {
   due: `Your first-run setup is pending. Follow ${SETUP_FILE} below before anything else, and let it shape your first \
@@ -50,10 +42,11 @@ const homeOf = (attempt: BaseAttempt, context: AttemptContext) =>
 async function readFiles(attempt: BaseAttempt, context: AttemptContext): Promise<SourceFile[]> {
   const { config = {}, sessionKey, sessionId, chatType, bootstrapUserProfileId } = attempt;
   const { agentId, agentWorkspace } = context;
-  const injection = resolveAgentConfig(config, agentId)?.contextInjection ?? config.agents?.defaults?.contextInjection;
+  const injection =
+    sdk.resolveAgentConfig(config, agentId)?.contextInjection ?? config.agents?.defaults?.contextInjection;
   if (injection === "never") return [];
   const read = (workspaceDir: string) =>
-    resolveBootstrapFilesForRun({
+    sdk.resolveBootstrapFilesForRun({
       ...{ workspaceDir, config, sessionKey, sessionId, chatType, agentId, bootstrapUserProfileId },
       contextMode: attempt.bootstrapContextMode,
       runKind: attempt.bootstrapContextRunKind,
@@ -72,7 +65,8 @@ function setupState(attempt: BaseAttempt, context: AttemptContext, files: Source
   const { trigger, sessionKey, bootstrapContextRunKind = "default", isCanonicalWorkspace = true } = attempt;
   const pending = files.some(({ name, missing }) => name === SETUP_FILE && !missing);
   const withUser = (trigger === "user" || trigger === "manual") && bootstrapContextRunKind === "default";
-  if (!pending || !withUser || isSubagentSessionKey(sessionKey) || isAcpSessionKey(sessionKey)) return undefined;
+  if (!pending || !withUser || sdk.isSubagentSessionKey(sessionKey) || sdk.isAcpSessionKey(sessionKey))
+    return undefined;
   return isCanonicalWorkspace && context.workspace === homeOf(attempt, context) ? "due" : "elsewhere";
 }
 
@@ -80,10 +74,10 @@ function setupState(attempt: BaseAttempt, context: AttemptContext, files: Source
 async function withoutOtherProjects({ name, text }: WorkspaceFile, active: readonly string[]): Promise<string> {
   if (!["MEMORY.md", "USER.md"].includes(name) || !/<!--\s*project\s*:/i.test(text)) return text;
   const kept = await bestEffort(`leaving other projects out of ${name}`, () => {
-    const entries = splitCuratedMarkdownEntries(text).map((entry) => entry.text);
+    const entries = sdk.splitCuratedMarkdownEntries(text).map((entry) => entry.text);
     const applies = ({ valid, keys }: { valid: boolean; keys: string[] }) =>
       valid && keys.every((key) => active.includes(key));
-    return entries.filter((entry) => applies(extractProjectKeysFromCuratedEntry(entry))).join("\n");
+    return entries.filter((entry) => applies(sdk.extractProjectKeysFromCuratedEntry(entry))).join("\n");
   });
   return kept ?? text;
 }
@@ -92,7 +86,7 @@ export async function readWorkspaceFiles(attempt: BaseAttempt, context: AttemptC
   const all = await readFiles(attempt, context);
   const setup = setupState(attempt, context, all);
   const sources = all.filter(({ name }) => name !== SETUP_FILE || setup === "due");
-  const budgeted = buildBootstrapContextForFiles(
+  const budgeted = sdk.buildBootstrapContextForFiles(
     sources.filter(({ missing }) => !missing),
     { config: attempt.config, agentId: context.agentId, warn: (message) => log.warn(message) },
   );

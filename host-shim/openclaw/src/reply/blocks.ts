@@ -1,7 +1,7 @@
 // Splits answers into the messages of block streaming.
 import { errorText, log } from "../common/log.ts";
 import type { BaseAttempt } from "../common/types.ts";
-import { EmbeddedBlockChunker } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import type { Reply } from "./parse.ts";
 
 type Payload = Parameters<NonNullable<BaseAttempt["onBlockReply"]>>[0];
@@ -43,7 +43,7 @@ export class Blocks {
     const chunks: string[] = [];
     const emit = (chunk: string) => void chunks.push(chunk.trimEnd());
     try {
-      const chunker = new EmbeddedBlockChunker(blockReplyChunking);
+      const chunker = new sdk.EmbeddedBlockChunker(blockReplyChunking);
       chunker.append(text);
       if (blockReplyBreak === "text_end") chunker.drain({ force: false, emit });
       chunker.drain({ force: true, emit });

@@ -1,7 +1,7 @@
 // Decides how much of a reply may be shown while it is still being written. An HTTP stream cannot take text back, so
 // the filter only ever appends. It drops the markers whose meaning is certain, and stops at any other until the reply
 // is complete and parse.ts can judge it. It reads one character at a time, so the split into deltas makes no difference.
-import { findCodeRegions, sanitizeAssistantVisibleText } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 
 /** A marker's text so far is compared in lower case and without spaces. */
 const DIRECTIVES = ["[[reply_to_current]]", "[[audio_as_voice]]"];
@@ -104,7 +104,7 @@ export class LiveText {
     const before = this.#written.slice(this.#parseFrom, at);
     const line = before.slice(before.lastIndexOf("\n") + 1);
     // "x" stands for the marker. Repeating the line's backticks closes a span that is still open.
-    const regions = findCodeRegions(`${before}x ${line.match(/`+/g)?.join(" ") ?? ""}`);
+    const regions = sdk.findCodeRegions(`${before}x ${line.match(/`+/g)?.join(" ") ?? ""}`);
     const code = regions.find(({ start, end }) => start <= before.length && before.length < end);
     this.#fencedAt = code?.block && before.slice(code.start).search(FENCE) === 0 ? at : undefined;
     if (!code?.block && !/^\s/.test(line)) this.#parseFrom = at - line.length;
@@ -149,7 +149,7 @@ function judgeLineStart(text: string): Verdict | undefined {
   if (BRACKETED_CALL.test(text)) return text.endsWith("{") ? "hidden" : "undecided";
   if (TRACE_ICONS.some((icon) => text.startsWith(icon) || icon.startsWith(text))) {
     if (text.length < TRACE_START_CHARS && !text.endsWith("\n")) return "undecided";
-    return sanitizeAssistantVisibleText(text) ? "text" : "hidden";
+    return sdk.sanitizeAssistantVisibleText(text) ? "text" : "hidden";
   }
   const lower = text.toLowerCase();
   const words = lower.replace(/(?<!^)[-_ ]/g, "");

@@ -2,7 +2,7 @@
 import { errorText, log } from "../common/log.ts";
 import { textsOf } from "../common/messages.ts";
 import type { AssistantMessage, Attempt, Message } from "../common/types.ts";
-import { calculateCost } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import { splitDirectives, type Directives } from "./parse.ts";
 import { splitSpeech } from "./speech.ts";
 
@@ -18,7 +18,7 @@ export const thinkingOf = ({ content }: AssistantMessage): string =>
 function price(tokens: Tokens, model?: Attempt["model"]): Cost {
   const cost = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, total: 0 };
   try {
-    return model?.cost ? calculateCost(model, { ...tokens, cost }) : cost;
+    return model?.cost ? sdk.calculateCost(model, { ...tokens, cost }) : cost;
   } catch (error) {
     log.warn(`pricing a reply failed: ${errorText(error)}`);
     return cost;

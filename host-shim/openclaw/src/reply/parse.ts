@@ -1,13 +1,7 @@
 // Separates a complete reply into the text that the user reads and the instructions for its delivery.
 import { CONTEXT_BEGIN, CONTEXT_END } from "../common/ids.ts";
 import type { AssistantMessage } from "../common/types.ts";
-import {
-  createOutboundPayloadPlan,
-  isSilentReplyPayloadText,
-  sanitizeAssistantVisibleText,
-  stripInlineDirectiveTagsForDelivery,
-  stripInlineDirectiveTagsForDisplay,
-} from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 
 export type Directives = NonNullable<AssistantMessage["openclawDelivery"]>;
 
@@ -19,17 +13,19 @@ export interface Reply {
 }
 
 export function parseReply(written: string): Reply {
-  const { text: visible, directives } = splitDirectives(sanitizeAssistantVisibleText(withoutInternalContext(written)));
+  const { text: visible, directives } = splitDirectives(
+    sdk.sanitizeAssistantVisibleText(withoutInternalContext(written)),
+  );
   const { text = "", mediaUrls = [] } = /^[ \t]*MEDIA:/im.test(visible) ? parse(visible) : { text: visible };
-  return { text: isSilentReplyPayloadText(text) ? "" : text, mediaUrls, directives };
+  return { text: sdk.isSilentReplyPayloadText(text) ? "" : text, mediaUrls, directives };
 }
 
 /** OpenClaw exports its parser of replies as a step in sending one. It would drop a payload that holds only tags. */
-const parse = (text: string) => createOutboundPayloadPlan([{ text, channelData: { keep: true } }])[0]!.payload;
+const parse = (text: string) => sdk.createOutboundPayloadPlan([{ text, channelData: { keep: true } }])[0]!.payload;
 
 /** Takes the reply and voice tags out of a text, and leaves its MEDIA lines and its silent token. */
 export function splitDirectives(written: string): Pick<Reply, "text" | "directives"> {
-  if (!stripInlineDirectiveTagsForDelivery(written).changed) return { text: written, directives: {} };
+  if (!sdk.stripInlineDirectiveTagsForDelivery(written).changed) return { text: written, directives: {} };
   const { text, mediaUrls, audioAsVoice, replyToId, replyToCurrent } = parse(written);
   const directives = {
     ...(audioAsVoice && { audioAsVoice }),
@@ -37,8 +33,8 @@ export function splitDirectives(written: string): Pick<Reply, "text" | "directiv
   };
   if (text && !mediaUrls?.length) return { text, directives };
   // The second function is left only the malformed tags, because it joins the lines around a tag, even a MEDIA line.
-  const untagged = stripInlineDirectiveTagsForDisplay(written).text.trim();
-  return { text: stripInlineDirectiveTagsForDelivery(untagged).text, directives };
+  const untagged = sdk.stripInlineDirectiveTagsForDisplay(written).text.trim();
+  return { text: sdk.stripInlineDirectiveTagsForDelivery(untagged).text, directives };
 }
 
 /** Removes the silent token from the start or end of other text, as OpenClaw does just before it sends a message. */
@@ -47,7 +43,7 @@ export const withoutSilentToken = (text: string): string =>
 
 /** A steered turn's text joins all its `answers`, and those that were silent must not show among the others. */
 export function withoutSilentAnswers(text: string, answers: string[]): string {
-  const silent = answers.map((answer) => answer.trim()).filter((answer) => isSilentReplyPayloadText(answer));
+  const silent = answers.map((answer) => answer.trim()).filter((answer) => sdk.isSilentReplyPayloadText(answer));
   const spoken = text.split("\n\n").filter((paragraph) => !silent.includes(paragraph.trim()));
   return spoken.length > 0 ? spoken.join("\n\n") : silent[0]!;
 }

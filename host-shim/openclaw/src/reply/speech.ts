@@ -1,5 +1,5 @@
 // Takes the tags with which a model asks for speech out of a reply. OpenClaw exports no parser that keeps their values.
-import { findCodeRegions, isInsideCode } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import type { Directives } from "./parse.ts";
 
 /** `[[tts]]` and `[[tts:text]]` open a passage, and a slash closes it. Any other `[[tts:…]]` holds settings. */
@@ -10,8 +10,8 @@ type Speech = NonNullable<Directives["tts"]>;
 
 export function splitSpeech(written: string): { text: string; speech?: Speech } {
   if (written.search(TAG) < 0) return { text: written };
-  const code = findCodeRegions(written);
-  const tags = [...written.matchAll(TAG)].filter(({ index }) => !isInsideCode(index, code));
+  const code = sdk.findCodeRegions(written);
+  const tags = [...written.matchAll(TAG)].filter(({ index }) => !sdk.isInsideCode(index, code));
   if (tags.length === 0) return { text: written };
 
   const speech: Speech = { tagged: true };

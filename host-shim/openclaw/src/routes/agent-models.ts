@@ -1,12 +1,7 @@
 // The models that the config names for an agent, as OpenClaw reads their names.
 import { fallbacksOf, primaryOf } from "../common/model-choice.ts";
 import type { Config } from "../common/types.ts";
-import {
-  buildModelAliasIndex,
-  resolveAgentConfig,
-  resolveAgentEffectiveModelPrimary,
-  resolveModelRefFromString,
-} from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import { defaultModelOf, runtimePolicyOf } from "../sdk/runtime.ts";
 import type { AgentModel } from "./forecast.ts";
 
@@ -18,9 +13,9 @@ export function resolveModels(
   names: (string | undefined)[],
   defaultProvider = defaultModelOf({ cfg, agentId }).provider,
 ): AgentModel[] {
-  const aliasIndex = buildModelAliasIndex({ cfg, agentId, defaultProvider });
+  const aliasIndex = sdk.buildModelAliasIndex({ cfg, agentId, defaultProvider });
   return names.flatMap((raw) => {
-    const ref = raw && resolveModelRefFromString({ cfg, agentId, raw, defaultProvider, aliasIndex })?.ref;
+    const ref = raw && sdk.resolveModelRefFromString({ cfg, agentId, raw, defaultProvider, aliasIndex })?.ref;
     return ref ? [{ agentId, provider: ref.provider, modelId: ref.model }] : [];
   });
 }
@@ -30,14 +25,14 @@ export const runtimeSetFor = (config: Config, model: AgentModel): string | undef
 
 export function primaryModel(cfg: Config, agentId: string): AgentModel {
   const { provider, model: modelId } = defaultModelOf({ cfg, agentId });
-  const authProfileId = profileSuffix(resolveAgentEffectiveModelPrimary(cfg, agentId) ?? "");
+  const authProfileId = profileSuffix(sdk.resolveAgentEffectiveModelPrimary(cfg, agentId) ?? "");
   return { agentId, provider, modelId, authProfileId };
 }
 
 /** Every model that the agent's settings name for its turns: each once, sorted by name. */
 export function listAgentModels(cfg: Config, agentId: string): AgentModel[] {
   const primary = primaryModel(cfg, agentId);
-  const [own, shared] = [resolveAgentConfig(cfg, agentId), cfg.agents?.defaults];
+  const [own, shared] = [sdk.resolveAgentConfig(cfg, agentId), cfg.agents?.defaults];
   const names = [
     ...fallbacksOf(own?.model ?? shared?.model),
     ...Object.keys({ ...shared?.models, ...own?.models }),
@@ -61,7 +56,7 @@ export function listAgentModels(cfg: Config, agentId: string): AgentModel[] {
  * profile is therefore taken to be whatever OpenClaw's parser leaves out of the id.
  */
 export function profileSuffix(raw: string): string | undefined {
-  const ref = resolveModelRefFromString({ raw, defaultProvider: "none" })?.ref;
+  const ref = sdk.resolveModelRefFromString({ raw, defaultProvider: "none" })?.ref;
   const kept = `${ref?.provider}/${ref?.model}`.split("@").length;
   return raw.split("@").slice(kept).join("@").trim() || undefined;
 }

@@ -3,7 +3,7 @@ import { cacheFor } from "../common/cache.ts";
 import { SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import { bestEffort } from "../common/log.ts";
 import type { Attempt, Config } from "../common/types.ts";
-import { buildAgentRuntimePlan, prepareSimpleCompletionModelForAgent } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import type { Route } from "../shim/protocol.ts";
 import { dryRun } from "./dry-run.ts";
 import type { StreamParams } from "./http-request.ts";
@@ -17,7 +17,8 @@ export interface Call extends ModelSelection, Partial<Pick<Attempt, "thinkLevel"
 function resolveParams({ config, provider, modelId, agentId, model, ...call }: Call, agentDir: string) {
   const { workspaceDir, thinkLevel } = call;
   const thinkingLevel = thinkLevel === "ultra" ? "max" : thinkLevel;
-  const plan = call.runtimePlan ?? buildAgentRuntimePlan({ config, provider, modelId, model, agentDir, workspaceDir });
+  const plan =
+    call.runtimePlan ?? sdk.buildAgentRuntimePlan({ config, provider, modelId, model, agentDir, workspaceDir });
   const extraParamsOverride = { ...call.streamParams };
   const params = plan.transport.resolveExtraParams({ extraParamsOverride, thinkingLevel, agentId });
   // OpenClaw leaves these two of the caller's out of its answer, and adds them to each request later.
@@ -39,7 +40,7 @@ const resolveModel = (call: Call) =>
     const { config: cfg = {}, agentId, provider, modelId } = call;
     const { cache, key } = cacheOf(call);
     const request = { cfg, agentId, modelRef: `${provider}/${modelId}` };
-    if (!cache.get(key)) cache.set(key, (await prepareSimpleCompletionModelForAgent(request)).model);
+    if (!cache.get(key)) cache.set(key, (await sdk.prepareSimpleCompletionModelForAgent(request)).model);
     return cache.get(key);
   });
 

@@ -5,7 +5,7 @@ import { AUTO_MODEL, HARNESS_ID, SUBSCRIPTION_PROVIDER } from "../common/ids.ts"
 import { bestEffort } from "../common/log.ts";
 import { findModelEntries } from "../common/model-choice.ts";
 import type { Attempt, Config, ParamsOf } from "../common/types.ts";
-import { resolveEffectiveAgentRuntime } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import type { ListedModel, Route, RunParams } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
 import { findAccountModel, listAccountModels } from "./account-models.ts";
@@ -49,7 +49,7 @@ function needsHostLookup(config: Config, modelId: string): boolean {
 }
 
 export const runsHere = (cfg: Config, model: { agentId: string; provider: string; modelId: string }): boolean =>
-  resolveEffectiveAgentRuntime({ cfg, ...model }) === HARNESS_ID;
+  sdk.resolveEffectiveAgentRuntime({ cfg, ...model }) === HARNESS_ID;
 
 export async function loadModelCatalog(
   { config, agentId, configuredModelRefs = [] }: ParamsOf<"loadModelCatalog">,

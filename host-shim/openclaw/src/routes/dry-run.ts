@@ -3,13 +3,7 @@
 import { remember } from "../common/cache.ts";
 import { errorText, log } from "../common/log.ts";
 import type { Attempt } from "../common/types.ts";
-import {
-  attachModelProviderRequestTransport,
-  buildOpenAICompletionsParams,
-  completeWithPreparedSimpleCompletionModel,
-  createOpenAIResponsesContextManagementWrapper,
-  resolveProviderRequestCapabilities,
-} from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import { readPayload, sampleChat, type ProviderDefaults, type Payload } from "./payload.ts";
 
 type Model = Attempt["model"];
@@ -39,8 +33,8 @@ function streamOptions(params: Params, thinkLevel = "off") {
 }
 
 async function buildCompletions(model: Model, options: object): Promise<ProviderDefaults> {
-  const payload = buildOpenAICompletionsParams(model, sampleChat(model), options) as Payload;
-  const { usesKnownNativeOpenAIRoute, endpointClass } = resolveProviderRequestCapabilities(model);
+  const payload = sdk.buildOpenAICompletionsParams(model, sampleChat(model), options) as Payload;
+  const { usesKnownNativeOpenAIRoute, endpointClass } = sdk.resolveProviderRequestCapabilities(model);
   if (!usesKnownNativeOpenAIRoute) delete payload.store;
   const { fields, compat } = readPayload(payload);
   // The thinking format also decides how past reasoning is replayed, so it is set even if the request has no thinking.
@@ -57,9 +51,9 @@ async function buildCompletions(model: Model, options: object): Promise<Provider
 async function captureCall(model: Model, options: object): Promise<ProviderDefaults> {
   const stop = new AbortController();
   let payload: Payload | undefined;
-  const { errorMessage } = await completeWithPreparedSimpleCompletionModel({
+  const { errorMessage } = await sdk.completeWithPreparedSimpleCompletionModel({
     // A transport setting makes OpenClaw use its code for an agent's turn, rather than its simpler code for side calls.
-    model: attachModelProviderRequestTransport(plainCopy(model), { tls: { serverName: "dry-run.invalid" } }),
+    model: sdk.attachModelProviderRequestTransport(plainCopy(model), { tls: { serverName: "dry-run.invalid" } }),
     auth: { apiKey: "dry-run" },
     context: sampleChat(model),
     options: {
@@ -75,7 +69,7 @@ async function captureCall(model: Model, options: object): Promise<ProviderDefau
   });
   if (!payload) throw new Error(errorMessage);
   if (model.api === "anthropic-messages") return readPayload(payload);
-  const stream = createOpenAIResponsesContextManagementWrapper(
+  const stream = sdk.createOpenAIResponsesContextManagementWrapper(
     (_model, _chat, { onPayload }) => onPayload?.(payload),
     {},
   );

@@ -2,7 +2,7 @@
 import { SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import { fallbacksOf } from "../common/model-choice.ts";
 import type { Attempt } from "../common/types.ts";
-import { isProfileInCooldown, resolveAgentConfig, resolveAuthProfileOrder } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import { ensureAuthProfileStore } from "../sdk/successors.ts";
 import type { Route } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
@@ -17,14 +17,14 @@ async function hasOtherProfile(attempt: Attempt, { agentDir }: Route): Promise<b
   const isOverridden = provider === SUBSCRIPTION_PROVIDER && hasOwnCredential(config);
   if (!authProfileId || authProfileIdSource === "user" || isOverridden) return false;
   const store = await ensureAuthProfileStore(agentDir);
-  const isUsable = (id: string) => id !== authProfileId && !isProfileInCooldown(store, id, undefined, modelId);
-  return resolveAuthProfileOrder({ cfg: config, store, provider }).some(isUsable);
+  const isUsable = (id: string) => id !== authProfileId && !sdk.isProfileInCooldown(store, id, undefined, modelId);
+  return sdk.resolveAuthProfileOrder({ cfg: config, store, provider }).some(isUsable);
 }
 
 async function hasOtherModel(attempt: Attempt, { agentId, agentDir }: Route, shim: Shim): Promise<boolean> {
   const { config = {}, provider, modelId, isFinalFallbackAttempt } = attempt;
   if (isFinalFallbackAttempt !== false) return false;
-  const names = fallbacksOf(resolveAgentConfig(config, agentId)?.model ?? config.agents?.defaults?.model);
+  const names = fallbacksOf(sdk.resolveAgentConfig(config, agentId)?.model ?? config.agents?.defaults?.model);
   const chain = resolveModels(config, agentId, names, provider);
   const later = chain.slice(chain.findIndex((model) => model.provider === provider && model.modelId === modelId) + 1);
   // A job or a sub-agent may have a list of its own, which OpenClaw does not pass on.

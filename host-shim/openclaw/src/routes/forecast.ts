@@ -2,7 +2,7 @@
 import { HARNESS_ID, SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import { findModelEntries } from "../common/model-choice.ts";
 import type { Config } from "../common/types.ts";
-import { resolveAgentConfig } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import { judgeRoute } from "./claims.ts";
 
 export interface AgentModel {
@@ -40,7 +40,7 @@ const keysSet = (section: object = {}) =>
 /** The settings for which OpenClaw tells `supports()` that a route has request overrides. */
 function listRequestOverrides(config: Config, model: AgentModel): string[] {
   const { endpoint, listed } = findModelEntries(config, model);
-  const scopes = [config.agents?.defaults, resolveAgentConfig(config, model.agentId)];
+  const scopes = [config.agents?.defaults, sdk.resolveAgentConfig(config, model.agentId)];
   const ofModel = scopes.flatMap((scope) => keysSet(scope?.models?.[`${model.provider}/${model.modelId}`]?.params));
   const params = [
     ...[...scopes, endpoint, listed].flatMap((scope) => keysSet(scope?.params)),

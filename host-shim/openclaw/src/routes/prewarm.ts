@@ -1,7 +1,7 @@
 // Starts a runtime for each agent whose default model runs on Copilot, so that its first turn finds one ready.
 import { bestEffort, log } from "../common/log.ts";
 import type { Config } from "../common/types.ts";
-import { listAgentIds } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import { defaultModelOf } from "../sdk/runtime.ts";
 import type { Shim } from "../shim/shim.ts";
 import { runsHere } from "./catalog.ts";
@@ -19,7 +19,7 @@ export function createPrewarmService(shim: Shim) {
 }
 
 async function warmRuntimes(config: Config, shim: Shim, stopped: AbortSignal) {
-  for (const agentId of listAgentIds(config)) {
+  for (const agentId of sdk.listAgentIds(config)) {
     await bestEffort(`warming a runtime for agent ${agentId}`, async () => {
       const { provider, model: modelId } = defaultModelOf({ cfg: config, agentId });
       if (!runsHere(config, { agentId, provider, modelId })) return;

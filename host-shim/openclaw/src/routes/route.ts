@@ -6,12 +6,7 @@
 import { AUTO_MODEL, SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import { findModelEntries } from "../common/model-choice.ts";
 import type { Attempt, Config } from "../common/types.ts";
-import {
-  isNonSecretApiKeyMarker,
-  isProviderAuthError,
-  resolveAgentDir,
-  resolveApiKeyForProvider,
-} from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import type { Model, Route } from "../shim/protocol.ts";
 
 /** OpenClaw wraps the token of an enterprise OAuth profile, together with its tenant, behind this prefix. */
@@ -63,18 +58,27 @@ async function readCredential(
   const { provider, config, authProfileId: profileId, authProfileStore: store } = selection;
   if (selection.resolvedApiKey) return { apiKey: selection.resolvedApiKey, profileId };
   try {
-    return await resolveApiKeyForProvider({ provider, cfg: config, agentDir, profileId, store, lockedProfile: true });
+    return await sdk.resolveApiKeyForProvider({
+      provider,
+      cfg: config,
+      agentDir,
+      profileId,
+      store,
+      lockedProfile: true,
+    });
   } catch (error) {
-    if (isProviderAuthError(error, "missing-provider-auth")) return {};
+    if (sdk.isProviderAuthError(error, "missing-provider-auth")) return {};
     throw error;
   }
 }
 
 export const hasCredential = (selection: ModelSelection & { agentDir: string }): Promise<boolean> =>
-  resolveApiKeyForProvider({ provider: selection.provider, cfg: selection.config, agentDir: selection.agentDir }).then(
-    () => true,
-    () => false,
-  );
+  sdk
+    .resolveApiKeyForProvider({ provider: selection.provider, cfg: selection.config, agentDir: selection.agentDir })
+    .then(
+      () => true,
+      () => false,
+    );
 
 function unwrapKey(apiKey: string): Pick<Route, "resolvedApiKey" | "resolvedApiKeyHost"> {
   if (!apiKey.startsWith(TENANT_ENVELOPE)) return { resolvedApiKey: apiKey };
@@ -83,10 +87,10 @@ function unwrapKey(apiKey: string): Pick<Route, "resolvedApiKey" | "resolvedApiK
 }
 
 export async function resolveRoute(selection: ModelSelection): Promise<Route> {
-  const agentDir = selection.agentDir ?? resolveAgentDir(selection.config ?? {}, selection.agentId);
+  const agentDir = selection.agentDir ?? sdk.resolveAgentDir(selection.config ?? {}, selection.agentId);
   const route = { agentId: selection.agentId, agentDir, model: describeModel(selection) };
   const { apiKey, profileId } = await readCredential(selection, agentDir);
-  if (!apiKey || isNonSecretApiKeyMarker(apiKey, { includeEnvVarName: false })) return route;
+  if (!apiKey || sdk.isNonSecretApiKeyMarker(apiKey, { includeEnvVarName: false })) return route;
   return { ...route, ...unwrapKey(apiKey), authProfileId: profileId };
 }
 

@@ -1,10 +1,10 @@
 // Tells the user that a command waits for an approval, and how to give it.
 import { bestEffort } from "../common/log.ts";
 import type { Attempt } from "../common/types.ts";
-import { buildTypedExecApprovalPendingReplyPayload } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import { explainMissingApproval } from "../sdk/successors.ts";
 
-type Pending = Parameters<typeof buildTypedExecApprovalPendingReplyPayload>[0];
+type Pending = Parameters<typeof sdk.buildTypedExecApprovalPendingReplyPayload>[0];
 type Unavailable = Parameters<typeof explainMissingApproval>[0];
 
 /**
@@ -19,7 +19,7 @@ export async function sendApprovalNotice(
   const { status, approvalId, approvalSlug, command, host, reason } = details;
   const asked = await bestEffort("telling the user of an approval", async () => {
     const isPending = status === "approval-pending" && approvalId && approvalSlug && command && host;
-    if (isPending) await onToolResult(buildTypedExecApprovalPendingReplyPayload(details as Pending));
+    if (isPending) await onToolResult(sdk.buildTypedExecApprovalPendingReplyPayload(details as Pending));
     if (status === "approval-unavailable" && reason) await onToolResult(explainMissingApproval(details as Unavailable));
     return isPending;
   });

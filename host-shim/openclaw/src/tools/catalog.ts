@@ -1,6 +1,6 @@
 // Tool search and code mode, which put most tools behind a few.
 import type { Tool } from "../common/types.ts";
-import { applyEmbeddedAttemptToolsAllow, getPluginToolMeta } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import { createToolCatalog } from "../sdk/successors.ts";
 
 type Options = Parameters<typeof createToolCatalog>[0];
@@ -21,7 +21,7 @@ function withoutCatalog({ config, runtimeToolAllowlist }: Options): Catalog {
   const filterFor = (all: Tool[]) => ({
     apply({ toolsAllow, forceToolNames = [] }: { toolsAllow?: string[]; forceToolNames?: string[] }) {
       const allow = toolsAllow && [...toolsAllow, ...forceToolNames];
-      const tools = applyEmbeddedAttemptToolsAllow(all, allow, { toolMeta: getPluginToolMeta });
+      const tools = sdk.applyEmbeddedAttemptToolsAllow(all, allow, { toolMeta: sdk.getPluginToolMeta });
       return { tools, callableToolNames: tools.map(({ name }) => name) };
     },
   });

@@ -3,7 +3,7 @@
 import { isRawRun } from "../common/attempt.ts";
 import { isRecord, strings } from "../common/json.ts";
 import type { Attempt, AttemptResult, OfferedTools, Tool, ToolOptions } from "../common/types.ts";
-import { applyEmbeddedAttemptToolsAllow, getPluginToolMeta, jsonResult, toolPolicy } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import type { Round } from "./round.ts";
 
 type Definition = NonNullable<Attempt["clientTools"]>[number]["function"];
@@ -17,12 +17,12 @@ const PENDING = "The client runs this tool. Its result comes in a later message.
 
 /** Throws if a name is used twice, or is that of a core tool. A plugin's tool gives way to the client's. */
 function checkNames(definitions: Definition[], hostTools: Tool[]) {
-  const coreNames = hostTools.filter((tool) => !getPluginToolMeta(tool)).map(({ name }) => name);
+  const coreNames = hostTools.filter((tool) => !sdk.getPluginToolMeta(tool)).map(({ name }) => name);
   // Expanding also folds case and aliases, as OpenClaw's tool rules do.
-  const taken = new Set(toolPolicy.expandToolGroups([...RESERVED_NAMES, ...coreNames]));
+  const taken = new Set(sdk.toolPolicy.expandToolGroups([...RESERVED_NAMES, ...coreNames]));
   const conflicts = [];
   for (const { name } of definitions) {
-    const [normalized = name] = toolPolicy.expandToolGroups([name]);
+    const [normalized = name] = sdk.toolPolicy.expandToolGroups([name]);
     if (taken.has(normalized)) conflicts.push(name);
     taken.add(normalized);
   }
@@ -75,7 +75,10 @@ export class ClientTools {
     if (!definitions || attempt.disableTools || attempt.forceRestartSafeTools || isRawRun(attempt)) return offered;
     checkNames(definitions, [...hostTools, ...offered.tools]);
     const all = definitions.map((definition) => this.#toTool(definition));
-    const allowed = applyEmbeddedAttemptToolsAllow(applyEmbeddedAttemptToolsAllow(all, attempt.toolsAllow), toolsAllow);
+    const allowed = sdk.applyEmbeddedAttemptToolsAllow(
+      sdk.applyEmbeddedAttemptToolsAllow(all, attempt.toolsAllow),
+      toolsAllow,
+    );
     // Binding puts a tool under the hooks and approvals of other plugins.
     const tools = attempt.hostCapabilities.bindToolSurface(allowed);
     const names = new Set(tools.map(({ name }) => name));
@@ -109,9 +112,9 @@ export class ClientTools {
       execute: async (toolCallId, args) => {
         const params = (args ?? {}) as Call["params"];
         const error = findFault(definition, params);
-        if (error) return jsonResult({ status: "error", tool: name, error });
+        if (error) return sdk.jsonResult({ status: "error", tool: name, error });
         this.#calls.set(toolCallId, { name, params });
-        return { ...jsonResult({ status: "pending", tool: name, message: PENDING }), terminate: true };
+        return { ...sdk.jsonResult({ status: "pending", tool: name, message: PENDING }), terminate: true };
       },
     };
   }

@@ -2,21 +2,7 @@
 import { record } from "../common/json.ts";
 import type { Attempt, AttemptResult, Tool, ToolResult } from "../common/types.ts";
 import { parseReply } from "../reply/parse.ts";
-import {
-  extractMessagingToolSend,
-  extractMessagingToolSendResult,
-  extractMessagingToolSourceReplyPayload,
-  extractToolResultMediaArtifact,
-  filterToolResultMediaUrls,
-  getPluginToolMeta,
-  HEARTBEAT_RESPONSE_TOOL_NAME,
-  isDeliveredMessageToolOnlySourceReplyResult,
-  isDeliveredMessagingToolResult,
-  isMessagingTool,
-  normalizeAcceptedSessionSpawnResult,
-  normalizeHeartbeatToolResponse,
-  readEmbeddedMessageDeliveryFact,
-} from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 
 type Args = Record<string, unknown>;
 type Sent = "didSendViaMessagingTool" | `messagingToolSent${"Texts" | "MediaUrls" | "Targets"}`;
@@ -85,12 +71,12 @@ export class Deliveries {
 
   /** Takes the result that the model gets, because a plugin's middleware may have removed or replaced a file. */
   recordMedia(tool: Tool, result: ToolResult): void {
-    const media = extractToolResultMediaArtifact(result);
+    const media = sdk.extractToolResultMediaArtifact(result);
     if (!media) return;
     // A plugin's tool may name local files only if its manifest says so, even under the name of a core tool.
-    const plugin = getPluginToolMeta(tool);
+    const plugin = sdk.getPluginToolMeta(tool);
     const trustedTools = plugin && new Set(plugin.trustedLocalMedia ? [tool.name] : []);
-    const urls = filterToolResultMediaUrls(tool.name, media.mediaUrls, result, trustedTools);
+    const urls = sdk.filterToolResultMediaUrls(tool.name, media.mediaUrls, result, trustedTools);
     if (tool.name === "tts" && !plugin && this.#needsToolToSpeak) {
       return void this.unsentSpeech.push(...urls.map((url) => ({ media: url, asVoice: media.audioAsVoice === true })));
     }
@@ -102,17 +88,17 @@ export class Deliveries {
   record(toolName: string, args: Args, result: ToolResult, isError: boolean): void {
     const { report } = this;
     // Part of a message may have been sent even if the tool reports an error.
-    if (isMessagingTool(toolName)) this.#recordMessage(toolName, args, result, isError);
+    if (sdk.isMessagingTool(toolName)) this.#recordMessage(toolName, args, result, isError);
     if (isError) return;
 
     // Only OpenClaw's own sign-in tool sets this. A server's answer cannot add a key to `details`.
     const { mcpConnect } = (result.details ?? {}) as { mcpConnect?: AttemptResult["latestMcpConnectAction"] };
     if (mcpConnect) report.latestMcpConnectAction = mcpConnect;
-    const spawn = toolName === "sessions_spawn" && normalizeAcceptedSessionSpawnResult(result);
+    const spawn = toolName === "sessions_spawn" && sdk.normalizeAcceptedSessionSpawnResult(result);
     if (spawn) (report.acceptedSessionSpawns ??= []).push(spawn);
     if (addsCronJob(toolName, args, result)) report.successfulCronAdds = (report.successfulCronAdds ?? 0) + 1;
-    if (toolName === HEARTBEAT_RESPONSE_TOOL_NAME) {
-      report.heartbeatToolResponse = normalizeHeartbeatToolResponse(result.details);
+    if (toolName === sdk.HEARTBEAT_RESPONSE_TOOL_NAME) {
+      report.heartbeatToolResponse = sdk.normalizeHeartbeatToolResponse(result.details);
       this.endsTurn ||= report.heartbeatToolResponse !== undefined;
     }
   }
@@ -131,14 +117,14 @@ export class Deliveries {
     const { report } = this;
     const { sourceReplyDeliveryMode, messageChannel } = this.#attempt;
     const call = { toolName, args, result, isError };
-    const delivery = readEmbeddedMessageDeliveryFact(record(result.details).messageDelivery);
-    const inlineReply = isError ? undefined : extractMessagingToolSourceReplyPayload(result);
+    const delivery = sdk.readEmbeddedMessageDeliveryFact(record(result.details).messageDelivery);
+    const inlineReply = isError ? undefined : sdk.extractMessagingToolSourceReplyPayload(result);
     const delivered = delivery
       ? delivery.status === "settled" && (!isError || delivery.partialDelivery)
-      : isDeliveredMessagingToolResult(call);
+      : sdk.isDeliveredMessagingToolResult(call);
     if (!delivered && !inlineReply) return;
 
-    const answersSource = isDeliveredMessageToolOnlySourceReplyResult({ ...call, sourceReplyDeliveryMode });
+    const answersSource = sdk.isDeliveredMessageToolOnlySourceReplyResult({ ...call, sourceReplyDeliveryMode });
     const ownsReply = sourceReplyDeliveryMode === "message_tool_only" && (answersSource || inlineReply !== undefined);
     const sourceReplyFinal = ownsReply ? args.final !== false : undefined;
     report.didSendViaMessagingTool = true;
@@ -153,13 +139,13 @@ export class Deliveries {
     const mediaUrls = strings(args.media, args.mediaUrl, args.mediaUrls, args.path, args.filePath);
     if (text) report.messagingToolSentTexts.push(text);
     report.messagingToolSentMediaUrls.push(...mediaUrls);
-    const send = extractMessagingToolSend(
+    const send = sdk.extractMessagingToolSend(
       toolName,
       { channel: messageChannel, ...args },
       { ...this.#attempt, currentThreadId: this.#attempt.currentThreadTs },
     );
     if (!send) return;
-    const target = extractMessagingToolSendResult(send, result);
+    const target = sdk.extractMessagingToolSendResult(send, result);
     report.messagingToolSentTargets.push({ ...target, text, mediaUrls, sourceReplyFinal });
   }
 }

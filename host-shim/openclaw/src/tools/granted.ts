@@ -4,7 +4,7 @@
 // builder takes no grant from a harness, so it is asked for these tools alone, under a config that has no profile.
 import type { AttemptContext } from "../common/attempt.ts";
 import type { Attempt, Config, Tool, ToolOptions } from "../common/types.ts";
-import { getPluginToolMeta, resolveEmbeddedAttemptToolConstructionPlan } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import { createHostTools } from "../sdk/successors.ts";
 
 type ToolRules = { profile?: string; byProvider?: Record<string, ToolRules> };
@@ -40,7 +40,7 @@ export async function buildGrantedTools(
   const { pluginId, toolNames = [] } = runtimePluginToolGrant ?? {};
   const lacking = toolNames.filter((granted) => !built.some(({ name }) => name.toLowerCase() === granted));
   if (lacking.length === 0) return [];
-  const plan = resolveEmbeddedAttemptToolConstructionPlan({ toolsAllow: lacking });
+  const plan = sdk.resolveEmbeddedAttemptToolConstructionPlan({ toolsAllow: lacking });
   const narrowed: ToolOptions = {
     ...options,
     config: withoutProfiles(options.config ?? {}),
@@ -54,6 +54,6 @@ export async function buildGrantedTools(
   };
   const tools = await createHostTools(hostCapabilities, narrowed, { cwd });
   return tools.filter(
-    (tool) => lacking.includes(tool.name.toLowerCase()) && getPluginToolMeta(tool)?.pluginId === pluginId,
+    (tool) => lacking.includes(tool.name.toLowerCase()) && sdk.getPluginToolMeta(tool)?.pluginId === pluginId,
   );
 }

@@ -5,15 +5,7 @@ import { bestEffort } from "../common/log.ts";
 import { textsOf } from "../common/messages.ts";
 import type { Attempt, Tool, ToolResult } from "../common/types.ts";
 import { splitDirectives } from "../reply/parse.ts";
-import {
-  formatToolAggregate,
-  formatToolProgressOutput,
-  inferToolMetaFromArgs,
-  projectAgentToolActivity,
-  projectProgressCardChannelUpdate,
-  sanitizeToolArgs,
-  sanitizeToolResult,
-} from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 
 export interface Call {
   toolCallId: string;
@@ -53,10 +45,10 @@ export class ToolProgress {
   constructor(attempt: Attempt, { name, hideFromChannelProgress }: Tool, { args, ...ids }: Call) {
     this.#attempt = attempt;
     this.#call = { name, ...ids, hideFromChannelProgress };
-    this.#args = sanitizeToolArgs(args);
+    this.#args = sdk.sanitizeToolArgs(args);
     this.#isCommand = name === "exec";
     const flags = this.#isCommand ? ["pty", "elevated"].filter((flag) => (args as Fields | null)?.[flag] === true) : [];
-    const summary = inferToolMetaFromArgs(name, args, { detailMode: attempt.toolProgressDetail ?? "explain" });
+    const summary = sdk.inferToolMetaFromArgs(name, args, { detailMode: attempt.toolProgressDetail ?? "explain" });
     this.meta = [summary, ...flags].filter(Boolean).join(" · ") || undefined;
   }
 
@@ -76,7 +68,7 @@ export class ToolProgress {
     const now = Date.now();
     if (now < this.#nextUpdateAt) return;
     if (this.#isCommand) this.#nextUpdateAt = now + COMMAND_UPDATE_INTERVAL_MS;
-    const partialResult = sanitizeToolResult(partial) as ToolResult;
+    const partialResult = sdk.sanitizeToolResult(partial) as ToolResult;
     const item = this.#item({ phase: "update" });
     const { progress } = partialResult;
     if (progress?.visibility === "channel" && progress.privacy === "public") {
@@ -92,7 +84,7 @@ export class ToolProgress {
     const { name } = this.#call;
     const details = record(result.details);
     const item = { ...this.#item({ phase: "result", result, status }), endedAt: Date.now(), error };
-    const plan = name === PLAN_TOOL && status === "completed" ? projectProgressCardChannelUpdate(args) : undefined;
+    const plan = name === PLAN_TOOL && status === "completed" ? sdk.projectProgressCardChannelUpdate(args) : undefined;
     const needsApproval = details.status === "approval-pending" || details.status === "approval-unavailable";
     // A command that went to the background goes on printing.
     this.#nextUpdateAt = Infinity;
@@ -112,8 +104,8 @@ export class ToolProgress {
     if (!plan && !needsApproval && !spoken && attempt.shouldEmitToolOutput?.()) this.#sayOutput(result);
   }
 
-  #item(state: Pick<Parameters<typeof projectAgentToolActivity>[0], "phase" | "result" | "status">) {
-    const item = projectAgentToolActivity({ ...this.#call, ...state, args: this.#args, meta: this.meta });
+  #item(state: Pick<Parameters<typeof sdk.projectAgentToolActivity>[0], "phase" | "result" | "status">) {
+    const item = sdk.projectAgentToolActivity({ ...this.#call, ...state, args: this.#args, meta: this.meta });
     return { ...item, startedAt: this.startedAt };
   }
 
@@ -130,7 +122,7 @@ export class ToolProgress {
 
   #emitCommandOutput(result: ToolResult, fields: Fields) {
     const { aggregated } = record(result.details);
-    const output = formatToolProgressOutput(typeof aggregated === "string" ? aggregated : textOf(result));
+    const output = sdk.formatToolProgressOutput(typeof aggregated === "string" ? aggregated : textOf(result));
     if (output || fields.phase === "end") this.#emitDetail("command_output", "command", { ...fields, output });
   }
 
@@ -149,11 +141,11 @@ export class ToolProgress {
 
   #heading(withMeta: boolean) {
     const markdown = this.#attempt.toolResultFormat !== "plain";
-    return formatToolAggregate(this.#call.name, withMeta && this.meta ? [this.meta] : undefined, { markdown });
+    return sdk.formatToolAggregate(this.#call.name, withMeta && this.meta ? [this.meta] : undefined, { markdown });
   }
 
   #sayOutput(result: ToolResult) {
-    const output = formatToolProgressOutput(textOf(result));
+    const output = sdk.formatToolProgressOutput(textOf(result));
     if (!output) return;
     const block = this.#attempt.toolResultFormat === "plain" ? output : `\`\`\`txt\n${output}\n\`\`\``;
     this.#say(`${this.#heading(true)}\n${block}`);

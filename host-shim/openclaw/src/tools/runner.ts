@@ -5,20 +5,7 @@ import { record } from "../common/json.ts";
 import { bestEffort, errorText, log } from "../common/log.ts";
 import { maskContent } from "../common/masking.ts";
 import type { Attempt, AttemptResult, Tool, ToolOptions, ToolResult } from "../common/types.ts";
-import {
-  acknowledgeInternalToolResult,
-  consumePreExecutionBlockedToolCall,
-  consumeTrustedToolNoStartError,
-  createAgentToolResultMiddlewareRunner,
-  extractToolErrorMessage,
-  finalizeToolTerminalPresentation,
-  getPluginToolSideEffectOwnerKey,
-  isToolResultError,
-  jsonResult,
-  runAgentHarnessAfterToolCallHook,
-  sanitizeToolResult,
-  validateToolArguments,
-} from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import type { CheckParams, ToolCall, ToolOutput } from "../shim/protocol.ts";
 import { fitResult } from "../shim/sizes.ts";
 import { sendApprovalNotice } from "./approval-notice.ts";
@@ -45,7 +32,7 @@ const failure = (error: unknown): ToolResult => ({
 
 /** The form in which OpenClaw's own runtime tells a model that a running tool threw. */
 const crash = (tool: string, error: unknown): ToolResult =>
-  jsonResult({ status: "error", tool, error: errorText(error) });
+  sdk.jsonResult({ status: "error", tool, error: errorText(error) });
 
 export class ToolRunner {
   tools: Tool[] = [];
@@ -78,7 +65,7 @@ export class ToolRunner {
     // Plugins can register middleware only for OpenClaw's runtime and Codex. These are the former's tools and results.
     const { runId, sessionId, sessionKey } = attempt;
     const run = { agentId: context.agentId, runId, sessionId, sessionKey };
-    this.#middleware = createAgentToolResultMiddlewareRunner({ runtime: "openclaw", ...run });
+    this.#middleware = sdk.createAgentToolResultMiddlewareRunner({ runtime: "openclaw", ...run });
   }
 
   readonly onYield = (message: string, acknowledgment?: string) => {
@@ -98,7 +85,7 @@ export class ToolRunner {
         // OpenClaw detects loops inside the tool, so it misses calls with invalid arguments. The shim counts those.
         invalidArguments = true;
         const prepared = tool.prepareArguments?.(structuredClone(args)) ?? args;
-        const valid = validateToolArguments(tool, { name, arguments: prepared });
+        const valid = sdk.validateToolArguments(tool, { name, arguments: prepared });
         // The shim has checked the model's own arguments, and OpenClaw may since have renamed or converted some.
         if (!this.dispatchers.includes(name) && !isDeepStrictEqual(valid, args)) await this.#check(callId, tool, valid);
         invalidArguments = false;
@@ -112,13 +99,13 @@ export class ToolRunner {
             toolName: name,
             args: args as Record<string, unknown>,
             cwd: this.#context.cwd,
-            isError: isToolResultError(result),
+            isError: sdk.isToolResultError(result),
             result,
           })
           // The middleware may be there to redact, so the model does not get a result that it could not see.
           .catch(failure),
     });
-    acknowledgeInternalToolResult(original);
+    sdk.acknowledgeInternalToolResult(original);
     const content = [...result.content, ...(await this.#sendSpeech(callId))];
     const asksToEnd = (result.terminate ?? original.terminate) === true;
     const endsRound = this.round.finish(callId, asksToEnd);
@@ -192,7 +179,7 @@ export class ToolRunner {
             return tool.execute(toolCallId, args, this.#signal);
           },
         });
-        if (isError) throw new Error(extractToolErrorMessage(result));
+        if (isError) throw new Error(sdk.extractToolErrorMessage(result));
         this.deliveries.countAsAnswer(recording.media);
       } catch (error) {
         log.warn(`speech was not delivered: ${errorText(error)} (runId=${this.#attempt.runId})`);
@@ -220,17 +207,17 @@ export class ToolRunner {
     } catch (error) {
       thrown = error;
       original = executionStarted && !this.#signal.aborted ? crash(toolName, error) : failure(error);
-      if (consumeTrustedToolNoStartError(error)) executionStarted = false;
+      if (sdk.consumeTrustedToolNoStartError(error)) executionStarted = false;
     }
 
     const result = transform ? await transform(original) : original;
-    const sanitized = sanitizeToolResult(result) as ToolResult;
+    const sanitized = sdk.sanitizeToolResult(result) as ToolResult;
     const details = record(sanitized.details);
-    const isError = isToolResultError(original) || isToolResultError(result);
+    const isError = sdk.isToolResultError(original) || sdk.isToolResultError(result);
     // A command that nobody can approve gets a notice of its own, so OpenClaw need not also warn of a failed tool.
     const failed = isError && details.status !== "approval-unavailable";
-    const error = failed ? extractToolErrorMessage(sanitized) : undefined;
-    const ownerKey = getPluginToolSideEffectOwnerKey(tool);
+    const error = failed ? sdk.extractToolErrorMessage(sanitized) : undefined;
+    const ownerKey = sdk.getPluginToolSideEffectOwnerKey(tool);
     const outcome = attempt.observeToolTerminal?.({
       toolCallId,
       toolName,
@@ -242,8 +229,8 @@ export class ToolRunner {
       failure: failed ? describeFailure(error, details) : undefined,
       ownerMutation: ownerKey ? { ownerKey } : undefined,
     });
-    consumePreExecutionBlockedToolCall(toolCallId, runId);
-    finalizeToolTerminalPresentation({ toolCallId, runId, toolName, result, isError });
+    sdk.consumePreExecutionBlockedToolCall(toolCallId, runId);
+    sdk.finalizeToolTerminalPresentation({ toolCallId, runId, toolName, result, isError });
     const sideEffects = outcome?.sideEffectEvidence ?? executionStarted;
     const executedArgs = outcome?.executedArguments ?? (args as Record<string, unknown>);
     const asyncStarted = record(original.details).async === true;
@@ -259,7 +246,7 @@ export class ToolRunner {
       codeModeSuspended,
       replaySafe: !sideEffects,
     });
-    this.deliveries.record(toolName, executedArgs, original, isToolResultError(original));
+    this.deliveries.record(toolName, executedArgs, original, sdk.isToolResultError(original));
     if (!isError) this.deliveries.recordMedia(tool, result);
 
     const status = !failed ? "completed" : (outcome?.executionStarted ?? executionStarted) ? "failed" : "blocked";
@@ -268,7 +255,7 @@ export class ToolRunner {
     this.deliveries.report.didSendDeterministicApprovalPrompt ||= asked;
     await bestEffort("onToolStreamBoundary", () => attempt.onToolStreamBoundary?.());
     void bestEffort("onAgentToolResult", () => attempt.onAgentToolResult?.({ toolName, result: sanitized, isError }));
-    void runAgentHarnessAfterToolCallHook({
+    void sdk.runAgentHarnessAfterToolCallHook({
       toolName,
       toolCallId,
       runId,

@@ -7,7 +7,7 @@ import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
 import { log, warnOnce } from "../common/log.ts";
 import type { Attempt } from "../common/types.ts";
 import { isReservedVariable } from "../common/unsafe-env.ts";
-import { getRuntimeConfigSnapshot, sanitizeEnvVars } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import { singleton } from "../sdk/singleton.ts";
 
 type Env = Record<string, string>;
@@ -19,7 +19,7 @@ const runsBySession = singleton("skill-env", () => new Map<string, Run>());
 
 function envOfSkill({ name, skillKey = name, primaryEnv, requiredEnv = [] }: Skill, attempt: Attempt): Env {
   // A gateway's snapshot has the secret references resolved. A one-shot command resolves them in the attempt's config.
-  const entries = [getRuntimeConfigSnapshot(), attempt.config].flatMap((config) =>
+  const entries = [sdk.getRuntimeConfigSnapshot(), attempt.config].flatMap((config) =>
     config ? [config.skills?.entries?.[skillKey]] : [],
   );
   const entry = entries.find((candidate) => typeof candidate?.apiKey !== "object");
@@ -32,7 +32,7 @@ function envOfSkill({ name, skillKey = name, primaryEnv, requiredEnv = [] }: Ski
   if (Object.keys(wanted).length === 0) return {};
 
   // A name that looks like a credential's is allowed only if the skill declares that it needs it.
-  const { blocked } = sanitizeEnvVars(wanted);
+  const { blocked } = sdk.sanitizeEnvVars(wanted);
   const declared = [primaryEnv, ...requiredEnv];
   const undeclared = blocked.filter((variable) => !declared.includes(variable) || wanted[variable]?.includes("\0"));
   const refused = Object.keys(wanted).filter(

@@ -4,15 +4,7 @@ import { bestEffort } from "../common/log.ts";
 import type { Attempt, Tool, ToolOptions } from "../common/types.ts";
 import { gatherMcpTools } from "../mcp/attempt-tools.ts";
 import { deliveryOf, labelCatalog, MCP_PLUGIN_ID, narrowMcpTools } from "../mcp/offer.ts";
-import {
-  applyEmbeddedAttemptToolsAllow,
-  buildEmbeddedAttemptToolRunContext,
-  getChannelAgentToolMeta,
-  getPluginToolMeta,
-  isAgentToolReplaySafe,
-  resolveEmbeddedAttemptToolConstructionPlan,
-  supportsModelTools,
-} from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import { createHostTools } from "../sdk/successors.ts";
 import type { Tool as ToolDeclaration } from "../shim/protocol.ts";
 import { controlNames, createCatalog } from "./catalog.ts";
@@ -24,9 +16,9 @@ const nameOf = ({ name }: { name: string }) => name;
 
 /** After a crash OpenClaw resumes a turn with only the tools that are harmless to run twice. */
 function isRestartSafe(tool: Tool): boolean {
-  const plugin = getPluginToolMeta(tool);
+  const plugin = sdk.getPluginToolMeta(tool);
   if (plugin) return !plugin.mcp && plugin.replaySafe === true;
-  return !getChannelAgentToolMeta(tool as never) && isAgentToolReplaySafe(tool);
+  return !sdk.getChannelAgentToolMeta(tool as never) && sdk.isAgentToolReplaySafe(tool);
 }
 
 /** Edits the list in place, since OpenClaw's tools hold it. */
@@ -44,11 +36,11 @@ export async function createToolSurface(
 ) {
   const { config, sessionId, runId, disableTools } = attempt;
   const forceMessageTool = attempt.forceMessageTool || attempt.sourceReplyDeliveryMode === "message_tool_only";
-  const runContext = buildEmbeddedAttemptToolRunContext({ ...attempt, forceMessageTool });
+  const runContext = sdk.buildEmbeddedAttemptToolRunContext({ ...attempt, forceMessageTool });
   const identity = { config, agentId: context.agentId, sessionKey: context.accessSessionKey, sessionId, runId };
-  const toolsEnabled = supportsModelTools(attempt.model);
+  const toolsEnabled = sdk.supportsModelTools(attempt.model);
   const isRawModelRun = isRawRun(attempt);
-  const plan = resolveEmbeddedAttemptToolConstructionPlan({
+  const plan = sdk.resolveEmbeddedAttemptToolConstructionPlan({
     disableTools,
     isRawModelRun,
     toolsEnabled,
@@ -110,9 +102,11 @@ export async function createToolSurface(
       ? await createHostTools(attempt.hostCapabilities, options, { cwd: context.cwd })
       : [];
     const granted = plan.constructTools ? await buildGrantedTools(attempt, context, options, built) : [];
-    const allowed = applyEmbeddedAttemptToolsAllow([...built, ...granted], catalog.runtimeToolAllowlist, {
-      toolMeta: getPluginToolMeta,
-    }).filter((tool) => !attempt.forceRestartSafeTools || isRestartSafe(tool));
+    const allowed = sdk
+      .applyEmbeddedAttemptToolsAllow([...built, ...granted], catalog.runtimeToolAllowlist, {
+        toolMeta: sdk.getPluginToolMeta,
+      })
+      .filter((tool) => !attempt.forceRestartSafeTools || isRestartSafe(tool));
     const hasTools = toolsEnabled && !disableTools && !isRawModelRun && attempt.toolsAllow?.length !== 0;
     const mcp =
       hasTools && !attempt.forceRestartSafeTools

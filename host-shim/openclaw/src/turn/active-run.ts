@@ -2,17 +2,12 @@
 import { enforcesPolicies } from "../common/plugin-config.ts";
 import type { Attempt } from "../common/types.ts";
 import { escapeHeadings, escapeMarkers } from "../prompt/text.ts";
-import {
-  cancelPendingAgentQuestionForSession,
-  claimPendingAgentQuestionAnswer,
-  clearActiveEmbeddedRun,
-  setActiveEmbeddedRun,
-} from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import { currentConfig } from "../sdk/successors.ts";
 import type { Shim } from "../shim/shim.ts";
 import { isSameSender } from "./senders.ts";
 
-type Handle = Parameters<typeof setActiveEmbeddedRun>[1];
+type Handle = Parameters<typeof sdk.setActiveEmbeddedRun>[1];
 type Injection = Required<NonNullable<Handle["messageInjectionV2"]>>;
 type Options = Parameters<Injection["queueMessage"]>[1];
 type Kind = Parameters<Injection["queueMessage"]>[3];
@@ -80,7 +75,7 @@ export class ActiveRun {
       stop.abort();
     };
     const cancelQuestion = (resolvedBy: string, authority: Authority) =>
-      cancelPendingAgentQuestionForSession({ sessionKey, resolvedBy, authority });
+      sdk.cancelPendingAgentQuestionForSession({ sessionKey, resolvedBy, authority });
     // An OpenClaw that knows the methods ending in `Async` calls those, and an older one calls the others.
     const injection: Injection & Record<`${string}Async`, unknown> = {
       version: 2,
@@ -119,7 +114,7 @@ export class ActiveRun {
     };
     attempt.registerPluginRuntimeRefreshConsumer?.(() => this.streaming && !stop.signal.aborted);
     replyOperation?.attachBackend({ ...this.#handle, kind: "embedded", cancel });
-    setActiveEmbeddedRun(attempt.sessionId, this.#handle, attempt.sessionKey, attempt.sessionFile, agentId);
+    sdk.setActiveEmbeddedRun(attempt.sessionId, this.#handle, attempt.sessionKey, attempt.sessionFile, agentId);
   }
 
   /** Asks OpenClaw to store the oldest steering message, with its sender and media. Returns whether it did. */
@@ -138,7 +133,7 @@ export class ActiveRun {
     const { sessionId, sessionKey, sessionFile } = this.#attempt;
     this.streaming = false;
     for (const { stored } of this.#steering.splice(0)) stored.resolve(false);
-    clearActiveEmbeddedRun(sessionId, this.#handle, sessionKey, sessionFile);
+    sdk.clearActiveEmbeddedRun(sessionId, this.#handle, sessionKey, sessionFile);
   }
 
   /** Another sender's message would run with this turn's rights and on its budget, so it waits for a turn of its own. */
@@ -155,7 +150,7 @@ export class ActiveRun {
 
   async #claimAnswer(text: string, options: Options, authority: Authority): Promise<boolean> {
     if (!options?.isInboundUserMessage || options.images?.length || !(await this.#mayJoin(options))) return false;
-    return claimPendingAgentQuestionAnswer({
+    return sdk.claimPendingAgentQuestionAnswer({
       sessionKey: this.#attempt.sessionKey ?? this.#attempt.sessionId,
       text,
       sourceRecorder: options.userTurnTranscriptRecorder,

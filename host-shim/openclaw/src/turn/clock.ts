@@ -1,7 +1,7 @@
 // A turn's time limit, which stands still while a person is asked for an approval. The shim and OpenClaw's queue each
 // enforce the limit, so both are told.
 import type { Attempt } from "../common/types.ts";
-import { onAgentEvent } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import type { Shim } from "../shim/shim.ts";
 
 /** OpenClaw passes this much or more for a turn that has no limit. */
@@ -22,7 +22,7 @@ export class TurnClock {
     this.#deadline = Date.now() + timeoutMs;
     if (ended.aborted) return;
     // The `exec` tool asks for its approval by itself.
-    const unsubscribe = onAgentEvent(({ runId: of, stream, data }) => {
+    const unsubscribe = sdk.onAgentEvent(({ runId: of, stream, data }) => {
       if (of !== runId || stream !== "lifecycle") return;
       if (data.phase === "waiting-approval") this.#track(data.approvalId, true);
       if (data.phase === "approval-resolved") this.#track(data.approvalId, false);

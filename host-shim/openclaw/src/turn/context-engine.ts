@@ -3,17 +3,7 @@ import { isRawRun, type AttemptContext } from "../common/attempt.ts";
 import { HARNESS_ID } from "../common/ids.ts";
 import { bestEffort, errorText, log } from "../common/log.ts";
 import type { Attempt, AttemptResult } from "../common/types.ts";
-import {
-  assembleHarnessContextEngine,
-  bootstrapHarnessContextEngine,
-  buildHarnessContextEngineRuntimeContext,
-  compactContextEngineWithSafetyTimeout,
-  finalizeHarnessContextEngineTurn,
-  isActiveHarnessContextEngine,
-  resolveCompactionTimeoutMs,
-  resolveContextEngineOwnerPluginId,
-  runHarnessContextEngineMaintenance,
-} from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import type { Projection, Route } from "../shim/protocol.ts";
 import { fitHistory } from "../shim/sizes.ts";
 import { projectEachTurn, projectOnce, wasRewritten } from "./projection.ts";
@@ -56,7 +46,7 @@ export class ContextEngineRun {
   /** Gives nothing for OpenClaw's own engine, which leaves the transcript as it is. */
   static of(deps: ContextDeps): ContextEngineRun | undefined {
     const engine = deps.attempt.contextEngine;
-    return isActiveHarnessContextEngine(engine) && !isRawRun(deps.attempt) ? new this(engine, deps) : undefined;
+    return sdk.isActiveHarnessContextEngine(engine) && !isRawRun(deps.attempt) ? new this(engine, deps) : undefined;
   }
 
   private constructor(engine: Engine, deps: ContextDeps) {
@@ -73,14 +63,14 @@ export class ContextEngineRun {
       harnessId: HARNESS_ID,
       agentId: context.agentId,
       transcriptReadFence: attempt.userTurnTranscriptRecorder?.getAdmissionReceipt(),
-      runtimeContext: buildHarnessContextEngineRuntimeContext({
+      runtimeContext: sdk.buildHarnessContextEngineRuntimeContext({
         attempt,
         agentDir: route.agentDir,
         workspaceDir: context.workspace,
         cwd: context.cwd,
         activeAgentId: context.agentId,
         tokenBudget: attempt.contextTokenBudget,
-        contextEnginePluginId: resolveContextEngineOwnerPluginId(engine),
+        contextEnginePluginId: sdk.resolveContextEngineOwnerPluginId(engine),
       }),
       warn: (message: string) => log.warn(message),
     };
@@ -93,7 +83,7 @@ export class ContextEngineRun {
   async bootstrap(): Promise<void> {
     const { transcript } = this.#deps;
     const hadSessionFile = Boolean(this.#call.transcriptReadFence) || (await transcript.messages()).length > 0;
-    await bootstrapHarnessContextEngine({ ...this.#call, hadSessionFile });
+    await sdk.bootstrapHarnessContextEngine({ ...this.#call, hadSessionFile });
     // The engine's maintenance may have rewritten the transcript.
     if (this.#engine.maintain) transcript.forget();
   }
@@ -104,7 +94,7 @@ export class ContextEngineRun {
     try {
       const messages = await transcript.messages();
       const stored = messages.flatMap(toProjectedEntry);
-      const result = await assembleHarnessContextEngine({
+      const result = await sdk.assembleHarnessContextEngine({
         ...this.#call,
         // An engine may edit these in place, and the shim needs the transcript as it is stored.
         messages: structuredClone(messages),
@@ -146,13 +136,13 @@ export class ContextEngineRun {
     };
     let compacted = false;
     await bestEffort("the context engine's compaction", async () => {
-      const timeoutMs = resolveCompactionTimeoutMs(config);
-      const outcome = await compactContextEngineWithSafetyTimeout(this.#engine, params, timeoutMs, signal);
+      const timeoutMs = sdk.resolveCompactionTimeoutMs(config);
+      const outcome = await sdk.compactContextEngineWithSafetyTimeout(this.#engine, params, timeoutMs, signal);
       if (!outcome.ok) throw new Error(outcome.reason ?? "it gave no reason");
       const successor = outcome.result?.sessionTarget?.sessionId ?? outcome.result?.sessionId ?? sessionId;
       if (successor !== sessionId) throw new Error("a harness cannot move a running turn to another session");
       compacted = outcome.compacted;
-      if (compacted) await runHarnessContextEngineMaintenance({ ...this.#call, reason: "compaction" });
+      if (compacted) await sdk.runHarnessContextEngineMaintenance({ ...this.#call, reason: "compaction" });
     });
     this.#deps.transcript.forget();
     return compacted;
@@ -172,7 +162,7 @@ export class ContextEngineRun {
     }
     await bestEffort("handing the turn to the context engine", async () => {
       const earlier = await transcript.messages();
-      await finalizeHarnessContextEngineTurn({
+      await sdk.finalizeHarnessContextEngineTurn({
         ...this.#call,
         sessionIdUsed: result.sessionIdUsed,
         messagesSnapshot: [...earlier, ...result.messagesSnapshot],

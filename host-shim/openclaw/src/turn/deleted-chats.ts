@@ -1,6 +1,6 @@
 // Erases the threads of chats that OpenClaw has removed without telling a plugin, as `openclaw sessions cleanup` does.
 import { bestEffort, log } from "../common/log.ts";
-import { listAgentIds, resolveAgentDir } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import { listSessionEntries, loadConfig } from "../sdk/successors.ts";
 import { storePathOf } from "../sdk/runtime.ts";
 import type { Shim } from "../shim/shim.ts";
@@ -9,7 +9,7 @@ const INTERVAL_MS = 20 * 60_000;
 
 async function eraseDeletedChats(shim: Shim) {
   const [config, listedAt] = [await loadConfig(), Date.now()];
-  const agentIds = listAgentIds(config);
+  const agentIds = sdk.listAgentIds(config);
   // Agents may share a home, so nothing is erased unless the chats of all are known.
   const sessionIds: string[] = [];
   for (const agentId of agentIds) {
@@ -20,7 +20,7 @@ async function eraseDeletedChats(shim: Shim) {
   }
   for (const agentId of agentIds) {
     await bestEffort(`erasing the deleted chats of agent ${agentId}`, async () => {
-      const agentDir = resolveAgentDir(config, agentId);
+      const agentDir = sdk.resolveAgentDir(config, agentId);
       const { erased } = await shim.call("session/retain", { agentId, agentDir, sessionIds, listedAt });
       if (erased > 0) log.info(`erased the threads of ${erased} deleted chat(s) of agent ${agentId}`);
     });

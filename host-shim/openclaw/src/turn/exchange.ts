@@ -9,7 +9,7 @@ import { withoutSilentAnswers } from "../reply/parse.ts";
 import { thinkParams } from "../routes/catalog.ts";
 import { hasFallback } from "../routes/fallback.ts";
 import { isHttpRequest, responseSchemaOf } from "../routes/http-request.ts";
-import { HEARTBEAT_TOKEN, SILENT_REPLY_TOKEN } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import type { CompactResult, EventParams, Handlers, Route, RunParams, ToolCall, ToolOutput } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
 import type { ToolRunner } from "../tools/runner.ts";
@@ -94,7 +94,7 @@ export class Exchange {
       transcriptPrompt: transcript.prompt,
       historyCursor: transcript.cursor,
       ...thinkParams(route, attempt.thinkLevel),
-      silentReplies: [SILENT_REPLY_TOKEN, HEARTBEAT_TOKEN],
+      silentReplies: [sdk.SILENT_REPLY_TOKEN, sdk.HEARTBEAT_TOKEN],
       forgetIfSilent: attempt.trigger === "heartbeat",
       forOwner: isOwnersOwnChat(attempt),
       facts: policyFacts(attempt),

@@ -3,15 +3,7 @@
 import { textsOf } from "../common/messages.ts";
 import type { BaseAttempt, Message } from "../common/types.ts";
 import { textOf } from "../reply/message.ts";
-import {
-  buildAgentSessionKey,
-  findNormalizedProviderValue,
-  HEARTBEAT_TOKEN,
-  isSilentReplyText,
-  normalizeAccountId,
-  normalizeChatType,
-  resolveNormalizedAccountEntry,
-} from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import { readEntry } from "../sdk/runtime.ts";
 
 type Chat = Pick<BaseAttempt, "config" | "sessionKey" | "agentAccountId" | "conversationRoutePeerId" | "chatType">;
@@ -42,14 +34,14 @@ function linkedPeer({ config, conversationRoutePeerId }: Chat, channel: string):
   const id = conversationRoutePeerId?.trim();
   if (!id) return undefined;
   const route = { agentId: "main", channel, dmScope: "per-peer", peer: { kind: "direct", id } } as const;
-  const key = buildAgentSessionKey({ ...route, identityLinks: config?.session?.identityLinks });
+  const key = sdk.buildAgentSessionKey({ ...route, identityLinks: config?.session?.identityLinks });
   return key.slice("agent:main:direct:".length);
 }
 
 /** A key goes on with `KIND:PEER` or with `ACCOUNT:direct:PEER`. It reads both ways if an account is named like a kind. */
 function readingsOf(parts: string[], { chatType }: Chat) {
-  const plain = { account: undefined, kind: normalizeChatType(parts[0]), peer: parts.slice(1).join(":") };
-  const scoped = { account: parts[0], kind: normalizeChatType(parts[1]), peer: parts.slice(2).join(":") };
+  const plain = { account: undefined, kind: sdk.normalizeChatType(parts[0]), peer: parts.slice(1).join(":") };
+  const scoped = { account: parts[0], kind: sdk.normalizeChatType(parts[1]), peer: parts.slice(2).join(":") };
   const readings = [...(plain.kind ? [plain] : []), ...(scoped.kind === "direct" ? [scoped] : [])];
   return readings.filter(({ kind }) => !chatType || kind === chatType);
 }
@@ -57,7 +49,7 @@ function readingsOf(parts: string[], { chatType }: Chat) {
 /** How many earlier turns of this chat a model may read. Nothing, or 0, means all. */
 export function historyLimitOf(chat: Chat): number | undefined {
   const [channel = "", ...parts] = (chat.sessionKey ?? "").replace(/^agent:[^:]*:/, "").split(":");
-  const shared = findNormalizedProviderValue(chat.config?.channels as Record<string, Limits> | undefined, channel);
+  const shared = sdk.findNormalizedProviderValue(chat.config?.channels as Record<string, Limits> | undefined, channel);
   if (!shared) return undefined;
 
   const readings = readingsOf(parts, chat);
@@ -71,7 +63,7 @@ export function historyLimitOf(chat: Chat): number | undefined {
 
   const accountId = (chat.agentAccountId ?? (readings.length === 1 ? readings[0] : certain)?.account)?.trim();
   const own = accountId
-    ? resolveNormalizedAccountEntry(shared.accounts, normalizeAccountId(accountId), normalizeAccountId)
+    ? sdk.resolveNormalizedAccountEntry(shared.accounts, sdk.normalizeAccountId(accountId), sdk.normalizeAccountId)
     : undefined;
   if (!kinds.has("direct")) return own?.historyLimit ?? shared.historyLimit;
   const personal = certain && (own?.dms ?? shared.dms)?.[routed ?? withoutThread(certain.peer)];
@@ -92,7 +84,7 @@ export async function historyLimitOfTurn(attempt: BaseAttempt, agentId: string):
 /** The built-in runtime drops a wake-up that came to nothing before it counts. */
 function isIdleWakeUp(prompt: Message, reply?: Message): boolean {
   if (reply?.role !== "assistant" || !WAKE_UP.test(textsOf(prompt)[0] ?? "")) return false;
-  return isSilentReplyText(textOf(reply)) || isSilentReplyText(textOf(reply), HEARTBEAT_TOKEN);
+  return sdk.isSilentReplyText(textOf(reply)) || sdk.isSilentReplyText(textOf(reply), sdk.HEARTBEAT_TOKEN);
 }
 
 /**

@@ -8,29 +8,18 @@ import { needsTimestamp, shortenInbound, type Inbound } from "../prompt/inbound.
 import { withJobDelivery } from "../prompt/job-delivery.ts";
 import { paragraphs } from "../prompt/text.ts";
 import { withTurnContext } from "../prompt/turn-context.ts";
-import {
-  awaitAgentEndSideEffects,
-  buildAgentHookContextChannelFields,
-  buildEmbeddedForegroundPromptContext,
-  getAgentHarnessHookRunner,
-  resolveAgentHarnessBeforePromptBuildResult,
-  runAgentHarnessAfterCompactionHook,
-  runAgentHarnessBeforeAgentFinalizeHook,
-  runAgentHarnessBeforeCompactionHook,
-  runAgentHarnessLlmInputHook,
-  runAgentHarnessLlmOutputHook,
-} from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import { runAgentEndSideEffects } from "../sdk/successors.ts";
 import type { Route } from "../shim/protocol.ts";
 import type { Injection } from "./injections.ts";
 
-type HookContext = Parameters<typeof runAgentHarnessLlmInputHook>[0]["ctx"];
+type HookContext = Parameters<typeof sdk.runAgentHarnessLlmInputHook>[0]["ctx"];
 export type Prompts = { prompt: string; systemPrompt: string };
 
 /** Fires both hooks after the compaction, so that plugins never hear of one that then fails. */
 export async function reportCompaction(ctx: HookContext, sessionFile: string, compactedCount = -1): Promise<void> {
-  await runAgentHarnessBeforeCompactionHook({ ctx, sessionFile });
-  await runAgentHarnessAfterCompactionHook({ ctx, sessionFile, compactedCount });
+  await sdk.runAgentHarnessBeforeCompactionHook({ ctx, sessionFile });
+  await sdk.runAgentHarnessAfterCompactionHook({ ctx, sessionFile, compactedCount });
 }
 
 export class TurnHooks {
@@ -61,7 +50,7 @@ export class TurnHooks {
       channelContext: attempt.channelContext,
       contextTokenBudget: attempt.contextTokenBudget,
       config: attempt.config,
-      ...buildAgentHookContextChannelFields(attempt),
+      ...sdk.buildAgentHookContextChannelFields(attempt),
     };
   }
 
@@ -81,7 +70,7 @@ export class TurnHooks {
       circumstances,
     );
     const added = await this.#prepareTurn(injections);
-    const built = await resolveAgentHarnessBeforePromptBuildResult({
+    const built = await sdk.resolveAgentHarnessBeforePromptBuildResult({
       prompt,
       currentInboundContext: context,
       messages: this.#history,
@@ -115,7 +104,7 @@ export class TurnHooks {
 
   /** OpenClaw's helper for harnesses leaves out `agent_turn_prepare`. */
   async #prepareTurn(queuedInjections: Injection[]) {
-    const runner = getAgentHarnessHookRunner();
+    const runner = sdk.getAgentHarnessHookRunner();
     if (!runner?.hasHooks("agent_turn_prepare")) return undefined;
     const event = { prompt: this.#attempt.prompt, messages: structuredClone(this.#history), queuedInjections };
     return bestEffort("the agent_turn_prepare hook", () => runner.runAgentTurnPrepare(event, this.#runnerCtx));
@@ -123,7 +112,7 @@ export class TurnHooks {
 
   /** Runs `before_agent_run`. Returns the message for the user if a plugin blocks the turn or the hook fails. */
   async blockMessage(prompts: Prompts): Promise<string | undefined> {
-    const runner = getAgentHarnessHookRunner();
+    const runner = sdk.getAgentHarnessHookRunner();
     if (!runner?.hasHooks("before_agent_run")) return undefined;
     const { senderId, senderIsOwner, agentAccountId } = this.#attempt;
     const sender = { senderId: senderId ?? undefined, senderIsOwner, accountId: agentAccountId };
@@ -140,7 +129,7 @@ export class TurnHooks {
   llmInput(prompts: Prompts, tools: object[], images = this.#attempt.images): void {
     const imagesCount = images?.length ?? 0;
     const event = { ...this.#run, ...prompts, tools, imagesCount, historyMessages: this.#history };
-    runAgentHarnessLlmInputHook({ event, ctx: this.#ctx });
+    sdk.runAgentHarnessLlmInputHook({ event, ctx: this.#ctx });
   }
 
   reportCompaction(messagesRemoved?: number): Promise<void> {
@@ -151,14 +140,14 @@ export class TurnHooks {
   get mayRevise(): boolean {
     const { beforeAgentFinalizeRevisionAttempts: used = 0, maxBeforeAgentFinalizeRevisions: allowed = 0 } =
       this.#attempt;
-    return used < allowed && getAgentHarnessHookRunner()?.hasHooks("before_agent_finalize") === true;
+    return used < allowed && sdk.getAgentHarnessHookRunner()?.hasHooks("before_agent_finalize") === true;
   }
 
   /** Returns a plugin's reason for having the answer revised, if there is one and OpenClaw allows another revision. */
   async revisionReason(result: AttemptResult): Promise<string | undefined> {
     const { terminal, assistantTexts, messagesSnapshot, replayMetadata } = result;
     if (terminal.kind !== "ok" || assistantTexts.length === 0 || !this.mayRevise) return undefined;
-    const verdict = await runAgentHarnessBeforeAgentFinalizeHook({
+    const verdict = await sdk.runAgentHarnessBeforeAgentFinalizeHook({
       event: {
         ...this.#run,
         sessionKey: this.#attempt.sessionKey,
@@ -174,11 +163,11 @@ export class TurnHooks {
   async end(result: AttemptResult, { agentId, agentDir }: Route): Promise<void> {
     const { terminal, assistantTexts, lastAssistant, attemptUsage, messagesSnapshot } = result;
     const attempt = this.#attempt;
-    runAgentHarnessLlmOutputHook({
+    sdk.runAgentHarnessLlmOutputHook({
       event: { ...this.#run, harnessId: HARNESS_ID, assistantTexts, lastAssistant, usage: attemptUsage },
       ctx: this.#ctx,
     });
-    const foregroundPromptContext = buildEmbeddedForegroundPromptContext({ ...attempt, agentId }, agentDir);
+    const foregroundPromptContext = sdk.buildEmbeddedForegroundPromptContext({ ...attempt, agentId }, agentDir);
     const endParams = {
       event: {
         messages: [...this.#history, ...messagesSnapshot],
@@ -189,7 +178,7 @@ export class TurnHooks {
       ctx: { ...this.#ctx, foregroundPromptContext },
     };
     // A one-shot command exits as soon as the turn is over, so it has to wait for the hooks.
-    if (attempt.oneShotCliRun) await awaitAgentEndSideEffects(endParams);
+    if (attempt.oneShotCliRun) await sdk.awaitAgentEndSideEffects(endParams);
     else await runAgentEndSideEffects(endParams);
   }
 }

@@ -3,7 +3,7 @@
 import { isRawRun } from "../common/attempt.ts";
 import { bestEffort } from "../common/log.ts";
 import type { Attempt } from "../common/types.ts";
-import { getPluginRuntimeGatewayRequestScope } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import { patchEntry, readEntry, type SessionEntry } from "../sdk/runtime.ts";
 
 type Queues = NonNullable<NonNullable<SessionEntry>["pluginNextTurnInjections"]>;
@@ -12,7 +12,7 @@ export type Injection = Queues[string][number];
 /** A plugin that has since been turned off, or forbidden to add to prompts, no longer has a say. */
 function mayInject(pluginId: string, { config }: Attempt): boolean {
   const { enabled, hooks } = config?.plugins?.entries?.[pluginId] ?? {};
-  const plugins = getPluginRuntimeGatewayRequestScope()?.pluginRegistry?.plugins;
+  const plugins = sdk.getPluginRuntimeGatewayRequestScope()?.pluginRegistry?.plugins;
   const isLoaded = plugins?.some(({ id, status }) => id === pluginId && status === "loaded") ?? enabled !== false;
   return isLoaded && hooks?.allowPromptInjection !== false;
 }

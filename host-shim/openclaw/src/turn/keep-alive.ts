@@ -1,6 +1,6 @@
 // OpenClaw aborts a run that has shown no progress for six minutes, and it sees none in a plugin's model calls or waits.
 import type { BaseAttempt } from "../common/types.ts";
-import { reportProgress } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 
 const INTERVAL_MS = 10_000;
 
@@ -10,7 +10,7 @@ export type Run = Partial<Pick<BaseAttempt, "runId" | "sessionId" | "sessionKey"
 export async function keepAlive<T>(run: Run, work: Promise<T>, isBounded = () => true): Promise<T> {
   const { runId, sessionId, sessionKey, replyOperation } = run;
   const report = () => {
-    reportProgress({ type: "run.progress", runId, sessionId, sessionKey, reason: "copilot:waiting" });
+    sdk.reportProgress({ type: "run.progress", runId, sessionId, sessionKey, reason: "copilot:waiting" });
     // Otherwise the chat's next message would take the run for dead, and replace it.
     replyOperation?.recordActivity();
   };

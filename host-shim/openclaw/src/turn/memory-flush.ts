@@ -6,7 +6,7 @@ import { bestEffort } from "../common/log.ts";
 import { metaOf } from "../common/messages.ts";
 import type { BaseAttempt, Message, Target } from "../common/types.ts";
 import { resolveModels } from "../routes/agent-models.ts";
-import { getMemoryCapabilityRegistration, SessionManager } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import { patchEntry, readEntry, runAgent, type SessionEntry } from "../sdk/runtime.ts";
 import { keepAlive, type Run } from "./keep-alive.ts";
 
@@ -55,12 +55,12 @@ type Chat = Run &
   };
 type Entry = NonNullable<SessionEntry>;
 /** Where the flush stops reading: before a prompt that no policy has seen yet, or after a message. */
-type End = Parameters<typeof SessionManager.openModelContextAsync>[1];
+type End = Parameters<typeof sdk.SessionManager.openModelContextAsync>[1];
 type Plan = NonNullable<ReturnType<typeof planFor>>;
 
 function planFor({ config: cfg, contextTokenBudget: contextWindowTokens, sandbox, disableTools }: Chat) {
   if (disableTools || (sandbox && sandbox.workspaceAccess !== "rw")) return undefined;
-  const memory = getMemoryCapabilityRegistration()?.capability;
+  const memory = sdk.getMemoryCapabilityRegistration()?.capability;
   return memory?.flushPlanResolver?.({ cfg, contextWindowTokens, nowMs: Date.now() }) ?? undefined;
 }
 
@@ -151,7 +151,7 @@ export class MemoryFlush {
   async #run(plan: Plan, end: End): Promise<void> {
     const chat = this.#chat;
     const { agentId, sessionKey } = chat.target;
-    const sessionManager = await SessionManager.openModelContextAsync(chat.target, end);
+    const sessionManager = await sdk.SessionManager.openModelContextAsync(chat.target, end);
     const { messages } = sessionManager.buildSessionContext();
     if (messages.length === 0) return;
     const runId = randomUUID();

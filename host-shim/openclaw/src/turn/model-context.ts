@@ -2,7 +2,7 @@
 import { isRawRun } from "../common/attempt.ts";
 import { pluginConfigOf } from "../common/plugin-config.ts";
 import type { Attempt, AttemptResult, BaseAttempt } from "../common/types.ts";
-import { estimateRenderedLlmBoundaryTokenPressure } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import type { SessionEntry } from "../sdk/runtime.ts";
 import { currentConfig } from "../sdk/successors.ts";
 import type { CompactResult, InfiniteSessions, Projection, Route, RunParams } from "../shim/protocol.ts";
@@ -110,13 +110,13 @@ export class ModelContext {
   #roomAfter(prompt: string, entry: NonNullable<SessionEntry>): number {
     if (!entry.totalTokens || entry.totalTokensFresh === false) return Infinity;
     const reported = (entry.contextTokensSource === "runtime" && entry.contextTokens) || Infinity;
-    const size = entry.totalTokens + estimateRenderedLlmBoundaryTokenPressure({ prompt });
+    const size = entry.totalTokens + sdk.estimateRenderedLlmBoundaryTokenPressure({ prompt });
     return compactsAt(Math.min(reported, this.#window.limit), this.params.infiniteSessionConfig ?? undefined) - size;
   }
 
   async #runEngine(engine: ContextEngineRun, prompts: Prompts, tools: object[], toolNames: string[]) {
     const tokenBudget = engineBudget(this.#window, {
-      prompts: estimateRenderedLlmBoundaryTokenPressure(prompts),
+      prompts: sdk.estimateRenderedLlmBoundaryTokenPressure(prompts),
       tools: JSON.stringify(tools).length / BYTES_PER_SCHEMA_TOKEN,
     });
     this.#assemble = () => engine.assemble(tokenBudget, toolNames);

@@ -1,6 +1,6 @@
 // What policies are told of a turn, beside what the shim knows.
 import type { BaseAttempt } from "../common/types.ts";
-import { normalizeMessageChannel } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 
 type Source = Pick<BaseAttempt, "chatType" | "messageChannel" | "messageProvider" | "senderId" | "senderIsOwner"> & {
   trigger?: string;
@@ -8,7 +8,7 @@ type Source = Pick<BaseAttempt, "chatType" | "messageChannel" | "messageProvider
 
 /** Only what OpenClaw has established. A sender's name is left out, because the sender chooses it. */
 export function policyFacts(source: Source): Record<string, string> {
-  const channel = normalizeMessageChannel(source.messageChannel ?? source.messageProvider);
+  const channel = sdk.normalizeMessageChannel(source.messageChannel ?? source.messageProvider);
   const facts = {
     trigger: source.trigger,
     channel,

@@ -2,7 +2,7 @@
 import type { AttemptContext } from "../common/attempt.ts";
 import { maskText } from "../common/masking.ts";
 import type { Attempt } from "../common/types.ts";
-import { runAgentHarnessGatewayQuestion } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import type { Answer, Question } from "../shim/protocol.ts";
 
 const ANSWER_TIMEOUT_MS = 15 * 60_000;
@@ -18,7 +18,7 @@ export async function askQuestion(
   const { question, choices, allowFreeform } = request;
   const asButtons = choices.length >= BUTTONS.min && choices.length <= BUTTONS.max;
   const listed = asButtons ? [] : choices.map((choice, index) => `${index + 1}. ${choice}`);
-  const outcome = await runAgentHarnessGatewayQuestion({
+  const outcome = await sdk.runAgentHarnessGatewayQuestion({
     questions: [
       {
         id: "answer",

@@ -5,7 +5,7 @@ import { warnOnce } from "../common/log.ts";
 import type { BaseAttempt } from "../common/types.ts";
 import { listUnmetSettings } from "../routes/forecast.ts";
 import { isHttpRequest, unmetOnSubscription } from "../routes/http-request.ts";
-import { supportsModelTools } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import { AgentHarnessPreflightError } from "../sdk/host.ts";
 import { assertAvailable, BASICS, TURN } from "../sdk/missing.ts";
 
@@ -49,7 +49,7 @@ export function checkAttempt(attempt: BaseAttempt, agentId: string): void {
   for (const [field, reason] of Object.entries(FOREIGN_DEMANDS)) {
     if (attempt[field as keyof typeof FOREIGN_DEMANDS]) refuseTurn(reason);
   }
-  if (attempt.clientTools?.length && !supportsModelTools(attempt.model)) {
+  if (attempt.clientTools?.length && !sdk.supportsModelTools(attempt.model)) {
     refuseRequest(`${attempt.provider}/${attempt.modelId} does not take tools (compat.supportsTools is false).`);
   }
   if (attempt.provider === SUBSCRIPTION_PROVIDER) checkSubscription(attempt, agentId);

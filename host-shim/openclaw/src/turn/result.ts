@@ -6,7 +6,7 @@ import { withoutSpaces } from "../reply/blocks.ts";
 import { prepareMessage, textOf } from "../reply/message.ts";
 import { parseReply } from "../reply/parse.ts";
 import { splitSpeech } from "../reply/speech.ts";
-import { classifyAgentHarnessTerminalOutcome, isSilentReplyText } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import type { Model } from "../shim/protocol.ts";
 import type { Exchange, TurnParts } from "./exchange.ts";
 import { toAssistant, toHostError, toHostUsage, toTerminal, type TurnResult } from "./outcome.ts";
@@ -52,7 +52,7 @@ export function toAttemptResult(outcome: TurnResult, turn: Turn): AttemptResult 
     // no longer has the failed prompt. With 0 it goes straight to the next profile or model, which gets the prompt.
     providerRetryMaxRetries: 0,
     cloudCodeAssistFormatError: false,
-    agentHarnessResultClassification: classifyAgentHarnessTerminalOutcome({
+    agentHarnessResultClassification: sdk.classifyAgentHarnessTerminalOutcome({
       assistantTexts,
       reasoningText: stream.reasoning,
       turnCompleted: status === "ok" && tools.report.toolMetas.length === 0,
@@ -114,7 +114,7 @@ export async function finishReply(
 function noticesForUser({ trigger }: Attempt, { notices = [] }: TurnResult, reply?: string): string | undefined {
   const lines = notices.filter(({ forUser }) => forUser).map(({ message }) => `⚠️ ${message}`);
   // Notices are only appended to a reply to a user, so that a silent or scheduled turn stays silent.
-  if (lines.length === 0 || trigger !== "user" || !reply || isSilentReplyText(reply)) return undefined;
+  if (lines.length === 0 || trigger !== "user" || !reply || sdk.isSilentReplyText(reply)) return undefined;
   return [...new Set(lines)].join("\n");
 }
 

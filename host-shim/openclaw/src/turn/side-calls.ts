@@ -10,7 +10,7 @@ import { prepareSystemPrompt } from "../prompt/system-prompt.ts";
 import { prepareMessage } from "../reply/message.ts";
 import { resolveCall } from "../routes/call-settings.ts";
 import { thinkParams } from "../routes/catalog.ts";
-import { resolveAgentId, resolveSandboxContext, resolveUserPath } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import { currentConfig } from "../sdk/successors.ts";
 import type { Handlers, Route, RunParams } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
@@ -47,8 +47,8 @@ async function runOnce(shim: Shim, route: Route, { thinkLevel, ...call }: OneOff
 export async function compact(params: ParamsOf<"compact">, shim: Shim) {
   const { config, sessionId, sessionKey, provider, model: modelId, thinkLevel } = params;
   if (!provider || !modelId) return { ok: false, compacted: false, reason: "the chat has no model to compact with" };
-  const agentId = resolveAgentId({ config, sessionKey, agentId: params.agentId });
-  const workspaceDir = resolveUserPath(params.workspaceDir);
+  const agentId = sdk.resolveAgentId({ config, sessionKey, agentId: params.agentId });
+  const workspaceDir = sdk.resolveUserPath(params.workspaceDir);
   const target = { ...params.sessionTarget, agentId, sessionId, sessionKey: sessionKey ?? sessionId };
   const limit = historyLimitOf(params);
   const start = limit ? (await readWindow(target, limit)).start : undefined;
@@ -58,7 +58,7 @@ export async function compact(params: ParamsOf<"compact">, shim: Shim) {
   if (params.trigger === "manual") {
     await bestEffort("the memory flush", async () => {
       const sandboxed = { config, agentId, workspaceDir, sessionKey: params.sandboxSessionKey ?? sessionKey };
-      const sandbox = (await resolveSandboxContext(sandboxed)) ?? undefined;
+      const sandbox = (await sdk.resolveSandboxContext(sandboxed)) ?? undefined;
       const flush = new MemoryFlush({ ...params, provider, modelId, target, sandbox }, params.abortSignal);
       await flush.now({});
       // The compaction may come to nothing, and a later one must then not count on this flush.
@@ -108,7 +108,7 @@ export async function completeInIsolation(params: ParamsOf<"runIsolatedCompletio
 /** Answers `/btw`. Left to OpenClaw, the transcript would go to the provider on OpenClaw's account, past every policy. */
 export async function answerSideQuestion(params: ParamsOf<"runSideQuestion">, shim: Shim) {
   const { cfg: config, sessionId, sessionKey, storePath, agentDir, provider, resolvedThinkLevel: thinkLevel } = params;
-  const agentId = resolveAgentId({ config, sessionKey, agentId: params.agentId });
+  const agentId = sdk.resolveAgentId({ config, sessionKey, agentId: params.agentId });
   const { plan, authProfileStore, resolvedApiKey } = params.preparedRuntimeAuth;
   const model = { provider, modelId: params.model, model: params.runtimeModel };
   const auth = { authProfileId: plan.forwardedAuthProfileId, authProfileStore, resolvedApiKey };

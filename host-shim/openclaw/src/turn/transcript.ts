@@ -5,13 +5,7 @@ import { holdsSecret } from "../common/masking.ts";
 import { callsTools, metaOf } from "../common/messages.ts";
 import type { BaseAttempt, Message, Target } from "../common/types.ts";
 import { prepareMessage } from "../reply/message.ts";
-import {
-  appendSessionTranscriptMessagesByIdentity,
-  isIncognitoSessionKey,
-  publishSessionTranscriptUpdateByIdentity,
-  runAgentHarnessBeforeMessageWriteHook,
-  SessionManager,
-} from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import { MissingExportError } from "../sdk/missing.ts";
 import { currentConfig } from "../sdk/successors.ts";
 import type { History, Message as HistoryMessage, RunParams, TranscriptAppend } from "../shim/protocol.ts";
@@ -56,7 +50,7 @@ async function store(
 ) {
   const messages = [];
   for (const entry of group) {
-    const message = runAgentHarnessBeforeMessageWriteHook({
+    const message = sdk.runAgentHarnessBeforeMessageWriteHook({
       message: prepareMessage(structuredClone(entry.message), model),
       agentId: sessionTarget?.agentId,
       sessionKey: sessionTarget?.sessionKey,
@@ -67,11 +61,11 @@ async function store(
     const meta = runId && { __openclaw: { ...metaOf(message), runId } };
     messages.push({ message: { ...message, ...meta, idempotencyKey: entry.key }, idempotencyLookup: "scan" as const });
   }
-  const stored = await appendSessionTranscriptMessagesByIdentity({ ...sessionTarget, config, messages });
+  const stored = await sdk.appendSessionTranscriptMessagesByIdentity({ ...sessionTarget, config, messages });
   for (const { appended, message, messageId } of stored) {
     if (!appended) continue;
     await bestEffort("announcing a transcript entry", () =>
-      publishSessionTranscriptUpdateByIdentity({ ...sessionTarget, update: { message, messageId, runId } }),
+      sdk.publishSessionTranscriptUpdateByIdentity({ ...sessionTarget, update: { message, messageId, runId } }),
     );
   }
   return stored;
@@ -124,9 +118,11 @@ const toHistory = (messages: Message[]): History => ({
   messages: fitHistory(messages.map(signMessage).flatMap(toHistoryEntry)),
 });
 
-async function readMessages(...source: Parameters<typeof SessionManager.openModelContextAsync>): Promise<Message[]> {
+async function readMessages(
+  ...source: Parameters<typeof sdk.SessionManager.openModelContextAsync>
+): Promise<Message[]> {
   await awaitWithdrawals(source[0].sessionKey);
-  return (await SessionManager.openModelContextAsync(...source)).buildSessionContext().messages;
+  return (await sdk.SessionManager.openModelContextAsync(...source)).buildSessionContext().messages;
 }
 
 /** All of a chat that a model may see, for a call outside its turns. */
@@ -188,7 +184,7 @@ export class Transcript {
     return {
       target: { agentId, sessionId, sessionKey, storePath },
       sessionKey,
-      ephemeral: this.#detached || isIncognitoSessionKey(this.#attempt.sessionKey),
+      ephemeral: this.#detached || sdk.isIncognitoSessionKey(this.#attempt.sessionKey),
       mirror: this.#detached ? "none" : this.#promptPending ? "all" : "replies",
     };
   }

@@ -10,7 +10,7 @@ import { reportPrompt } from "../prompt/report.ts";
 import { prepareSystemPrompt, type SystemPrompt } from "../prompt/system-prompt.ts";
 import { resolveCall } from "../routes/call-settings.ts";
 import { withListedModel } from "../routes/catalog.ts";
-import { appendSessionYieldContext } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import { ToolRunner } from "../tools/runner.ts";
 import { provideSkillEnv } from "../tools/skill-env.ts";
 import { createToolSurface } from "../tools/surface.ts";
@@ -147,7 +147,7 @@ async function settle(turn: Turn, { error }: TurnResult, injections: Injections)
   const message = tools.yielded?.message;
   if (!message || error || transcript.storageParams.mirror === "none") return;
   await bestEffort("storing a yield's context", () =>
-    appendSessionYieldContext({ ...sessionTarget, config, message, assertCurrent: hostCapabilities.assertActive }),
+    sdk.appendSessionYieldContext({ ...sessionTarget, config, message, assertCurrent: hostCapabilities.assertActive }),
   );
 }
 
