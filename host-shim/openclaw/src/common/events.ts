@@ -5,11 +5,7 @@ import type { BaseAttempt } from "./types.ts";
 
 /** Sends an event to the gateway's clients and to the turn's chat channel, which listen in separate ways. */
 export function emitEvent(attempt: BaseAttempt, stream: string, data: Fields, forClients?: Fields): void {
-  sdk.emitAgentEvent({
-    runId: attempt.runId,
-    sessionKey: attempt.sessionKey,
-    stream,
-    data: { ...data, ...forClients },
-  });
+  const { runId, sessionKey } = attempt;
+  sdk.emitAgentEvent({ runId, sessionKey, stream, data: { ...data, ...forClients } });
   void bestEffort("an event listener", () => attempt.onAgentEvent?.({ stream, data }));
 }

@@ -7,6 +7,7 @@ import type { AttemptContext } from "../common/attempt.ts";
 import { isRecord } from "../common/json.ts";
 import type { BaseAttempt, Config } from "../common/types.ts";
 import * as sdk from "../sdk/exports.ts";
+import type { SessionEntry } from "../sdk/runtime.ts";
 
 const STAND_IN = "web_search";
 const NO_TOOL = "no_such_tool";
@@ -18,15 +19,6 @@ interface Layer {
   allow?: string[];
   alsoAllow?: string[];
   deny?: string[];
-}
-
-/** What OpenClaw has stored with a spawned chat about the tools of its parent. */
-export interface Inheritance {
-  spawnedBy?: string;
-  completionOwnerSessionKey?: string;
-  inheritedToolPolicyVersion?: number;
-  inheritedToolAllow?: string[];
-  inheritedToolDeny?: string[];
 }
 
 /** Tells whether a list names the tool or the server in question. */
@@ -58,9 +50,9 @@ function permits({ allow = [], alsoAllow = [], deny = [] }: Layer, judge: Judge)
   return !judge(deny, "deny") && (allow.length === 0 || judge(allow, "allow") || judge(alsoAllow, "alsoAllow"));
 }
 
-const hasInherited = (stored?: Inheritance) => stored?.inheritedToolPolicyVersion === 1 && Boolean(stored.spawnedBy);
+const hasInherited = (stored?: SessionEntry) => stored?.inheritedToolPolicyVersion === 1 && Boolean(stored.spawnedBy);
 
-const toLayer = (stored?: Inheritance): Layer => ({
+const toLayer = (stored?: SessionEntry): Layer => ({
   allow: stored?.inheritedToolAllow,
   deny: stored?.inheritedToolDeny,
 });
@@ -68,7 +60,7 @@ const toLayer = (stored?: Inheritance): Layer => ({
 /** Whether this turn reports the result of a sub-agent that worked for this very chat. */
 function reportsOwnChild(
   { trustedInternalHandoff: handoff, inputProvenance: source, ...attempt }: BaseAttempt,
-  child?: Inheritance,
+  child?: SessionEntry,
 ): boolean {
   return (
     handoff?.kind === "subagent-completion" &&
@@ -84,11 +76,14 @@ function reportsOwnChild(
   );
 }
 
-/** `stored.own` belongs to this chat, and `stored.child` to the sub-agent whose result this turn reports. */
+/**
+ * OpenClaw stores with a spawned chat the tools of its parent. `stored.own` belongs to this chat, and `stored.child` to
+ * the sub-agent whose result this turn reports.
+ */
 export function createMcpAccess(
   attempt: BaseAttempt,
   context: Pick<AttemptContext, "agentId" | "accessSessionKey" | "sandbox">,
-  stored: { own?: Inheritance; child?: Inheritance },
+  stored: { own?: SessionEntry; child?: SessionEntry },
 ) {
   const { config = {}, conversationToolPolicy = {}, senderId, senderName, senderUsername, senderE164 } = attempt;
   const { own } = stored;

@@ -3,8 +3,9 @@ import type { AttemptContext } from "../common/attempt.ts";
 import { bestEffort, errorText, log } from "../common/log.ts";
 import type { Attempt, Config, Tool } from "../common/types.ts";
 import * as sdk from "../sdk/exports.ts";
+import type { SessionEntry } from "../sdk/runtime.ts";
 import { getSessionEntry } from "../sdk/successors.ts";
-import { createMcpAccess, type Inheritance } from "./access.ts";
+import { createMcpAccess } from "./access.ts";
 import { readProfileToken, withBearer } from "./auth-profile.ts";
 import { createGuardedFetch } from "./guarded-fetch.ts";
 import { manifestsOf, takeInventory, type Inventory } from "./inventory.ts";
@@ -34,7 +35,7 @@ interface McpRequest {
   addCleanup(cleanup: () => Promise<void>): void;
 }
 
-async function readInheritance(config?: Config, sessionKey?: string): Promise<Inheritance | undefined> {
+async function readInheritance(config?: Config, sessionKey?: string): Promise<SessionEntry> {
   if (!sessionKey || !SPAWNABLE.test(sessionKey)) return undefined;
   const agentId = sdk.parseAgentSessionKey(sessionKey)?.agentId;
   const storePath = sdk.resolveStorePath(config?.session?.store, { agentId });

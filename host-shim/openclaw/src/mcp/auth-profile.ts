@@ -5,10 +5,8 @@ import * as sdk from "../sdk/exports.ts";
 
 /** OpenClaw refreshes a token that has expired. */
 export async function readProfileToken(profileId: string, cfg?: Config, agentDir?: string): Promise<string> {
-  const store = sdk.loadAuthProfileStoreForSecretsRuntime(agentDir, {
-    config: cfg,
-    externalCliProfileIds: [profileId],
-  });
+  const options = { config: cfg, externalCliProfileIds: [profileId] };
+  const store = sdk.loadAuthProfileStoreForSecretsRuntime(agentDir, options);
   if (store.profiles[profileId]?.type !== "oauth") throw new Error(`there is no OAuth profile "${profileId}"`);
   const { credential } = (await sdk.resolveApiKeyForProfile({ cfg, store, profileId, agentDir })) ?? {};
   if (credential?.type !== "oauth" || !credential.access)

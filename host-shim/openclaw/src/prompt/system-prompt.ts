@@ -29,9 +29,8 @@ const limitsTools = ({ toolsAllow = [] }: BaseAttempt) => toolsAllow.length > 0 
 function isMinimal(attempt: BaseAttempt): boolean {
   const { promptMode, sessionKey } = attempt;
   if (limitsTools(attempt)) return true;
-  return promptMode
-    ? promptMode === "minimal"
-    : sdk.isSubagentSessionKey(sessionKey) || sdk.isCronSessionKey(sessionKey);
+  if (promptMode) return promptMode === "minimal";
+  return sdk.isSubagentSessionKey(sessionKey) || sdk.isCronSessionKey(sessionKey);
 }
 
 function skillList({ attempt: { skillsSnapshot }, context: { sandbox } }: PromptInputs): string | undefined {

@@ -13,9 +13,8 @@ export interface Reply {
 }
 
 export function parseReply(written: string): Reply {
-  const { text: visible, directives } = splitDirectives(
-    sdk.sanitizeAssistantVisibleText(withoutInternalContext(written)),
-  );
+  const sanitized = sdk.sanitizeAssistantVisibleText(withoutInternalContext(written));
+  const { text: visible, directives } = splitDirectives(sanitized);
   const { text = "", mediaUrls = [] } = /^[ \t]*MEDIA:/im.test(visible) ? parse(visible) : { text: visible };
   return { text: sdk.isSilentReplyPayloadText(text) ? "" : text, mediaUrls, directives };
 }

@@ -35,7 +35,7 @@ async function hasOtherModel(attempt: Attempt, { agentId, agentDir }: Route, shi
     if (!isOurs && rewritesText(shim, config, model)) continue;
     // Here a subscription may run on a login, which OpenClaw knows nothing of.
     const needsNoOtherKey = model.provider === provider || (isOurs && model.provider === SUBSCRIPTION_PROVIDER);
-    if (needsNoOtherKey || (await hasCredential({ ...model, config, agentDir }))) return true;
+    if (needsNoOtherKey || (await hasCredential(config, model.provider, agentDir))) return true;
   }
   return false;
 }

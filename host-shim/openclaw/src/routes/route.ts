@@ -51,34 +51,22 @@ function describeModel({ config, provider, modelId, model: resolved }: ModelSele
   };
 }
 
-async function readCredential(
-  selection: ModelSelection,
-  agentDir: string,
-): Promise<{ apiKey?: string; profileId?: string }> {
-  const { provider, config, authProfileId: profileId, authProfileStore: store } = selection;
+async function readCredential(selection: ModelSelection, agentDir: string) {
+  const { provider, config: cfg, authProfileId: profileId, authProfileStore: store } = selection;
   if (selection.resolvedApiKey) return { apiKey: selection.resolvedApiKey, profileId };
   try {
-    return await sdk.resolveApiKeyForProvider({
-      provider,
-      cfg: config,
-      agentDir,
-      profileId,
-      store,
-      lockedProfile: true,
-    });
+    return await sdk.resolveApiKeyForProvider({ provider, cfg, agentDir, profileId, store, lockedProfile: true });
   } catch (error) {
     if (sdk.isProviderAuthError(error, "missing-provider-auth")) return {};
     throw error;
   }
 }
 
-export const hasCredential = (selection: ModelSelection & { agentDir: string }): Promise<boolean> =>
-  sdk
-    .resolveApiKeyForProvider({ provider: selection.provider, cfg: selection.config, agentDir: selection.agentDir })
-    .then(
-      () => true,
-      () => false,
-    );
+export const hasCredential = (cfg: Config, provider: string, agentDir: string): Promise<boolean> =>
+  sdk.resolveApiKeyForProvider({ provider, cfg, agentDir }).then(
+    () => true,
+    () => false,
+  );
 
 function unwrapKey(apiKey: string): Pick<Route, "resolvedApiKey" | "resolvedApiKeyHost"> {
   if (!apiKey.startsWith(TENANT_ENVELOPE)) return { resolvedApiKey: apiKey };

@@ -10,6 +10,9 @@ export const SEARCH_CONTROLS = ["tool_search", "tool_describe", "tool_call", "to
 /** This `exec` runs a script. The shell, which has the same name, is then in the catalog. */
 const CODE_MODE_CONTROLS = ["exec", "wait"];
 
+export const narrowTools = (tools: Tool[], allow?: string[]): Tool[] =>
+  sdk.applyEmbeddedAttemptToolsAllow(tools, allow, { toolMeta: sdk.getPluginToolMeta });
+
 /** The tools through which the model reaches the catalog. */
 export function controlNames({ codeModeControlsEnabled, includeToolSearchControls }: Catalog): string[] {
   if (codeModeControlsEnabled) return CODE_MODE_CONTROLS;
@@ -21,7 +24,7 @@ function withoutCatalog({ config, runtimeToolAllowlist }: Options): Catalog {
   const filterFor = (all: Tool[]) => ({
     apply({ toolsAllow, forceToolNames = [] }: { toolsAllow?: string[]; forceToolNames?: string[] }) {
       const allow = toolsAllow && [...toolsAllow, ...forceToolNames];
-      const tools = sdk.applyEmbeddedAttemptToolsAllow(all, allow, { toolMeta: sdk.getPluginToolMeta });
+      const tools = narrowTools(all, allow);
       return { tools, callableToolNames: tools.map(({ name }) => name) };
     },
   });

@@ -75,10 +75,8 @@ export class ClientTools {
     if (!definitions || attempt.disableTools || attempt.forceRestartSafeTools || isRawRun(attempt)) return offered;
     checkNames(definitions, [...hostTools, ...offered.tools]);
     const all = definitions.map((definition) => this.#toTool(definition));
-    const allowed = sdk.applyEmbeddedAttemptToolsAllow(
-      sdk.applyEmbeddedAttemptToolsAllow(all, attempt.toolsAllow),
-      toolsAllow,
-    );
+    const ofAttempt = sdk.applyEmbeddedAttemptToolsAllow(all, attempt.toolsAllow);
+    const allowed = sdk.applyEmbeddedAttemptToolsAllow(ofAttempt, toolsAllow);
     // Binding puts a tool under the hooks and approvals of other plugins.
     const tools = attempt.hostCapabilities.bindToolSurface(allowed);
     const names = new Set(tools.map(({ name }) => name));

@@ -6,7 +6,8 @@ import { bestEffort, errorText, log } from "../common/log.ts";
 import { maskContent } from "../common/masking.ts";
 import type { Attempt, AttemptResult, Tool, ToolOptions, ToolResult } from "../common/types.ts";
 import * as sdk from "../sdk/exports.ts";
-import type { CheckParams, ToolCall, ToolOutput } from "../shim/protocol.ts";
+import type { ToolCall, ToolOutput } from "../shim/protocol.ts";
+import type { Shim } from "../shim/shim.ts";
 import { fitResult } from "../shim/sizes.ts";
 import { sendApprovalNotice } from "./approval-notice.ts";
 import { ClientTools } from "./client-tools.ts";
@@ -21,9 +22,6 @@ interface Invocation extends Call {
   /** Changes the result before the model, the transcript or the user gets it. */
   transform?(result: ToolResult): Promise<ToolResult>;
 }
-
-/** Rejects if a policy does not let the call run. */
-type PolicyCheck = (call: CheckParams) => Promise<unknown>;
 
 const failure = (error: unknown): ToolResult => ({
   content: [{ type: "text", text: errorText(error) }],
@@ -50,16 +48,17 @@ export class ToolRunner {
   readonly #attempt: Attempt;
   readonly #context: AttemptContext;
   readonly #signal: AbortSignal;
+  /** Rejects if a policy does not let the call run. */
   readonly #check: (callId: string, tool: Tool, args: unknown) => Promise<unknown>;
   readonly #middleware;
   readonly #metas: AttemptResult["toolMetas"] = [];
   #lastToolError: AttemptResult["lastToolError"];
 
-  constructor(attempt: Attempt, context: AttemptContext, signal: AbortSignal, checkPolicies: PolicyCheck) {
+  constructor(attempt: Attempt, context: AttemptContext, signal: AbortSignal, shim: Shim) {
     this.#attempt = attempt;
     this.#context = context;
     this.#signal = signal;
-    this.#check = (callId, { name }, args) => checkPolicies({ runId: attempt.runId, callId, name, args });
+    this.#check = (callId, { name }, args) => shim.checkCall({ runId: attempt.runId, callId, name, args });
     this.clientTools = new ClientTools(attempt, this.round);
     this.deliveries = new Deliveries(attempt);
     // Plugins can register middleware only for OpenClaw's runtime and Codex. These are the former's tools and results.

@@ -7,7 +7,7 @@ import { deliveryOf, labelCatalog, MCP_PLUGIN_ID, narrowMcpTools } from "../mcp/
 import * as sdk from "../sdk/exports.ts";
 import { createHostTools } from "../sdk/successors.ts";
 import type { Tool as ToolDeclaration } from "../shim/protocol.ts";
-import { controlNames, createCatalog } from "./catalog.ts";
+import { controlNames, createCatalog, narrowTools } from "./catalog.ts";
 import { buildGrantedTools } from "./granted.ts";
 import { modelOptions, sessionOptions } from "./options.ts";
 import type { ToolRunner } from "./runner.ts";
@@ -102,11 +102,9 @@ export async function createToolSurface(
       ? await createHostTools(attempt.hostCapabilities, options, { cwd: context.cwd })
       : [];
     const granted = plan.constructTools ? await buildGrantedTools(attempt, context, options, built) : [];
-    const allowed = sdk
-      .applyEmbeddedAttemptToolsAllow([...built, ...granted], catalog.runtimeToolAllowlist, {
-        toolMeta: sdk.getPluginToolMeta,
-      })
-      .filter((tool) => !attempt.forceRestartSafeTools || isRestartSafe(tool));
+    const allowed = narrowTools([...built, ...granted], catalog.runtimeToolAllowlist).filter(
+      (tool) => !attempt.forceRestartSafeTools || isRestartSafe(tool),
+    );
     const hasTools = toolsEnabled && !disableTools && !isRawModelRun && attempt.toolsAllow?.length !== 0;
     const mcp =
       hasTools && !attempt.forceRestartSafeTools

@@ -48,7 +48,7 @@ export async function runAttempt(given: Attempt, plugin: Plugin): Promise<Attemp
   const stop = new AbortController();
   const signal = anySignal(stop.signal, unloaded, attempt.abortSignal);
   const hooks = new TurnHooks(attempt, context, history);
-  const tools = new ToolRunner(attempt, context, signal, (call) => shim.checkCall(call));
+  const tools = new ToolRunner(attempt, context, signal, shim);
   const stream = new ReplyStream(attempt, tools.deliveries, hooks.mayRevise);
   const modelContext = new ModelContext({ attempt, context, transcript, route }, window, signal);
   const surface = await createToolSurface(attempt, context, tools, signal);
