@@ -1,6 +1,5 @@
 // Implements OpenClaw's agent harness interface.
 import type { AgentHarnessV2 } from "openclaw/plugin-sdk/agent-harness";
-import { resolveAgentId } from "./common/attempt.ts";
 import { HARNESS_ID } from "./common/ids.ts";
 import { bestEffort } from "./common/log.ts";
 import type { ParamsOf } from "./common/types.ts";
@@ -8,7 +7,7 @@ import { loadMcpToolCatalog } from "./mcp/catalog.ts";
 import { mcpPool } from "./mcp/shared-pool.ts";
 import { loadModelCatalog } from "./routes/catalog.ts";
 import { supports } from "./routes/claims.ts";
-import { resolveAgentDir } from "./sdk/exports.ts";
+import * as sdk from "./sdk/exports.ts";
 import { loadConfig } from "./sdk/successors.ts";
 import type { Shim } from "./shim/shim.ts";
 import { CONTEXT_ENGINE_CAPABILITIES } from "./turn/context-engine.ts";
@@ -23,9 +22,9 @@ export async function eraseChat(
   if (!sessionId) return;
   void mcpPool.stop(sessionId);
   const config = await loadConfig();
-  const agentId = resolveAgentId({ config, sessionKey, agentId: requested });
+  const agentId = sdk.resolveAgentId({ config, sessionKey, agentId: requested });
   clearRecentCache(sessionId);
-  await shim.call("session/reset", { sessionId, agentId, agentDir: resolveAgentDir(config, agentId) });
+  await shim.call("session/reset", { sessionId, agentId, agentDir: sdk.resolveAgentDir(config, agentId) });
 }
 
 export function createHarness(plugin: Plugin): AgentHarnessV2 {
@@ -53,7 +52,7 @@ export function createHarness(plugin: Plugin): AgentHarnessV2 {
     loadModelCatalog: (params) => loadModelCatalog(params, shim),
     loadMcpToolCatalog,
     runAttempt: (attempt) => runAttempt(attempt, plugin),
-    compact: (params) => compact(params, shim, plugin),
+    compact: (params) => compact(params, shim),
     runIsolatedCompletionV2: (params) => completeInIsolation(params, shim),
     runSideQuestion: (params) => answerSideQuestion(params, shim),
     finalizeSettledTurn: (params) => finalizeSettledTurn(params, shim),

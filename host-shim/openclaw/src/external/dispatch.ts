@@ -7,10 +7,9 @@ import type {
   PluginHookReplyDispatchResult,
 } from "openclaw/plugin-sdk/core";
 import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
-import { resolveAgentId } from "../common/attempt.ts";
 import { BUILT_IN_RUNTIME, HARNESS_ID } from "../common/ids.ts";
 import { bestEffort, errorText } from "../common/log.ts";
-import { isBtwRequestText } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import { currentConfig, resolveCommandAuthorization } from "../sdk/successors.ts";
 import { policyFacts } from "../turn/policy-facts.ts";
 import { awaitWithdrawals } from "../turn/withdraw.ts";
@@ -48,11 +47,11 @@ export function policeDispatch(api: OpenClawPluginApi, gate: Gate): void {
     const { ctx, runId = randomUUID() } = event;
     await awaitWithdrawals(chatKey);
     const prompt = promptOf(event);
-    const isSideQuestion = isBtwRequestText(prompt, { botUsername: ctx.BotUsername });
+    const isSideQuestion = sdk.isBtwRequestText(prompt, { botUsername: ctx.BotUsername });
     // Other commands call no model, and they are the way to another one.
     if (prompt.trimStart().startsWith("/") && !isSideQuestion) return undefined;
     const sessionKey = ctx.CommandTargetSessionKey ?? chatKey;
-    const agentId = resolveAgentId({ config: cfg, sessionKey });
+    const agentId = sdk.resolveAgentId({ config: cfg, sessionKey });
     const channel = ctx.OriginatingChannel ?? ctx.Provider;
     const place = {
       channel,
@@ -62,7 +61,7 @@ export function policeDispatch(api: OpenClawPluginApi, gate: Gate): void {
       parentSessionKey: ctx.ParentSessionKey,
       directUserIds: [ctx.OriginatingTo, ctx.From, ctx.SenderId],
     };
-    const route = await predictRoute(api.runtime, cfg, { agentId, sessionKey }, place);
+    const route = await predictRoute(cfg, { agentId, sessionKey }, place);
     if (dispatchKind === "acp") Object.assign(route, ACP_MODEL, { runtime: "acp" });
     if (route.runtime === HARNESS_ID) return undefined;
     const hooks = route.runtime === BUILT_IN_RUNTIME;
@@ -75,7 +74,7 @@ export function policeDispatch(api: OpenClawPluginApi, gate: Gate): void {
     const facts = policyFacts({ ...sender, trigger: "user", messageChannel: channel, chatType: chatTypeOf(event) });
     const chat = { ...route, sessionKey };
     const turn = gate.admit(route, chat, { runId, prompt, facts, hooks });
-    if (hooks && !turn.refusal) trace.sideQuestion = followSideQuestion(turn, transcriptOf(api.runtime, chat), prompt);
+    if (hooks && !turn.refusal) trace.sideQuestion = followSideQuestion(turn, transcriptOf(chat), prompt);
     else turn.end();
     return turn.refusal;
   }

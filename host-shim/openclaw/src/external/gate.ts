@@ -3,22 +3,16 @@
 // OpenClaw has no hook that can refuse such a turn without a grant from the operator. But it passes every text of a
 // request through a plugin's text transform, and an error there stops the request.
 import { randomUUID } from "node:crypto";
-import { resolveAgentId } from "../common/attempt.ts";
 import { BUILT_IN_RUNTIME, HARNESS_ID } from "../common/ids.ts";
 import { bestEffort, log } from "../common/log.ts";
 import { metaOf, type Meta } from "../common/messages.ts";
 import { enforcesPolicies, policiesOf } from "../common/plugin-config.ts";
-import type { Message, PluginRuntime } from "../common/types.ts";
+import type { Message } from "../common/types.ts";
 import { textOf } from "../reply/message.ts";
 import type { AgentModel } from "../routes/forecast.ts";
-import {
-  abortAgentHarnessRun,
-  areDiagnosticsEnabledForProcess,
-  isIncognitoSessionKey,
-  resolveAgentIdFromSessionKey,
-} from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import { AgentHarnessPreflightError } from "../sdk/host.ts";
-import { sessionsOf } from "../sdk/runtime.ts";
+import { readEntry } from "../sdk/runtime.ts";
 import { currentConfig } from "../sdk/successors.ts";
 import type { Shim } from "../shim/shim.ts";
 import { policyFacts } from "../turn/policy-facts.ts";
@@ -37,7 +31,7 @@ const REQUEST_REFUSED = "A policy of the copilot plugin refused this request.";
 const NEEDS_DIAGNOSTICS =
   "Policies need OpenClaw's diagnostic events to follow a turn on its own runtime. Remove diagnostics.enabled: false.";
 
-export interface Started extends Chat {
+interface Started extends Chat {
   runId: string;
   provider: string;
   model: string;
@@ -50,11 +44,9 @@ export const hasPolicies = (): boolean => policiesOf(currentConfig()).length > 0
 
 export class Gate {
   readonly #shim: Shim;
-  readonly #openclaw: PluginRuntime;
 
-  constructor(shim: Shim, openclaw: PluginRuntime) {
+  constructor(shim: Shim) {
     this.#shim = shim;
-    this.#openclaw = openclaw;
   }
 
   admit(
@@ -66,7 +58,7 @@ export class Gate {
       ...describeRoute(currentConfig(), route),
       ...turn,
       sessionId: chat.sessionId,
-      ephemeral: isIncognitoSessionKey(chat.sessionKey),
+      ephemeral: sdk.isIncognitoSessionKey(chat.sessionKey),
     });
   }
 
@@ -97,14 +89,14 @@ export class Gate {
 
   loopStarted(runId: string, chat: Chat, agentId?: string): void {
     // Without diagnostic events, this is the first sign of an attempt.
-    const run = currentRun() ?? (areDiagnosticsEnabledForProcess() ? undefined : this.#enter(runId, chat));
+    const run = currentRun() ?? (sdk.areDiagnosticsEnabledForProcess() ? undefined : this.#enter(runId, chat));
     if (!run) return;
     // A session's key does not always name its agent.
     const isOtherAgent = agentId !== undefined && agentId !== run.agentId;
     Object.assign(run, { isLooping: true, agentId: agentId ?? run.agentId });
     if (isOtherAgent && run.attempt) this.#readAhead(run);
     // A third runtime may not have been ready for the first abort.
-    if (run.refusal && !run.attempt && areDiagnosticsEnabledForProcess()) abortAgentHarnessRun(run.sessionId);
+    if (run.refusal && !run.attempt && sdk.areDiagnosticsEnabledForProcess()) sdk.abortAgentHarnessRun(run.sessionId);
   }
 
   /** Throws to stop the request, or the attempt that is being prepared. */
@@ -122,7 +114,9 @@ export class Gate {
     const { attempt, agentId } = run;
     const sent = attempt?.send(text, run.systemPrompt) ?? text;
     const isBlind =
-      !attempt && !areDiagnosticsEnabledForProcess() && enforcesPolicies(currentConfig(), { agentId, provider: "" });
+      !attempt &&
+      !sdk.areDiagnosticsEnabledForProcess() &&
+      enforcesPolicies(currentConfig(), { agentId, provider: "" });
     const refusal = run.refusal ?? (isBlind ? NEEDS_DIAGNOSTICS : attempt?.refusal);
     if (!refusal) return sent;
     if (!run.refusal) {
@@ -155,8 +149,8 @@ export class Gate {
     this.compactionEnded();
     currentTrace().compaction = new BuiltInAttempt(admit);
     const config = currentConfig();
-    const agentId = resolveAgentId({ config, sessionKey: chat.sessionKey });
-    known.route = await predictRoute(this.#openclaw, config, { agentId, ...chat });
+    const agentId = sdk.resolveAgentId({ config, sessionKey: chat.sessionKey });
+    known.route = await predictRoute(config, { agentId, ...chat });
   }
 
   /** OpenClaw does not tell a plugin what a compaction used. */
@@ -189,7 +183,7 @@ export class Gate {
   /** Begins an attempt. Gives nothing if there is no policy, or another copy of the plugin has seen it begin. */
   #enter(runId: string, { sessionId, sessionKey }: Chat): Run | undefined {
     if (!hasPolicies() || currentRun()) return undefined;
-    const agentId = resolveAgentIdFromSessionKey(sessionKey, "main");
+    const agentId = sdk.resolveAgentIdFromSessionKey(sessionKey, "main");
     const run: Run = runs.get(runId) ?? { sessionId, sessionKey, agentId, joined: [], refusedPrompts: [] };
     this.#endAttempt(run);
     runs.set(runId, Object.assign(run, { sessionId, span: currentSpan(), isLooping: false, systemPrompt: undefined }));
@@ -199,7 +193,7 @@ export class Gate {
   #readAhead(run: Run) {
     const { agentId, sessionKey } = run;
     void bestEffort("reading a chat's entry", async () => {
-      run.stored = (await sessionsOf(this.#openclaw).read({ agentId, sessionKey })) ?? {};
+      run.stored = (await readEntry({ agentId, sessionKey })) ?? {};
     });
     void bestEffort("listing an agent's tools", async () => (run.tools = await toolNames(currentConfig(), agentId)));
   }
@@ -224,12 +218,11 @@ export class Gate {
     run.refusedPrompts.push(...[prompts.get(run.sessionKey) ?? []].flat());
     log.warn(refusal);
     tell?.(refusal);
-    abortAgentHarnessRun(run.sessionId);
+    sdk.abortAgentHarnessRun(run.sessionId);
   }
 
   #withdraw(run: Run) {
-    for (const prompt of new Set(run.refusedPrompts.splice(0)))
-      void withdrawPrompt(transcriptOf(this.#openclaw, run), prompt);
+    for (const prompt of new Set(run.refusedPrompts.splice(0))) void withdrawPrompt(transcriptOf(run), prompt);
   }
 
   /** `started` is for the sender who began the turn. One who joins it may have come by another channel. */

@@ -2,7 +2,7 @@
 import { randomUUID } from "node:crypto";
 import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
 import { toCredits } from "../common/credits.ts";
-import { onAgentEvent, onInternalDiagnosticEvent } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import { GATE, POLICING, standIn, unmet } from "../sdk/missing.ts";
 import type { Shim } from "../shim/shim.ts";
 import { SEARCH_CONTROLS } from "../tools/catalog.ts";
@@ -12,6 +12,8 @@ import { policeDispatch } from "./dispatch.ts";
 import { Gate, hasPolicies } from "./gate.ts";
 import type { SideQuestion } from "./side-question.ts";
 import { currentTrace, runs } from "./tracking.ts";
+
+const RUN_EVENTS = ["harness.run.started", "harness.run.completed", "harness.run.error"] as const;
 
 /** Whether a call starts work that runs later or elsewhere, without this turn's sender. */
 const delegates = (name: string, { action }: Record<string, unknown>) =>
@@ -54,7 +56,7 @@ export function policeOtherRuntimes(api: OpenClawPluginApi, shim: Shim): () => v
     transformRequests(api, closeGate(api, lack));
     return () => {};
   }
-  const gate = new Gate(shim, api.runtime);
+  const gate = new Gate(shim);
   policeDispatch(api, gate);
   policeCalls(api);
   transformRequests(api, (text) => gate.transform(text));
@@ -64,7 +66,7 @@ export function policeOtherRuntimes(api: OpenClawPluginApi, shim: Shim): () => v
   );
   api.on("after_compaction", () => gate.compactionEnded());
 
-  const stopDiagnostics = onInternalDiagnosticEvent(
+  const stopDiagnostics = sdk.onInternalDiagnosticEvent(
     (event) => {
       if (event.type === "harness.run.started") {
         const { sessionId = "", sessionKey = sessionId, provider = "", model = "" } = event;
@@ -76,17 +78,9 @@ export function policeOtherRuntimes(api: OpenClawPluginApi, shim: Shim): () => v
         void takeSideQuestion()?.end({ input, output, cacheRead, cacheWrite, credits: toCredits(event.costUsd ?? 0) });
       } else if (hasPolicies()) void takeSideQuestion()?.end();
     },
-    {
-      include: [
-        "harness.run.started",
-        "harness.run.completed",
-        "harness.run.error",
-        "model.usage",
-        "message.processed",
-      ],
-    },
+    { include: [...RUN_EVENTS, "model.usage", "message.processed"] },
   );
-  const stopEvents = onAgentEvent(
+  const stopEvents = sdk.onAgentEvent(
     ({ stream, data: { phase }, runId, agentId, sessionId = "", sessionKey = sessionId }) => {
       if (stream !== "lifecycle") return;
       if (phase === "start") gate.loopStarted(runId, { sessionId, sessionKey }, agentId);

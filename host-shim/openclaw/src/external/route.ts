@@ -2,18 +2,18 @@
 import { cacheFor } from "../common/cache.ts";
 import { BUILT_IN_RUNTIME } from "../common/ids.ts";
 import { findModelEntries } from "../common/model-choice.ts";
-import type { Config, PluginRuntime, Target } from "../common/types.ts";
+import type { Config, Target } from "../common/types.ts";
 import { resolveModels } from "../routes/agent-models.ts";
 import { knownModel } from "../routes/call-settings.ts";
 import type { AgentModel } from "../routes/forecast.ts";
-import { resolveAgentDir, resolveChannelModelOverride, resolveEffectiveAgentRuntime } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import { assertAvailable, MODEL_NAMES } from "../sdk/missing.ts";
-import { defaultModelOf, sessionsOf } from "../sdk/runtime.ts";
+import { defaultModelOf, readEntry, storePathOf } from "../sdk/runtime.ts";
 import { singleton } from "../sdk/singleton.ts";
 import { createOpenClawCodingTools, currentConfig, resolveStoredModel } from "../sdk/successors.ts";
 import type { BeginParams } from "../shim/protocol.ts";
 
-type ChannelChat = Omit<Parameters<typeof resolveChannelModelOverride>[0], "cfg">;
+type ChannelChat = Omit<Parameters<typeof sdk.resolveChannelModelOverride>[0], "cfg">;
 
 // One copy of this module may prepare a turn that another admits.
 const toolsByConfig = singleton("tool-names", () => new WeakMap<Config, Map<string, Promise<string[]>>>());
@@ -40,7 +40,7 @@ export function describeRoute(
   const details = listed ?? knownModel({ config, ...choice });
   return {
     agentId,
-    agentDir: resolveAgentDir(config, agentId),
+    agentDir: sdk.resolveAgentDir(config, agentId),
     model: { provider, id: modelId, baseUrl: details?.baseUrl ?? endpoint?.baseUrl, cost: details?.cost },
     // OpenClaw has the rates of its catalog, which cannot be read without waiting.
     pricesCalls: !details && !endpoint?.baseUrl,
@@ -48,37 +48,37 @@ export function describeRoute(
 }
 
 /** OpenClaw names Codex for OpenAI's models, but runs them itself unless that plugin is there. */
-export function runtimeFor(choice: Parameters<typeof resolveEffectiveAgentRuntime>[0]): string {
-  const runtime = resolveEffectiveAgentRuntime(choice);
+export function runtimeFor(choice: Parameters<typeof sdk.resolveEffectiveAgentRuntime>[0]): string {
+  const runtime = sdk.resolveEffectiveAgentRuntime(choice);
   return runtime === "codex" && !choice.cfg.plugins?.entries?.codex?.enabled ? BUILT_IN_RUNTIME : runtime;
 }
 
 /** The model and the runtime that a chat's next message would get: its own choice, its channel's, or the agent's. */
 export async function predictRoute(
-  openclaw: PluginRuntime,
   cfg: Config,
   { agentId, sessionKey }: { agentId: string; sessionKey: string },
   chat: ChannelChat = {},
 ): Promise<AgentModel & { runtime: string; sessionId: string }> {
-  const readEntry = (key: string) => sessionsOf(openclaw).read({ agentId, sessionKey: key });
-  const sessionEntry = await readEntry(sessionKey);
-  const usual = defaultModelOf(openclaw)({ cfg, agentId });
+  const entryOf = (key: string) => readEntry({ agentId, sessionKey: key });
+  const sessionEntry = await entryOf(sessionKey);
+  const usual = defaultModelOf({ cfg, agentId });
   const defaultProvider = usual.provider;
   const parentSessionKey = chat.parentSessionKey ?? sessionEntry?.parentSessionKey;
-  const stored = await resolveStoredModel({ sessionEntry, sessionKey, parentSessionKey, defaultProvider }, readEntry);
-  const raw = resolveChannelModelOverride({ cfg, groupId: sessionEntry?.groupId, ...chat })?.model;
+  const stored = await resolveStoredModel({ sessionEntry, sessionKey, parentSessionKey, defaultProvider }, entryOf);
+  const raw = sdk.resolveChannelModelOverride({ cfg, groupId: sessionEntry?.groupId, ...chat })?.model;
   if (raw) assertAvailable(MODEL_NAMES);
-  const [ofChannel] = raw ? resolveModels(openclaw, cfg, agentId, [raw]) : [];
+  const [ofChannel] = raw ? resolveModels(cfg, agentId, [raw]) : [];
   const provider = (stored ?? ofChannel)?.provider ?? defaultProvider;
   const modelId = stored?.model ?? ofChannel?.modelId ?? usual.model;
   const runtime = runtimeFor({ cfg, agentId, sessionKey, sessionEntry, provider, modelId });
   return { agentId, provider, modelId, runtime, sessionId: sessionEntry?.sessionId ?? sessionKey };
 }
 
-export function transcriptOf(
-  openclaw: PluginRuntime,
-  { agentId, sessionId, sessionKey }: Record<"agentId" | "sessionId" | "sessionKey", string>,
-): Target {
-  const storePath = sessionsOf(openclaw).storePath(currentConfig().session?.store, { agentId });
+export function transcriptOf({
+  agentId,
+  sessionId,
+  sessionKey,
+}: Record<"agentId" | "sessionId" | "sessionKey", string>): Target {
+  const storePath = storePathOf(currentConfig().session?.store, { agentId });
   return { agentId, sessionId, sessionKey, storePath };
 }

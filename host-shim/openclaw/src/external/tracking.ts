@@ -1,7 +1,7 @@
 // What is known of the turns that are running. A text transform is told nothing but its text, so a turn is found by the
 // trace and the span in which OpenClaw runs it.
 import type { BaseAttempt, Message } from "../common/types.ts";
-import { createDiagnosticTraceContextFromActiveScope as childOfActiveSpan } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import { singleton } from "../sdk/singleton.ts";
 import type { BuiltInAttempt } from "./built-in-attempt.ts";
 import type { SideQuestion } from "./side-question.ts";
@@ -46,20 +46,15 @@ export interface Trace {
   sideQuestion?: SideQuestion;
 }
 
-interface Tracked {
-  runs: Map<string, Run>;
-  /** The least recently used come first. */
-  traces: Map<string, Trace>;
-}
-
 // OpenClaw evaluates this module several times in one process, and calls different copies for one turn.
-const tracked = singleton<Tracked>("turns", () => ({ runs: new Map(), traces: new Map() }));
-const { traces } = tracked;
+export const { runs, traces } = singleton("turns", () => ({
+  /** By the run's id. */
+  runs: new Map<string, Run>(),
+  /** The least recently used come first. */
+  traces: new Map<string, Trace>(),
+}));
 
-/** By the run's id. */
-export const { runs } = tracked;
-
-export const currentSpan = (): string | undefined => childOfActiveSpan().parentSpanId;
+export const currentSpan = (): string | undefined => sdk.createDiagnosticTraceContextFromActiveScope().parentSpanId;
 
 export function currentRun(): Run | undefined {
   const span = runs.size > 0 && currentSpan();
@@ -67,7 +62,7 @@ export function currentRun(): Run | undefined {
 }
 
 export function currentTrace(): Trace {
-  const { traceId } = childOfActiveSpan();
+  const { traceId } = sdk.createDiagnosticTraceContextFromActiveScope();
   const trace = traces.get(traceId) ?? { prompts: new Map() };
   traces.delete(traceId);
   traces.set(traceId, trace);

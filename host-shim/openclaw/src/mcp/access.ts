@@ -6,7 +6,8 @@
 import type { AttemptContext } from "../common/attempt.ts";
 import { isRecord } from "../common/json.ts";
 import type { BaseAttempt, Config } from "../common/types.ts";
-import { isSubagentSessionKey, resolveWebSearchToolPolicy, toolPolicy } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
+import type { SessionEntry } from "../sdk/runtime.ts";
 
 const STAND_IN = "web_search";
 const NO_TOOL = "no_such_tool";
@@ -20,23 +21,14 @@ interface Layer {
   deny?: string[];
 }
 
-/** What OpenClaw has stored with a spawned chat about the tools of its parent. */
-export interface Inheritance {
-  spawnedBy?: string;
-  completionOwnerSessionKey?: string;
-  inheritedToolPolicyVersion?: number;
-  inheritedToolAllow?: string[];
-  inheritedToolDeny?: string[];
-}
-
 /** Tells whether a list names the tool or the server in question. */
 type Judge = (list: string[], key: string) => boolean;
 
 const expand = (list: string[]) =>
-  toolPolicy.expandToolGroups(list).map((entry) => (EVERY_MCP_TOOL.includes(entry) ? "*" : entry));
+  sdk.toolPolicy.expandToolGroups(list).map((entry) => (EVERY_MCP_TOOL.includes(entry) ? "*" : entry));
 
 function matcherOf(list: string[]): (name: string) => boolean {
-  const isUnlisted = toolPolicy.createToolPolicyMatcher({ deny: expand(list) });
+  const isUnlisted = sdk.toolPolicy.createToolPolicyMatcher({ deny: expand(list) });
   return (name) => !isUnlisted(name);
 }
 
@@ -58,9 +50,9 @@ function permits({ allow = [], alsoAllow = [], deny = [] }: Layer, judge: Judge)
   return !judge(deny, "deny") && (allow.length === 0 || judge(allow, "allow") || judge(alsoAllow, "alsoAllow"));
 }
 
-const hasInherited = (stored?: Inheritance) => stored?.inheritedToolPolicyVersion === 1 && Boolean(stored.spawnedBy);
+const hasInherited = (stored?: SessionEntry) => stored?.inheritedToolPolicyVersion === 1 && Boolean(stored.spawnedBy);
 
-const toLayer = (stored?: Inheritance): Layer => ({
+const toLayer = (stored?: SessionEntry): Layer => ({
   allow: stored?.inheritedToolAllow,
   deny: stored?.inheritedToolDeny,
 });
@@ -68,7 +60,7 @@ const toLayer = (stored?: Inheritance): Layer => ({
 /** Whether this turn reports the result of a sub-agent that worked for this very chat. */
 function reportsOwnChild(
   { trustedInternalHandoff: handoff, inputProvenance: source, ...attempt }: BaseAttempt,
-  child?: Inheritance,
+  child?: SessionEntry,
 ): boolean {
   return (
     handoff?.kind === "subagent-completion" &&
@@ -84,17 +76,20 @@ function reportsOwnChild(
   );
 }
 
-/** `stored.own` belongs to this chat, and `stored.child` to the sub-agent whose result this turn reports. */
+/**
+ * OpenClaw stores with a spawned chat the tools of its parent. `stored.own` belongs to this chat, and `stored.child` to
+ * the sub-agent whose result this turn reports.
+ */
 export function createMcpAccess(
   attempt: BaseAttempt,
   context: Pick<AttemptContext, "agentId" | "accessSessionKey" | "sandbox">,
-  stored: { own?: Inheritance; child?: Inheritance },
+  stored: { own?: SessionEntry; child?: SessionEntry },
 ) {
   const { config = {}, conversationToolPolicy = {}, senderId, senderName, senderUsername, senderE164 } = attempt;
   const { own } = stored;
   const messageProvider = attempt.messageProvider ?? attempt.messageChannel;
   const isChild =
-    isSubagentSessionKey(context.accessSessionKey) || Boolean(own?.inheritedToolAllow ?? own?.inheritedToolDeny);
+    sdk.isSubagentSessionKey(context.accessSessionKey) || Boolean(own?.inheritedToolAllow ?? own?.inheritedToolDeny);
   const hasSender =
     attempt.inputProvenance?.kind === "external_user" || senderId || senderName || senderUsername || senderE164;
   // A child's inherited lists already hold the rules of the group and the sender that it works for.
@@ -116,7 +111,7 @@ export function createMcpAccess(
   const askOpenClaw = (judge: Judge) => {
     const { tools, agents, channels } = config;
     const groupJudge: Judge = skipsGroups ? (_list, key) => key !== "deny" : judge;
-    return resolveWebSearchToolPolicy({
+    return sdk.resolveWebSearchToolPolicy({
       config: {
         ...config,
         ...(rewrite({ tools, agents }, judge, omitted) as Config),

@@ -2,15 +2,10 @@
 import type { AttemptContext } from "../common/attempt.ts";
 import { bestEffort, errorText, log } from "../common/log.ts";
 import type { Attempt, Config, Tool } from "../common/types.ts";
-import {
-  assignMcpCatalogSafeServerNames,
-  loadFetchGuard,
-  loadSessionStore,
-  materializeRequesterScopedMcpToolsForHarnessRun,
-  parseAgentSessionKey,
-} from "../sdk/exports.ts";
-import { loadSessionReader } from "../sdk/successors.ts";
-import { createMcpAccess, type Inheritance } from "./access.ts";
+import * as sdk from "../sdk/exports.ts";
+import type { SessionEntry } from "../sdk/runtime.ts";
+import { getSessionEntry } from "../sdk/successors.ts";
+import { createMcpAccess } from "./access.ts";
 import { readProfileToken, withBearer } from "./auth-profile.ts";
 import { createGuardedFetch } from "./guarded-fetch.ts";
 import { manifestsOf, takeInventory, type Inventory } from "./inventory.ts";
@@ -22,7 +17,7 @@ import { buildTools, type Delivery, type McpTool } from "./tools.ts";
 /** Only chats of these kinds can have been spawned by another. */
 const SPAWNABLE = /(^|:)(subagent|acp|dashboard):/i;
 
-export interface McpTools {
+interface McpTools {
   /** The tools of servers that the plugin connects to. */
   own: McpTool[];
   /** The tools of servers that OpenClaw connects to for the turn's sender. */
@@ -40,18 +35,15 @@ interface McpRequest {
   addCleanup(cleanup: () => Promise<void>): void;
 }
 
-async function readInheritance(config?: Config, sessionKey?: string): Promise<Inheritance | undefined> {
+async function readInheritance(config?: Config, sessionKey?: string): Promise<SessionEntry> {
   if (!sessionKey || !SPAWNABLE.test(sessionKey)) return undefined;
-  const agentId = parseAgentSessionKey(sessionKey)?.agentId;
-  const storePath = loadSessionStore().resolveStorePath(config?.session?.store, { agentId });
-  return loadSessionReader()({ agentId, sessionKey, storePath });
+  const agentId = sdk.parseAgentSessionKey(sessionKey)?.agentId;
+  const storePath = sdk.resolveStorePath(config?.session?.store, { agentId });
+  return getSessionEntry({ agentId, sessionKey, storePath });
 }
 
-export async function loadClient({
-  config,
-  agentDir,
-}: Pick<Attempt, "config" | "agentDir">): Promise<ServerDeps["createConnection"]> {
-  const guard = loadFetchGuard();
+export async function loadClient({ config, agentDir }: Partial<Attempt>): Promise<ServerDeps["createConnection"]> {
+  const guard = sdk.loadFetchGuard();
   const { Connection } = await import("./connection.ts");
   return (settings, hooks) => {
     const createFetch = (endpoint: HttpEndpoint) => {
@@ -85,7 +77,7 @@ async function ownTools(request: McpRequest, inventory: Inventory): Promise<McpT
     own: await readInheritance(config, context.accessSessionKey),
     child: await readInheritance(config, attempt.trustedInternalHandoff?.sourceSessionKey),
   });
-  const safeNames = assignMcpCatalogSafeServerNames(inventory.entries.keys());
+  const safeNames = sdk.assignMcpCatalogSafeServerNames(inventory.entries.keys());
   const wanted = inventory.shared
     .filter((name) => access.allowsServer(safeNames.get(name)!))
     .flatMap((name) => usableSettings(inventory, name));
@@ -112,7 +104,7 @@ async function ownTools(request: McpRequest, inventory: Inventory): Promise<McpT
 
 async function perSenderTools({ attempt, context, reservedNames, addCleanup }: McpRequest): Promise<Tool[]> {
   const { config, sessionId, sessionKey, agentDir, agentAccountId, toolOverrides, toolsAllow } = attempt;
-  const scoped = await materializeRequesterScopedMcpToolsForHarnessRun({
+  const scoped = await sdk.materializeRequesterScopedMcpToolsForHarnessRun({
     ...{ sessionId, sessionKey, agentDir, agentAccountId, toolOverrides, toolsAllow },
     cfg: config,
     agentId: context.agentId,

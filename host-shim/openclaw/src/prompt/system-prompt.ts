@@ -3,23 +3,12 @@
 // the thread and costs the provider's cache. What varies belongs in turn-context.ts.
 import { isRawRun, type AttemptContext } from "../common/attempt.ts";
 import { bestEffort } from "../common/log.ts";
-import type { BaseAttempt, Tool } from "../common/types.ts";
-import {
-  buildMemorySystemPromptAddition,
-  buildSkillWorkshopPromptSection,
-  buildTemporalContextText,
-  buildUiPresentationPrompt,
-  formatSkillsForPrompt,
-  isAcpSessionKey,
-  isCronSessionKey,
-  isSubagentSessionKey,
-  listRegisteredPluginAgentPromptGuidance,
-  type OfferedTools,
-} from "../sdk/exports.ts";
+import type { BaseAttempt, OfferedTools, Tool } from "../common/types.ts";
+import * as sdk from "../sdk/exports.ts";
+import { speechHintOf } from "../sdk/runtime.ts";
 import { describeChannel } from "./channel.ts";
 import * as conduct from "./conduct.ts";
 import { isFound } from "./found-skills.ts";
-import { readSpeechHint } from "./host-state.ts";
 import type { PromptInputs } from "./inputs.ts";
 import { recallProjectNotes } from "./project-memory.ts";
 import { messaging, replies } from "./replies.ts";
@@ -40,7 +29,8 @@ const limitsTools = ({ toolsAllow = [] }: BaseAttempt) => toolsAllow.length > 0 
 function isMinimal(attempt: BaseAttempt): boolean {
   const { promptMode, sessionKey } = attempt;
   if (limitsTools(attempt)) return true;
-  return promptMode ? promptMode === "minimal" : isSubagentSessionKey(sessionKey) || isCronSessionKey(sessionKey);
+  if (promptMode) return promptMode === "minimal";
+  return sdk.isSubagentSessionKey(sessionKey) || sdk.isCronSessionKey(sessionKey);
 }
 
 function skillList({ attempt: { skillsSnapshot }, context: { sandbox } }: PromptInputs): string | undefined {
@@ -49,7 +39,7 @@ function skillList({ attempt: { skillsSnapshot }, context: { sandbox } }: Prompt
   if (!sandbox || (!sandbox.readOnlyResourceMounts?.length && !isFound(skillsSnapshot))) return skillsSnapshot?.prompt;
   const copies = new Map(sandbox.skillUsagePaths?.map(({ skillName, readPath }) => [skillName, readPath]));
   const readable = skillsSnapshot?.resolvedSkills?.filter(({ name }) => copies.has(name)) ?? [];
-  return formatSkillsForPrompt(readable.map((skill) => ({ ...skill, filePath: copies.get(skill.name) })));
+  return sdk.formatSkillsForPrompt(readable.map((skill) => ({ ...skill, filePath: copies.get(skill.name) })));
 }
 
 function skills(inputs: PromptInputs): string {
@@ -60,7 +50,7 @@ function skills(inputs: PromptInputs): string {
 Batch writes to outside services, and wait when they ask you to.`;
   return paragraphs(
     section("Skills", list && lead, list),
-    callable.has("skill_workshop") && buildSkillWorkshopPromptSection()?.join("\n"),
+    callable.has("skill_workshop") && sdk.buildSkillWorkshopPromptSection()?.join("\n"),
   );
 }
 
@@ -71,7 +61,7 @@ function memory({ attempt, context, callable, minimal }: PromptInputs, projectNo
   const project = preparedModelRuntime?.projectKey;
   return paragraphs(
     usesMemoryPlugin &&
-      buildMemorySystemPromptAddition({
+      sdk.buildMemorySystemPromptAddition({
         availableTools: callable,
         citationsMode: config?.memory?.citations,
         agentId: context.agentId,
@@ -93,7 +83,7 @@ function uiGuidance({ callable, minimal, tool }: PromptInputs): Part {
   const named = (name: string) => (callable.has(name) ? name : undefined);
   return (
     !minimal &&
-    buildUiPresentationPrompt({
+    sdk.buildUiPresentationPrompt({
       messageTool: tool("message"),
       screenToolName: named("screen"),
       showWidgetToolName: named("show_widget"),
@@ -110,12 +100,14 @@ function watchedSessions({ callable, minimal }: PromptInputs, watched?: string):
 
 /** What other plugins want the model to know, and OpenClaw's own hint about speech. */
 async function readHints(attempt: BaseAttempt, { agentId }: AttemptContext, minimal: boolean) {
-  const ownSurface = isSubagentSessionKey(attempt.sessionKey) ? "subagent" : "openclaw_main";
-  const surface = isAcpSessionKey(attempt.sessionKey) ? "acp_backend" : ownSurface;
-  const readCommands = () => listRegisteredPluginAgentPromptGuidance({ surface })?.join("\n");
+  const ownSurface = sdk.isSubagentSessionKey(attempt.sessionKey) ? "subagent" : "openclaw_main";
+  const surface = sdk.isAcpSessionKey(attempt.sessionKey) ? "acp_backend" : ownSurface;
+  const readCommands = () => sdk.listRegisteredPluginAgentPromptGuidance({ surface })?.join("\n");
+  const messageToolOnly = attempt.sourceReplyDeliveryMode === "message_tool_only";
+  const readSpeech = () => attempt.config && speechHintOf(attempt.config, agentId, { messageToolOnly });
   return {
     commands: await bestEffort("reading the guidance of plugins' commands", readCommands),
-    speech: !minimal && (await bestEffort("reading the guidance on speech", () => readSpeechHint(attempt, agentId))),
+    speech: !minimal && (await bestEffort("reading the guidance on speech", readSpeech)),
   };
 }
 
@@ -176,7 +168,7 @@ export async function prepareSystemPrompt(attempt: BaseAttempt, context: Attempt
       section("This conversation", attempt.extraSystemPrompt),
       fromProvider?.dynamicSuffix,
       watchedSessions(inputs, watched),
-      buildTemporalContextText({
+      sdk.buildTemporalContextText({
         configuredTimezone: config?.agents?.defaults?.userTimezone,
         sessionStatusAvailable: callable.has("session_status"),
       }),

@@ -1,49 +1,38 @@
 // The models that the config names for an agent, as OpenClaw reads their names.
 import { fallbacksOf, primaryOf } from "../common/model-choice.ts";
-import type { Config, PluginRuntime } from "../common/types.ts";
-import {
-  buildModelAliasIndex,
-  resolveAgentConfig,
-  resolveAgentEffectiveModelPrimary,
-  resolveModelRefFromString,
-} from "../sdk/exports.ts";
-import { defaultModelOf } from "../sdk/runtime.ts";
+import type { Config } from "../common/types.ts";
+import * as sdk from "../sdk/exports.ts";
+import { defaultModelOf, runtimePolicyOf } from "../sdk/runtime.ts";
 import type { AgentModel } from "./forecast.ts";
 
 export const nameOf = ({ provider, modelId }: AgentModel): string => `${provider}/${modelId}`;
 
 export function resolveModels(
-  openclaw: PluginRuntime,
   cfg: Config,
   agentId: string,
   names: (string | undefined)[],
+  defaultProvider = defaultModelOf({ cfg, agentId }).provider,
 ): AgentModel[] {
-  return resolveModelNames(cfg, agentId, defaultModelOf(openclaw)({ cfg, agentId }).provider, names);
-}
-
-export function resolveModelNames(
-  cfg: Config,
-  agentId: string,
-  defaultProvider: string,
-  names: (string | undefined)[],
-): AgentModel[] {
-  const aliasIndex = buildModelAliasIndex({ cfg, agentId, defaultProvider });
+  const aliasIndex = sdk.buildModelAliasIndex({ cfg, agentId, defaultProvider });
   return names.flatMap((raw) => {
-    const ref = raw && resolveModelRefFromString({ cfg, agentId, raw, defaultProvider, aliasIndex })?.ref;
+    const ref = raw && sdk.resolveModelRefFromString({ cfg, agentId, raw, defaultProvider, aliasIndex })?.ref;
     return ref ? [{ agentId, provider: ref.provider, modelId: ref.model }] : [];
   });
 }
 
-export function primaryModel(openclaw: PluginRuntime, cfg: Config, agentId: string): AgentModel {
-  const { provider, model: modelId } = defaultModelOf(openclaw)({ cfg, agentId });
-  const authProfileId = profileSuffix(resolveAgentEffectiveModelPrimary(cfg, agentId) ?? "");
+export const runtimeSetFor = (config: Config, model: AgentModel): string | undefined =>
+  runtimePolicyOf({ config, ...model }).policy?.id;
+
+export function primaryModel(cfg: Config, agentId: string): AgentModel {
+  const { provider, model: modelId } = defaultModelOf({ cfg, agentId });
+  const authProfileId = profileSuffix(sdk.resolveAgentEffectiveModelPrimary(cfg, agentId) ?? "");
   return { agentId, provider, modelId, authProfileId };
 }
 
 /** Every model that the agent's settings name for its turns: each once, sorted by name. */
-export function listAgentModels(openclaw: PluginRuntime, cfg: Config, agentId: string): AgentModel[] {
-  const primary = primaryModel(openclaw, cfg, agentId);
-  const [own, shared] = [resolveAgentConfig(cfg, agentId), cfg.agents?.defaults];
+export function listAgentModels(cfg: Config, agentId: string): AgentModel[] {
+  const primary = primaryModel(cfg, agentId);
+  const [own, shared] = [sdk.resolveAgentConfig(cfg, agentId), cfg.agents?.defaults];
   const names = [
     ...fallbacksOf(own?.model ?? shared?.model),
     ...Object.keys({ ...shared?.models, ...own?.models }),
@@ -55,7 +44,7 @@ export function listAgentModels(openclaw: PluginRuntime, cfg: Config, agentId: s
     ...(cfg.hooks?.mappings ?? []).flatMap((hook) => ((hook.agentId ?? agentId) === agentId ? hook.model : [])),
     cfg.hooks?.gmail?.model,
   ];
-  const others = resolveModels(openclaw, cfg, agentId, names);
+  const others = resolveModels(cfg, agentId, names);
 
   // The primary comes last, so that it replaces an entry of the same name that lacks its profile.
   const byName = new Map([...others, primary].map((model) => [nameOf(model), model]));
@@ -67,7 +56,7 @@ export function listAgentModels(openclaw: PluginRuntime, cfg: Config, agentId: s
  * profile is therefore taken to be whatever OpenClaw's parser leaves out of the id.
  */
 export function profileSuffix(raw: string): string | undefined {
-  const ref = resolveModelRefFromString({ raw, defaultProvider: "none" })?.ref;
+  const ref = sdk.resolveModelRefFromString({ raw, defaultProvider: "none" })?.ref;
   const kept = `${ref?.provider}/${ref?.model}`.split("@").length;
   return raw.split("@").slice(kept).join("@").trim() || undefined;
 }

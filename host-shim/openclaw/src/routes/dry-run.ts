@@ -3,13 +3,7 @@
 import { remember } from "../common/cache.ts";
 import { errorText, log } from "../common/log.ts";
 import type { Attempt } from "../common/types.ts";
-import {
-  attachModelProviderRequestTransport,
-  loadProviderHttp,
-  loadProviderStream,
-  loadProviderTransport,
-  loadSimpleCompletion,
-} from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import { readPayload, sampleChat, type ProviderDefaults, type Payload } from "./payload.ts";
 
 type Model = Attempt["model"];
@@ -39,10 +33,8 @@ function streamOptions(params: Params, thinkLevel = "off") {
 }
 
 async function buildCompletions(model: Model, options: object): Promise<ProviderDefaults> {
-  const { buildOpenAICompletionsParams } = loadProviderTransport();
-  const { resolveProviderRequestCapabilities } = loadProviderHttp();
-  const payload = buildOpenAICompletionsParams(model, sampleChat(model), options) as Payload;
-  const { usesKnownNativeOpenAIRoute, endpointClass } = resolveProviderRequestCapabilities(model);
+  const payload = sdk.buildOpenAICompletionsParams(model, sampleChat(model), options) as Payload;
+  const { usesKnownNativeOpenAIRoute, endpointClass } = sdk.resolveProviderRequestCapabilities(model);
   if (!usesKnownNativeOpenAIRoute) delete payload.store;
   const { fields, compat } = readPayload(payload);
   // The thinking format also decides how past reasoning is replayed, so it is set even if the request has no thinking.
@@ -57,12 +49,11 @@ async function buildCompletions(model: Model, options: object): Promise<Provider
  * OpenClaw exports no request builder for the other APIs, so this starts a call and aborts it once it has a payload.
  */
 async function captureCall(model: Model, options: object): Promise<ProviderDefaults> {
-  const { completeWithPreparedSimpleCompletionModel } = loadSimpleCompletion();
   const stop = new AbortController();
   let payload: Payload | undefined;
-  const { errorMessage } = await completeWithPreparedSimpleCompletionModel({
+  const { errorMessage } = await sdk.completeWithPreparedSimpleCompletionModel({
     // A transport setting makes OpenClaw use its code for an agent's turn, rather than its simpler code for side calls.
-    model: attachModelProviderRequestTransport(plainCopy(model), { tls: { serverName: "dry-run.invalid" } }),
+    model: sdk.attachModelProviderRequestTransport(plainCopy(model), { tls: { serverName: "dry-run.invalid" } }),
     auth: { apiKey: "dry-run" },
     context: sampleChat(model),
     options: {
@@ -78,8 +69,11 @@ async function captureCall(model: Model, options: object): Promise<ProviderDefau
   });
   if (!payload) throw new Error(errorMessage);
   if (model.api === "anthropic-messages") return readPayload(payload);
-  const { createOpenAIResponsesContextManagementWrapper: wrap } = loadProviderStream();
-  await wrap((_model, _context, { onPayload }) => onPayload?.(payload), {})(model, sampleChat(model), {});
+  const stream = sdk.createOpenAIResponsesContextManagementWrapper(
+    (_model, _chat, { onPayload }) => onPayload?.(payload),
+    {},
+  );
+  await stream(model, sampleChat(model), {});
   return readPayload(payload);
 }
 

@@ -2,11 +2,11 @@
 import { SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import { fallbacksOf } from "../common/model-choice.ts";
 import type { Attempt } from "../common/types.ts";
-import { isProfileInCooldown, resolveAgentConfig, resolveAuthProfileOrder } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import { ensureAuthProfileStore } from "../sdk/successors.ts";
 import type { Route } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
-import { resolveModelNames } from "./agent-models.ts";
+import { resolveModels } from "./agent-models.ts";
 import { runsHere } from "./catalog.ts";
 import { hasOwnCredential, rewritesText } from "./claims.ts";
 import { hasCredential } from "./route.ts";
@@ -17,15 +17,15 @@ async function hasOtherProfile(attempt: Attempt, { agentDir }: Route): Promise<b
   const isOverridden = provider === SUBSCRIPTION_PROVIDER && hasOwnCredential(config);
   if (!authProfileId || authProfileIdSource === "user" || isOverridden) return false;
   const store = await ensureAuthProfileStore(agentDir);
-  const isUsable = (id: string) => id !== authProfileId && !isProfileInCooldown(store, id, undefined, modelId);
-  return resolveAuthProfileOrder({ cfg: config, store, provider }).some(isUsable);
+  const isUsable = (id: string) => id !== authProfileId && !sdk.isProfileInCooldown(store, id, undefined, modelId);
+  return sdk.resolveAuthProfileOrder({ cfg: config, store, provider }).some(isUsable);
 }
 
 async function hasOtherModel(attempt: Attempt, { agentId, agentDir }: Route, shim: Shim): Promise<boolean> {
   const { config = {}, provider, modelId, isFinalFallbackAttempt } = attempt;
   if (isFinalFallbackAttempt !== false) return false;
-  const names = fallbacksOf(resolveAgentConfig(config, agentId)?.model ?? config.agents?.defaults?.model);
-  const chain = resolveModelNames(config, agentId, provider, names);
+  const names = fallbacksOf(sdk.resolveAgentConfig(config, agentId)?.model ?? config.agents?.defaults?.model);
+  const chain = resolveModels(config, agentId, names, provider);
   const later = chain.slice(chain.findIndex((model) => model.provider === provider && model.modelId === modelId) + 1);
   // A job or a sub-agent may have a list of its own, which OpenClaw does not pass on.
   if (later.length === 0) return true;
@@ -35,7 +35,7 @@ async function hasOtherModel(attempt: Attempt, { agentId, agentDir }: Route, shi
     if (!isOurs && rewritesText(shim, config, model)) continue;
     // Here a subscription may run on a login, which OpenClaw knows nothing of.
     const needsNoOtherKey = model.provider === provider || (isOurs && model.provider === SUBSCRIPTION_PROVIDER);
-    if (needsNoOtherKey || (await hasCredential({ ...model, config, agentDir }))) return true;
+    if (needsNoOtherKey || (await hasCredential(config, model.provider, agentDir))) return true;
   }
   return false;
 }

@@ -6,12 +6,7 @@
 import { AUTO_MODEL, SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import { findModelEntries } from "../common/model-choice.ts";
 import type { Attempt, Config } from "../common/types.ts";
-import {
-  isNonSecretApiKeyMarker,
-  isProviderAuthError,
-  resolveAgentDir,
-  resolveApiKeyForProvider,
-} from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import type { Model, Route } from "../shim/protocol.ts";
 
 /** OpenClaw wraps the token of an enterprise OAuth profile, together with its tenant, behind this prefix. */
@@ -19,17 +14,8 @@ const TENANT_ENVELOPE = "openclaw-github-copilot-oauth:v1:";
 /** The API that OpenClaw assumes for a configured provider that names none. */
 const DEFAULT_API = "openai-completions";
 
-export interface ModelSelection {
-  config?: Config;
-  agentId: string;
-  agentDir?: string;
-  provider: string;
-  modelId: string;
-  model?: Attempt["model"];
-  resolvedApiKey?: string;
-  authProfileId?: string;
-  authProfileStore?: Attempt["authProfileStore"];
-}
+type Given = "config" | "agentDir" | "model" | "resolvedApiKey" | "authProfileId" | "authProfileStore";
+export type ModelSelection = Record<"agentId" | "provider" | "modelId", string> & Partial<Pick<Attempt, Given>>;
 
 const inLowerCase = (headers: object = {}) =>
   Object.fromEntries(Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value]));
@@ -65,22 +51,19 @@ function describeModel({ config, provider, modelId, model: resolved }: ModelSele
   };
 }
 
-async function readCredential(
-  selection: ModelSelection,
-  agentDir: string,
-): Promise<{ apiKey?: string; profileId?: string }> {
-  const { provider, config, authProfileId: profileId, authProfileStore: store } = selection;
+async function readCredential(selection: ModelSelection, agentDir: string) {
+  const { provider, config: cfg, authProfileId: profileId, authProfileStore: store } = selection;
   if (selection.resolvedApiKey) return { apiKey: selection.resolvedApiKey, profileId };
   try {
-    return await resolveApiKeyForProvider({ provider, cfg: config, agentDir, profileId, store, lockedProfile: true });
+    return await sdk.resolveApiKeyForProvider({ provider, cfg, agentDir, profileId, store, lockedProfile: true });
   } catch (error) {
-    if (isProviderAuthError(error, "missing-provider-auth")) return {};
+    if (sdk.isProviderAuthError(error, "missing-provider-auth")) return {};
     throw error;
   }
 }
 
-export const hasCredential = (selection: ModelSelection & { agentDir: string }): Promise<boolean> =>
-  resolveApiKeyForProvider({ provider: selection.provider, cfg: selection.config, agentDir: selection.agentDir }).then(
+export const hasCredential = (cfg: Config, provider: string, agentDir: string): Promise<boolean> =>
+  sdk.resolveApiKeyForProvider({ provider, cfg, agentDir }).then(
     () => true,
     () => false,
   );
@@ -92,10 +75,10 @@ function unwrapKey(apiKey: string): Pick<Route, "resolvedApiKey" | "resolvedApiK
 }
 
 export async function resolveRoute(selection: ModelSelection): Promise<Route> {
-  const agentDir = selection.agentDir ?? resolveAgentDir(selection.config ?? {}, selection.agentId);
+  const agentDir = selection.agentDir ?? sdk.resolveAgentDir(selection.config ?? {}, selection.agentId);
   const route = { agentId: selection.agentId, agentDir, model: describeModel(selection) };
   const { apiKey, profileId } = await readCredential(selection, agentDir);
-  if (!apiKey || isNonSecretApiKeyMarker(apiKey, { includeEnvVarName: false })) return route;
+  if (!apiKey || sdk.isNonSecretApiKeyMarker(apiKey, { includeEnvVarName: false })) return route;
   return { ...route, ...unwrapKey(apiKey), authProfileId: profileId };
 }
 

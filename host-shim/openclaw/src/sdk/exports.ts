@@ -1,5 +1,5 @@
 // What the adapter takes from OpenClaw's SDK under the same name in every release, by the feature that needs it.
-// untyped-sdk.d.ts declares what OpenClaw ships without types.
+// untyped-sdk.d.ts adds to `Subpaths` those that OpenClaw ships without types.
 import {
   BASICS,
   findExport,
@@ -11,6 +11,7 @@ import {
   optional,
   required,
   TURN,
+  whenCalled,
   type Need,
 } from "./missing.ts";
 
@@ -18,10 +19,8 @@ export interface Subpaths {
   "account-core": typeof import("openclaw/plugin-sdk/account-core");
   "agent-harness": typeof import("openclaw/plugin-sdk/agent-harness");
   "agent-harness-runtime": typeof import("openclaw/plugin-sdk/agent-harness-runtime");
-  "agent-harness-tool-runtime": typeof import("openclaw/plugin-sdk/agent-harness-tool-runtime");
   "agent-runtime": typeof import("openclaw/plugin-sdk/agent-runtime");
   "agent-scope-runtime": typeof import("openclaw/plugin-sdk/agent-scope-runtime");
-  "agent-sessions": typeof import("openclaw/plugin-sdk/agent-sessions");
   "approval-reply-runtime": typeof import("openclaw/plugin-sdk/approval-reply-runtime");
   "channel-outbound": typeof import("openclaw/plugin-sdk/channel-outbound");
   "collection-runtime": typeof import("openclaw/plugin-sdk/collection-runtime");
@@ -30,37 +29,24 @@ export interface Subpaths {
   core: typeof import("openclaw/plugin-sdk/core");
   "diagnostic-runtime": typeof import("openclaw/plugin-sdk/diagnostic-runtime");
   "gateway-runtime": typeof import("openclaw/plugin-sdk/gateway-runtime");
-  "global-singleton": typeof import("openclaw/plugin-sdk/global-singleton");
   health: typeof import("openclaw/plugin-sdk/health");
-  llm: typeof import("openclaw/plugin-sdk/llm");
   "media-local-roots": typeof import("openclaw/plugin-sdk/media-local-roots");
-  "memory-core-host-engine-storage": typeof import("openclaw/plugin-sdk/memory-core-host-engine-storage");
-  "memory-host-search": typeof import("openclaw/plugin-sdk/memory-host-search");
   "memory-host-core": typeof import("openclaw/plugin-sdk/memory-host-core");
   "model-session-runtime": typeof import("openclaw/plugin-sdk/model-session-runtime");
   "plugin-runtime": typeof import("openclaw/plugin-sdk/plugin-runtime");
   "provider-auth": typeof import("openclaw/plugin-sdk/provider-auth");
-  "provider-auth-runtime": typeof import("openclaw/plugin-sdk/provider-auth-runtime");
   "provider-catalog-runtime": typeof import("openclaw/plugin-sdk/provider-catalog-runtime");
-  "provider-http": typeof import("openclaw/plugin-sdk/provider-http");
-  "provider-stream": typeof import("openclaw/plugin-sdk/provider-stream");
-  "provider-transport-runtime": typeof import("openclaw/plugin-sdk/provider-transport-runtime");
   "reply-chunking": typeof import("openclaw/plugin-sdk/reply-chunking");
   "reply-runtime": typeof import("openclaw/plugin-sdk/reply-runtime");
   routing: typeof import("openclaw/plugin-sdk/routing");
   runtime: typeof import("openclaw/plugin-sdk/runtime");
   "runtime-config-snapshot": typeof import("openclaw/plugin-sdk/runtime-config-snapshot");
-  sandbox: typeof import("openclaw/plugin-sdk/sandbox");
   "session-discussion": typeof import("openclaw/plugin-sdk/session-discussion");
   "session-store-runtime": typeof import("openclaw/plugin-sdk/session-store-runtime");
-  "session-transcript-runtime": typeof import("openclaw/plugin-sdk/session-transcript-runtime");
-  "simple-completion-runtime": typeof import("openclaw/plugin-sdk/simple-completion-runtime");
   "skill-commands-runtime": typeof import("openclaw/plugin-sdk/skill-commands-runtime");
   "ssrf-runtime": typeof import("openclaw/plugin-sdk/ssrf-runtime");
   "text-chunking": typeof import("openclaw/plugin-sdk/text-chunking");
 }
-
-export type { OfferedTools } from "openclaw/plugin-sdk/agent-harness-tool-runtime";
 
 type Optional<Module> = {
   [Name in keyof Module]: Module[Name] extends (...args: infer Args) => infer Result
@@ -75,20 +61,22 @@ const take = <Subpath extends keyof Subpaths>(subpath: Subpath, need: Need) =>
 const takeOptional = <Subpath extends keyof Subpaths>(subpath: Subpath, need: Need) =>
   take(subpath, need) as Optional<Subpaths[Subpath]>;
 
-/** For what few turns need, or only a command. */
-function takeLater<Subpath extends keyof Subpaths, Name extends keyof Subpaths[Subpath] & string>(
-  subpath: Subpath,
-  need: Need,
-  ...names: Name[]
-): () => Pick<Subpaths[Subpath], Name> {
-  return onFirstUse(() => Object.fromEntries(names.map((name) => [name, findExport(subpath, need, name)])) as never);
+/** For functions that few turns need, or only a command. Their subpath is loaded by the first call. */
+function takeLater<Subpath extends keyof Subpaths>(subpath: Subpath, need: Need) {
+  function get(_: object, name: string) {
+    let found: unknown;
+    return whenCalled(() => (found ??= findExport(subpath, need, name)));
+  }
+  return new Proxy({}, { get }) as Subpaths[Subpath];
 }
 
 // No turn starts without these.
-export const { listAgentIds, resolveAgentConfig, resolveAgentDir, resolveSessionAgentIdStrict } = take(
-  "agent-scope-runtime",
-  BASICS,
-);
+export const {
+  listAgentIds,
+  resolveAgentConfig,
+  resolveAgentDir,
+  resolveSessionAgentIdStrict: resolveAgentId,
+} = take("agent-scope-runtime", BASICS);
 export const { estimateRenderedLlmBoundaryTokenPressure } = take("agent-harness-runtime", BASICS);
 export const { resolveEffectiveAgentRuntime } = take("command-auth-native", BASICS);
 export const { resolveGlobalSingleton } = take("global-singleton", BASICS);
@@ -234,77 +222,56 @@ export const {
   materializeRequesterScopedMcpToolsForHarnessRun,
 } = take("agent-harness-runtime", MCP);
 export const { resolveWebSearchToolPolicy } = take("agent-harness", MCP);
-export const loadFetchGuard = takeLater(
-  "ssrf-runtime",
-  MCP,
-  "fetchWithSsrFGuard",
-  "ssrfPolicyFromHttpBaseUrlAllowedOrigin",
-);
-export const loadSchemaNormalizer = takeLater("provider-transport-runtime", MCP, "buildOpenAICompletionsParams");
-export const loadAuthProfiles = takeLater(
+// A server can outlive this copy of the plugin, so the guard is loaded before the server starts.
+export const loadFetchGuard = onFirstUse(() => {
+  const { fetchWithSsrFGuard, ssrfPolicyFromHttpBaseUrlAllowedOrigin } = take("ssrf-runtime", MCP);
+  return { fetchWithSsrFGuard, ssrfPolicyFromHttpBaseUrlAllowedOrigin };
+});
+export const { buildOpenAICompletionsParams: buildRequestForSchema } = takeLater("provider-transport-runtime", MCP);
+export const { loadAuthProfileStoreForSecretsRuntime, resolveApiKeyForProfile } = takeLater(
   "agent-runtime",
   required("Signing in to an MCP server with an auth profile"),
-  "loadAuthProfileStoreForSecretsRuntime",
-  "resolveApiKeyForProfile",
 );
-export const loadSessionStore = takeLater("session-store-runtime", MCP, "resolveStorePath");
+export const { resolveStorePath } = takeLater("session-store-runtime", MCP);
 
 const PROVIDER_DEFAULTS = required("Applying OpenClaw's defaults for a provider");
-export const loadProviderHttp = takeLater("provider-http", PROVIDER_DEFAULTS, "resolveProviderRequestCapabilities");
-export const loadProviderStream = takeLater(
-  "provider-stream",
-  PROVIDER_DEFAULTS,
-  "createOpenAIResponsesContextManagementWrapper",
-);
-export const loadProviderTransport = takeLater(
-  "provider-transport-runtime",
-  PROVIDER_DEFAULTS,
-  "buildOpenAICompletionsParams",
-);
-export const loadSimpleCompletion = takeLater(
+export const { resolveProviderRequestCapabilities } = takeLater("provider-http", PROVIDER_DEFAULTS);
+export const { createOpenAIResponsesContextManagementWrapper } = takeLater("provider-stream", PROVIDER_DEFAULTS);
+export const { buildOpenAICompletionsParams } = takeLater("provider-transport-runtime", PROVIDER_DEFAULTS);
+export const { completeWithPreparedSimpleCompletionModel, prepareSimpleCompletionModelForAgent } = takeLater(
   "simple-completion-runtime",
   PROVIDER_DEFAULTS,
-  "completeWithPreparedSimpleCompletionModel",
-  "prepareSimpleCompletionModelForAgent",
 );
 export const { attachModelProviderRequestTransport } = take("agent-harness-runtime", PROVIDER_DEFAULTS);
 
-export const loadMemoryHost = takeLater("memory-host-core", MEMORY_FLUSH, "getMemoryCapabilityRegistration");
+export const { getMemoryCapabilityRegistration } = takeLater("memory-host-core", MEMORY_FLUSH);
 export const { resolveSandboxContext } = take("agent-harness-runtime", MEMORY_FLUSH);
-export const loadCuratedMemory = takeLater(
-  "memory-core-host-engine-storage",
-  required("Keeping projects' memories apart"),
-  "extractProjectKeysFromCuratedEntry",
-  "isAutomaticMemoryEntryEligible",
-  "splitCuratedMarkdownEntries",
-  "stripMemoryAnnotationCarriers",
-);
-export const loadMemorySearch = takeLater(
+export const {
+  extractProjectKeysFromCuratedEntry,
+  isAutomaticMemoryEntryEligible,
+  splitCuratedMarkdownEntries,
+  stripMemoryAnnotationCarriers,
+} = takeLater("memory-core-host-engine-storage", required("Keeping projects' memories apart"));
+export const { getActiveMemorySearchManager } = takeLater(
   "memory-host-search",
   required("Recalling a project's memories"),
-  "getActiveMemorySearchManager",
 );
-export const loadSandbox = takeLater("sandbox", required("Giving skills their keys"), "sanitizeEnvVars");
+export const { sanitizeEnvVars } = takeLater("sandbox", required("Giving skills their keys"));
 
 const COMMAND_CONFIG = required("Reading the config for doctor and usage");
-export const loadHealth = takeLater("health", COMMAND_CONFIG, "readConfigFileSnapshot");
-export const loadSecretResolver = takeLater("runtime", COMMAND_CONFIG, "resolveCommandSecretRefsViaGateway");
-export const loadProviderCatalog = takeLater(
-  "provider-catalog-runtime",
-  required("Doctor's check of routes"),
-  "resolveOwningPluginIdsForProvider",
-);
-export const loadGatewayClient = takeLater(
+export const { readConfigFileSnapshot } = takeLater("health", COMMAND_CONFIG);
+export const { resolveCommandSecretRefsViaGateway } = takeLater("runtime", COMMAND_CONFIG);
+export const DOCTOR = required("Doctor's check of routes");
+export const { resolveOwningPluginIdsForProvider } = takeLater("provider-catalog-runtime", DOCTOR);
+export const { callGatewayFromCli } = takeLater(
   "gateway-runtime",
   required("Asking the gateway from the command line"),
-  "callGatewayFromCli",
 );
 
 // Callers go on without these.
-export const loadGatewayOptions = takeLater(
+export const { addGatewayClientOptions } = takeLater(
   "gateway-runtime",
   optional("Choosing a gateway on the command line"),
-  "addGatewayClientOptions",
 );
 const GUIDANCE = optional("Part of OpenClaw's guidance to the model");
 export const {
@@ -322,7 +289,7 @@ export const { resolveGatewayPublicOrigin } = takeOptional("config-contracts", G
 export const { buildControlUiSessionPath } = takeOptional("session-discussion", GUIDANCE);
 const SKILLS = optional("Listing skills where OpenClaw has not");
 export const { formatSkillsForPrompt } = takeOptional("agent-sessions", SKILLS);
-export const loadSkillCommands = takeLater("skill-commands-runtime", SKILLS, "listSkillCommandsForWorkspace");
+export const { listSkillCommandsForWorkspace } = takeLater("skill-commands-runtime", SKILLS);
 export const { acknowledgeInternalToolResult, consumeTrustedToolNoStartError, normalizeAcceptedSessionSpawnResult } =
   takeOptional("agent-harness-tool-runtime", optional("Reporting sub-agents and unstarted tools to OpenClaw"));
 export const { resolveGlobalDedupeCache } = takeOptional("core", optional("Giving each warning only once"));

@@ -1,10 +1,9 @@
 // What OpenClaw has replaced, mostly with functions that must be awaited. The older name is used only where the
 // successor does not exist, and never after the successor has failed: its write may have happened.
 import type { AgentHarnessAttemptParamsV2 as Attempt } from "openclaw/plugin-sdk/agent-harness-runtime";
-import type { BranchEntry } from "openclaw/plugin-sdk/agent-sessions";
 import { MCP, PROFILES, SessionManager, type Subpaths } from "./exports.ts";
 import { loadSubpath } from "./host.ts";
-import { BASICS, findExport, GATE, onFirstUse, optional, required, standIn, TURN, type Need } from "./missing.ts";
+import { BASICS, findExport, GATE, optional, required, standIn, TURN, whenCalled, type Need } from "./missing.ts";
 
 type Awaiting<Older> = Older extends (...args: infer Args) => infer Result
   ? (...args: Args) => Promise<Awaited<Result>>
@@ -45,9 +44,9 @@ export const createToolCatalog = awaited(
   optional("Tool search"),
   "createAgentHarnessToolSurfaceRuntime",
 );
-export const loadSessionReader = onFirstUse(() => awaited("session-store-runtime", MCP, "getSessionEntry"));
+export const getSessionEntry = whenCalled(() => awaited("session-store-runtime", MCP, "getSessionEntry"));
 
-export const loadSessionLister = onFirstUse(() =>
+export const listSessionEntries = whenCalled(() =>
   awaited("session-store-runtime", required("Erasing the threads of deleted chats"), "listSessionEntries"),
 );
 
@@ -93,14 +92,15 @@ export async function createHostTools(
 type ExplainApproval = (typeof import("openclaw/plugin-sdk/infra-runtime"))["buildExecApprovalUnavailableReplyPayload"];
 
 /** OpenClaw has removed `infra-runtime`, and names the other subpath as the home of such functions. */
-export const loadApprovalExplainer = onFirstUse((): ExplainApproval => {
+export const explainMissingApproval = whenCalled((): ExplainApproval => {
   const name = "buildExecApprovalUnavailableReplyPayload";
   const moved = loadSubpath<Record<string, ExplainApproval>>("approval-reply-runtime").module?.[name];
   return moved ?? findExport("infra-runtime", required("Explaining an approval that nobody can give"), name);
 });
 
+type Branch = ReturnType<typeof SessionManager.prototype.getBranch>;
 /** The entry that a new branch follows, if any, and the branch's messages. */
-type BranchPlan = (present: BranchEntry[]) => { parentId: string | null; messages: object[] } | undefined;
+type BranchPlan = (present: Branch) => { parentId: string | null; messages: object[] } | undefined;
 
 export const rewritesAtOnce = (): boolean => !("appendMessageAsync" in (SessionManager.prototype ?? {}));
 

@@ -1,6 +1,6 @@
 // Tool search and code mode, which put most tools behind a few.
 import type { Tool } from "../common/types.ts";
-import { applyEmbeddedAttemptToolsAllow, getPluginToolMeta } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import { createToolCatalog } from "../sdk/successors.ts";
 
 type Options = Parameters<typeof createToolCatalog>[0];
@@ -9,6 +9,9 @@ type Catalog = Awaited<ReturnType<typeof createToolCatalog>>;
 export const SEARCH_CONTROLS = ["tool_search", "tool_describe", "tool_call", "tool_search_code"];
 /** This `exec` runs a script. The shell, which has the same name, is then in the catalog. */
 const CODE_MODE_CONTROLS = ["exec", "wait"];
+
+export const narrowTools = (tools: Tool[], allow?: string[]): Tool[] =>
+  sdk.applyEmbeddedAttemptToolsAllow(tools, allow, { toolMeta: sdk.getPluginToolMeta });
 
 /** The tools through which the model reaches the catalog. */
 export function controlNames({ codeModeControlsEnabled, includeToolSearchControls }: Catalog): string[] {
@@ -21,7 +24,7 @@ function withoutCatalog({ config, runtimeToolAllowlist }: Options): Catalog {
   const filterFor = (all: Tool[]) => ({
     apply({ toolsAllow, forceToolNames = [] }: { toolsAllow?: string[]; forceToolNames?: string[] }) {
       const allow = toolsAllow && [...toolsAllow, ...forceToolNames];
-      const tools = applyEmbeddedAttemptToolsAllow(all, allow, { toolMeta: getPluginToolMeta });
+      const tools = narrowTools(all, allow);
       return { tools, callableToolNames: tools.map(({ name }) => name) };
     },
   });

@@ -5,41 +5,23 @@ import { record } from "../common/json.ts";
 import { bestEffort, errorText, log } from "../common/log.ts";
 import { maskContent } from "../common/masking.ts";
 import type { Attempt, AttemptResult, Tool, ToolOptions, ToolResult } from "../common/types.ts";
-import {
-  acknowledgeInternalToolResult,
-  consumePreExecutionBlockedToolCall,
-  consumeTrustedToolNoStartError,
-  createAgentToolResultMiddlewareRunner,
-  extractToolErrorMessage,
-  finalizeToolTerminalPresentation,
-  getPluginToolSideEffectOwnerKey,
-  isToolResultError,
-  jsonResult,
-  runAgentHarnessAfterToolCallHook,
-  sanitizeToolResult,
-  validateToolArguments,
-} from "../sdk/exports.ts";
-import type { CheckParams, ToolCall, ToolOutput } from "../shim/protocol.ts";
+import * as sdk from "../sdk/exports.ts";
+import type { ToolCall, ToolOutput } from "../shim/protocol.ts";
+import type { Shim } from "../shim/shim.ts";
 import { fitResult } from "../shim/sizes.ts";
 import { sendApprovalNotice } from "./approval-notice.ts";
 import { ClientTools } from "./client-tools.ts";
 import { Deliveries } from "./deliveries.ts";
-import { ToolProgress } from "./progress.ts";
+import { ToolProgress, type Call } from "./progress.ts";
 import { Round } from "./round.ts";
 
-interface Invocation {
+interface Invocation extends Call {
   tool: Tool;
-  toolCallId: string;
-  parentToolCallId?: string;
-  args: unknown;
   /** Runs the tool, and calls `started` just before it does. */
   execute(started: () => void, onUpdate: (partial: ToolResult) => void): Promise<ToolResult>;
   /** Changes the result before the model, the transcript or the user gets it. */
   transform?(result: ToolResult): Promise<ToolResult>;
 }
-
-/** Rejects if a policy does not let the call run. */
-type PolicyCheck = (call: CheckParams) => Promise<unknown>;
 
 const failure = (error: unknown): ToolResult => ({
   content: [{ type: "text", text: errorText(error) }],
@@ -48,7 +30,7 @@ const failure = (error: unknown): ToolResult => ({
 
 /** The form in which OpenClaw's own runtime tells a model that a running tool threw. */
 const crash = (tool: string, error: unknown): ToolResult =>
-  jsonResult({ status: "error", tool, error: errorText(error) });
+  sdk.jsonResult({ status: "error", tool, error: errorText(error) });
 
 export class ToolRunner {
   tools: Tool[] = [];
@@ -66,22 +48,23 @@ export class ToolRunner {
   readonly #attempt: Attempt;
   readonly #context: AttemptContext;
   readonly #signal: AbortSignal;
+  /** Rejects if a policy does not let the call run. */
   readonly #check: (callId: string, tool: Tool, args: unknown) => Promise<unknown>;
   readonly #middleware;
   readonly #metas: AttemptResult["toolMetas"] = [];
   #lastToolError: AttemptResult["lastToolError"];
 
-  constructor(attempt: Attempt, context: AttemptContext, signal: AbortSignal, checkPolicies: PolicyCheck) {
+  constructor(attempt: Attempt, context: AttemptContext, signal: AbortSignal, shim: Shim) {
     this.#attempt = attempt;
     this.#context = context;
     this.#signal = signal;
-    this.#check = (callId, { name }, args) => checkPolicies({ runId: attempt.runId, callId, name, args });
+    this.#check = (callId, { name }, args) => shim.checkCall({ runId: attempt.runId, callId, name, args });
     this.clientTools = new ClientTools(attempt, this.round);
     this.deliveries = new Deliveries(attempt);
     // Plugins can register middleware only for OpenClaw's runtime and Codex. These are the former's tools and results.
     const { runId, sessionId, sessionKey } = attempt;
     const run = { agentId: context.agentId, runId, sessionId, sessionKey };
-    this.#middleware = createAgentToolResultMiddlewareRunner({ runtime: "openclaw", ...run });
+    this.#middleware = sdk.createAgentToolResultMiddlewareRunner({ runtime: "openclaw", ...run });
   }
 
   readonly onYield = (message: string, acknowledgment?: string) => {
@@ -101,7 +84,7 @@ export class ToolRunner {
         // OpenClaw detects loops inside the tool, so it misses calls with invalid arguments. The shim counts those.
         invalidArguments = true;
         const prepared = tool.prepareArguments?.(structuredClone(args)) ?? args;
-        const valid = validateToolArguments(tool, { name, arguments: prepared });
+        const valid = sdk.validateToolArguments(tool, { name, arguments: prepared });
         // The shim has checked the model's own arguments, and OpenClaw may since have renamed or converted some.
         if (!this.dispatchers.includes(name) && !isDeepStrictEqual(valid, args)) await this.#check(callId, tool, valid);
         invalidArguments = false;
@@ -115,13 +98,13 @@ export class ToolRunner {
             toolName: name,
             args: args as Record<string, unknown>,
             cwd: this.#context.cwd,
-            isError: isToolResultError(result),
+            isError: sdk.isToolResultError(result),
             result,
           })
           // The middleware may be there to redact, so the model does not get a result that it could not see.
           .catch(failure),
     });
-    acknowledgeInternalToolResult(original);
+    sdk.acknowledgeInternalToolResult(original);
     const content = [...result.content, ...(await this.#sendSpeech(callId))];
     const asksToEnd = (result.terminate ?? original.terminate) === true;
     const endsRound = this.round.finish(callId, asksToEnd);
@@ -195,7 +178,7 @@ export class ToolRunner {
             return tool.execute(toolCallId, args, this.#signal);
           },
         });
-        if (isError) throw new Error(extractToolErrorMessage(result));
+        if (isError) throw new Error(sdk.extractToolErrorMessage(result));
         this.deliveries.countAsAnswer(recording.media);
       } catch (error) {
         log.warn(`speech was not delivered: ${errorText(error)} (runId=${this.#attempt.runId})`);
@@ -223,17 +206,17 @@ export class ToolRunner {
     } catch (error) {
       thrown = error;
       original = executionStarted && !this.#signal.aborted ? crash(toolName, error) : failure(error);
-      if (consumeTrustedToolNoStartError(error)) executionStarted = false;
+      if (sdk.consumeTrustedToolNoStartError(error)) executionStarted = false;
     }
 
     const result = transform ? await transform(original) : original;
-    const sanitized = sanitizeToolResult(result) as ToolResult;
+    const sanitized = sdk.sanitizeToolResult(result) as ToolResult;
     const details = record(sanitized.details);
-    const isError = isToolResultError(original) || isToolResultError(result);
+    const isError = sdk.isToolResultError(original) || sdk.isToolResultError(result);
     // A command that nobody can approve gets a notice of its own, so OpenClaw need not also warn of a failed tool.
     const failed = isError && details.status !== "approval-unavailable";
-    const error = failed ? extractToolErrorMessage(sanitized) : undefined;
-    const ownerKey = getPluginToolSideEffectOwnerKey(tool);
+    const error = failed ? sdk.extractToolErrorMessage(sanitized) : undefined;
+    const ownerKey = sdk.getPluginToolSideEffectOwnerKey(tool);
     const outcome = attempt.observeToolTerminal?.({
       toolCallId,
       toolName,
@@ -245,8 +228,8 @@ export class ToolRunner {
       failure: failed ? describeFailure(error, details) : undefined,
       ownerMutation: ownerKey ? { ownerKey } : undefined,
     });
-    consumePreExecutionBlockedToolCall(toolCallId, runId);
-    finalizeToolTerminalPresentation({ toolCallId, runId, toolName, result, isError });
+    sdk.consumePreExecutionBlockedToolCall(toolCallId, runId);
+    sdk.finalizeToolTerminalPresentation({ toolCallId, runId, toolName, result, isError });
     const sideEffects = outcome?.sideEffectEvidence ?? executionStarted;
     const executedArgs = outcome?.executedArguments ?? (args as Record<string, unknown>);
     const asyncStarted = record(original.details).async === true;
@@ -262,7 +245,7 @@ export class ToolRunner {
       codeModeSuspended,
       replaySafe: !sideEffects,
     });
-    this.deliveries.record(toolName, executedArgs, original, isToolResultError(original));
+    this.deliveries.record(toolName, executedArgs, original, sdk.isToolResultError(original));
     if (!isError) this.deliveries.recordMedia(tool, result);
 
     const status = !failed ? "completed" : (outcome?.executionStarted ?? executionStarted) ? "failed" : "blocked";
@@ -271,7 +254,7 @@ export class ToolRunner {
     this.deliveries.report.didSendDeterministicApprovalPrompt ||= asked;
     await bestEffort("onToolStreamBoundary", () => attempt.onToolStreamBoundary?.());
     void bestEffort("onAgentToolResult", () => attempt.onAgentToolResult?.({ toolName, result: sanitized, isError }));
-    void runAgentHarnessAfterToolCallHook({
+    void sdk.runAgentHarnessAfterToolCallHook({
       toolName,
       toolCallId,
       runId,

@@ -1,16 +1,16 @@
 // Decides what the model reads of a chat's earlier messages, and who shortens them when the window is full.
-import { isRawRun, type AttemptContext } from "../common/attempt.ts";
+import { isRawRun } from "../common/attempt.ts";
 import { pluginConfigOf } from "../common/plugin-config.ts";
 import type { Attempt, AttemptResult, BaseAttempt } from "../common/types.ts";
-import { estimateRenderedLlmBoundaryTokenPressure } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import type { SessionEntry } from "../sdk/runtime.ts";
 import { currentConfig } from "../sdk/successors.ts";
 import type { CompactResult, InfiniteSessions, Projection, Route, RunParams } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
 import { notesOn } from "./chat-notes.ts";
-import { ContextEngineRun, type Assembly } from "./context-engine.ts";
+import { ContextEngineRun, type Assembly, type ContextDeps } from "./context-engine.ts";
 import type { Prompts } from "./hooks.ts";
-import { MemoryFlush, type FlushHost } from "./memory-flush.ts";
+import { MemoryFlush } from "./memory-flush.ts";
 import type { Transcript } from "./transcript.ts";
 import { compactAfterHost, compactsAt, engineBudget, type Window } from "./window.ts";
 import { keyOf } from "./withdraw.ts";
@@ -61,21 +61,17 @@ export class ModelContext {
   #assembly?: Assembly;
   #systemPrompt = "";
 
-  constructor(
-    deps: { attempt: Attempt; context: AttemptContext; transcript: Transcript; route: Route; window: Window },
-    host: FlushHost,
-    signal: AbortSignal,
-  ) {
+  constructor(deps: ContextDeps, window: Window, signal: AbortSignal) {
     const { attempt, context, transcript } = deps;
     const { sessionTarget, sessionKey } = attempt;
     this.#attempt = attempt;
-    this.#window = deps.window;
+    this.#window = window;
     this.#transcript = transcript;
     if (sessionKey && !transcript.storageParams.ephemeral && !isRawRun(attempt)) {
       const target = { ...sessionTarget, agentId: context.agentId, sessionKey };
-      this.#flush = new MemoryFlush(host, { ...attempt, target, sandbox: context.sandbox }, signal);
+      this.#flush = new MemoryFlush({ ...attempt, target, sandbox: context.sandbox }, signal);
     }
-    this.#engine = ContextEngineRun.of({ ...deps, agentDir: deps.route.agentDir });
+    this.#engine = ContextEngineRun.of(deps);
     this.#retryShares = transcript.storageParams.ephemeral ? [...RETRY_SHARES] : [];
   }
 
@@ -114,13 +110,13 @@ export class ModelContext {
   #roomAfter(prompt: string, entry: NonNullable<SessionEntry>): number {
     if (!entry.totalTokens || entry.totalTokensFresh === false) return Infinity;
     const reported = (entry.contextTokensSource === "runtime" && entry.contextTokens) || Infinity;
-    const size = entry.totalTokens + estimateRenderedLlmBoundaryTokenPressure({ prompt });
+    const size = entry.totalTokens + sdk.estimateRenderedLlmBoundaryTokenPressure({ prompt });
     return compactsAt(Math.min(reported, this.#window.limit), this.params.infiniteSessionConfig ?? undefined) - size;
   }
 
   async #runEngine(engine: ContextEngineRun, prompts: Prompts, tools: object[], toolNames: string[]) {
     const tokenBudget = engineBudget(this.#window, {
-      prompts: estimateRenderedLlmBoundaryTokenPressure(prompts),
+      prompts: sdk.estimateRenderedLlmBoundaryTokenPressure(prompts),
       tools: JSON.stringify(tools).length / BYTES_PER_SCHEMA_TOKEN,
     });
     this.#assemble = () => engine.assemble(tokenBudget, toolNames);

@@ -1,7 +1,7 @@
 // The model calls that OpenClaw makes between turns. None of them has tools.
 import { randomUUID } from "node:crypto";
 import os from "node:os";
-import { resolveAgentId, resolveAttemptContext } from "../common/attempt.ts";
+import { resolveAttemptContext } from "../common/attempt.ts";
 import { bestEffort } from "../common/log.ts";
 import { enforcesPolicies } from "../common/plugin-config.ts";
 import type { AssistantMessage, ParamsOf } from "../common/types.ts";
@@ -10,7 +10,7 @@ import { prepareSystemPrompt } from "../prompt/system-prompt.ts";
 import { prepareMessage } from "../reply/message.ts";
 import { resolveCall } from "../routes/call-settings.ts";
 import { thinkParams } from "../routes/catalog.ts";
-import { resolveSandboxContext, resolveUserPath } from "../sdk/exports.ts";
+import * as sdk from "../sdk/exports.ts";
 import { currentConfig } from "../sdk/successors.ts";
 import type { Handlers, Route, RunParams } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
@@ -18,7 +18,7 @@ import { notesOn } from "./chat-notes.ts";
 import { historyLimitOf } from "./history-limit.ts";
 import { reportCompaction } from "./hooks.ts";
 import { keepAlive } from "./keep-alive.ts";
-import { MemoryFlush, type FlushHost } from "./memory-flush.ts";
+import { MemoryFlush } from "./memory-flush.ts";
 import { windowOf, windowParams } from "./model-context.ts";
 import { toAssistant, toHostError, toHostUsage, type TurnResult } from "./outcome.ts";
 import { policyFacts } from "./policy-facts.ts";
@@ -44,11 +44,11 @@ async function runOnce(shim: Shim, route: Route, { thinkLevel, ...call }: OneOff
   return requireSuccess(await shim.run("attempt/run", request, {}, signal));
 }
 
-export async function compact(params: ParamsOf<"compact">, shim: Shim, host: FlushHost) {
+export async function compact(params: ParamsOf<"compact">, shim: Shim) {
   const { config, sessionId, sessionKey, provider, model: modelId, thinkLevel } = params;
   if (!provider || !modelId) return { ok: false, compacted: false, reason: "the chat has no model to compact with" };
-  const agentId = resolveAgentId(params);
-  const workspaceDir = resolveUserPath(params.workspaceDir);
+  const agentId = sdk.resolveAgentId({ config, sessionKey, agentId: params.agentId });
+  const workspaceDir = sdk.resolveUserPath(params.workspaceDir);
   const target = { ...params.sessionTarget, agentId, sessionId, sessionKey: sessionKey ?? sessionId };
   const limit = historyLimitOf(params);
   const start = limit ? (await readWindow(target, limit)).start : undefined;
@@ -58,8 +58,8 @@ export async function compact(params: ParamsOf<"compact">, shim: Shim, host: Flu
   if (params.trigger === "manual") {
     await bestEffort("the memory flush", async () => {
       const sandboxed = { config, agentId, workspaceDir, sessionKey: params.sandboxSessionKey ?? sessionKey };
-      const sandbox = (await resolveSandboxContext(sandboxed)) ?? undefined;
-      const flush = new MemoryFlush(host, { ...params, provider, modelId, target, sandbox }, params.abortSignal);
+      const sandbox = (await sdk.resolveSandboxContext(sandboxed)) ?? undefined;
+      const flush = new MemoryFlush({ ...params, provider, modelId, target, sandbox }, params.abortSignal);
       await flush.now({});
       // The compaction may come to nothing, and a later one must then not count on this flush.
       await flush.reset();
@@ -108,7 +108,7 @@ export async function completeInIsolation(params: ParamsOf<"runIsolatedCompletio
 /** Answers `/btw`. Left to OpenClaw, the transcript would go to the provider on OpenClaw's account, past every policy. */
 export async function answerSideQuestion(params: ParamsOf<"runSideQuestion">, shim: Shim) {
   const { cfg: config, sessionId, sessionKey, storePath, agentDir, provider, resolvedThinkLevel: thinkLevel } = params;
-  const agentId = resolveAgentId({ ...params, config });
+  const agentId = sdk.resolveAgentId({ config, sessionKey, agentId: params.agentId });
   const { plan, authProfileStore, resolvedApiKey } = params.preparedRuntimeAuth;
   const model = { provider, modelId: params.model, model: params.runtimeModel };
   const auth = { authProfileId: plan.forwardedAuthProfileId, authProfileStore, resolvedApiKey };
