@@ -99,10 +99,10 @@ export class Chat {
     // A process that was killed may have sent its request and not yet its notice.
     // So may a turn that was aborted as its window filled. Either way the next turn must show the message or say so.
     const cutShort = ["shim-killed", "RUNTIME_EXITED", this.window.contextWindow && "aborted"];
-    const wasCutShort = cutShort.includes(see.outcomeOf(result));
+    const outcome = see.outcomeOf(result);
     for (const tag of missing) {
       if (turns.has(turnOf(tag))) this.#excused.add(tag);
-      else this.#check(wasCutShort, `${id} hid ${tag} from the model, with the notices [${kinds}]`);
+      else this.#check(cutShort.includes(outcome), `${id} hid ${tag} from the model, and ended ${outcome} with the notices [${kinds}]`);
     }
   }
 

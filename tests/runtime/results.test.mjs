@@ -7,6 +7,7 @@ import * as see from "../support/inspect.mjs";
 import { assertIncludes, failed, isCompaction, noticeKinds, succeeded } from "../support/inspect.mjs";
 import { catalogEntry } from "../support/model.mjs";
 import { startWorld, textResult, tool, worldFor } from "../support/shim.mjs";
+import { recordingRuntime, worldWith } from "../support/stand-ins.mjs";
 
 const world = await startWorld();
 after(world.close);
@@ -145,18 +146,30 @@ test("a chat without tool calls is summarized each time that it fills the window
   assert.equal(world.model.calls().filter(({ body }) => isCompaction(body)).length, 3);
 });
 
+/** A chat whose window has no room left for the runtime's request for a summary. */
+async function fullChat(world) {
+  const model = world.byokModel({ contextWindow: 6000 });
+  const chat = new Chat(world, { model, infiniteSessionConfig: { enabled: false } });
+  for (let n = 0; n < 5; n++) succeeded(await chat.say("go on", [{ deltas: 1, perDelta: 1000 }]));
+  return chat;
+}
+
 test("the turn after a requested compaction says once that its summary had no room for everything", async (t) => {
   const world = await worldFor(t);
-  const chat = new Chat(world, {
-    model: world.byokModel({ contextWindow: 6000 }),
-    infiniteSessionConfig: { enabled: false },
-  });
-  for (let n = 0; n < 5; n++) succeeded(await chat.say("go on", [{ deltas: 1, perDelta: 1000 }]));
+  const chat = await fullChat(world);
   await world.restart();
   assert.equal((await chat.compact()).compacted, true);
   assert.equal(see.occurrences(chat.seen, "tok "), 4000, "one of the five replies is left out");
   assert.deepEqual(noticeKinds(await chat.say("next")), ["history-truncated"]);
   assert.deepEqual(noticeKinds(await chat.say("and next")), []);
+});
+
+test("it says so too if the compaction broke off once the runtime had stored that summary", async (t) => {
+  const world = await worldWith(t, (home) => recordingRuntime(home, { crashAfter: "sessions.save" }));
+  const chat = await fullChat(world);
+  assert.equal((await chat.compact()).error.code, "RUNTIME_EXITED");
+  const told = noticeKinds(succeeded(await chat.say("next")));
+  assert.deepEqual([see.occurrences(chat.seen, "tok "), told], [0, ["history-truncated"]]);
 });
 
 test("with compaction off no summary is bought, and the user is told when early turns fall out", async () => {

@@ -3,9 +3,9 @@ import { spawn } from "node:child_process";
 import fs from "node:fs";
 import { frame, onFrames } from "./framing.mjs";
 
-const { real, log, crashOn, refuseWhile, repeatEvents, usageFirst } = JSON.parse(process.argv[2]);
+const { real, log, crashOn, crashAfter, refuseWhile, repeatEvents, usageFirst } = JSON.parse(process.argv[2]);
 const child = spawn(real, process.argv.slice(3), {
-  stdio: ["pipe", repeatEvents || usageFirst || refuseWhile ? "pipe" : "inherit", "inherit"],
+  stdio: ["pipe", repeatEvents || usageFirst || refuseWhile || crashAfter ? "pipe" : "inherit", "inherit"],
 });
 child.on("exit", (code) => process.exit(code ?? 1));
 process.stdin.on("end", () => child.stdin.end());
@@ -14,8 +14,18 @@ const isRefused = ({ method }) =>
   refuseWhile && fs.existsSync(refuseWhile) && fs.readFileSync(refuseWhile, "utf8") === method;
 if (refuseWhile) onFrames(child.stdout, (message) => process.stdout.write(frame(message)));
 
+// The runtime carries the call out, and dies before its answer gets through.
+let lastCall;
+if (crashAfter) {
+  onFrames(child.stdout, (message) => {
+    if (lastCall && message.id === lastCall && !message.method) child.kill("SIGKILL");
+    else process.stdout.write(frame(message));
+  });
+}
+
 onFrames(process.stdin, (message) => {
   fs.appendFileSync(log, `${JSON.stringify(message)}\n`);
+  if (crashAfter && message.method === crashAfter) lastCall = message.id;
   if (crashOn && message.method === crashOn) child.kill("SIGKILL");
   else if (isRefused(message))
     process.stdout.write(frame({ id: message.id, error: { code: -32603, message: "later" } }));

@@ -119,11 +119,15 @@ async fn summarize(thread: &Thread<'_>, binding: &mut Binding) -> Result<Ending,
         },
     };
 
-    thread.shim.ask(Query::SaveThread).await.inspect_err(|_| thread.set_state(ThreadState::Dirty))?;
     let Compacted { tokens_removed, messages_removed, summary_content: text, context_window, .. } = compacted;
     if let Some(Window { current_tokens, token_limit: Some(limit) }) = context_window {
         binding.partial_summary |= summary_is_partial(current_tokens.saturating_add_signed(tokens_removed), limit);
     }
+    if binding.partial_summary {
+        // The thread may get its summary even if the attempt ends before it hears so.
+        thread.shim.act(Action::Save(binding.to_json()));
+    }
+    thread.shim.ask(Query::SaveThread).await.inspect_err(|_| thread.set_state(ThreadState::Dirty))?;
     binding.tokens = context_window.map(|window| window.current_tokens);
     Ok(Ending::Summarized(Summary { text, tokens_removed, messages_removed, tokens_after: binding.tokens }))
 }

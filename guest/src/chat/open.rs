@@ -16,6 +16,8 @@ const MAX_FAILED_RESUMES: u32 = 3;
 
 /// What a turn starts from, once the runtime has accepted its prompt.
 pub struct Opened {
+    /// The prompt's content.
+    pub content: Value,
     /// The binding of the turn's thread, without the turn.
     pub before: Binding,
     /// The thread's position with the prompt.
@@ -208,6 +210,7 @@ impl Opener<'_, '_> {
             sent_bytes,
             has_recap,
             settings_changed: *settings_changed,
+            content: self.content.take(),
         })
     }
 

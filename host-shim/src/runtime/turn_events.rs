@@ -24,6 +24,9 @@ const IDLE_TIMEOUT: Duration = Duration::from_millis(750);
 const ACK_GRACE: Duration = Duration::from_secs(2);
 /// The events that come after all of a model call's output, and after its usage.
 const CALL_ENDS: [&str; 3] = ["model.call_finished", "model.call_failure", "assistant.message"];
+/// The other events that the shim follows whether or not the guest wants them.
+const TRACKED: [&str; 5] =
+    ["assistant.message_delta", "assistant.reasoning_delta", "user.message", "assistant.idle", "session.usage_info"];
 /// The events at which a policy's refusal ends a turn, so the guest gets them even unasked.
 pub const STOPPING_POINTS: [&str; 5] =
     ["assistant.message", "model.call_start", "external_tool.requested", "session.error", "session.idle"];
@@ -241,10 +244,7 @@ impl TurnEvents {
         let kind = event.kind.as_str();
         kind.clone_into(&mut self.last_event_type);
         let progress = spending::progress(kind, &event.data);
-        let is_tracked = matches!(kind, "user.message" | "assistant.idle" | "session.usage_info")
-            || kind.ends_with("_delta") && kind != "assistant.streaming_delta"
-            || CALL_ENDS.contains(&kind);
-        if progress.is_none() && !is_tracked && !self.is_wanted(kind) {
+        if progress.is_none() && !TRACKED.contains(&kind) && !CALL_ENDS.contains(&kind) && !self.is_wanted(kind) {
             return;
         }
         let fields: Fields = serde_json::from_str(&event.data).unwrap_or_default();

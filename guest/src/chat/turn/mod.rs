@@ -31,8 +31,8 @@ use super::shim::ask;
 use super::thread::Thread;
 use super::thread::refusals::{self, EndedTurn};
 use crate::bindings::wit::chat::{Ending, Outcome, Prompt, Query, ThreadState};
+use crate::log;
 use crate::types::ErrorCode;
-use crate::{content, log};
 
 pub async fn run(thread: &Thread<'_>, prompt: &Prompt, opened: Opened, retries: Retries<'_>) -> Outcome {
     let mut events = EventReader::new(&thread.setup.admitted.account.label);
@@ -48,7 +48,7 @@ pub async fn run(thread: &Thread<'_>, prompt: &Prompt, opened: Opened, retries: 
     let is_one_exchange = !opened.has_recap && tail.user_messages.len() == 1 && !calls.scheduler.has_started();
     let ended = EndedTurn {
         failure,
-        prompt: &content::parse(&prompt.content),
+        prompt: &opened.content,
         replied: has_effects && tail.replies > 0,
         unanswered: &transcript.unanswered,
         earlier_reply: opened.before.memory.position.reply_key.clone(),
@@ -63,6 +63,9 @@ pub async fn run(thread: &Thread<'_>, prompt: &Prompt, opened: Opened, retries: 
             refusals: refusals::after_turn(thread.refusals.clone(), &ended),
         };
         checkpoints.save_end(&transcript, end);
+    }
+    if later.has_compacted {
+        save_compaction(thread).await;
     }
     Outcome {
         ending,
@@ -119,13 +122,15 @@ async fn stop(thread: &Thread<'_>, events: &mut EventReader<'_>, tail: &Tail, ov
     if abort_is_unclean || overflowed || later.is_compacting || later.user_messages.len() > tail.user_messages.len() {
         thread.set_state(ThreadState::Dirty);
     }
-    if later.has_compacted {
-        match thread.shim.ask(Query::SaveThread).await {
-            // Until it loads the thread again, the runtime will not compact in the same round of a later turn, so a
-            // chat without tool calls would lose its early messages instead.
-            Ok(_) => thread.set_state(ThreadState::Stale),
-            Err(failure) => log::write(log::Level::Warn, &format!("a compaction was not saved: {}", failure.message)),
-        }
-    }
     later
+}
+
+/// This follows the binding's last save, since that says whether the user has yet to be told of the compaction.
+async fn save_compaction(thread: &Thread<'_>) {
+    match thread.shim.ask(Query::SaveThread).await {
+        // Until it loads the thread again, the runtime will not compact in the same round of a later turn, so a chat
+        // without tool calls would lose its early messages instead.
+        Ok(_) => thread.set_state(ThreadState::Stale),
+        Err(failure) => log::write(log::Level::Warn, &format!("a compaction was not saved: {}", failure.message)),
+    }
 }

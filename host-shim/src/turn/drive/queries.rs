@@ -1,5 +1,6 @@
 //! Answers the guest's queries.
 
+use futures_util::FutureExt;
 use serde_json::json;
 use tokio::task::block_in_place;
 use tokio::time::Instant;
@@ -83,7 +84,8 @@ impl Driver<'_> {
                 return Ok(Answer::Flag(was_busy));
             }
             Query::SaveThread => {
-                let saved = interrupts.run_clean_up(events.receive_during(thread.attachment()?.save())).await;
+                let save = thread.attachment()?.save();
+                let saved = interrupts.run_clean_up(events.receive_during(chat.flush().then(|_| save))).await;
                 let too_late = || ErrorCode::TimedOut.because("the attempt ended before its thread was saved");
                 saved.ok_or_else(too_late)?.map(|()| Answer::Done)
             }
