@@ -30,17 +30,24 @@ test_workflows() {
   actionlint
 }
 
+# The release profile shares the compiled dependencies. Optimising the crate itself would take longer than its tests.
+cargo_test() {
+  local crate=$1
+  shift
+  cargo test --release --locked -p "$crate" --config "profile.release.package.$crate.opt-level=0" "$@"
+}
+
 compile_rust_tests() {
   step "Compiling the Rust tests"
-  cargo test --release --locked -p copilot-guest --no-run
-  cargo test --release --locked -p copilot-harness --no-run
+  cargo_test copilot-guest --no-run
+  cargo_test copilot-harness --no-run
 }
 
 test_rust() {
   step "Testing the guest"
-  cargo test --release --locked -p copilot-guest
+  cargo_test copilot-guest
   step "Testing the shim"
-  cargo test --release --locked -p copilot-harness
+  cargo_test copilot-harness
 }
 
 test_component() {

@@ -102,7 +102,11 @@ export class Chat {
     const outcome = see.outcomeOf(result);
     for (const tag of missing) {
       if (turns.has(turnOf(tag))) this.#excused.add(tag);
-      else this.#check(cutShort.includes(outcome), `${id} hid ${tag} from the model, and ended ${outcome} with the notices [${kinds}]`);
+      else
+        this.#check(
+          cutShort.includes(outcome),
+          `${id} hid ${tag} from the model, and ended ${outcome} with the notices [${kinds}]`,
+        );
     }
   }
 

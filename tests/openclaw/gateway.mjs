@@ -202,8 +202,10 @@ class OpenClaw {
     return { code, ...output };
   }
 
-  async startGateway({ env } = {}) {
-    this.gateway = new Gateway(this);
+  /** A `busy` gateway serves many tests, and is spared some of OpenClaw's waits. */
+  async startGateway({ env, busy } = {}) {
+    const preload = `--import=${import.meta.resolve("./fewer-waits.mjs")}`;
+    this.gateway = new Gateway(this, busy && { NODE_OPTIONS: `${this.env.NODE_OPTIONS} ${preload}` });
     await this.gateway.start({ env });
     return this.gateway;
   }
@@ -219,18 +221,21 @@ class Gateway {
   /** Every event that the client has received, as `{event, payload, at}`. Callers may empty it. */
   events = [];
   #claw;
+  #env;
   #process;
   #client;
   #turns = new Map();
   #kill = () => this.#process?.child.kill("SIGKILL");
 
-  constructor(claw) {
+  /** `env` holds for every start. */
+  constructor(claw, env) {
     this.#claw = claw;
+    this.#env = env;
   }
 
   async start({ env } = {}) {
     process.on("exit", this.#kill);
-    await retryOnLateLease(() => this.#launch(env));
+    await retryOnLateLease(() => this.#launch({ ...this.#env, ...env }));
     this.#client = await this.connect(["operator.admin", "operator.approvals", "operator.questions"], (frame) => {
       this.events.push({ event: frame.event, payload: frame.payload, at: performance.now() });
       if (frame.event === "chat" && ["final", "error", "aborted"].includes(frame.payload.state)) {

@@ -71,7 +71,7 @@ describe("on the stand-in for the next OpenClaw", () => {
     config.tts = { auto: "tagged" };
     config.plugins.entries.copilot.config.pool = { prewarm: false };
     claw.writeConfig(config);
-    gateway = await claw.startGateway();
+    gateway = await claw.startGateway({ busy: true });
   });
 
   afterEach(() => {

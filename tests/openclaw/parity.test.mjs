@@ -55,7 +55,7 @@ describe("the same config on OpenClaw's own runtime and on this one", () => {
     claw = await installOpenClaw();
     writeFile(path.join(claw.workspace, "note.txt"), "the tide turns at six\n");
     claw.writeConfig(configure());
-    gateway = await claw.startGateway();
+    gateway = await claw.startGateway({ busy: true });
     for (const row of rows) {
       for (const runtime of RUNTIMES) {
         const chosen = `${providerOf(row, runtime)}/${row.model.id}`;

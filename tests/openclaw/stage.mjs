@@ -94,7 +94,7 @@ export async function setUp() {
   const gh = writeProgram(path.join(claw.root, "bin/gh"), `echo ${LOGIN_TOKEN}`);
   claw.env.PATH = `${path.dirname(gh)}:${claw.env.PATH}`;
   claw.writeConfig(configure());
-  gateway = await claw.startGateway({ env: TOKENS });
+  gateway = await claw.startGateway({ env: TOKENS, busy: true });
 }
 
 export async function tearDown() {

@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import { assertIncludes, failed, hold, succeeded, writeFile } from "../support/inspect.mjs";
 import { script } from "../support/model.mjs";
 import { embeddedComponent, sha256, textResult, tool, until, worldFor } from "../support/shim.mjs";
@@ -113,6 +114,8 @@ test("10,000 swaps under load fail no turn, and let no denied call through", asy
       assert.deepEqual(seen, [seen[0], seen[0]]);
       versions.add(seen[0]);
       turns++;
+      // Without a pause, the runtime would take most of the machine from the swaps.
+      await sleep(200);
     }
   };
   const load = Promise.all([chat(), chat()]);

@@ -54,20 +54,14 @@ class Stage {
     config.commands = { ownerAllowFrom: [...owners].map((id) => `telegram:${id}`) };
     for (const topic of topics) await topic.configure?.(config, this);
     this.claw.writeConfig(pareDown(config, "telegram", "memory-core", "github-copilot"));
-    await this.#startGateway();
+    this.gateway = await this.claw.startGateway({ busy: true });
     await until(() => this.telegram.listeners() === Object.keys(config.channels.telegram.accounts).length, 180_000);
   }
 
   /** Telegram keeps what is sent meanwhile, until the bots poll again. */
   async restart() {
     await this.gateway.stop();
-    await this.#startGateway();
-  }
-
-  async #startGateway() {
-    const preload = import.meta.resolve("./preload.mjs");
-    const NODE_OPTIONS = `${this.claw.env.NODE_OPTIONS} --import=${preload} --max-semi-space-size=128`;
-    this.gateway = await this.claw.startGateway({ env: { NODE_OPTIONS } });
+    this.gateway = await this.claw.startGateway({ busy: true });
   }
 
   async close() {

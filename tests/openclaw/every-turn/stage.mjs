@@ -98,7 +98,7 @@ export async function setUp() {
   Object.assign(claw.env, { HTTPS_PROXY: proxy.url, NO_PROXY: "127.0.0.1", NODE_EXTRA_CA_CERTS: ca.caFile });
   claw.env.OPENCLAW_BUNDLED_SKILLS_DIR = claw.workspace;
   claw.writeConfig(configure());
-  gateway = await claw.startGateway();
+  gateway = await claw.startGateway({ busy: true });
   await until(() => telegram.listeners() === 1);
 }
 

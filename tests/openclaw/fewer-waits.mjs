@@ -1,4 +1,4 @@
-// Preloaded into the gateway, to remove two of OpenClaw's waits that have no bearing on what either runtime does.
+// Preloaded into a busy gateway, to remove two of OpenClaw's waits that have no bearing on what either runtime does.
 
 // OpenClaw keeps only one agent's database worker while it is idle, and checks a database in a new process each time it
 // reopens it. With dozens of agents at work that takes most of the run, so here no worker counts as the idle one.
