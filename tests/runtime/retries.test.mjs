@@ -8,6 +8,7 @@ import * as see from "../support/inspect.mjs";
 import { failed, lastConversation, succeeded } from "../support/inspect.mjs";
 import { script } from "../support/model.mjs";
 import { GITHUB_TOKEN, tool, until, worldFor } from "../support/shim.mjs";
+import { recordingRuntime, worldWith } from "../support/stand-ins.mjs";
 
 const SUBSCRIPTION = { model: "github-copilot/auto", resolvedApiKey: GITHUB_TOKEN };
 const ROUTES = { byok: {}, subscription: SUBSCRIPTION };
@@ -16,6 +17,12 @@ const limited = (seconds, rest) => ({ status: 429, headers: { "retry-after": Str
 const OUTAGE = { status: 503, headers: { "x-should-retry": "false" } };
 const gapsOf = ({ model }) => model.calls().flatMap(({ at }, n, calls) => (n > 0 ? at - calls[n - 1].at : []));
 const retrying = ({ shim }, runId) => until(() => shim.eventsOf(runId, "retrying").length > 0);
+
+test("a weekly limit says when it resets even if the runtime is slow to tell", async (t) => {
+  const world = await worldWith(t, (home) => recordingRuntime(home, { lateEvent: "session.error" }));
+  const result = await new Chat(world, SUBSCRIPTION).say("hi", [WEEKLY_LIMIT]);
+  assert.match(failed(result, "RATE_LIMITED").message, /weekly rate limit.* in 2 ?h/);
+});
 
 // These mostly wait, so they run side by side.
 describe("passing faults", { concurrency: 6 }, () => {

@@ -1,12 +1,14 @@
 // Runs the real runtime and logs what the shim sends to it. Started by `recordingRuntime` in stand-ins.mjs.
 import { spawn } from "node:child_process";
 import fs from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 import { frame, onFrames } from "./framing.mjs";
 
-const { real, log, crashOn, crashAfter, refuseWhile, repeatEvents, usageFirst } = JSON.parse(process.argv[2]);
-const child = spawn(real, process.argv.slice(3), {
-  stdio: ["pipe", repeatEvents || usageFirst || refuseWhile || crashAfter ? "pipe" : "inherit", "inherit"],
-});
+const { real, log, crashOn, crashAfter, refuseWhile, repeatEvents, usageFirst, lateEvent } = JSON.parse(
+  process.argv[2],
+);
+const readsOutput = repeatEvents || usageFirst || refuseWhile || crashAfter || lateEvent;
+const child = spawn(real, process.argv.slice(3), { stdio: ["pipe", readsOutput ? "pipe" : "inherit", "inherit"] });
 child.on("exit", (code) => process.exit(code ?? 1));
 process.stdin.on("end", () => child.stdin.end());
 
@@ -52,5 +54,13 @@ if (usageFirst) {
     if (type !== "model.call_finished") return;
     for (const event of held) process.stdout.write(frame(event));
     held = undefined;
+  });
+}
+
+if (lateEvent) {
+  let sent = Promise.resolve();
+  onFrames(child.stdout, (message) => {
+    if (message.params?.event?.type === lateEvent) sent = sent.then(() => sleep(400));
+    sent = sent.then(() => process.stdout.write(frame(message)));
   });
 }

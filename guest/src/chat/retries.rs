@@ -146,7 +146,8 @@ impl<'a> Retries<'a> {
     }
 }
 
-fn is_used_up(failure: &Failure) -> bool {
+/// Whether a rate limit holds for the day or longer.
+pub fn is_used_up(failure: &Failure) -> bool {
     let text = ErrorText::new(&failure.message);
     failure.status == Some(402) || text.contains_any(USAGE_WINDOW) && !text.contains_any(SHORT_WINDOW)
 }

@@ -5,7 +5,7 @@
 
 use crate::bindings::wit::chat::{Action, Interruption, Pace, Query};
 use crate::chat::events::Event;
-use crate::chat::retries::{MAX_WAIT_BEFORE_FALLBACK_MS, Retries, is_transient};
+use crate::chat::retries::{MAX_WAIT_BEFORE_FALLBACK_MS, Retries, is_transient, is_used_up};
 use crate::chat::shim::Shim;
 use crate::types::{ErrorCode, Failure};
 
@@ -13,6 +13,8 @@ use crate::types::{ErrorCode, Failure};
 const MAX_RUNTIME_WAIT_MS: u64 = 180_000;
 /// Only the runtime's own error, which follows that of the call, says when a subscription's limit resets.
 const ERROR_GRACE_MS: u64 = 250;
+/// The grace is short lest the runtime try again. With a limit that is used up, a try costs nothing, and the time matters.
+const USED_UP_GRACE_MS: u64 = 1_500;
 
 pub struct Outage<'a> {
     shim: &'a Shim,
@@ -105,7 +107,9 @@ impl<'a> Outage<'a> {
         let give_up_at = may_fall_back.then_some(now + MAX_WAIT_BEFORE_FALLBACK_MS);
         let stage = due_at.map_or(Stage::GivingUp, |_| Stage::Failed { counts: may_cost || self.is_byok, give_up_at });
         self.held_until = due_at.unwrap_or(now + MAX_RUNTIME_WAIT_MS);
-        self.set(Some(Fault { failure, stage, due_at: due_at.unwrap_or(now + ERROR_GRACE_MS) }));
+        let awaits_reset = !self.is_byok && failure.code == ErrorCode::RateLimited && is_used_up(&failure);
+        let grace = if awaits_reset { USED_UP_GRACE_MS } else { ERROR_GRACE_MS };
+        self.set(Some(Fault { failure, stage, due_at: due_at.unwrap_or(now + grace) }));
     }
 
     /// Gives false if the error is not transient.
