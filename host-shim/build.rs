@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use wit_component::ComponentEncoder;
 
 const TARGET: &str = "wasm32-unknown-unknown";
-const PACKAGES: [&str; 4] = ["copilot-guest", "policy-budget", "policy-redact", "policy-tools"];
+const PACKAGES: [&str; 5] = ["copilot-guest", "policy-budget", "policy-redact", "policy-rules", "policy-tools"];
 
 fn main() -> Result<()> {
     for input in ["../guest/src", "../guest/Cargo.toml", "../policies", "../wit", "../Cargo.lock"] {

@@ -22,6 +22,9 @@ pub struct Config {
     /// Your own rules for turns, tool calls, text and spending, applied in this order.
     #[serde(default)]
     pub policies: Vec<PolicyEntry>,
+    /// Which tools' results count as outside text, beside OpenClaw's own marking.
+    // Only the adapter knows the tools, so it alone reads this.
+    pub taint: Option<TaintConfig>,
     /// The Copilot runtime.
     #[serde(default)]
     pub runtime: RuntimeConfig,
@@ -130,7 +133,7 @@ pub(crate) fn remove_null(schema: &mut schemars::Schema) {
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct PolicyEntry {
-    /// A policy that ships with the plugin: budget, redact or tools.
+    /// A policy that ships with the plugin: budget, redact, rules or tools.
     #[serde(rename = "use")]
     pub stock: Option<String>,
     /// A policy's file. Replacing the file swaps it in.
@@ -153,6 +156,15 @@ pub struct PolicyEntry {
     /// The models that it does not cover, as provider/id. A * stands for any text.
     #[serde(default)]
     pub except_models: Vec<String>,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TaintConfig {
+    /// Further tools whose results taint a chat, such as a plugin's mail reader. A * stands for any text.
+    pub outside: Option<Vec<String>>,
+    /// Tools whose results never taint a chat, such as those of an MCP server for your lights.
+    pub trusted: Option<Vec<String>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]

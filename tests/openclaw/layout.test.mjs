@@ -14,6 +14,7 @@ const ORDER = [
   "platform.ts",
   "shim",
   "routes",
+  "policy",
   "mcp",
   "reply",
   "tools",

@@ -74,7 +74,7 @@ test("a steering message is not sent unless its preparation succeeds, and questi
   host.set({});
   await injection.queueMessage("right", options, ...authority);
   assert.deepEqual(
-    steer.mock.calls.map((call) => call.arguments[1]),
+    steer.mock.calls.map((call) => call.arguments[1].text),
     ["right"],
   );
   assert.equal(await injection.claimPendingUserInputAnswer("2", options, ...authority), false);

@@ -73,3 +73,10 @@ export function buildNewPolicy(folder, name, lang, edits = {}) {
   execFileSync("sh", ["-ec", build], { cwd: project, env, stdio: "pipe" });
   return path.join(project, `${name}.wasm`);
 }
+
+const PLACEHOLDER = /\[redacted ([a-z]+)-[a-z]{8}\]/g;
+
+export const placeholdersIn = (text) => text.match(PLACEHOLDER) ?? [];
+
+/** The text with each placeholder cut down to its kind's label. */
+export const labelled = (text) => text.replace(PLACEHOLDER, "[redacted $1]");

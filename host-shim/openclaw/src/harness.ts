@@ -5,6 +5,7 @@ import { bestEffort } from "./common/log.ts";
 import type { ParamsOf } from "./common/types.ts";
 import { loadMcpToolCatalog } from "./mcp/catalog.ts";
 import { mcpPool } from "./mcp/shared-pool.ts";
+import { nameOfChat } from "./policy/taint.ts";
 import { loadModelCatalog } from "./routes/catalog.ts";
 import { supports } from "./routes/claims.ts";
 import * as sdk from "./sdk/exports.ts";
@@ -24,7 +25,8 @@ export async function eraseChat(
   const config = await loadConfig();
   const agentId = sdk.resolveAgentId({ config, sessionKey, agentId: requested });
   clearRecentCache(sessionId);
-  await shim.call("session/reset", { sessionId, agentId, agentDir: sdk.resolveAgentDir(config, agentId) });
+  const chat = nameOfChat(sessionKey ?? sessionId);
+  await shim.call("session/reset", { sessionId, chat, agentId, agentDir: sdk.resolveAgentDir(config, agentId) });
 }
 
 export function createHarness(plugin: Plugin): AgentHarnessV2 {

@@ -29,6 +29,7 @@ interface Session {
 
 declare module "./sdk/exports.ts" {
   interface Subpaths {
+    "system-event-runtime": { peekSystemEventEntries(sessionKey: string): { contextKey?: string | null }[] };
     "session-transcript-runtime": {
       appendSessionTranscriptMessagesByIdentity(
         params: Target & {

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use parking_lot::Mutex;
 
 use super::ChatId;
+use crate::policy::VaultContents;
 use crate::wit::chat::Message;
 
 const MAX_CHATS: usize = 64;
@@ -17,6 +18,7 @@ pub struct Remembered {
     pub messages: Option<Vec<Message>>,
     /// What the guest saved.
     pub state: Option<String>,
+    pub vault: VaultContents,
 }
 
 /// The least recently used chat comes first.

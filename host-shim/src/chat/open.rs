@@ -13,6 +13,7 @@ use super::{ChatId, Chats};
 use crate::failure::{ErrorCode, Failure, Result};
 use crate::host::Host;
 use crate::interrupt::Interrupts;
+use crate::policy::Chain;
 use crate::protocol::{self, TurnInput};
 use crate::store::{ChatDir, ChatLock, Contents, Home, ScratchThread};
 use crate::wit::chat::{Message, Notice, Stored};
@@ -91,12 +92,13 @@ impl Chats {
     }
 
     fn recall(&self, id: &ChatId, turn: &TurnInput) -> Remembered {
-        let Remembered { messages, state } = self.incognito.take(id);
+        let Remembered { messages, state, vault } = self.incognito.take(id);
         let host_keeps_history = turn.history.is_some() || turn.history_cursor.is_some();
         let sees_every_message = turn.mirror() == protocol::Mirror::All;
         Remembered {
             messages: (sees_every_message && !host_keeps_history).then(|| messages.unwrap_or_default()),
             state,
+            vault,
         }
     }
 
@@ -122,6 +124,29 @@ impl Chat {
     /// None for an ephemeral chat.
     pub fn lock(&self) -> Option<&ChatLock> {
         self.storage.lock()
+    }
+
+    pub fn open_vault(&self, policies: &Chain) -> Result<()> {
+        match &self.storage {
+            _ if !policies.needs_vault() => {}
+            Storage::Disk(writer) => policies.open_vault(writer.lock.vault()?),
+            Storage::Incognito(remembered) => policies.open_vault(remembered.vault.clone()),
+            Storage::OneOff => {}
+        }
+        Ok(())
+    }
+
+    /// Call this before a text with new placeholders leaves, so that they still stand for something after a crash.
+    pub fn store_vault(&mut self, policies: &Chain) {
+        policies.vault.lock().note_typed();
+        match &mut self.storage {
+            _ if !policies.needs_vault() => {}
+            Storage::Disk(writer) => writer.lock.store_vault(policies),
+            Storage::Incognito(remembered) => {
+                policies.vault.lock().take_changes().into_iter().for_each(|new| remembered.vault.clone_from(new));
+            }
+            Storage::OneOff => {}
+        }
     }
 
     pub fn bound_thread(&self) -> Option<Uuid> {

@@ -48,7 +48,7 @@ impl Chats {
     }
 
     /// None if the chat is in use.
-    pub(super) fn try_lock(&self, dir: &ChatDir) -> Result<Option<ChatLock>> {
+    pub fn try_lock(&self, dir: &ChatDir) -> Result<Option<ChatLock>> {
         ChatLock::try_acquire(dir, &self.pending_writes)
     }
 

@@ -4,12 +4,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::audit::{self, Record};
 use super::entry::Policy;
-use super::{Facts, Runner};
-use crate::component::policy::{Export, Input, Outcome, Trace};
+use super::{Facts, Runner, Vault};
+use crate::component::policy::{Call, Export, Input, Outcome, Trace};
 use crate::component::{MAX_LOG_LINES, one_line};
 use crate::config::PolicyMode;
 use crate::json::for_each_string;
@@ -29,8 +30,10 @@ pub struct Link {
 }
 
 impl Link {
-    pub fn new(policy: Arc<Policy>, facts: Arc<Facts>, is_incognito: bool) -> Self {
-        let runner = Runner::new(policy.program(), policy.settings.clone(), facts, policy.counters.clone());
+    pub fn new(policy: Arc<Policy>, facts: Arc<Facts>, vault: &Arc<Mutex<Vault>>, is_incognito: bool) -> Self {
+        let vault = (policy.mode == PolicyMode::Enforce).then(|| vault.clone());
+        let runner =
+            Runner::with_vault(policy.program(), policy.settings.clone(), facts, policy.counters.clone(), vault);
         Self { policy, runner, is_retired: false, is_incognito, log_lines: 0 }
     }
 
@@ -48,7 +51,7 @@ impl Link {
         let (outcome, trace) = self.runner.decide(input);
         self.log(&trace.output, redactor);
         if matches!(outcome, Outcome::Fault { .. }) {
-            self.is_retired = !self.is_enforced() && input.export() != Export::Check;
+            self.is_retired = !self.is_enforced() && !matches!(input.export(), Export::Amend | Export::Check);
         }
         // A later version may refuse what this one allowed, so a replay needs those too. Unchanged text is too plentiful.
         let is_wanted = self.policy.audits_inputs && input.export() != Export::Rewrite;
@@ -59,11 +62,11 @@ impl Link {
         if self.is_enforced() { outcome } else { Outcome::Allow }
     }
 
-    /// Records what a person made of this policy's question.
-    pub fn record_approval(&self, tool: &str, approved: bool) {
-        let outcome = if approved { "approved" } else { "declined" };
+    /// Records what became of a call without the policy deciding: a person answered, or the vault objected.
+    pub fn record_call(&self, tool: &str, outcome: &'static str, reason: Option<&str>) {
         let mut record = self.new_record();
         extend(&mut record, json!({ "export": Export::Check, "tool": tool, "outcome": outcome }));
+        record.extend(reason.filter(|_| !self.is_incognito).map(|reason| ("reason".to_owned(), reason.into())));
         self.policy.audit.append(&record);
         self.policy.tally(outcome, Duration::ZERO);
     }
@@ -101,9 +104,11 @@ impl Link {
         let mut record = self.new_record();
         record.insert("export".into(), json!(input.export()));
         match input {
-            Input::Check { tool, .. } => extend(&mut record, json!({ "tool": tool })),
+            Input::Amend(Call { tool, .. }) | Input::Check(Call { tool, .. }) => {
+                extend(&mut record, json!({ "tool": tool }))
+            }
             Input::Rewrite { place, .. } => extend(&mut record, json!({ "place": place })),
-            Input::Admit { .. } | Input::Spent { .. } => {}
+            Input::Choose { .. } | Input::Admit { .. } | Input::Spent { .. } => {}
         }
         record.insert("outcome".into(), outcome.name().into());
 
@@ -111,7 +116,8 @@ impl Link {
         let mut details = Vec::new();
         if !self.is_incognito {
             let with_inputs = self.policy.audits_inputs;
-            details.extend((with_inputs || !matches!(outcome, Outcome::Rewrite { .. })).then(|| json!(outcome)));
+            let quotes_input = matches!(outcome, Outcome::Rewrite { .. } | Outcome::Amend { .. });
+            details.extend((with_inputs || !quotes_input).then(|| json!(outcome)));
             details.push(json!({ "notes": trace.notes }));
             details.extend(with_inputs.then(|| {
                 json!({ "input": json!(input)["input"], "facts": self.runner.facts().all(), "counters": trace.counters })

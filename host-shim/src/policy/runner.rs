@@ -3,10 +3,13 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use anyhow::ensure;
 use jiff::Timestamp;
+use parking_lot::Mutex;
 
 use super::Facts;
 use super::counters::Counters;
+use super::vault::{self, MAX_KIND_BYTES, Vault};
 use crate::component::policy::{Imports, Input, Instance, Outcome, Program, Trace};
 
 /// Each call has its own deadline, but a turn may make thousands.
@@ -23,6 +26,8 @@ pub struct Runner {
 struct Context {
     facts: Arc<Facts>,
     counters: Arc<Counters>,
+    /// Without one, a sealed value gets a label.
+    vault: Option<Arc<Mutex<Vault>>>,
     /// Whether the policy is only asked what it would do, so that its counts must leave no trace.
     is_trial: bool,
 }
@@ -36,18 +41,34 @@ impl Imports for Context {
         let stored = if self.is_trial { 0.0 } else { amount };
         Ok(self.counters.add(key, stored, ttl_seconds, Timestamp::now().as_second())? + (amount - stored))
     }
+
+    fn seal(&self, kind: &str, value: &str) -> anyhow::Result<String> {
+        let is_word = (1..=MAX_KIND_BYTES).contains(&kind.len()) && kind.bytes().all(|byte| byte.is_ascii_lowercase());
+        ensure!(is_word, "it sealed a value whose kind is no word of up to {MAX_KIND_BYTES} lower-case letters");
+        Ok(self.vault.as_ref().map_or_else(|| vault::label(kind), |vault| vault.lock().seal(kind, value)))
+    }
 }
 
 impl Runner {
     /// `settings` is JSON.
     pub fn new(program: Arc<Program>, settings: Arc<str>, facts: Arc<Facts>, counters: Arc<Counters>) -> Self {
-        let context = Arc::new(Context { facts, counters, is_trial: false });
+        Self::with_vault(program, settings, facts, counters, None)
+    }
+
+    pub(super) fn with_vault(
+        program: Arc<Program>,
+        settings: Arc<str>,
+        facts: Arc<Facts>,
+        counters: Arc<Counters>,
+        vault: Option<Arc<Mutex<Vault>>>,
+    ) -> Self {
+        let context = Arc::new(Context { facts, counters, vault, is_trial: false });
         Self { program, settings, context, instance: None, busy: Duration::ZERO }
     }
 
     /// What another instance would decide with these facts. It changes no counter.
     pub fn trial(&self, facts: Arc<Facts>, input: &Input) -> Outcome {
-        let context = Context { facts, counters: self.context.counters.clone(), is_trial: true };
+        let context = Context { facts, counters: self.context.counters.clone(), vault: None, is_trial: true };
         match Instance::new(&self.program, &self.settings, Arc::new(context)).0 {
             Ok(mut instance) => instance.decide(input).0,
             Err(reason) => Outcome::Fault { reason },
@@ -56,7 +77,8 @@ impl Runner {
 
     /// Tries the settings on an instance that knows no facts, and whose counters are thrown away.
     pub fn try_settings(program: &Program, settings: &str) -> Result<(), String> {
-        let context = Context { facts: Arc::default(), counters: Arc::new(Counters::in_memory()), is_trial: true };
+        let context =
+            Context { facts: Arc::default(), counters: Arc::new(Counters::in_memory()), vault: None, is_trial: true };
         Instance::new(program, settings, Arc::new(context)).0.map(drop)
     }
 

@@ -1,14 +1,12 @@
 //! The messages by which a host has the policies enforced on a turn that runs on another runtime.
 
-use std::collections::BTreeMap;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::params::params;
-use super::{Agent, Model};
+use super::{Agent, Circumstances, Model};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct CoverageParams {
@@ -22,7 +20,7 @@ pub struct Coverage {
     pub rewrites: bool,
 }
 
-params! { pub struct BeginParams { agent: Agent, turn: ExternalInput } }
+params! { pub struct BeginParams { agent: Agent, turn: ExternalInput, circumstances: Circumstances } }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -36,7 +34,6 @@ pub struct ExternalInput {
     pub prompt: String,
     /// The tools that the model may have. One that is missing here is judged when it is called.
     pub tools: Vec<String>,
-    pub facts: Option<BTreeMap<String, String>>,
     /// Whether the host can report this turn's tool calls and usage. If not, any enforced policy refuses it.
     pub hooks: bool,
     /// True if the model has no `cost` here, and the host will give the price of each call.
@@ -84,8 +81,23 @@ pub struct ExternalRuling {
     /// What a person must approve first.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub question: Option<String>,
+    /// The arguments that the call must run with, if a policy has amended them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<Value>")]
+    pub args: Option<Box<RawValue>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub refusal: Option<PolicyRefusal>,
+}
+
+/// A further message from the turn's sender.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ExternalSteering {
+    pub turn_id: String,
+    pub text: String,
+    /// As in `attempt/steer`.
+    pub typed: Option<String>,
+    pub time_zone: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -47,6 +47,7 @@ methods! { CALLS_FROM_HOST:
     Abort = "attempt/abort", AbortParams => AbortResult;
     Pause = "attempt/pause", PauseParams => AbortResult;
     Steer = "attempt/steer", SteerParams => SteerResult;
+    Admit = "attempt/admit", SteerParams => SteerResult;
     Compact = "session/compact", CompactParams => CompactResult;
     Reset = "session/reset", ResetParams => ResetResult;
     Retain = "session/retain", RetainParams => RetainResult;
@@ -57,10 +58,14 @@ methods! { CALLS_FROM_HOST:
     ReadUsage = "usage/read", Agent => UsageReport;
     ReadQuota = "quota/read", Route => QuotaList;
     Swap = "component/swap", SwapParams => Swapped;
+    ChooseModel = "policy/choose", ChooseParams => Chosen;
     CheckCall = "policy/check", CheckParams => CheckResult;
+    ReportResult = "policy/result", ResultParams => CheckResult;
+    UpdateTaint = "policy/taint", TaintParams => Tainted;
     ReloadPolicies = "policy/reload", NoParams => PolicyList;
     GetCoverage = "policy/coverage", CoverageParams => Coverage;
     BeginExternal = "external/begin", BeginParams => Begun;
+    AdmitExternal = "external/admit", ExternalSteering => ExternalState;
     CheckExternal = "external/check", ExternalCheck => ExternalRuling;
     ApproveExternal = "external/approval", ExternalApproval => ExternalState;
     ChargeExternal = "external/spent", ExternalSpent => ExternalState;

@@ -1,18 +1,16 @@
 //! The params of `attempt/run`, and the calls that act on a running attempt.
 
-use std::collections::BTreeMap;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::Route;
 use super::params::{not_blank, params};
+use super::{Circumstances, Route};
 use crate::config::{Config, InfiniteSessions, Permissions, Share};
 use crate::wit::chat;
 
-params! { pub struct RunParams { route: Route, thread: ThreadOptions, turn: TurnInput } }
+params! { pub struct RunParams { route: Route, thread: ThreadOptions, turn: TurnInput, circumstances: Circumstances } }
 
 /// The chat, and how its thread is set up.
 #[derive(Default, Deserialize, JsonSchema)]
@@ -28,8 +26,8 @@ pub struct ThreadOptions {
     pub tools: Option<Vec<Tool>>,
     /// The names of the tools that a tool which `dispatches` can reach, for policies.
     pub nested_tools: Option<Vec<String>>,
-    /// What the host has proved about the turn, such as `sender`, for policies.
-    pub facts: Option<BTreeMap<String, String>>,
+    /// True if `policy/choose` gave this model. Otherwise a policy that chooses another refuses the turn.
+    pub chosen: Option<bool>,
     /// False withholds the runtime's `ask_user` tool.
     pub ask_user: Option<bool>,
     /// The runtime's hooks that the host answers through `hook/call`.
@@ -231,10 +229,14 @@ pub struct SteerParams {
     pub run_id: String,
     pub text: String,
     pub images: Option<Vec<Image>>,
+    /// As in `attempt/run`.
+    pub typed: Option<String>,
+    /// Takes the place of the fact `time-zone`.
+    pub time_zone: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
 pub struct SteerResult {
-    /// If false, the turn was over, and the host must queue the text itself.
+    /// If false, the turn was over or a policy would refuse the text, and the host must queue the text itself.
     pub accepted: bool,
 }

@@ -4,10 +4,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::params::{not_blank, params};
-use super::{Agent, AttemptError, Route, ThreadOptions, Usage};
+use super::{Agent, AttemptError, Circumstances, Route, ThreadOptions, Usage};
 use crate::wit::chat;
 
-params! { pub struct CompactParams { route: Route, thread: ThreadOptions, request: CompactRequest } }
+params! { pub struct CompactParams { route: Route, thread: ThreadOptions, request: CompactRequest, circumstances: Circumstances } }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -81,6 +81,8 @@ params! { pub struct ResetParams { agent: Agent, chat: SessionRef } }
 pub struct SessionRef {
     #[serde(deserialize_with = "not_blank")]
     pub session_id: String,
+    /// Its name in a `lineage`.
+    pub chat: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]

@@ -39,13 +39,14 @@ pub fn reset(
     server: Arc<Server>,
     ResetParams { agent, chat }: ResetParams,
 ) -> impl Future<Output = Reply<ResetResult>> {
-    let chat = ChatId::new(&agent.id, &chat.session_id);
+    let (name, chat) = (chat.chat, ChatId::new(&agent.id, &chat.session_id));
     let registration = server.attempts.register_reset(chat.clone());
     async move {
         registration.earlier_ended().await;
         let chats = &server.services.chats;
         // This comes first so that it happens even if the component cannot name the home.
         chats.forget_incognito(&chat);
+        server.services.policies.marks.remove(&name.unwrap_or_else(|| chat.to_string()));
         let home = turn::home(&server.services, &agent)?;
         chats.reset(&chat, &home).await?;
         Ok(ResetResult { compacted: false })

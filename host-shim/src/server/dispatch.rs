@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::state::{self, Server};
-use super::{account, chats, external, run, status, warm};
+use super::{account, chats, external, policy, run, status, warm};
 use crate::environment::Environment;
 use crate::json;
 use crate::protocol::{Method, Params, method};
@@ -44,6 +44,7 @@ impl Dispatcher {
             method::Abort::NAME => self.handle::<method::Abort, _>(request, run::abort),
             method::Pause::NAME => self.handle::<method::Pause, _>(request, run::pause),
             method::Steer::NAME => self.handle::<method::Steer, _>(request, run::steer),
+            method::Admit::NAME => self.handle::<method::Admit, _>(request, run::admit),
             method::Compact::NAME => self.handle::<method::Compact, _>(request, chats::compact),
             method::Reset::NAME => self.handle::<method::Reset, _>(request, chats::reset),
             method::Retain::NAME => self.handle::<method::Retain, _>(request, chats::retain),
@@ -54,10 +55,14 @@ impl Dispatcher {
             method::ReadUsage::NAME => self.handle::<method::ReadUsage, _>(request, account::usage),
             method::ReadQuota::NAME => self.handle::<method::ReadQuota, _>(request, account::quota),
             method::Swap::NAME => self.handle::<method::Swap, _>(request, status::swap),
-            method::CheckCall::NAME => self.handle::<method::CheckCall, _>(request, run::check_call),
+            method::ChooseModel::NAME => self.handle::<method::ChooseModel, _>(request, policy::choose),
+            method::CheckCall::NAME => self.handle::<method::CheckCall, _>(request, policy::check_call),
+            method::ReportResult::NAME => self.handle::<method::ReportResult, _>(request, policy::report_result),
+            method::UpdateTaint::NAME => self.handle::<method::UpdateTaint, _>(request, policy::update_taint),
             method::ReloadPolicies::NAME => self.handle::<method::ReloadPolicies, _>(request, status::reload_policies),
             method::GetCoverage::NAME => self.handle::<method::GetCoverage, _>(request, external::coverage),
             method::BeginExternal::NAME => self.handle::<method::BeginExternal, _>(request, external::begin),
+            method::AdmitExternal::NAME => self.handle::<method::AdmitExternal, _>(request, external::admit),
             method::CheckExternal::NAME => self.handle::<method::CheckExternal, _>(request, external::check),
             method::ApproveExternal::NAME => self.handle::<method::ApproveExternal, _>(request, external::approval),
             method::ChargeExternal::NAME => self.handle::<method::ChargeExternal, _>(request, external::spent),

@@ -9,7 +9,7 @@ use super::state::Server;
 use crate::policy::Export;
 use crate::protocol::{
     BeginParams, Begun, Coverage, CoverageParams, EndParams, ExternalApproval, ExternalCheck, ExternalRuling,
-    ExternalSpent, ExternalState,
+    ExternalSpent, ExternalState, ExternalSteering,
 };
 use crate::rpc::{Reply, bad_params};
 use crate::turn::ExternalTurn;
@@ -31,6 +31,12 @@ pub async fn begin(server: Arc<Server>, params: BeginParams) -> Reply<Begun> {
     let Some(turn) = turn.filter(|_| refusal.is_none()) else { return Ok(Begun { policed: false, refusal }) };
     server.external.lock().insert(id, Arc::new(Mutex::new(turn)));
     Ok(Begun { policed: true, refusal })
+}
+
+/// A refusal is of this message alone.
+pub async fn admit(server: Arc<Server>, message: ExternalSteering) -> Reply<ExternalState> {
+    let turn = find(&server, &message.turn_id)?;
+    Ok(ExternalState { refusal: block_in_place(|| turn.lock().admit(&server.services, message)) })
 }
 
 pub async fn check(server: Arc<Server>, call: ExternalCheck) -> Reply<ExternalRuling> {

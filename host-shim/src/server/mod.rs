@@ -4,6 +4,7 @@ mod account;
 mod chats;
 mod dispatch;
 mod external;
+mod policy;
 mod registry;
 mod run;
 mod state;

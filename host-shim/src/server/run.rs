@@ -15,11 +15,9 @@ use crate::chat::ChatId;
 use crate::failure::Result;
 use crate::host::{Caller, Host};
 use crate::interrupt::{Interruption, Interrupts};
-use crate::protocol::{
-    AbortParams, AbortResult, CheckParams, CheckResult, PauseParams, RunParams, RunResult, SteerParams, SteerResult,
-};
+use crate::protocol::{AbortParams, AbortResult, PauseParams, RunParams, RunResult, SteerParams, SteerResult};
 use crate::rpc::Reply;
-use crate::turn::{self, Inbox, Report};
+use crate::turn::{self, Delivery, Inbox, Report};
 
 /// How long after an interruption the host has a result, whatever the attempt is doing.
 const RESULT_DEADLINE: Duration = Duration::from_millis(4_500);
@@ -83,12 +81,14 @@ pub fn pause(server: Arc<Server>, PauseParams { run_id, paused }: PauseParams) -
 }
 
 pub fn steer(server: Arc<Server>, message: SteerParams) -> impl Future<Output = Reply<SteerResult>> {
-    let queued = server.attempts.mailbox(&message.run_id).map(|turn| turn.steer(message));
-    OptionFuture::from(queued).map(|accepted| Ok(SteerResult { accepted: accepted == Some(true) }))
+    queue(&server, message, Delivery::ByShim)
 }
 
-/// Only a running turn has policies to ask, so nothing is allowed outside one.
-pub async fn check_call(server: Arc<Server>, CheckParams { call }: CheckParams) -> Reply<CheckResult> {
-    let checked = async { server.attempts.mailbox(&call.run_id)?.check(call).await };
-    Ok(checked.await.unwrap_or_else(|| Err("The turn is over, so this call was not run.".to_owned())).into())
+pub fn admit(server: Arc<Server>, message: SteerParams) -> impl Future<Output = Reply<SteerResult>> {
+    queue(&server, message, Delivery::ByHost)
+}
+
+fn queue(server: &Server, message: SteerParams, by: Delivery) -> impl Future<Output = Reply<SteerResult>> + use<> {
+    let queued = server.attempts.mailbox(&message.run_id).map(|turn| turn.steer(message, by));
+    OptionFuture::from(queued).map(|accepted| Ok(SteerResult { accepted: accepted == Some(true) }))
 }

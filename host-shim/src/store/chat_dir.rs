@@ -44,6 +44,14 @@ impl ChatDir {
         self.folder().join("binding.json")
     }
 
+    pub(super) fn vault_path(&self) -> PathBuf {
+        self.folder().join("vault.json")
+    }
+
+    pub fn has_vault(&self) -> bool {
+        self.vault_path().exists()
+    }
+
     pub(super) fn lock_path(&self) -> PathBuf {
         self.home.harness_dir("locks").join(&self.name)
     }

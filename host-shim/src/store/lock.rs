@@ -1,4 +1,4 @@
-//! The lock that guards a chat's binding and outbox. It also stops other shims from using the chat's thread.
+//! The lock that guards a chat's binding, vault and outbox. It also stops other shims from using the chat's thread.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Read, Seek, Write};
@@ -13,6 +13,7 @@ use super::{Binding, ChatDir, Outbox, PendingWrites};
 use crate::disk::{Durability, ignore_not_found};
 use crate::failure::{ErrorCode, Failure, Result};
 use crate::platform;
+use crate::policy::{Chain, VaultContents};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(25);
 
@@ -75,6 +76,22 @@ impl ChatLock {
         Box::pin(async move { written.await.map_err(io::Error::other).flatten().map_err(|error| home.unusable(error)) })
     }
 
+    /// A damaged one is empty, so its placeholders are denied.
+    pub fn vault(&self) -> Result<VaultContents> {
+        let read = self.files.read(&self.chat().vault_path()).map_err(|error| self.unusable(error))?;
+        Ok(read.valid().unwrap_or_default())
+    }
+
+    /// Stores what the policies have added to the vault. If the disk refuses, this shim keeps it in memory.
+    pub fn store_vault(&self, policies: &Chain) {
+        if let Some(contents) = policies.vault.lock().take_changes()
+            && let Err(error) =
+                block_in_place(|| self.files.write(&self.chat().vault_path(), contents, Durability::Buffered))
+        {
+            tracing::warn!("a chat's hidden values are kept in memory until they can be written: {error}");
+        }
+    }
+
     /// Every thread that the chat has had and that is not erased, oldest first.
     pub fn threads(&self, binding: Option<&Binding>) -> Result<Vec<Uuid>> {
         let claimed = self.chat().claimed_threads().map_err(|error| self.unusable(error))?;
@@ -112,12 +129,13 @@ impl ChatLock {
         Outbox::new(self.files.clone())
     }
 
-    /// Removes the binding, and keeps the chat's other files.
+    /// Removes the binding and the vault, and keeps the chat's other files.
     pub fn remove_binding(&self) -> Result<()> {
-        self.files.remove(&self.chat().binding_path()).map_err(|error| self.unusable(error))
+        let paths = [self.chat().binding_path(), self.chat().vault_path()];
+        paths.iter().try_for_each(|path| self.files.remove(path)).map_err(|error| self.unusable(error))
     }
 
-    /// Removes the binding, the unsent entries and the lock itself.
+    /// Removes the binding, the vault, the unsent entries and the lock itself.
     pub fn erase(self) -> Result<()> {
         drop(self.files.take_pending());
         ignore_not_found(fs::remove_dir_all(self.chat().folder()))

@@ -2,20 +2,27 @@
 
 use std::collections::HashSet;
 
+use super::admit;
 use super::ledger::{self, Ledger};
+use super::policed::{self, Subject};
 use super::pricing::{self, Pricing};
 use super::services::Services;
-use super::{admit, policed};
 use crate::failure::Result;
-use crate::policy::{Chain, Export, Facts, Ruling};
-use crate::protocol::{BeginParams, ExternalCheck, ExternalRuling, ExternalSpent, PolicyRefusal, Totals};
+use crate::policy::{Chain, Checked, Export, Ruling};
+use crate::protocol::{
+    BeginParams, ExternalCheck, ExternalRuling, ExternalSpent, ExternalSteering, PolicyRefusal, Totals,
+};
 use crate::runtime::ModelCall;
+use crate::store::ChatDir;
 
 /// The facts that a sub-agent or a scheduled job still has when a turn hands work to it.
-const FACTS_PASSED_ON: [&str; 4] = ["agent", "provider", "model", "priced"];
+const FACTS_PASSED_ON: [&str; 6] = ["agent", "provider", "model", "priced", "time-zone", "tainted"];
+const ONLY_HERE_CAN_MOVE: &str = "Only the copilot runtime can change a turn's model, so route this one there too.";
 
 pub struct ExternalTurn {
     policies: Chain,
+    /// Where the addresses that the owner has typed are stored. None for an incognito chat.
+    chat: Option<ChatDir>,
     ledger: Ledger,
     pricing: Pricing,
     model: String,
@@ -24,16 +31,18 @@ pub struct ExternalTurn {
     named_tools: HashSet<String>,
     /// The calls that wait for a person, each with its tool and the policies that asked.
     asked: Vec<(String, String, Vec<usize>)>,
+    checks: u64,
     is_counted: bool,
 }
 
 impl ExternalTurn {
     /// Gives None if no policy covers the turn. A turn that is refused has [`Self::refusal`].
-    pub fn begin(services: &Services, BeginParams { agent, turn }: BeginParams) -> Result<Option<Self>> {
+    pub fn begin(services: &Services, BeginParams { agent, turn, circumstances }: BeginParams) -> Result<Option<Self>> {
         let (model, run) = (&turn.model, Some(turn.run_id.as_str()));
         let is_priced = turn.prices_calls == Some(true) || pricing::is_priced(model);
-        let facts = policed::facts(&agent, model, is_priced, &turn.session_id, run, turn.facts.as_ref());
-        let mut policies = services.policies.chain(turn.ephemeral == Some(true), facts);
+        let (session, is_incognito) = (&turn.session_id, turn.ephemeral == Some(true));
+        let subject = Subject { agent: &agent, model, session, run, is_incognito };
+        let mut policies = subject.chain_if_priced(services, &circumstances, is_priced);
         if policies.is_empty() {
             return Ok(None);
         }
@@ -53,18 +62,43 @@ impl ExternalTurn {
                      exceptModels or agents in the policy's entry."
                 ),
             }),
-            None => drop(policies.admit(&turn.prompt, || turn.tools.clone())),
+            None => {
+                let fits = policies.require_model(&turn.prompt, ONLY_HERE_CAN_MOVE);
+                drop(fits.and_then(|()| policies.admit(&turn.prompt, || turn.tools.clone())));
+            }
         }
-        Ok(Some(Self {
+        let begun = Self {
             policies,
+            chat: (!is_incognito).then(|| ChatDir::new(&home, session)),
             ledger: Ledger::new(services, &home, &agent.id, &model.provider),
             pricing: Pricing::own(model),
             model: turn.model.id,
             prompt: turn.prompt,
             named_tools: turn.tools.into_iter().collect(),
             asked: Vec::new(),
+            checks: 0,
             is_counted: turn.continues == Some(true),
-        }))
+        };
+        begun.hear(services, circumstances.typed.as_deref(), &begun.prompt);
+        Ok(Some(begun))
+    }
+
+    pub fn admit(&self, services: &Services, message: ExternalSteering) -> Option<PolicyRefusal> {
+        self.hear(services, message.typed.as_deref(), &message.text);
+        policed::bars_steering(&self.policies, &message.text, message.time_zone)
+    }
+
+    /// If the chat's vault cannot be had, only this turn's addresses count as typed.
+    fn hear(&self, services: &Services, typed: Option<&str>, message: &str) {
+        let is_needed = |chat: &&ChatDir| typed.unwrap_or(message).contains('@') || chat.has_vault();
+        let chat = self.chat.as_ref().filter(|_| self.policies.needs_vault()).filter(is_needed);
+        let lock = chat.and_then(|chat| services.chats.try_lock(chat).ok()?);
+        let opened = lock.filter(|lock| lock.vault().map(|contents| self.policies.open_vault(contents)).is_ok());
+        policed::hear(&self.policies, typed, message);
+        if let Some(lock) = opened {
+            lock.store_vault(&self.policies);
+            services.chats.add_home(&lock.chat().home);
+        }
     }
 
     pub fn refusal(&self) -> Option<&PolicyRefusal> {
@@ -75,7 +109,9 @@ impl ExternalTurn {
         if self.named_tools.insert(name.clone()) {
             self.policies.withhold_late(&self.prompt, std::slice::from_ref(&name));
         }
-        let ruling = match (self.policies.check(&name, args.get()), delegates == Some(true)) {
+        self.checks += 1;
+        let Checked { ruling, arguments } = self.policies.check(&self.checks.to_string(), &name, &args);
+        let ruling = match (ruling, delegates == Some(true)) {
             (Ruling::Deny(reason), _) => Ruling::Deny(reason),
             (ruling, delegates) => delegates.then(|| self.deny_delegation()).flatten().unwrap_or(ruling),
         };
@@ -87,14 +123,14 @@ impl ExternalTurn {
                 (None, Some(question))
             }
         };
-        ExternalRuling { denial, question, refusal: self.refusal().cloned() }
+        ExternalRuling { denial, question, args: arguments, refusal: self.refusal().cloned() }
     }
 
     /// The host cannot pass withheld tools on, and the work would run without this turn's sender and chat.
     fn deny_delegation(&self) -> Option<Ruling> {
-        let mut elsewhere = Facts::clone(&self.policies.facts);
-        elsewhere.0.retain(|name, _| FACTS_PASSED_ON.contains(&name.as_str()));
-        let (tool, policy) = self.policies.withheld_only_here(elsewhere)?;
+        let mut elsewhere = self.policies.facts.all();
+        elsewhere.retain(|name, _| FACTS_PASSED_ON.contains(&name.as_str()));
+        let (tool, policy) = self.policies.withheld_only_here(elsewhere.into())?;
         Some(Ruling::Deny(format!(
             "Policy {policy} withholds {tool} here, and work that is handed on would get it back. Do the work in this turn."
         )))

@@ -6,7 +6,7 @@ use parking_lot::{MappedMutexGuard, MutexGuard};
 use tokio::task::block_in_place;
 
 use super::services::{Services, SpentByAgent};
-use crate::policy::{Chain, Facts};
+use crate::policy::Chain;
 use crate::protocol::{AgentUsage, Totals, today};
 use crate::store::{Home, OpenCall, UsageLog};
 
@@ -55,7 +55,7 @@ pub fn charge_abandoned_calls(services: &Services, home: &Home) {
         let OpenCall { date, agent, provider, model, estimate, facts } = call;
         Ledger::new(services, home, &agent, &provider).enter(date, &model, estimate);
         if !facts.is_empty() {
-            services.policies.chain(true, Facts(facts)).charge(&model, &estimate);
+            services.policies.chain(true, facts.into()).charge(&model, &estimate);
         }
     }
 }

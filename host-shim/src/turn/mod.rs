@@ -17,8 +17,10 @@ use std::sync::Arc;
 pub use self::admit::{Admission, home, model_options, prompt_limit};
 use self::drive::{Driver, Job};
 pub use self::external::ExternalTurn;
-pub use self::inbox::{Inbox, Mailbox};
+pub use self::inbox::{Delivery, Inbox, Mailbox};
 pub use self::ledger::charge_abandoned_calls;
+use self::policed::Subject;
+pub use self::policed::choose_model;
 pub use self::report::Report;
 pub use self::services::Services;
 use crate::chat::ChatId;
@@ -35,8 +37,10 @@ type Ended = (Report, Result<Outcome, Interruption>);
 /// Runs a turn on the component and the policies that are current now. However the turn ends, the result says how.
 pub async fn run(services: &Services, mut params: RunParams, caller: Caller, inbox: Inbox) -> RunResult {
     let component = services.components.current();
-    let RunParams { route, thread, turn } = &params;
-    let mut policies = policed::chain(services, route, thread, Some(&turn.run_id), turn.is_ephemeral());
+    let RunParams { route, thread, turn, circumstances } = &params;
+    let (session, run, is_incognito) = (&thread.session_id, Some(&*turn.run_id), turn.is_ephemeral());
+    let subject = Subject { agent: &route.agent, model: &route.choice.model, session, run, is_incognito };
+    let mut policies = subject.chain(services, circumstances);
     let ended = try_run(services, &component, &mut policies, &mut params, caller, inbox).await;
     let (report, ended) = ended.unwrap_or_else(|refusal| (Report::default(), Err(refusal)));
     let mut result = report.into_result(ended, services, &component);
@@ -48,16 +52,24 @@ async fn try_run(
     services: &Services,
     component: &Arc<Component>,
     policies: &mut Chain,
-    RunParams { route, thread: options, turn }: &mut RunParams,
+    RunParams { route, thread: options, turn, circumstances }: &mut RunParams,
     caller: Caller,
     inbox: Inbox,
 ) -> Result<Ended, Interruption> {
     let admission = Admission::new(services, component, route)?;
-    let text = policed::admit(policies, &admission, &turn.prompt, options)?;
+    policed::admit(policies, &admission, &turn.prompt, options)?;
 
     let id = ChatId::new(&route.agent.id, &options.session_id);
     let (chat, mut past) =
         caller.interrupts.run(services.chats.open(id, &admission.home, Some(turn), &caller.host)).await??;
+    let text = match policed::rewrite(policies, &chat, &turn.prompt, options) {
+        Ok(text) => text,
+        Err(failure) => {
+            chat.close(&caller.interrupts).await;
+            return Err(failure.into());
+        }
+    };
+    policed::hear(policies, circumstances.typed.as_deref(), turn.transcript_prompt());
     let mut images = Images::default();
     let prompt = setup::prompt(&services.config, turn, &text, &mut past, &mut images);
     let setup = Setup { prompt: Some(prompt), ..setup::new(&admission, options, policies, past.stored) };
@@ -68,8 +80,10 @@ async fn try_run(
 
 /// A compaction that the host asks for is admitted and driven as a turn is, but has no prompt.
 pub async fn compact(services: &Services, mut params: CompactParams, caller: Caller) -> CompactResult {
-    let CompactParams { route, thread, request } = &params;
-    let mut policies = policed::chain(services, route, thread, request.run_id.as_deref(), false);
+    let CompactParams { route, thread, request, circumstances } = &params;
+    let (session, run) = (&thread.session_id, request.run_id.as_deref());
+    let subject = Subject { agent: &route.agent, model: &route.choice.model, session, run, is_incognito: false };
+    let mut policies = subject.chain(services, circumstances);
     match try_compact(services, &mut policies, &mut params, caller).await {
         Ok(Some((report, ended))) => report.into_compact_result(ended, &mut policies),
         Ok(None) => CompactResult { reason: Some(SkipReason::MissingThreadBinding), ..CompactResult::default() },
@@ -81,7 +95,7 @@ pub async fn compact(services: &Services, mut params: CompactParams, caller: Cal
 async fn try_compact(
     services: &Services,
     policies: &mut Chain,
-    CompactParams { route, thread: options, request }: &mut CompactParams,
+    CompactParams { route, thread: options, request, .. }: &mut CompactParams,
     caller: Caller,
 ) -> Result<Option<Ended>, Interruption> {
     let admission = Admission::new(services, &services.components.current(), route)?;
@@ -90,7 +104,9 @@ async fn try_compact(
     if chat.bound_thread().is_none() {
         return Ok(None);
     }
-    let text = policed::admit(policies, &admission, request.instructions.as_deref().unwrap_or_default(), options)?;
+    let instructions = request.instructions.as_deref().unwrap_or_default();
+    policed::admit(policies, &admission, instructions, options)?;
+    let text = policed::rewrite(policies, &chat, instructions, options)?;
 
     let setup = setup::new(&admission, options, policies, past.stored);
     let job = Job { options, turn: None, text, images: Images::default(), inbox: Inbox::new().1 };

@@ -1,56 +1,79 @@
 //! What the policies do to a turn or a compaction before its thread is opened, and to its result.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 
 use super::admit::{Admission, is_github};
 use super::services::Services;
 use super::{ledger, pricing};
+use crate::chat::{Chat, ChatId};
+use crate::environment::absolute;
 use crate::failure::{ErrorCode, Result};
 use crate::policy::{Chain, Facts, Place};
 use crate::protocol::{
-    Agent, AttemptError, Failover, FailoverTarget, Model, Route, RunResult, RunStatus, ThreadOptions,
+    Agent, AttemptError, ChooseParams, Circumstances, Failover, FailoverTarget, Lineage, Model, PolicyRefusal,
+    RunResult, RunStatus, ThreadOptions,
 };
 
 const MAX_TOOLS: usize = 512;
 
-pub fn chain(
-    services: &Services,
-    route: &Route,
-    thread: &ThreadOptions,
-    run: Option<&str>,
-    is_incognito: bool,
-) -> Chain {
-    let model = &route.choice.model;
-    let is_priced = is_github(model) || pricing::is_priced(model);
-    let facts = facts(&route.agent, model, is_priced, &thread.session_id, run, thread.facts.as_ref());
-    services.policies.chain(is_incognito, facts)
+/// The turn that policies are asked about.
+pub struct Subject<'a> {
+    pub agent: &'a Agent,
+    pub model: &'a Model,
+    pub session: &'a str,
+    pub run: Option<&'a str>,
+    pub is_incognito: bool,
 }
 
-pub fn facts(
-    agent: &Agent,
-    model: &Model,
-    is_priced: bool,
-    chat: &str,
-    run: Option<&str>,
-    given: Option<&BTreeMap<String, String>>,
-) -> Facts {
-    let priced = if is_priced { "true" } else { "false" };
-    let known = [
-        ("agent", &*agent.id),
-        ("chat", chat),
-        ("provider", &model.provider),
-        ("model", &model.id),
-        ("priced", priced),
-    ];
-    Facts::new(known.into_iter().chain(run.map(|run| ("run", run))), given)
+impl Subject<'_> {
+    pub fn chain(&self, services: &Services, circumstances: &Circumstances) -> Chain {
+        self.chain_if_priced(services, circumstances, is_github(self.model) || pricing::is_priced(self.model))
+    }
+
+    pub fn chain_if_priced(&self, services: &Services, circumstances: &Circumstances, is_priced: bool) -> Chain {
+        let Self { agent, model, session, run, is_incognito } = *self;
+        let known = [
+            ("agent", &*agent.id),
+            ("chat", session),
+            ("provider", &model.provider),
+            ("model", &model.id),
+            ("priced", if is_priced { "true" } else { "false" }),
+        ];
+        let facts = Facts::new(known.into_iter().chain(run.map(|run| ("run", run))), circumstances.facts.as_ref());
+        let alone = || Lineage { chat: ChatId::new(&agent.id, session).to_string(), ..Lineage::default() };
+        let taint = services.policies.taint(session, circumstances.lineage.clone().unwrap_or_else(alone), is_incognito);
+        services.policies.chain(is_incognito, taint.into_iter().fold(facts, Facts::with_taint))
+    }
 }
 
-/// Asks the policies for admission, takes out the tools that they withhold, and rewrites the system prompt. Gives the
-/// prompt as they leave it.
-pub fn admit(policies: &mut Chain, admission: &Admission, prompt: &str, options: &mut ThreadOptions) -> Result<String> {
+/// A refusal is left to the turn, which asks again.
+pub fn choose_model(services: &Services, ChooseParams { agent, turn, circumstances }: ChooseParams) -> Option<String> {
+    let (session, run, is_incognito) = (&turn.session_id, Some(&*turn.run_id), turn.ephemeral == Some(true));
+    let subject = Subject { agent: &agent, model: &turn.model, session, run, is_incognito };
+    subject.chain(services, &circumstances).choose(&turn.prompt).ok()?.map(|(model, _)| model)
+}
+
+/// Notes the owner's own words. Without the host's account of them, an owner's whole message counts.
+pub fn hear(policies: &Chain, typed: Option<&str>, message: &str) {
+    let is_owners = || policies.facts.get("sender-is-owner").is_some_and(|fact| fact == "true");
+    if let Some(words) = typed.or_else(|| is_owners().then_some(message)).filter(|_| policies.needs_vault()) {
+        policies.vault.lock().hear(words);
+    }
+}
+
+/// Why a message may not join its sender's running turn, as when the hour has changed.
+pub fn bars_steering(policies: &Chain, message: &str, time_zone: Option<String>) -> Option<PolicyRefusal> {
+    time_zone.into_iter().for_each(|zone| policies.facts.set("time-zone", Some(zone)));
+    policies.would_refuse(message)
+}
+
+/// Asks the policies for admission, and takes out the tools that they withhold.
+pub fn admit(policies: &mut Chain, admission: &Admission, prompt: &str, options: &mut ThreadOptions) -> Result<()> {
     ledger::charge_abandoned_calls(admission.services, &admission.home);
-    policies.redactor = admission.redactor.clone();
+    (policies.redactor, policies.workspace) = (admission.redactor.clone(), absolute(&options.workspace_dir));
+    if options.chosen != Some(true) {
+        policies.require_model(prompt, "Start the turn with that model.")?;
+    }
     policies.admit(prompt, || {
         let direct = options.tools.iter().flatten().filter(|tool| !tool.dispatches()).map(|tool| &tool.name);
         direct.chain(options.nested_tools.iter().flatten()).cloned().collect()
@@ -61,14 +84,20 @@ pub fn admit(policies: &mut Chain, admission: &Admission, prompt: &str, options:
     if policies.withholds("ask_user") {
         options.ask_user = Some(false);
     }
+    if let Some(count) = options.tools.as_ref().map(Vec::len).filter(|&count| count > MAX_TOOLS) {
+        let why = format!("{count} tools are over the limit of {MAX_TOOLS}; turn on tool search or deny some");
+        return Err(ErrorCode::LimitExceeded.because(why));
+    }
+    Ok(())
+}
+
+/// Rewrites the system prompt with the chat's vault, and gives the prompt as the policies leave it.
+pub fn rewrite(policies: &mut Chain, chat: &Chat, prompt: &str, options: &mut ThreadOptions) -> Result<String> {
+    chat.open_vault(policies)?;
     if let Some(system_prompt) = &mut options.system_prompt
         && let Cow::Owned(rewritten) = policies.rewrite(Place::System, system_prompt)?
     {
         *system_prompt = rewritten;
-    }
-    if let Some(count) = options.tools.as_ref().map(Vec::len).filter(|&count| count > MAX_TOOLS) {
-        let why = format!("{count} tools are over the limit of {MAX_TOOLS}; turn on tool search or deny some");
-        return Err(ErrorCode::LimitExceeded.because(why));
     }
     Ok(policies.rewrite(Place::Prompt, prompt)?.into_owned())
 }

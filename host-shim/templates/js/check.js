@@ -2,14 +2,14 @@
 import fs from "node:fs";
 import { register } from "node:module";
 
-const host = "data:text/javascript,export function fact() {} export function count() {} export function note() {}";
+const host = "data:text/javascript,export let fact, count, note, seal";
 const hooks = `export const resolve = (name, _, next) => next(name.startsWith("copilot:") ? "${host}" : name);`;
 register(`data:text/javascript,${encodeURIComponent(hooks)}`);
 
 const policy = await import("./policy.js");
 const world = fs.readFileSync("wit/world.wit", "utf8").replace(/\/\/.*|\/\*[^]*?\*\//g, "");
-for (const name of ["admission", "calls", "text", "usage"]) {
+for (const name of ["admission", "amendments", "calls", "routing", "text", "usage"]) {
   if (!(name in policy) || world.includes(`copilot:policy/${name}@`)) continue;
-  console.error(`policy.js exports ${name}, so wit/world.wit needs the line: export copilot:policy/${name}@1.0.0;`);
+  console.error(`policy.js exports ${name}, so wit/world.wit needs the line: export copilot:policy/${name}@1.1.0;`);
   process.exitCode = 1;
 }

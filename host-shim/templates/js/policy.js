@@ -1,4 +1,4 @@
-import { fact } from "copilot:policy/host@1.0.0";
+import { fact } from "copilot:policy/host@1.1.0";
 
 let forbidden;
 

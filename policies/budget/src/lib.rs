@@ -13,10 +13,10 @@ wit_bindgen::generate!({
     inline: "
         package copilot:stock;
         world budget {
-            import copilot:policy/host@1.0.0;
-            export copilot:policy/setup@1.0.0;
-            export copilot:policy/admission@1.0.0;
-            export copilot:policy/usage@1.0.0;
+            import copilot:policy/host@1.1.0;
+            export copilot:policy/setup@1.1.0;
+            export copilot:policy/admission@1.1.0;
+            export copilot:policy/usage@1.1.0;
         }
     ",
     world: "copilot:stock/budget",

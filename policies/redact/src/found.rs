@@ -14,6 +14,9 @@ pub enum Kind {
     Iban,
     Ssn,
     Ip,
+    /// A match of the operator's own phrases and patterns.
+    #[serde(skip)]
+    Own,
 }
 
 impl Kind {
@@ -22,16 +25,27 @@ impl Kind {
         vec![Self::Secret, Self::Email, Self::Phone, Self::Card, Self::Iban, Self::Ssn]
     }
 
-    pub fn label(self) -> &'static str {
+    /// The kind of two matches that overlap. A secret must not be restored as freely as the address that it looks like.
+    pub fn with(self, other: Self) -> Self {
+        let is_guarded = |kind| matches!(kind, Self::Secret | Self::Card | Self::Ssn | Self::Own);
+        if is_guarded(other) && !is_guarded(self) && (self, other) != (Self::Iban, Self::Card) { other } else { self }
+    }
+
+    pub fn name(self) -> &'static str {
         match self {
-            Self::Secret => "[redacted secret]",
-            Self::Email => "[redacted email]",
-            Self::Phone => "[redacted phone]",
-            Self::Card => "[redacted card]",
-            Self::Iban => "[redacted iban]",
-            Self::Ssn => "[redacted ssn]",
-            Self::Ip => "[redacted ip]",
+            Self::Secret => "secret",
+            Self::Email => "email",
+            Self::Phone => "phone",
+            Self::Card => "card",
+            Self::Iban => "iban",
+            Self::Ssn => "ssn",
+            Self::Ip => "ip",
+            Self::Own => "text",
         }
+    }
+
+    pub fn label(self) -> String {
+        if self == Self::Own { "[redacted]".to_owned() } else { format!("[redacted {}]", self.name()) }
     }
 }
 
@@ -45,4 +59,20 @@ pub fn starts_word(text: &str, at: usize) -> bool {
         [.., b'[' | b';', b'0'..=b'9', b'm'] | [.., b'[' | b';', b'0'..=b'9', b'0'..=b'9', b'm'] => true,
         [.., before] => !before.is_ascii_alphanumeric(),
     }
+}
+
+pub fn ends_word(text: &[u8], at: usize) -> bool {
+    !text.get(at).is_some_and(u8::is_ascii_alphanumeric)
+}
+
+/// Up to `reach` bytes of the line before `at`. Looking no further back keeps the search linear.
+pub fn line_before(text: &str, at: usize, reach: usize) -> &str {
+    let before = &text[text.ceil_char_boundary(at.saturating_sub(reach))..at];
+    let line = before.rsplit('\n').next().unwrap_or_default();
+    line.rsplit("\\n").next().unwrap_or_default()
+}
+
+/// Whether a list of words in lower case, separated by spaces, has this one in any letter case.
+pub fn is_listed(word: &str, list: &str) -> bool {
+    list.split(' ').any(|listed| listed.eq_ignore_ascii_case(word))
 }

@@ -1,5 +1,9 @@
 //! Reads the settings of the stock policies, with errors that name the setting at fault.
 
+pub mod facts;
+mod names;
+mod texts;
+
 use std::ops::Deref;
 use std::sync::OnceLock;
 
@@ -7,6 +11,9 @@ use regex::{Regex, RegexBuilder};
 use regex_syntax::hir::{Class, Hir, HirKind};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+
+pub use self::names::{Names, Tools, core_tools};
+pub use self::texts::collect_texts;
 
 /// Each turn compiles its patterns within the time of one call. This is about `\w{1000}`.
 const MAX_PATTERN_SIZE: u64 = 1_000_000;

@@ -5,10 +5,10 @@ wit_bindgen::generate!({
     inline: "
         package copilot:stock;
         world tools {
-            import copilot:policy/host@1.0.0;
-            export copilot:policy/setup@1.0.0;
-            export copilot:policy/admission@1.0.0;
-            export copilot:policy/calls@1.0.0;
+            import copilot:policy/host@1.1.0;
+            export copilot:policy/setup@1.1.0;
+            export copilot:policy/admission@1.1.0;
+            export copilot:policy/calls@1.1.0;
         }
     ",
     world: "copilot:stock/tools",

@@ -1,9 +1,7 @@
 //! Allows, denies or asks about a tool call, by the first rule that matches it.
 
 mod bindings;
-mod names;
 mod rule;
-mod texts;
 
 use std::sync::OnceLock;
 

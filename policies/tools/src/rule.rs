@@ -2,29 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use policy_settings::Pattern;
+use policy_settings::{Names, Pattern, Tools, collect_texts, facts};
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::bindings::copilot::policy::host;
-use crate::names::{Names, Tools, glob_matches};
-use crate::texts::collect_texts;
-
-/// Each fact of the contract, with all of its values if they are few.
-const FACTS: [(&str, &[&str]); 12] = [
-    ("agent", &[]),
-    ("chat", &[]),
-    ("run", &[]),
-    ("provider", &[]),
-    ("model", &[]),
-    ("priced", &["true", "false"]),
-    ("date", &[]),
-    ("trigger", &[]),
-    ("channel", &[]),
-    ("chat-type", &["direct", "group", "channel"]),
-    ("sender", &[]),
-    ("sender-is-owner", &["true", "false"]),
-];
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -87,30 +69,13 @@ impl TryFrom<BTreeMap<String, Names>> for Conditions {
         if conditions.is_empty() {
             return Err("expected at least one fact".to_owned());
         }
-        for (name, Names(values)) in &conditions {
-            let Some((_, possible)) = FACTS.iter().find(|(fact, _)| fact == name) else {
-                let known = FACTS.map(|(fact, _)| fact).join(", ");
-                return Err(format!("unknown fact `{name}`, expected one of {known}"));
-            };
-            let never_occurs = |glob: &&String| !possible.iter().any(|value| glob_matches(glob, value));
-            if let Some(value) = values.iter().find(never_occurs).filter(|_| !possible.is_empty()) {
-                return Err(format!("`{name}` is never `{value}`, expected one of {}", possible.join(", ")));
-            }
-        }
-        conditions.get("sender").map_or(Ok(()), Names::check_senders)?;
+        conditions.iter().try_for_each(|(fact, values)| facts::check(fact, values))?;
         Ok(Self(conditions))
     }
 }
 
 impl Conditions {
     fn hold(&self) -> bool {
-        // A sender who is not known to be the owner is not the owner.
-        let fact = |name| host::fact(name).or_else(|| (name == "sender-is-owner").then(|| "false".to_owned()));
-        self.0.iter().all(|(name, values)| {
-            fact(name).is_some_and(|value| match name.as_str() {
-                "sender" => values.include_sender(&host::fact("channel").unwrap_or_default(), &value),
-                _ => values.include(&value),
-            })
-        })
+        self.0.iter().all(|(fact, values)| facts::is_among(fact, values, host::fact))
     }
 }

@@ -10,7 +10,8 @@ use exports::copilot::policy::calls::{self, Verdict};
 use exports::copilot::policy::text::{self, Place};
 use exports::copilot::policy::{admission, setup, usage};
 
-wit_bindgen::generate!({ path: "../../wit/policy", world: "policy" });
+// The contract as it was released, so that every test shows that a policy built then still runs.
+wit_bindgen::generate!({ path: "wit", world: "policy" });
 
 /// Tests change these bytes in the built file to make another version.
 const VERSION: &str = "VERSION-A";

@@ -1,3 +1,4 @@
+import { currentConfig } from "../sdk/successors.ts";
 import { HARNESS_ID } from "./ids.ts";
 import type { Config } from "./types.ts";
 
@@ -22,9 +23,11 @@ export function pluginConfigOf({ plugins }: Config): Record<string, unknown> | u
 
 export const policiesOf = (config: Config): PolicyEntry[] => (pluginConfigOf(config)?.policies as PolicyEntry[]) ?? [];
 
+export const hasPolicies = (): boolean => policiesOf(currentConfig()).length > 0;
+
 const normalize = (name: string) => name.trim().toLowerCase();
 
-function matches(glob: string, name: string): boolean {
+export function matchesGlob(glob: string, name: string): boolean {
   const literal = normalize(glob).replace(/[$()+.[\\\]^{|}]/g, "\\$&");
   return new RegExp(`^${literal.replaceAll("?", ".").replaceAll("*", ".*")}$`).test(normalize(name));
 }
@@ -34,7 +37,7 @@ export function policiesCovering(config: Config, { agentId, provider, modelId }:
   return policiesOf(config).filter(
     ({ agents, exceptModels = [] }) =>
       (!agents?.length || agents.some((id) => normalize(id) === agentId)) &&
-      !exceptModels.some((glob) => matches(glob, `${provider}/${modelId}`)),
+      !exceptModels.some((glob) => matchesGlob(glob, `${provider}/${modelId}`)),
   );
 }
 

@@ -3,6 +3,7 @@ import { toCredits } from "../common/credits.ts";
 import { originOf } from "../common/messages.ts";
 import type { AssistantMessage, Message } from "../common/types.ts";
 import { textOf } from "../reply/message.ts";
+import type { ExternalRuling } from "../shim/protocol.ts";
 import { isSameSender } from "../turn/senders.ts";
 import { estimate, type Call, type PolicedTurn } from "./policed-turn.ts";
 
@@ -55,13 +56,20 @@ export class BuiltInAttempt {
   hearUser(message: Message): string | undefined {
     const payer = this.#participants.at(-1);
     if (!payer) return void (this.#prompt = message);
-    if (originOf(message) !== "external_user" || isSameSender(message, payer.prompt)) return undefined;
+    if (originOf(message) !== "external_user") return undefined;
+    // Only text can be taken out of a request, so a refused picture ends the turn.
+    const hasPicture = JSON.stringify(message).includes('"image');
+    if (isSameSender(message, payer.prompt)) {
+      const refusal = payer.turn.admitSteering(textOf(message));
+      if (refusal) this.refusedPrompts.push(message);
+      if (hasPicture) payer.turn.refusal ??= refusal;
+      return refusal;
+    }
 
     this.#joined.push(message);
     const turn = this.#admit(message, true);
     if (turn.refusal) this.refusedPrompts.push(message);
-    // Only text can be taken out of a request, so a refused picture ends the turn.
-    if (!turn.refusal || JSON.stringify(message).includes('"image')) this.#participants.push({ prompt: message, turn });
+    if (!turn.refusal || hasPicture) this.#participants.push({ prompt: message, turn });
     return turn.refusal;
   }
 
@@ -104,13 +112,21 @@ export class BuiltInAttempt {
   }
 
   /** A call runs only if every sender in the turn may make it. */
-  async check(call: Call): Promise<{ denial?: string; question?: string }> {
-    const rulings = await Promise.all(this.#participants.map(({ turn }) => turn.check(call)));
+  async check(call: Call): Promise<Omit<ExternalRuling, "refusal">> {
+    const rulings: ExternalRuling[] = [];
+    const amended = () => rulings.findLast(({ args }) => args)?.args;
+    for (const { turn } of this.#participants)
+      rulings.push(await turn.check({ ...call, args: amended() ?? call.args }));
     const questions = new Set(rulings.flatMap(({ question }) => question ?? []));
     const denial = rulings.find((ruling) => ruling.denial)?.denial;
     if (denial) this.#deniedRounds.add(this.#round);
     else this.#deniedRounds.clear();
-    return { denial, question: [...questions].join("\n") };
+    return { denial, question: [...questions].join("\n"), args: amended() };
+  }
+
+  /** Stops the turn, if a policy is enforced on it. */
+  fail(error: unknown): void {
+    for (const { turn } of this.#participants) turn.fail(error);
   }
 
   recordApproval(callId: string, approved: boolean): void {

@@ -9,11 +9,14 @@ import type {
 import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
 import { BUILT_IN_RUNTIME, HARNESS_ID } from "../common/ids.ts";
 import { bestEffort, errorText } from "../common/log.ts";
+import { hasPolicies } from "../common/plugin-config.ts";
+import { noteArrival } from "../policy/arrivals.ts";
+import { policyFacts } from "../policy/facts.ts";
+import { noteQueuedReports } from "../policy/taint.ts";
 import * as sdk from "../sdk/exports.ts";
 import { currentConfig, resolveCommandAuthorization } from "../sdk/successors.ts";
-import { policyFacts } from "../turn/policy-facts.ts";
 import { awaitWithdrawals } from "../turn/withdraw.ts";
-import { hasPolicies, type Gate } from "./gate.ts";
+import type { Gate } from "./gate.ts";
 import { cannotAsk } from "./policed-turn.ts";
 import { predictRoute, toolNames, transcriptOf } from "./route.ts";
 import { followSideQuestion } from "./side-question.ts";
@@ -47,6 +50,16 @@ export function policeDispatch(api: OpenClawPluginApi, gate: Gate): void {
     const { ctx, runId = randomUUID() } = event;
     await awaitWithdrawals(chatKey);
     const prompt = promptOf(event);
+    const authorize = () => resolveCommandAuthorization({ ctx, cfg, commandAuthorized: ctx.CommandAuthorized });
+    const { senderIsOwner = false } = (await bestEffort("telling whether a sender is an owner", authorize)) ?? {};
+    const isOwners = senderIsOwner && (ctx.InputProvenance?.kind ?? "external_user") === "external_user";
+    noteArrival(chatKey, {
+      text: prompt,
+      agentText: ctx.BodyForAgent,
+      isForwarded: Boolean(ctx.ForwardedFrom),
+      isOwners,
+    });
+    noteQueuedReports(chatKey);
     const isSideQuestion = sdk.isBtwRequestText(prompt, { botUsername: ctx.BotUsername });
     // Other commands call no model, and they are the way to another one.
     if (prompt.trimStart().startsWith("/") && !isSideQuestion) return undefined;
@@ -69,7 +82,6 @@ export function policeDispatch(api: OpenClawPluginApi, gate: Gate): void {
     if (hooks && !isSideQuestion)
       return void (await bestEffort("listing an agent's tools", () => toolNames(currentConfig(), agentId)));
 
-    const { senderIsOwner } = await resolveCommandAuthorization({ ctx, cfg, commandAuthorized: ctx.CommandAuthorized });
     const sender = { senderId: ctx.SenderId, senderIsOwner };
     const facts = policyFacts({ ...sender, trigger: "user", messageChannel: channel, chatType: chatTypeOf(event) });
     const chat = { ...route, sessionKey };

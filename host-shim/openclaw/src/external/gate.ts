@@ -5,9 +5,12 @@
 import { randomUUID } from "node:crypto";
 import { BUILT_IN_RUNTIME, HARNESS_ID } from "../common/ids.ts";
 import { bestEffort, log } from "../common/log.ts";
-import { metaOf, type Meta } from "../common/messages.ts";
-import { enforcesPolicies, policiesOf } from "../common/plugin-config.ts";
+import { metaOf, originOf, type Meta } from "../common/messages.ts";
+import { enforcesPolicies, hasPolicies } from "../common/plugin-config.ts";
 import type { Message } from "../common/types.ts";
+import { takeTyped } from "../policy/arrivals.ts";
+import { policyFacts } from "../policy/facts.ts";
+import { jobIn, lineageOf } from "../policy/taint.ts";
 import { textOf } from "../reply/message.ts";
 import type { AgentModel } from "../routes/forecast.ts";
 import * as sdk from "../sdk/exports.ts";
@@ -15,9 +18,9 @@ import { AgentHarnessPreflightError } from "../sdk/host.ts";
 import { readEntry } from "../sdk/runtime.ts";
 import { currentConfig } from "../sdk/successors.ts";
 import type { Shim } from "../shim/shim.ts";
-import { policyFacts } from "../turn/policy-facts.ts";
 import { beingWithdrawn, withdrawPrompt } from "../turn/withdraw.ts";
 import { BuiltInAttempt } from "./built-in-attempt.ts";
+import { RunTaint } from "./run-taint.ts";
 import { cannotAsk, PolicedTurn, type Admission } from "./policed-turn.ts";
 import { describeRoute, predictRoute, toolNames, transcriptOf } from "./route.ts";
 import { currentRun, currentSpan, currentTrace, runs, type Chat, type Run } from "./tracking.ts";
@@ -40,8 +43,6 @@ interface Started extends Chat {
   channel?: string;
 }
 
-export const hasPolicies = (): boolean => policiesOf(currentConfig()).length > 0;
-
 export class Gate {
   readonly #shim: Shim;
 
@@ -52,11 +53,13 @@ export class Gate {
   admit(
     route: AgentModel,
     chat: Chat,
-    turn: Pick<Admission, "runId" | "prompt" | "facts" | "hooks" | "continues" | "tools">,
+    turn: Pick<Admission, "runId" | "prompt" | "facts" | "hooks" | "continues" | "tools" | "typed">,
   ): PolicedTurn {
     return new PolicedTurn(this.#shim, {
       ...describeRoute(currentConfig(), route),
       ...turn,
+      typed: turn.typed ?? "",
+      lineage: lineageOf({ sessionId: chat.sessionId, sessionKey: chat.sessionKey }),
       sessionId: chat.sessionId,
       ephemeral: sdk.isIncognitoSessionKey(chat.sessionKey),
     });
@@ -74,7 +77,12 @@ export class Gate {
     }
     const admit = (prompt: Message | undefined, joins: boolean) => {
       const facts = this.#facts(run, metaOf(prompt), joins ? undefined : started);
-      const turn = { runId, prompt: textOf(prompt), facts, hooks: true, continues: joins, tools: run.tools };
+      const typed = takeTyped(
+        run.sessionKey,
+        facts,
+        prompt && originOf(prompt) === "external_user" ? textOf(prompt) : "",
+      );
+      const turn = { runId, prompt: textOf(prompt), facts, typed, hooks: true, continues: joins, tools: run.tools };
       const policed = this.admit(route(), run, turn);
       if (!facts["chat-type"] && facts.channel && !run.stored)
         policed.fail("OpenClaw has not said what kind of chat this is");
@@ -82,6 +90,7 @@ export class Gate {
     };
     run.attempt = new BuiltInAttempt(admit, currentTrace().prompts.get(run.sessionKey), run.joined);
     run.attempt.refusedPrompts.push(...beingWithdrawn(run.sessionKey));
+    run.taint ??= new RunTaint(this.#shim, run, currentTrace().prompts.get(run.sessionKey));
     this.#readAhead(run);
     // This starts to read the model's price, which may take a moment.
     describeRoute(currentConfig(), route());
@@ -130,6 +139,7 @@ export class Gate {
 
   messageStored(message: Message, sessionKey = ""): void {
     const run = currentRun();
+    run?.taint?.hear(message);
     if (message.role === "assistant") run?.attempt?.hearReply(message);
     if (message.role !== "user" || !hasPolicies()) return;
     if (!run) return void currentTrace().prompts.set(sessionKey, message);
@@ -143,7 +153,13 @@ export class Gate {
     const known: { route?: AgentModel } = {};
     const admit = () => {
       if (!known.route) throw new Error(cannotAsk("the chat's model is not known"));
-      const turn = { runId: randomUUID(), prompt: "", facts: { trigger: "budget" }, hooks: true, continues: true };
+      const turn = {
+        runId: randomUUID(),
+        prompt: "",
+        facts: policyFacts({ trigger: "budget" }),
+        hooks: true,
+        continues: true,
+      };
       return this.admit(known.route, chat, turn);
     };
     this.compactionEnded();
@@ -233,6 +249,7 @@ export class Gate {
     return policyFacts({
       ...sender,
       trigger: started ? started.trigger : "user",
+      jobId: jobIn(sessionKey),
       messageChannel,
       chatType: messageChannel === "webchat" ? "direct" : chatType,
     });

@@ -2,6 +2,8 @@
 import { randomUUID } from "node:crypto";
 import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
 import { toCredits } from "../common/credits.ts";
+import { hasPolicies } from "../common/plugin-config.ts";
+import { followJobs } from "../policy/taint.ts";
 import * as sdk from "../sdk/exports.ts";
 import { GATE, POLICING, standIn, unmet } from "../sdk/missing.ts";
 import type { Shim } from "../shim/shim.ts";
@@ -9,11 +11,14 @@ import { SEARCH_CONTROLS } from "../tools/catalog.ts";
 import { describeApproval } from "../turn/approval.ts";
 import { closeGate } from "./closed-gate.ts";
 import { policeDispatch } from "./dispatch.ts";
-import { Gate, hasPolicies } from "./gate.ts";
+import { Gate } from "./gate.ts";
 import type { SideQuestion } from "./side-question.ts";
 import { currentTrace, runs } from "./tracking.ts";
 
 const RUN_EVENTS = ["harness.run.started", "harness.run.completed", "harness.run.error"] as const;
+
+/** How OpenClaw begins the id of a call that tool search or a script makes. */
+const NESTED_CALL = "tool_search_code:";
 
 /** Whether a call starts work that runs later or elsewhere, without this turn's sender. */
 const delegates = (name: string, { action }: Record<string, unknown>) =>
@@ -22,16 +27,23 @@ const delegates = (name: string, { action }: Record<string, unknown>) =>
 
 function policeCalls(api: OpenClawPluginApi) {
   api.on("before_tool_call", async ({ toolName: name, toolKind, params: args, toolCallId }, { runId = "" }) => {
-    const { attempt, refusal } = runs.get(runId) ?? {};
+    const { attempt, taint, refusal } = runs.get(runId) ?? {};
     if (!attempt) return refusal ? { block: true, blockReason: refusal } : undefined;
     // The calls that these make come here too, under their own names.
     if (toolKind === "code_mode_exec" || name === "wait" || SEARCH_CONTROLS.includes(name)) return undefined;
     const callId = toolCallId ?? randomUUID();
-    const { denial, question } = await attempt.check({ callId, name, args, delegates: delegates(name, args) });
+    await taint?.beforeCall().catch((error) => attempt.fail(error));
+    const {
+      denial,
+      question,
+      args: amended,
+    } = await attempt.check({ callId, name, args, delegates: delegates(name, args) });
     if (denial) return { block: true, blockReason: denial };
-    if (!question) return undefined;
+    if (callId.startsWith(NESTED_CALL)) await taint?.afterNestedCheck(name, args).catch((error) => attempt.fail(error));
+    const params = amended as typeof args | undefined;
+    if (!question) return params && { params };
     const onResolution = (decision: string) => attempt.recordApproval(callId, decision === "allow-once");
-    return { requireApproval: { ...describeApproval(name, args, question), onResolution } };
+    return { params, requireApproval: { ...describeApproval(name, params ?? args, question), onResolution } };
   });
 }
 
@@ -59,6 +71,7 @@ export function policeOtherRuntimes(api: OpenClawPluginApi, shim: Shim): () => v
   const gate = new Gate(shim);
   policeDispatch(api, gate);
   policeCalls(api);
+  followJobs(api, shim);
   transformRequests(api, (text) => gate.transform(text));
   api.on("before_message_write", ({ message }, { sessionKey }) => gate.messageStored(message, sessionKey));
   api.on("before_compaction", (_, { sessionId = "", sessionKey = "" }) =>

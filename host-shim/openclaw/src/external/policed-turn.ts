@@ -2,6 +2,8 @@
 import { randomUUID } from "node:crypto";
 import { errorText, log } from "../common/log.ts";
 import { enforcesPolicies, policiesCovering } from "../common/plugin-config.ts";
+import { takeTyped } from "../policy/arrivals.ts";
+import { userTimeZone } from "../policy/facts.ts";
 import * as sdk from "../sdk/exports.ts";
 import { currentConfig } from "../sdk/successors.ts";
 import type { ShimProcess } from "../shim/process.ts";
@@ -53,6 +55,13 @@ export class PolicedTurn {
     });
   }
 
+  /** Blocks. Gives the refusal if a further message of this sender's may not join the turn. */
+  admitSteering(text: string): string | undefined {
+    const { turnId, lineage, facts } = this.#params;
+    const message = { turnId, text, typed: takeTyped(lineage!.chat, facts ?? {}, text), timeZone: userTimeZone() };
+    return this.#guard(() => this.#child()?.requestNow("external/admit", message).refusal?.message);
+  }
+
   async check(call: Call): Promise<ExternalRuling> {
     // Each call is still judged, but nobody can tell which withheld tools the work would get back.
     if (call.delegates && this.#isEnforced && !this.#knowsTools) return { denial: this.refusal ?? CANNOT_DELEGATE };
@@ -99,11 +108,11 @@ export class PolicedTurn {
     return this.#held?.child;
   }
 
-  #guard(action: () => void) {
+  #guard<Result>(action: () => Result): Result | undefined {
     try {
-      action();
+      return action();
     } catch (error) {
-      this.fail(error);
+      return void this.fail(error);
     }
   }
 }

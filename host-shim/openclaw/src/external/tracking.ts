@@ -4,6 +4,7 @@ import type { BaseAttempt, Message } from "../common/types.ts";
 import * as sdk from "../sdk/exports.ts";
 import { singleton } from "../sdk/singleton.ts";
 import type { BuiltInAttempt } from "./built-in-attempt.ts";
+import type { RunTaint } from "./run-taint.ts";
 import type { SideQuestion } from "./side-question.ts";
 
 const MAX_TRACES = 512;
@@ -21,6 +22,7 @@ export interface Run extends Chat {
   /** The span of the present attempt. */
   span?: string;
   attempt?: BuiltInAttempt;
+  taint?: RunTaint;
   /** False while OpenClaw prepares the attempt. */
   isLooping?: boolean;
   systemPrompt?: string;

@@ -35,7 +35,7 @@ const cacheOf = ({ config = {}, agentId, provider, modelId }: Call) => ({
 });
 
 /** Resolves the model for a call that OpenClaw passes without one, such as some compactions. */
-const resolveModel = (call: Call) =>
+export const resolveModel = (call: Call): Promise<Call["model"]> =>
   bestEffort("resolving the model", async () => {
     const { config: cfg = {}, agentId, provider, modelId } = call;
     const { cache, key } = cacheOf(call);

@@ -30,6 +30,7 @@ export interface Subpaths {
   "diagnostic-runtime": typeof import("openclaw/plugin-sdk/diagnostic-runtime");
   "gateway-runtime": typeof import("openclaw/plugin-sdk/gateway-runtime");
   health: typeof import("openclaw/plugin-sdk/health");
+  "logging-core": typeof import("openclaw/plugin-sdk/logging-core");
   "media-local-roots": typeof import("openclaw/plugin-sdk/media-local-roots");
   "memory-host-core": typeof import("openclaw/plugin-sdk/memory-host-core");
   "model-session-runtime": typeof import("openclaw/plugin-sdk/model-session-runtime");
@@ -272,6 +273,14 @@ export const { callGatewayFromCli } = takeLater(
 export const { addGatewayClientOptions } = takeLater(
   "gateway-runtime",
   optional("Choosing a gateway on the command line"),
+);
+export const { redactToolPayloadText } = takeLater(
+  "logging-core",
+  optional("Keeping the keys in a .env file that is written"),
+);
+export const { peekSystemEventEntries } = takeLater(
+  "system-event-runtime",
+  optional("Following taint in a job's reminders"),
 );
 const GUIDANCE = optional("Part of OpenClaw's guidance to the model");
 export const {

@@ -149,6 +149,10 @@ export interface Protocol {
       params: SteerParams;
       result: SteerResult;
     };
+    "attempt/admit": {
+      params: SteerParams;
+      result: SteerResult;
+    };
     "session/compact": {
       params: CompactParams;
       result: CompactResult;
@@ -189,9 +193,21 @@ export interface Protocol {
       params: SwapParams;
       result: SwapResult;
     };
+    "policy/choose": {
+      params: ChooseParams;
+      result: Chosen;
+    };
     "policy/check": {
       params: CheckParams;
       result: CheckResult;
+    };
+    "policy/result": {
+      params: ResultParams;
+      result: CheckResult;
+    };
+    "policy/taint": {
+      params: TaintParams;
+      result: Tainted;
     };
     "policy/reload": {
       params: NoParams;
@@ -204,6 +220,10 @@ export interface Protocol {
     "external/begin": {
       params: BeginParams;
       result: Begun;
+    };
+    "external/admit": {
+      params: ExternalSteering;
+      result: ExternalState;
     };
     "external/check": {
       params: ExternalCheck;
@@ -288,6 +308,10 @@ export interface Config {
    */
   policies?: PolicyEntry[];
   /**
+   * Which tools' results count as outside text, beside OpenClaw's own marking.
+   */
+  taint?: TaintConfig | null;
+  /**
    * The Copilot runtime.
    */
   runtime?: RuntimeConfig;
@@ -354,7 +378,7 @@ export interface Config {
 }
 export interface PolicyEntry {
   /**
-   * A policy that ships with the plugin: budget, redact or tools.
+   * A policy that ships with the plugin: budget, redact, rules or tools.
    */
   use?: string | null;
   /**
@@ -391,6 +415,16 @@ export interface PolicyEntry {
    * The models that it does not cover, as provider/id. A * stands for any text.
    */
   exceptModels?: string[];
+}
+export interface TaintConfig {
+  /**
+   * Further tools whose results taint a chat, such as a plugin's mail reader. A * stands for any text.
+   */
+  outside?: string[] | null;
+  /**
+   * Tools whose results never taint a chat, such as those of an MCP server for your lights.
+   */
+  trusted?: string[] | null;
 }
 export interface RuntimeConfig {
   /**
@@ -563,11 +597,9 @@ export interface RunParams {
    */
   nestedTools?: string[] | null;
   /**
-   * What the host has proved about the turn, such as `sender`, for policies.
+   * True if `policy/choose` gave this model. Otherwise a policy that chooses another refuses the turn.
    */
-  facts?: {
-    [k: string]: string;
-  } | null;
+  chosen?: boolean | null;
   /**
    * False withholds the runtime's `ask_user` tool.
    */
@@ -673,6 +705,21 @@ export interface RunParams {
    * Overrides the config.
    */
   permissionPolicy?: PermissionPolicy | null;
+  /**
+   * What the host has proved about the turn, such as `sender`. With `tainted: "true"`, the chat is marked.
+   */
+  facts?: {
+    [k: string]: string;
+  } | null;
+  /**
+   * By default the chat has no relatives, and is named by its agent and its `sessionId`.
+   */
+  lineage?: Lineage | null;
+  /**
+   * The owner's own words that are new to the chat, without what they quote or forward. By default they are the
+   * prompt, if the fact `sender-is-owner` is true.
+   */
+  typed?: string | null;
 }
 /**
  * A model and its endpoint. The fields mean what they do in OpenClaw's config.
@@ -801,6 +848,27 @@ export interface Projection {
    * What a fresh thread gets as its recap.
    */
   messages: Message[];
+}
+/**
+ * How outside text reaches a chat, and passes on from it. The names are the host's own, and hold for all agents.
+ */
+export interface Lineage {
+  /**
+   * The name that is marked once the chat is tainted.
+   */
+  chat: string;
+  /**
+   * The chat is tainted if any of these is marked.
+   */
+  sources?: string[];
+  /**
+   * These are marked along with the chat.
+   */
+  readers?: string[];
+  /**
+   * True if the chat has no history. A mark that an earlier session left under its name is then removed.
+   */
+  isNew?: boolean | null;
 }
 export interface RunResult {
   status: RunStatus;
@@ -945,10 +1013,18 @@ export interface SteerParams {
   runId: string;
   text: string;
   images?: Image[] | null;
+  /**
+   * As in `attempt/run`.
+   */
+  typed?: string | null;
+  /**
+   * Takes the place of the fact `time-zone`.
+   */
+  timeZone?: string | null;
 }
 export interface SteerResult {
   /**
-   * If false, the turn was over, and the host must queue the text itself.
+   * If false, the turn was over or a policy would refuse the text, and the host must queue the text itself.
    */
   accepted: boolean;
 }
@@ -1004,11 +1080,9 @@ export interface CompactParams {
    */
   nestedTools?: string[] | null;
   /**
-   * What the host has proved about the turn, such as `sender`, for policies.
+   * True if `policy/choose` gave this model. Otherwise a policy that chooses another refuses the turn.
    */
-  facts?: {
-    [k: string]: string;
-  } | null;
+  chosen?: boolean | null;
   /**
    * False withholds the runtime's `ask_user` tool.
    */
@@ -1050,6 +1124,21 @@ export interface CompactParams {
    * What the summary should concentrate on.
    */
   instructions?: string | null;
+  /**
+   * What the host has proved about the turn, such as `sender`. With `tainted: "true"`, the chat is marked.
+   */
+  facts?: {
+    [k: string]: string;
+  } | null;
+  /**
+   * By default the chat has no relatives, and is named by its agent and its `sessionId`.
+   */
+  lineage?: Lineage | null;
+  /**
+   * The owner's own words that are new to the chat, without what they quote or forward. By default they are the
+   * prompt, if the fact `sender-is-owner` is true.
+   */
+  typed?: string | null;
 }
 export interface CompactResult {
   compacted: boolean;
@@ -1082,6 +1171,10 @@ export interface ResetParams {
    */
   copilotHome?: string | null;
   sessionId: string;
+  /**
+   * Its name in a `lineage`.
+   */
+  chat?: string | null;
 }
 export interface ResetResult {
   /**
@@ -1389,6 +1482,49 @@ export interface SwapResult {
   pauseMicros: number;
 }
 /**
+ * What policies are told of a turn, beside what the shim knows.
+ */
+export interface ChooseParams {
+  agentId: string;
+  /**
+   * The agent's state folder.
+   */
+  agentDir?: string | null;
+  /**
+   * Overrides the config.
+   */
+  copilotHome?: string | null;
+  runId: string;
+  sessionId: string;
+  /**
+   * Only its name, its `baseUrl` and its `cost` are read.
+   */
+  model: Model;
+  prompt: string;
+  ephemeral?: boolean | null;
+  /**
+   * What the host has proved about the turn, such as `sender`. With `tainted: "true"`, the chat is marked.
+   */
+  facts?: {
+    [k: string]: string;
+  } | null;
+  /**
+   * By default the chat has no relatives, and is named by its agent and its `sessionId`.
+   */
+  lineage?: Lineage | null;
+  /**
+   * The owner's own words that are new to the chat, without what they quote or forward. By default they are the
+   * prompt, if the fact `sender-is-owner` is true.
+   */
+  typed?: string | null;
+}
+export interface Chosen {
+  /**
+   * `provider/id`. Absent if the turn keeps its model.
+   */
+  model?: string;
+}
+/**
  * A call that the host is about to run on behalf of a tool that `dispatches`.
  */
 export interface CheckParams {
@@ -1404,9 +1540,37 @@ export interface CheckResult {
    */
   reason?: string;
   /**
-   * The arguments that the call must run with, if a policy has rewritten the message in them.
+   * The arguments that the call must run with, if they have been restored, amended or rewritten.
    */
   args?: unknown;
+}
+/**
+ * What a call that passed `policy/check` has returned.
+ */
+export interface ResultParams {
+  runId: string;
+  callId: string;
+  name: string;
+  args: unknown;
+  /**
+   * As in the answer to `tool/call`.
+   */
+  content: unknown;
+}
+export interface TaintParams {
+  sessionId: string;
+  lineage: Lineage;
+  /**
+   * True if the chat is about to read outside text.
+   */
+  outside?: boolean | null;
+  /**
+   * Keeps the marks off the disk.
+   */
+  ephemeral?: boolean | null;
+}
+export interface Tainted {
+  tainted: boolean;
 }
 export interface NoParams {
   [k: string]: never;
@@ -1456,6 +1620,9 @@ export interface Coverage {
    */
   rewrites: boolean;
 }
+/**
+ * What policies are told of a turn, beside what the shim knows.
+ */
 export interface BeginParams {
   agentId: string;
   /**
@@ -1481,9 +1648,6 @@ export interface BeginParams {
    * The tools that the model may have. One that is missing here is judged when it is called.
    */
   tools: string[];
-  facts?: {
-    [k: string]: string;
-  } | null;
   /**
    * Whether the host can report this turn's tool calls and usage. If not, any enforced policy refuses it.
    */
@@ -1500,6 +1664,21 @@ export interface BeginParams {
    * True if the usage has counted this turn already, or should not count it as one.
    */
   continues?: boolean | null;
+  /**
+   * What the host has proved about the turn, such as `sender`. With `tainted: "true"`, the chat is marked.
+   */
+  facts?: {
+    [k: string]: string;
+  } | null;
+  /**
+   * By default the chat has no relatives, and is named by its agent and its `sessionId`.
+   */
+  lineage?: Lineage | null;
+  /**
+   * The owner's own words that are new to the chat, without what they quote or forward. By default they are the
+   * prompt, if the fact `sender-is-owner` is true.
+   */
+  typed?: string | null;
 }
 export interface Begun {
   /**
@@ -1517,6 +1696,21 @@ export interface PolicyRefusal {
    * For the user.
    */
   message: string;
+}
+/**
+ * A further message from the turn's sender.
+ */
+export interface ExternalSteering {
+  turnId: string;
+  text: string;
+  /**
+   * As in `attempt/steer`.
+   */
+  typed?: string | null;
+  timeZone?: string | null;
+}
+export interface ExternalState {
+  refusal?: PolicyRefusal;
 }
 export interface ExternalCheck {
   turnId: string;
@@ -1540,15 +1734,16 @@ export interface ExternalRuling {
    * What a person must approve first.
    */
   question?: string;
+  /**
+   * The arguments that the call must run with, if a policy has amended them.
+   */
+  args?: unknown;
   refusal?: PolicyRefusal;
 }
 export interface ExternalApproval {
   turnId: string;
   callId: string;
   approved: boolean;
-}
-export interface ExternalState {
-  refusal?: PolicyRefusal;
 }
 /**
  * What one model call used.

@@ -10,8 +10,8 @@ import { singleton } from "../sdk/singleton.ts";
 import { currentConfig } from "../sdk/successors.ts";
 import { ShimError, ShimProcess } from "./process.ts";
 import { PROTOCOL_VERSION } from "./protocol.ts";
-import type { CheckParams, Config, Handlers, Image, Method, Params, Result } from "./protocol.ts";
-import type { SwapResult, TranscriptAppend } from "./protocol.ts";
+import type { CheckParams, Config, Handlers, Method, Params, Result, ResultParams } from "./protocol.ts";
+import type { SteerParams, SwapResult, TranscriptAppend } from "./protocol.ts";
 
 const FIRST_BACKOFF_MS = 500;
 const MAX_BACKOFF_MS = 30_000;
@@ -77,6 +77,11 @@ export class Shim {
     return (await this.#connect()).request(method, params);
   }
 
+  /** After an edit of the config, a running turn is still on the process that it began on. */
+  async callInRun<M extends Method>(runId: string | undefined, method: M, params: Params<M>): Promise<Result<M>> {
+    return (this.#runs.get(runId ?? "")?.child ?? (await this.#connect())).request(method, params);
+  }
+
   /** Blocks until the result is there, and starts the process if need be. */
   callNow<M extends Method>(method: M, params: Params<M>): { child: ShimProcess; result: Result<M> } {
     this.followConfig();
@@ -135,10 +140,10 @@ export class Shim {
   }
 
   /** Sends the message before any `await`, so that the caller's last permission check is still valid. */
-  async steer(runId: string, text: string, images?: Image[]): Promise<boolean> {
-    const child = this.#runs.get(runId)?.child;
+  async steer(method: "attempt/steer" | "attempt/admit", message: SteerParams): Promise<boolean> {
+    const child = this.#runs.get(message.runId)?.child;
     if (!child) return false;
-    return (await child.request("attempt/steer", { runId, text, images })).accepted;
+    return (await child.request(method, message)).accepted;
   }
 
   /** Stops or restarts the run's clock. A shim that cannot be told has ended the run. */
@@ -148,14 +153,17 @@ export class Shim {
   }
 
   /**
-   * Asks the run's policies about a call that the shim has not seen. Throws their reason if it may not run, and gives the
-   * arguments if they have rewritten them.
+   * Asks the run's policies about a call that the shim has not seen, or with `content` shows them its result. Throws their
+   * reason if they object, and gives the arguments if they have changed them.
    */
-  async checkCall(call: CheckParams): Promise<unknown> {
+  async checkCall(call: CheckParams | ResultParams): Promise<unknown> {
     const run = this.#runs.get(call.runId);
     if (!run) throw new Error("The turn is over, so this call was not run.");
     if (!run.hasPolicies) return undefined;
-    const { allowed, reason, args } = await run.child.request("policy/check", call);
+    const { allowed, reason, args } = await run.child.request(
+      "content" in call ? "policy/result" : "policy/check",
+      call,
+    );
     if (!allowed) throw new Error(reason);
     return args;
   }

@@ -59,7 +59,7 @@ export function fitHistory(messages: Message[]): Message[] {
 }
 
 /** Truncates a tool result that is too large to send. A failed send would make the model run the tool again. */
-export function fitResult(content: Block[], details: unknown): { content: Block[]; details?: unknown } {
+export function fitResult(content: Block[], details?: unknown): { content: Block[]; details?: unknown } {
   if (bytesOf(content) + bytesOf(details) <= MAX_BYTES) return { content, details };
   const text = truncateMiddle(content.flatMap((block) => block.text ?? []).join("\n"), MAX_RESULT_CHARS);
   let bytesLeft = MAX_BYTES - bytesOf(text) - MAX_RESULT_CHARS - TOO_LARGE.length;

@@ -4,7 +4,10 @@ import type { AttemptContext } from "../common/attempt.ts";
 import { record } from "../common/json.ts";
 import { bestEffort, errorText, log } from "../common/log.ts";
 import { maskContent } from "../common/masking.ts";
+import { textsOf } from "../common/messages.ts";
 import type { Attempt, AttemptResult, Tool, ToolOptions, ToolResult } from "../common/types.ts";
+import { isOutsideResult } from "../policy/outside.ts";
+import type { ChatTaint } from "../policy/taint.ts";
 import * as sdk from "../sdk/exports.ts";
 import type { ToolCall, ToolOutput } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
@@ -14,6 +17,7 @@ import { ClientTools } from "./client-tools.ts";
 import { Deliveries } from "./deliveries.ts";
 import { ToolProgress, type Call } from "./progress.ts";
 import { Round } from "./round.ts";
+import { unmaskArguments } from "./unmask.ts";
 
 interface Invocation extends Call {
   tool: Tool;
@@ -48,17 +52,18 @@ export class ToolRunner {
   readonly #attempt: Attempt;
   readonly #context: AttemptContext;
   readonly #signal: AbortSignal;
-  /** Rejects if a policy does not let the call run. */
-  readonly #check: (callId: string, tool: Tool, args: unknown) => Promise<unknown>;
+  readonly #shim: Shim;
+  readonly #taint: ChatTaint;
   readonly #middleware;
   readonly #metas: AttemptResult["toolMetas"] = [];
   #lastToolError: AttemptResult["lastToolError"];
 
-  constructor(attempt: Attempt, context: AttemptContext, signal: AbortSignal, shim: Shim) {
+  constructor(attempt: Attempt, context: AttemptContext, signal: AbortSignal, shim: Shim, taint: ChatTaint) {
     this.#attempt = attempt;
     this.#context = context;
     this.#signal = signal;
-    this.#check = (callId, { name }, args) => shim.checkCall({ runId: attempt.runId, callId, name, args });
+    this.#shim = shim;
+    this.#taint = taint;
     this.clientTools = new ClientTools(attempt, this.round);
     this.deliveries = new Deliveries(attempt);
     // Plugins can register middleware only for OpenClaw's runtime and Codex. These are the former's tools and results.
@@ -86,10 +91,12 @@ export class ToolRunner {
         const prepared = tool.prepareArguments?.(structuredClone(args)) ?? args;
         const valid = sdk.validateToolArguments(tool, { name, arguments: prepared });
         // The shim has checked the model's own arguments, and OpenClaw may since have renamed or converted some.
-        if (!this.dispatchers.includes(name) && !isDeepStrictEqual(valid, args)) await this.#check(callId, tool, valid);
+        const isChecked = this.dispatchers.includes(name) || isDeepStrictEqual(valid, args);
+        const checked = (!isChecked && (await this.#check(callId, tool, valid))) || valid;
+        const unmasked = await unmaskArguments(name, checked, this.#context);
         invalidArguments = false;
         started();
-        return tool.execute(callId, valid, this.#signal, onUpdate);
+        return tool.execute(callId, unmasked, this.#signal, onUpdate);
       },
       transform: (result) =>
         this.#middleware
@@ -125,13 +132,22 @@ export class ToolRunner {
       args: input,
       execute: async (started, showUpdate) => {
         const args = tool.prepareArguments?.(structuredClone(input)) ?? input;
-        const rewritten = await this.#check(toolCallId, tool, args);
+        const checked = (await this.#check(toolCallId, tool, args)) ?? input;
+        const unmasked = await unmaskArguments(tool.name, checked, this.#context);
         // A script may have been ended while a person was being asked.
         signal.throwIfAborted();
         started();
-        const result = await tool.execute(toolCallId, rewritten ?? input, signal, (partial) => {
+        const result = await tool.execute(toolCallId, unmasked, signal, (partial) => {
           showUpdate(partial);
           onUpdate?.(partial);
+        });
+        const content = fitResult(textsOf(result).map((text) => ({ type: "text", text }))).content;
+        await this.#shim.checkCall({
+          runId: this.#attempt.runId,
+          callId: toolCallId,
+          name: tool.name,
+          args: checked,
+          content,
         });
         return call.acceptResultBeforeProjection(result);
       },
@@ -158,6 +174,26 @@ export class ToolRunner {
     };
   }
 
+  /** Rejects if a policy does not let the call run. Gives the arguments, if the policies have changed them. */
+  #check(callId: string, { name }: Tool, args: unknown): Promise<unknown> {
+    return this.#shim.checkCall({ runId: this.#attempt.runId, callId, name, args });
+  }
+
+  /** Neither a model nor a script gets outside text until the policies know of it. */
+  async #reportOutside(
+    tool: Tool,
+    args: unknown,
+    result: ToolResult,
+    ran: boolean,
+    isNested: boolean,
+  ): Promise<ToolResult> {
+    const { name, resultContentSource } = tool;
+    // Each call that a dispatcher makes comes here itself.
+    if (!isNested && this.dispatchers.includes(name)) return result;
+    if (!isOutsideResult({ name, args, result, ran, isMarked: resultContentSource === "network" })) return result;
+    return this.#taint.report(true).then(() => result, failure);
+  }
+
   /** `tts` promises the model that its audio is delivered. Returns what the model must know if it was not. */
   async #sendSpeech(parentToolCallId: string): Promise<ToolResult["content"]> {
     const tool = this.tools.find(({ name }) => name === "message");
@@ -173,9 +209,9 @@ export class ToolRunner {
           parentToolCallId,
           args,
           execute: async (started) => {
-            await this.#check(toolCallId, tool, args);
+            const checked = (await this.#check(toolCallId, tool, args)) ?? args;
             started();
-            return tool.execute(toolCallId, args, this.#signal);
+            return tool.execute(toolCallId, checked, this.#signal);
           },
         });
         if (isError) throw new Error(sdk.extractToolErrorMessage(result));
@@ -209,6 +245,8 @@ export class ToolRunner {
       if (sdk.consumeTrustedToolNoStartError(error)) executionStarted = false;
     }
 
+    const ran = executionStarted && record(original.details).status !== "blocked";
+    original = await this.#reportOutside(tool, args, original, ran, parentToolCallId !== undefined);
     const result = transform ? await transform(original) : original;
     const sanitized = sdk.sanitizeToolResult(result) as ToolResult;
     const details = record(sanitized.details);

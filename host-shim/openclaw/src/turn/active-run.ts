@@ -1,6 +1,11 @@
 // The handle through which OpenClaw steers, answers and cancels a running turn.
-import { enforcesPolicies } from "../common/plugin-config.ts";
+import { textsOf } from "../common/messages.ts";
+import { enforcesPolicies, hasPolicies } from "../common/plugin-config.ts";
 import type { Attempt } from "../common/types.ts";
+import { takeTyped } from "../policy/arrivals.ts";
+import { policyFacts, userTimeZone } from "../policy/facts.ts";
+import { isOutsideText } from "../policy/outside.ts";
+import type { ChatTaint } from "../policy/taint.ts";
 import { escapeHeadings, escapeMarkers } from "../prompt/text.ts";
 import * as sdk from "../sdk/exports.ts";
 import { currentConfig } from "../sdk/successors.ts";
@@ -58,14 +63,16 @@ export class ActiveRun {
   readonly #attempt: Attempt;
   readonly #agentId: string;
   readonly #shim: Shim;
+  readonly #taint: ChatTaint;
   readonly #handle: Handle;
   /** Steering messages that the shim has accepted but not yet written to the transcript, oldest first. */
   #steering: { options: Options; stored: PromiseWithResolvers<boolean> }[] = [];
 
-  constructor(attempt: Attempt, agentId: string, shim: Shim, stop: AbortController) {
+  constructor(attempt: Attempt, agentId: string, shim: Shim, stop: AbortController, taint: ChatTaint) {
     this.#attempt = attempt;
     this.#agentId = agentId;
     this.#shim = shim;
+    this.#taint = taint;
     const sessionKey = attempt.sessionKey ?? attempt.sessionId;
     const { replyOperation } = attempt;
     const cancel: Handle["cancel"] = (reason) => {
@@ -136,20 +143,30 @@ export class ActiveRun {
     sdk.clearActiveEmbeddedRun(sessionId, this.#handle, sessionKey, sessionFile);
   }
 
-  /** Another sender's message would run with this turn's rights and on its budget, so it waits for a turn of its own. */
-  async #mayJoin(options: Options): Promise<boolean> {
-    const { provider, modelId, userTurnTranscriptRecorder: own } = this.#attempt;
+  /**
+   * Another sender's message would run with this turn's rights and on its budget, and a policy may by now refuse this
+   * sender's. Either waits for a turn of its own.
+   */
+  async #mayJoin(text: string, options: Options): Promise<boolean> {
+    if (!hasPolicies()) return true;
+    const attempt = this.#attempt;
+    const { runId, sessionId, sessionKey = sessionId, provider, modelId } = attempt;
+    const [first, joining] = await Promise.all([
+      attempt.userTurnTranscriptRecorder?.resolveMessage(),
+      options?.userTurnTranscriptRecorder?.resolveMessage(),
+    ]);
+    if (joining) this.#taint.hear(joining);
+    await this.#taint.report(isOutsideText(text));
     const isPoliced = enforcesPolicies(currentConfig(), { agentId: this.#agentId, provider, modelId });
     if (!isPoliced || !options?.isInboundUserMessage) return true;
-    const [first, joining] = await Promise.all([
-      own?.resolveMessage(),
-      options.userTurnTranscriptRecorder?.resolveMessage(),
-    ]);
-    return joining !== undefined && isSameSender(first, joining);
+    if (!joining || !isSameSender(first, joining)) return false;
+    const typed = takeTyped(sessionKey, policyFacts(attempt), textsOf(joining).join("\n"));
+    return this.#shim.steer("attempt/admit", { runId, text, typed, timeZone: userTimeZone() });
   }
 
-  async #claimAnswer(text: string, options: Options, authority: Authority): Promise<boolean> {
-    if (!options?.isInboundUserMessage || options.images?.length || !(await this.#mayJoin(options))) return false;
+  async #claimAnswer(text: string, options: Options, authority: Authority, mayJoin?: boolean): Promise<boolean> {
+    if (!options?.isInboundUserMessage || options.images?.length) return false;
+    if (!(mayJoin ?? (await this.#mayJoin(text, options).catch(() => false)))) return false;
     return sdk.claimPendingAgentQuestionAnswer({
       sessionKey: this.#attempt.sessionKey ?? this.#attempt.sessionId,
       text,
@@ -159,10 +176,11 @@ export class ActiveRun {
   }
 
   async #queue(text: string, options: Options, authority: Authority): ReturnType<Injection["queueMessage"]> {
-    if (await this.#claimAnswer(text, options, authority)) return options?.onQueueAccepted?.(true);
-    if (!(await this.#mayJoin(options))) {
+    const mayJoin = await this.#mayJoin(text, options).catch(() => false);
+    if (await this.#claimAnswer(text, options, authority, mayJoin)) return options?.onQueueAccepted?.(true);
+    if (!mayJoin) {
       options?.onQueueAccepted?.(false);
-      throw new Error("the running turn is another sender's");
+      throw new Error("the policies keep this message out of the running turn");
     }
     await authority.toolAuthorityPreparation?.prepareCurrent();
     // Nothing may be awaited between these checks and sending the message.
@@ -173,7 +191,8 @@ export class ActiveRun {
     // Only OpenClaw's own notices may carry the markers of its internal context.
     const prompt =
       options?.isInboundUserMessage || options?.userTurnTranscriptRecorder ? escapeHeadings(escapeMarkers(text)) : text;
-    const accepted = await this.#shim.steer(this.#attempt.runId, prompt, options?.images).catch(() => false);
+    const steering = { runId: this.#attempt.runId, text: prompt, images: options?.images, typed: "" };
+    const accepted = await this.#shim.steer("attempt/steer", steering).catch(() => false);
     options?.onQueueAccepted?.(accepted);
     if (!accepted) {
       this.#steering = this.#steering.filter((other) => other !== message);

@@ -9,6 +9,8 @@ interface Notes {
   windowStart?: string;
   /** The key of the last message that a memory flush has read. */
   flushedKey?: string;
+  /** Whether the shim has heard of all the outside text up to the last turn. */
+  isTaintFollowed?: boolean;
 }
 
 const chats = singleton("chat-notes", () => new Map<string, Notes>());

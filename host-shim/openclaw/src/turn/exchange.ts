@@ -15,12 +15,12 @@ import type { Shim } from "../shim/shim.ts";
 import type { ToolRunner } from "../tools/runner.ts";
 import type { ActiveRun } from "./active-run.ts";
 import { askApproval } from "./approval.ts";
+import type { Circumstances } from "./circumstances.ts";
 import { TurnClock } from "./clock.ts";
 import type { TurnHooks } from "./hooks.ts";
 import { keepAlive } from "./keep-alive.ts";
 import type { ModelContext } from "./model-context.ts";
 import { abridgeLimit, isEmptyAnswer, keepPaidAnswer, toFailedTurn, type TurnResult } from "./outcome.ts";
-import { policyFacts } from "./policy-facts.ts";
 import { askQuestion } from "./question.ts";
 import { sendWithinLimits } from "./reply-limit.ts";
 import type { ReplyStream } from "./reply-stream.ts";
@@ -38,6 +38,7 @@ export interface TurnParts {
   stream: ReplyStream;
   modelContext: ModelContext;
   active: ActiveRun;
+  policed: Circumstances & Pick<RunParams, "chosen">;
   /** Fires when the attempt is aborted for any reason. */
   signal: AbortSignal;
   /** Fires when OpenClaw retires this copy of the plugin. */
@@ -97,7 +98,7 @@ export class Exchange {
       silentReplies: [sdk.SILENT_REPLY_TOKEN, sdk.HEARTBEAT_TOKEN],
       forgetIfSilent: attempt.trigger === "heartbeat",
       forOwner: isOwnersOwnChat(attempt),
-      facts: policyFacts(attempt),
+      ...this.#parts.policed,
       // On a key of the user's own, the format is among the request's fields already.
       responseSchema: attempt.provider === SUBSCRIPTION_PROVIDER ? responseSchemaOf(attempt.streamParams) : undefined,
       stopAtOutputLimit: isHttpRequest(attempt) && attempt.streamParams?.maxTokens !== undefined,
@@ -130,6 +131,8 @@ export class Exchange {
       }
       if (outcome.status === "aborted") unloaded.throwIfAborted();
       if (outcome.error) outcome = { ...outcome, error: await this.#keepResetTime(outcome.error) };
+      // OpenClaw would blame the model that it chose, and its fallback would be given to the same one again.
+      if (outcome.error && request.chosen) outcome.error.failover = { target: "none" };
       outcome = keepPaidAnswer(outcome, this.replies.at(-1));
       return { ...outcome, text: withoutSilentAnswers(outcome.text, this.replies.map(textOf)) };
     } catch (error) {

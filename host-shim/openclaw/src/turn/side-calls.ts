@@ -6,9 +6,12 @@ import { bestEffort } from "../common/log.ts";
 import { enforcesPolicies } from "../common/plugin-config.ts";
 import type { AssistantMessage, ParamsOf } from "../common/types.ts";
 import { anySignal } from "../common/waiting.ts";
+import { withChosenModel, type Turn } from "../policy/choose.ts";
+import { policyFacts } from "../policy/facts.ts";
+import { lineageOf } from "../policy/taint.ts";
 import { prepareSystemPrompt } from "../prompt/system-prompt.ts";
 import { prepareMessage } from "../reply/message.ts";
-import { resolveCall } from "../routes/call-settings.ts";
+import { resolveCall, type Call } from "../routes/call-settings.ts";
 import { thinkParams } from "../routes/catalog.ts";
 import * as sdk from "../sdk/exports.ts";
 import { currentConfig } from "../sdk/successors.ts";
@@ -21,7 +24,6 @@ import { keepAlive } from "./keep-alive.ts";
 import { MemoryFlush } from "./memory-flush.ts";
 import { windowOf, windowParams } from "./model-context.ts";
 import { toAssistant, toHostError, toHostUsage, type TurnResult } from "./outcome.ts";
-import { policyFacts } from "./policy-facts.ts";
 import { ReplyStream } from "./reply-stream.ts";
 import { readHistory, readWindow, Transcript } from "./transcript.ts";
 
@@ -35,17 +37,21 @@ function requireSuccess(outcome: TurnResult): TurnResult {
   throw outcome.error ? toHostError(outcome.error) : new DOMException("the call was aborted", "AbortError");
 }
 
-type OneOff = Omit<RunParams, keyof Route> & { thinkLevel?: string };
+/** The route to the model that the policies leave or choose for a call, with the fields that tell the shim so. */
+async function routeFor(shim: Shim, given: Call, turn: Turn): Promise<Route & Turn & Pick<RunParams, "chosen">> {
+  const call = await withChosenModel(shim, given, turn);
+  const route = await resolveCall(call);
+  return { ...route, ...turn, ...thinkParams(route, call.thinkLevel), typed: "", chosen: call.chosen };
+}
 
 /** Runs a prompt on a thread that is discarded afterwards. */
-async function runOnce(shim: Shim, route: Route, { thinkLevel, ...call }: OneOff, signal?: AbortSignal) {
-  const storage = { ephemeral: true, mirror: "none" } as const;
-  const request = { ...route, ...call, ...thinkParams(route, thinkLevel), ...storage, askUser: false };
+async function runOnce(shim: Shim, call: RunParams, signal?: AbortSignal) {
+  const request = { ...call, ephemeral: true, mirror: "none", askUser: false } as const;
   return requireSuccess(await shim.run("attempt/run", request, {}, signal));
 }
 
 export async function compact(params: ParamsOf<"compact">, shim: Shim) {
-  const { config, sessionId, sessionKey, provider, model: modelId, thinkLevel } = params;
+  const { config, sessionId, sessionKey, provider, model: modelId } = params;
   if (!provider || !modelId) return { ok: false, compacted: false, reason: "the chat has no model to compact with" };
   const agentId = sdk.resolveAgentId({ config, sessionKey, agentId: params.agentId });
   const workspaceDir = sdk.resolveUserPath(params.workspaceDir);
@@ -65,9 +71,9 @@ export async function compact(params: ParamsOf<"compact">, shim: Shim) {
       await flush.reset();
     });
   }
-  const route = await resolveCall({ ...params, agentId, provider, modelId, model: params.runtimeModel });
-  const call = { runId: randomUUID(), sessionId, workspaceDir, instructions: params.customInstructions };
-  const request = { ...route, ...call, ...thinkParams(route, thinkLevel), facts: policyFacts(params) };
+  const turn = { runId: randomUUID(), sessionId, prompt: "", facts: policyFacts(params), lineage: lineageOf(params) };
+  const route = await routeFor(shim, { ...params, agentId, provider, modelId, model: params.runtimeModel }, turn);
+  const request = { ...route, workspaceDir, instructions: params.customInstructions };
   const outcome = await shim.run("session/compact", request, {}, params.abortSignal);
 
   const { compacted, reason, error, summary, tokensAfter, tokensRemoved = 0 } = outcome;
@@ -91,17 +97,16 @@ export async function compact(params: ParamsOf<"compact">, shim: Shim) {
 
 /** Makes a one-off call, such as for a title. */
 export async function completeInIsolation(params: ParamsOf<"runIsolatedCompletionV2">, shim: Shim) {
-  const { authorization: given, workspaceDir, prompt, systemPrompt, thinkLevel, timeoutMs } = params;
-  const route = await resolveCall({
-    ...params,
-    ...(given.owner === "host"
+  const { authorization: given, workspaceDir, prompt, systemPrompt, timeoutMs } = params;
+  const auth =
+    given.owner === "host"
       ? { model: given.model, resolvedApiKey: given.auth.apiKey, authProfileId: given.auth.profileId }
-      : { authProfileId: given.plan.forwardedAuthProfileId, authProfileStore: given.authProfileStore }),
-  });
+      : { authProfileId: given.plan.forwardedAuthProfileId, authProfileStore: given.authProfileStore };
   const id = randomUUID();
-  const call = { runId: id, sessionId: id, workspaceDir, prompt, systemPrompt, thinkLevel, timeoutMs };
+  const turn = { runId: id, sessionId: id, prompt, ephemeral: true, facts: policyFacts({ trigger: "completion" }) };
+  const route = await routeFor(shim, { ...params, ...auth }, turn);
   params.assertCurrent?.();
-  const outcome = await runOnce(shim, route, { ...call, facts: { trigger: "completion" } }, params.abortSignal);
+  const outcome = await runOnce(shim, { ...route, workspaceDir, systemPrompt, timeoutMs }, params.abortSignal);
   return { assistant: toAssistant(outcome, route.model) };
 }
 
@@ -112,34 +117,40 @@ export async function answerSideQuestion(params: ParamsOf<"runSideQuestion">, sh
   const { plan, authProfileStore, resolvedApiKey } = params.preparedRuntimeAuth;
   const model = { provider, modelId: params.model, model: params.runtimeModel };
   const auth = { authProfileId: plan.forwardedAuthProfileId, authProfileStore, resolvedApiKey };
+  const turn = {
+    runId: randomUUID(),
+    sessionId,
+    prompt: params.question,
+    ephemeral: true,
+    facts: policyFacts({ ...params, trigger: "user" }),
+    lineage: lineageOf({ sessionId, sessionKey }),
+  };
   const [route, history] = await Promise.all([
-    resolveCall({ config, agentId, agentDir, thinkLevel, ...model, ...auth }),
+    routeFor(shim, { config, agentId, agentDir, thinkLevel, ...model, ...auth }, turn),
     readHistory({ agentId, sessionId, sessionKey, storePath }, historyLimitOf({ ...params, config })),
   ]);
   const call = {
-    runId: randomUUID(),
-    sessionId,
+    ...route,
     workspaceDir: params.workspaceDir ?? os.tmpdir(),
     systemPrompt: SIDE_QUESTION_PROMPT,
-    prompt: params.question,
     images: params.images,
     history: history.messages,
-    thinkLevel,
-    facts: policyFacts({ ...params, trigger: "user" }),
   };
-  const { text, usage } = await runOnce(shim, route, call, params.opts?.abortSignal);
+  const { text, usage } = await runOnce(shim, call, params.opts?.abortSignal);
   return { text, usage: toHostUsage(usage) };
 }
 
 /** Asks the chat's thread for a final answer, after a turn ran its tools but ended without one. */
-export async function finalizeSettledTurn({ attempt }: ParamsOf<"finalizeSettledTurn">, shim: Shim) {
-  const { runId, sessionId, prompt, thinkLevel, timeoutMs, abortSignal } = attempt;
-  const context = resolveAttemptContext(attempt);
+export async function finalizeSettledTurn({ attempt: given }: ParamsOf<"finalizeSettledTurn">, shim: Shim) {
+  const { runId, sessionId, prompt, thinkLevel, timeoutMs, abortSignal } = given;
+  const context = resolveAttemptContext(given);
+  const turn = { runId, sessionId, prompt, facts: policyFacts(given), lineage: lineageOf(given), typed: "" };
+  const attempt = await withChosenModel(shim, { ...given, agentId: context.agentId }, turn);
   const transcript = new Transcript(attempt);
   if (transcript.storageParams.ephemeral) throw new Error("the turn's thread was not kept");
-  const route = await resolveCall({ ...attempt, agentId: context.agentId });
+  const route = await resolveCall(attempt);
   const systemPrompt = (await prepareSystemPrompt(attempt, context)).build({ tools: [], callableToolNames: [] });
-  const call = { runId, sessionId, workspaceDir: context.agentWorkspace, prompt, systemPrompt, timeoutMs };
+  const call = { ...turn, chosen: attempt.chosen, workspaceDir: context.agentWorkspace, systemPrompt, timeoutMs };
   const request: RunParams = {
     ...route,
     ...windowParams(attempt, await windowOf(attempt, route, shim)),
@@ -147,7 +158,6 @@ export async function finalizeSettledTurn({ attempt }: ParamsOf<"finalizeSettled
     ...thinkParams(route, thinkLevel),
     ...transcript.storageParams,
     askUser: false,
-    facts: policyFacts(attempt),
   };
 
   const stream = new ReplyStream(attempt);

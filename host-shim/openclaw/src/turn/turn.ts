@@ -3,6 +3,8 @@ import { resolveAttemptContext } from "../common/attempt.ts";
 import { bestEffort } from "../common/log.ts";
 import type { Attempt, AttemptResult } from "../common/types.ts";
 import { anySignal } from "../common/waiting.ts";
+import { withChosenModel } from "../policy/choose.ts";
+import { ChatTaint } from "../policy/taint.ts";
 import { withSkills } from "../prompt/found-skills.ts";
 import { readWatchedSessions } from "../prompt/host-state.ts";
 import { loadPromptImages } from "../prompt/images.ts";
@@ -16,6 +18,7 @@ import { provideSkillEnv } from "../tools/skill-env.ts";
 import { createToolSurface } from "../tools/surface.ts";
 import { ActiveRun } from "./active-run.ts";
 import { recordChosenModel } from "./chosen-model.ts";
+import { circumstancesOf } from "./circumstances.ts";
 import { Exchange, type TurnParts } from "./exchange.ts";
 import { historyLimitOfTurn } from "./history-limit.ts";
 import { TurnHooks } from "./hooks.ts";
@@ -35,11 +38,19 @@ export type Plugin = Pick<TurnParts, "shim" | "unloaded">;
 export async function runAttempt(given: Attempt, plugin: Plugin): Promise<AttemptResult> {
   const { shim, unloaded } = plugin;
   const context = resolveAttemptContext(given);
-  const attempt = await withSkills(withListedModel(given, context.agentId), context);
-  checkAttempt(attempt, context.agentId);
-  const transcript = new Transcript(attempt, await historyLimitOfTurn(attempt, context.agentId));
+  const { agentId } = context;
+  const attempt = { ...(await withSkills(withListedModel(given, agentId), context)) };
+  checkAttempt(attempt, agentId);
+  const transcript = new Transcript(attempt, await historyLimitOfTurn(attempt, agentId));
+  const { ephemeral } = transcript.storageParams;
+  const taint = new ChatTaint(shim, { ...attempt, ephemeral });
+  const circumstances = await circumstancesOf(attempt, transcript, taint);
+  const { runId, sessionId, prompt } = attempt;
+  const asked = { ...circumstances, runId, sessionId, prompt, ephemeral };
+  const { chosen, ...moved } = await withChosenModel(shim, { ...attempt, agentId }, asked);
+  if (chosen) checkAttempt(Object.assign(attempt, withListedModel(moved, agentId)), agentId);
   const [route, systemPrompt, history] = await Promise.all([
-    resolveCall({ ...attempt, agentId: context.agentId }),
+    resolveCall({ ...attempt, agentId }),
     prepareSystemPrompt(attempt, context),
     transcript.recent(),
   ]);
@@ -48,17 +59,30 @@ export async function runAttempt(given: Attempt, plugin: Plugin): Promise<Attemp
   const stop = new AbortController();
   const signal = anySignal(stop.signal, unloaded, attempt.abortSignal);
   const hooks = new TurnHooks(attempt, context, history);
-  const tools = new ToolRunner(attempt, context, signal, shim);
+  const tools = new ToolRunner(attempt, context, signal, shim, taint);
   const stream = new ReplyStream(attempt, tools.deliveries, hooks.mayRevise);
   const modelContext = new ModelContext({ attempt, context, transcript, route }, window, signal);
   const surface = await createToolSurface(attempt, context, tools, signal);
-  const active = new ActiveRun(attempt, context.agentId, shim, stop);
+  const active = new ActiveRun(attempt, agentId, shim, stop, taint);
   transcript.storeSteering = () => {
     tools.deliveries.expectNewReply();
     return active.storeSteering();
   };
-  const injections = new Injections(attempt, context.agentId);
-  const parts = { ...plugin, attempt, context, route, transcript, hooks, tools, stream, modelContext, active, signal };
+  const injections = new Injections(attempt, agentId);
+  const parts = {
+    ...plugin,
+    attempt,
+    context,
+    route,
+    transcript,
+    hooks,
+    tools,
+    stream,
+    modelContext,
+    active,
+    signal,
+    policed: { ...circumstances, chosen },
+  };
 
   let closeReason = "error";
   try {

@@ -75,11 +75,13 @@ fn print(record: &Value) -> io::Result<()> {
     let time = time.split('.').next().unwrap_or_default();
     let style = match outcome.as_str() {
         "allow" | "approved" => GOOD,
-        "ask" | "withhold" | "rewrite" => NOTE,
+        "ask" | "withhold" | "rewrite" | "amend" | "route" => NOTE,
         _ => BAD,
     };
-    let subject =
-        ["export", "tool", "place"].map(|name| text(&record[name])).into_iter().chain(strings(&record["tools"]));
+    let subject = ["export", "tool", "place", "model"]
+        .map(|name| text(&record[name]))
+        .into_iter()
+        .chain(strings(&record["tools"]));
     let subject = subject.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
     let words =
         [text(&record["reason"])].into_iter().chain(strings(&record["notes"])).filter(|words| !words.is_empty());

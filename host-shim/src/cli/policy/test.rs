@@ -15,10 +15,10 @@ use crate::cli::value::text;
 use crate::component::one_line;
 use crate::component::policy::{self, Input, Loader};
 use crate::disk::check_version;
-use crate::policy::{Counters, Facts, Runner, audit};
+use crate::policy::{Counters, Runner, audit, label_placeholders};
 
 /// The fields of a record that hold the policy's answer. A case need give only the first.
-const ANSWER: [&str; 5] = ["outcome", "reason", "tools", "text", "notes"];
+const ANSWER: [&str; 7] = ["outcome", "reason", "model", "tools", "arguments", "text", "notes"];
 /// The fields of a record that a replay has no use for.
 const UNUSED: [&str; 8] = ["time", "agent", "policy", "digest", "mode", "tool", "place", "truncated"];
 
@@ -79,12 +79,15 @@ impl Test {
             // The cases of one run share an instance, as the decisions of a turn do.
             let mut runner = run.as_ref().and_then(|run| runs.remove(run)).unwrap_or_else(|| {
                 let settings = own.as_ref().unwrap_or(&settings).to_string().into();
-                Runner::new(program.clone(), settings, Arc::new(Facts(facts)), counters.clone())
+                Runner::new(program.clone(), settings, Arc::new(facts.into()), counters.clone())
             });
             let (outcome, trace) = runner.decide(&input);
             runs.extend(run.filter(|run| last_lines[run] != line).map(|run| (run, runner)));
             let mut actual = json!(outcome);
             actual["notes"] = json!(trace.notes);
+            if let Some(Value::String(text)) = actual.get_mut("text") {
+                *text = label_placeholders(text).into_owned();
+            }
             if expected.iter().all(|(field, value)| actual[field] == *value) {
                 continue;
             }
@@ -124,7 +127,11 @@ fn parse_case(line: usize, text: &str) -> Result<Option<Case>> {
     }
     let mut take =
         |fields: &[&str]| fields.iter().filter_map(|field| record.remove_entry(*field)).collect::<Map<_, _>>();
-    let (input, expected, _) = (take(&["export", "input"]), take(&ANSWER), take(&UNUSED));
+    let (input, mut expected, _) = (take(&["export", "input"]), take(&ANSWER), take(&UNUSED));
+    // A case has no vault, so a sealed value gets its label.
+    if let Some(Value::String(text)) = expected.get_mut("text") {
+        *text = label_placeholders(text).into_owned();
+    }
     let input = crate::json::parse(&json!(input).to_string()).map_err(|why| anyhow!(why))?;
     let context: CaseContext = crate::json::parse(&json!(record).to_string()).map_err(|why| anyhow!(why))?;
     ensure!(expected.contains_key("outcome"), "missing field `outcome`");

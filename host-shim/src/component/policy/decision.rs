@@ -9,32 +9,34 @@ use serde_json::Value;
 #[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Export {
+    Choose,
     Admit,
+    Amend,
     Check,
     Rewrite,
     Spent,
 }
 
 impl Export {
-    pub const ALL: [Self; 4] = [Self::Admit, Self::Check, Self::Rewrite, Self::Spent];
+    pub const ALL: [Self; 6] = [Self::Choose, Self::Admit, Self::Amend, Self::Check, Self::Rewrite, Self::Spent];
 }
 
 #[derive(Deserialize, Serialize)]
 #[serde(tag = "export", content = "input", rename_all = "lowercase", rename_all_fields = "camelCase")]
 #[serde(deny_unknown_fields)]
 pub enum Input<'a> {
+    Choose {
+        #[serde(default)]
+        prompt: Cow<'a, str>,
+    },
     Admit {
         #[serde(default)]
         prompt: Cow<'a, str>,
         #[serde(default)]
         tools: Cow<'a, [String]>,
     },
-    Check {
-        tool: Cow<'a, str>,
-        /// JSON.
-        #[serde(default = "no_arguments", deserialize_with = "from_value", serialize_with = "as_value")]
-        arguments: Cow<'a, str>,
-    },
+    Amend(Call<'a>),
+    Check(Call<'a>),
     Rewrite {
         place: Place,
         text: Cow<'a, str>,
@@ -51,11 +53,22 @@ pub enum Input<'a> {
     },
 }
 
+#[derive(Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Call<'a> {
+    pub tool: Cow<'a, str>,
+    /// JSON.
+    #[serde(default = "no_arguments", deserialize_with = "from_value", serialize_with = "as_value")]
+    pub arguments: Cow<'a, str>,
+}
+
 impl Input<'_> {
     pub fn export(&self) -> Export {
         match self {
+            Self::Choose { .. } => Export::Choose,
             Self::Admit { .. } => Export::Admit,
-            Self::Check { .. } => Export::Check,
+            Self::Amend(_) => Export::Amend,
+            Self::Check(_) => Export::Check,
             Self::Rewrite { .. } => Export::Rewrite,
             Self::Spent { .. } => Export::Spent,
         }
@@ -90,10 +103,14 @@ pub enum Place {
 pub enum Outcome {
     /// Also the answer of a policy that does not export the function.
     Allow,
+    /// This model takes the turn.
+    Route { model: String },
     /// The turn runs without these tools.
     Withhold { tools: Vec<String> },
-    /// An error of `admit` or `spent`.
+    /// An error of `choose`, `admit` or `spent`.
     Refuse { reason: String },
+    /// The call is checked and run with this object.
+    Amend { arguments: Value },
     /// The call does not run, and the turn goes on.
     Deny { reason: String },
     /// The call runs if a person approves it.
@@ -111,6 +128,8 @@ impl Outcome {
     pub fn name(&self) -> &'static str {
         match self {
             Self::Allow => "allow",
+            Self::Route { .. } => "route",
+            Self::Amend { .. } => "amend",
             Self::Withhold { .. } => "withhold",
             Self::Refuse { .. } => "refuse",
             Self::Deny { .. } => "deny",

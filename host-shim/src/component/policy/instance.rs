@@ -7,26 +7,23 @@ use wasmtime::component::{HasSelf, InstancePre, Linker};
 use wasmtime::{Engine, Store, Trap, ensure};
 use wasmtime_wasi::{WasiCtxView, WasiView};
 
-use super::bindings::copilot::policy::host;
-use super::bindings::exports::copilot::policy::calls::Verdict;
-use super::bindings::exports::copilot::policy::{admission, calls, setup, text, usage};
+use super::answers::{
+    GROWTH_ALLOWANCE_BYTES, MAX_NAME_BYTES, MAX_REASON_CHARS, admitted, amended, chosen, clip, refusal, rewritten,
+};
+use super::bindings::copilot::policy::{host, vault};
+use super::bindings::exports::copilot::policy::{admission, amendments, calls, routing, setup, text, usage};
 use super::sandbox::{self, Sandbox};
-use super::{Export, Input, Outcome, Place};
+use super::{Call, Export, Input, Outcome, Place};
 use crate::component::engine::{self, MAX_RETURNED_BYTES, one_line};
 
 const MAX_NOTES_IN_A_CALL: usize = 32;
 const MAX_COUNTS_IN_A_CALL: usize = 100;
-const MAX_NAME_BYTES: usize = 256;
-const MAX_WITHHELD_TOOLS: usize = 10_000;
-const MAX_REASON_CHARS: usize = 2_000;
-/// A rewrite may be this many times as long as its text. All that passes that comes out of the allowance for the turn.
-const MAX_GROWTH: usize = 4;
-const GROWTH_ALLOWANCE_BYTES: usize = 1 << 20;
 
-/// What stands behind a policy's `host` interface.
+/// What stands behind a policy's `host` and `vault` interfaces.
 pub trait Imports: Send + Sync {
     fn fact(&self, name: &str) -> Option<String>;
     fn count(&self, key: &str, amount: f64, ttl_seconds: u32) -> anyhow::Result<f64>;
+    fn seal(&self, kind: &str, value: &str) -> anyhow::Result<String>;
 }
 
 /// What a policy did during one call, besides answering.
@@ -50,6 +47,7 @@ pub fn linker(engine: &Engine) -> wasmtime::Result<Linker<State>> {
     let mut linker = Linker::new(engine);
     sandbox::add_to_linker(&mut linker)?;
     host::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
+    vault::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
     Ok(linker)
 }
 
@@ -83,12 +81,22 @@ impl host::Host for State {
     }
 }
 
+impl vault::Host for State {
+    fn seal(&mut self, kind: String, value: String) -> wasmtime::Result<String> {
+        self.imports.seal(&kind, &value).map_err(|error| wasmtime::format_err!("{error:#}"))
+    }
+}
+
 /// A policy's code, ready to be instantiated.
 pub struct Program {
     pub sha256: String,
+    /// Whether it imports the vault.
+    pub seals: bool,
     pub(super) linked: InstancePre<State>,
     pub(super) setup: setup::GuestIndices,
+    pub(super) routing: Option<routing::GuestIndices>,
     pub(super) admission: Option<admission::GuestIndices>,
+    pub(super) amendments: Option<amendments::GuestIndices>,
     pub(super) calls: Option<calls::GuestIndices>,
     pub(super) text: Option<text::GuestIndices>,
     pub(super) usage: Option<usage::GuestIndices>,
@@ -97,7 +105,9 @@ pub struct Program {
 impl Program {
     pub fn exports(&self, export: Export) -> bool {
         match export {
+            Export::Choose => self.routing.is_some(),
             Export::Admit => self.admission.is_some(),
+            Export::Amend => self.amendments.is_some(),
             Export::Check => self.calls.is_some(),
             Export::Rewrite => self.text.is_some(),
             Export::Spent => self.usage.is_some(),
@@ -108,11 +118,17 @@ impl Program {
 /// A policy that has taken its settings. After a fault it must not be asked again.
 pub struct Instance {
     store: Store<State>,
+    exports: Exports,
+    growth_allowance: usize,
+}
+
+struct Exports {
+    routing: Option<routing::Guest>,
     admission: Option<admission::Guest>,
+    amendments: Option<amendments::Guest>,
     calls: Option<calls::Guest>,
     text: Option<text::Guest>,
     usage: Option<usage::Guest>,
-    growth_allowance: usize,
 }
 
 impl Instance {
@@ -124,30 +140,34 @@ impl Instance {
         store.set_hostcall_fuel(MAX_RETURNED_BYTES);
         let (started, trace) = call(&mut store, |store| {
             let instance = program.linked.instantiate(&mut *store)?;
-            let exports = (
-                program.admission.as_ref().map(|found| found.load(&mut *store, &instance)).transpose()?,
-                program.calls.as_ref().map(|found| found.load(&mut *store, &instance)).transpose()?,
-                program.text.as_ref().map(|found| found.load(&mut *store, &instance)).transpose()?,
-                program.usage.as_ref().map(|found| found.load(&mut *store, &instance)).transpose()?,
-            );
+            let exports = Exports {
+                routing: program.routing.as_ref().map(|found| found.load(&mut *store, &instance)).transpose()?,
+                admission: program.admission.as_ref().map(|found| found.load(&mut *store, &instance)).transpose()?,
+                amendments: program.amendments.as_ref().map(|found| found.load(&mut *store, &instance)).transpose()?,
+                calls: program.calls.as_ref().map(|found| found.load(&mut *store, &instance)).transpose()?,
+                text: program.text.as_ref().map(|found| found.load(&mut *store, &instance)).transpose()?,
+                usage: program.usage.as_ref().map(|found| found.load(&mut *store, &instance)).transpose()?,
+            };
             let configured = program.setup.load(&mut *store, &instance)?.call_configure(store, settings)?;
             Ok(configured.map(|()| exports).map_err(clip))
         });
-        let growth_allowance = GROWTH_ALLOWANCE_BYTES;
-        let assemble =
-            |(admission, calls, text, usage)| Self { store, admission, calls, text, usage, growth_allowance };
-        (started.flatten().map(assemble), trace)
+        (started.flatten().map(|exports| Self { store, exports, growth_allowance: GROWTH_ALLOWANCE_BYTES }), trace)
     }
 
     /// A function that the policy does not export allows everything.
     pub fn decide(&mut self, input: &Input) -> (Outcome, Trace) {
-        let Self { store, admission, calls, text: rewriter, usage, growth_allowance } = self;
+        let Self { store, exports, growth_allowance } = self;
+        let Exports { routing, admission, amendments, calls, text: rewriter, usage } = exports;
         let (outcome, trace) = call(store, |store| {
             let outcome = match input {
                 Input::Admit { prompt, tools } => {
                     admission.as_ref().map(|policy| admitted(policy.call_admit(store, prompt, tools)?))
                 }
-                Input::Check { tool, arguments } => {
+                Input::Choose { prompt } => routing.as_ref().map(|policy| chosen(policy.call_choose(store, prompt)?)),
+                Input::Amend(Call { tool, arguments }) => amendments
+                    .as_ref()
+                    .map(|policy| amended(arguments, policy.call_amend(store, tool, arguments)?, growth_allowance)),
+                Input::Check(Call { tool, arguments }) => {
                     calls.as_ref().map(|policy| policy.call_check(store, tool, arguments).map(Outcome::from))
                 }
                 Input::Rewrite { place, text } => rewriter.as_ref().map(|policy| {
@@ -190,50 +210,6 @@ fn explain(error: &wasmtime::Error, trace: &Trace) -> String {
             one_line(&words[words.ceil_char_boundary(words.len().saturating_sub(MAX_REASON_CHARS))..])
         }
         _ => engine::explain(error),
-    }
-}
-
-fn clip(reason: String) -> String {
-    reason.char_indices().nth(MAX_REASON_CHARS).map(|(end, _)| format!("{}…", &reason[..end])).unwrap_or(reason)
-}
-
-fn refusal(reason: String) -> Outcome {
-    Outcome::Refuse { reason: clip(reason) }
-}
-
-fn admitted(answer: Result<Vec<String>, String>) -> wasmtime::Result<Outcome> {
-    let tools = match answer {
-        Err(reason) => return Ok(refusal(reason)),
-        Ok(tools) if tools.is_empty() => return Ok(Outcome::Allow),
-        Ok(tools) => tools,
-    };
-    ensure!(
-        tools.len() <= MAX_WITHHELD_TOOLS && tools.iter().all(|tool| tool.len() <= MAX_NAME_BYTES),
-        "it withheld more than {MAX_WITHHELD_TOOLS} tools, or one with a name of more than {MAX_NAME_BYTES} bytes"
-    );
-    Ok(Outcome::Withhold { tools })
-}
-
-fn rewritten(original: &str, answer: Option<String>, allowance: &mut usize) -> wasmtime::Result<Outcome> {
-    let Some(text) = answer.filter(|text| text != original) else { return Ok(Outcome::Allow) };
-    let excess = text.len().saturating_sub(original.len() * MAX_GROWTH);
-    ensure!(
-        excess <= *allowance,
-        "its rewrites passed {MAX_GROWTH} times the length of their texts by more than {} MiB",
-        GROWTH_ALLOWANCE_BYTES >> 20
-    );
-    *allowance -= excess;
-    Ok(Outcome::Rewrite { text })
-}
-
-impl From<Verdict> for Outcome {
-    fn from(verdict: Verdict) -> Self {
-        match verdict {
-            Verdict::Allow => Self::Allow,
-            Verdict::Deny(reason) => Self::Deny { reason: clip(reason) },
-            Verdict::Ask(reason) => Self::Ask { reason: clip(reason) },
-            Verdict::Stop(reason) => Self::Stop { reason: clip(reason) },
-        }
     }
 }
 

@@ -5,20 +5,21 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use wasmtime::component::Linker;
 
-use super::bindings::exports::copilot::policy::{admission, calls, setup, text, usage};
+use super::bindings::exports::copilot::policy::{admission, amendments, calls, routing, setup, text, usage};
 use super::instance::{self, Program, State};
 use crate::component::{cache, engine, file};
 use crate::secrets::sha256_hex;
 
 /// The policies that ship in the shim, by name.
-pub const STOCK: [(&str, &[u8]); 3] = [
+pub const STOCK: [(&str, &[u8]); 4] = [
     ("budget", include_bytes!(concat!(env!("OUT_DIR"), "/policy_budget.wasm"))),
     ("redact", include_bytes!(concat!(env!("OUT_DIR"), "/policy_redact.wasm"))),
+    ("rules", include_bytes!(concat!(env!("OUT_DIR"), "/policy_rules.wasm"))),
     ("tools", include_bytes!(concat!(env!("OUT_DIR"), "/policy_tools.wasm"))),
 ];
 
 const PACKAGE: &str = "copilot:policy/";
-const INTERFACES: [&str; 5] = ["setup", "admission", "calls", "text", "usage"];
+const INTERFACES: [&str; 7] = ["setup", "routing", "admission", "amendments", "calls", "text", "usage"];
 /// A Python build is over half of this.
 const MAX_FILE_BYTES: u64 = 32 << 20;
 
@@ -62,8 +63,11 @@ impl Loader {
             let linked = self.0.instantiate_pre(&compiled)?;
             wasmtime::Result::Ok(Program {
                 sha256: sha256_hex(bytes),
+                seals: shape.imports(engine).any(|(import, _)| import.starts_with("copilot:policy/vault@")),
                 setup: setup::GuestIndices::new(&linked)?,
                 admission: has("admission").then(|| admission::GuestIndices::new(&linked)).transpose()?,
+                routing: has("routing").then(|| routing::GuestIndices::new(&linked)).transpose()?,
+                amendments: has("amendments").then(|| amendments::GuestIndices::new(&linked)).transpose()?,
                 calls: has("calls").then(|| calls::GuestIndices::new(&linked)).transpose()?,
                 text: has("text").then(|| text::GuestIndices::new(&linked)).transpose()?,
                 usage: has("usage").then(|| usage::GuestIndices::new(&linked)).transpose()?,

@@ -53,6 +53,7 @@ impl Driver<'_> {
                 if let (Ok(text), None) = (self.policies.rewrite(Place::Prompt, &text), self.policies.refusal())
                     && let Some(request) = self.events.questions.remove(&number)
                 {
+                    self.chat.store_vault(self.policies);
                     let answer = json!({ "answer": text, "wasFreeform": is_freeform });
                     let runtime = &self.thread.attachment()?.runtime.peer;
                     self.events.receive_during(runtime.respond(request, Ok(answer))).await;
@@ -104,7 +105,7 @@ impl Driver<'_> {
         self.chat.flush().await;
         let call =
             protocol::ToolCall { run_id: self.caller.host.run_id.clone(), call_id, name, args: raw_json(arguments)? };
-        let call = PendingCall { call, origin: Origin::Model { request_id } };
+        let call = PendingCall::new(call, Origin::Model { request_id });
         if tool.dispatches() && self.policies.refusal().is_none() {
             self.tools.settle(call, Ok(()), self.policies, &mut self.chat);
         } else {

@@ -48,6 +48,7 @@ impl Driver<'_> {
         drop(setup);
         let (mut queries, mut was_interrupted, mut ending_since) = (0, false, None);
         loop {
+            self.chat.store_vault(self.policies);
             let inputs = self.take_inputs();
             was_interrupted |= inputs.iter().any(|input| matches!(input, Input::Interrupted(_)));
             let left_ms = self.caller.interrupts.time_left().map(|left| left.as_millis() as u64);
@@ -150,6 +151,7 @@ impl Driver<'_> {
         {
             self.outlet.notify(warning).await;
         }
+        self.chat.store_vault(self.policies);
         let (unsent, notices) = self.chat.close(&self.caller.interrupts).await;
         for notice in notices {
             self.outlet.notify(notice).await;

@@ -103,6 +103,7 @@ impl Driver<'_> {
             text.extend([&*self.policies.rewrite(Place::Prompt, context)?, "\n\n"]);
         }
         text.push_str(&self.text);
+        self.chat.store_vault(self.policies);
         let mut message = user_message(&text, turn.images());
         if let Some(schema) = &turn.response_schema {
             message["responseFormat"] = json!({ "type": "json_schema", "jsonSchema": schema });

@@ -1,5 +1,6 @@
 //! Carries a tool call past the policies to the host, and its result back.
 
+use std::collections::HashMap;
 use std::future::ready;
 
 use serde_json::Value;
@@ -9,7 +10,7 @@ use tracing::Instrument;
 use crate::chat::Chat;
 use crate::component::Images;
 use crate::host::Caller;
-use crate::policy::{Chain, Place, Ruling};
+use crate::policy::{Chain, Checked, Ruling};
 use crate::protocol::{Entry, ToolCall, ToolOutput};
 use crate::rpc::CallError;
 use crate::turn::inbox::CheckAnswer;
@@ -21,12 +22,24 @@ pub struct ToolCalls {
     /// What takes this round's place in the transcript if a tool starts and the shim then dies.
     pub after_crash: Option<Vec<Entry>>,
     pub has_run: bool,
+    /// The policies know a call by a number, since a model may give every call the same id.
+    last_number: u64,
+    /// By its id, the number of each of the model's calls that has not returned. The host may check it again.
+    numbers: HashMap<String, u64>,
 }
 
 /// A tool call that waits for the policies.
 pub struct PendingCall {
     pub call: ToolCall,
     pub origin: Origin,
+    /// Whether its arguments are no longer those that it came with.
+    is_changed: bool,
+}
+
+impl PendingCall {
+    pub fn new(call: ToolCall, origin: Origin) -> Self {
+        Self { call, origin, is_changed: false }
+    }
 }
 
 pub enum Origin {
@@ -45,7 +58,7 @@ pub enum Done {
 
 pub struct Returned {
     request_id: String,
-    call_id: String,
+    call: ToolCall,
     output: ToolOutput,
 }
 
@@ -58,11 +71,28 @@ pub struct Approval {
 
 impl ToolCalls {
     pub fn new(caller: Caller) -> Self {
-        Self { caller, running: JoinSet::new(), after_crash: None, has_run: false }
+        Self {
+            caller,
+            running: JoinSet::new(),
+            after_crash: None,
+            has_run: false,
+            last_number: 0,
+            numbers: HashMap::new(),
+        }
     }
 
-    pub fn check(&mut self, pending: PendingCall, policies: &mut Chain, chat: &mut Chat) {
-        let (question, askers) = match policies.check(&pending.call.name, pending.call.args.get()) {
+    pub fn check(&mut self, mut pending: PendingCall, policies: &mut Chain, chat: &mut Chat) {
+        let PendingCall { call, origin, is_changed } = &mut pending;
+        self.last_number += 1;
+        if let Origin::Model { .. } = origin {
+            self.numbers.insert(call.call_id.clone(), self.last_number);
+        }
+        let number = self.numbers.get(&call.call_id).unwrap_or(&self.last_number);
+        let Checked { ruling, arguments } = policies.check(&number.to_string(), &call.name, &call.args);
+        if let Some(arguments) = arguments {
+            (call.args, *is_changed) = (arguments, true);
+        }
+        let (question, askers) = match ruling {
             Ruling::Allow => return self.settle(pending, Ok(()), policies, chat),
             Ruling::Deny(reason) => return self.settle(pending, Err(reason), policies, chat),
             Ruling::Ask { question, askers } => (question, askers),
@@ -92,41 +122,42 @@ impl ToolCalls {
     }
 
     pub fn settle(&mut self, pending: PendingCall, ruling: Result<(), String>, policies: &mut Chain, chat: &mut Chat) {
-        let PendingCall { call: ToolCall { run_id, call_id, name, args }, origin } = pending;
-        let rewrite = |()| policies.rewrite_message(&name, &args).map_err(|failure| failure.message);
-        match (origin, ruling.and_then(rewrite)) {
+        let PendingCall { mut call, origin, mut is_changed } = pending;
+        let rewrite = |()| policies.rewrite_message(&call.name, &call.args).map_err(|failure| failure.message);
+        let ruling = ruling.and_then(rewrite).map(|rewritten| {
+            rewritten.into_iter().for_each(|args| (call.args, is_changed) = (args, true));
+        });
+        match (origin, ruling) {
             (Origin::Host(answer), ruling) => {
-                let _ = answer.send(ruling);
+                let _ = answer.send(ruling.map(|()| is_changed.then_some(call.args)));
                 self.running.spawn(ready(Done::Checked));
             }
             // A denial counts as a call that could not run, because the host's own detection of loops never sees it.
             (Origin::Model { request_id }, Err(reason)) => {
                 let output = ToolOutput { invalid_arguments: Some(true), ..ToolOutput::error(&reason) };
-                self.running.spawn(ready(Done::Returned(Returned { request_id, call_id, output })));
+                self.running.spawn(ready(Done::Returned(Returned { request_id, call, output })));
             }
-            (Origin::Model { .. }, Ok(_)) if self.caller.interrupts.is_interrupted() => {}
-            (Origin::Model { request_id }, Ok(rewritten)) => {
+            (Origin::Model { .. }, Ok(())) if self.caller.interrupts.is_interrupted() => {}
+            (Origin::Model { request_id }, Ok(())) => {
                 if let Some(entries) = self.after_crash.take() {
                     chat.mirror.add_provisional(entries);
                 }
                 self.has_run = true;
                 let host = self.caller.host.clone();
-                let call = ToolCall { run_id, call_id: call_id.clone(), name, args: rewritten.unwrap_or(args) };
                 self.running.spawn(async move {
-                    let output = host.call_tool(call).await;
-                    Done::Returned(Returned { request_id, call_id, output })
+                    let output = host.call_tool(call.clone()).await;
+                    Done::Returned(Returned { request_id, call, output })
                 });
             }
         }
     }
-}
 
-impl Returned {
-    pub fn for_guest(self, policies: &mut Chain, images: &mut Images) -> ToolResult {
-        let Self { request_id, call_id, output } = self;
+    pub fn for_guest(&mut self, returned: Returned, policies: &mut Chain, images: &mut Images) -> ToolResult {
+        let Returned { request_id, call, output } = returned;
+        self.numbers.remove(&call.call_id);
         let rewritten = policies.reads_text().then(|| {
             let mut content = output.content.clone();
-            match policies.rewrite_content(Place::ToolResult, &mut content) {
+            match policies.rewrite_result(&call, &mut content) {
                 Ok(changed) => changed.then_some(content),
                 // The turn is about to end, and even so the text goes no further than the transcript.
                 Err(_) => Some(Value::Null),
@@ -138,7 +169,7 @@ impl Returned {
         };
         ToolResult {
             request_id,
-            call_id,
+            call_id: call.call_id,
             content: images.hide(content),
             original,
             details: output.details.map(|details| details.to_string()),

@@ -13,6 +13,8 @@ use crate::interrupt::sleep_until_some;
 use crate::policy::Place;
 use crate::protocol::SteerParams;
 use crate::runtime::{Process, RuntimeError, user_message};
+use crate::turn::inbox::Delivery;
+use crate::turn::policed;
 use crate::wit::chat::{Input, Notice};
 
 /// How long the idle event may lag behind the end of the model's work before the runtime is asked why.
@@ -49,10 +51,17 @@ impl Driver<'_> {
             }
             Some(Ok(done)) = self.tools.running.join_next() => self.on_tool(done),
             Some(Ok(awaited)) = self.awaited.join_next() => self.on_awaited(awaited),
-            Some((message, accepted)) = self.inbox.steering.recv(), if has_prompt => self.steer(message, accepted).await?,
-            Some((call, answer)) = self.inbox.checks.recv() => {
-                self.tools.check(PendingCall { call, origin: Origin::Host(answer) }, self.policies, &mut self.chat);
+            Some((message, delivery, accepted)) = self.inbox.steering.recv(), if has_prompt => {
+                self.steer(message, delivery, accepted).await?;
             }
+            Some((call, result, answer)) = self.inbox.checks.recv() => match result {
+                None => self.tools.check(PendingCall::new(call, Origin::Host(answer)), self.policies, &mut self.chat),
+                Some(content) => {
+                    let learnt = self.policies.learn_result(&call, content);
+                    let _ = answer.send(learnt.map(|()| None).map_err(|failure| failure.message));
+                    self.end_if_refused();
+                }
+            },
             () = sleep_until(batch_ends_at), if has_batch => {}
             is_open = self.events.receive() => if !is_open {
                 let exit = self.thread.attachment()?.runtime.stopped().await;
@@ -79,7 +88,7 @@ impl Driver<'_> {
         match done {
             Done::Asked(approval) => return self.tools.on_approval(approval, self.policies, &mut self.chat),
             Done::Returned(returned) => {
-                let result = returned.for_guest(self.policies, &mut self.outlet.images);
+                let result = self.tools.for_guest(returned, self.policies, &mut self.outlet.images);
                 self.events.inputs.push(Input::ToolReturned(result));
             }
             Done::Checked => {}
@@ -121,16 +130,23 @@ impl Driver<'_> {
     /// Unanswered, the message goes back to the host.
     async fn steer(
         &mut self,
-        SteerParams { text, images, .. }: SteerParams,
+        SteerParams { text, images, typed, time_zone, .. }: SteerParams,
+        delivery: Delivery,
         accepted: oneshot::Sender<bool>,
     ) -> Result<()> {
-        if self.policies.refusal().is_some() || !self.takes_steering {
+        policed::hear(self.policies, typed.as_deref(), &text);
+        if self.policies.refusal().is_some() || policed::bars_steering(self.policies, &text, time_zone).is_some() {
+            return Ok(());
+        }
+        if delivery == Delivery::ByHost || !self.takes_steering {
+            let _ = accepted.send(delivery == Delivery::ByHost);
             return Ok(());
         }
         let Ok(rewritten) = self.policies.rewrite(Place::Prompt, &text) else {
             self.end_if_refused();
             return Ok(());
         };
+        self.chat.store_vault(self.policies);
         let images = images.unwrap_or_default();
         let mut message = user_message(&rewritten, &images);
         message["mode"] = "immediate".into();

@@ -52,7 +52,13 @@ impl TryFrom<Value> for Names {
         if names.is_empty() || value.is_object() {
             return Err("expected a name or a list of names");
         }
-        Ok(Self(names.iter().map(|name| name.trim().to_lowercase()).collect()))
+        Ok(names.iter().map(String::as_str).collect())
+    }
+}
+
+impl<'a> FromIterator<&'a str> for Names {
+    fn from_iter<I: IntoIterator<Item = &'a str>>(names: I) -> Self {
+        Self(names.into_iter().map(|name| name.trim().to_lowercase()).collect())
     }
 }
 
@@ -63,13 +69,13 @@ impl Names {
     }
 
     /// Takes a sender as `ownerAllowFrom` and `toolsBySender` spell one, with or without the channel.
-    pub fn include_sender(&self, channel: &str, id: &str) -> bool {
+    pub(crate) fn include_sender(&self, channel: &str, id: &str) -> bool {
         let (channel, id) = (channel.to_lowercase(), id.to_lowercase());
         self.0.iter().any(|spelt| glob_matches(spelt, &id) || glob_matches(bare_id(spelt, &channel), &id))
     }
 
     /// A sender chooses their own name, so policies are not told it, and a rule on one would never hold.
-    pub fn check_senders(&self) -> Result<(), &'static str> {
+    pub(crate) fn check_senders(&self) -> Result<(), &'static str> {
         let is_name = |spelt: &String| {
             let last = spelt.rsplit(':').next().unwrap_or_default();
             last.starts_with('@') || spelt.starts_with("name:") || spelt.starts_with("username:")
@@ -126,6 +132,11 @@ impl Tools {
             (glob, _) => glob_matches(resolve(&TOOL_ALIASES, glob), tool) || glob_matches(glob, &given),
         })
     }
+}
+
+/// OpenClaw's own tools, and its other names for them.
+pub fn core_tools() -> impl Iterator<Item = &'static str> {
+    GROUPS.iter().flat_map(|(_, tools)| tools.split(' ')).chain(TOOL_ALIASES.map(|(alias, _)| alias))
 }
 
 fn resolve<'a>(aliases: &[(&str, &'a str)], name: &'a str) -> &'a str {

@@ -1,0 +1,45 @@
+// What the policies are told of an attempt: its facts, the owner's own words, and where outside text may come from.
+import { originOf, textsOf } from "../common/messages.ts";
+import { hasPolicies } from "../common/plugin-config.ts";
+import type { Attempt } from "../common/types.ts";
+import { arrivalsIn, takeTyped } from "../policy/arrivals.ts";
+import { policyFacts } from "../policy/facts.ts";
+import { isOutsideText } from "../policy/outside.ts";
+import { noteQueuedReports, type ChatTaint } from "../policy/taint.ts";
+import type { RunParams } from "../shim/protocol.ts";
+import { notesOn } from "./chat-notes.ts";
+import type { Transcript } from "./transcript.ts";
+
+export type Circumstances = Pick<RunParams, "facts" | "lineage" | "typed">;
+
+export async function circumstancesOf(
+  attempt: Attempt,
+  transcript: Transcript,
+  taint: ChatTaint,
+): Promise<Circumstances> {
+  const { sessionId, sessionKey = sessionId, prompt, transcriptPrompt = prompt, currentInboundContext } = attempt;
+  const [facts, notes] = [policyFacts(attempt), notesOn(sessionId)];
+  const wasFollowed = notes.isTaintFollowed && transcript.cursor !== "";
+  notes.isTaintFollowed = false;
+  if (!hasPolicies()) return { facts };
+
+  // Another runtime, or a turn from before the policies, may have read what the shim has not heard of.
+  const history = wasFollowed ? undefined : await transcript.messages().catch(() => undefined);
+  taint.lineage.isNew = history?.length === 0;
+  taint.read(history ?? []);
+  noteQueuedReports(sessionKey);
+  const isForwarded = currentInboundContext?.text.includes("Forwarded message context:") === true;
+  const isWebhook = /(?:^|:)hook:/.test(sessionKey);
+  arrivalsIn(sessionKey).isOutside ||= isForwarded || isWebhook || isOutsideText(prompt);
+  try {
+    await taint.report();
+    notes.isTaintFollowed = true;
+  } catch {
+    // The turn will most likely fail for the same cause, and say so.
+    facts.tainted = "true";
+  }
+  const message = transcript.turn[0]!;
+  const isWritten = originOf(message) === "external_user" && !attempt.inputProvenance?.sourceSessionKey;
+  const text = isWritten ? textsOf(message).join("\n") || transcriptPrompt : "";
+  return { facts, lineage: taint.lineage, typed: takeTyped(sessionKey, facts, text) };
+}

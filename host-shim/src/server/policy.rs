@@ -1,0 +1,35 @@
+//! The `policy/` methods that a host calls around a turn on this harness.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+use tokio::task::block_in_place;
+
+use super::state::Server;
+use crate::protocol::{CheckParams, CheckResult, ChooseParams, Chosen, ResultParams, TaintParams, Tainted, ToolCall};
+use crate::rpc::Reply;
+use crate::turn;
+
+pub async fn choose(server: Arc<Server>, params: ChooseParams) -> Reply<Chosen> {
+    Ok(Chosen { model: turn::choose_model(&server.services, params) })
+}
+
+pub async fn check_call(server: Arc<Server>, CheckParams { call }: CheckParams) -> Reply<CheckResult> {
+    ask_turn(&server, call, None).await
+}
+
+pub async fn report_result(server: Arc<Server>, ResultParams { call, result }: ResultParams) -> Reply<CheckResult> {
+    ask_turn(&server, call, Some(result.content)).await
+}
+
+/// Only a running turn has policies to ask, so nothing is allowed outside one.
+async fn ask_turn(server: &Server, call: ToolCall, result: Option<Value>) -> Reply<CheckResult> {
+    let checked = async { server.attempts.mailbox(&call.run_id)?.check(call, result).await };
+    Ok(checked.await.unwrap_or_else(|| Err("The turn is over, so this call was not run.".to_owned())).into())
+}
+
+pub async fn update_taint(server: Arc<Server>, params: TaintParams) -> Reply<Tainted> {
+    let TaintParams { session_id, lineage, outside, ephemeral } = params;
+    let taint = server.services.policies.taint(&session_id, lineage, ephemeral == Some(true));
+    Ok(Tainted { tainted: taint.is_some_and(|taint| block_in_place(|| taint.update(outside == Some(true)))) })
+}
