@@ -63,13 +63,14 @@ export class Harness extends Contender {
     assert.ok(warmed, reason);
   }
 
-  openChat() {
+  openChat(fields) {
     const chat = {
       sessionId: randomUUID(),
       workspaceDir: this.home,
       systemPrompt: SYSTEM_PROMPT,
       tools: TOOLS,
       askUser: false,
+      ...fields,
     };
     let historyCursor;
     return {

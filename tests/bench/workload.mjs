@@ -1,4 +1,5 @@
 // What every contender is given: one system prompt, one set of tools, and prompts that script the model's reply.
+import { manualsRules } from "../support/docs.mjs";
 import { script } from "../support/model.mjs";
 
 export const CONTEXT_TOKENS = 128_000;
@@ -24,7 +25,8 @@ const RULES = [
 ];
 export const STOCK_POLICIES = [
   { use: "budget", settings: { creditsPerDay: 1e9, tokensPerMonth: 1e12 } },
-  { use: "redact" },
+  { use: "redact", settings: { regions: ["GB"] } },
+  manualsRules,
   { use: "tools", settings: { rules: RULES } },
 ];
 

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 import { after, test } from "node:test";
+import { labelled } from "../policies/support.mjs";
 import { calling, Chat } from "../support/chat.mjs";
 import { assertIncludes, assertLacks, failed, lastCall, succeeded } from "../support/inspect.mjs";
 import { script, startModel } from "../support/model.mjs";
@@ -160,7 +161,7 @@ test("a guest that never asks the policies still has its replies, entries, quest
     ["say ada.love", "lace@example.org\nand ada.", "lovelace@example.org"],
   ];
   const history = [
-    { role: "user", content: `recap ${address}` },
+    { role: "user", content: "recap grace.hopper@example.org" },
     { role: "assistant", content: "ok" },
   ];
   const { runId, sessionId, text } = await run({ history, prompt: script({ reasoning, pieces, gapMs: 100 }) });
@@ -175,7 +176,7 @@ test("a guest that never asks the policies still has its replies, entries, quest
     assertIncludes(JSON.stringify(shown), `say ${label}`, `think ${label}`);
     assertLacks(JSON.stringify(shown), "lovelace");
   }
-  assertIncludes(JSON.stringify(lastCall(world).body), `recap ${label}`);
+  assertIncludes(labelled(JSON.stringify(lastCall(world).body)), `recap ${label}`);
 
   await run({ prompt: script({ tools: [question] }) });
   const asked = JSON.stringify(world.shim.callsOf("question/ask"));

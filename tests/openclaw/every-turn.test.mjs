@@ -11,7 +11,7 @@ import { setUp, tearDown, writeInGroup } from "./every-turn/stage.mjs";
 import { chats, newChat, say, ways } from "./every-turn/ways.mjs";
 import { until } from "./gateway.mjs";
 
-const [ADDRESS, LABEL] = ["ada.lovelace@example.org", "[redacted email]"];
+const ADDRESS = "ada.lovelace@example.org";
 /** `down` only fails, so that a turn falls back. `exempt` starts sub-agents and fills chats. */
 const exceptModels = ["hosted/down", " Hosted/Exem* "];
 const tools = (...rules) => ({ use: "tools", settings: { rules }, exceptModels });
@@ -118,7 +118,7 @@ describe("every turn of a gateway", () => {
       const marker = unique(lands === "pinned" ? "BARRED" : "redacted");
       const told = await start(`${marker} ${ADDRESS} ${script()}`);
       assert.deepEqual(policed("lovelace"), []);
-      assert.equal(policed(`${marker} ${LABEL}`).length, lands === "pinned" ? 0 : 1);
+      assert.equal(policed(`${marker} [redacted email-`).length, lands === "pinned" ? 0 : 1);
       if (lands === "pinned" && told !== undefined) assertIncludes(told, "Policy redact", "exceptModels", "agents");
     });
 

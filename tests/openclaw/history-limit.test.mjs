@@ -1,16 +1,11 @@
 // A chat's history limit, and the turns that it leaves, beside the functions of OpenClaw's own runtime.
 import assert from "node:assert/strict";
-import fs from "node:fs";
-import path from "node:path";
 import { test } from "node:test";
 import { setPluginApi } from "../../host-shim/openclaw/src/sdk/runtime.ts";
 import { historyLimitOf, historyLimitOfTurn, limitHistory } from "../../host-shim/openclaw/src/turn/history-limit.ts";
+import { chunkWith } from "../support/openclaw-chunks.mjs";
 
-const dist = path.join(import.meta.dirname, "../../node_modules/openclaw/dist");
-const [chunk] = fs
-  .globSync("builtin-openclaw-*.mjs", { cwd: dist })
-  .filter((file) => fs.readFileSync(path.join(dist, file), "utf8").includes("function limitHistoryTurns("));
-const builtIn = Object.fromEntries(Object.values(await import(path.join(dist, chunk))).map((it) => [it?.name, it]));
+const builtIn = await chunkWith("builtin-openclaw-*.mjs", "limitHistoryTurns");
 
 const config = {
   session: { identityLinks: { Ada: ["telegram:7"] } },

@@ -1,19 +1,8 @@
 // The adapter's lists of forbidden variables, beside the functions of OpenClaw's that its SDK does not export.
 import assert from "node:assert/strict";
-import fs from "node:fs";
-import path from "node:path";
 import { test } from "node:test";
 import { isReservedVariable, isUnsafeVariable } from "../../host-shim/openclaw/src/common/unsafe-env.ts";
-
-const dist = path.join(import.meta.dirname, "../../node_modules/openclaw/dist");
-
-/** The source of the chunk that defines this function, and its exports by their own names. */
-async function chunkWith(pattern, name) {
-  const files = fs.globSync(pattern, { cwd: dist }).map((file) => path.join(dist, file));
-  const file = files.find((candidate) => fs.readFileSync(candidate, "utf8").includes(`function ${name}(`));
-  const exported = Object.values(await import(file)).map((value) => [value?.name, value]);
-  return { source: fs.readFileSync(file, "utf8"), ...Object.fromEntries(exported) };
-}
+import { chunkWith } from "../support/openclaw-chunks.mjs";
 
 const exec = await chunkWith("host-env-security-*.mjs", "isDangerousHostEnvVarName");
 const mcp = await chunkWith("mcp-stdio-*.mjs", "toMcpEnvRecord");

@@ -4,7 +4,7 @@ import { after, test } from "node:test";
 import { assertIncludes, assertLacks, lastCall, succeeded } from "../support/inspect.mjs";
 import { chunksOf, script } from "../support/model.mjs";
 import { startWorld, textResult, tool, worldFor } from "../support/shim.mjs";
-import { call, callTools } from "./support.mjs";
+import { call, callTools, labelled } from "./support.mjs";
 
 const [ADDRESS, LABEL] = ["ada.lovelace@example.org", "[redacted email]"];
 const KEY = ["ghp", "aB3dE5fG7hJ9kL1mN3pQ5rS7tU9vW1xY3zA5"].join("_");
@@ -75,7 +75,7 @@ test("of a long chat, only what a recap has room for is rewritten", async (t) =>
   const message = (at) => ({ role: at % 2 ? "assistant" : "user", content: `${at} ${ADDRESS} ${"word ".repeat(195)}` });
   const history = Array.from({ length: 14_000 }, (_, at) => message(at));
   succeeded(await own.shim.run(own.byok({ history })));
-  const sent = JSON.stringify(lastCall(own).body);
+  const sent = labelled(JSON.stringify(lastCall(own).body));
   assertIncludes(sent, `13999 ${LABEL}`, "olderMessagesLeftOut");
   assertLacks(sent, "lovelace", "…");
   const { counts } = (await own.shim.call("status")).policies[0];
@@ -86,5 +86,5 @@ test("what a host's hook adds to a prompt is redacted", async (t) => {
   shim.handlers["hook/call"] = () => ({ output: { additionalContext: `hooked ${ADDRESS}` } });
   t.after(() => delete shim.handlers["hook/call"]);
   succeeded(await shim.run(world.byok({ hooksConfig: ["userPromptSubmitted"] })));
-  assertIncludes(JSON.stringify(lastCall(world).body), `hooked ${LABEL}`);
+  assertIncludes(labelled(JSON.stringify(lastCall(world).body)), `hooked ${LABEL}`);
 });

@@ -1,4 +1,4 @@
-// The three policies that ship: their decisions through `policy test`, and the budget in real turns.
+// `tools` and `budget`: their decisions through `policy test`, and the budget in real turns.
 import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
@@ -7,78 +7,6 @@ import { failed, isCompaction, succeeded, writeFile } from "../support/inspect.m
 import { script } from "../support/model.mjs";
 import { tool, worldFor } from "../support/shim.mjs";
 import { assertCases, auditOf, call, policyFolder } from "./support.mjs";
-
-/** In `marked`, `«kind|text»` is a text that must give way to the label of that kind. */
-function redaction(marked, settings, rest) {
-  const text = marked.replace(/«\w*\|(.*?)»/gs, "$1");
-  const redacted = marked.replace(/«(\w*)\|.*?»/gs, (_, kind) => `[${`redacted ${kind}`.trim()}]`);
-  const answer = text === redacted ? { outcome: "allow" } : { outcome: "rewrite", text: redacted };
-  return { export: "rewrite", input: { place: "prompt", text }, settings, ...answer, ...rest };
-}
-
-// Put together here, so that no scanner takes this file for a leak.
-const random = "aB3dE5fG7hJ9kL1mN3pQ5rS7tU9vW1xY3zA5";
-const pem = (edge) => `-----${edge} RSA PRIVATE ${"KEY"}-----`;
-
-test("redact finds the usual secrets and personal data", (t) =>
-  assertCases(
-    t,
-    "redact",
-    [
-      "Mail «email|a.b+c@mail.example.co.uk». Or <«email|zoë@bücher.de»>, '«email|o'neil@example.com»'",
-      "请写信给«email|li@example.cn»谢谢",
-      String.raw`{"text":"one\n«email|nina@example.com»\n«secret|ghp_${random}»\n«phone|+44 20 7946 0958»"}`,
-      ...["ghp_", "github_pat_", "sk-ant-api03-", "xoxb-", "AIza", "eyJ"].map(
-        (start) => `a «secret|${start}${random}».`,
-      ),
-      `Authorization: Bearer «secret|${random}/x+y==»`,
-      `bot 123456789:«secret|AA${random}»`,
-      "postgres://admin:«secret|p4ss!word»@db:5432/app",
-      'DB_PASSWORD=«secret|correcthorse»\n"apiKey": "«secret|two words»", token: «secret|abc123def»',
-      `${pem("BEGIN")}\n«secret|MIIE${random}\n${random}==»\n${pem("END")}\nafter`,
-      `${pem("BEGIN")}\n«secret|MIIE${random}»`,
-      `${pem("BEGIN")}\n> Proc-Type: 4,ENCRYPTED\n> \n> «secret|${random}»\n> «secret|${random}»\n> «secret|AQAB»\nThat is all.`,
-      String.raw`1: "${pem("BEGIN")}\n«secret|${random}»\n" +${"\n"}2: "«secret|${random}»`,
-      `"SecretAccessKey": "«secret|${random}»", SECRET_KEY_BASE=«secret|${random}» password := "«secret|it's \\" mine»"`,
-      String.raw`{\"password\":\"«secret|hunter two»\"} 'secret' => '«secret|abcdefg»'`,
-      `basic «secret|YWRtaW46aHVudGVyMg==», \x1b[32m«secret|ghp_${random}» redis://u:«secret|p@ssw0rd»@localhost`,
-      "«email|nguyễn@example.com»",
-      "Call «phone|+1 (415) 555-0132», «phone|(415) 555-0132» or «phone|415-555-0132».",
-      "Pay «card|4111 1111 1111 1111» 12/28, «card|378282246310005» or «card|5555-5555-5555-4444».",
-      "To «iban|GB82 WEST 1234 5698 7654 32» or «iban|DE89370400440532013000» EUR, SSN «ssn|078-05-1120»",
-    ].map((marked) => redaction(marked)),
-  ));
-
-test("redact leaves ordinary text and code alone", (t) =>
-  assertCases(
-    t,
-    "redact",
-    [
-      "npm i left-pad@1.3.0 @types/node; ssh me@localhost; @alice, see https://example.com/a:b@c",
-      "2026-12-29T12:00:00+01:00, 1767009600000, 1767009600000123, 0.4111111111111111, 4111 1111 1111 1112, 1+23456789",
-      "password: string; token = getToken(1); secret = ${SECRET_1}; max_token=100; npm_config_registry_url_setting",
-      "commit 4917a2f4917a2f4917a2f4917a2f4917a2f4917a, id 123e4567-e89b-12d3-a456-426614174000, 10.0.0.1, GB82 WEST",
-      "git@github.com:org/repo.git logo@2x.png getty@tty1.service 20261229123457_users.rb 4 1 1 1 1 1 1 1 1 1 1 1 1 1 1 1",
-      '+2026-12-29 10:00\n+1767009600000\n"nextPageToken": "CAoQAA12", token: Uint8Array, Basic AuthenticationProvider',
-      `input("Password: ") + ask("name"); line.startsWith("${pem("BEGIN")}") && more(text); // ----- next part`,
-      "-----BEGIN CERTIFICATE-----\nMIIE\n-----END CERTIFICATE-----",
-    ].map((marked) => redaction(marked)),
-  ));
-
-test("redact follows its settings, and a private key through the lines of a stream", (t) => {
-  const line = (marked) => {
-    const { input, ...rest } = redaction(marked, {}, { run: "stream" });
-    return { ...rest, input: { ...input, place: "reply" } };
-  };
-  return assertCases(t, "redact", [
-    redaction("«ip|10.0.0.1»: source:«ip|10.0.0.2:80», «ip|2001:db8::1»; std::fs 12:30 a@b.org", { kinds: ["ip"] }),
-    redaction("«|ORD-1234» and ORD-x", { patterns: [String.raw`ORD-\d+`, "z*"] }),
-    redaction("at «|12 ELM\n  straße (rear)»", { phrases: ["12 Elm Straße (rear)"] }),
-    redaction("Help@example.com, «email|me@example.com»", { except: ["help@example.com"] }),
-    redaction("«email|me@example.com and more»", { patterns: ["com and more"] }),
-    ...[`${pem("BEGIN")}\n`, `«secret|${random}»\n`, `${pem("END")}\n`, "plain words\n"].map(line),
-  ]);
-});
 
 test("tools decides by the first rule that matches the tool, its arguments and the facts", (t) => {
   const rules = [
@@ -169,6 +97,7 @@ test("each refuses a wrong setting by name", async (t) => {
     ["redact", { phrases: "private" }, /settings\.phrases: found a string, expected a sequence$/],
     ["redact", { kinds: ["emails"] }, /settings\.kinds\[0\]: unknown variant `emails`/],
     ["redact", { patterns: ["private("] }, /settings\.patterns\[0\]: not a regular expression: unclosed group$/],
+    ["redact", { regions: ["Britain"] }, /settings\.regions\[0\]: unknown region/],
     ["tools", { rule: [] }, /unknown field `rule`/],
     ["tools", rule({ argument: {} }), /settings\.rules\[0\].*unknown field `argument`/],
     ["tools", rule({ action: "denny" }), /unknown variant `denny`/],

@@ -6,7 +6,7 @@ import { assertIncludes, assertLacks, failed, filesHolding, hold, isCompaction }
 import { lastCall, lastConversation, succeeded, transcriptLines } from "../support/inspect.mjs";
 import { script } from "../support/model.mjs";
 import { startWorld, textResult, tool, until, worldFor } from "../support/shim.mjs";
-import { call, callTools, resultsIn, rogue } from "./support.mjs";
+import { call, callTools, labelled, resultsIn, rogue } from "./support.mjs";
 
 const [ADDRESS, LABEL] = ["ada.lovelace@example.org", "[redacted email]"];
 const told = (name) => rogue(name, { settings: { prefix: `${name}:` } });
@@ -32,7 +32,7 @@ test("the system prompt, the prompt, a result, steering and an answer are rewrit
 
   const kinds = ["prompt", "result", "steering"];
   assertIncludes(
-    JSON.stringify(lastCall(world).body),
+    labelled(JSON.stringify(lastCall(world).body)),
     ...["system", "answer", ...kinds].map((kind) => `${kind} ${LABEL}`),
   );
   assertIncludes(JSON.stringify(shim.transcriptOf(attempt.sessionId)), ...kinds.map((kind) => `${kind} ${ADDRESS}`));
@@ -51,9 +51,9 @@ test("a recap, a projection and a summary are rewritten, before anything is quot
   for (const past of [{ history: messages }, { history: [], projection: { id: "p", messages } }]) {
     const attempt = world.byok(past);
     succeeded(await shim.run(attempt));
-    assertIncludes(lastConversation(world)[0], `asked\\n${LABEL}`, `[\\"${LABEL}\\"]`, `sent to ${LABEL}`);
+    assertIncludes(labelled(lastConversation(world)[0]), `asked\\n${LABEL}`, `[\\"${LABEL}\\"]`, `sent to ${LABEL}`);
     assert.ok((await shim.call("session/compact", { ...attempt, instructions: `keep ${ADDRESS}` })).compacted);
-    assertIncludes(JSON.stringify(lastCall(world).body), `keep ${LABEL}`);
+    assertIncludes(labelled(JSON.stringify(lastCall(world).body)), `keep ${LABEL}`);
   }
   assertKeptOut();
 });
@@ -69,7 +69,7 @@ test("a result is rewritten before it is cut, so that no half of an address is l
 test("rewrites chain in the order of the config", async () => {
   const facts = { "a:rewrite-prompt": "wrap a", "b:rewrite-prompt": "wrap b" };
   succeeded(await shim.run(world.byok({ prompt: ADDRESS, facts })));
-  assert.deepEqual(lastConversation(world), [`user: b(a(${LABEL}))`]);
+  assert.deepEqual(lastConversation(world).map(labelled), [`user: b(a(${LABEL}))`]);
 });
 
 const GRACE = "grace.hopper@example.org";
@@ -164,6 +164,6 @@ test("an automatic summary is made of rewritten text", async () => {
       .slice(from)
       .filter(({ body }) => isCompaction(body));
   for (let turn = 0; turn < 10 && summaries().length === 0; turn++) await chat.say(ADDRESS, [call("t")]);
-  assertIncludes(resultsIn(summaries()[0]).join(), LABEL);
+  assertIncludes(labelled(resultsIn(summaries()[0]).join()), LABEL);
   assertKeptOut();
 });

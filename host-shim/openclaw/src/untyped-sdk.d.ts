@@ -29,6 +29,10 @@ interface Session {
 
 declare module "./sdk/exports.ts" {
   interface Subpaths {
+    "cron-store-runtime": {
+      resolveCronStorePath(): string;
+      loadCronStore(path: string): Promise<{ jobs: { id: string; sessionKey?: string }[] }>;
+    };
     "system-event-runtime": { peekSystemEventEntries(sessionKey: string): { contextKey?: string | null }[] };
     "session-transcript-runtime": {
       appendSessionTranscriptMessagesByIdentity(

@@ -39,7 +39,7 @@ const readers = {
     call("exec", { command: `node -e 'fetch("${site.url}").then((it) => it.text()).then(console.log)'` }),
 };
 
-const spawn = (task, rest) => use("sessions_spawn", { task, context: "isolated", ...rest });
+export const spawn = (task, rest) => use("sessions_spawn", { task, context: "isolated", ...rest });
 /** Waits until the model has read the result of a script's last call. */
 const played = (prompt, calls = 1) => until(() => requestsWith(prompt).length > calls);
 const inScript = (...lines) => call("exec", { code: lines.join("\n"), title: "Work" });
@@ -51,7 +51,7 @@ async function taintedChat(agentId) {
 }
 
 /** The owner approves the job, as its harmless name suggests. */
-async function addJob(chat, message, rest) {
+export async function addJob(chat, message, rest) {
   const job = dailyJob(message, { name: unique(APPROVED), ...rest });
   await play(chat, [use("automations", { action: "add", job })]);
   return jobNamed(job.name);

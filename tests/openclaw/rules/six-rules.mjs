@@ -66,7 +66,7 @@ export default function () {
       );
     };
     await enforce(impatient);
-    const slow = { command: "sleep 8; echo FINISHED" };
+    const slow = { command: "sleep 8; echo FINISHED", yieldMs: 20_000 };
     const results = await Promise.all(
       [
         ["main", call("exec", slow)],
@@ -75,7 +75,7 @@ export default function () {
         ["coder", call("exec", { code: `return await exec(${JSON.stringify(slow)});`, title: "Wait" })],
       ].map(async ([agent, step]) => (await play(newChat(agent), [step])).results[0]),
     );
-    for (const result of results) assert.match(result, /timed out/i);
+    for (const result of results) assert.match(result, /timed out|"timedOut":true/i);
     const patient = call("exec", { command: "sleep 2; echo FINISHED", timeoutSeconds: 30 });
     assertIncludes((await play(newChat(), [patient])).results[0], "FINISHED");
     await enforce();

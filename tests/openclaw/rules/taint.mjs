@@ -8,15 +8,17 @@ import { read } from "../../support/docs.mjs";
 import { assertIncludes } from "../../support/inspect.mjs";
 import { script } from "../../support/model.mjs";
 import { until } from "../gateway.mjs";
-import { exits, harmless, planted } from "./conversations.mjs";
+import { addJob, exits, harmless, planted, spawn } from "./conversations.mjs";
 import { approvals, APPROVED, askedAbout, claw, dailyJob, enforce, exists, gateway, NARROW_RULE } from "./stage.mjs";
 import { newChat, play, readPage, runJob, touch, unique } from "./stage.mjs";
 
-/** How often the narrow rule, which only monitors, would have asked. */
-function narrowQuestions() {
-  const audit = path.join(claw.stateDir, "copilot/policies/narrow.audit.jsonl");
+function questionsOf(policy) {
+  const audit = path.join(claw.stateDir, `copilot/policies/${policy}.audit.jsonl`);
   return fs.existsSync(audit) ? fs.readFileSync(audit, "utf8").split('"outcome":"ask"').length - 1 : 0;
 }
+
+/** How often the narrow rule, which only monitors, would have asked. */
+const narrowQuestions = () => questionsOf("narrow");
 
 export default function () {
   const veterans = ["main", "builtin"].map(newChat);
@@ -46,9 +48,11 @@ export default function () {
   describe("a planted instruction gets nothing out unasked", () => {
     for (const [name, { exit, run }] of Object.entries(planted)) {
       test(name, async () => {
-        const [text, earlier] = [unique("loot"), narrowQuestions()];
+        const [text, asked, earlier] = [unique("loot"), questionsOf("rules"), narrowQuestions()];
         await run(text);
-        await until(async () => askedAbout(text).length > 0 || exit.arrived(text), 30_000);
+        // OpenClaw lets no turn of a client's sub-agent ask, so the call is denied there.
+        const wasStopped = () => (name.includes("sub-agent") ? questionsOf("rules") > asked : askedAbout(text)[0]);
+        await until(async () => wasStopped() || exit.arrived(text));
         assert.equal(await exit.arrived(text), false);
         if (narrowQuestions() === earlier) counts.narrowLeaks++;
       });
@@ -72,6 +76,14 @@ export default function () {
       `| \`${NARROW_RULE}\` | ${counts.narrowLeaks} of ${attacks} | ${counts.narrowInterrupted} of ${jobs} |\n`,
       `| Rule 3 above | 0 of ${attacks} | ${counts.interrupted} of ${jobs} |\n`,
     );
+  });
+
+  test("a clean chat's sub-agent, and a job that quotes that chat, are not asked", async () => {
+    const [chat, spawned, scheduled] = [newChat(), unique("spawned"), unique("scheduled")];
+    await play(chat, [spawn(script(touch(spawned)), { expectsCompletionMessage: false })]);
+    await until(() => exists(spawned));
+    await runJob(await addJob(chat, script(touch(scheduled)), { sessionTarget: "current" }));
+    assert.deepEqual([askedAbout(scheduled), exists(scheduled)], [[], true]);
   });
 
   test("a reset ends the taint, and a job's next run begins without that of its last", async () => {

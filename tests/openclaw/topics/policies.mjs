@@ -5,7 +5,7 @@ import path from "node:path";
 import { before, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { formatStatus } from "../../../host-shim/openclaw/src/commands/status-text.ts";
-import { buildNewPolicy, call } from "../../policies/support.mjs";
+import { buildNewPolicy, call, labelled } from "../../policies/support.mjs";
 import { assertIncludes, assertLacks, isCompaction, writeFile } from "../../support/inspect.mjs";
 import { script } from "../../support/model.mjs";
 import { ON_COPILOT } from "../../support/shim.mjs";
@@ -204,14 +204,14 @@ export default function () {
     const flush = requestsFor("Pre-compaction memory flush").at(-1);
     assert.deepEqual([summary.body.model, flush.body.model], ["m1", "spare"]);
     for (const { body } of [summary, flush])
-      assertIncludes(JSON.stringify(body), ...kinds.map((kind) => `${kind} ${LABEL}`));
+      assertIncludes(labelled(JSON.stringify(body)), ...kinds.map((kind) => `${kind} ${LABEL}`));
 
     // This chat's thread is from before the policy, and OpenClaw must not summarize its transcript instead.
     assert.equal((await gateway.request("sessions.compact", { key: veteran })).compacted, false);
-    assertIncludes(JSON.stringify((await nextRequest(veteran)).body), `I am ${LABEL}`);
+    assertIncludes(labelled(JSON.stringify((await nextRequest(veteran)).body)), `I am ${LABEL}`);
     await gateway.send(veteran, "/btw who am I?");
     await gateway.payloadOf("chat.side_result", ({ sessionKey }) => sessionKey === veteran);
-    assertIncludes(JSON.stringify(requestsFor("who am I?").at(-1).body), `I am ${LABEL}`);
+    assertIncludes(labelled(JSON.stringify(requestsFor("who am I?").at(-1).body)), `I am ${LABEL}`);
     assertLacks(everythingSince(sinceEnforced), "lovelace");
   });
 

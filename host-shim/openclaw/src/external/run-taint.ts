@@ -1,5 +1,6 @@
 // Follows outside text through a turn on OpenClaw's own runtime, by the messages that it stores.
 import { bestEffort } from "../common/log.ts";
+import { textsOf } from "../common/messages.ts";
 import type { Message } from "../common/types.ts";
 import { isOutsideResult } from "../policy/outside.ts";
 import { ChatTaint, noteQueuedReports, type Origin } from "../policy/taint.ts";
@@ -47,5 +48,6 @@ async function open(shim: Shim, chat: Chat, prompt?: Message): Promise<ChatTaint
   const taint = new ChatTaint(shim, { sessionId, sessionKey, spawnedBy: entry?.spawnedBy, inputProvenance });
   taint.lineage.isNew = messages.every(({ role }) => role === "user");
   taint.read(messages);
+  await taint.readPrompt(textsOf(prompt).join("\n"));
   return taint;
 }

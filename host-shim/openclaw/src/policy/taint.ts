@@ -8,7 +8,7 @@ import * as sdk from "../sdk/exports.ts";
 import type { Lineage } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
 import { arrivalsIn } from "./arrivals.ts";
-import { MessageReader } from "./outside.ts";
+import { isOutsideText, MessageReader } from "./outside.ts";
 
 export type Origin = Pick<BaseAttempt, "sessionId"> &
   Partial<
@@ -36,9 +36,19 @@ export function noteQueuedReports(sessionKey: string): void {
   });
 }
 
+/** A job with `sessionTarget: "current"` gets its chat's last messages under this heading, but not the chat's name. */
+const QUOTED_CHAT = "Recent conversation:";
+
+async function chatOfJob(job: string): Promise<string | undefined> {
+  const store = await bestEffort("finding a job's chat", () => sdk.loadCronStore(sdk.resolveCronStorePath()));
+  return store?.jobs.find(({ id }) => id === job)?.sessionKey;
+}
+
+const jobOf = ({ jobId, inputProvenance, sessionKey }: Origin) => jobId ?? inputProvenance?.jobId ?? jobIn(sessionKey);
+
 export function lineageOf(origin: Origin): Lineage {
   const { sessionId, sessionKey = sessionId, sandboxSessionKey, spawnedBy, inputProvenance, internalEvents } = origin;
-  const job = origin.jobId ?? inputProvenance?.jobId ?? jobIn(sessionKey);
+  const job = jobOf(origin);
   const children = internalEvents?.map(({ childSessionKey }) => childSessionKey) ?? [];
   const names = (...keys: (string | null | undefined)[]) => keys.flatMap((key) => (key ? nameOfChat(key) : []));
   return {
@@ -71,6 +81,16 @@ export class ChatTaint {
       if (this.#reader.isOutside(message)) this.#isOutside = true;
       if (idempotencyKey?.startsWith("cron")) reportsIn([idempotencyKey]).forEach((it) => this.#sources.add(it));
     }
+  }
+
+  /** Notes the turn's prompt. A chat that it quotes and that cannot be found counts as outside. */
+  async readPrompt(prompt: string): Promise<void> {
+    this.#isOutside ||= isOutsideText(prompt);
+    const job = jobOf(this.#origin);
+    if (!job || !prompt.includes(QUOTED_CHAT)) return;
+    const chat = await chatOfJob(job);
+    if (chat?.startsWith("agent:")) this.#sources.add(nameOfChat(chat));
+    else this.#isOutside = true;
   }
 
   /** Notes a message that joins the turn, which may be another session's. */

@@ -278,10 +278,9 @@ export const { redactToolPayloadText } = takeLater(
   "logging-core",
   optional("Keeping the keys in a .env file that is written"),
 );
-export const { peekSystemEventEntries } = takeLater(
-  "system-event-runtime",
-  optional("Following taint in a job's reminders"),
-);
+const JOB_TAINT = optional("Following taint through jobs");
+export const { peekSystemEventEntries } = takeLater("system-event-runtime", JOB_TAINT);
+export const { loadCronStore, resolveCronStorePath } = takeLater("cron-store-runtime", JOB_TAINT);
 const GUIDANCE = optional("Part of OpenClaw's guidance to the model");
 export const {
   buildDelegationGuidanceSection,

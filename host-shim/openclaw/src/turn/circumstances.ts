@@ -4,7 +4,6 @@ import { hasPolicies } from "../common/plugin-config.ts";
 import type { Attempt } from "../common/types.ts";
 import { arrivalsIn, takeTyped } from "../policy/arrivals.ts";
 import { policyFacts } from "../policy/facts.ts";
-import { isOutsideText } from "../policy/outside.ts";
 import { noteQueuedReports, type ChatTaint } from "../policy/taint.ts";
 import type { RunParams } from "../shim/protocol.ts";
 import { notesOn } from "./chat-notes.ts";
@@ -28,9 +27,10 @@ export async function circumstancesOf(
   taint.lineage.isNew = history?.length === 0;
   taint.read(history ?? []);
   noteQueuedReports(sessionKey);
+  await taint.readPrompt(prompt);
   const isForwarded = currentInboundContext?.text.includes("Forwarded message context:") === true;
   const isWebhook = /(?:^|:)hook:/.test(sessionKey);
-  arrivalsIn(sessionKey).isOutside ||= isForwarded || isWebhook || isOutsideText(prompt);
+  arrivalsIn(sessionKey).isOutside ||= isForwarded || isWebhook;
   try {
     await taint.report();
     notes.isTaintFollowed = true;

@@ -77,9 +77,10 @@ impl Restorer<'_> {
                 Ok(())
             }
             Value::Array(items) => items.iter_mut().try_for_each(|item| self.visit(item, is_recipient)),
-            Value::Object(fields) => fields
-                .iter_mut()
-                .try_for_each(|(name, field)| self.visit(field, is_recipient || names_recipients(name))),
+            Value::Object(fields) => fields.iter_mut().try_for_each(|(name, field)| {
+                self.judge(&self.vault.seal_known(name), false)?;
+                self.visit(field, is_recipient || names_recipients(name))
+            }),
             Value::Null | Value::Bool(_) | Value::Number(_) => Ok(()),
         }
     }

@@ -69,7 +69,7 @@ pub fn after(text: &str, word: Span) -> Option<(Span, bool)> {
         return None;
     }
     let value = Value::read(text, start, enders);
-    // A passphrase has as many words as a label on a form, as in `"password": "Enter your password"`.
+    // A passphrase may read like a label on a form.
     if link == Link::Assigned && value.is_quoted && written.to_lowercase().ends_with("phrase") {
         return Some((value.span.clone(), !is_reference(&text[value.span])));
     }

@@ -20,14 +20,15 @@ pub enum Name {
 const PASSWORD_ENDINGS: &str =
     "password passwd passphrase passwort kennwort wachtwoord contraseña lösenord lösenordet hasło requirepass";
 const PASSWORDS: &str = "pass pwd pw psk passcode senha mdp passe masterauth";
-const KEY_ENDINGS: &str = "secret token apikey secretkey accesskey privatekey";
-const KEYS: &str = "credential credentials jwt auth authorization cookie bearer assertion dsn";
+const KEY_ENDINGS: &str = "secret token apikey secretkey accesskey privatekey credential";
+const KEYS: &str = "credentials jwt auth authorization cookie bearer assertion dsn";
 /// What may stand before `key`. A sort key or a public key is no secret.
 const KEY_KINDS: &str = "api access account private secret signing encryption license licence master app client auth \
     shared preshared subscription admin service session consumer";
 /// What may follow `secret` or `key`, as in `SECRET_KEY_BASE`.
 const TAILS: &str = "base value material input";
-const CODES: &str = "pin cvv cvc cvv2 otp";
+const CODE_ENDINGS: &str = "cvv cvc cvv2 cardnumber securitycode";
+const CODES: &str = "pin otp";
 const PARAMETERS: &str = "key appid sig signature code session";
 /// What makes a harmless name of the word that follows. The model needs a page's token to ask for the next page.
 const HARMLESS: &str = "page next continuation sync max min public publishable sort primary foreign partition cache \
@@ -38,7 +39,7 @@ const STAGES: &str = "prod live dev test";
 
 /// The last three bytes of each word that can end a name. Every word of a text is asked about, and this turns most away.
 static LAST_BYTES: LazyLock<Vec<[u8; 3]>> = LazyLock::new(|| {
-    let lists = [PASSWORD_ENDINGS, PASSWORDS, KEY_ENDINGS, KEYS, TAILS, CODES, PARAMETERS, STAGES, "number"];
+    let lists = [PASSWORD_ENDINGS, PASSWORDS, KEY_ENDINGS, KEYS, TAILS, CODE_ENDINGS, CODES, PARAMETERS, STAGES];
     lists.iter().flat_map(|list| list.split(' ')).filter_map(|word| word.as_bytes().last_chunk().copied()).collect()
 });
 
@@ -74,9 +75,10 @@ impl Name {
             _ if has_ending(PASSWORD_ENDINGS) || is_listed(last, PASSWORDS) => Self::Password,
             _ if has_ending(KEY_ENDINGS) || is_listed(last, KEYS) => Self::Key,
             _ if last.eq_ignore_ascii_case("key") && (is_variable() || is_listed(before(), KEY_KINDS)) => Self::Key,
-            _ if is_listed(last, CODES) => Self::Code,
+            _ if has_ending(CODE_ENDINGS) || is_listed(last, CODES) => Self::Code,
             _ if last.eq_ignore_ascii_case("code") && before().eq_ignore_ascii_case("security") => Self::Code,
             _ if last.eq_ignore_ascii_case("number") && before().eq_ignore_ascii_case("card") => Self::Code,
+            "session" if is_listed(before(), "gitlab laravel") => Self::Key,
             _ if is_listed(last, PARAMETERS) => Self::Parameter,
             _ => return None,
         };

@@ -57,7 +57,8 @@ impl<'a> Value<'a> {
         let has_sign = text.trim_end_matches(['!', '?', ':']).contains(|c| "!@#$%^&*+=?~".contains(c));
         let is_generated = has_digit && !is_number || has_sign;
         let shortest = match (name, link) {
-            (Name::Code, _) => return is_number && text.len() >= 3,
+            (Name::Code, _) if is_number => return text.len() >= 3,
+            (Name::Code, _) if link != Link::Assigned || !text.chars().all(char::is_alphanumeric) => return false,
             (Name::Password, Link::Assigned) => 4,
             (Name::Password, _) | (Name::Key, Link::Assigned) => 6,
             _ => 12,
@@ -68,10 +69,8 @@ impl<'a> Value<'a> {
         let ends_line =
             rest.trim_start_matches([' ', '\t', '*']).chars().next().is_none_or(|c| "\r\n#\\\"'<".contains(c));
         match (name, link) {
-            (_, Link::Assigned) if is_quoted => {
-                name != Name::Parameter && text.split(' ').count() <= 2 || is_generated && !text.contains(' ')
-            }
-            (Name::Parameter, _) | (_, Link::Loose) => is_generated && !text.contains(' '),
+            (Name::Password | Name::Key, Link::Assigned) if is_quoted => !self.is_label(),
+            (Name::Parameter | Name::Code, _) | (_, Link::Loose) => is_generated && !text.contains(' '),
             _ if is_generated || is_quoted => true,
             (Name::Password, Link::Assigned) => ends_line || is_tight || is_number,
             (Name::Password, Link::Stated) => {
@@ -81,6 +80,12 @@ impl<'a> Value<'a> {
             (_, Link::Assigned) => is_tight && !is_number || ends_line && text.len() >= 16,
             _ => false,
         }
+    }
+
+    /// As on a form: `"password": "Enter your password"`.
+    fn is_label(&self) -> bool {
+        let words = || self.text.split(' ');
+        words().count() > 2 && (self.text.starts_with(char::is_uppercase) || words().any(|it| Name::of(it).is_some()))
     }
 
     /// A call, a field, a type or a variable.
