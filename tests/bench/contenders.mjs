@@ -63,14 +63,13 @@ export class Harness extends Contender {
     assert.ok(warmed, reason);
   }
 
-  openChat(fields) {
+  openChat() {
     const chat = {
       sessionId: randomUUID(),
       workspaceDir: this.home,
       systemPrompt: SYSTEM_PROMPT,
       tools: TOOLS,
       askUser: false,
-      ...fields,
     };
     let historyCursor;
     return {

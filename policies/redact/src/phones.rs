@@ -49,9 +49,15 @@ pub fn find(text: &str, regions: &[Region]) -> Vec<Span> {
         // A bracket may hold the whole number, and is then no part of it.
         let starts = [digit - signs, digit - signs + 1].into_iter().take(1 + usize::from(bytes[digit - signs] == b'('));
         let span = starts.filter(|&start| starts_word(text, start)).find_map(|start| {
+            let is_inside = !follows_one && continues_number(&bytes[..start]);
+            // Within a row of numbers, only a prefix or an area code can begin one. A large table is thus passed quickly.
+            if is_inside
+                && !matches!(bytes[start..], [b'+' | b'(', ..] | [b'0', b'0'..=b'9', ..] | [_, _, _, b'-' | b'.', ..])
+            {
+                return None;
+            }
             let ends = ends(bytes, digit);
             let cue = ends.first().map(|_| cue(text, start))?;
-            let is_inside = !follows_one && continues_number(&bytes[..start]);
             let is_phone = |&&end: &&usize| {
                 let is_whole = !is_inside && Some(&end) == ends.last();
                 let is_other = is_amount(&text[end..]) || is_glued(&bytes[..start]) && !matches!(cue, Cue::Phone);
@@ -162,16 +168,17 @@ impl<'a> Number<'a> {
     }
 
     fn is_national(&self, Region(country): Region, is_announced: bool, is_whole: bool) -> bool {
-        let Ok(number) = PhoneNumber::try_parse_with_country(self.written, country.code) else { return false };
+        let parse = || PhoneNumber::try_parse_with_country(self.written, country.code).ok();
         if self.has_trunk() {
-            return self.digits.len() >= 9 && self.digits.len() <= 12;
+            return (9..=12).contains(&self.digits.len()) && parse().is_some();
         }
+        let Some(number) = is_whole.then(parse).flatten() else { return false };
         // India's plan has a trunk prefix, which people leave out of mobile numbers.
         let needs_trunk =
             number.format(PhoneFormat::National).trim_start_matches('(').starts_with('0') && country.code != "IN";
         let is_in_use = number.phone_type() != PhoneNumberType::Unknown && number.country_code() == country.prefix;
         let is_written_so = self.groups.len() > 1 && !self.written.contains('/') && self.digits.len() >= 8;
-        is_whole && (is_announced || is_written_so && is_in_use && !needs_trunk)
+        is_announced || is_written_so && is_in_use && !needs_trunk
     }
 
     /// Also an IP address, or a number with dots between its thousands.

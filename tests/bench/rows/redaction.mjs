@@ -1,7 +1,8 @@
-// How the shim's work on a redacted text grows with its size.
+// How the shim's work on a tool's redacted result grows with its size.
+import { script } from "../../support/model.mjs";
+import { textResult } from "../../support/shim.mjs";
 import { Harness } from "../contenders.mjs";
 import { interleave, sample } from "../measure.mjs";
-import { replyInOnePiece } from "../workload.mjs";
 
 const USUAL_BYTES = 100_000;
 
@@ -13,7 +14,11 @@ export async function redaction(bench) {
   const harness = new Harness(bench, "BYOK", { config: { policies } });
   const textOf = (bytes) => Array.from({ length: bytes / lineOf(1000).length }, (_, n) => lineOf(n)).join("");
   const texts = [10, 1].map((times) => textOf(times * bench.size(USUAL_BYTES)));
-  const turn = (text) => () => harness.openChat({ systemPrompt: text }).turn(replyInOnePiece());
+  const turn = (text) => () => {
+    harness.shim.handlers["tool/call"] = () => textResult(text);
+    const prompt = script({ tools: [{ name: "tool_0" }] }, { text: "Read." });
+    return harness.openChat().turn({ prompt, expected: "Read." });
+  };
   await harness.start();
   try {
     const samples = await interleave(texts, { rounds: bench.rounds(10), discard: 1 }, (it) =>
