@@ -5,6 +5,6 @@ import { setUp, tearDown } from "./rules/stage.mjs";
 describe("in a household's gateway", async () => {
   before(setUp);
   after(tearDown);
-  for (const topic of process.env.TOPICS?.split(" ") ?? ["taint", "six-rules", "redaction"])
+  for (const topic of ["taint", "six-rules", "redaction"])
     describe(topic, (await import(`./rules/${topic}.mjs`)).default);
 });
