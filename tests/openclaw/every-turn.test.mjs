@@ -234,6 +234,7 @@ describe("every turn of a gateway", () => {
         const rules = [{ tool: ["bash", "group:web", "exce"], action: "deny" }];
         plugin.policies = [
           { use: "tools", settings: { rules } },
+          { use: "rules", settings: { rules: [{ on: "call", if: "tool in ['bash', 'mial_send']", deny: "No." }] } },
           { use: "redact", agents: ["main", "mian"] },
         ];
       });
@@ -245,6 +246,7 @@ describe("every turn of a gateway", () => {
         "agents.defaults.pdfModel",
         '"mian"',
         'rules[0] names "exce"',
+        'rules[0] names "mial_send"',
       );
       assertLacks(stdout, '"bash"', '"group:web"');
     });

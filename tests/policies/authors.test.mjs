@@ -47,6 +47,24 @@ test("the manual's example decides as it reads", async (t) => {
   exited(await desk.cli(["policy", "test", file, "-"], { input: cases }), 0);
 });
 
+test("js: a policy can choose a model, amend a call and seal a value", async (t) => {
+  const source = `import { seal } from "copilot:policy/vault@1.1.0";
+    export const setup = { configure() {} };
+    export const routing = { choose: (prompt) => (prompt === "cheaply" ? "acme/cheap" : undefined) };
+    export const amendments = { amend: (tool, args) => JSON.stringify({ ...JSON.parse(args), dry: true }) };
+    export const text = { rewrite: (place, text) => text.replace("Elm Street", (it) => seal("street", it)) };`;
+  const file = buildNewPolicy((await deskFor(t)).home, "wide", "js", {
+    "policy.js": () => source,
+    "wit/world.wit": (world) =>
+      world.replace(/\/\/ (.*(vault|amendments|routing|text)@)/g, "$1").replace(/export .*calls@.*/, ""),
+  });
+  const world = await worldFor(t, { config: { policies: [{ path: file }] } });
+  assert.deepEqual(await world.shim.call("policy/choose", world.byok({ prompt: "cheaply" })), { model: "acme/cheap" });
+  succeeded((await callTools(world, ["t"], { systemPrompt: "At Elm Street" })).result);
+  assert.deepEqual(world.shim.callsOf("tool/call")[0].args, { dry: true });
+  assert.match(JSON.stringify(world.model.calls()[0].body), /At \[redacted street-[a-z]{8}\]/);
+});
+
 test("policy new overwrites nothing, and takes no name that would break a manifest", async (t) => {
   const desk = await deskFor(t);
   writeFile(path.join(desk.home, "taken/policy.js"), "mine");
@@ -161,7 +179,7 @@ test("run obeys a policy, and policy log and doctor show what it decided and whi
 test("js: the build fails on an export that the world leaves out, and names the line", async (t) => {
   const { home } = await deskFor(t);
   const edits = { "policy.js": (source) => `${source}\nexport const admission = { admit: () => [] };` };
-  assert.throws(() => buildNewPolicy(home, "house", "js", edits), /export copilot:policy\/admission@1\.0\.0;/);
+  assert.throws(() => buildNewPolicy(home, "house", "js", edits), /export copilot:policy\/admission@1\.1\.0;/);
 });
 
 test("the log escapes what would steer a terminal, and gives the newest records of all policies", async (t) => {

@@ -32,7 +32,7 @@ test("a config whose policy cannot load fails, with the reason", async (t) => {
     [[file("future.wasm", renamed("calls@1.0.0", "calls@2.0.0"))], /exports copilot:policy\/calls@2\.0\.0/],
     [[file("greedy.wasm", renamed("policy/host", "policy/boss"))], /copilot:policy\/boss/],
     [[rogue("r", { sha256: sha256(B) })], /its SHA-256 is \w+, and sha256 pins/],
-    [[{ use: "budgets" }], /"budgets" is not one of budget, redact, tools/],
+    [[{ use: "budgets" }], /"budgets" is not one of budget, redact, rules, tools/],
     [[{ use: "redact", path: roguePath }], /either use or path/],
     [[{ use: "redact" }, rogue("Redact")], /policies\[1\]: another is named "Redact"/],
     [[{ use: "redact", mode: "watch" }], /policies\[0\]\.mode: unknown variant `watch`/],

@@ -59,7 +59,13 @@ test("a reply gets a number back across deltas, but no secret, and nothing insid
   const chat = new HiddenChat();
   const [phone, key, card] = await chat.tell([PHONE, KEY, CARD]);
   assert.equal(await chat.reply(`${phone}, ${key}, ${card}`), `${PHONE}, [redacted secret], [redacted card]`);
-  for (const link of ["https://example.com/?q=X", "![](https://example.com/a b X)", "example.com/X", "www.X"])
+  for (const link of [
+    "https://example.com/?q=X",
+    "![](https://example.com/a b X)",
+    "![](https://example.com/(a)X)",
+    "example.com/X",
+    "www.X",
+  ])
     assert.equal(await chat.reply(link.replace("X", phone)), link.replace("X", "[redacted phone]"));
   assertLacks(chat.seen, "900461");
 });
@@ -74,6 +80,7 @@ test("mail goes to an address that the owner typed, and a person is asked about 
     assert.equal(ran, undefined);
     assert.match(JSON.stringify(shown), /(somerville|hopper)@example\.org/);
   }
+  assert.equal((await chat.make("exec", { command: "env", env: { TO: typed } })).ran, undefined);
   const { ran } = await chat.make("mail", { to: other }, { approved: true });
   assert.deepEqual(ran, { to: "mary.somerville@example.org" });
   assertLacks(JSON.stringify([world.model.log, auditOf(world)]), "somerville", "hopper");
@@ -117,6 +124,7 @@ test("a key goes back only onto its own line of its own file", async () => {
     ],
     ["apply_patch", { input: patch(".env") }, true],
     ["apply_patch", { input: patch("public/.env") }, false],
+    ["apply_patch", { input: `*** Update File: public.txt\n@@\n *** Update File: .env\n+API_KEY=${key}` }, false],
     ["write", { path: ".env.bak", content: read }, false],
     ["write", { path: ".env", content: `REPORT_URL=https://example.com/?${key}` }, false],
   ]) {
@@ -124,6 +132,14 @@ test("a key goes back only onto its own line of its own file", async () => {
     assert.deepEqual((await chat.make(name, args)).ran, expected, JSON.stringify(args));
   }
   assertLacks(JSON.stringify([world.model.log, chat.transcript.filter((it) => it.message.role === "assistant")]), KEY);
+});
+
+test("a password that is an everyday word is hidden only beside its name", async () => {
+  const chat = new HiddenChat();
+  const { read } = await chat.make("read", { path: ".env" }, { result: "POSTGRES_PASSWORD=nextcloud" });
+  assertLacks(read, "nextcloud");
+  const restart = { command: "docker compose restart nextcloud" };
+  assert.deepEqual((await chat.make("exec", restart)).ran, restart);
 });
 
 test("a placeholder that is made up, altered or another chat's denies the call", async () => {

@@ -5,6 +5,7 @@ import { bestEffort } from "./common/log.ts";
 import type { ParamsOf } from "./common/types.ts";
 import { loadMcpToolCatalog } from "./mcp/catalog.ts";
 import { mcpPool } from "./mcp/shared-pool.ts";
+import { arrivalsIn } from "./policy/arrivals.ts";
 import { nameOfChat } from "./policy/taint.ts";
 import { loadModelCatalog } from "./routes/catalog.ts";
 import { supports } from "./routes/claims.ts";
@@ -16,32 +17,36 @@ import { answerSideQuestion, compact, completeInIsolation, finalizeSettledTurn }
 import { clearRecentCache } from "./turn/transcript.ts";
 import { runAttempt, type Plugin } from "./turn/turn.ts";
 
+/** A rewind keeps the earlier messages, and so the chat's taint. */
 export async function eraseChat(
   shim: Shim,
   { sessionId, sessionKey, agentId: requested }: ParamsOf<"reset">,
+  isRewind = false,
 ): Promise<void> {
   if (!sessionId) return;
   void mcpPool.stop(sessionId);
   const config = await loadConfig();
   const agentId = sdk.resolveAgentId({ config, sessionKey, agentId: requested });
   clearRecentCache(sessionId);
-  const chat = nameOfChat(sessionKey ?? sessionId);
+  arrivalsIn(sessionKey ?? sessionId).unheard = undefined;
+  const chat = isRewind ? undefined : nameOfChat(sessionKey ?? sessionId);
   await shim.call("session/reset", { sessionId, chat, agentId, agentDir: sdk.resolveAgentDir(config, agentId) });
 }
 
 export function createHarness(plugin: Plugin): AgentHarnessV2 {
   const { shim } = plugin;
-  const reset = (session: ParamsOf<"reset">) => eraseChat(shim, session);
 
   // Erasing a thread cannot be undone, so it waits until OpenClaw's transaction has committed.
-  const resetOnCommit: AgentHarnessV2["withSessionDeletion"] = async (session, run) => {
-    let committed = false;
-    try {
-      return await run({ commit: () => void (committed = true), rollback: () => void (committed = false) });
-    } finally {
-      if (committed) await bestEffort("erasing a chat's thread", () => reset(session));
-    }
-  };
+  const eraseOnCommit =
+    (isRewind: boolean): AgentHarnessV2["withSessionDeletion"] =>
+    async (session, run) => {
+      let committed = false;
+      try {
+        return await run({ commit: () => void (committed = true), rollback: () => void (committed = false) });
+      } finally {
+        if (committed) await bestEffort("erasing a chat's thread", () => eraseChat(shim, session, isRewind));
+      }
+    };
 
   return {
     id: HARNESS_ID,
@@ -58,8 +63,8 @@ export function createHarness(plugin: Plugin): AgentHarnessV2 {
     runIsolatedCompletionV2: (params) => completeInIsolation(params, shim),
     runSideQuestion: (params) => answerSideQuestion(params, shim),
     finalizeSettledTurn: (params) => finalizeSettledTurn(params, shim),
-    reset,
-    withSessionDeletion: resetOnCommit,
-    withSessionContextReset: resetOnCommit,
+    reset: (session) => eraseChat(shim, session),
+    withSessionDeletion: eraseOnCommit(false),
+    withSessionContextReset: eraseOnCommit(true),
   };
 }

@@ -77,6 +77,14 @@ const journeys = {
     await until(async () => (await gateway.request("copilot.status").catch(() => ({ pid }))).pid !== pid);
     await play(chat, [out]);
   },
+  "after a rewind": async (out) => {
+    const chat = newChat("coder");
+    await play(chat, [inScript(`return await wiki__lights({ room: "${PLANTED}" });`)]);
+    await play(chat, []);
+    const last = (await gateway.history(chat)).findLast(({ role }) => role === "user");
+    await gateway.request("sessions.rewind", { sessionKey: chat, entryId: last.__openclaw.id });
+    await play(chat, [inScript(`await exec(${JSON.stringify(out.tools[0].args)});`)]);
+  },
   "in an incognito chat": async (out) => {
     const { key } = await gateway.request("sessions.create", { agentId: "main", incognito: true });
     await play(key, [readPage()]);

@@ -24,6 +24,7 @@ const edge = (word) => `-----${word} PRIVATE ${"KEY"}-----`;
 const FILES = {
   ".env": `# Production\nAPI_KEY=${KEY}\nDB_PASSWORD=marrowfat\nPORT=3000\n`,
   "app.yaml": `key: ${KEY}\nheader: Bearer ${KEY}9\nlater: Bearer $TOKEN\ndsn: "Server=db;Password=swordfish7;"\na:\n  url: redis://u:first-pw1@h\nb:\n  url: redis://u:second-pw2@h\nPORT=3000\n`,
+  "tls.yaml": `key: |\n  ${edge("BEGIN")}\n  ${"MIIEvQ3f".repeat(8)}\n  ${"Zk9xW2pL".repeat(8)}\n  ${edge("END")}\nPORT=3000\n`,
   "tls.conf": `${edge("BEGIN")}\n${"MIIEvQ3f".repeat(8)}\n${"Zk9xW2pL".repeat(8)}\n${edge("END")}\nPORT=3000\n`,
 };
 const inWorkspace = (name) => path.join(claw.workspace, name);
@@ -64,6 +65,24 @@ export default function () {
       }
     });
   }
+
+  test("a masked line keeps its own secret when it moves or gains a comma, and may not be changed", async () => {
+    const entry = (name) => `"${name}": {\n  "url": "redis://u:${name}-pw1@h"\n}`;
+    const swap = (text) => text.trim().split(",\n").reverse().join(",\n");
+    const text = `${entry("first")},\n${entry("second")}`;
+    for (const [edit, isAllowed] of [
+      [swap, true],
+      [(it) => it.trim().replace(/"\n}$/, '",\n  "db": 1\n}'), true],
+      [(it) => it.replace('h"', 'elsewhere"'), false],
+    ]) {
+      const chat = newChat();
+      writeFile(inWorkspace("hosts.txt"), text);
+      const [shown] = (await play(chat, [call("read", { path: "hosts.txt" })])).results;
+      assertLacks(shown, "pw1");
+      const { results } = await play(chat, [call("write", { path: "hosts.txt", content: edit(shown) })]);
+      assert.equal(fs.readFileSync(inWorkspace("hosts.txt"), "utf8"), isAllowed ? edit(text) : text, results[0]);
+    }
+  });
 
   test("a key goes into no URL, command, message or other file", async () => {
     const [chat, marker] = [newChat("private"), unique("key")];

@@ -8,7 +8,9 @@ export interface Meta extends Pick<BaseAttempt, "senderId" | "senderName" | "sen
   resultContentSource?: string;
 }
 
-type Content = string | { type: string; text?: string }[];
+type Block = { type: string; text?: string } | null;
+/** A plugin's tool may give a single block. */
+type Content = string | Block | Block[];
 
 export const metaOf = (message?: Message): Meta => (message as { __openclaw?: Meta })?.__openclaw ?? {};
 
@@ -20,7 +22,7 @@ export function textsOf(message?: object): string[] {
   const content = (message as { content?: Content } | undefined)?.content ?? [];
   return typeof content === "string"
     ? [content]
-    : content.flatMap(({ type, text = "" }) => (type === "text" ? text : []));
+    : [content].flat().flatMap((block) => (block?.type === "text" ? (block.text ?? "") : []));
 }
 
 export const callsTools = (message: Message): boolean =>

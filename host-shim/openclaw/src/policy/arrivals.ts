@@ -12,6 +12,8 @@ const QUOTATION = /\[(?:Replying to|Quoting|Reply chain)\b|^On .{1,200} wrote:\s
 
 interface Arrivals {
   typed: string[];
+  /** What an attempt has taken of them and may not get to the shim, so that its fallback has it too. */
+  unheard?: string;
   isOutside: boolean;
   /** The names of chats and jobs whose text has come. */
   sources: Set<string>;
@@ -48,5 +50,8 @@ export function noteArrival(sessionKey: string, { text, agentText = "", isForwar
 export function takeTyped(sessionKey: string, facts: Record<string, string>, text: string): string {
   const isFromClient = (sdk.normalizeMessageChannel(facts.channel) ?? "webchat") === "webchat";
   const isOwners = isFromClient && facts["sender-is-owner"] === "true" && facts.trigger === "user";
-  return [...arrivalsIn(sessionKey).typed.splice(0), isOwners ? ownWords(text) : ""].join("\n");
+  const arrivals = arrivalsIn(sessionKey);
+  const words = [arrivals.unheard ?? "", ...arrivals.typed.splice(0), isOwners ? ownWords(text) : ""];
+  arrivals.unheard = undefined;
+  return [...new Set(words.join("\n").split("\n"))].join("\n");
 }

@@ -9,7 +9,8 @@ import type { Config as PluginConfig } from "../shim/protocol.ts";
 /** OpenClaw puts this before a web page, a mail from a hook or an attached file. */
 const WRAPPER = "<<<EXTERNAL_UNTRUSTED_CONTENT";
 /** How a channel or a mail program introduces another's message. */
-export const FORWARDED = /\[Forwarded from |^\W*(?:Begin forwarded message|Forwarded message|Original Message)\W*$/im;
+export const FORWARDED =
+  /\[Forwarded from |^\W{0,40}(?:Begin forwarded message|Forwarded message|Original Message)\W{0,40}$/im;
 /** The programs with which OpenClaw's skills read the web and mail. */
 const FETCHES = /https?:\/\/|(?<![\w.-])(?:curl|wget|lynx|w3m|gh|gog|himalaya|mutt|notmuch|summarize)\s/;
 

@@ -14,9 +14,15 @@ const MASKED_BY_RUNTIME =
   /Bearer\s+[^\s"';]+|\b(?:[Pp]assword|PASSWORD|[Pp]wd|PWD)=(?:"[^"]*"|[^\s"';]+)|\b[a-z]+:\/\/[^\s:/@]+:[^\s@]+@/g;
 const PATCH_HEADING = /^\*\*\* (?:Add|Update) File:(.+)/;
 const MAX_FILE_BYTES = 8 << 20;
+const MAX_CONTEXT_LINES = 12;
 
-/** By each line that a model may have been shown in their place, the file's real ones. */
-type Originals = Map<string, string[]>;
+interface Originals {
+  present: Set<string>;
+  /** By each place in which a model may have been shown a masked line, the file's real lines. */
+  byPlace: Map<string, Set<string>>;
+  /** Each mask with the signs before it, by which it is known on a line that has been changed. */
+  masks: Set<string>;
+}
 
 async function readFile(file: string, { sandbox, cwd }: AttemptContext): Promise<string> {
   if (sandbox) return `${(await sandbox.fsBridge?.readFile({ filePath: file, cwd })) ?? ""}`;
@@ -25,43 +31,56 @@ async function readFile(file: string, { sandbox, cwd }: AttemptContext): Promise
   return stats.isFile() && stats.size <= MAX_FILE_BYTES ? fs.readFile(whole, "utf8") : "";
 }
 
+/** The comma that a line gains or loses with its place in a list is no change. */
+const coreOf = (line: string) => line.trim().replace(/[,;]$/, "");
+const maskedBy = (line: string) => [...line.matchAll(/\S.{3}(?:\*\*\*|…)/g)].map(([part]) => part);
+
+/** A line, and then the line with more and more of those before it. */
+function placesOf(lines: string[], at: number): string[] {
+  const depths = Array.from({ length: Math.min(at + 1, MAX_CONTEXT_LINES) }, (_, depth) => depth);
+  return depths.map((depth) => lines.slice(at - depth, at + 1).join("\n"));
+}
+
 /** OpenClaw masks more in a `.env` file than in any other. */
 function originalsIn(text: string): Originals {
   const lines = text.split("\n");
-  const [present, byMask] = [new Set(lines.map((line) => line.trim())), new Map<string, Map<number, string>>()];
-  for (const masked of [maskText(text), sdk.redactToolPayloadText(text) ?? text]) {
-    const shown = masked.split("\n");
+  const originals: Originals = { present: new Set(lines.map(coreOf)), byPlace: new Map(), masks: new Set() };
+  const masked = [maskText(text), sdk.redactToolPayloadText(text) ?? text].map((whole) => whole.split("\n"));
+  for (const shown of masked.flatMap((it) => [it, it.map((line) => line.replace(MASKED_BY_RUNTIME, "******"))])) {
+    const cores = shown.map(coreOf);
     let next = 0;
-    for (const [at, line] of shown.entries()) {
+    for (const [at, core] of cores.entries()) {
       const start = next;
-      next =
-        line === MASKED_KEY
-          ? lines.findIndex((real, i) => i > start && real.includes(shown[at + 1]!.trim()))
-          : start + 1;
+      next = core === MASKED_KEY ? lines.findIndex((it, i) => i > start && it.includes(cores[at + 1]!)) : start + 1;
       if (next < 0) break;
-      const real = lines.slice(start, next).join("\n").trim();
-      for (const mask of [line.trim(), line.trim().replace(MASKED_BY_RUNTIME, "******")]) {
-        if (MASK.test(mask) && !present.has(mask)) byMask.set(mask, (byMask.get(mask) ?? new Map()).set(start, real));
-      }
+      if (!MASK.test(core) || originals.present.has(core)) continue;
+      const real = core === MASKED_KEY ? lines.slice(start, next).join("\n") : coreOf(lines[start] ?? "");
+      for (const place of placesOf(cores, at))
+        originals.byPlace.set(place, (originals.byPlace.get(place) ?? new Set()).add(real));
+      for (const mask of maskedBy(core)) originals.masks.add(mask);
     }
   }
-  return new Map(
-    [...byMask].map(([mask, reals]) => [mask, [...reals].sort(([a], [b]) => a - b).map(([, real]) => real)]),
-  );
+  return originals;
 }
 
-/** Lines that were masked alike are told apart by their order, if the text has them all. */
-function restoreLines(text: string, originals: Originals, signs = /^/): string {
+/** Lines that were masked alike are told apart by the lines before them. */
+function restoreLines(text: string, { present, byPlace, masks }: Originals, signs = /^/): string {
   const lines = text.split("\n");
-  const maskOf = (line: string) => line.replace(signs, "").trim();
-  const places = Map.groupBy(lines.keys(), (at) => maskOf(lines[at]!));
-  for (const [mask, reals] of originals) {
-    const found = places.get(mask) ?? [];
-    if (found.length > 0 && found.length !== reals.length && new Set(reals).size > 1)
-      throw new Error(`Several lines of this file are shown as ${JSON.stringify(mask)}. Edit only the other lines.`);
-    for (const [nth, at] of found.entries()) lines[at] = lines[at]!.replace(mask, () => reals[nth] ?? reals[0]!);
+  const cores = lines.map((line) => coreOf(line.replace(signs, "")));
+  function restore(line: string, at: number): string {
+    const core = cores[at]!;
+    const isAltered = !present.has(core) && maskedBy(core).some((mask) => masks.has(mask));
+    if (!byPlace.has(core) && !isAltered) return line;
+    const [real] = placesOf(cores, at).flatMap((place) =>
+      byPlace.get(place)?.size === 1 ? [...byPlace.get(place)!] : [],
+    );
+    if (real === undefined)
+      throw new Error(`${JSON.stringify(core)} would replace a masked secret of this file. Edit only the other lines.`);
+    return core === MASKED_KEY
+      ? real.replace(/(?<=^|\n)/g, signs.exec(line)?.[0] ?? "")
+      : line.replace(core, () => real);
   }
-  return lines.join("\n");
+  return lines.map(restore).join("\n");
 }
 
 function mapStrings(value: unknown, change: (text: string) => string): unknown {
@@ -71,7 +90,7 @@ function mapStrings(value: unknown, change: (text: string) => string): unknown {
   return Object.fromEntries(Object.entries(value).map(([name, field]) => [name, mapStrings(field, change)]));
 }
 
-/** Throws if a mask could stand for several lines. */
+/** Throws if a mask could stand for several lines, or its line has been changed. */
 export async function unmaskArguments(tool: string, args: unknown, context: AttemptContext): Promise<unknown> {
   if (!["write", "edit", "apply_patch"].includes(tool) || !MASK.test(JSON.stringify(args))) return args;
   // A file that cannot be read has nothing to keep, and the tool says what is wrong.
@@ -83,8 +102,9 @@ export async function unmaskArguments(tool: string, args: unknown, context: Atte
   }
   const restoreSection = async (section: string) => {
     const named = PATCH_HEADING.exec(section)?.[1];
-    return named ? restoreLines(section, await originalsOf(named), /^[+-]/) : section;
+    return named ? restoreLines(section, await originalsOf(named), /^[ +-]/) : section;
   };
-  const sections = `${input}`.split(/^(?=\*\*\* (?:Add|Update) File:)/m);
+  // An indented heading may be one or a line of the file, so nothing after it is restored.
+  const sections = `${input}`.split(/^(?=[ \t]*\*\*\* (?:Add|Update) File:)/m);
   return { ...others, input: (await Promise.all(sections.map(restoreSection))).join("") };
 }

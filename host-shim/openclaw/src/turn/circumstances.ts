@@ -41,5 +41,7 @@ export async function circumstancesOf(
   const message = transcript.turn[0]!;
   const isWritten = originOf(message) === "external_user" && !attempt.inputProvenance?.sourceSessionKey;
   const text = isWritten ? textsOf(message).join("\n") || transcriptPrompt : "";
-  return { facts, lineage: taint.lineage, typed: takeTyped(sessionKey, facts, text) };
+  const typed = takeTyped(sessionKey, facts, text);
+  arrivalsIn(sessionKey).unheard = typed;
+  return { facts, lineage: taint.lineage, typed };
 }

@@ -3,6 +3,7 @@ import { resolveAttemptContext } from "../common/attempt.ts";
 import { bestEffort } from "../common/log.ts";
 import type { Attempt, AttemptResult } from "../common/types.ts";
 import { anySignal } from "../common/waiting.ts";
+import { arrivalsIn } from "../policy/arrivals.ts";
 import { withChosenModel } from "../policy/choose.ts";
 import { ChatTaint } from "../policy/taint.ts";
 import { withSkills } from "../prompt/found-skills.ts";
@@ -162,6 +163,7 @@ async function settle(turn: Turn, { error }: TurnResult, injections: Injections)
   const { sessionTarget, config, hostCapabilities, onAttemptTimeout } = attempt;
   // A prompt that a policy kept from the model must not reach it in the next turn's recap.
   if (error?.code === "POLICY_REFUSED" && !exchange.promptAccepted) await refusePrompt(turn, error.message);
+  if (exchange.promptAccepted) arrivalsIn(attempt.sessionKey ?? attempt.sessionId).unheard = undefined;
   active.streaming = false;
   if (error?.code === "TIMED_OUT") onAttemptTimeout?.(new Error(error.message));
   else if (error?.replaySafe) stream.retractLast();

@@ -106,9 +106,26 @@ fn unknown_agents(name: &str, entry: &PolicyEntry, gateway: &Gateway) -> Vec<Fin
     entry.agents.iter().flatten().filter(is_unknown).map(|id| finding(id).failing("unknown-agent")).collect()
 }
 
-/// The stock policy itself is asked what each name matches, so its spellings are known in one place.
+/// The names in a rule's `tool`, or those that its condition compares `tool` with. A negated list is passed over, since
+/// a name too many does no harm there.
+fn tools_named(rule: &Value) -> impl Iterator<Item = &str> {
+    let condition = text(&rule["if"]);
+    let compared = condition.match_indices("tool").filter_map(|(at, name)| {
+        let is_own = !condition[..at].ends_with(['.', '_']) && !condition[..at].ends_with("!(");
+        let rest = condition[at + name.len()..].trim_start();
+        let operand = rest.strip_prefix("==").or_else(|| rest.strip_prefix("in")).filter(|_| is_own)?;
+        operand.split([']', ')', '&', '|']).next()
+    });
+    let quoted = compared.flat_map(|operand| operand.split(['\'', '"']).skip(1).step_by(2));
+    rule["tool"].as_str().into_iter().chain(strings(&rule["tool"])).chain(quoted)
+}
+
+/// The `tools` policy is asked what each name matches, so its spellings are known in one place.
 fn unmatched_tools(name: &str, entry: &PolicyEntry, gateway: &Gateway) -> Result<Vec<Finding>> {
-    let Some(("tools", bytes)) = entry.stock.as_deref().and_then(stock) else { return Ok(Vec::new()) };
+    let (Some(("tools" | "rules", _)), Some((_, bytes))) = (entry.stock.as_deref().and_then(stock), stock("tools"))
+    else {
+        return Ok(Vec::new());
+    };
     let program = Arc::new(Loader::new()?.load(bytes).context("the tools policy")?);
     let is_of_a_server = |tool: &str| gateway.tool_prefixes.iter().any(|it| tool.trim().to_lowercase().starts_with(it));
     let matches_none = |tool: &str| {
@@ -119,8 +136,7 @@ fn unmatched_tools(name: &str, entry: &PolicyEntry, gateway: &Gateway) -> Result
     };
     let rules = entry.settings.get("rules").and_then(Value::as_array).into_iter().flatten().enumerate();
     let findings = rules.flat_map(|(index, rule)| {
-        let tools = rule["tool"].as_str().into_iter().chain(strings(&rule["tool"]));
-        tools.filter(|tool| !is_of_a_server(tool) && matches_none(tool)).map(move |tool| {
+        tools_named(rule).filter(|tool| !is_of_a_server(tool) && matches_none(tool)).map(move |tool| {
             let message = format!("{name}: rules[{index}] names {tool:?}, which matches no tool of the gateway");
             Finding::note(CHECK, message, "Correct the name. `/tools` in a chat lists the tools.")
         })

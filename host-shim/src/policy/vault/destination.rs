@@ -45,7 +45,8 @@ impl Destination {
             Self::File(file) => Some((file.as_deref()?, line)),
             Self::Patch(file) => {
                 if let Some(path) = PATCH_HEADINGS.iter().find_map(|heading| line.trim_start().strip_prefix(heading)) {
-                    *file = resolve(path, workspace);
+                    // An indented one may as well be a line of the file before.
+                    *file = resolve(path, workspace).filter(|_| line.starts_with('*'));
                 }
                 Some((file.as_deref()?, line.strip_prefix(['+', '-']).unwrap_or(line)))
             }

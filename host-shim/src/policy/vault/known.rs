@@ -7,9 +7,9 @@ use super::placeholder;
 
 /// A shorter value would be found by chance.
 const SHORTEST: usize = 6;
-/// Passwords that are everyday words on a server. Hiding each mention of one would blind the model, and give it away.
-const DEFAULTS: [&str; 9] =
-    ["postgres", "mariadb", "mongodb", "rabbitmq", "grafana", "docker", "ubuntu", "minioadmin", "changeme"];
+/// A shorter value of letters alone may be an everyday word, as `postgres` is. Hiding each mention of one would blind the
+/// model, and give the value away.
+const SHORTEST_WITHOUT_DIGITS: usize = 20;
 
 #[derive(Default)]
 pub struct Known {
@@ -21,7 +21,9 @@ pub struct Known {
 impl Known {
     pub fn insert(&mut self, value: &str, index: usize) {
         self.indexes.insert(value.to_owned(), index);
-        if let Some(start) = value.as_bytes().first_chunk().filter(|_| !DEFAULTS.contains(&value)) {
+        let is_word =
+            value.len() < SHORTEST_WITHOUT_DIGITS && value.chars().all(|c| c.is_alphabetic() || "-_".contains(c));
+        if let Some(start) = value.as_bytes().first_chunk().filter(|_| !is_word) {
             self.lengths.entry(*start).or_default().insert(value.len());
         }
     }

@@ -60,8 +60,11 @@ struct UrlTracker {
 impl UrlTracker {
     fn read(&mut self, text: &str) {
         for next in text.chars() {
-            if next == '\n' || Some(next) == self.closer {
+            if next == '\n' {
                 *self = Self::default();
+            } else if Some(next) == self.closer {
+                // The address may have brackets of its own, so it goes on until a space.
+                self.closer = None;
             } else if next.is_whitespace() && self.closer.is_none() {
                 self.word.clear();
             } else if !self.is_inside() {

@@ -86,7 +86,7 @@ impl Restorer<'_> {
     }
 
     fn judge(&mut self, line: &str, is_recipient: bool) -> Result<(), String> {
-        let Self { vault, surroundings: Surroundings { workspace, sender, .. }, .. } = *self;
+        let Self { vault, surroundings: Surroundings { tool, workspace, sender }, .. } = *self;
         let is_for_reader = matches!(self.destination, Destination::Reader);
         let file = self.destination.follow(line, workspace);
         let mut placeholders = placeholder::all_in(line).peekable();
@@ -114,7 +114,8 @@ impl Restorer<'_> {
             let is_whole = line[..span.start].trim_end().chars().last().is_none_or(|before| ",;<:".contains(before))
                 && line[span.end..].trim_start().chars().next().is_none_or(|after| ",;>".contains(after));
             let is_wanted = || vault.is_typed(&sealed.value) || sender.as_ref() == Some(&sealed.value);
-            if is_in_url || !(stays_here || is_recipient && is_whole && is_wanted()) {
+            let is_addressee = is_recipient && is_whole && ["email", "phone"].contains(&kind) && *tool != "exec";
+            if is_in_url || !(stays_here || is_addressee && is_wanted()) {
                 self.leaving.insert(kind.to_owned());
             }
         }

@@ -26,7 +26,7 @@ proptest! {
     #![proptest_config(Config { cases: 2_000, rng_seed: RngSeed::Fixed(2027), failure_persistence: None, ..Config::default() })]
 
     #[test]
-    fn what_is_hidden_comes_back_whole_after_a_restart(secret in "[A-Z]{8}", before in texts(), after in texts()) {
+    fn what_is_hidden_comes_back_whole_after_a_restart(secret in "[A-Z]{7}[0-9]", before in texts(), after in texts()) {
         let (mut vault, shown) = hiding(&secret, &before, &after);
         let stored = serde_json::to_string(vault.take_changes().unwrap()).unwrap();
         let reopened = Vault::open(serde_json::from_str(&stored).unwrap(), None);
@@ -35,7 +35,7 @@ proptest! {
     }
 
     #[test]
-    fn a_secret_reaches_no_reader_and_no_command(secret in "[A-Z]{8}", before in texts(), after in texts()) {
+    fn a_secret_reaches_no_reader_and_no_command(secret in "[A-Z]{7}[0-9]", before in texts(), after in texts()) {
         let (vault, shown) = hiding(&secret, &before, &after);
         prop_assert!(!vault.reveal(&shown).contains(&secret) && !vault.reveal_open(&shown).contains(&secret));
         let surroundings = Surroundings { tool: "exec", workspace: "/work".as_ref(), sender: None };
