@@ -97,8 +97,7 @@ impl<'a> Value<'a> {
         let is_variable = is_name(self.text) && Name::of(self.text).is_some() && !self.text.ends_with(char::is_numeric);
         let is_followed_by_code =
             self.rest.starts_with([',', ')']) && is_name(self.text) && !self.text.contains(char::is_numeric);
-        is_call && self.text.contains([')', ']', '>'])
-            || is_call && self.rest.starts_with(['"', '\''])
+        is_call && (self.text.contains([')', ']', '>']) || self.rest.starts_with(['"', '\'']))
             || is_field
             || is_variable
             || is_followed_by_code
