@@ -81,7 +81,8 @@ describe("passing faults", { concurrency: 6 }, () => {
       const chat = new Chat(world, route);
       const running = chat.say("ABORTED", [limited(600)], { runId: "r" });
       await until(() => world.shim.eventsOf("r", "retrying").some(({ delayMs }) => delayMs === 600_000));
-      await sleep(300);
+      // Steering is taken until the runtime gives the call up, which no event to the host marks.
+      await sleep(2000);
       assert.deepEqual(await world.shim.call("attempt/steer", { runId: "r", text: "now" }), { accepted: false });
       await world.shim.call("attempt/abort", { runId: "r" });
       assert.equal((await running).status, "aborted");
