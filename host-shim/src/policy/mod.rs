@@ -22,7 +22,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use tokio::task::block_in_place;
 
-pub use self::chain::{Chain, Checked, Ruling};
+pub use self::chain::Chain;
+pub use self::chain::calls::{Checked, Ruling};
 pub use self::cleared::Cleared;
 pub use self::counters::Counters;
 use self::entry::Policy;

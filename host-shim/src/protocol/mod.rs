@@ -1,6 +1,7 @@
 //! The messages of the stdio protocol. The JSON Schema and the adapter's types are generated from these types, and
 //! their doc comments become the descriptions.
 
+mod circumstances;
 mod external;
 mod host_calls;
 pub mod method;
@@ -14,6 +15,7 @@ mod session;
 mod shim;
 mod usage;
 
+pub use self::circumstances::*;
 pub use self::external::*;
 pub use self::host_calls::*;
 pub use self::method::Method;

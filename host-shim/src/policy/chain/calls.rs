@@ -6,7 +6,7 @@ use tokio::task::block_in_place;
 
 use super::Chain;
 use crate::component::policy::{Call, Export, Input, Outcome};
-use crate::policy::vault::{Restored, Surroundings};
+use crate::policy::vault::restore::{Restored, Surroundings};
 
 pub struct Checked {
     pub ruling: Ruling,

@@ -1,6 +1,6 @@
 //! The policies of one turn, asked in order, and how their answers combine.
 
-mod calls;
+pub mod calls;
 mod text;
 
 use std::collections::BTreeMap;
@@ -10,7 +10,6 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::task::block_in_place;
 
-pub use self::calls::{Checked, Ruling};
 use super::entry::Policy;
 use super::link::Link;
 use super::{Facts, Vault};

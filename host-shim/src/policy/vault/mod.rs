@@ -3,7 +3,7 @@
 mod destination;
 mod known;
 mod placeholder;
-mod restore;
+pub mod restore;
 #[cfg(test)]
 mod tests;
 
@@ -15,7 +15,6 @@ use serde::{Deserialize, Serialize};
 use self::known::Known;
 use self::placeholder::Placeholder;
 pub use self::placeholder::{MAX_KIND_BYTES, label};
-pub use self::restore::{Restored, Surroundings};
 
 /// Past either, a new value gets a label and cannot be had back.
 const MAX_VALUES: usize = 100_000;

@@ -2,6 +2,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::json;
 
+use super::restore::Surroundings;
 use super::*;
 
 /// Words among the signs that placeholders, links and the runtime's mask are made of.

@@ -2,26 +2,19 @@
 
 mod comparison;
 mod names;
+mod operands;
 mod possible;
 mod types;
 
-use std::sync::{Arc, LazyLock};
-
-use cel::common::ast::Expr;
 use cel::parser::PrattParser;
-use cel::{Context, Env, ExecutionError, IdedExpr, Value};
+use cel::{Context, ExecutionError, IdedExpr, Value};
 
 use self::names::NameTest;
+use self::types::ENV;
 use crate::variables::{Event, On, Variable};
 
 const MAX_SOURCE_BYTES: usize = 16 << 10;
 const MAX_DEPTH: u16 = 64;
-
-static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
-    let mut env = Env::stdlib();
-    env.add_extension(cel::extensions::strings).expect("it is added once");
-    Arc::new(env)
-});
 
 pub struct Condition {
     expression: IdedExpr,
@@ -80,23 +73,4 @@ impl Condition {
             Err(_) => Err("a value has the wrong type, or is out of range".to_owned()),
         }
     }
-}
-
-/// The expressions in which a comparison can stand.
-macro_rules! operands {
-    ($expr:expr, $($borrow:tt)+) => {
-        match $expr {
-            Expr::Call(call) => ($($borrow)+ call.args).into_iter().map(|arg| $($borrow)+ arg.expr).collect(),
-            Expr::Comprehension(each) => vec![$($borrow)+ each.iter_range.expr, $($borrow)+ each.loop_step.expr],
-            _ => Vec::new(),
-        }
-    };
-}
-
-fn operands(expr: &Expr) -> Vec<&Expr> {
-    operands!(expr, &)
-}
-
-fn operands_mut(expr: &mut Expr) -> Vec<&mut Expr> {
-    operands!(expr, &mut)
 }

@@ -5,7 +5,7 @@ use cel::common::ast::{Expr, operators};
 use policy_settings::{Names, Tools, core_tools, facts};
 
 use super::comparison::Comparison;
-use super::operands_mut;
+use super::operands::operands_mut;
 use crate::bindings::copilot::policy::host;
 use crate::variables::{Event, Variable};
 

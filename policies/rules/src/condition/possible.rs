@@ -3,7 +3,7 @@
 use cel::common::ast::{Expr, operators};
 
 use super::comparison::{Comparison, Constant};
-use super::operands;
+use super::operands::operands;
 use crate::variables::Variable;
 
 pub fn check(expr: &Expr) -> Result<(), String> {

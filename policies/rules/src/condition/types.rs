@@ -1,12 +1,20 @@
 //! Checks a condition's names and types. In CEL, `hour == '22'` is simply false.
 
+use std::sync::{Arc, LazyLock};
+
+use cel::Env;
 use cel::common::ast::{CallExpr, ComprehensionExpr, EntryExpr, Expr, SelectExpr, operators};
 use cel::common::types::{self, Kind};
 use policy_settings::Pattern;
 
-use super::ENV;
 use super::comparison::Constant;
 use crate::variables::{On, VARIABLES, Variable};
+
+pub static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
+    let mut env = Env::stdlib();
+    env.add_extension(cel::extensions::strings).expect("it is added once");
+    Arc::new(env)
+});
 
 /// What `type(x)` can be compared with.
 const TYPE_NAMES: [&str; 7] = ["bool", "double", "int", "list", "map", "null_type", "string"];
