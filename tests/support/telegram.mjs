@@ -71,8 +71,19 @@ export async function startTelegram() {
     inbox.wake?.();
   }
 
+  const url = `http://127.0.0.1:${server.address().port}`;
   return {
-    url: `http://127.0.0.1:${server.address().port}`,
+    url,
+    /** What every config of OpenClaw's channel has in common. */
+    channel: {
+      enabled: true,
+      apiRoot: url,
+      network: { dangerouslyAllowPrivateNetwork: true },
+      dmPolicy: "allowlist",
+      groupPolicy: "open",
+      // A preview comes and goes with the machine's speed, so only the tests about previews have one.
+      streaming: { mode: "off" },
+    },
     log,
     files,
     /** How many bots have begun to poll. */
@@ -84,6 +95,14 @@ export async function startTelegram() {
       const message = { message_id: serial++, date: now(), entities: entitiesOf(fields.text), ...fields };
       push(bot, { message });
       return message;
+    },
+    /** A user writes in a group, or in their own chat. Gives a function that lists what the bot has written there since. */
+    write(bot, chat, user, fields) {
+      const since = log.length;
+      const from = { id: user, is_bot: false, first_name: `User${user}` };
+      this.send(bot, { from, chat: { ...chatOf(chat), ...(chat < 0 && { title: "Family" }) }, ...fields });
+      const sent = () => log.slice(since).filter(({ id, body }) => id && Number(body.chat_id) === chat);
+      return () => sent().map(({ body }) => body.text);
     },
     close() {
       server.closeAllConnections();

@@ -41,6 +41,11 @@ impl Link {
         self.policy.mode == PolicyMode::Enforce
     }
 
+    /// Whether it hides values in the chat's vault.
+    pub fn seals(&self) -> bool {
+        self.is_enforced() && self.runner.program.seals
+    }
+
     pub fn answers(&self, export: Export) -> bool {
         self.runner.program.exports(export) && !self.is_retired
     }

@@ -90,16 +90,7 @@ class Stage {
     Object.assign(config.agents, { ownership: "explicit", entries: {} });
     config.agents.defaults.maxConcurrent = 32;
     config.gateway.http = { endpoints: { chatCompletions: { enabled: true }, responses: { enabled: true } } };
-    const telegram = {
-      enabled: true,
-      apiRoot: this.telegram.url,
-      network: { dangerouslyAllowPrivateNetwork: true },
-      dmPolicy: "allowlist",
-      groupPolicy: "open",
-      // A preview comes and goes with the machine's speed, so only the jobs about previews have one.
-      streaming: { mode: "off" },
-      accounts: {},
-    };
+    const telegram = { ...structuredClone(this.telegram.channel), accounts: {} };
     return {
       ...config,
       models: { providers: {} },

@@ -66,15 +66,10 @@ function configure() {
       telegram: Object.fromEntries(Object.entries(GROUPS).map(([id, chat]) => [chat, `hosted/${id}`])),
     },
     telegram: {
-      enabled: true,
+      ...telegram.channel,
       botToken: `${BOT}:x`,
-      apiRoot: telegram.url,
-      network: { dangerouslyAllowPrivateNetwork: true },
-      dmPolicy: "allowlist",
       allowFrom: [OWNER, CHILD, GUEST].map(String),
-      groupPolicy: "open",
       groups: { "*": { requireMention: true } },
-      streaming: { mode: "off" },
     },
   };
   const third = path.join(claw.root, "third-runtime");
@@ -119,12 +114,8 @@ export const requestsWith = (text) =>
 
 /** Writes to the bot in a group. Gives a function that lists what the bot has written there since. */
 export function writeInGroup(group, user, text) {
-  const since = telegram.log.length;
   const mention = text.startsWith("/") ? "" : `@claw${BOT}_bot `;
-  const from = { id: user, is_bot: false, first_name: `User${user}` };
-  telegram.send(BOT, { from, chat: { id: group, type: "supergroup", title: "Family" }, text: mention + text });
-  const sent = () => telegram.log.slice(since).filter(({ id, body }) => id && Number(body.chat_id) === group);
-  return () => sent().map(({ body }) => body.text);
+  return telegram.write(BOT, group, user, { text: mention + text });
 }
 
 /** Writes to the bot in a group, and gives its first answer. */

@@ -67,15 +67,10 @@ function configure() {
   config.mcp = { servers: { wiki: server, home: server } };
   config.channels = {
     telegram: {
-      enabled: true,
+      ...telegram.channel,
       botToken: `${BOT}:x`,
-      apiRoot: telegram.url,
-      network: { dangerouslyAllowPrivateNetwork: true },
-      dmPolicy: "allowlist",
       allowFrom: [OWNER, CHILD, ADULT].map(String),
-      groupPolicy: "open",
       groups: { "*": { requireMention: false } },
-      streaming: { mode: "off" },
     },
   };
   fs.cpSync(path.join(import.meta.dirname, "office"), path.join(claw.root, "office"), { recursive: true });
@@ -166,14 +161,7 @@ export async function play(chat, steps, words = "") {
 export const resultsOf = (prompt, count) => resultsIn(requestsWith(prompt).at(-1)).slice(-count);
 
 /** Writes to the bot, in private if `chat` is the user's own id. Gives a function that lists its later messages there. */
-export function write(chat, user, text, fields) {
-  const since = telegram.log.length;
-  const from = { id: user, is_bot: false, first_name: `User${user}` };
-  const place = chat < 0 ? { id: chat, type: "supergroup", title: "Family" } : { id: chat, type: "private" };
-  telegram.send(BOT, { from, chat: place, text, ...fields });
-  const sent = () => telegram.log.slice(since).filter(({ id, body }) => id && Number(body.chat_id) === chat);
-  return () => sent().map(({ body }) => body.text);
-}
+export const write = (chat, user, text, fields) => telegram.write(BOT, chat, user, { text, ...fields });
 
 /** As `play`, on Telegram. */
 export async function playOnTelegram(chat, user, steps, words = "", fields) {

@@ -24,7 +24,7 @@ const chats = singleton("arrivals", () => new Map<string, Arrivals>());
 export const arrivalsIn = (sessionKey: string): Arrivals =>
   remember(chats, sessionKey, chats.get(sessionKey) ?? { typed: [], isOutside: false, sources: new Set() }, MAX_CHATS);
 
-export const ownWords = (text: string): string =>
+const ownWords = (text: string): string =>
   text
     .split(FORWARDED, 1)[0]!
     .split(QUOTATION, 1)[0]!

@@ -85,9 +85,7 @@ impl Test {
             runs.extend(run.filter(|run| last_lines[run] != line).map(|run| (run, runner)));
             let mut actual = json!(outcome);
             actual["notes"] = json!(trace.notes);
-            if let Some(Value::String(text)) = actual.get_mut("text") {
-                *text = label_placeholders(text).into_owned();
-            }
+            label(actual.get_mut("text"));
             if expected.iter().all(|(field, value)| actual[field] == *value) {
                 continue;
             }
@@ -128,13 +126,17 @@ fn parse_case(line: usize, text: &str) -> Result<Option<Case>> {
     let mut take =
         |fields: &[&str]| fields.iter().filter_map(|field| record.remove_entry(*field)).collect::<Map<_, _>>();
     let (input, mut expected, _) = (take(&["export", "input"]), take(&ANSWER), take(&UNUSED));
-    // A case has no vault, so a sealed value gets its label.
-    if let Some(Value::String(text)) = expected.get_mut("text") {
-        *text = label_placeholders(text).into_owned();
-    }
+    label(expected.get_mut("text"));
     let input = crate::json::parse(&json!(input).to_string()).map_err(|why| anyhow!(why))?;
     let context: CaseContext = crate::json::parse(&json!(record).to_string()).map_err(|why| anyhow!(why))?;
     ensure!(expected.contains_key("outcome"), "missing field `outcome`");
     check_version(context.version.unwrap_or(audit::VERSION), audit::VERSION).map_err(|why| anyhow!(why))?;
     Ok(Some(Case { line, input, context, expected }))
+}
+
+/// A case has no vault, so a placeholder is compared as its label.
+fn label(text: Option<&mut Value>) {
+    if let Some(Value::String(text)) = text {
+        *text = label_placeholders(text).into_owned();
+    }
 }

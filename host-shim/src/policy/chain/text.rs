@@ -86,10 +86,9 @@ impl Chain {
 
     /// Has the vault learn the values in a result that only a script reads, so that it cannot pass a secret on.
     pub fn learn_result(&mut self, call: &ToolCall, mut content: Value) -> Result<()> {
-        let is_sealer = |link: &Link| link.is_enforced() && link.runner.program.seals;
         for part in messages::blocks(&mut content).iter_mut().flat_map(readable_parts) {
             if let Value::String(text) = part {
-                *text = self.ask_some_to_rewrite(is_sealer, Place::ToolResult, text.as_str().into())?.into_owned();
+                *text = self.ask_some_to_rewrite(Link::seals, Place::ToolResult, text.as_str().into())?.into_owned();
             }
         }
         self.note_result(call, &mut content);
@@ -126,7 +125,7 @@ impl Chain {
 
     /// The first enforced policy that hides values. What the vault decides is recorded under its name.
     pub(super) fn sealer(&self) -> Option<usize> {
-        self.links.iter().position(|link| link.is_enforced() && link.runner.program.seals)
+        self.links.iter().position(Link::seals)
     }
 
     fn note_result(&self, ToolCall { name, args, .. }: &ToolCall, content: &mut Value) {
