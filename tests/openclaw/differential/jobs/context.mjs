@@ -112,11 +112,14 @@ export const jobs = {
       await chat.sayOnWeb(buried(FACTS.slice(6), 11_500), ok);
       await chat.sayOnWeb("That is all.", { ...ok, promptTokens: 181_000 });
       await chat.say("Good night.", { text: "Sleep well." });
-      const [flush, summary] = [isFlush, isSummary].map((is) => chat.requests.findIndex(is));
-      return { order: [flush, summary], facts: wordsIn(chat.requests[flush], FACTS) };
+      // The built-in runtime flushes after a reply, and starts again if the next message cuts that short.
+      return {
+        stages: kindsIn(chat).filter((kind, at, kinds) => kind !== kinds[at - 1]),
+        facts: wordsIn(chat.requests.findLast(isFlush), FACTS),
+      };
     },
     differs: { calls: OWN_SUMMARY, replies: OWN_SUMMARY },
-    expect: { seen: ["Sleep well."], value: { order: [3, 4], facts: FACTS } },
+    expect: { seen: ["Sleep well."], calls: 6, value: { stages: ["turn", "flush", "summary", "turn"], facts: FACTS } },
   },
   "memory is flushed before the runtime compacts a chat that OpenClaw would let grow": {
     assistant: "context-wordy",
