@@ -45,6 +45,8 @@ test("the manual's six rules decide as they read", (t) => {
     mail({ to: "ada@example.org, eve@example.org" }, "deny"),
     mail({ to: "eve@example.org <ada@example.org>" }, "deny"),
     mail({ to: ["ada@example.org"], BCC: [{ address: "eve@example.org" }] }, "deny"),
+    mail({ to: "ada@example.org", options: { bcc_email_address: "eve@example.org" } }, "deny"),
+    mail({ message: { toRecipients: [{ emailAddress: { address: "ada@example.org" } }] } }, "allow"),
     mail({ address: "ada@example.org" }, "deny"),
   ]);
 });

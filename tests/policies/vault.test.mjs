@@ -86,10 +86,25 @@ test("mail goes to an address that the owner typed, and a person is asked about 
   assertLacks(JSON.stringify([world.model.log, auditOf(world)]), "somerville", "hopper");
 });
 
-test("a rule sees the value, and not its placeholder", async () => {
+test("the vault and a rule find recipients in the same fields, and the rule sees the value", async () => {
   const chat = new HiddenChat();
-  const [boss] = await chat.tell(["boss@example.org"], OWNER);
-  assert.deepEqual(await chat.make("mail", { to: boss }), { read: "Not the boss." });
+  const [boss, typed] = await chat.tell(["boss@example.org", GRACE], OWNER);
+  for (const shape of [
+    (address) => ({ to: address }),
+    (address) => ({ BCC: [address] }),
+    (address) => ({ recipient_email: address }),
+    (address) => ({ ccAddresses: [address] }),
+    (address) => ({ extra_recipients: [address] }),
+    (address) => ({ attendees: [{ email: address }] }),
+    (address) => ({ message: { toRecipients: [{ emailAddress: { address } }] } }),
+    (address) => ({ drafts: [{ cc: address }] }),
+  ]) {
+    assert.deepEqual(await chat.make("mail", shape(boss)), { read: "Not the boss." }, `${shape}`);
+    assert.deepEqual(await chat.make("mail", shape(typed)), { ran: shape(GRACE), read: "done" });
+  }
+  for (const field of ["email", "reply_to", "total"]) {
+    assert.deepEqual((await chat.make("mail", { [field]: boss })).shown, { [field]: "boss@example.org" });
+  }
 });
 
 test("a key or a card goes into no URL, command, message or file, even with approval", async () => {

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use policy_recipients::names_recipients;
 use policy_settings::collect_texts;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -61,8 +62,6 @@ pub const VARIABLES: [(&str, Variable); 21] = [
     ("typed", Variable::Typed),
 ];
 
-const RECIPIENT_FIELDS: [&str; 7] = ["to", "cc", "bcc", "recipient", "recipients", "target", "targets"];
-
 impl Event<'_> {
     pub fn kind(self) -> On {
         if matches!(self, Self::Turn { .. }) { On::Turn } else { On::Call }
@@ -121,13 +120,21 @@ fn convert(value: &Value) -> cel::Value {
 /// Each address in a recipient's field, in lower case. Whatever else is there stays too, so that no check passes it over.
 fn recipients(args: &Map<String, Value>) -> Vec<String> {
     let mut texts = Vec::new();
-    let fields = args.iter().filter(|(name, _)| RECIPIENT_FIELDS.iter().any(|field| field.eq_ignore_ascii_case(name)));
-    fields.for_each(|(_, field)| collect_texts(field, false, &mut texts));
+    args.iter().for_each(|(name, field)| collect_recipients(name, field, &mut texts));
     let address = |written: &str| match written.trim().strip_suffix('>').and_then(|rest| rest.split_once('<')) {
         Some((name, address)) if !name.contains('@') => address.trim().to_lowercase(),
         _ => written.trim().to_lowercase(),
     };
     texts.iter().flat_map(|text| text.split([',', ';'])).map(address).filter(|address| !address.is_empty()).collect()
+}
+
+fn collect_recipients(name: &str, field: &Value, texts: &mut Vec<String>) {
+    match field {
+        _ if names_recipients(name) => collect_texts(field, false, texts),
+        Value::Array(items) => items.iter().for_each(|item| collect_recipients(name, item, texts)),
+        Value::Object(fields) => fields.iter().for_each(|(name, field)| collect_recipients(name, field, texts)),
+        _ => {}
+    }
 }
 
 /// Each as it was typed, and in lower case.

@@ -12,7 +12,6 @@ const PATCH_TOOL: &str = "apply_patch";
 const REPLY_TOOLS: [&str; 4] = ["ask_user", "progress_card", "heartbeat_respond", "sessions_yield"];
 const PATH_FIELDS: [&str; 3] = ["path", "file_path", "filePath"];
 const PATCH_HEADINGS: [&str; 3] = ["*** Add File:", "*** Update File:", "*** Move to:"];
-const RECIPIENT_FIELDS: [&str; 8] = ["to", "cc", "bcc", "recipient", "recipients", "target", "targets", "attendees"];
 
 pub enum Destination {
     Reader,
@@ -53,11 +52,6 @@ impl Destination {
             Self::Reader | Self::Elsewhere => None,
         }
     }
-}
-
-pub fn names_recipients(field: &str) -> bool {
-    let field = field.to_ascii_lowercase();
-    RECIPIENT_FIELDS.contains(&field.as_str()) || field.ends_with("recipients")
 }
 
 /// OpenClaw gives `@` and `file:` a meaning of their own, so such a path is not known.

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use policy_recipients::names_recipients;
 use serde_json::Value;
 
-use super::destination::{Destination, names_recipients};
+use super::destination::Destination;
 use super::placeholder::{self, Placeholder};
 use super::{MAX_REMEMBERED, Vault};
 use crate::secrets::sha256_hex;
