@@ -88,3 +88,10 @@ test("what a host's hook adds to a prompt is redacted", async (t) => {
   succeeded(await shim.run(world.byok({ hooksConfig: ["userPromptSubmitted"] })));
   assertIncludes(labelled(JSON.stringify(lastCall(world).body)), `hooked ${LABEL}`);
 });
+
+test("a result whose content is one block, and not a list, is redacted", async () => {
+  shim.handlers["tool/call"] = () => ({ content: { type: "text", text: `from ${ADDRESS}` } });
+  const { read } = await callTools(world, ["read"]);
+  assertIncludes(labelled(read[0]), `from ${LABEL}`);
+  assertLacks(JSON.stringify(lastCall(world).body), ADDRESS);
+});

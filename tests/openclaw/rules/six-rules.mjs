@@ -127,4 +127,14 @@ export default function () {
     await gateway.request("sessions.reset", { key: chat });
     assert.deepEqual((await play(chat, [mail(address)])).results, [DENIED]);
   });
+
+  test("6: an address counts although the turn in which it was typed never reached the model", async (t) => {
+    const [chat, address] = [newChat(), `${unique("typed")}@example.org`];
+    const rules = [{ on: "turn", if: "prompt.contains('EARLY')", refuse: "Not yet." }];
+    t.after(() => enforce());
+    await enforce((_, { policies }) => policies.push({ use: "rules", name: "early", settings: { rules } }));
+    await gateway.chat(chat, `EARLY: tell ${address}`);
+    assert.deepEqual(requestsWith(address), []);
+    assert.deepEqual((await play(chat, [mail(address)])).results, ["sent"]);
+  });
 }
