@@ -220,7 +220,8 @@ export default function () {
   test("a tool result over the line limit is cut, and the model is told", async () => {
     const prompt = script({ tools: [{ name: "probe_huge" }] }, { text: "carried on" });
     assert.equal(await say(newChat(), prompt), "carried on");
-    assert.equal(timesSeen(requestsFor(prompt).at(-1), "over the limit of 32 MiB"), 1);
+    // Later requests are those of a memory flush, which quotes the prompt.
+    assert.equal(timesSeen(requestsFor(prompt)[1], "over the limit of 32 MiB"), 1);
   });
 
   test("a model that the account lacks is refused", async () => {

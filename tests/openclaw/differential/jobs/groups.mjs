@@ -1,5 +1,6 @@
 // Groups, people who are not the owner, and silence.
 import assert from "node:assert/strict";
+import { setTimeout as sleep } from "node:timers/promises";
 import { occurrences } from "../../../support/inspect.mjs";
 import { historyBytes } from "../../../support/requests.mjs";
 import { textOf, until } from "../../gateway.mjs";
@@ -77,6 +78,8 @@ export const jobs = {
         chat.send({ text: `Chatter ${n}.`, from: STRANGER });
         await chat.finished((asked = chat.send(`${chat.mention} Question ${n}?`, { text: `Answer ${n}.` })));
         said.push(`Chatter ${n}.`, `Question ${n}?`, `Answer ${n}.`);
+        // Telegram's dates are whole seconds, so OpenClaw takes chatter in a session's first second for older than it.
+        if (n === 1) await sleep(1000);
       }
       const read = conversationOf(chat.requests.at(-1));
       const bytes = historyBytes(chat.requests.at(-1));
