@@ -4,14 +4,16 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import { log } from "../common/log.ts";
+import { textsOf } from "../common/messages.ts";
 import { pluginConfigOf } from "../common/plugin-config.ts";
 import { locateShim } from "../platform.ts";
 import { singleton } from "../sdk/singleton.ts";
 import { currentConfig } from "../sdk/successors.ts";
 import { ShimError, ShimProcess } from "./process.ts";
 import { PROTOCOL_VERSION } from "./protocol.ts";
-import type { CheckParams, Config, Handlers, Method, Params, Result, ResultParams } from "./protocol.ts";
+import type { CheckParams, Config, Handlers, Method, Params, Result } from "./protocol.ts";
 import type { SteerParams, SwapResult, TranscriptAppend } from "./protocol.ts";
+import { fitResult } from "./sizes.ts";
 
 const FIRST_BACKOFF_MS = 500;
 const MAX_BACKOFF_MS = 30_000;
@@ -153,19 +155,26 @@ export class Shim {
   }
 
   /**
-   * Asks the run's policies about a call that the shim has not seen, or with `content` shows them its result. Throws their
-   * reason if they object, and gives the arguments if they have changed them.
+   * Asks the run's policies about a call that the shim has not seen. Throws their reason if it may not run, and gives the
+   * arguments if they have changed them.
    */
-  async checkCall(call: CheckParams | ResultParams): Promise<unknown> {
-    const run = this.#runs.get(call.runId);
+  async checkCall(call: CheckParams): Promise<unknown> {
+    return requireAllowed(await this.#policedChild(call.runId)?.request("policy/check", call));
+  }
+
+  /** Shows the run's policies the result of such a call. Throws their reason if it may not be passed on. */
+  async checkResult(call: CheckParams, result: object): Promise<void> {
+    const child = this.#policedChild(call.runId);
+    if (!child) return;
+    const { content } = fitResult(textsOf(result).map((text) => ({ type: "text", text })));
+    requireAllowed(await child.request("policy/result", { ...call, content }));
+  }
+
+  /** Undefined if the run has no policies. */
+  #policedChild(runId: string): ShimProcess | undefined {
+    const run = this.#runs.get(runId);
     if (!run) throw new Error("The turn is over, so this call was not run.");
-    if (!run.hasPolicies) return undefined;
-    const { allowed, reason, args } = await run.child.request(
-      "content" in call ? "policy/result" : "policy/check",
-      call,
-    );
-    if (!allowed) throw new Error(reason);
-    return args;
+    return run.hasPolicies ? run.child : undefined;
   }
 
   /** Ends the process once its running turns have finished. */
@@ -264,4 +273,10 @@ export function acquireShim(pluginRoot: string, appendUnsent: TranscriptWriter):
     shim.retire();
   };
   return { shim, release };
+}
+
+/** Gives the arguments, if the policies have changed them. */
+function requireAllowed(ruling?: Result<"policy/check">): unknown {
+  if (ruling && !ruling.allowed) throw new Error(ruling.reason);
+  return ruling?.args;
 }

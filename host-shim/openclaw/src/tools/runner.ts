@@ -4,7 +4,7 @@ import type { AttemptContext } from "../common/attempt.ts";
 import { record } from "../common/json.ts";
 import { bestEffort, errorText, log } from "../common/log.ts";
 import { maskContent } from "../common/masking.ts";
-import { textsOf } from "../common/messages.ts";
+import { hasPolicies } from "../common/plugin-config.ts";
 import type { Attempt, AttemptResult, Tool, ToolOptions, ToolResult } from "../common/types.ts";
 import { isOutsideResult } from "../policy/outside.ts";
 import type { ChatTaint } from "../policy/taint.ts";
@@ -141,14 +141,8 @@ export class ToolRunner {
           showUpdate(partial);
           onUpdate?.(partial);
         });
-        const content = fitResult(textsOf(result).map((text) => ({ type: "text", text }))).content;
-        await this.#shim.checkCall({
-          runId: this.#attempt.runId,
-          callId: toolCallId,
-          name: tool.name,
-          args: checked,
-          content,
-        });
+        const { runId } = this.#attempt;
+        await this.#shim.checkResult({ runId, callId: toolCallId, name: tool.name, args: checked }, result);
         return call.acceptResultBeforeProjection(result);
       },
     });
@@ -187,6 +181,7 @@ export class ToolRunner {
     ran: boolean,
     isNested: boolean,
   ): Promise<ToolResult> {
+    if (!hasPolicies()) return result;
     const { name, resultContentSource } = tool;
     // Each call that a dispatcher makes comes here itself.
     if (!isNested && this.dispatchers.includes(name)) return result;
