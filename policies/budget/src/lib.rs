@@ -1,11 +1,11 @@
 //! Limits the credits or tokens of a turn, a day or a month, for each agent or each sender.
 
 use std::fmt::{self, Display};
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::{Mutex, OnceLock};
 
 use copilot::policy::host;
 use exports::copilot::policy::{admission, setup, usage};
+use policy_settings::digest;
 use serde::Deserialize;
 
 wit_bindgen::generate!({
@@ -145,9 +145,8 @@ impl Limit {
             *spent += amount;
             return *spent;
         };
-        // The ids may be longer than a key.
-        let turn = BuildHasherDefault::<DefaultHasher>::default().hash_one((host::fact("agent"), run));
-        add(&format!("{unit} turn {turn:x}"), amount, LONGEST_TURN_DAYS)
+        let turn = digest((host::fact("agent"), run));
+        add(&format!("{unit} turn {turn}"), amount, LONGEST_TURN_DAYS)
     }
 }
 

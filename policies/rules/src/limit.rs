@@ -3,9 +3,9 @@
 //! A limit of N has N counters in a ring, each of which expires a period after it is taken. The next in the ring is the
 //! oldest, so the limit is reached exactly when that one has not expired.
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::sync::Mutex;
 
+use policy_settings::digest;
 use serde::Deserialize;
 
 use crate::bindings::copilot::policy::host;
@@ -81,7 +81,9 @@ impl Limit {
             return Err(format!("The limit of {} {what} {} is reached.", self.count, self.period));
         }
         counted.extend(call);
-        run.inspect(|run| _ = host::count(run, 1.0, self.seconds));
+        if let Some(run) = run {
+            host::count(&run, 1.0, self.seconds);
+        }
         Ok(())
     }
 
@@ -93,9 +95,4 @@ impl Limit {
             _ => [host::fact("agent"), None],
         }
     }
-}
-
-/// The parts may be longer than a counter's key.
-fn digest(parts: impl Hash) -> String {
-    format!("{:x}", BuildHasherDefault::<DefaultHasher>::default().hash_one(parts))
 }

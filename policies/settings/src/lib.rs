@@ -1,5 +1,6 @@
 //! Reads the settings of the stock policies, with errors that name the setting at fault.
 
+mod digest;
 pub mod facts;
 mod names;
 mod texts;
@@ -12,6 +13,7 @@ use regex_syntax::hir::{Class, Hir, HirKind};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
+pub use self::digest::digest;
 pub use self::names::{Names, Tools, core_tools};
 pub use self::texts::collect_texts;
 

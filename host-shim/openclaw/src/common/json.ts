@@ -10,6 +10,11 @@ export const text = (value: unknown) => (typeof value === "string" && value.trim
 export const strings = (value: unknown): string[] =>
   Array.isArray(value) ? value.filter((item) => typeof item === "string") : [];
 
+export const mapValues = <Value>(
+  fields: Record<string, Value>,
+  change: (value: Value) => Value,
+): Record<string, Value> => Object.fromEntries(Object.entries(fields).map(([name, value]) => [name, change(value)]));
+
 /** Gives undefined for what is not JSON. */
 export function parseJson(source: string): unknown {
   try {

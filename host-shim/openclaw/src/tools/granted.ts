@@ -3,14 +3,12 @@
 // A grant turns on an optional tool and lifts the tool profile for it, while allow and deny lists still hold. OpenClaw's
 // builder takes no grant from a harness, so it is asked for these tools alone, under a config that has no profile.
 import type { AttemptContext } from "../common/attempt.ts";
+import { mapValues } from "../common/json.ts";
 import type { Attempt, Config, Tool, ToolOptions } from "../common/types.ts";
 import * as sdk from "../sdk/exports.ts";
 import { createHostTools } from "../sdk/successors.ts";
 
 type ToolRules = { profile?: string; byProvider?: Record<string, ToolRules> };
-
-const mapValues = <Value>(record: Record<string, Value>, change: (value: Value) => Value) =>
-  Object.fromEntries(Object.entries(record).map(([key, value]) => [key, change(value)]));
 
 const narrows = ({ profile = "full", byProvider = {} }: ToolRules): boolean =>
   profile !== "full" || Object.values(byProvider).some(narrows);

@@ -3,7 +3,7 @@
 import fs from "node:fs/promises";
 import path from "node:path";
 import type { AttemptContext } from "../common/attempt.ts";
-import { record } from "../common/json.ts";
+import { isRecord, mapValues, record } from "../common/json.ts";
 import { maskText } from "../common/masking.ts";
 import * as sdk from "../sdk/exports.ts";
 
@@ -86,8 +86,7 @@ function restoreLines(text: string, { present, byPlace, masks }: Originals, sign
 function mapStrings(value: unknown, change: (text: string) => string): unknown {
   if (typeof value === "string") return change(value);
   if (Array.isArray(value)) return value.map((item) => mapStrings(item, change));
-  if (typeof value !== "object" || !value) return value;
-  return Object.fromEntries(Object.entries(value).map(([name, field]) => [name, mapStrings(field, change)]));
+  return isRecord(value) ? mapValues(value, (field) => mapStrings(field, change)) : value;
 }
 
 /** Throws if a mask could stand for several lines, or its line has been changed. */
