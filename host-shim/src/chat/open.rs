@@ -138,12 +138,17 @@ impl Chat {
 
     /// Call this before a text with new placeholders leaves, so that they still stand for something after a crash.
     pub fn store_vault(&mut self, policies: &Chain) {
-        policies.vault.lock().note_typed();
+        if !policies.needs_vault() {
+            return;
+        }
+        let mut vault = policies.vault.lock();
+        vault.note_typed();
         match &mut self.storage {
-            _ if !policies.needs_vault() => {}
-            Storage::Disk(writer) => writer.lock.store_vault(policies),
+            Storage::Disk(writer) => writer.lock.store_vault(&mut vault),
             Storage::Incognito(remembered) => {
-                policies.vault.lock().take_changes().into_iter().for_each(|new| remembered.vault.clone_from(new));
+                if let Some(contents) = vault.take_changes() {
+                    remembered.vault.clone_from(contents);
+                }
             }
             Storage::OneOff => {}
         }

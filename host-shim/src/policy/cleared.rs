@@ -70,7 +70,9 @@ impl Cleared {
         let parsed = policies.changes_text().then(|| serde_json::from_str::<Value>(&json).ok()).flatten();
         let Some(mut message) = parsed.filter(|message| message["role"] == "assistant") else { return json };
         for block in messages::blocks(&mut message["content"]) {
-            block.get_mut("arguments").into_iter().for_each(|arguments| policies.reveal_arguments(arguments));
+            if let Some(arguments) = block.get_mut("arguments") {
+                policies.reveal_arguments(arguments);
+            }
             let (place, field) =
                 if block["type"] == "thinking" { (Place::Reasoning, "thinking") } else { (Place::Reply, "text") };
             if let Some(Value::String(text)) = if block.is_string() { Some(block) } else { block.get_mut(field) } {

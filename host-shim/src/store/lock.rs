@@ -13,7 +13,7 @@ use super::{Binding, ChatDir, Outbox, PendingWrites};
 use crate::disk::{Durability, ignore_not_found};
 use crate::failure::{ErrorCode, Failure, Result};
 use crate::platform;
-use crate::policy::{Chain, VaultContents};
+use crate::policy::{Vault, VaultContents};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(25);
 
@@ -83,8 +83,8 @@ impl ChatLock {
     }
 
     /// Stores what the policies have added to the vault. If the disk refuses, this shim keeps it in memory.
-    pub fn store_vault(&self, policies: &Chain) {
-        if let Some(contents) = policies.vault.lock().take_changes()
+    pub fn store_vault(&self, vault: &mut Vault) {
+        if let Some(contents) = vault.take_changes()
             && let Err(error) =
                 block_in_place(|| self.files.write(&self.chat().vault_path(), contents, Durability::Buffered))
         {

@@ -96,7 +96,7 @@ impl ExternalTurn {
         let opened = lock.filter(|lock| lock.vault().map(|contents| self.policies.open_vault(contents)).is_ok());
         policed::hear(&self.policies, typed, message);
         if let Some(lock) = opened {
-            lock.store_vault(&self.policies);
+            lock.store_vault(&mut self.policies.vault.lock());
             services.chats.add_home(&lock.chat().home);
         }
     }

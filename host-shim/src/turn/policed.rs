@@ -42,7 +42,7 @@ impl Subject<'_> {
         let facts = Facts::new(known.into_iter().chain(run.map(|run| ("run", run))), circumstances.facts.as_ref());
         let alone = || Lineage { chat: ChatId::new(&agent.id, session).to_string(), ..Lineage::default() };
         let taint = services.policies.taint(session, circumstances.lineage.clone().unwrap_or_else(alone), is_incognito);
-        services.policies.chain(is_incognito, taint.into_iter().fold(facts, Facts::with_taint))
+        services.policies.chain(is_incognito, if let Some(taint) = taint { facts.with_taint(taint) } else { facts })
     }
 }
 
@@ -63,7 +63,9 @@ pub fn hear(policies: &Chain, typed: Option<&str>, message: &str) {
 
 /// Why a message may not join its sender's running turn, as when the hour has changed.
 pub fn bars_steering(policies: &Chain, message: &str, time_zone: Option<String>) -> Option<PolicyRefusal> {
-    time_zone.into_iter().for_each(|zone| policies.facts.set("time-zone", Some(zone)));
+    if time_zone.is_some() {
+        policies.facts.set("time-zone", time_zone);
+    }
     policies.would_refuse(message)
 }
 

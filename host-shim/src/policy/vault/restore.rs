@@ -18,7 +18,6 @@ pub struct Surroundings<'a> {
     pub sender: Option<String>,
 }
 
-#[derive(Default)]
 pub struct Restored {
     pub is_changed: bool,
     /// What a person must approve first.

@@ -125,7 +125,9 @@ impl ToolCalls {
         let PendingCall { mut call, origin, mut is_changed } = pending;
         let rewrite = |()| policies.rewrite_message(&call.name, &call.args).map_err(|failure| failure.message);
         let ruling = ruling.and_then(rewrite).map(|rewritten| {
-            rewritten.into_iter().for_each(|args| (call.args, is_changed) = (args, true));
+            if let Some(args) = rewritten {
+                (call.args, is_changed) = (args, true);
+            }
         });
         match (origin, ruling) {
             (Origin::Host(answer), ruling) => {
