@@ -19,6 +19,7 @@ const ORDER = [
   "reply",
   "tools",
   "prompt",
+  "usage",
   "turn",
   "external",
   "commands",

@@ -55,7 +55,7 @@ test("tools decides by the first rule that matches the tool, its arguments and t
 
 test("budget counts by turn, day and month, for each agent or sender", (t) => {
   const step = (settings, facts, input, outcome, rest) => {
-    const known = { agent: "main", date: "2026-12-30", ...facts };
+    const known = { agent: "main", date: "2026-12-30", "time-zone": "UTC", ...facts };
     return { export: input ? "spent" : "admit", input: input ?? {}, settings, facts: known, outcome, ...rest };
   };
   const [both, bySender] = [
@@ -92,6 +92,10 @@ test("each refuses a wrong setting by name", async (t) => {
     ["budget", { creditsPerDya: 1 }, /unknown field `creditsPerDya`, expected .*creditsPerDay/],
     ["budget", { tokensPerDay: -1 }, /settings\.tokensPerDay: .*not negative/],
     ["budget", { creditsPerDay: 1, by: "user" }, /settings\.by: unknown variant `user`/],
+    ["budget", { creditsPerDay: 1, warnAt: 120 }, /settings\.warnAt: expected a share/],
+    ["budget", { creditsPerDay: 1, then: "cheap" }, /settings\.then: expected provider\/model/],
+    ["budget", { senders: { "@ada": { creditsPerDay: 1 } } }, /settings\.senders\.@ada: .*takes an id/],
+    ["budget", { senders: { 7: { creditsPerDay: 1, by: "chat" } } }, /settings\.senders\.7: it takes only/],
     ["budget", {}, /at least one limit/],
     ["redact", { pattern: ["x"] }, /unknown field `pattern`/],
     ["redact", { phrases: "private" }, /settings\.phrases: found a string, expected a sequence$/],

@@ -4,6 +4,7 @@ import { test } from "node:test";
 import { calling, Chat } from "../support/chat.mjs";
 import { assertIncludes, isCompaction, lastCall, lastConversation, succeeded } from "../support/inspect.mjs";
 import { catalogEntry } from "../support/model.mjs";
+import { PromptCache } from "../support/prompt-cache.mjs";
 import { GITHUB_TOKEN, worldFor } from "../support/shim.mjs";
 
 const HEARTBEAT = { silentReplies: ["NO_REPLY"], forgetIfSilent: true };
@@ -52,6 +53,38 @@ for (const restart of [false, true]) {
     assert.equal(chat.transcript.length, 10);
   });
 }
+
+test("each turn has its own system prompt, though a silent one before it has been cut", async (t) => {
+  const world = await worldFor(t);
+  const chat = new Chat(world);
+  for (const [systemPrompt, isHeartbeat] of [["A"], ["B", true], ["B", true], ["C", true], ["C"], ["C"]]) {
+    succeeded(await chat.say("go", isHeartbeat ? [SILENCE] : [], { systemPrompt, ...(isHeartbeat && HEARTBEAT) }));
+    assert.equal(lastCall(world).body.messages[0].content, systemPrompt);
+  }
+});
+
+test("with an hour's cache, a heartbeat reads what the last one sent, and a user's turn the part that all share", async (t) => {
+  const world = await worldFor(t);
+  const [cache, shared] = [new PromptCache(), "Be kind. ".repeat(2000)];
+  const chat = new Chat(world, { systemPromptBreak: "## Own" });
+  const sent = async (minute, own, cacheRetention, steps, fields) => {
+    const model = world.byokModel({ api: "anthropic-messages", params: { cacheRetention } });
+    succeeded(await chat.say("go", steps, { model, systemPrompt: `${shared}\n\n## Own\n${own}`, ...fields }));
+    const { cacheRead, cacheWrite, cacheWrite1h } = cache.use(lastCall(world).body, minute);
+    return [cacheRead, cacheWrite + cacheWrite1h].map((tokens) => Math.round(tokens / 1000));
+  };
+  assert.deepEqual(await sent(0, "user", undefined, [{ deltas: 1, perDelta: 10_000 }]), [0, 5]);
+  const beat = (minute) => sent(minute, "heartbeat", "long", [SILENCE], HEARTBEAT);
+  assert.deepEqual(
+    [await beat(30), await beat(60), await beat(90)],
+    [
+      [0, 15],
+      [15, 0],
+      [15, 0],
+    ],
+  );
+  assert.deepEqual(await sent(100, "user", undefined, []), [5, 10]);
+});
 
 test("a silent turn stays if it ran a tool or brought a recap, and so do a user's and one with news", async (t) => {
   const world = await worldFor(t);

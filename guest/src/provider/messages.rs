@@ -62,9 +62,17 @@ fn add_cache_breakpoints(Body { fields, tools }: &mut Body, options: &Options) {
     let may_be_long = options.compat("supportsLongCacheRetention") != false;
     let Some(breakpoint) = CacheRetention::of(options).breakpoint(may_be_long) else { return };
     let add = |block: Option<&mut Value>| block.into_iter().for_each(|it| it.set("cache_control", breakpoint.clone()));
-    add(fields.blocks("system").next_back());
-    let prompt = fields.items("messages").rfind(|message| message["role"] == "user");
-    add(prompt.and_then(|prompt| prompt.blocks("content").next_back()));
+    let mut messages = fields.items("messages").rev().skip_while(|message| message["role"] != "user");
+    add(messages.next().and_then(|prompt| prompt.blocks("content").next_back()));
+    // A silent heartbeat is cut from the thread, so the next one can read only what was cached before its prompt.
+    let history = messages.next().filter(|_| breakpoint.has("ttl"));
+    let history_end = history.and_then(|it| it.blocks("content").rfind(|it| it.is("type", &["text", "tool_use"])));
+    let has_history_end = history_end.is_some();
+    add(history_end);
+    // The first block is the one that an agent's chats share. A request may have four breakpoints.
+    let mut system = fields.blocks("system");
+    add(system.next());
+    add(system.next_back().filter(|_| !has_history_end));
     if let Some(tool) = tools.last_mut().filter(|_| options.compat("supportsCacheControlOnTools") != false) {
         tool.cache_control = breakpoint;
     }

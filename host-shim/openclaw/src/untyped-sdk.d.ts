@@ -31,7 +31,16 @@ declare module "./sdk/exports.ts" {
   interface Subpaths {
     "cron-store-runtime": {
       resolveCronStorePath(): string;
-      loadCronStore(path: string): Promise<{ jobs: { id: string; sessionKey?: string }[] }>;
+      loadCronStore(path: string): Promise<{
+        jobs: {
+          id: string;
+          sessionKey?: string;
+          agentId?: string;
+          enabled?: boolean;
+          payload: { kind: string };
+          schedule: { everyMs?: number };
+        }[];
+      }>;
     };
     "system-event-runtime": { peekSystemEventEntries(sessionKey: string): { contextKey?: string | null }[] };
     "session-transcript-runtime": {

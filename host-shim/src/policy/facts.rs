@@ -66,8 +66,12 @@ impl Facts {
         fixed.into_iter().chain(CHANGING.iter().filter_map(|&name| Some((name.to_owned(), self.get(name)?)))).collect()
     }
 
-    /// None in a zone that is not known, so that a rule on the hour fails and does not guess.
+    /// None in a zone that is not known, so that a rule on the hour fails and does not guess. A fixed date begins at
+    /// midnight.
     fn now(&self) -> Option<DateTime> {
+        if let Some(date) = self.fixed.lock().get("date") {
+            return date.parse().ok();
+        }
         let zone = match self.fixed.lock().get("time-zone") {
             Some(name) => DateTimeParser::new().parse_time_zone(name.trim()).ok()?,
             None => TimeZone::system(),

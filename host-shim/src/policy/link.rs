@@ -14,10 +14,16 @@ use crate::component::policy::{Call, Export, Input, Outcome, Trace};
 use crate::component::{MAX_LOG_LINES, one_line};
 use crate::config::PolicyMode;
 use crate::json::for_each_string;
+use crate::protocol::Notice;
 use crate::secrets::Redactor;
 
 /// Of a record's input, and again of its answer.
 const MAX_DETAIL_BYTES: usize = 256 << 10;
+
+const MAX_ALERTS_IN_A_DAY: f64 = 50.0;
+const MAX_NOTICES_IN_A_TURN: usize = 32;
+/// Counts the lines for the owner, among the policy's own counters.
+const ALERTS_KEY: &str = "\0alerts";
 
 pub struct Link {
     pub policy: Arc<Policy>,
@@ -27,6 +33,9 @@ pub struct Link {
     is_retired: bool,
     is_incognito: bool,
     log_lines: u32,
+    /// What it has told people, until that is passed on.
+    pub notices: Vec<Notice>,
+    told: usize,
 }
 
 impl Link {
@@ -34,7 +43,7 @@ impl Link {
         let vault = (policy.mode == PolicyMode::Enforce).then(|| vault.clone());
         let runner =
             Runner::with_vault(policy.program(), policy.settings.clone(), facts, policy.counters.clone(), vault);
-        Self { policy, runner, is_retired: false, is_incognito, log_lines: 0 }
+        Self { policy, runner, is_retired: false, is_incognito, log_lines: 0, notices: Vec::new(), told: 0 }
     }
 
     pub fn is_enforced(&self) -> bool {
@@ -47,7 +56,8 @@ impl Link {
     }
 
     pub fn answers(&self, export: Export) -> bool {
-        self.runner.program.exports(export) && !self.is_retired
+        // One that only monitors has no call wait for it.
+        self.runner.program.exports(export) && !self.is_retired && (self.is_enforced() || export != Export::Left)
     }
 
     /// Asks the policy, and records its answer. One that only monitors allows everything.
@@ -55,12 +65,18 @@ impl Link {
         let started = Instant::now();
         let (outcome, trace) = self.runner.decide(input);
         self.log(&trace.output, redactor);
+        if matches!(outcome, Outcome::Share { .. }) && trace.notes.is_empty() && trace.messages.is_empty() {
+            return outcome;
+        }
+        if self.is_enforced() && input.export() != Export::Choose {
+            trace.messages.iter().for_each(|(text, for_owner)| self.tell(redactor.redact(text), *for_owner));
+        }
         if matches!(outcome, Outcome::Fault { .. }) {
             self.is_retired = !self.is_enforced() && !matches!(input.export(), Export::Amend | Export::Check);
         }
         // A later version may refuse what this one allowed, so a replay needs those too. Unchanged text is too plentiful.
         let is_wanted = self.policy.audits_inputs && input.export() != Export::Rewrite;
-        if outcome != Outcome::Allow || !trace.notes.is_empty() || is_wanted {
+        if outcome != Outcome::Allow || !trace.notes.is_empty() || !trace.messages.is_empty() || is_wanted {
             self.record(input, &outcome, trace, redactor);
         }
         self.policy.tally(outcome.name(), started.elapsed());
@@ -74,6 +90,19 @@ impl Link {
         record.extend(reason.filter(|_| !self.is_incognito).map(|reason| ("reason".to_owned(), reason.into())));
         self.policy.audit.append(&record);
         self.policy.tally(outcome, Duration::ZERO);
+    }
+
+    fn tell(&mut self, message: String, for_owner: bool) {
+        let count_alert = || self.policy.counters.add(ALERTS_KEY, 1.0, 24 * 60 * 60, Timestamp::now().as_second());
+        self.told += 1;
+        if self.told > MAX_NOTICES_IN_A_TURN || for_owner && count_alert().is_ok_and(|sent| sent > MAX_ALERTS_IN_A_DAY)
+        {
+            return tracing::warn!(
+                "policy {} has said too much, so its message is only in the audit",
+                self.policy.name
+            );
+        }
+        self.notices.push(Notice { kind: "policy".to_owned(), message, for_user: !for_owner, for_owner });
     }
 
     fn log(&mut self, output: &str, redactor: &Redactor) {
@@ -113,7 +142,8 @@ impl Link {
                 extend(&mut record, json!({ "tool": tool }))
             }
             Input::Rewrite { place, .. } => extend(&mut record, json!({ "place": place })),
-            Input::Choose { .. } | Input::Admit { .. } | Input::Spent { .. } => {}
+            Input::Choose { .. } | Input::Admit { .. } | Input::Spent { .. } | Input::Left {} | Input::TopUp { .. } => {
+            }
         }
         record.insert("outcome".into(), outcome.name().into());
 
@@ -124,6 +154,8 @@ impl Link {
             let quotes_input = matches!(outcome, Outcome::Rewrite { .. } | Outcome::Amend { .. });
             details.extend((with_inputs || !quotes_input).then(|| json!(outcome)));
             details.push(json!({ "notes": trace.notes }));
+            let told: Vec<_> = trace.messages.iter().map(|(text, _)| text).collect();
+            details.extend((!told.is_empty()).then(|| json!({ "told": told })));
             details.extend(with_inputs.then(|| {
                 json!({ "input": json!(input)["input"], "facts": self.runner.facts().all(), "counters": trace.counters })
             }));

@@ -7,6 +7,7 @@ mod counters;
 mod entry;
 mod facts;
 mod files;
+mod holds;
 mod journal;
 mod link;
 mod messages;
@@ -29,6 +30,7 @@ pub use self::counters::Counters;
 use self::entry::Policy;
 pub use self::facts::Facts;
 pub use self::files::folder;
+pub use self::holds::{Holds, WorstCase};
 pub use self::runner::Runner;
 use self::taint::Marks;
 pub use self::taint::Taint;
@@ -45,6 +47,7 @@ pub struct Policies {
     /// In the config's order.
     entries: Vec<Arc<Policy>>,
     pub marks: Arc<Marks>,
+    pub holds: Holds,
 }
 
 impl Policies {
@@ -53,7 +56,7 @@ impl Policies {
         let folder = folder(environment);
         let marks = Arc::new(Marks::new(&folder));
         if entries.is_empty() {
-            return Ok(Self { entries: Vec::new(), marks });
+            return Ok(Self { entries: Vec::new(), marks, holds: Holds::default() });
         }
         ensure!(entries.len() <= MAX_POLICIES, "policies: {} are over the limit of {MAX_POLICIES}", entries.len());
         let loader = Arc::new(Loader::new()?);
@@ -66,7 +69,7 @@ impl Policies {
             ensure!(!is_taken, "policies[{index}]: another is named {:?} already; give this one a name", policy.name);
             policies.push(policy);
         }
-        Ok(Self { entries: policies, marks })
+        Ok(Self { entries: policies, marks, holds: Holds::default() })
     }
 
     /// None without any policy. With one, every chat is followed, as text passes from those that it does not cover.

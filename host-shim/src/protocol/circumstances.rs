@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::Names;
+
 /// What policies are told of a turn, beside what the shim knows.
 #[derive(Default, Deserialize, JsonSchema)]
 pub struct Circumstances {
@@ -15,6 +17,8 @@ pub struct Circumstances {
     /// The owner's own words that are new to the chat, without what they quote or forward. By default they are the
     /// prompt, if the fact `sender-is-owner` is true.
     pub typed: Option<String>,
+    /// For the stored usage, and not for policies. An ephemeral turn without these leaves only its amounts there.
+    pub names: Option<Names>,
 }
 
 /// How outside text reaches a chat, and passes on from it. The names are the host's own, and hold for all agents.

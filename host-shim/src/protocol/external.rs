@@ -6,7 +6,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::params::params;
-use super::{Agent, Circumstances, Model};
+use super::{Agent, Circumstances, Model, Notice};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct CoverageParams {
@@ -48,8 +48,8 @@ pub struct ExternalInput {
 pub struct Begun {
     /// False if no policy covers the turn, or one refuses it. The other calls are then not needed.
     pub policed: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub refusal: Option<PolicyRefusal>,
+    #[serde(flatten)]
+    pub state: ExternalState,
 }
 
 /// The turn must make no further model call.
@@ -118,6 +118,8 @@ pub struct ExternalSpent {
     pub output: u64,
     pub cache_read: u64,
     pub cache_write: u64,
+    /// The part of `cacheWrite` that is kept for an hour.
+    pub cache_write_1h: Option<u64>,
     /// In US cents. It is used if the model has no `cost`.
     pub credits: Option<f64>,
     /// True if the provider did not report these figures.
@@ -128,6 +130,9 @@ pub struct ExternalSpent {
 pub struct ExternalState {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub refusal: Option<PolicyRefusal>,
+    /// What has to be said since the last answer.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notices: Vec<Notice>,
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::{Message, Notice, Thread};
+use super::{Message, Notice, Thread, Totals};
 use crate::wit::chat;
 
 #[derive(Clone, Deserialize, Serialize, JsonSchema)]
@@ -154,8 +154,25 @@ pub enum Event {
     },
     /// An automatic compaction began or ended.
     Compaction(CompactionPhase),
+    /// A model call began or ended. A compaction's can run beside the turn's own.
+    Call {
+        model: String,
+        is_compaction: bool,
+        phase: CallPhase,
+        /// What was charged for it.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        usage: Option<Totals>,
+    },
     /// A notice, which the result repeats.
     Notice(Notice),
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum CallPhase {
+    Started,
+    Completed,
+    Failed,
 }
 
 #[derive(Serialize, JsonSchema)]

@@ -55,13 +55,14 @@ methods! { CALLS_FROM_HOST:
     Warm = "runtime/warm", Route => WarmResult;
     ListModels = "models/list", Route => ModelList;
     GetPromptLimit = "models/promptLimit", ModelChoice => PromptLimit;
-    ReadUsage = "usage/read", Agent => UsageReport;
+    ReadUsage = "usage/read", UsageParams => UsageReport;
     ReadQuota = "quota/read", Route => QuotaList;
     Swap = "component/swap", SwapParams => Swapped;
     ChooseModel = "policy/choose", ChooseParams => Chosen;
     CheckCall = "policy/check", CheckParams => CheckResult;
     ReportResult = "policy/result", ResultParams => CheckResult;
     UpdateTaint = "policy/taint", TaintParams => Tainted;
+    TopUp = "policy/topUp", TopUpParams => Raised;
     ReloadPolicies = "policy/reload", NoParams => PolicyList;
     GetCoverage = "policy/coverage", CoverageParams => Coverage;
     BeginExternal = "external/begin", BeginParams => Begun;

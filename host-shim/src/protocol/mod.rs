@@ -1,6 +1,7 @@
 //! The messages of the stdio protocol. The JSON Schema and the adapter's types are generated from these types, and
 //! their doc comments become the descriptions.
 
+mod causes;
 mod circumstances;
 mod external;
 mod host_calls;
@@ -15,6 +16,7 @@ mod session;
 mod shim;
 mod usage;
 
+pub use self::causes::*;
 pub use self::circumstances::*;
 pub use self::external::*;
 pub use self::host_calls::*;

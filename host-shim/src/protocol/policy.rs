@@ -1,5 +1,7 @@
 //! The messages by which policies rule on a tool call, choose a model and follow outside text.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -59,6 +61,29 @@ pub struct Chosen {
     /// `provider/id`. Absent if the turn keeps its model.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Unit {
+    Credits,
+    Tokens,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct TopUpParams {
+    /// Those of the turns that may spend more, `agent` included.
+    pub facts: BTreeMap<String, String>,
+    pub unit: Unit,
+    pub amount: f64,
+    /// The fact that the owner singled out, such as `sender`.
+    pub named: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Raised {
+    /// A line for each cap that was raised.
+    pub lines: Vec<String>,
 }
 
 #[derive(Serialize, JsonSchema)]

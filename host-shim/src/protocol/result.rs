@@ -199,11 +199,14 @@ pub struct Notice {
     pub message: String,
     /// Asks the host to show it in the chat.
     pub for_user: bool,
+    /// Asks the host to send it to the owner, in private.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub for_owner: bool,
 }
 
 impl From<chat::Notice> for Notice {
     fn from(chat::Notice { kind, message, for_user }: chat::Notice) -> Self {
-        Self { kind, message, for_user }
+        Self { kind, message, for_user, for_owner: false }
     }
 }
 

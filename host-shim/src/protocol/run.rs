@@ -23,6 +23,9 @@ pub struct ThreadOptions {
     pub workspace_dir: String,
     /// Replaces the runtime's own system prompt.
     pub system_prompt: Option<String>,
+    /// The text with which the part of the system prompt begins that differs from chat to chat, after an empty line. A
+    /// provider may cache what comes before it for them all.
+    pub system_prompt_break: Option<String>,
     pub tools: Option<Vec<Tool>>,
     /// The names of the tools that a tool which `dispatches` can reach, for policies.
     pub nested_tools: Option<Vec<String>>,
@@ -39,6 +42,8 @@ pub struct ThreadOptions {
     /// On BYOK, makes the output limit in the model's `params` the caller's own: a reply ends there, where the runtime
     /// would have the model continue, and a summary is not held to it.
     pub stop_at_output_limit: Option<bool>,
+    /// Asks for a `call` event as each model call begins and ends.
+    pub report_calls: Option<bool>,
     /// Overrides the config.
     pub infinite_session_config: Option<InfiniteSessions>,
     /// Overrides the config.

@@ -9,6 +9,9 @@ use jiff::tz::Offset;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::params::params;
+use super::{Agent, Analysis, Cause};
+
 /// GitHub bills by the date in UTC.
 pub fn utc_date(time: Timestamp) -> Date {
     Offset::UTC.to_datetime(time).date()
@@ -76,8 +79,26 @@ impl AddAssign for Totals {
 }
 
 /// GitHub counts in billionths of a credit. Rounding to those keeps 0.1 + 0.2 at 0.3.
-pub(super) fn add_amounts(a: f64, b: f64) -> f64 {
+pub fn add_amounts(a: f64, b: f64) -> f64 {
     ((a + b) * 1e9).round() / 1e9
+}
+
+params! { pub struct UsageParams { agent: Agent, query: UsageQuery } }
+
+#[derive(Clone, Copy, Default, Deserialize, JsonSchema)]
+pub struct UsageQuery {
+    /// The first day to cover, in UTC.
+    #[schemars(with = "Option<String>")]
+    pub from: Option<Date>,
+    pub detail: Option<Detail>,
+}
+
+/// Asks for the report's `causes`, or for those with their `analysis`.
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Detail {
+    Causes,
+    Analysis,
 }
 
 #[derive(Debug, Default, PartialEq, Serialize, JsonSchema)]
@@ -85,6 +106,9 @@ pub(super) fn add_amounts(a: f64, b: f64) -> f64 {
 pub struct UsageReport {
     /// Newest first. A day without usage is left out.
     pub days: Vec<Day>,
+    /// The same usage by what caused it, the most recent first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub causes: Vec<Spending>,
     /// How many stored lines cannot be read, and so are not counted.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub damaged_lines: Option<usize>,
@@ -99,6 +123,16 @@ pub struct Day {
     pub totals: Totals,
     /// By `provider/id` of the model that answered.
     pub models: BTreeMap<String, Totals>,
+}
+
+/// What one cause has spent on one model.
+#[derive(Debug, Default, PartialEq, Serialize, JsonSchema)]
+pub struct Spending {
+    /// `provider/id`.
+    pub model: String,
+    pub cause: Cause,
+    pub totals: Totals,
+    pub analysis: Analysis,
 }
 
 #[derive(Serialize, JsonSchema)]

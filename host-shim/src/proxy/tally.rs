@@ -25,13 +25,16 @@ struct Calls {
     last: Totals,
     /// Whether the provider will charge for the last call, and nobody has asked about it yet.
     is_owed: bool,
+    /// The tokens that were written to a cache for an hour, of the earlier calls and of the last.
+    long_writes: (u64, u64),
 }
 
 impl Tally {
     /// From here on the provider may be working, whether or not an answer comes.
     pub(super) fn start(&self) {
-        let Calls { earlier, last, is_owed } = &mut *self.0.lock();
+        let Calls { earlier, last, is_owed, long_writes } = &mut *self.0.lock();
         *earlier += std::mem::take(last);
+        *long_writes = (long_writes.0.saturating_add(long_writes.1), 0);
         *is_owed = true;
     }
 
@@ -50,6 +53,12 @@ impl Tally {
         let Calls { mut earlier, last, .. } = *self.0.lock();
         earlier += last;
         earlier
+    }
+
+    /// Of all calls. The runtime does not tell these from other cache writes, which cost less.
+    pub fn long_writes(&self) -> u64 {
+        let (earlier, last) = self.0.lock().long_writes;
+        earlier.saturating_add(last)
     }
 
     /// Reads one event of a stream, in any dialect. Later figures replace earlier ones.
@@ -71,5 +80,6 @@ impl Tally {
         let mut calls = self.0.lock();
         reported.complete_from(&calls.last);
         calls.last = reported;
+        calls.long_writes.1 = calls.long_writes.1.max(count(&["/cache_creation/ephemeral_1h_input_tokens"]));
     }
 }

@@ -121,6 +121,10 @@ impl Upstream {
         total
     }
 
+    pub fn long_writes(&self) -> u64 {
+        self.tallies.iter().map(Tally::long_writes).fold(0, u64::saturating_add)
+    }
+
     pub async fn stopped(&self) -> Failure {
         self.signals.failure.wait().await.clone()
     }

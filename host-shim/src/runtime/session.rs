@@ -21,6 +21,8 @@ pub struct Session<'a> {
     pub model: &'a str,
     pub workspace: Option<PathBuf>,
     pub system_prompt: Option<&'a str>,
+    /// Begins the part of the system prompt that other chats do not share.
+    pub own_part: Option<&'a str>,
     /// Each tool's name, description and schema.
     pub tools: Vec<(&'a str, &'a str, &'a RawValue)>,
     pub ask_user: bool,
@@ -82,6 +84,12 @@ impl Session<'_> {
         let system_prompt =
             self.system_prompt.filter(|prompt| !prompt.trim().is_empty()).unwrap_or(DEFAULT_SYSTEM_PROMPT);
         settings["systemMessage"] = json!({ "mode": "replace", "content": system_prompt });
+        if let Some(at) =
+            self.own_part.and_then(|start| system_prompt.rfind(&format!("\n\n{start}"))).filter(|&at| at > 0)
+        {
+            let shared = json!({ "content": system_prompt[..at], "isStatic": true, "cacheBreakpoint": true });
+            settings["systemMessage"]["contentBlocks"] = json!([shared, { "content": system_prompt[at + 2..] }]);
+        }
         if resume {
             settings["continuePendingWork"] = false.into();
         }

@@ -23,12 +23,16 @@ pub struct ModelCall {
     pub is_first: bool,
     /// What the provider reported. Until it has, this is an estimate.
     pub used: Totals,
+    /// The part of its cache writes that is kept for an hour.
+    pub long_writes: u64,
     /// Whether it ended without a whole answer.
     pub is_cut: bool,
     /// Whether it failed before the provider showed that it had taken it.
     pub was_refused: bool,
     /// What GitHub's answer said of the account's quotas.
     pub quotas: Vec<Quota>,
+    /// The runtime's count of its request.
+    pub window: Option<Window>,
 }
 
 /// What one event says of a model call.
@@ -51,6 +55,8 @@ pub enum Progress {
 pub struct Window {
     pub current_tokens: u64,
     pub token_limit: Option<u64>,
+    pub system_tokens: Option<u64>,
+    pub tool_definitions_tokens: Option<u64>,
 }
 
 /// The fields that the events about model calls have between them.
@@ -161,7 +167,7 @@ impl OpenCalls {
         match progress {
             Progress::Started { model } => {
                 let used = estimate(window.map_or(0, |window| window.current_tokens));
-                self.start(ModelCall { model, is_first: !self.has_answered, used, ..ModelCall::default() })
+                self.start(ModelCall { model, is_first: !self.has_answered, used, window, ..ModelCall::default() })
             }
             Progress::CompactionStarted { prompt_tokens } => {
                 self.start(ModelCall { is_compaction: true, used: estimate(prompt_tokens), ..ModelCall::default() })
@@ -174,6 +180,7 @@ impl OpenCalls {
                 self.has_answered |= !call.is_compaction;
                 if let Some(open) = self.take(call.is_compaction) {
                     call.used.complete_from(&open.used);
+                    call.window = open.window;
                 }
                 vec![Billing::Ended(call)]
             }

@@ -100,8 +100,10 @@ impl Attachment {
     }
 
     /// Removes this event and all later ones from the thread.
-    pub async fn truncate(&self, event: &str) -> Result<(), RuntimeError> {
-        self.call("session.history.truncate", json!({ "eventId": event })).await
+    pub async fn truncate(&mut self, event: &str, session: &Session<'_>) -> Result<(), RuntimeError> {
+        self.call("session.history.truncate", json!({ "eventId": event })).await?;
+        // The runtime has gone back to the system prompt of the last turn that is left.
+        self.open("session.resume", session).await
     }
 
     /// The event id of the first user message after the `known` ones, or of the thread's first if none is known.

@@ -7,7 +7,7 @@ use tokio::task::block_in_place;
 
 use super::state::Server;
 use crate::failure::{ErrorCode, Result};
-use crate::protocol::{Agent, ModelChoice, ModelList, PromptLimit, QuotaList, Route, UsageReport, today};
+use crate::protocol::{ModelChoice, ModelList, PromptLimit, QuotaList, Route, UsageParams, UsageReport, today};
 use crate::rpc::Reply;
 use crate::runtime::{Catalog, Purpose};
 use crate::store::UsageLog;
@@ -33,10 +33,10 @@ pub async fn quota(server: Arc<Server>, route: Route) -> Reply<QuotaList> {
     Ok(QuotaList { quotas: quotas.map_err(|error| admission.explain(error))? })
 }
 
-pub async fn usage(server: Arc<Server>, agent: Agent) -> Reply<UsageReport> {
+pub async fn usage(server: Arc<Server>, UsageParams { agent, query }: UsageParams) -> Reply<UsageReport> {
     let home = turn::home(&server.services, &agent)?;
     turn::charge_abandoned_calls(&server.services, &home);
-    Ok(block_in_place(|| UsageLog::new(&home, &agent.id).read()).map_err(|error| {
+    Ok(block_in_place(|| UsageLog::new(&home, &agent.id).read(query)).map_err(|error| {
         ErrorCode::HomeUnusable.because(format_args!("the usage in {} cannot be read: {error}", home.path().display()))
     })?)
 }

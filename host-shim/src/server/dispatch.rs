@@ -59,6 +59,7 @@ impl Dispatcher {
             method::CheckCall::NAME => self.handle::<method::CheckCall, _>(request, policy::check_call),
             method::ReportResult::NAME => self.handle::<method::ReportResult, _>(request, policy::report_result),
             method::UpdateTaint::NAME => self.handle::<method::UpdateTaint, _>(request, policy::update_taint),
+            method::TopUp::NAME => self.handle::<method::TopUp, _>(request, policy::top_up),
             method::ReloadPolicies::NAME => self.handle::<method::ReloadPolicies, _>(request, status::reload_policies),
             method::GetCoverage::NAME => self.handle::<method::GetCoverage, _>(request, external::coverage),
             method::BeginExternal::NAME => self.handle::<method::BeginExternal, _>(request, external::begin),

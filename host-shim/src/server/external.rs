@@ -26,17 +26,18 @@ pub async fn begin(server: Arc<Server>, params: BeginParams) -> Reply<Begun> {
         return Err(bad_params(format_args!("{MAX_TURNS} external turns have not been ended, which is the limit")));
     }
     let id = params.turn.turn_id.clone();
-    let turn = block_in_place(|| ExternalTurn::begin(&server.services, params))?;
-    let refusal = turn.as_ref().and_then(ExternalTurn::refusal).cloned();
-    let Some(turn) = turn.filter(|_| refusal.is_none()) else { return Ok(Begun { policed: false, refusal }) };
+    let mut turn = block_in_place(|| ExternalTurn::begin(&server.services, params))?;
+    let state = turn.as_mut().map(ExternalTurn::state).unwrap_or_default();
+    let Some(turn) = turn.filter(|_| state.refusal.is_none()) else { return Ok(Begun { policed: false, state }) };
     server.external.lock().insert(id, Arc::new(Mutex::new(turn)));
-    Ok(Begun { policed: true, refusal })
+    Ok(Begun { policed: true, state })
 }
 
 /// A refusal is of this message alone.
 pub async fn admit(server: Arc<Server>, message: ExternalSteering) -> Reply<ExternalState> {
     let turn = find(&server, &message.turn_id)?;
-    Ok(ExternalState { refusal: block_in_place(|| turn.lock().admit(&server.services, message)) })
+    let refusal = block_in_place(|| turn.lock().admit(&server.services, message));
+    Ok(ExternalState { refusal, notices: Vec::new() })
 }
 
 pub async fn check(server: Arc<Server>, call: ExternalCheck) -> Reply<ExternalRuling> {
@@ -53,8 +54,8 @@ pub async fn spent(server: Arc<Server>, spent: ExternalSpent) -> Reply<ExternalS
 }
 
 pub async fn end(server: Arc<Server>, EndParams { turn_id }: EndParams) -> Reply<ExternalState> {
-    server.external.lock().remove(&turn_id);
-    Ok(ExternalState::default())
+    let turn = server.external.lock().remove(&turn_id);
+    Ok(ExternalState { refusal: None, ..turn.map(|turn| block_in_place(|| turn.lock().state())).unwrap_or_default() })
 }
 
 fn update(server: &Server, id: &str, change: impl FnOnce(&mut ExternalTurn)) -> Reply<ExternalState> {
@@ -62,7 +63,7 @@ fn update(server: &Server, id: &str, change: impl FnOnce(&mut ExternalTurn)) -> 
     block_in_place(|| {
         let mut turn = turn.lock();
         change(&mut turn);
-        Ok(ExternalState { refusal: turn.refusal().cloned() })
+        Ok(turn.state())
     })
 }
 

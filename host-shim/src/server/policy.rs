@@ -6,12 +6,21 @@ use serde_json::Value;
 use tokio::task::block_in_place;
 
 use super::state::Server;
-use crate::protocol::{CheckParams, CheckResult, ChooseParams, Chosen, ResultParams, TaintParams, Tainted, ToolCall};
-use crate::rpc::Reply;
+use crate::protocol::{
+    CheckParams, CheckResult, ChooseParams, Chosen, Raised, ResultParams, TaintParams, Tainted, ToolCall, TopUpParams,
+};
+use crate::rpc::{Reply, bad_params};
 use crate::turn;
 
 pub async fn choose(server: Arc<Server>, params: ChooseParams) -> Reply<Chosen> {
     Ok(Chosen { model: turn::choose_model(&server.services, params) })
+}
+
+pub async fn top_up(server: Arc<Server>, TopUpParams { facts, unit, amount, named }: TopUpParams) -> Reply<Raised> {
+    if amount <= 0.0 {
+        return Err(bad_params("amount: expected a number above 0"));
+    }
+    Ok(Raised { lines: server.services.policies.chain(false, facts.into()).top_up(unit, amount, named) })
 }
 
 pub async fn check_call(server: Arc<Server>, CheckParams { call }: CheckParams) -> Reply<CheckResult> {

@@ -4,6 +4,7 @@ mod binding;
 mod chat_dir;
 mod files;
 mod home;
+mod last_call;
 mod lock;
 mod logs;
 mod open_calls;
@@ -11,11 +12,13 @@ mod outbox;
 #[cfg(test)]
 mod tests;
 mod usage;
+mod usage_file;
 
 pub use self::binding::Binding;
 pub use self::chat_dir::ChatDir;
 pub use self::files::{Contents, PendingWrites};
 pub use self::home::{Home, ScratchThread};
+pub use self::last_call::LastCall;
 pub use self::lock::ChatLock;
 pub use self::logs::trim_logs;
 pub use self::open_calls::{OpenCall, OpenCallFile};

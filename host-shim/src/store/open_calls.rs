@@ -12,7 +12,7 @@ use uuid::Uuid;
 use super::Home;
 use crate::disk::{Versioned, names_in};
 use crate::platform;
-use crate::protocol::Totals;
+use crate::protocol::{Cause, Totals};
 
 const VERSION: u32 = 1;
 const FOLDER: &str = "open-calls";
@@ -25,6 +25,8 @@ pub struct OpenCall {
     pub provider: String,
     pub model: String,
     pub estimate: Totals,
+    #[serde(default)]
+    pub cause: Cause,
     /// Those of its turn, if policies cover it.
     pub facts: BTreeMap<String, String>,
 }

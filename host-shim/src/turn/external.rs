@@ -10,7 +10,8 @@ use super::services::Services;
 use crate::failure::Result;
 use crate::policy::{Chain, Checked, Export, Ruling};
 use crate::protocol::{
-    BeginParams, ExternalCheck, ExternalRuling, ExternalSpent, ExternalSteering, PolicyRefusal, Totals,
+    Analysis, BeginParams, ExternalCheck, ExternalRuling, ExternalSpent, ExternalState, ExternalSteering,
+    PolicyRefusal, Totals,
 };
 use crate::runtime::ModelCall;
 use crate::store::ChatDir;
@@ -36,7 +37,7 @@ pub struct ExternalTurn {
 }
 
 impl ExternalTurn {
-    /// Gives None if no policy covers the turn. A turn that is refused has [`Self::refusal`].
+    /// Gives None if no policy covers the turn. A turn that is refused has a refusal in its [`Self::state`].
     pub fn begin(services: &Services, BeginParams { agent, turn, circumstances }: BeginParams) -> Result<Option<Self>> {
         let (model, run) = (&turn.model, Some(turn.run_id.as_str()));
         let is_priced = turn.prices_calls == Some(true) || pricing::is_priced(model);
@@ -70,7 +71,7 @@ impl ExternalTurn {
         let begun = Self {
             policies,
             chat: (!is_incognito).then(|| ChatDir::new(&home, session)),
-            ledger: Ledger::new(services, &home, &agent.id, &model.provider),
+            ledger: Ledger::new(services, &home, &agent.id, &model.provider, subject.cause(&circumstances)),
             pricing: Pricing::own(model),
             model: turn.model.id,
             prompt: turn.prompt,
@@ -101,7 +102,11 @@ impl ExternalTurn {
         }
     }
 
-    pub fn refusal(&self) -> Option<&PolicyRefusal> {
+    pub fn state(&mut self) -> ExternalState {
+        ExternalState { refusal: self.refusal().cloned(), notices: self.policies.take_notices() }
+    }
+
+    fn refusal(&self) -> Option<&PolicyRefusal> {
         self.policies.refusal()
     }
 
@@ -143,14 +148,18 @@ impl ExternalTurn {
     }
 
     pub fn charge(&mut self, spent: ExternalSpent) {
-        let ExternalSpent { input, output, cache_read, cache_write, credits, estimated, .. } = spent;
+        let ExternalSpent { input, output, cache_read, cache_write, cache_write_1h, credits, estimated, .. } = spent;
         let turns = u64::from(!std::mem::replace(&mut self.is_counted, true));
         let estimated_calls = u64::from(estimated == Some(true));
         let used = Totals { turns, input, output, cache_read, cache_write, estimated_calls, ..Totals::default() };
-        let mut call = self.pricing.apply(&ModelCall { used, ..ModelCall::default() });
+        let mut call = self.pricing.apply(&ModelCall {
+            used,
+            long_writes: cache_write_1h.unwrap_or_default(),
+            ..ModelCall::default()
+        });
         if call.credits == 0.0 {
             call.credits = credits.unwrap_or_default().max(0.0);
         }
-        self.ledger.charge(&mut self.policies, &self.model, call);
+        self.ledger.charge(&mut self.policies, &self.model, call, Analysis::default());
     }
 }

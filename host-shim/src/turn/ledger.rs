@@ -7,34 +7,38 @@ use tokio::task::block_in_place;
 
 use super::services::{Services, SpentByAgent};
 use crate::policy::Chain;
-use crate::protocol::{AgentUsage, Totals, today};
+use crate::protocol::{AgentUsage, Analysis, Cause, Spending, Totals, today};
 use crate::store::{Home, OpenCall, UsageLog};
 
 pub struct Ledger {
     pub log: UsageLog,
     pub agent: String,
     pub provider: String,
+    pub cause: Cause,
     since_start: SpentByAgent,
 }
 
 impl Ledger {
-    pub fn new(services: &Services, home: &Home, agent: &str, provider: &str) -> Self {
+    pub fn new(services: &Services, home: &Home, agent: &str, provider: &str, cause: Cause) -> Self {
         Self {
             log: UsageLog::new(home, agent),
             agent: agent.to_owned(),
             provider: provider.trim().to_ascii_lowercase(),
+            cause,
             since_start: services.spent.clone(),
         }
     }
 
-    pub fn charge(&self, policies: &mut Chain, model: &str, call: Totals) {
-        self.enter(today(), model, call);
+    pub fn charge(&self, policies: &mut Chain, model: &str, call: Totals, analysis: Analysis) {
+        self.enter(today(), model, call, analysis);
         policies.charge(model, &call);
     }
 
     /// Stores totals that the policies need not hear of.
-    pub fn enter(&self, date: Date, model: &str, totals: Totals) {
-        if let Err(error) = block_in_place(|| self.log.append(date, &format!("{}/{model}", self.provider), totals)) {
+    pub fn enter(&self, date: Date, model: &str, totals: Totals, analysis: Analysis) {
+        let call =
+            Spending { model: format!("{}/{model}", self.provider), cause: self.cause.clone(), totals, analysis };
+        if let Err(error) = block_in_place(|| self.log.append(date, &call)) {
             tracing::warn!("this usage is not stored, because the disk refused it: {error}");
         }
         let mut status = self.status();
@@ -52,8 +56,8 @@ impl Ledger {
 pub fn charge_abandoned_calls(services: &Services, home: &Home) {
     // A home that cannot be read fails the turn with a better message.
     for (call, _file) in OpenCall::abandoned(home).unwrap_or_default() {
-        let OpenCall { date, agent, provider, model, estimate, facts } = call;
-        Ledger::new(services, home, &agent, &provider).enter(date, &model, estimate);
+        let OpenCall { date, agent, provider, model, estimate, cause, facts } = call;
+        Ledger::new(services, home, &agent, &provider, cause).enter(date, &model, estimate, Analysis::default());
         if !facts.is_empty() {
             services.policies.chain(true, facts.into()).charge(&model, &estimate);
         }

@@ -2,20 +2,20 @@
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use tokio::task::block_in_place;
 
 use super::admit::Admission;
+use super::alerts;
+use super::analysis::Analyst;
 use super::ledger::Ledger;
 use super::pricing::Pricing;
-use crate::policy::Chain;
-use crate::protocol::{Quota, Totals, Usage, today};
+use crate::policy::{Chain, WorstCase};
+use crate::protocol::{Analysis, CallPhase, Cause, Event, Model, Notice, Quota, Totals, Usage, today};
 use crate::proxy::Upstream;
 use crate::runtime::{Billing, Catalog, ModelCall};
 use crate::store::{Home, OpenCall, OpenCallFile};
-use crate::wit::chat::{Notice, Outcome};
-
-/// The owner is warned when no more than this is left of a quota.
-const LOW_PERCENT: f64 = 10.0;
+use crate::wit::chat::Outcome;
 
 pub struct Meter {
     ledger: Ledger,
@@ -33,13 +33,20 @@ pub struct Meter {
     uncounted_turns: u64,
     spent: Totals,
     quotas: Vec<Quota>,
+    /// None before a thread is attached, and in a chat that leaves nothing behind.
+    pub analyst: Option<Analyst>,
+    /// The cache writes that have been charged at an hour's price.
+    long_writes: u64,
+    /// The calls' beginnings and ends that the host has not heard of.
+    pub events: Vec<Event>,
+    pub notices: Vec<Notice>,
 }
 
 impl Meter {
-    pub fn new(admission: &Admission) -> Self {
+    pub fn new(admission: &Admission, cause: Cause) -> Self {
         let Admission { services, home, route, model, admitted, .. } = admission;
         Self {
-            ledger: Ledger::new(services, home, &route.agent.id, &model.provider),
+            ledger: Ledger::new(services, home, &route.agent.id, &model.provider, cause),
             home: home.clone(),
             pricing: if admitted.route.is_some() { Pricing::own(&route.choice.model) } else { Pricing::GitHub(None) },
             upstream: None,
@@ -49,6 +56,10 @@ impl Meter {
             uncounted_turns: 0,
             spent: Totals::default(),
             quotas: Vec::new(),
+            analyst: None,
+            long_writes: 0,
+            events: Vec::new(),
+            notices: Vec::new(),
         }
     }
 
@@ -63,22 +74,35 @@ impl Meter {
         self.uncounted_turns = 1;
     }
 
+    pub fn worst_case(&self, model: &Model) -> WorstCase {
+        self.pricing.worst_case(model)
+    }
+
     pub fn record(&mut self, policies: &mut Chain, billing: impl IntoIterator<Item = Billing>) {
         for billing in billing {
             match billing {
                 Billing::Started(call) => self.start(policies, call),
-                Billing::Ended(call) => self.end(policies, call),
+                Billing::Ended(mut call) => {
+                    let usage = self.end(policies, &mut call);
+                    self.report(&call, if call.is_cut { CallPhase::Failed } else { CallPhase::Completed }, usage);
+                }
             }
         }
     }
 
+    fn report(&mut self, call: &ModelCall, phase: CallPhase, usage: Option<Totals>) {
+        self.events.push(Event::Call { model: call.model.clone(), is_compaction: call.is_compaction, phase, usage });
+    }
+
     fn start(&mut self, policies: &Chain, mut call: ModelCall) {
         self.name_model(&mut call);
+        self.report(&call, CallPhase::Started, None);
         let open = OpenCall {
             date: today(),
             agent: self.ledger.agent.clone(),
             provider: self.ledger.provider.clone(),
             estimate: Totals { turns: self.uncounted_turns, ..self.pricing.apply(&call) },
+            cause: self.ledger.cause.clone(),
             facts: if policies.is_empty() { Default::default() } else { policies.facts.all() },
             model: call.model,
         };
@@ -86,9 +110,10 @@ impl Meter {
         self.open_calls[usize::from(call.is_compaction)] = open.store(&self.home).ok();
     }
 
-    fn end(&mut self, policies: &mut Chain, mut call: ModelCall) {
+    /// Gives what the call was charged, unless it was free.
+    fn end(&mut self, policies: &mut Chain, call: &mut ModelCall) -> Option<Totals> {
         let _open_until_charged = self.open_calls[usize::from(call.is_compaction)].take();
-        self.name_model(&mut call);
+        self.name_model(call);
         // The proxy knows better than the runtime whether the provider took a call, and what it had reported by then.
         if let Some(upstream) = self.upstream.as_ref().filter(|_| call.is_cut) {
             let seen = upstream.tally(call.is_compaction).take();
@@ -98,14 +123,24 @@ impl Meter {
             call.used = Totals { output: used.output.max(estimate.output), estimated_calls: 1, ..used };
         }
         if call.was_refused {
-            return;
+            return None;
         }
-        let totals = Totals { turns: std::mem::take(&mut self.uncounted_turns), ..self.pricing.apply(&call) };
+        let reported = self.upstream.as_deref().map_or(0, Upstream::long_writes);
+        call.long_writes = reported.saturating_sub(self.long_writes).min(call.used.cache_write);
+        self.long_writes += call.long_writes;
+
+        let totals = Totals { turns: std::mem::take(&mut self.uncounted_turns), ..self.pricing.apply(call) };
+        let analyse = |analyst: &mut Analyst| analyst.analyse(call, self.pricing.rates_paid(call), Timestamp::now());
         self.spent += totals;
-        self.ledger.charge(policies, &call.model, totals);
+        self.ledger.charge(policies, &call.model, totals, self.analyst.as_mut().map(analyse).unwrap_or_default());
         if self.account.is_some() && !call.quotas.is_empty() {
-            self.quotas = call.quotas;
+            self.quotas = std::mem::take(&mut call.quotas);
         }
+        // A budget has warnings of its own.
+        if self.ledger.cause.is_background() && totals.credits > 0.0 && !policies.has_allowances() {
+            self.notices.extend(block_in_place(|| alerts::of_background(&self.ledger.log, &self.ledger.agent)));
+        }
+        Some(totals)
     }
 
     /// The runtime reads a BYOK call's usage from what the guest passed on, so the provider's own figures are the floor.
@@ -116,7 +151,7 @@ impl Meter {
         let cache_read = short(Totals::prompt_tokens).saturating_sub(input);
         let used = Totals { input, output, cache_read, ..Totals::default() };
         if used != Totals::default() {
-            self.end(policies, ModelCall { used, ..ModelCall::default() });
+            self.end(policies, &mut ModelCall { used, ..ModelCall::default() });
         }
     }
 
@@ -131,8 +166,10 @@ impl Meter {
     pub fn finish(&mut self, policies: &mut Chain, outcome: Option<&Outcome>) -> Usage {
         self.charge_shortfall(policies);
         if self.uncounted_turns > 0 {
-            self.ledger.enter(today(), &self.last_model, Totals { turns: self.uncounted_turns, ..Totals::default() });
+            let turns = Totals { turns: self.uncounted_turns, ..Totals::default() };
+            self.ledger.enter(today(), &self.last_model, turns, Analysis::default());
         }
+        self.analyst.iter().for_each(Analyst::store);
         let mut usage = Usage::default();
         if let Some(outcome) = outcome.filter(|it| it.reasoning_tokens > 0 || it.context_tokens > 0) {
             usage.add_outcome(outcome);
@@ -142,24 +179,7 @@ impl Meter {
         usage
     }
 
-    /// Gives a warning of a quota near its end, once in each of its periods.
     pub fn quota_warning(&self) -> Option<Notice> {
-        let account = self.account.as_ref()?;
-        let mut low = self.quotas.iter().filter(|quota| quota.remaining_percent <= LOW_PERCENT);
-        let quota = low.find(|quota| {
-            let until = quota.reset_date.unwrap_or_else(|| today().last_of_month());
-            // A disk that takes no marker is no reason to keep the warning back.
-            block_in_place(|| self.ledger.log.claim_warning(&format!("{account}/{}", quota.name), until))
-                .unwrap_or(true)
-        })?;
-        let left = quota.remaining_percent.max(0.0);
-        let until = quota.reset_date.map(|date| format!(" until {date}")).unwrap_or_default();
-        let then = if quota.overage_allowed { "GitHub bills for more" } else { "GitHub may refuse further turns" };
-        let message = if quota.pooled {
-            format!("your organisation's Copilot credits are used up{until}; {then}")
-        } else {
-            format!("{left:.0}% of your Copilot quota is left{until}; once it is used up, {then}")
-        };
-        Some(Notice { kind: "quota-low".to_owned(), message, for_user: true })
+        alerts::of_quota(&self.ledger.log, self.account.as_ref()?, &self.quotas)
     }
 }

@@ -1,6 +1,8 @@
 //! A turn or a compaction, from the host's params to its result: admit, open, drive, report.
 
 mod admit;
+mod alerts;
+mod analysis;
 mod drive;
 mod external;
 mod inbox;
@@ -29,7 +31,7 @@ use crate::failure::Result;
 use crate::host::Caller;
 use crate::interrupt::Interruption;
 use crate::policy::Chain;
-use crate::protocol::{CompactParams, CompactResult, RunParams, RunResult, SkipReason};
+use crate::protocol::{Cause, CompactParams, CompactResult, RunParams, RunResult, SkipReason};
 use crate::wit::chat::{Outcome, Setup};
 
 type Ended = (Report, Result<Outcome, Interruption>);
@@ -40,9 +42,11 @@ pub async fn run(services: &Services, mut params: RunParams, caller: Caller, inb
     let RunParams { route, thread, turn, circumstances } = &params;
     let (session, run, is_incognito) = (&thread.session_id, Some(&*turn.run_id), turn.is_ephemeral());
     let subject = Subject { agent: &route.agent, model: &route.choice.model, session, run, is_incognito };
-    let mut policies = subject.chain(services, circumstances);
-    let ended = try_run(services, &component, &mut policies, &mut params, caller, inbox).await;
-    let (report, ended) = ended.unwrap_or_else(|refusal| (Report::default(), Err(refusal)));
+    let (mut policies, cause, host) =
+        (subject.chain(services, circumstances), subject.cause(circumstances), caller.host.clone());
+    let ended = try_run(services, &component, &mut policies, &mut params, cause, caller, inbox).await;
+    let (mut report, ended) = ended.unwrap_or_else(|refusal| (Report::default(), Err(refusal)));
+    report.tell(&host, policies.take_notices()).await;
     let mut result = report.into_result(ended, services, &component);
     policed::conclude(services, &policies, &mut result);
     result
@@ -53,6 +57,7 @@ async fn try_run(
     component: &Arc<Component>,
     policies: &mut Chain,
     RunParams { route, thread: options, turn, circumstances }: &mut RunParams,
+    cause: Cause,
     caller: Caller,
     inbox: Inbox,
 ) -> Result<Ended, Interruption> {
@@ -74,7 +79,7 @@ async fn try_run(
     let prompt = setup::prompt(&services.config, turn, &text, &mut past, &mut images);
     let setup = Setup { prompt: Some(prompt), ..setup::new(&admission, options, policies, past.stored) };
 
-    let job = Job { options, turn: Some(turn), text, images, inbox };
+    let job = Job { options, turn: Some(turn), text, images, inbox, cause };
     Ok(Driver::new(caller, admission, policies, chat, job).run(setup).await)
 }
 
@@ -83,8 +88,11 @@ pub async fn compact(services: &Services, mut params: CompactParams, caller: Cal
     let CompactParams { route, thread, request, circumstances } = &params;
     let (session, run) = (&thread.session_id, request.run_id.as_deref());
     let subject = Subject { agent: &route.agent, model: &route.choice.model, session, run, is_incognito: false };
-    let mut policies = subject.chain(services, circumstances);
-    match try_compact(services, &mut policies, &mut params, caller).await {
+    let (mut policies, cause, host) =
+        (subject.chain(services, circumstances), subject.cause(circumstances), caller.host.clone());
+    let ended = try_compact(services, &mut policies, &mut params, cause, caller).await;
+    Report::default().tell(&host, policies.take_notices()).await;
+    match ended {
         Ok(Some((report, ended))) => report.into_compact_result(ended, &mut policies),
         Ok(None) => CompactResult { reason: Some(SkipReason::MissingThreadBinding), ..CompactResult::default() },
         Err(refusal) => Report::default().into_compact_result(Err(refusal), &mut policies),
@@ -96,6 +104,7 @@ async fn try_compact(
     services: &Services,
     policies: &mut Chain,
     CompactParams { route, thread: options, request, .. }: &mut CompactParams,
+    cause: Cause,
     caller: Caller,
 ) -> Result<Option<Ended>, Interruption> {
     let admission = Admission::new(services, &services.components.current(), route)?;
@@ -109,6 +118,6 @@ async fn try_compact(
     let text = policed::rewrite(policies, &chat, instructions, options)?;
 
     let setup = setup::new(&admission, options, policies, past.stored);
-    let job = Job { options, turn: None, text, images: Images::default(), inbox: Inbox::new().1 };
+    let job = Job { options, turn: None, text, images: Images::default(), inbox: Inbox::new().1, cause };
     Ok(Some(Driver::new(caller, admission, policies, chat, job).run(setup).await))
 }

@@ -10,11 +10,14 @@ use crate::environment::absolute;
 use crate::failure::{ErrorCode, Result};
 use crate::policy::{Chain, Facts, Place};
 use crate::protocol::{
-    Agent, AttemptError, ChooseParams, Circumstances, Failover, FailoverTarget, Lineage, Model, PolicyRefusal,
-    RunResult, RunStatus, ThreadOptions,
+    Agent, AttemptError, Cause, ChooseParams, Circumstances, Failover, FailoverTarget, Lineage, Model, Names,
+    PolicyRefusal, RunResult, RunStatus, ThreadOptions,
 };
 
 const MAX_TOOLS: usize = 512;
+/// The stored usage repeats ids and names with every call.
+const MAX_ID_BYTES: usize = 256;
+const MAX_NAME_BYTES: usize = 128;
 
 /// The turn that policies are asked about.
 pub struct Subject<'a> {
@@ -32,17 +35,37 @@ impl Subject<'_> {
 
     pub fn chain_if_priced(&self, services: &Services, circumstances: &Circumstances, is_priced: bool) -> Chain {
         let Self { agent, model, session, run, is_incognito } = *self;
+        let flag = |holds| if holds { "true" } else { "false" };
         let known = [
             ("agent", &*agent.id),
             ("chat", session),
             ("provider", &model.provider),
             ("model", &model.id),
-            ("priced", if is_priced { "true" } else { "false" }),
+            ("priced", flag(is_priced)),
+            ("free", flag(!is_github(model) && pricing::is_free(model))),
         ];
         let facts = Facts::new(known.into_iter().chain(run.map(|run| ("run", run))), circumstances.facts.as_ref());
         let alone = || Lineage { chat: ChatId::new(&agent.id, session).to_string(), ..Lineage::default() };
         let taint = services.policies.taint(session, circumstances.lineage.clone().unwrap_or_else(alone), is_incognito);
         services.policies.chain(is_incognito, if let Some(taint) = taint { facts.with_taint(taint) } else { facts })
+    }
+
+    pub fn cause(&self, Circumstances { facts, names, .. }: &Circumstances) -> Cause {
+        if self.is_incognito && names.is_none() {
+            return Cause::default();
+        }
+        let clip = |text: &str, bytes| text[..text.floor_char_boundary(bytes)].to_owned();
+        let fact = |name| Some(clip(facts.as_ref()?.get(name)?, MAX_ID_BYTES));
+        let Names { chat_name, sender_name, job_name } = names.clone().unwrap_or_default();
+        let [chat_name, sender_name, job_name] =
+            [chat_name, sender_name, job_name].map(|name| Some(clip(&name?, MAX_NAME_BYTES)));
+        Cause {
+            trigger: fact("trigger"),
+            chat: fact("conversation").or_else(|| (!self.is_incognito).then(|| clip(self.session, MAX_ID_BYTES))),
+            sender: fact("sender").map(|id| format!("{}:{id}", fact("channel").unwrap_or_default())),
+            job: fact("job"),
+            names: Names { chat_name, sender_name, job_name },
+        }
     }
 }
 

@@ -34,9 +34,15 @@ impl Report {
     /// Logs the notice, sends it to the host, and keeps it for the result.
     pub(super) async fn notify(&mut self, host: &Host, notice: chat::Notice) {
         tracing::warn!("{}: {}", notice.kind, notice.message);
-        let notice = Notice::from(notice);
-        self.result.notices.push(notice.clone());
-        host.emit(Event::Notice(notice)).await;
+        self.tell(host, [notice.into()]).await;
+    }
+
+    /// These are not logged, since a policy's words may quote an incognito chat.
+    pub(super) async fn tell(&mut self, host: &Host, notices: impl IntoIterator<Item = Notice>) {
+        for notice in notices {
+            self.result.notices.push(notice.clone());
+            host.emit(Event::Notice(notice)).await;
+        }
     }
 
     /// `ended` is an error if the attempt ended before the guest finished its turn.

@@ -5,14 +5,16 @@ use crate::names::{Names, glob_matches};
 const FLAG: &[&str] = &["true", "false"];
 
 /// Each fact, with all of its values if they are few.
-const FACTS: [(&str, &[&str]); 15] = [
+const FACTS: [(&str, &[&str]); 17] = [
     ("agent", &[]),
     ("chat", &[]),
+    ("conversation", &[]),
     ("run", &[]),
     ("job", &[]),
     ("provider", &[]),
     ("model", &[]),
     ("priced", FLAG),
+    ("free", FLAG),
     ("date", &[]),
     ("weekday", &["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]),
     ("trigger", &[]),

@@ -69,13 +69,13 @@ impl Names {
     }
 
     /// Takes a sender as `ownerAllowFrom` and `toolsBySender` spell one, with or without the channel.
-    pub(crate) fn include_sender(&self, channel: &str, id: &str) -> bool {
+    pub fn include_sender(&self, channel: &str, id: &str) -> bool {
         let (channel, id) = (channel.to_lowercase(), id.to_lowercase());
         self.0.iter().any(|spelt| glob_matches(spelt, &id) || glob_matches(bare_id(spelt, &channel), &id))
     }
 
     /// A sender chooses their own name, so policies are not told it, and a rule on one would never hold.
-    pub(crate) fn check_senders(&self) -> Result<(), &'static str> {
+    pub fn check_senders(&self) -> Result<(), &'static str> {
         let is_name = |spelt: &String| {
             let last = spelt.rsplit(':').next().unwrap_or_default();
             last.starts_with('@') || spelt.starts_with("name:") || spelt.starts_with("username:")

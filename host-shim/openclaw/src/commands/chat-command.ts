@@ -1,33 +1,67 @@
-// `/copilot` in a chat: tells an owner what the agent has cost. No model is called.
-import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
+// `/copilot` in a chat: tells an owner what the agent has cost and why, and tops a budget up. No model is called.
+import type { OpenClawPluginApi, PluginCommandContext } from "openclaw/plugin-sdk/plugin-entry";
 import { SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import { errorText } from "../common/log.ts";
+import { policyFacts } from "../policy/facts.ts";
 import * as sdk from "../sdk/exports.ts";
 import { readEntry } from "../sdk/runtime.ts";
 import type { Shim } from "../shim/shim.ts";
 import { readChosenModel } from "../turn/chosen-model.ts";
+import { firstOf, readStored, type UsageSource } from "../usage/stored.ts";
+import { allow } from "./allow.ts";
+import { explainChat } from "./explain.ts";
+import { findCause } from "./find-cause.ts";
+import { BadUsage } from "./run-shim.ts";
 import { summarizeUsage } from "./usage-text.ts";
 import { readUsage } from "./usage.ts";
+
+const HELP = "/copilot cost [chat] says why a chat cost what it did, and /copilot allow 100 [whom] adds to a budget.";
+
+async function summarize(source: UsageSource, agentId: string, sessionKey?: string) {
+  const entry = sessionKey ? await readEntry({ agentId, sessionKey }) : undefined;
+  const pinned = entry?.authProfileOverride;
+  const authProfileId = pinned?.startsWith(`${SUBSCRIPTION_PROVIDER}:`) ? pinned : undefined;
+  const usage = await readUsage(source, [agentId], { authProfileId });
+  const { causes } = await readStored(source, agentId, firstOf(1), "causes");
+  const chosen = readChosenModel(entry);
+  return [...summarizeUsage(usage, causes), ...(chosen ? [`In this chat, ${chosen}.`] : []), HELP].join("\n");
+}
+
+async function answer(
+  shim: Shim,
+  { config, sessionKey, channel, senderId, args = "", ...given }: PluginCommandContext,
+) {
+  const source = { shim, config };
+  const agentId = sdk.resolveAgentId({ config, sessionKey, agentId: given.agentId });
+  const facts = policyFacts({ trigger: "user", sessionKey, messageChannel: channel, senderId });
+  const [, word = "", rest = ""] = /^(\S*)\s*(.*)$/s.exec(args.trim())!;
+  switch (word.toLowerCase()) {
+    case "allow":
+      return allow(source, rest, { ...facts, agent: agentId });
+    case "cost": {
+      const usage = await readUsage(source, [agentId], { detail: "analysis", skipsQuota: true });
+      const here = { agentId, id: facts.conversation ?? "", name: "This chat" };
+      return (await explainChat(config, usage, rest ? findCause(usage.agents, ["chat"], rest) : here)).text;
+    }
+    default:
+      return summarize(source, agentId, sessionKey);
+  }
+}
 
 export function registerChatCommand(api: OpenClawPluginApi, shim: Shim): void {
   api.registerCommand({
     name: "copilot",
-    description: "Show this agent's Copilot usage and quota",
-    // Otherwise `/copilot usage` would go to the model as a prompt.
+    description: "Show this agent's Copilot usage and quota, or add to its budget",
     acceptsArgs: true,
     // In a channel, only an owner has this scope.
     requiredScopes: ["operator.admin"],
-    async handler({ config, sessionKey, agentId: requested }) {
+    async handler(context) {
       try {
-        const agentId = sdk.resolveAgentId({ config, sessionKey, agentId: requested });
-        const entry = sessionKey ? await readEntry({ agentId, sessionKey }) : undefined;
-        const pinned = entry?.authProfileOverride;
-        const authProfileId = pinned?.startsWith(`${SUBSCRIPTION_PROVIDER}:`) ? pinned : undefined;
-        const lines = summarizeUsage(await readUsage({ shim, config, authProfileId }, [agentId]));
-        const chosen = readChosenModel(entry);
-        return { text: [...lines, ...(chosen ? [`In this chat, ${chosen}.`] : [])].join("\n") };
+        return { text: await answer(shim, context) };
       } catch (error) {
-        return { text: `⚠️ Copilot's usage cannot be read: ${errorText(error).split("\n")[0]}` };
+        return {
+          text: `⚠️ ${error instanceof BadUsage ? "Copilot" : "/copilot failed"}: ${errorText(error).split("\n")[0]}`,
+        };
       }
     },
   });

@@ -4,19 +4,14 @@ import { parseArgs } from "node:util";
 import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
 import { errorText } from "../common/log.ts";
 import * as sdk from "../sdk/exports.ts";
-import { currentConfig, loadConfig } from "../sdk/successors.ts";
-import { selectAgents } from "./agents.ts";
+import { currentConfig } from "../sdk/successors.ts";
 import { METHODS } from "./gateway-methods.ts";
 import { prepareHandover, printHandover } from "./handover.ts";
-import { resolveConfig } from "./resolved-config.ts";
-import { BadUsage, runShim, withShim } from "./run-shim.ts";
+import { BadUsage, runShim } from "./run-shim.ts";
 import { Interrupted, setUp, type SetupOptions } from "./setup.ts";
 import { formatModels, formatStatus, formatSwap } from "./status-text.ts";
-import { formatUsage } from "./usage-text.ts";
-import { DEFAULT_DAYS, readUsage } from "./usage.ts";
-
-/** As long as the shim keeps usage. */
-const MAX_DAYS = 400;
+import { allowMore, showUsage } from "./usage-command.ts";
+import { DEFAULT_DAYS, GROUPINGS } from "./usage.ts";
 
 const SHIM_COMMANDS = {
   doctor: "Check the runtime, the credentials and each agent's route [--agent ID] [--json] [--live]",
@@ -61,17 +56,6 @@ async function passToShim(pluginRoot: string, command: string, args: string[] = 
   process.exitCode = (await runShim(pluginRoot, [command, ...args], { handover })).exitCode;
 }
 
-/** Usage is on disk, so this starts a shim of its own and needs no gateway. */
-async function showUsage(pluginRoot: string, options: { agent?: string; days: string; json?: boolean }) {
-  const [agentIds, days] = [selectAgents(await loadConfig(), options.agent), Number(options.days)];
-  if (!Number.isInteger(days) || days < 1 || days > MAX_DAYS) {
-    throw new BadUsage(`--days takes a whole number from 1 to ${MAX_DAYS}`);
-  }
-  const { config } = await resolveConfig("usage");
-  const usage = await withShim(pluginRoot, (shim) => readUsage({ shim, config }, agentIds, days));
-  print(usage, options, formatUsage);
-}
-
 /** Says whether a gateway runs on the config as it is now. */
 async function gatewayAdvice(): Promise<string> {
   const restart = "Run `openclaw gateway restart`.";
@@ -95,7 +79,8 @@ async function runSetup(pluginRoot: string, options: SetupOptions) {
 
 export function registerCommands(api: OpenClawPluginApi, pluginRoot: string): void {
   const description = "Inspect and manage the Copilot agent runtime";
-  const machineOutput = ({ argv }: { argv: readonly string[] }) => argv.includes("--json") || argv.includes("handover");
+  const machineOutput = ({ argv }: { argv: readonly string[] }) =>
+    ["--json", "--csv", "handover"].some((word) => argv.includes(word));
   api.registerCli(
     async ({ program }) => {
       const copilot = program.command("copilot").description(description);
@@ -123,11 +108,19 @@ export function registerCommands(api: OpenClawPluginApi, pluginRoot: string): vo
         .action((options) => showAnswer(formatModels, "copilot.models", { agentId: options.agent }, options));
       copilot
         .command("usage")
-        .description("Show what was spent by day, agent and model, and the quota that is left")
+        .description("Show what was spent, by whom and why, and the quota that is left")
         .option("--agent <id>", "Only this agent")
         .option("--days <count>", "How many days to cover", String(DEFAULT_DAYS))
+        .option("--by <what>", `One table, by ${GROUPINGS.join(", ")}`)
+        .option("--chat <name>", "Explain what one chat cost, and what would save most")
+        .option("--csv", "Print the table for a spreadsheet")
         .option("--json", "Print JSON")
         .action((options) => reportErrors(() => showUsage(pluginRoot, options)));
+      copilot
+        .command("allow <amount> [whom...]")
+        .description("Add credits to a budget for the rest of its day or month, such as: allow 100 telegram:5003")
+        .option("--agent <id>", "The agent, if not the default one")
+        .action((amount, whom, options) => reportErrors(() => allowMore(pluginRoot, [amount, ...whom], options)));
       for (const [name, summary] of Object.entries(SHIM_COMMANDS)) {
         copilot
           .command(`${name} [options...]`)

@@ -1,120 +1,129 @@
-// Formats usage: as tables for a terminal, and in a few lines for a chat.
+// Formats usage: as tables for a terminal, as CSV, and in a few lines for a chat.
+import { formatDollars } from "../common/credits.ts";
 import { oneLine } from "../prompt/text.ts";
-import type { Quota, Totals } from "../shim/protocol.ts";
+import type { Spending } from "../shim/protocol.ts";
+import { dearestCauses, priceOf, tokensOf, type Bill, type Row } from "../usage/causes.ts";
 import { count } from "./status-text.ts";
-import type { AgentUsage, Usage } from "./usage.ts";
+import { billOf, rowsOf, type AgentUsage, type Grouping, type Usage } from "./usage.ts";
 
 const BAR_WIDTH = 20;
 const MODELS_IN_CHAT = 3;
-const NOTHING: Required<Totals> = {
-  turns: 0,
-  input: 0,
-  output: 0,
-  cacheRead: 0,
-  cacheWrite: 0,
-  credits: 0,
-  premiumRequests: 0,
-  estimatedCalls: 0,
-};
-
-type Row = [label: string, totals: Totals];
+const CSV_FIELDS = [
+  "turns",
+  "input",
+  "cacheRead",
+  "cacheWrite",
+  "output",
+  "premiumRequests",
+  "credits",
+  "dollars",
+  "estimated",
+] as const;
 
 const amount = new Intl.NumberFormat("en", { maximumFractionDigits: 2 }).format;
-const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 }).format;
-const tokensOf = ({ input, output, cacheRead, cacheWrite }: Totals) => input + output + cacheRead + cacheWrite;
+export const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 }).format;
 
-function sum(all: Totals[]): Totals {
-  const total = { ...NOTHING };
-  for (const field of Object.keys(total) as (keyof Totals)[]) for (const one of all) total[field] += one[field] ?? 0;
-  return total;
-}
-
-/** Adds up the rows of each label, and puts the dearest first. */
-function merge(rows: Row[]): Row[] {
-  const groups = [...Map.groupBy(rows, ([label]) => label)];
-  const merged = groups.map(([label, same]): Row => [oneLine(label), sum(same.map(([, totals]) => totals))]);
-  return merged.sort(([, a], [, b]) => b.credits - a.credits || tokensOf(b) - tokensOf(a));
-}
-
-const byModel = (agents: AgentUsage[]) =>
-  merge(agents.flatMap(({ days }) => days.flatMap(({ models }) => Object.entries(models))));
-
-/** The bars show credits, or tokens if no row cost any. */
-function table(title: string, rows: Row[]): string {
-  const all = sum(rows.map(([, totals]) => totals));
-  const weigh = (totals: Totals) => (all.credits > 0 ? totals.credits : tokensOf(totals));
-  const most = Math.max(...rows.map(([, totals]) => weigh(totals))) || 1;
-  // Stored days may have premium requests without their price.
-  const [unit, bill] =
-    all.credits === 0 && all.premiumRequests > 0
-      ? (["Premium requests", "premiumRequests"] as const)
-      : (["Credits", "credits"] as const);
+/** The bars show dollars, or tokens if no row cost any. */
+function table(by: Grouping, rows: Row[]): string {
+  const isPriced = rows.some(({ dollars }) => dollars > 0);
+  const weigh = (row: Row) => (isPriced ? row.dollars : tokensOf(row));
+  const most = rows.reduce((most, row) => Math.max(most, weigh(row)), 0) || 1;
+  // People choose their own names, and two chats may have one.
+  const namesakes = Map.groupBy(rows, ({ name }) => name);
+  const labelOf = ({ id, name }: Row) =>
+    name !== id && (by === "sender" || namesakes.get(name)!.length > 1) ? `${name} (${oneLine(id)})` : name;
   const cells = [
-    [title, "Turns", "Input", "Cached", "Output", unit, ""],
-    ...rows.map(([label, totals]) => [
-      label,
-      amount(totals.turns),
-      ...[totals.input + totals.cacheWrite, totals.cacheRead, totals.output].map((tokens) => compact(tokens)),
-      `${totals.estimatedCalls ? "~" : ""}${amount(totals[bill])}`,
-      "█".repeat(Math.ceil((weigh(totals) / most) * BAR_WIDTH)),
+    [by[0]!.toUpperCase() + by.slice(1), "Turns", "Input", "Cached", "Output", "Dollars", "Credits", ""],
+    ...rows.map((row) => [
+      labelOf(row),
+      amount(row.turns),
+      ...[row.input + row.cacheWrite, row.cacheRead, row.output].map((tokens) => compact(tokens)),
+      priceOf(row),
+      `${row.estimatedCalls ? "~" : ""}${amount(row.credits)}`,
+      "█".repeat(Math.ceil((weigh(row) / most) * BAR_WIDTH)),
     ]),
   ];
-  const widths = cells[0]!.map((_, column) => Math.max(...cells.map((row) => row[column]!.length)));
+  const widths = cells[0]!.map((_, column) => cells.reduce((width, row) => Math.max(width, row[column]!.length), 0));
   const align = (cell: string, column: number) =>
     column === 0 || column === widths.length - 1 ? cell.padEnd(widths[column]!) : cell.padStart(widths[column]!);
   return cells.map((row) => row.map(align).join("  ").trimEnd()).join("\n");
 }
 
-function describeQuota(quota: Quota): string {
+/**
+ * A spreadsheet takes a cell that begins like a formula or a number for one, quoted or not, unless an apostrophe comes
+ * first. Excel reads UTF-8 only after a byte-order mark.
+ */
+export function formatCsv(by: Grouping, rows: Row[]): string {
+  const guarded = (text: string) => (by !== "day" && /^[=+\-@.\d]/.test(text.normalize("NFKC")) ? `'${text}` : text);
+  const cell = (text: string) => `"${guarded(oneLine(text)).replaceAll('"', '""')}"`;
+  const records = rows.map((row) => [cell(row.name), cell(row.id), ...CSV_FIELDS.map((field) => row[field])]);
+  return `\uFEFF${[[by, "id", ...CSV_FIELDS], ...records].map((record) => `${record.join(",")}\r\n`).join("")}`;
+}
+
+function describeQuota(quota: NonNullable<AgentUsage["quotas"]>[number]): string {
   const { name, pooled, inCredits, entitlement, used, remainingPercent, overage, overageAllowed, resetDate } = quota;
+  const { projected } = quota;
   const unit = inCredits ? "credits" : name === "premium_interactions" ? "premium requests" : `${name} requests`;
+  const pace =
+    projected &&
+    entitlement &&
+    `on course for ${amount(Math.round(projected))} (${Math.round((100 * projected) / entitlement)}% of it)`;
   return [
     pooled
       ? `the organisation's pool ${remainingPercent > 0 ? "has credits left (GitHub does not say how many)" : "is used up"}`
       : `${amount(Math.max(entitlement - used, 0))} of ${amount(entitlement)} ${unit} left (${Math.max(Math.round(remainingPercent), 0)}%)`,
-    ...(remainingPercent <= 0 && overageAllowed ? ["GitHub bills for more"] : []),
-    ...(overage > 0 ? [`${amount(overage)} used beyond it`] : []),
-    ...(resetDate ? [`resets on ${resetDate}`] : []),
-  ].join(", ");
+    remainingPercent <= 0 && overageAllowed && "GitHub bills for more",
+    overage > 0 && `${amount(overage)} used beyond it`,
+    resetDate && `resets on ${resetDate}`,
+    pace,
+  ]
+    .filter(Boolean)
+    .join(", ");
 }
 
-function notes({ quotas, quotaError, damagedLines }: AgentUsage, suffix = ""): string[] {
+function notes(agent: AgentUsage, suffix = ""): string[] {
+  const { month, quotas, quotaError, damagedLines } = agent;
   const left = quotaError ? `unknown: ${quotaError}` : quotas && (quotas.map(describeQuota).join("; ") || "no limit");
+  const free = rowsOf([agent], "model").filter((row) => row.dollars === 0 && tokensOf(row) > 0);
   return [
-    ...(left ? [`Quota${suffix}: ${left}`] : []),
-    ...(damagedLines ? [`Not counted${suffix}: ${count(damagedLines, "damaged line")} of stored usage`] : []),
-  ].map(oneLine);
+    month?.spent &&
+      `This month${suffix}: ${formatDollars(month.spent)}, projected to reach ~${formatDollars(month.projected)}`,
+    left && `Quota${suffix}: ${left}`,
+    free.length > 0 && `Counted at no price${suffix}: ${free.map(({ name }) => name).join(", ")}`,
+    damagedLines && `Not counted${suffix}: ${count(damagedLines, "damaged line")} of stored usage`,
+  ].flatMap((line) => (line ? oneLine(line) : []));
 }
 
-function describeTotals(totals: Totals): string {
-  const { credits, premiumRequests, turns, estimatedCalls } = totals;
-  const bill =
+export function describeBill(bill: Bill): string {
+  const { credits, premiumRequests, turns, estimatedCalls, dollars } = bill;
+  const units =
     credits > 0 ? count(credits, "credit") : premiumRequests > 0 && count(premiumRequests, "premium request");
   const estimated = estimatedCalls && `${count(estimatedCalls, "call")} estimated`;
-  return [bill, count(turns, "turn"), `${compact(tokensOf(totals))} tokens`, estimated].filter(Boolean).join(", ");
+  const parts = [units, count(turns, "turn"), `${compact(tokensOf(bill))} tokens`, estimated, dollars && priceOf(bill)];
+  return parts.filter(Boolean).join(", ");
 }
 
-export function formatUsage({ from, to, agents }: Usage): string {
+export function formatUsage({ from, to, agents }: Usage, groupings: Grouping[] = ["day", "agent", "model"]): string {
   const days = agents.flatMap(({ days }) => days);
-  const byDay = merge(days.map((day) => [day.date, day])).sort(([a], [b]) => b.localeCompare(a));
-  const byAgent = merge(agents.flatMap(({ agentId, days }) => days.map((day): Row => [agentId, day])));
   return [
-    `${from} to ${to} (UTC): ${days.length > 0 ? describeTotals(sum(days)) : "no usage"}`,
-    ...(days.length > 0 ? [table("Day", byDay), table("Agent", byAgent), table("Model", byModel(agents))] : []),
+    `${from} to ${to} (UTC): ${days.length > 0 ? describeBill(billOf(days)) : "no usage"}`,
+    ...(days.length > 0 ? groupings.map((by) => table(by, rowsOf(agents, by))) : []),
     agents.flatMap((agent) => notes(agent, ` for ${agent.agentId}`)).join("\n"),
   ]
     .filter(Boolean)
     .join("\n\n");
 }
 
-export function summarizeUsage({ from, to, agents }: Usage): string[] {
+/** `today` has the causes of the last day. */
+export function summarizeUsage({ from, to, agents }: Usage, today: Spending[]): string[] {
   return agents.flatMap((agent) => [
     `Copilot usage of agent ${agent.agentId}`,
-    `Today (UTC): ${describeTotals(agent.days.find(({ date }) => date === to) ?? NOTHING)}`,
-    `Since ${from}: ${describeTotals(sum(agent.days))}`,
-    ...byModel([agent])
+    `Today (UTC): ${describeBill(billOf(agent.days.filter(({ date }) => date === to)))}`,
+    ...dearestCauses(today),
+    `Since ${from}: ${describeBill(billOf(agent.days))}`,
+    ...rowsOf([agent], "model")
       .slice(0, MODELS_IN_CHAT)
-      .map(([model, totals]) => `• ${model}: ${describeTotals(totals)}`),
+      .map((row) => `• ${row.name}: ${describeBill(row)}`),
     ...notes(agent),
   ]);
 }

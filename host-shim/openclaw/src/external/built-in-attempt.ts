@@ -94,12 +94,14 @@ export class BuiltInAttempt {
   hearReply({ usage, content, stopReason, errorMessage = "" }: AssistantMessage): void {
     if (!this.#request) return;
     this.#round++;
-    const { input, output, cacheRead, cacheWrite, cost } = usage;
+    const { input, output, cacheRead, cacheWrite, cacheWrite1h, cost } = usage;
     const written = content.filter((block) => block.type !== "text" || block.text);
     const wasRefused = stopReason === "error" && written.length === 0 && !/timed? ?out/i.test(errorMessage);
     if (input + cacheRead + cacheWrite > 0) {
       this.#request = "";
-      this.#participants.at(-1)?.turn.charge({ input, output, cacheRead, cacheWrite, credits: toCredits(cost.total) });
+      this.#participants
+        .at(-1)
+        ?.turn.charge({ input, output, cacheRead, cacheWrite, cacheWrite1h, credits: toCredits(cost.total) });
     } else if (wasRefused) this.#request = "";
     else this.chargeUnreported(JSON.stringify(written));
   }

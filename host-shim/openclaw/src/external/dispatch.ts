@@ -83,7 +83,13 @@ export function policeDispatch(api: OpenClawPluginApi, gate: Gate): void {
       return void (await bestEffort("listing an agent's tools", () => toolNames(currentConfig(), agentId)));
 
     const sender = { senderId: ctx.SenderId, senderIsOwner };
-    const facts = policyFacts({ ...sender, trigger: "user", messageChannel: channel, chatType: chatTypeOf(event) });
+    const facts = policyFacts({
+      ...sender,
+      sessionKey,
+      trigger: "user",
+      messageChannel: channel,
+      chatType: chatTypeOf(event),
+    });
     const chat = { ...route, sessionKey };
     const turn = gate.admit(route, chat, { runId, prompt, facts, hooks });
     if (hooks && !turn.refusal) trace.sideQuestion = followSideQuestion(turn, transcriptOf(chat), prompt);
@@ -98,6 +104,7 @@ export function policeDispatch(api: OpenClawPluginApi, gate: Gate): void {
     trace.chat = { sessionKey, chatType: chatTypeOf(event) };
     // Beside a turn that has begun, web chat shows only an error.
     trace.tell = (text) => tell(event, host, text, true);
+    trace.notify = (text) => tell(event, host, text);
     // OpenClaw would log an error in this hook, and go on.
     const refusal = await judge(event, host, sessionKey, trace).catch((error) => cannotAsk(errorText(error)));
     return refusal ? refuseMessage(event, host, refusal) : undefined;

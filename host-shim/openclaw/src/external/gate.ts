@@ -19,6 +19,7 @@ import { readEntry } from "../sdk/runtime.ts";
 import { currentConfig } from "../sdk/successors.ts";
 import type { Shim } from "../shim/shim.ts";
 import { beingWithdrawn, withdrawPrompt } from "../turn/withdraw.ts";
+import { namesOf } from "../usage/names.ts";
 import { BuiltInAttempt } from "./built-in-attempt.ts";
 import { RunTaint } from "./run-taint.ts";
 import { cannotAsk, PolicedTurn, type Admission } from "./policed-turn.ts";
@@ -53,16 +54,20 @@ export class Gate {
   admit(
     route: AgentModel,
     chat: Chat,
-    turn: Pick<Admission, "runId" | "prompt" | "facts" | "hooks" | "continues" | "tools" | "typed">,
+    turn: Pick<Admission, "runId" | "prompt" | "facts" | "hooks" | "continues" | "tools" | "typed" | "names">,
   ): PolicedTurn {
-    return new PolicedTurn(this.#shim, {
-      ...describeRoute(currentConfig(), route),
-      ...turn,
-      typed: turn.typed ?? "",
-      lineage: lineageOf({ sessionId: chat.sessionId, sessionKey: chat.sessionKey }),
-      sessionId: chat.sessionId,
-      ephemeral: sdk.isIncognitoSessionKey(chat.sessionKey),
-    });
+    return new PolicedTurn(
+      this.#shim,
+      {
+        ...describeRoute(currentConfig(), route),
+        ...turn,
+        typed: turn.typed ?? "",
+        lineage: lineageOf({ sessionId: chat.sessionId, sessionKey: chat.sessionKey }),
+        sessionId: chat.sessionId,
+        ephemeral: sdk.isIncognitoSessionKey(chat.sessionKey),
+      },
+      currentTrace().notify,
+    );
   }
 
   attemptStarted(started: Started): void {
@@ -83,7 +88,8 @@ export class Gate {
         prompt && originOf(prompt) === "external_user" ? textOf(prompt) : "",
       );
       const turn = { runId, prompt: textOf(prompt), facts, typed, hooks: true, continues: joins, tools: run.tools };
-      const policed = this.admit(route(), run, turn);
+      const names = namesOf({ ...metaOf(prompt), sessionKey: run.sessionKey }, run.stored);
+      const policed = this.admit(route(), run, { ...turn, names });
       if (!facts["chat-type"] && facts.channel && !run.stored)
         policed.fail("OpenClaw has not said what kind of chat this is");
       return policed;
@@ -156,7 +162,7 @@ export class Gate {
       const turn = {
         runId: randomUUID(),
         prompt: "",
-        facts: policyFacts({ trigger: "budget" }),
+        facts: policyFacts({ trigger: "budget", sessionKey: chat.sessionKey }),
         hooks: true,
         continues: true,
       };
@@ -250,6 +256,8 @@ export class Gate {
       ...sender,
       trigger: started ? started.trigger : "user",
       jobId: jobIn(sessionKey),
+      sessionKey,
+      spawnedBy: stored?.spawnedBy,
       messageChannel,
       chatType: messageChannel === "webchat" ? "direct" : chatType,
     });

@@ -7,8 +7,9 @@ import { userTimeZone } from "../policy/facts.ts";
 import * as sdk from "../sdk/exports.ts";
 import { currentConfig } from "../sdk/successors.ts";
 import type { ShimProcess } from "../shim/process.ts";
-import type { BeginParams, ExternalCheck, ExternalRuling, ExternalSpent } from "../shim/protocol.ts";
+import type { BeginParams, ExternalCheck, ExternalRuling, ExternalSpent, ExternalState } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
+import { tellOwner } from "../usage/owner.ts";
 
 export type Usage = Omit<ExternalSpent, "turnId">;
 export type Call = Omit<ExternalCheck, "turnId">;
@@ -33,14 +34,16 @@ export class PolicedTurn {
   readonly #params: BeginParams;
   readonly #isEnforced: boolean;
   readonly #knowsTools: boolean;
+  readonly #tell?: (text: string) => void;
   /** Set while policies cover the turn. */
   #held?: { child: ShimProcess; release: () => void };
 
-  /** Asks for admission, and blocks until it has the answer. */
-  constructor(shim: Shim, params: Admission) {
+  /** Asks for admission, and blocks until it has the answer. `tell` sends the chat a message. */
+  constructor(shim: Shim, params: Admission, tell?: (text: string) => void) {
     const config = currentConfig();
     const subject = { agentId: params.agentId, provider: params.model.provider, modelId: params.model.id };
     this.#shim = shim;
+    this.#tell = tell;
     this.#params = { ...params, tools: params.tools ?? [], turnId: randomUUID() };
     this.#knowsTools = params.tools !== undefined;
     this.#isEnforced = enforcesPolicies(config, subject);
@@ -49,10 +52,9 @@ export class PolicedTurn {
 
   /** Blocks, because the next model call depends on the answer. */
   charge(usage: Usage): void {
-    this.#guard(() => {
-      const state = this.#child()?.requestNow("external/spent", { ...usage, turnId: this.#params.turnId });
-      this.refusal ??= state?.refusal?.message;
-    });
+    this.#guard(() =>
+      this.#hear(this.#child()?.requestNow("external/spent", { ...usage, turnId: this.#params.turnId })),
+    );
   }
 
   /** Blocks. Gives the refusal if a further message of this sender's may not join the turn. */
@@ -81,7 +83,10 @@ export class PolicedTurn {
   }
 
   end(): void {
-    this.#held?.child.request("external/end", { turnId: this.#params.turnId }).catch(() => {});
+    this.#held?.child.request("external/end", { turnId: this.#params.turnId }).then(
+      (state) => this.#hear(state),
+      () => {},
+    );
     this.#held?.release();
     this.#held = undefined;
   }
@@ -95,8 +100,16 @@ export class PolicedTurn {
 
   #begin(continues = this.#params.continues) {
     const { child, result } = this.#shim.callNow("external/begin", { ...this.#params, continues });
-    this.refusal ??= result.refusal?.message;
+    this.#hear(result);
     if (result.policed) this.#held = { child, release: child.hold() };
+  }
+
+  #hear({ refusal, notices = [] }: ExternalState = {}) {
+    this.refusal ??= refusal?.message;
+    for (const { message, forOwner } of notices) {
+      if (forOwner) void tellOwner(this.#shim, this.#params, message);
+      else this.#tell?.(message);
+    }
   }
 
   /** If the shim has died, the turn is admitted again by the next. */

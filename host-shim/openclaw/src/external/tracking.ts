@@ -2,6 +2,7 @@
 // trace and the span in which OpenClaw runs it.
 import type { BaseAttempt, Message } from "../common/types.ts";
 import * as sdk from "../sdk/exports.ts";
+import type { SessionEntry } from "../sdk/runtime.ts";
 import { singleton } from "../sdk/singleton.ts";
 import type { BuiltInAttempt } from "./built-in-attempt.ts";
 import type { RunTaint } from "./run-taint.ts";
@@ -29,7 +30,7 @@ export interface Run extends Chat {
   refusal?: string;
   /** The agent's tools and the chat's stored entry. A request cannot wait, so they are read when the attempt begins. */
   tools?: string[];
-  stored?: { chatType?: ChatType };
+  stored?: Partial<SessionEntry>;
   /** The messages of other senders that came during an earlier attempt. */
   joined: Message[];
   refusedPrompts: Message[];
@@ -43,6 +44,8 @@ export interface Trace {
   chat?: { sessionKey: string; chatType: ChatType };
   /** Sends the user a message, if the trace began with one of theirs. */
   tell?: (text: string) => void;
+  /** The same, for a message that is no error. */
+  notify?: (text: string) => void;
   /** A compaction outside any attempt. */
   compaction?: BuiltInAttempt;
   sideQuestion?: SideQuestion;

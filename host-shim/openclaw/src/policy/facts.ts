@@ -2,9 +2,10 @@
 import type { BaseAttempt } from "../common/types.ts";
 import * as sdk from "../sdk/exports.ts";
 import { currentConfig } from "../sdk/successors.ts";
+import { jobIn, nameOfChat } from "./taint.ts";
 
 type Known = "chatType" | "jobId" | "messageChannel" | "messageProvider" | "senderId" | "senderIsOwner";
-type Source = Pick<BaseAttempt, Known> & { trigger?: string };
+type Source = Pick<BaseAttempt, Known | "sessionKey" | "spawnedBy"> & { trigger?: string };
 
 /** Asking Intl for a zone takes longer than all the policies of a turn. */
 let resolved: { configured?: string; zone: string } | undefined;
@@ -27,9 +28,11 @@ export function userTimeZone(): string {
 /** Only what OpenClaw has established. A sender's name is left out, because the sender chooses it. */
 export function policyFacts(source: Source): Record<string, string> {
   const channel = sdk.normalizeMessageChannel(source.messageChannel ?? source.messageProvider);
+  const key = source.spawnedBy ?? source.sessionKey;
   const facts = {
     trigger: source.trigger,
-    job: source.jobId,
+    conversation: key && nameOfChat(key),
+    job: source.jobId ?? (sdk.isCronSessionKey(key) ? jobIn(key) : undefined),
     channel,
     "chat-type": source.chatType,
     // A client of the gateway chooses its own id.

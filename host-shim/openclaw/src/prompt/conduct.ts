@@ -22,7 +22,7 @@ When the same job comes up a third time, offer to automate it: check for an exis
 schedule, create it, run it once as a test, and remove it if that fails.`,
   );
 
-export function tools(inputs: PromptInputs, directory?: string): string {
+export function tools(inputs: PromptInputs): string {
   const { attempt, callable } = inputs;
   return section(
     "Tools",
@@ -35,7 +35,6 @@ export function tools(inputs: PromptInputs, directory?: string): string {
       "`process` lists background commands and can poll with a timeout. Read a command's log before sending it input.",
     MEDIA_TOOLS.some((name) => callable.has(name)) &&
       "Media generation runs in the background. Never start the same request twice; ask its tool for the `status`.",
-    directory,
   );
 }
 

@@ -22,6 +22,9 @@ export interface SystemPrompt {
   build(offered: OfferedTools, definitions?: Tool[], watched?: string): string;
 }
 
+/** Begins the part that differs by chat and by the kind of turn. */
+export const SYSTEM_PROMPT_BREAK = "## Replies\n";
+
 const IDENTITY = "You are a personal assistant running inside OpenClaw.";
 
 const limitsTools = ({ toolsAllow = [] }: BaseAttempt) => toolsAllow.length > 0 && !toolsAllow.includes("*");
@@ -139,7 +142,7 @@ export async function prepareSystemPrompt(attempt: BaseAttempt, context: Attempt
     const inputs: PromptInputs = { attempt, context, channel, minimal, callable, tool };
     const systemPrompt = paragraphs(
       IDENTITY,
-      conduct.tools(inputs, offered.toolSchemaDirectoryPrompt),
+      conduct.tools(inputs),
       hints.commands,
       overrides?.interaction_style,
       overrides?.tool_call_style || conduct.toolCallStyle(inputs),
@@ -158,9 +161,10 @@ export async function prepareSystemPrompt(attempt: BaseAttempt, context: Attempt
       workspace.notices,
       workspace.text,
       // An agent's chats share the text above, so a provider can serve it from its cache. The rest differs by chat.
+      replies(inputs),
+      section("More tools", offered.toolSchemaDirectoryPrompt),
       conduct.delegation(inputs),
       conduct.approvals(inputs),
-      replies(inputs),
       messaging(inputs),
       uiGuidance(inputs),
       section("Speech", hints.speech),

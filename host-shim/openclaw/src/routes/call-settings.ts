@@ -7,11 +7,13 @@ import * as sdk from "../sdk/exports.ts";
 import type { Route } from "../shim/protocol.ts";
 import { dryRun } from "./dry-run.ts";
 import type { StreamParams } from "./http-request.ts";
+import { gainsByLongCache } from "./long-cache.ts";
 import { resolveRoute, type ModelSelection } from "./route.ts";
 
 export interface Call extends ModelSelection, Partial<Pick<Attempt, "thinkLevel" | "runtimePlan" | "workspaceDir">> {
   /** The caller's own values, which outrank the config's `params`. */
   streamParams?: StreamParams;
+  trigger?: string;
 }
 
 function resolveParams({ config, provider, modelId, agentId, model, ...call }: Call, agentDir: string) {
@@ -57,7 +59,11 @@ export async function resolveCall(given: Call): Promise<Route> {
   const call = { ...given, model: given.model ?? (await resolveModel(given)) };
   const route = await resolveRoute(call);
   const model = { ...route.model, reasoning: route.model.reasoning ?? false };
-  const params = resolveParams(call, route.agentDir);
+  const params: Record<string, unknown> = resolveParams(call, route.agentDir);
+  const isCacheSet = Boolean(params.cacheRetention ?? params.cacheControlTtl);
+  if (!isCacheSet && call.model && (await gainsByLongCache(call.model, call.agentId, call.trigger))) {
+    params.cacheRetention = "long";
+  }
   // OpenClaw uses Ollama's native API, so a dry run cannot show a request for its /v1 route. Like OpenClaw, the adapter
   // sends the model's params and no maxTokens.
   if (model.api === "ollama") {

@@ -206,6 +206,11 @@ export const { getRuntimeConfigSnapshot, getRuntimeConfigSourceSnapshot, setRunt
 export const PROFILES = required("Checking auth profiles");
 export const { resolveAuthProfileOrder } = take("provider-auth", PROFILES);
 export const { isProfileInCooldown } = take("agent-runtime", PROFILES);
+export const { emitTrustedDiagnosticEvent: emitTelemetry } = takeOptional(
+  "diagnostic-runtime",
+  optional("Reporting model calls to OpenClaw's telemetry"),
+);
+export const { sendDurableMessageBatch } = takeLater("channel-outbound", required("Telling the owner of the bill"));
 export const { emitTrustedDiagnosticEvent: reportProgress } = takeOptional(
   "diagnostic-runtime",
   optional("Keeping a turn alive through a long wait"),
@@ -280,7 +285,10 @@ export const { redactToolPayloadText } = takeLater(
 );
 const JOB_TAINT = optional("Following taint through jobs");
 export const { peekSystemEventEntries } = takeLater("system-event-runtime", JOB_TAINT);
-export const { loadCronStore, resolveCronStorePath } = takeLater("cron-store-runtime", JOB_TAINT);
+export const { loadCronStore, resolveCronStorePath } = takeLater(
+  "cron-store-runtime",
+  optional("Following taint through jobs, and reading the pace of heartbeats"),
+);
 const GUIDANCE = optional("Part of OpenClaw's guidance to the model");
 export const {
   buildDelegationGuidanceSection,

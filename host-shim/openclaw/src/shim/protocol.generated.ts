@@ -45,6 +45,11 @@ export type FailoverTarget = "model" | "runtime" | "none";
  */
 export type ThreadOrigin = "created" | "attached" | "resumed";
 export type SkipReason = "missing_thread_binding" | "stale_thread_binding" | "nothing_to_compact";
+/**
+ * Asks for the report's `causes`, or for those with their `analysis`.
+ */
+export type Detail = "causes" | "analysis";
+export type Unit = "credits" | "tokens";
 export type HookOutput = unknown;
 export type EventParams = {
   runId: string;
@@ -110,6 +115,19 @@ export type EventParams1 =
   | (CompactionPhase & {
       type: "compaction";
     })
+  /**
+   * A model call began or ended. A compaction's can run beside the turn's own.
+   */
+  | {
+      type: "call";
+      model: string;
+      isCompaction: boolean;
+      phase: CallPhase;
+      /**
+       * What was charged for it.
+       */
+      usage?: Totals;
+    }
   | (Notice & {
       type: "notice";
     });
@@ -124,6 +142,7 @@ export type CompactionPhase =
       tokensRemoved: number;
       messagesRemoved: number;
     };
+export type CallPhase = "started" | "completed" | "failed";
 
 export interface Protocol {
   version: 1;
@@ -182,7 +201,7 @@ export interface Protocol {
       result: PromptLimit;
     };
     "usage/read": {
-      params: Agent;
+      params: UsageParams;
       result: UsageReport;
     };
     "quota/read": {
@@ -208,6 +227,10 @@ export interface Protocol {
     "policy/taint": {
       params: TaintParams;
       result: Tainted;
+    };
+    "policy/topUp": {
+      params: TopUpParams;
+      result: Raised;
     };
     "policy/reload": {
       params: NoParams;
@@ -591,6 +614,11 @@ export interface RunParams {
    * Replaces the runtime's own system prompt.
    */
   systemPrompt?: string | null;
+  /**
+   * The text with which the part of the system prompt begins that differs from chat to chat, after an empty line. A
+   * provider may cache what comes before it for them all.
+   */
+  systemPromptBreak?: string | null;
   tools?: Tool[] | null;
   /**
    * The names of the tools that a tool which `dispatches` can reach, for policies.
@@ -621,6 +649,10 @@ export interface RunParams {
    * would have the model continue, and a summary is not held to it.
    */
   stopAtOutputLimit?: boolean | null;
+  /**
+   * Asks for a `call` event as each model call begins and ends.
+   */
+  reportCalls?: boolean | null;
   /**
    * Overrides the config.
    */
@@ -720,6 +752,10 @@ export interface RunParams {
    * prompt, if the fact `sender-is-owner` is true.
    */
   typed?: string | null;
+  /**
+   * For the stored usage, and not for policies. An ephemeral turn without these leaves only its amounts there.
+   */
+  names?: Names | null;
 }
 /**
  * A model and its endpoint. The fields mean what they do in OpenClaw's config.
@@ -870,6 +906,14 @@ export interface Lineage {
    */
   isNew?: boolean | null;
 }
+/**
+ * What people call a turn's chat, sender and job.
+ */
+export interface Names {
+  chatName?: string | null;
+  senderName?: string | null;
+  jobName?: string | null;
+}
 export interface RunResult {
   status: RunStatus;
   /**
@@ -995,6 +1039,10 @@ export interface Notice {
    * Asks the host to show it in the chat.
    */
   forUser: boolean;
+  /**
+   * Asks the host to send it to the owner, in private.
+   */
+  forOwner?: boolean;
 }
 export interface AbortParams {
   runId: string;
@@ -1074,6 +1122,11 @@ export interface CompactParams {
    * Replaces the runtime's own system prompt.
    */
   systemPrompt?: string | null;
+  /**
+   * The text with which the part of the system prompt begins that differs from chat to chat, after an empty line. A
+   * provider may cache what comes before it for them all.
+   */
+  systemPromptBreak?: string | null;
   tools?: Tool[] | null;
   /**
    * The names of the tools that a tool which `dispatches` can reach, for policies.
@@ -1104,6 +1157,10 @@ export interface CompactParams {
    * would have the model continue, and a summary is not held to it.
    */
   stopAtOutputLimit?: boolean | null;
+  /**
+   * Asks for a `call` event as each model call begins and ends.
+   */
+  reportCalls?: boolean | null;
   /**
    * Overrides the config.
    */
@@ -1139,6 +1196,10 @@ export interface CompactParams {
    * prompt, if the fact `sender-is-owner` is true.
    */
   typed?: string | null;
+  /**
+   * For the stored usage, and not for policies. An ephemeral turn without these leaves only its amounts there.
+   */
+  names?: Names | null;
 }
 export interface CompactResult {
   compacted: boolean;
@@ -1329,7 +1390,7 @@ export interface PromptLimit {
    */
   tokens: number | null;
 }
-export interface Agent {
+export interface UsageParams {
   agentId: string;
   /**
    * The agent's state folder.
@@ -1339,12 +1400,21 @@ export interface Agent {
    * Overrides the config.
    */
   copilotHome?: string | null;
+  /**
+   * The first day to cover, in UTC.
+   */
+  from?: string | null;
+  detail?: Detail | null;
 }
 export interface UsageReport {
   /**
    * Newest first. A day without usage is left out.
    */
   days: Day[];
+  /**
+   * The same usage by what caused it, the most recent first.
+   */
+  causes?: Spending[];
   /**
    * How many stored lines cannot be read, and so are not counted.
    */
@@ -1409,6 +1479,72 @@ export interface Totals {
    * The calls whose usage the provider did not report in full, so that some of their figures are estimates.
    */
   estimatedCalls?: number;
+}
+/**
+ * What one cause has spent on one model.
+ */
+export interface Spending {
+  /**
+   * `provider/id`.
+   */
+  model: string;
+  cause: Cause;
+  totals: Totals;
+  analysis: Analysis;
+}
+/**
+ * The ids are the turn's facts. An incognito chat has none of these.
+ */
+export interface Cause {
+  trigger?: string;
+  /**
+   * The fact `conversation`, or else the `sessionId`.
+   */
+  chat?: string;
+  /**
+   * As `channel:id`.
+   */
+  sender?: string;
+  job?: string;
+  chatName?: string;
+  senderName?: string;
+  jobName?: string;
+}
+/**
+ * Sums over the calls of turns on this harness.
+ */
+export interface Analysis {
+  /**
+   * The prompts' tokens, by what they held.
+   */
+  parts: {
+    history?: number;
+    results?: number;
+    system?: number;
+    tools?: number;
+  };
+  /**
+   * The tokens that a chat had sent before and the cache did not serve, by the reason.
+   */
+  misses?: {
+    compaction?: number;
+    freshThread?: number;
+    longPause?: number;
+    model?: number;
+    pause?: number;
+    resume?: number;
+    system?: number;
+    tools?: number;
+    unexplained?: number;
+  };
+  /**
+   * The credits that each change would have saved. A loss is negative.
+   */
+  savings?: {
+    longCache?: number;
+    noEarlierDays?: number;
+    noHistory?: number;
+  };
 }
 export interface QuotaList {
   /**
@@ -1517,6 +1653,10 @@ export interface ChooseParams {
    * prompt, if the fact `sender-is-owner` is true.
    */
   typed?: string | null;
+  /**
+   * For the stored usage, and not for policies. An ephemeral turn without these leaves only its amounts there.
+   */
+  names?: Names | null;
 }
 export interface Chosen {
   /**
@@ -1571,6 +1711,26 @@ export interface TaintParams {
 }
 export interface Tainted {
   tainted: boolean;
+}
+export interface TopUpParams {
+  /**
+   * Those of the turns that may spend more, `agent` included.
+   */
+  facts: {
+    [k: string]: string;
+  };
+  unit: Unit;
+  amount: number;
+  /**
+   * The fact that the owner singled out, such as `sender`.
+   */
+  named?: string | null;
+}
+export interface Raised {
+  /**
+   * A line for each cap that was raised.
+   */
+  lines: string[];
 }
 export interface NoParams {
   [k: string]: never;
@@ -1679,6 +1839,10 @@ export interface BeginParams {
    * prompt, if the fact `sender-is-owner` is true.
    */
   typed?: string | null;
+  /**
+   * For the stored usage, and not for policies. An ephemeral turn without these leaves only its amounts there.
+   */
+  names?: Names | null;
 }
 export interface Begun {
   /**
@@ -1686,6 +1850,10 @@ export interface Begun {
    */
   policed: boolean;
   refusal?: PolicyRefusal;
+  /**
+   * What has to be said since the last answer.
+   */
+  notices?: Notice[];
 }
 /**
  * The turn must make no further model call.
@@ -1711,6 +1879,10 @@ export interface ExternalSteering {
 }
 export interface ExternalState {
   refusal?: PolicyRefusal;
+  /**
+   * What has to be said since the last answer.
+   */
+  notices?: Notice[];
 }
 export interface ExternalCheck {
   turnId: string;
@@ -1757,6 +1929,10 @@ export interface ExternalSpent {
   output: number;
   cacheRead: number;
   cacheWrite: number;
+  /**
+   * The part of `cacheWrite` that is kept for an hour.
+   */
+  cacheWrite1h?: number | null;
   /**
    * In US cents. It is used if the model has no `cost`.
    */

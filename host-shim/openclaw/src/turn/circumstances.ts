@@ -5,11 +5,13 @@ import type { Attempt } from "../common/types.ts";
 import { arrivalsIn, takeTyped } from "../policy/arrivals.ts";
 import { policyFacts } from "../policy/facts.ts";
 import { noteQueuedReports, type ChatTaint } from "../policy/taint.ts";
+import * as sdk from "../sdk/exports.ts";
 import type { RunParams } from "../shim/protocol.ts";
+import { entryOf, firstSpawner, namesOf } from "../usage/names.ts";
 import { notesOn } from "./chat-notes.ts";
 import type { Transcript } from "./transcript.ts";
 
-export type Circumstances = Pick<RunParams, "facts" | "lineage" | "typed">;
+export type Circumstances = Pick<RunParams, "facts" | "lineage" | "typed" | "names">;
 
 export async function circumstancesOf(
   attempt: Attempt,
@@ -17,10 +19,13 @@ export async function circumstancesOf(
   taint: ChatTaint,
 ): Promise<Circumstances> {
   const { sessionId, sessionKey = sessionId, prompt, transcriptPrompt = prompt, currentInboundContext } = attempt;
-  const [facts, notes] = [policyFacts(attempt), notesOn(sessionId)];
+  const spawnedBy = await firstSpawner(attempt.spawnedBy);
+  const [facts, notes] = [policyFacts({ ...attempt, spawnedBy }), notesOn(sessionId)];
+  const isIncognito = sdk.isIncognitoSessionKey(spawnedBy);
+  const names = isIncognito ? undefined : namesOf(attempt, await entryOf(attempt.sessionKey, attempt.agentId));
   const wasFollowed = notes.isTaintFollowed && transcript.cursor !== "";
   notes.isTaintFollowed = false;
-  if (!hasPolicies()) return { facts };
+  if (!hasPolicies()) return { facts, names };
 
   // Another runtime, or a turn from before the policies, may have read what the shim has not heard of.
   const history = wasFollowed ? undefined : await transcript.messages().catch(() => undefined);
@@ -43,5 +48,5 @@ export async function circumstancesOf(
   const text = isWritten ? textsOf(message).join("\n") || transcriptPrompt : "";
   const typed = takeTyped(sessionKey, facts, text);
   arrivalsIn(sessionKey).unheard = typed;
-  return { facts, lineage: taint.lineage, typed };
+  return { facts, names, lineage: taint.lineage, typed };
 }

@@ -4,6 +4,7 @@ import { emitEvent } from "../common/events.ts";
 import { SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import { errorText, log } from "../common/log.ts";
 import type { AssistantMessage, Attempt } from "../common/types.ts";
+import { SYSTEM_PROMPT_BREAK } from "../prompt/system-prompt.ts";
 import { textOf } from "../reply/message.ts";
 import { withoutSilentAnswers } from "../reply/parse.ts";
 import { thinkParams } from "../routes/catalog.ts";
@@ -13,6 +14,7 @@ import * as sdk from "../sdk/exports.ts";
 import type { CompactResult, EventParams, Handlers, Route, RunParams, ToolCall, ToolOutput } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
 import type { ToolRunner } from "../tools/runner.ts";
+import { runObserved } from "../usage/observe.ts";
 import type { ActiveRun } from "./active-run.ts";
 import { askApproval } from "./approval.ts";
 import type { Circumstances } from "./circumstances.ts";
@@ -56,7 +58,13 @@ type OwnCompaction = { type: "compaction" } & (
 );
 
 /** The web UI calls every chat direct, even a group's. Where only a tool can reply, nobody reads the answer. */
-const isOwnersOwnChat = ({ senderIsOwner, chatType, sessionKey = "", trigger, sourceReplyDeliveryMode }: Attempt) =>
+export const isOwnersOwnChat = ({
+  senderIsOwner,
+  chatType,
+  sessionKey = "",
+  trigger,
+  sourceReplyDeliveryMode,
+}: Attempt) =>
   senderIsOwner === true &&
   trigger === "user" &&
   chatType === "direct" &&
@@ -89,6 +97,7 @@ export class Exchange {
       ...route,
       ...content,
       ...transcript.storageParams,
+      systemPromptBreak: SYSTEM_PROMPT_BREAK,
       runId: attempt.runId,
       sessionId: attempt.sessionId,
       workspaceDir: context.agentWorkspace,
@@ -114,7 +123,9 @@ export class Exchange {
       "history/read": () => transcript.history(),
     };
     const send = () =>
-      sendWithinLimits(attempt, handlers, signal, (...rest) => shim.run("attempt/run", withTimeLeft(), ...rest));
+      sendWithinLimits(attempt, handlers, signal, (...rest) =>
+        runObserved(shim, "attempt/run", withTimeLeft(), ...rest),
+      );
 
     try {
       let outcome: TurnResult = await send();
@@ -167,7 +178,8 @@ export class Exchange {
     const { shim, modelContext, signal } = this.#parts;
     this.#onEvent({ type: "compaction", phase: "start" });
     const params = { ...request, prompt: undefined, images: undefined, projection: undefined };
-    const result = (await modelContext.compact(signal)) ?? (await shim.run("session/compact", params, {}, signal));
+    const result =
+      (await modelContext.compact(signal)) ?? (await runObserved(shim, "session/compact", params, {}, signal));
     const { compacted: success, messagesRemoved } = result;
     this.#onEvent({ type: "compaction", phase: "end", success, messagesRemoved });
     return result;

@@ -8,7 +8,8 @@ import { parseReply } from "../reply/parse.ts";
 import { splitSpeech } from "../reply/speech.ts";
 import * as sdk from "../sdk/exports.ts";
 import type { Model } from "../shim/protocol.ts";
-import type { Exchange, TurnParts } from "./exchange.ts";
+import { takeUnsentAlerts } from "../usage/owner.ts";
+import { isOwnersOwnChat, type Exchange, type TurnParts } from "./exchange.ts";
 import { toAssistant, toHostError, toHostUsage, toTerminal, type TurnResult } from "./outcome.ts";
 import type { ReplyStream } from "./reply-stream.ts";
 
@@ -111,11 +112,12 @@ export async function finishReply(
   }
 }
 
-function noticesForUser({ trigger }: Attempt, { notices = [] }: TurnResult, reply?: string): string | undefined {
-  const lines = notices.filter(({ forUser }) => forUser).map(({ message }) => `⚠️ ${message}`);
+function noticesForUser(attempt: Attempt, { notices = [] }: TurnResult, reply?: string): string | undefined {
   // Notices are only appended to a reply to a user, so that a silent or scheduled turn stays silent.
-  if (lines.length === 0 || trigger !== "user" || !reply || sdk.isSilentReplyText(reply)) return undefined;
-  return [...new Set(lines)].join("\n");
+  if (attempt.trigger !== "user" || !reply || sdk.isSilentReplyText(reply)) return undefined;
+  const lines = notices.filter(({ forUser }) => forUser).map(({ message }) => `⚠️ ${message}`);
+  if (isOwnersOwnChat(attempt)) lines.push(...takeUnsentAlerts());
+  return [...new Set(lines)].join("\n") || undefined;
 }
 
 function replaceReply(result: AttemptResult, text: string) {

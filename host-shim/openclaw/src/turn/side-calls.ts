@@ -17,6 +17,8 @@ import * as sdk from "../sdk/exports.ts";
 import { currentConfig } from "../sdk/successors.ts";
 import type { Handlers, Route, RunParams } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
+import { namesOf } from "../usage/names.ts";
+import { runObserved } from "../usage/observe.ts";
 import { notesOn } from "./chat-notes.ts";
 import { historyLimitOf } from "./history-limit.ts";
 import { reportCompaction } from "./hooks.ts";
@@ -47,7 +49,7 @@ async function routeFor(shim: Shim, given: Call, turn: Turn): Promise<Route & Tu
 /** Runs a prompt on a thread that is discarded afterwards. */
 async function runOnce(shim: Shim, call: RunParams, signal?: AbortSignal) {
   const request = { ...call, ephemeral: true, mirror: "none", askUser: false } as const;
-  return requireSuccess(await shim.run("attempt/run", request, {}, signal));
+  return requireSuccess(await runObserved(shim, "attempt/run", request, {}, signal));
 }
 
 export async function compact(params: ParamsOf<"compact">, shim: Shim) {
@@ -73,8 +75,8 @@ export async function compact(params: ParamsOf<"compact">, shim: Shim) {
   }
   const turn = { runId: randomUUID(), sessionId, prompt: "", facts: policyFacts(params), lineage: lineageOf(params) };
   const route = await routeFor(shim, { ...params, agentId, provider, modelId, model: params.runtimeModel }, turn);
-  const request = { ...route, workspaceDir, instructions: params.customInstructions };
-  const outcome = await shim.run("session/compact", request, {}, params.abortSignal);
+  const request = { ...route, workspaceDir, names: namesOf({ sessionKey }), instructions: params.customInstructions };
+  const outcome = await runObserved(shim, "session/compact", request, {}, params.abortSignal);
 
   const { compacted, reason, error, summary, tokensAfter, tokensRemoved = 0 } = outcome;
   // OpenClaw would tell the user that the context is too large. The turn that follows meets the policy itself.
@@ -103,7 +105,8 @@ export async function completeInIsolation(params: ParamsOf<"runIsolatedCompletio
       ? { model: given.model, resolvedApiKey: given.auth.apiKey, authProfileId: given.auth.profileId }
       : { authProfileId: given.plan.forwardedAuthProfileId, authProfileStore: given.authProfileStore };
   const id = randomUUID();
-  const turn = { runId: id, sessionId: id, prompt, ephemeral: true, facts: policyFacts({ trigger: "completion" }) };
+  const facts = policyFacts({ trigger: "completion" });
+  const turn = { runId: id, sessionId: id, prompt, ephemeral: true, facts, names: {} };
   const route = await routeFor(shim, { ...params, ...auth }, turn);
   params.assertCurrent?.();
   const outcome = await runOnce(shim, { ...route, workspaceDir, systemPrompt, timeoutMs }, params.abortSignal);
@@ -124,6 +127,7 @@ export async function answerSideQuestion(params: ParamsOf<"runSideQuestion">, sh
     ephemeral: true,
     facts: policyFacts({ ...params, trigger: "user" }),
     lineage: lineageOf({ sessionId, sessionKey }),
+    names: namesOf(params),
   };
   const [route, history] = await Promise.all([
     routeFor(shim, { config, agentId, agentDir, thinkLevel, ...model, ...auth }, turn),
@@ -173,7 +177,7 @@ export async function finalizeSettledTurn({ attempt: given }: ParamsOf<"finalize
     },
   };
   const signal = anySignal(threadLost.signal, abortSignal);
-  const outcome = await keepAlive(attempt, shim.run("attempt/run", request, handlers, signal));
+  const outcome = await keepAlive(attempt, runObserved(shim, "attempt/run", request, handlers, signal));
   await stream.settle();
   if (threadLost.signal.aborted) throw new Error("the turn's thread is gone");
   return {

@@ -18,7 +18,8 @@ use crate::disk::check_version;
 use crate::policy::{Counters, Runner, audit, label_placeholders};
 
 /// The fields of a record that hold the policy's answer. A case need give only the first.
-const ANSWER: [&str; 7] = ["outcome", "reason", "model", "tools", "arguments", "text", "notes"];
+const ANSWER: [&str; 10] =
+    ["outcome", "reason", "model", "tools", "arguments", "text", "allowances", "lines", "notes", "told"];
 /// The fields of a record that a replay has no use for.
 const UNUSED: [&str; 8] = ["time", "agent", "policy", "digest", "mode", "tool", "place", "truncated"];
 
@@ -85,6 +86,7 @@ impl Test {
             runs.extend(run.filter(|run| last_lines[run] != line).map(|run| (run, runner)));
             let mut actual = json!(outcome);
             actual["notes"] = json!(trace.notes);
+            actual["told"] = trace.messages.iter().map(|(text, _)| text.as_str()).collect();
             label(actual.get_mut("text"));
             if expected.iter().all(|(field, value)| actual[field] == *value) {
                 continue;

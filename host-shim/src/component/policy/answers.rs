@@ -2,11 +2,15 @@
 
 use wasmtime::ensure;
 
-use super::Outcome;
+use super::bindings::exports::copilot::policy::allowances;
 use super::bindings::exports::copilot::policy::calls::Verdict;
+use super::{Allowance, Outcome};
+use crate::component::engine::one_line;
+use crate::protocol::Unit;
 
 pub const MAX_NAME_BYTES: usize = 256;
 const MAX_WITHHELD_TOOLS: usize = 10_000;
+const MAX_ALLOWANCES: usize = 32;
 pub const MAX_REASON_CHARS: usize = 2_000;
 /// A rewrite may be this many times as long as its text. All that passes that comes out of the allowance for the turn.
 const MAX_GROWTH: usize = 4;
@@ -37,6 +41,26 @@ pub fn chosen(answer: Result<Option<String>, String>) -> wasmtime::Result<Outcom
     let Ok(Some(model)) = answer else { return Ok(answer.map_or_else(refusal, |_| Outcome::Allow)) };
     ensure!(model.contains('/') && model.len() <= MAX_NAME_BYTES, "it chose a model that is not named as provider/id");
     Ok(Outcome::Route { model })
+}
+
+pub fn shared(answer: Result<Vec<allowances::Allowance>, String>) -> wasmtime::Result<Outcome> {
+    let Ok(given) = &answer else { return Ok(answer.map_or_else(refusal, |_| Outcome::Allow)) };
+    ensure!(
+        given.len() <= MAX_ALLOWANCES && given.iter().all(|allowance| allowance.name.len() <= MAX_NAME_BYTES),
+        "it gave more than {MAX_ALLOWANCES} allowances, or one with a name of more than {MAX_NAME_BYTES} bytes"
+    );
+    let convert = |allowances::Allowance { name, unit, left }| Allowance {
+        name,
+        left,
+        unit: if unit == allowances::Unit::Credits { Unit::Credits } else { Unit::Tokens },
+    };
+    Ok(Outcome::Share { allowances: answer.into_iter().flatten().map(convert).collect() })
+}
+
+pub fn raised(lines: Vec<String>) -> wasmtime::Result<Outcome> {
+    ensure!(lines.len() <= MAX_ALLOWANCES, "it raised more than {MAX_ALLOWANCES} caps");
+    let lines: Vec<_> = lines.iter().map(|line| one_line(line)).collect();
+    Ok(if lines.is_empty() { Outcome::Allow } else { Outcome::Raise { lines } })
 }
 
 pub fn amended(
@@ -70,6 +94,12 @@ fn limit_growth(original: &str, text: &str, allowance: &mut usize) -> wasmtime::
     );
     *allowance -= excess;
     Ok(())
+}
+
+impl From<Unit> for allowances::Unit {
+    fn from(unit: Unit) -> Self {
+        if unit == Unit::Credits { Self::Credits } else { Self::Tokens }
+    }
 }
 
 impl From<Verdict> for Outcome {

@@ -5,6 +5,8 @@ use std::borrow::Cow;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
+use crate::protocol::Unit;
+
 /// A function that a policy may export, besides `configure`.
 #[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -15,10 +17,15 @@ pub enum Export {
     Check,
     Rewrite,
     Spent,
+    Left,
+    #[serde(rename = "top-up")]
+    TopUp,
 }
 
 impl Export {
-    pub const ALL: [Self; 6] = [Self::Choose, Self::Admit, Self::Amend, Self::Check, Self::Rewrite, Self::Spent];
+    /// Those that a turn asks.
+    pub const ALL: [Self; 7] =
+        [Self::Choose, Self::Admit, Self::Amend, Self::Check, Self::Rewrite, Self::Spent, Self::Left];
 }
 
 #[derive(Deserialize, Serialize)]
@@ -51,6 +58,13 @@ pub enum Input<'a> {
         #[serde(default)]
         credits: f64,
     },
+    Left {},
+    #[serde(rename = "top-up")]
+    TopUp {
+        unit: Unit,
+        amount: f64,
+        named: Option<String>,
+    },
 }
 
 #[derive(Deserialize, Serialize)]
@@ -71,6 +85,8 @@ impl Input<'_> {
             Self::Check(_) => Export::Check,
             Self::Rewrite { .. } => Export::Rewrite,
             Self::Spent { .. } => Export::Spent,
+            Self::Left {} => Export::Left,
+            Self::TopUp { .. } => Export::TopUp,
         }
     }
 }
@@ -107,7 +123,7 @@ pub enum Outcome {
     Route { model: String },
     /// The turn runs without these tools.
     Withhold { tools: Vec<String> },
-    /// An error of `choose`, `admit` or `spent`.
+    /// An error of `choose`, `admit`, `spent` or `left`.
     Refuse { reason: String },
     /// The call is checked and run with this object.
     Amend { arguments: Value },
@@ -119,8 +135,19 @@ pub enum Outcome {
     Stop { reason: String },
     /// This text takes the place of the one given.
     Rewrite { text: String },
+    /// The turn shares these with others.
+    Share { allowances: Vec<Allowance> },
+    /// An owner's top-up has raised these caps.
+    Raise { lines: Vec<String> },
     /// The policy trapped, or passed a limit.
     Fault { reason: String },
+}
+
+#[derive(Debug, PartialEq, Serialize)]
+pub struct Allowance {
+    pub name: String,
+    pub unit: Unit,
+    pub left: f64,
 }
 
 impl Outcome {
@@ -136,6 +163,8 @@ impl Outcome {
             Self::Ask { .. } => "ask",
             Self::Stop { .. } => "stop",
             Self::Rewrite { .. } => "rewrite",
+            Self::Share { .. } => "share",
+            Self::Raise { .. } => "raise",
             Self::Fault { .. } => "fault",
         }
     }

@@ -8,10 +8,13 @@ use wasmtime::{Engine, Store, Trap, ensure};
 use wasmtime_wasi::{WasiCtxView, WasiView};
 
 use super::answers::{
-    GROWTH_ALLOWANCE_BYTES, MAX_NAME_BYTES, MAX_REASON_CHARS, admitted, amended, chosen, clip, refusal, rewritten,
+    GROWTH_ALLOWANCE_BYTES, MAX_NAME_BYTES, MAX_REASON_CHARS, admitted, amended, chosen, clip, raised, refusal,
+    rewritten, shared,
 };
-use super::bindings::copilot::policy::{host, vault};
-use super::bindings::exports::copilot::policy::{admission, amendments, calls, routing, setup, text, usage};
+use super::bindings::copilot::policy::{host, notices, vault};
+use super::bindings::exports::copilot::policy::{
+    admission, allowances, amendments, calls, routing, setup, text, usage,
+};
 use super::sandbox::{self, Sandbox};
 use super::{Call, Export, Input, Outcome, Place};
 use crate::component::engine::{self, MAX_RETURNED_BYTES, one_line};
@@ -30,6 +33,8 @@ pub trait Imports: Send + Sync {
 #[derive(Default)]
 pub struct Trace {
     pub notes: Vec<String>,
+    /// Each line for people, and whether it is for the owner.
+    pub messages: Vec<(String, bool)>,
     /// The total that each counter had before the call first used it.
     pub counters: BTreeMap<String, f64>,
     /// Of stdout and stderr.
@@ -48,6 +53,7 @@ pub fn linker(engine: &Engine) -> wasmtime::Result<Linker<State>> {
     sandbox::add_to_linker(&mut linker)?;
     host::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
     vault::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
+    notices::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
     Ok(linker)
 }
 
@@ -81,6 +87,15 @@ impl host::Host for State {
     }
 }
 
+impl notices::Host for State {
+    fn tell(&mut self, audience: notices::Audience, text: String) -> wasmtime::Result<()> {
+        let messages = &mut self.trace.messages;
+        ensure!(messages.len() < MAX_NOTES_IN_A_CALL, "it told more than {MAX_NOTES_IN_A_CALL} lines in one call");
+        messages.push((one_line(&text), audience == notices::Audience::Owner));
+        Ok(())
+    }
+}
+
 impl vault::Host for State {
     fn seal(&mut self, kind: String, value: String) -> wasmtime::Result<String> {
         self.imports.seal(&kind, &value).map_err(|error| wasmtime::format_err!("{error:#}"))
@@ -100,6 +115,7 @@ pub struct Program {
     pub(super) calls: Option<calls::GuestIndices>,
     pub(super) text: Option<text::GuestIndices>,
     pub(super) usage: Option<usage::GuestIndices>,
+    pub(super) allowances: Option<allowances::GuestIndices>,
 }
 
 impl Program {
@@ -111,6 +127,7 @@ impl Program {
             Export::Check => self.calls.is_some(),
             Export::Rewrite => self.text.is_some(),
             Export::Spent => self.usage.is_some(),
+            Export::Left | Export::TopUp => self.allowances.is_some(),
         }
     }
 }
@@ -129,6 +146,7 @@ struct Exports {
     calls: Option<calls::Guest>,
     text: Option<text::Guest>,
     usage: Option<usage::Guest>,
+    allowances: Option<allowances::Guest>,
 }
 
 impl Instance {
@@ -147,6 +165,7 @@ impl Instance {
                 calls: program.calls.as_ref().map(|found| found.load(&mut *store, &instance)).transpose()?,
                 text: program.text.as_ref().map(|found| found.load(&mut *store, &instance)).transpose()?,
                 usage: program.usage.as_ref().map(|found| found.load(&mut *store, &instance)).transpose()?,
+                allowances: program.allowances.as_ref().map(|found| found.load(&mut *store, &instance)).transpose()?,
             };
             let configured = program.setup.load(&mut *store, &instance)?.call_configure(store, settings)?;
             Ok(configured.map(|()| exports).map_err(clip))
@@ -157,7 +176,7 @@ impl Instance {
     /// A function that the policy does not export allows everything.
     pub fn decide(&mut self, input: &Input) -> (Outcome, Trace) {
         let Self { store, exports, growth_allowance } = self;
-        let Exports { routing, admission, amendments, calls, text: rewriter, usage } = exports;
+        let Exports { routing, admission, amendments, calls, text: rewriter, usage, allowances } = exports;
         let (outcome, trace) = call(store, |store| {
             let outcome = match input {
                 Input::Admit { prompt, tools } => {
@@ -177,6 +196,10 @@ impl Instance {
                     let spent = policy.call_spent(store, model, *input_tokens, *output_tokens, *credits)?;
                     Ok(spent.map_or_else(refusal, |()| Outcome::Allow))
                 }),
+                Input::Left {} => allowances.as_ref().map(|policy| shared(policy.call_left(store)?)),
+                Input::TopUp { unit, amount, named } => allowances
+                    .as_ref()
+                    .map(|policy| raised(policy.call_top_up(store, (*unit).into(), *amount, named.as_deref())?)),
             };
             outcome.unwrap_or(Ok(Outcome::Allow))
         });

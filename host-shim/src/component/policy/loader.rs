@@ -5,7 +5,9 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use wasmtime::component::Linker;
 
-use super::bindings::exports::copilot::policy::{admission, amendments, calls, routing, setup, text, usage};
+use super::bindings::exports::copilot::policy::{
+    admission, allowances, amendments, calls, routing, setup, text, usage,
+};
 use super::instance::{self, Program, State};
 use crate::component::{cache, engine, file};
 use crate::secrets::sha256_hex;
@@ -19,7 +21,7 @@ pub const STOCK: [(&str, &[u8]); 4] = [
 ];
 
 const PACKAGE: &str = "copilot:policy/";
-const INTERFACES: [&str; 7] = ["setup", "routing", "admission", "amendments", "calls", "text", "usage"];
+const INTERFACES: [&str; 8] = ["setup", "routing", "admission", "amendments", "calls", "text", "usage", "allowances"];
 /// A Python build is over half of this.
 const MAX_FILE_BYTES: u64 = 32 << 20;
 
@@ -71,6 +73,7 @@ impl Loader {
                 calls: has("calls").then(|| calls::GuestIndices::new(&linked)).transpose()?,
                 text: has("text").then(|| text::GuestIndices::new(&linked)).transpose()?,
                 usage: has("usage").then(|| usage::GuestIndices::new(&linked)).transpose()?,
+                allowances: has("allowances").then(|| allowances::GuestIndices::new(&linked)).transpose()?,
                 linked,
             })
         };

@@ -7,6 +7,6 @@ mod instance;
 mod loader;
 mod sandbox;
 
-pub use self::decision::{Call, Export, Input, Outcome, Place};
+pub use self::decision::{Allowance, Call, Export, Input, Outcome, Place};
 pub use self::instance::{Imports, Instance, Program, Trace};
 pub use self::loader::{Loader, STOCK, read_file, stock};

@@ -1,6 +1,7 @@
 //! The policies of one turn, asked in order, and how their answers combine.
 
 pub mod calls;
+mod spending;
 mod text;
 
 use std::collections::BTreeMap;
@@ -11,11 +12,12 @@ use parking_lot::Mutex;
 use tokio::task::block_in_place;
 
 use super::entry::Policy;
+use super::holds::Hold;
 use super::link::Link;
 use super::{Facts, Vault};
 use crate::component::policy::{Export, Input, Outcome};
 use crate::failure::{ErrorCode, Failure, Result};
-use crate::protocol::{AttemptError, PolicyRefusal, Totals};
+use crate::protocol::{AttemptError, Notice, PolicyRefusal};
 use crate::secrets::Redactor;
 
 /// A stock policy checks arguments of this size in less time than it takes to hand a thread's tasks to another.
@@ -34,6 +36,8 @@ pub struct Chain {
     /// For each withheld tool, the first policy that withheld it.
     withheld: BTreeMap<String, usize>,
     refusal: Option<PolicyRefusal>,
+    /// The room that is kept for the turn's model call.
+    hold: Option<Hold>,
 }
 
 impl From<&PolicyRefusal> for Failure {
@@ -86,6 +90,7 @@ impl Chain {
 
     /// For a turn whose model can no longer be changed. `remedy` is a sentence for the operator.
     pub fn require_model(&mut self, prompt: &str, remedy: &str) -> Result<()> {
+        self.facts.set("movable", Some("false".to_owned()));
         if let Some((model, policy)) = self.choose(prompt)? {
             let message = format!("Policy {policy} gives this turn to {model}, and it cannot be moved there. {remedy}");
             self.refuse(PolicyRefusal { policy, message });
@@ -154,13 +159,9 @@ impl Chain {
         self.withheld.contains_key(tool)
     }
 
-    /// A model call is counted even after a refusal, since it has been paid for.
-    pub fn charge(&mut self, model: &str, call: &Totals) {
-        let (input_tokens, output_tokens, credits) = (call.prompt_tokens(), call.output, call.credits);
-        let spent = Input::Spent { model: model.into(), input_tokens, output_tokens, credits };
-        for (index, outcome) in self.ask_all(&spent) {
-            self.end_turn_on(index, outcome);
-        }
+    /// What the policies have told people since this was last asked.
+    pub fn take_notices(&mut self) -> Vec<Notice> {
+        self.links.iter_mut().flat_map(|link| link.notices.drain(..)).collect()
     }
 
     fn answers(&self, export: Export) -> bool {

@@ -29,6 +29,10 @@ const MIN_SWEEP_INTERVAL: Duration = Duration::from_millis(20);
 const MAX_SWEEP_INTERVAL: Duration = Duration::from_secs(5);
 /// How many of its latest threads stay attached in a process that is kept ready. Each takes about 10 MB.
 const READY_THREADS: usize = 4;
+/// On a subscription, this many stay for as long as a provider may cache them. The runtime rewrites a chat-completions
+/// thread when it loads one, and only on BYOK can the proxy undo that.
+const CACHED_THREADS: usize = 16;
+const LONGEST_CACHE: Duration = Duration::from_hours(1);
 
 pub struct Pool<P = Runtime> {
     config: PoolConfig,
@@ -119,7 +123,11 @@ impl<P: Process> Pool<P> {
             let has_expired = |entry: &Entry<P>| entry.idle_since.elapsed() >= pool.idle_ttl();
             state.stop_idle(|entry| entry.tenant.purpose != Purpose::WarmUp && has_expired(entry) && !is_kept(entry));
             for entry in &state.entries {
-                let spared = if is_kept(entry) { READY_THREADS } else { 0 };
+                let mut spared = if is_kept(entry) { READY_THREADS } else { 0 };
+                if is_kept(entry) && entry.auth_mode != "byok" {
+                    entry.process.detach_idle_threads(usize::MAX, LONGEST_CACHE.max(pool.idle_ttl()), spared);
+                    spared = CACHED_THREADS;
+                }
                 entry.process.detach_idle_threads(pool.config.max_threads.get(), pool.idle_ttl(), spared);
             }
         }

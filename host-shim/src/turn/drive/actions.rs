@@ -22,6 +22,9 @@ const MAX_WAIT: Duration = Duration::from_hours(24 * 365);
 impl Driver<'_> {
     /// Gives the outcome if the action ends the attempt.
     pub(super) async fn act(&mut self, action: Action) -> Result<Option<Outcome>, Interruption> {
+        if !self.has_room_for(&action).await {
+            return Ok(None);
+        }
         match action {
             Action::Query(query) => match self.answer(query).await? {
                 Err(fault) if fault.code == ErrorCode::ComponentFault => return Err(fault.into()),
@@ -94,6 +97,21 @@ impl Driver<'_> {
             }
         }
         Ok(None)
+    }
+
+    /// The last answer that the runtime waits for starts a model call. If that may not be made, the guest next hears of
+    /// the refusal or the interruption.
+    async fn has_room_for(&mut self, action: &Action) -> bool {
+        let is_last = self.tools.running.is_empty() && self.awaited.is_empty();
+        match action {
+            Action::CallTool(_) | Action::Ask(_) => self.policies.release(),
+            Action::AnswerTool(_) | Action::AnswerQuestion(_) | Action::Compact if is_last => {
+                let reserved = self.reserve().await;
+                return reserved.is_ok_and(|room| room.map_err(|refusal| self.fail(refusal)).is_ok());
+            }
+            _ => {}
+        }
+        true
     }
 
     async fn call_tool(&mut self, ToolCall { request_id, call_id, name, arguments }: ToolCall) -> Result<()> {

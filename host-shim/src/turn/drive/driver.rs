@@ -14,8 +14,9 @@ use crate::chat::Chat;
 use crate::component::Images;
 use crate::failure::{Failure, Result};
 use crate::host::Caller;
+use crate::interrupt::Interruption;
 use crate::policy::Chain;
-use crate::protocol::{ThreadOptions, TurnInput};
+use crate::protocol::{Cause, ThreadOptions, TurnInput};
 use crate::runtime::{RuntimeError, TurnEvents};
 use crate::turn::admit::Admission;
 use crate::turn::inbox::Inbox;
@@ -31,6 +32,7 @@ pub struct Job<'a> {
     pub text: String,
     pub images: Images,
     pub inbox: Inbox,
+    pub cause: Cause,
 }
 
 pub struct Driver<'a> {
@@ -72,13 +74,13 @@ pub enum Background {
 
 impl<'a> Driver<'a> {
     pub fn new(caller: Caller, admission: Admission<'a>, policies: &'a mut Chain, chat: Chat, job: Job<'a>) -> Self {
-        let Job { options, turn, text, images, inbox } = job;
+        let Job { options, turn, text, images, inbox, cause } = job;
         Self {
             thread: Thread::new(options),
             events: TurnEvents::new(admission.redactor.clone()),
             tools: ToolCalls::new(caller.clone()),
             outlet: Outlet::new(caller.host.clone(), images),
-            meter: Meter::new(&admission),
+            meter: Meter::new(&admission, cause),
             awaited: JoinSet::new(),
             background: JoinSet::new(),
             silent_until: Instant::now(),
@@ -108,6 +110,27 @@ impl<'a> Driver<'a> {
         if let Some(failure) = self.policies.refusal().map(Failure::from) {
             self.fail(failure);
         }
+    }
+
+    /// Waits until the budgets have room for the model call that the next action starts. The error is their refusal.
+    pub(super) async fn reserve(&mut self) -> Result<Result<()>, Interruption> {
+        if !self.policies.has_allowances() {
+            return Ok(Ok(()));
+        }
+        let worst = self.meter.worst_case(&self.admission.route.choice.model);
+        let room = self.policies.reserve(&self.admission.services.policies.holds, worst);
+        let reserved = self.events.receive_during(self.caller.interrupts.run(room)).await;
+        self.events.last_progress = Instant::now();
+        reserved
+    }
+
+    /// Passes on what the meter and the policies have to say.
+    pub(super) async fn report_spending(&mut self) {
+        for event in self.meter.events.drain(..).filter(|_| self.thread.options.report_calls == Some(true)) {
+            self.caller.host.emit(event).await;
+        }
+        let notices = self.meter.notices.drain(..).chain(self.policies.take_notices());
+        self.outlet.report.tell(&self.caller.host, notices).await;
     }
 
     /// Calls the runtime in the background. If the call fails, so does the turn.

@@ -50,6 +50,7 @@ impl Driver<'_> {
         loop {
             self.chat.store_vault(self.policies);
             let inputs = self.take_inputs();
+            self.report_spending().await;
             was_interrupted |= inputs.iter().any(|input| matches!(input, Input::Interrupted(_)));
             let left_ms = self.caller.interrupts.time_left().map(|left| left.as_millis() as u64);
             let clock = Clock { elapsed_ms: started.elapsed().as_millis() as u64, left_ms };
@@ -143,14 +144,16 @@ impl Driver<'_> {
 
     async fn close(mut self, outcome: Option<&Outcome>) -> Report {
         let usage = self.meter.finish(self.policies, outcome);
+        self.policies.release();
         // The warning is given only once, so it waits for an answer that the owner will read.
         if self.turn.is_some_and(|turn| turn.for_owner == Some(true))
             && outcome.is_some_and(|outcome| matches!(outcome.ending, Ending::Answered(_)) && !outcome.is_silent)
             && self.policies.refusal().is_none()
             && let Some(warning) = self.meter.quota_warning()
         {
-            self.outlet.notify(warning).await;
+            self.meter.notices.push(warning);
         }
+        self.report_spending().await;
         self.chat.store_vault(self.policies);
         let (unsent, notices) = self.chat.close(&self.caller.interrupts).await;
         for notice in notices {

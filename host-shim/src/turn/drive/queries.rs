@@ -14,6 +14,7 @@ use crate::interrupt::Interruption;
 use crate::policy::Place;
 use crate::protocol::Event;
 use crate::runtime::user_message;
+use crate::turn::analysis::Analyst;
 use crate::wit::chat::{Answer, Preamble, Query};
 
 impl Driver<'_> {
@@ -21,14 +22,21 @@ impl Driver<'_> {
     pub(super) async fn answer(&mut self, query: Query) -> Result<Result<Answer>, Interruption> {
         let interrupts = self.caller.interrupts.clone();
         let answer = match query {
-            Query::Rewrite(_) | Query::FindFallback(_) | Query::TryAgain | Query::Stop | Query::SaveThread => {
-                self.carry_out(query).await
-            }
+            Query::TryAgain => match self.reserve().await {
+                Ok(Err(refusal)) => Err(refusal),
+                // The guest hears of an interruption next, and then stops the runtime.
+                Err(_) => Ok(Answer::Done),
+                Ok(Ok(())) => self.carry_out(query).await,
+            },
+            Query::Rewrite(_) | Query::FindFallback(_) | Query::Stop | Query::SaveThread => self.carry_out(query).await,
             // The runtime never gets an accepted prompt again.
             _ if self.outlet.report.prompt_accepted => {
                 Err(violation("would open a thread after its prompt was accepted"))
             }
-            Query::Send(_) => self.carry_out(query).await,
+            Query::Send(_) => match self.reserve().await? {
+                Ok(()) => self.carry_out(query).await,
+                Err(refusal) => Err(refusal),
+            },
             _ => interrupts.run(self.carry_out(query)).await?,
         };
         self.events.last_progress = Instant::now();
@@ -49,6 +57,8 @@ impl Driver<'_> {
             Query::Attach(settings) => {
                 let state = thread.attach(admission, chat, &settings).await?;
                 events.wanted = settings.events;
+                let stored = chat.lock().zip(thread.describe(None));
+                self.meter.analyst = stored.map(|(lock, it)| Analyst::new(lock.chat().clone(), &it, thread.options));
                 Ok(Answer::Attached(state))
             }
             Query::ReadHistory => {
@@ -60,7 +70,7 @@ impl Driver<'_> {
             }
             Query::Cut(event) => {
                 chat.flush().await;
-                thread.attachment()?.truncate(&event).await.map(|()| Answer::Done)
+                return thread.cut(admission, &event).await.map(|()| Answer::Done);
             }
             Query::MessageAfter(known) => thread.attachment()?.user_message_after(&known).await.map(Answer::EventId),
             Query::EndsWith(event) => thread.attachment()?.ends_with(&event).await.map(Answer::Flag),

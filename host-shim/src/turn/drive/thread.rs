@@ -19,6 +19,8 @@ use crate::wit::chat::{AttachMode, Declaration, Offer, ThreadSettings, ThreadSta
 pub struct Thread<'a> {
     pub options: &'a ThreadOptions,
     attached: Option<(Attachment, ThreadOrigin)>,
+    /// Those that it was last attached with.
+    settings: Option<ThreadSettings>,
     route: Option<OpenRoute>,
     connected: Option<(Lease, Offer)>,
     /// None on a subscription.
@@ -27,7 +29,7 @@ pub struct Thread<'a> {
 
 impl<'a> Thread<'a> {
     pub fn new(options: &'a ThreadOptions) -> Self {
-        Self { options, attached: None, route: None, connected: None, upstream: None }
+        Self { options, attached: None, settings: None, route: None, connected: None, upstream: None }
     }
 
     /// Whatever a component answers, only the host's own tools can be declared or run.
@@ -96,8 +98,21 @@ impl<'a> Thread<'a> {
             AttachMode::Keep | AttachMode::Resume => attachment.resume(&session).await,
         };
         let state = if was_dirty { ThreadState::Dirty } else { attachment.state() };
+        self.settings = Some(settings.clone());
         self.attached = Some((attachment, origin.map_err(|error| admission.explain(error))?));
         Ok(state)
+    }
+
+    /// Removes this event and all later ones.
+    pub async fn cut(&mut self, admission: &mut Admission<'_>, event: &str) -> Result<()> {
+        let (Some((attachment, _)), Some((_, offer)), Some(settings)) =
+            (&mut self.attached, &self.connected, &self.settings)
+        else {
+            return Err(violation("used a thread before it had attached one"));
+        };
+        let session = session(admission, self.options, offer, settings, self.route.as_ref())?;
+        let cut = attachment.truncate(event, &session).await;
+        cut.map_err(|error| admission.explain(error))
     }
 
     pub fn set_state(&mut self, state: ThreadState) {
@@ -140,6 +155,7 @@ fn session<'s>(
         model: &admission.model.id,
         workspace: Some(absolute(&options.workspace_dir)),
         system_prompt: options.system_prompt.as_deref(),
+        own_part: options.system_prompt_break.as_deref(),
         tools: offer.declarations.iter().map(declare).collect::<Result<_>>()?,
         ask_user: offer.ask_user && options.ask_user != Some(false),
         hooks: options.hooks_config.as_ref().is_some_and(|names| !names.is_empty()),

@@ -1,0 +1,70 @@
+// `/copilot allow` and `openclaw copilot allow`: an owner adds to a budget, for the rest of its day or month.
+import { toCredits } from "../common/credits.ts";
+import { policyFacts } from "../policy/facts.ts";
+import * as sdk from "../sdk/exports.ts";
+import type { TopUpParams } from "../shim/protocol.ts";
+import type { CauseKind } from "../usage/causes.ts";
+import type { UsageSource } from "../usage/stored.ts";
+import { findCause } from "./find-cause.ts";
+import { BadUsage } from "./run-shim.ts";
+import { readUsage } from "./usage.ts";
+
+const MAX_AMOUNT = 1e12;
+const WORDS =
+  /^(\$)?\s*((?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?)(?:\s*(credits?|tokens?))?(?:\s+(?:for\s+|to\s+)?(.+))?$/is;
+
+type Facts = Record<string, string>;
+type Target = Pick<TopUpParams, "facts" | "named"> & { title: string };
+
+function parse(words: string) {
+  const [, dollars, digits = "", unit = "", who] = WORDS.exec(words.trim()) ?? [];
+  const [number, isTokens] = [Number(digits.replaceAll(",", "")), /^t/i.test(unit)];
+  if (!(number > 0 && number <= MAX_AMOUNT) || (dollars && unit)) {
+    throw new BadUsage("allow takes an amount, such as 100 (credits), $2 or 500000 tokens, and then whom it is for");
+  }
+  return {
+    amount: dollars ? toCredits(number) : number,
+    unit: isTokens ? ("tokens" as const) : ("credits" as const),
+    who,
+  };
+}
+
+/** `agentIds` has the present agent first. */
+async function findTarget(source: UsageSource, agentIds: string[], who: string): Promise<Target> {
+  const agent = agentIds.find((id) => id === who.toLowerCase());
+  if (agent) return { facts: { agent }, named: "agent", title: `agent ${agent}` };
+  const { agents } = await readUsage(source, agentIds, { detail: "causes", skipsQuota: true, days: 32 });
+  const { agentId, kind, id, name } = findCause(agents, ["sender", "job", "chat", "trigger"], who);
+  const [channel = "", ...sender] = id.split(":");
+  const facts: Record<CauseKind, Facts> = {
+    sender: { channel, sender: sender.join(":"), trigger: "user" },
+    job: { job: id, trigger: "cron" },
+    chat: { conversation: id, trigger: "user" },
+    trigger: { trigger: id },
+  };
+  return {
+    facts: { agent: agentId, ...facts[kind] },
+    named: kind === "chat" ? "conversation" : kind,
+    title: `${kind} ${name}`,
+  };
+}
+
+/** Unless the words name another, it is for turns with the facts `here`. */
+export async function allow(source: UsageSource, words: string, here: Facts & { agent: string }): Promise<string> {
+  const { amount, unit, who } = parse(words);
+  const agentIds = [...new Set([here.agent, ...sdk.listAgentIds(source.config)])];
+  const { facts, named, title }: Target = who
+    ? await findTarget(source, agentIds, who)
+    : { facts: here, title: `agent ${here.agent}` };
+  const { lines } = await source.shim.call("policy/topUp", {
+    facts: { ...policyFacts({}), ...facts },
+    unit,
+    amount,
+    named,
+  });
+  if (lines.length > 0) return [`Allowed for ${title}:`, ...lines].join("\n");
+  const hint = who ? "" : " Name a sender, chat or job after the amount.";
+  throw new BadUsage(
+    `no daily or monthly budget in ${unit} stands in the way of ${title}, so nothing was added.${hint}`,
+  );
+}
