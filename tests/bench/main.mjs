@@ -11,10 +11,11 @@ import { publish, table, verdictOf } from "./report.mjs";
 import { gateway } from "./rows/gateway.mjs";
 import { redaction } from "./rows/redaction.mjs";
 import { burst, chats, first, history, policies, stream, warm } from "./rows/stdio.mjs";
+import { usage } from "./rows/usage.mjs";
 import { week } from "./rows/week.mjs";
 
 const SHIM_ROWS = { warm, policies, history, chats, first, stream, burst };
-const ALL_ROWS = { week, gateway, redaction, ...SHIM_ROWS };
+const ALL_ROWS = { week, usage, gateway, redaction, ...SHIM_ROWS };
 const USAGE = `usage: ./dev bench [ROW...] [--against SHIM] [--repeat N] [--quick] [--publish]
 
   ROW             ${Object.keys(ALL_ROWS).join(" ")} (default: all)

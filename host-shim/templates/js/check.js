@@ -8,7 +8,7 @@ register(`data:text/javascript,${encodeURIComponent(hooks)}`);
 
 const policy = await import("./policy.js");
 const world = fs.readFileSync("wit/world.wit", "utf8").replace(/\/\/.*|\/\*[^]*?\*\//g, "");
-for (const name of ["admission", "amendments", "calls", "routing", "text", "usage"]) {
+for (const name of ["admission", "allowances", "amendments", "calls", "routing", "text", "usage"]) {
   if (!(name in policy) || world.includes(`copilot:policy/${name}@`)) continue;
   console.error(`policy.js exports ${name}, so wit/world.wit needs the line: export copilot:policy/${name}@1.1.0;`);
   process.exitCode = 1;

@@ -44,6 +44,8 @@ class Household {
   #event;
   #lastRequest;
   #asked = 0;
+  /** By chat. */
+  #answers = {};
 
   constructor(stage, id, bot, runtime, provider) {
     Object.assign(this, { stage, id, bot, runtime, provider });
@@ -82,8 +84,6 @@ class Household {
     const used = this.#cache.use({ ...body, system: JSON.parse(dated) }, minute);
     this.dollars[kind] = (this.dollars[kind] ?? 0) + dollarsFor({ ...used, output: tokensIn(step) });
     this.#lastRequest = JSON.stringify(body);
-    if (process.env.WEEK_DUMP)
-      fs.appendFileSync(process.env.WEEK_DUMP, `${JSON.stringify({ id: this.id, kind, minute, used, body })}\n`);
     return { ...step, promptTokens: Object.values(used).reduce((a, b) => a + b) };
   }
 
@@ -135,7 +135,7 @@ class Household {
     const replies = telegram.write(this.bot, chat, OWNER, { text: mention + question(n) });
     await until(() => replies().some((text) => text.includes(`Reference ${n}.`)));
     await until(async () => (await gateway.request("sessions.list")).sessions.every((it) => !it.hasActiveRun));
-    const said = ((this.said ??= {})[chat] ??= []);
+    const said = (this.#answers[chat] ??= []);
     for (const line of [...said, ...earlier, question(n)])
       assert.ok(this.#lastRequest.includes(line), `${this.id} was not shown: ${line}`);
     said.push(answer(n));
@@ -208,10 +208,11 @@ export async function week(bench) {
     telegram.close();
     model.close();
   }
-  console.error(households.map(({ id, dollars }) => [id, dollars]));
-  const [theirs, BYOK, subscription] = households.map(({ dollars }) => [
-    Object.values(dollars).reduce((a, b) => a + b),
-  ]);
-  const line = { measure: "A week's bill", unit: "USD", beside: "Built-in", theirs };
-  return Object.entries({ subscription, BYOK }).map(([route, ours]) => ({ ...line, route, ours }));
+  const [builtin, BYOK, subscription] = households;
+  const measures = { "A week's bill": ["heartbeat", "job", "direct", "group"], "Of that, heartbeats": ["heartbeat"] };
+  return Object.entries(measures).flatMap(([measure, kinds]) => {
+    const billOf = ({ dollars }) => [kinds.reduce((sum, kind) => sum + dollars[kind], 0)];
+    const line = { measure, unit: "USD", beside: "Built-in", theirs: billOf(builtin) };
+    return Object.entries({ subscription, BYOK }).map(([route, ours]) => ({ ...line, route, ours: billOf(ours) }));
+  });
 }

@@ -65,7 +65,11 @@ export const hasBudget = (config: Config): boolean => entriesOf(config).some(({ 
 
 /** Whether an entry is a budget that stops every agent, on every model. */
 const isGeneralBudget = ({ use, agents, exceptModels, mode, settings }: PolicyEntry) =>
-  use === "budget" && !agents?.length && !exceptModels?.length && mode !== "monitor" && settings?.by !== "sender";
+  use === "budget" &&
+  !agents?.length &&
+  !exceptModels?.length &&
+  mode !== "monitor" &&
+  (settings?.by ?? "agent") === "agent";
 
 export function capChanges(config: Config, creditsPerDay: number): Change[] {
   // OpenClaw accepts other spellings of the id, and a second entry would hide the rules in the first.

@@ -75,7 +75,7 @@ fn print(record: &Value) -> io::Result<()> {
     let time = time.split('.').next().unwrap_or_default();
     let style = match outcome.as_str() {
         "allow" | "approved" => GOOD,
-        "ask" | "withhold" | "rewrite" | "amend" | "route" => NOTE,
+        "ask" | "withhold" | "rewrite" | "amend" | "route" | "share" | "raise" => NOTE,
         _ => BAD,
     };
     let subject = ["export", "tool", "place", "model"]
@@ -83,8 +83,8 @@ fn print(record: &Value) -> io::Result<()> {
         .into_iter()
         .chain(strings(&record["tools"]));
     let subject = subject.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
-    let words =
-        [text(&record["reason"])].into_iter().chain(strings(&record["notes"])).filter(|words| !words.is_empty());
+    let lines = ["lines", "told", "notes"].into_iter().flat_map(|name| strings(&record[name]));
+    let words = [text(&record["reason"])].into_iter().chain(lines).filter(|words| !words.is_empty());
     let details = one_line(&[subject.as_str()].into_iter().chain(words).collect::<Vec<_>>().join(" · "));
     let mode = if record["mode"] == "monitor" { " (monitor)" } else { "" };
     writeln!(anstream::stdout(), "{DIM}{time}Z{DIM:#}  {agent}  {policy}{mode}  {style}{outcome}{style:#}  {details}")
