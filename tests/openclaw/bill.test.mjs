@@ -22,6 +22,12 @@ function configure() {
   // A prompt of 10,000 tokens costs a credit.
   for (const listed of scripted.models) listed.cost = { input: 1, output: 0, cacheRead: 0, cacheWrite: 0 };
   scripted.models.push({ id: "cheap", name: "cheap", cost: { input: 0.1, output: 0, cacheRead: 0, cacheWrite: 0 } });
+  scripted.models.push({ id: "dear", name: "dear", cost: { input: 9, output: 0, cacheRead: 0, cacheWrite: 0 } });
+  config.models.providers.abroad = {
+    ...scripted,
+    baseUrl: "https://llm.example.com/v1",
+    models: [{ id: "m", name: "m" }],
+  };
   const claude = { id: "claude", name: "claude", compat: { supportsLongCacheRetention: true } };
   config.models.providers.acme = { ...scripted, baseUrl: model.url, api: "anthropic-messages", models: [claude] };
   Object.assign(config.agents.defaults.models, { "scripted/cheap": ON_COPILOT, "acme/claude": ON_COPILOT });
@@ -158,6 +164,11 @@ describe("a household's bill", () => {
     assert.equal((await gateway.chat(incognito.key, script(costing(1)))).state, "final");
     const dearest = /• chat =HYPERLINK.*Família: \$0\.11\n• job Tide watch: \$0\.09\n• heartbeats: \$0\.07\nSince/;
     assert.match(await command("/copilot"), dearest);
+    const inGroup = [
+      await say(GROUP, OWNER, "/copilot", /usage/),
+      await say(GROUP, OWNER, "/copilot allow 5 Adda", /Adda/),
+    ];
+    assertLacks(inGroup.join(), "Tide watch", "User500");
   });
 
   test("usage --by has names and dollars, and --csv keeps a name as text", async () => {
@@ -239,7 +250,7 @@ describe("a household's bill", () => {
     const [alert, ...more] = await until(() => alerts().length > 0 && alerts());
     assert.match(
       alert,
-      /^⚠️ Agent main, job Looper: Heartbeats and jobs have cost \$5\.\d\d today.*\nDearest today:\n• job Looper/,
+      /^⚠️ Agent main, job Looper: Heartbeats and jobs have cost \$5\.\d\d today.*\nDearest since .*\n• job Looper/,
     );
     assert.deepEqual(more, []);
   });
@@ -260,6 +271,40 @@ describe("a household's bill", () => {
     assert.deepEqual([model.calls().at(-1).body.model, alerts().length], ["m1", before + 1]);
   });
 
+  test("a turn keeps its model if a rule holds it there, or the budget's is dearer, unpriced or unknown", async () => {
+    const pin = { use: "rules", settings: { rules: [{ on: "turn", if: "true", model: "scripted/m1" }] } };
+    for (const [then, ...others] of [["scripted/cheap", pin], ["scripted/dear"], ["scripted/chaep"], ["abroad/m"]]) {
+      const settings = { creditsPerDay: 10, by: "sender", warnAt: 0, then };
+      await gateway.editConfig(
+        (_, plugin) => (plugin.policies = [{ use: "budget", name: `b${++serial}`, settings }, ...others]),
+      );
+      assert.match(await spend(ADULT, ADULT, 1), /^answer-/, then);
+      assert.equal(model.calls().at(-1).body.model, "m1", then);
+    }
+  });
+
+  test("a sub-agent's calls are its sender's, and a warning that a silent turn could not carry comes with the next answer", async () => {
+    await enforce({ creditsPerDay: 10, by: "sender" });
+    const calls = model.calls().length;
+    const task = script(costing(3, { text: "NO_REPLY" }));
+    const spawn = call("tool_call", { id: "sessions_spawn", args: { task, expectsCompletionMessage: false } });
+    await say(GROUP, ADULT, script(costing(1, { text: undefined, ...spawn }), costing(1)), /answer-/);
+    const hasAnswered = (count) =>
+      until(
+        () =>
+          model
+            .calls()
+            .slice(calls)
+            .filter(({ finished }) => finished).length === count,
+      );
+    await hasAnswered(3);
+    telegram.write(BOT, GROUP, ADULT, { text: script(costing(3, { text: "NO_REPLY" })) });
+    await hasAnswered(4);
+    await until(async () => (await gateway.request("sessions.list")).sessions.every((it) => !it.hasActiveRun));
+    assert.match(await spend(GROUP, CHILD, 1), /^answer-\d+\.$/);
+    assert.match(await spend(GROUP, ADULT, 0.1), /budget is 80% used/);
+  });
+
   test("a sender is warned of their own allowance, and topped up by name from the command line", async () => {
     await enforce({ senders: { [`telegram:${CHILD}`]: { creditsPerDay: 10 } } });
     const before = alerts().length;
@@ -267,7 +312,7 @@ describe("a household's bill", () => {
     assert.match(await spend(CHILD, CHILD, 2), /used up/);
     assert.match(await spend(ADULT, ADULT, 12), /^answer-\d+\.$/);
     const { stdout, stderr } = await cli("allow", "$0.50", "user5001");
-    assert.match(stdout, /^Allowed for sender User5001:\nb\d+: Today's budget is now 60 credits/, stderr);
+    assert.match(stdout, /^Allowed for sender User5001 of agent main:\nb\d+: Today's budget is now 60 credits/, stderr);
     assert.match(await spend(CHILD, CHILD, 2), /^answer-\d+\.$/);
     assert.equal(alerts().length, before);
   });
@@ -280,7 +325,10 @@ describe("a household's bill", () => {
       ...[".", "./", "./."].map((path) => costing(6, { text: undefined, ...call("ls", { path }) })),
     );
     const calls = model.calls().length;
-    for (let run = 0; run < 2; run++) assert.equal((await runJob(id)).status, "error");
+    const statuses = [];
+    while (statuses.length < 11) statuses.push((await runJob(id)).status);
+    // A tenth failure in a row would have OpenClaw switch the job off.
+    assert.deepEqual(statuses, [...Array(9).fill("error"), "ok", "error"]);
     assert.equal(model.calls().length, calls + 2);
     assertIncludes(await until(() => alerts()[before]), "job Inbox sweep", "heartbeats and jobs is used up: 12 of 10");
     assert.match(await spend(ADULT, ADULT, 1), /^answer-/);

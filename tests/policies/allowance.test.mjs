@@ -1,7 +1,7 @@
 // `budget` before it stops a turn: its warnings, its cheaper model, top-ups, and many calls at once.
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { failed, succeeded } from "../support/inspect.mjs";
+import { failed, noticeKinds, succeeded } from "../support/inspect.mjs";
 import { script } from "../support/model.mjs";
 import { textResult, tool, until, worldFor } from "../support/shim.mjs";
 import { assertCases, auditOf, call } from "./support.mjs";
@@ -41,16 +41,15 @@ function casesOf(settings) {
 
 test("a budget warns once, steps down to its cheaper model, and then stops", (t) => {
   const { spend, admit, choose } = casesOf({ creditsPerDay: 100, then: " p/Cheap " });
-  const warning = `Today's budget is 82% used: 82 of 100 credits. Turns on the copilot runtime now use p/Cheap. ${RENEWS} To add to it, send /copilot allow 100 main`;
+  const warning = `Today's budget is 82% used: 82 of 100 credits. Turns move to p/Cheap where they can. ${RENEWS} To add to it, send /copilot allow 100 main`;
   return assertCases(t, "budget", [
     spend(79, CHILD, "allow", { told: [] }),
     choose(CHILD),
-    spend(3, CHILD, "allow", { told: [warning] }),
+    spend(2, { ...CHILD, late: "true" }, "allow", { told: [] }),
+    spend(1, CHILD, "allow", { told: [warning] }),
     spend(1, CHILD, "allow", { told: [] }),
     choose(CHILD, "p/Cheap"),
-    ...[{ model: "cheap" }, { movable: "false" }, { free: "true" }, { date: "2026-12-31" }].map((facts) =>
-      choose(facts),
-    ),
+    ...[{ model: "cheap" }, { free: "true" }, { date: "2026-12-31" }].map((facts) => choose(facts)),
     spend(20, CHILD, "refuse", { reason: `Today's budget is used up: 103 of 100 credits. ${RENEWS}`, told: [] }),
     admit(OWNER, "refuse", {
       reason: `Today's budget is used up: 103 of 100 credits. ${RENEWS} To add to it, send /copilot allow 100`,
@@ -89,6 +88,8 @@ test("by chat, job and trigger, each has a cap of its own, and a reset gives a c
     }),
     chat.spend(2, { conversation: "a", chat: "2" }, "refuse"),
     chat.admit({ conversation: "b", chat: "3" }),
+    chat.spend(10, { trigger: "completion", chat: "4" }, "refuse"),
+    chat.admit({ trigger: "completion", chat: "5" }, "refuse"),
     job.spend(7, JOB),
     job.spend(3, JOB, "refuse"),
     job.admit({ ...JOB, job: "other" }),
@@ -131,6 +132,8 @@ test("heartbeats and jobs stop at half of a daily cap, unless the operator says 
     spend(5, JOB, "refuse", { reason, told: [`${reason} To add to it, send /copilot allow 100 main`] }),
     admit({ trigger: "heartbeat" }, "refuse", { told: [] }),
     admit({ trigger: "user", job: "tides" }, "refuse"),
+    admit({ trigger: "user", background: "true" }, "refuse"),
+    admit({ trigger: "heartbeat", background: "false" }),
     admit(CHILD),
     topUp(10, JOB, "job", "Today's budget for heartbeats and jobs is now 60 credits, with 10 left."),
     admit(JOB),
@@ -220,4 +223,15 @@ test("a budget that only monitors tells nobody", async (t) => {
   const world = await worldFor(t, capped({ creditsPerDay: 10 }, { mode: "monitor" }));
   assert.deepEqual(succeeded(await world.shim.run(world.subscription({ prompt: script({ credits: 8 }) }))).notices, []);
   assert.match(auditOf(world).at(-1).told[0], /80% used/);
+});
+
+test("a budget with no daily limit leaves the warning of background work on", async (t) => {
+  for (const [settings, kinds] of [
+    [{ creditsPerMonth: 9000 }, ["background-spend"]],
+    [{ creditsPerDay: 9000 }, []],
+  ]) {
+    const world = await worldFor(t, capped(settings));
+    const result = await world.shim.run(world.subscription({ prompt: script({ credits: 600 }), facts: JOB }));
+    assert.deepEqual(noticeKinds(result), kinds);
+  }
 });

@@ -14,6 +14,7 @@ const ADA = { trigger: "user", conversation: "agent:main:harbour", channel: "tel
 const daysAgo = (days) => new Date(Date.now() - days * 86_400_000).toISOString().slice(0, 10);
 const usageDir = (world) => path.join(world.copilotHome, "harness/usage");
 const dayFile = (world, days) => path.join(usageDir(world), `${daysAgo(days)}.jsonl`);
+const lastCallFile = (world) => world.chatDir("s").replace("/chats/", "/last-calls/");
 const causesOf = async ({ shim, agentDir }, detail = "analysis") =>
   (await shim.call("usage/read", { agentId: "main", agentDir, detail })).causes;
 const claude = (world, fields) => world.byokModel({ api: "anthropic-messages", cost: COST, ...fields });
@@ -73,7 +74,7 @@ test("the parts' shares are those of the requests, and a result stays a result a
 test("each loss of the cache has its reason, and a pause the saving of an hour's cache", async (t) => {
   const world = await worldFor(t);
   const chat = new Chat(world, { model: claude(world) });
-  const lastCall = path.join(world.chatDir("s"), "last-call.json");
+  const lastCall = lastCallFile(world);
   const wait = (minutes) => () => {
     const time = new Date(Date.now() - minutes * 60_000).toISOString();
     fs.writeFileSync(lastCall, JSON.stringify({ ...JSON.parse(fs.readFileSync(lastCall)), time }));
@@ -102,6 +103,8 @@ test("each loss of the cache has its reason, and a pause the saving of an hour's
   const { misses, savings } = await analysisAfter("pause", wait(30), { write: 12_000 });
   // 10,000 tokens are read at $0.30 and not written at $3.75, and 2,000 are written at $6.
   assert.deepEqual([misses, savings.longCache], [{ pause: 10_000 }, 3]);
+  await world.shim.call("session/reset", chat.attempt());
+  assert.ok(!fs.existsSync(lastCall));
 });
 
 test("the savings of leaving history out are what those tokens cost", async (t) => {
@@ -119,7 +122,7 @@ test("the savings of leaving history out are what those tokens cost", async (t) 
   };
   assert.deepEqual(await savingsOf("first", "word ".repeat(9000), { promptTokens: 10_000 }), [0, 0]);
   assert.deepEqual(await savingsOf("uncached", "hi", { promptTokens: 10_000 }), [2.7, 0]);
-  const file = path.join(world.chatDir("s"), "last-call.json");
+  const file = lastCallFile(world);
   fs.writeFileSync(file, fs.readFileSync(file, "utf8").replace(/\d{4}-\d\d-\d\d/, daysAgo(2)));
   assert.deepEqual(await savingsOf("cached", "hi", { promptTokens: 0, cache: { read: 10_000 } }), [0.3, 0.3]);
 });
@@ -146,7 +149,7 @@ test("with no policy, the owner hears once of background work far above its usua
     world.shim.run(world.subscription({ prompt: script({ credits }), facts: { trigger } }));
   assert.deepEqual([await spend(5000, "user"), await spend(170, "heartbeat")].map(noticeKinds), [[], []]);
   const message =
-    "Heartbeats and jobs have cost $1.90 today, against $0.60 on a usual day. Nothing caps them; the budget policy would.";
+    "Heartbeats and jobs have cost $1.90 today, against $0.60 on a usual day. A daily limit in the budget policy would stop them at half of it.";
   assert.deepEqual((await spend(20, "cron")).notices, [
     { kind: "background-spend", message, forUser: false, forOwner: true },
   ]);

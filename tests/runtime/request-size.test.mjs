@@ -68,7 +68,11 @@ test("with an hour's cache, a heartbeat reads what the last one sent, and a user
   const [cache, shared] = [new PromptCache(), "Be kind. ".repeat(2000)];
   const chat = new Chat(world, { systemPromptBreak: "## Own" });
   const sent = async (minute, own, cacheRetention, steps, fields) => {
-    const model = world.byokModel({ api: "anthropic-messages", params: { cacheRetention } });
+    const model = world.byokModel({
+      api: "anthropic-messages",
+      params: { cacheRetention },
+      compat: { cachesBeforePrompt: Boolean(fields) },
+    });
     succeeded(await chat.say("go", steps, { model, systemPrompt: `${shared}\n\n## Own\n${own}`, ...fields }));
     const { cacheRead, cacheWrite, cacheWrite1h } = cache.use(lastCall(world).body, minute);
     return [cacheRead, cacheWrite + cacheWrite1h].map((tokens) => Math.round(tokens / 1000));

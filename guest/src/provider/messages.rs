@@ -65,7 +65,7 @@ fn add_cache_breakpoints(Body { fields, tools }: &mut Body, options: &Options) {
     let mut messages = fields.items("messages").rev().skip_while(|message| message["role"] != "user");
     add(messages.next().and_then(|prompt| prompt.blocks("content").next_back()));
     // A silent heartbeat is cut from the thread, so the next one can read only what was cached before its prompt.
-    let history = messages.next().filter(|_| breakpoint.has("ttl"));
+    let history = messages.next().filter(|_| options.compat("cachesBeforePrompt") == true);
     let history_end = history.and_then(|it| it.blocks("content").rfind(|it| it.is("type", &["text", "tool_use"])));
     let has_history_end = history_end.is_some();
     add(history_end);

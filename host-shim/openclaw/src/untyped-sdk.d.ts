@@ -39,6 +39,7 @@ declare module "./sdk/exports.ts" {
           enabled?: boolean;
           payload: { kind: string };
           schedule: { everyMs?: number };
+          state?: { consecutiveErrors?: number };
         }[];
       }>;
     };

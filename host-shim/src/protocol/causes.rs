@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 pub struct Cause {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trigger: Option<String>,
-    /// The fact `conversation`, or else the `sessionId`.
+    /// The fact `conversation`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub chat: Option<String>,
     /// As `channel:id`.

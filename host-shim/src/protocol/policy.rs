@@ -54,13 +54,20 @@ pub struct ChooseInput {
     pub model: Model,
     pub prompt: String,
     pub ephemeral: Option<bool>,
+    /// True if the model is an earlier answer's `saving`, so that its admission is tried too.
+    pub is_saving: Option<bool>,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Default, Serialize, JsonSchema)]
 pub struct Chosen {
     /// `provider/id`. Absent if the turn keeps its model.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
+    /// A cheaper model that a budget asks for. Take it only if a call about that one gives no `model`, and is not `refused`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub saving: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub refused: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]

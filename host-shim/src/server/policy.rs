@@ -13,7 +13,7 @@ use crate::rpc::{Reply, bad_params};
 use crate::turn;
 
 pub async fn choose(server: Arc<Server>, params: ChooseParams) -> Reply<Chosen> {
-    Ok(Chosen { model: turn::choose_model(&server.services, params) })
+    Ok(turn::choose_model(&server.services, params))
 }
 
 pub async fn top_up(server: Arc<Server>, TopUpParams { facts, unit, amount, named }: TopUpParams) -> Reply<Raised> {

@@ -48,6 +48,10 @@ impl ChatDir {
         self.folder().join("vault.json")
     }
 
+    pub(super) fn last_call_path(&self) -> PathBuf {
+        self.home.harness_dir("last-calls").join(&self.name)
+    }
+
     pub fn has_vault(&self) -> bool {
         self.vault_path().exists()
     }

@@ -12,7 +12,6 @@ use crate::disk::Versioned;
 use crate::platform;
 
 const VERSION: u32 = 1;
-const NAME: &str = "last-call.json";
 
 #[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -38,14 +37,16 @@ pub struct LastCall {
 
 impl LastCall {
     pub fn read(chat: &ChatDir) -> Option<Self> {
-        let Versioned { version, value } = serde_json::from_slice(&fs::read(chat.folder().join(NAME)).ok()?).ok()?;
+        let Versioned { version, value } = serde_json::from_slice(&fs::read(chat.last_call_path()).ok()?).ok()?;
         (version == VERSION).then_some(value)
     }
 
     /// Writes in place, since some file systems flush a file that replaces another.
     pub fn write(&self, chat: &ChatDir) -> io::Result<()> {
         let bytes = serde_json::to_vec(&Versioned { version: VERSION, value: self })?;
-        let mut file = platform::open_private_file(&chat.folder().join(NAME))?;
+        let path = chat.last_call_path();
+        let open = || platform::open_private_file(&path);
+        let mut file = open().or_else(|_| platform::append_to_private_file(&path).and_then(|_| open()))?;
         file.write_all(&bytes)?;
         file.set_len(bytes.len() as u64)
     }

@@ -131,14 +131,15 @@ impl ChatLock {
 
     /// Removes the binding and the vault, and keeps the chat's other files.
     pub fn remove_binding(&self) -> Result<()> {
-        let paths = [self.chat().binding_path(), self.chat().vault_path()];
+        let paths = [self.chat().binding_path(), self.chat().vault_path(), self.chat().last_call_path()];
         paths.iter().try_for_each(|path| self.files.remove(path)).map_err(|error| self.unusable(error))
     }
 
-    /// Removes the binding, the vault, the unsent entries and the lock itself.
+    /// Removes the binding, the vault, the last call, the unsent entries and the lock itself.
     pub fn erase(self) -> Result<()> {
         drop(self.files.take_pending());
         ignore_not_found(fs::remove_dir_all(self.chat().folder()))
+            .and_then(|()| ignore_not_found(fs::remove_file(self.chat().last_call_path())))
             .and_then(|()| fs::remove_file(self.chat().lock_path()))
             .map_err(|error| self.unusable(error))
     }

@@ -53,7 +53,7 @@ pub fn of_background(log: &UsageLog, agent: &str) -> Option<Notice> {
         let usual =
             usual.map(|usual| format!(", against ${:.2} on a usual day", usual.abs() / 100.0)).unwrap_or_default();
         let message = format!(
-            "Heartbeats and jobs have cost ${:.2} today{usual}. Nothing caps them; the budget policy would.",
+            "Heartbeats and jobs have cost ${:.2} today{usual}. A daily limit in the budget policy would stop them at half of it.",
             spent / 100.0
         );
         Notice { kind: "background-spend".to_owned(), message, for_user: false, for_owner: true }

@@ -56,9 +56,10 @@ impl Ledger {
 pub fn charge_abandoned_calls(services: &Services, home: &Home) {
     // A home that cannot be read fails the turn with a better message.
     for (call, _file) in OpenCall::abandoned(home).unwrap_or_default() {
-        let OpenCall { date, agent, provider, model, estimate, cause, facts } = call;
+        let OpenCall { date, agent, provider, model, estimate, cause, mut facts } = call;
         Ledger::new(services, home, &agent, &provider, cause).enter(date, &model, estimate, Analysis::default());
         if !facts.is_empty() {
+            facts.insert("late".to_owned(), "true".to_owned());
             services.policies.chain(true, facts.into()).charge(&model, &estimate);
         }
     }

@@ -136,8 +136,8 @@ impl Meter {
         if self.account.is_some() && !call.quotas.is_empty() {
             self.quotas = std::mem::take(&mut call.quotas);
         }
-        // A budget has warnings of its own.
-        if self.ledger.cause.is_background() && totals.credits > 0.0 && !policies.has_allowances() {
+        // A daily budget has warnings of its own.
+        if self.ledger.cause.is_background() && totals.credits > 0.0 && !policies.has_daily_cap {
             self.notices.extend(block_in_place(|| alerts::of_background(&self.ledger.log, &self.ledger.agent)));
         }
         Some(totals)

@@ -10,7 +10,7 @@ use crate::environment::absolute;
 use crate::failure::{ErrorCode, Result};
 use crate::policy::{Chain, Facts, Place};
 use crate::protocol::{
-    Agent, AttemptError, Cause, ChooseParams, Circumstances, Failover, FailoverTarget, Lineage, Model, Names,
+    Agent, AttemptError, Cause, ChooseParams, Chosen, Circumstances, Failover, FailoverTarget, Lineage, Model, Names,
     PolicyRefusal, RunResult, RunStatus, ThreadOptions,
 };
 
@@ -60,9 +60,15 @@ impl Subject<'_> {
         let [chat_name, sender_name, job_name] =
             [chat_name, sender_name, job_name].map(|name| Some(clip(&name?, MAX_NAME_BYTES)));
         Cause {
-            trigger: fact("trigger"),
-            chat: fact("conversation").or_else(|| (!self.is_incognito).then(|| clip(self.session, MAX_ID_BYTES))),
-            sender: fact("sender").map(|id| format!("{}:{id}", fact("channel").unwrap_or_default())),
+            trigger: match fact("background").as_deref() {
+                Some("true") => Some("heartbeat".to_owned()),
+                Some("false") => Some("user".to_owned()),
+                _ => fact("trigger"),
+            },
+            chat: fact("conversation"),
+            sender: fact("sender")
+                .map(|id| format!("{}:{id}", fact("channel").unwrap_or_default()))
+                .or_else(|| fact("on-behalf-of")),
             job: fact("job"),
             names: Names { chat_name, sender_name, job_name },
         }
@@ -70,10 +76,13 @@ impl Subject<'_> {
 }
 
 /// A refusal is left to the turn, which asks again.
-pub fn choose_model(services: &Services, ChooseParams { agent, turn, circumstances }: ChooseParams) -> Option<String> {
+pub fn choose_model(services: &Services, ChooseParams { agent, turn, circumstances }: ChooseParams) -> Chosen {
     let (session, run, is_incognito) = (&turn.session_id, Some(&*turn.run_id), turn.ephemeral == Some(true));
     let subject = Subject { agent: &agent, model: &turn.model, session, run, is_incognito };
-    subject.chain(services, &circumstances).choose(&turn.prompt).ok()?.map(|(model, _)| model)
+    let mut policies = subject.chain(services, &circumstances);
+    let Ok(choice) = policies.choose(&turn.prompt) else { return Chosen { refused: true, ..Chosen::default() } };
+    let refused = turn.is_saving == Some(true) && policies.would_refuse(&turn.prompt).is_some();
+    Chosen { model: choice.required.map(|(model, _)| model), saving: choice.saving, refused }
 }
 
 /// Notes the owner's own words. Without the host's account of them, an owner's whole message counts.

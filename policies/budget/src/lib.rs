@@ -52,9 +52,8 @@ impl setup::Guest for Budget {
 }
 
 impl routing::Guest for Budget {
-    /// A turn that cannot be moved goes on as it is, since the cap has not been reached.
     fn choose(_prompt: String) -> Result<Option<String>, String> {
-        if is("movable", "false") || !SETTINGS.get().is_some_and(Settings::steps_down) {
+        if !SETTINGS.get().is_some_and(Settings::steps_down) {
             return Ok(None);
         }
         let costs_something = |limit: &Limit| limit.unit == Unit::Tokens || !is("free", "true");
@@ -87,7 +86,12 @@ impl allowances::Guest for Budget {
     fn left() -> Result<Vec<Allowance>, String> {
         let limits = limits();
         unless_reached(&limits)?;
-        let allowance = |Limit { key, unit, cap, spent, .. }| Allowance { name: key, unit, left: cap - spent };
+        let allowance = |Limit { key, unit, period, cap, spent, .. }| Allowance {
+            name: key,
+            unit,
+            left: cap - spent,
+            is_daily: period == Period::Day,
+        };
         Ok(limits.into_iter().filter(Limit::is_shared).map(allowance).collect())
     }
 

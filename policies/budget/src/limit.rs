@@ -60,7 +60,7 @@ impl Payer {
         Some(match self {
             Self::Agent => format!("agent {}", agent()),
             // Two channels may give different people the same id.
-            Self::Sender => format!("sender {}:{}", fact("channel").unwrap_or_default(), fact("sender")?),
+            Self::Sender => sender().map(|(channel, id)| format!("sender {channel}:{id}"))?,
             Self::Chat => format!("chat {}", digest((agent(), fact("conversation").or_else(|| fact("chat"))?))),
             Self::Job => format!("job {}", digest(fact("job")?)),
             Self::Trigger => format!("trigger {} {}", agent(), fact("trigger").unwrap_or_default()),
@@ -68,9 +68,16 @@ impl Payer {
     }
 }
 
+/// The channel and the id of whoever wrote the turn's message, or handed its work on.
+fn sender() -> Option<(String, String)> {
+    let own = fact("sender").map(|id| (fact("channel").unwrap_or_default(), id));
+    own.or_else(|| fact("on-behalf-of")?.split_once(':').map(|(channel, id)| (channel.to_owned(), id.to_owned())))
+}
+
 /// A sub-agent that a job started has that job too.
 pub fn is_background_turn() -> bool {
-    matches!(fact("trigger").as_deref(), Some("cron" | "heartbeat")) || fact("job").is_some()
+    let by_kind = || matches!(fact("trigger").as_deref(), Some("cron" | "heartbeat")) || fact("job").is_some();
+    fact("background").map_or_else(by_kind, |given| given == "true")
 }
 
 /// The operator's date and the name of their zone, or else UTC's.
@@ -81,7 +88,7 @@ pub fn today() -> (String, String) {
 
 /// Charges `amount` to each limit that covers the turn.
 pub fn charge(settings: &Settings, amount: impl Fn(Unit) -> f64) -> Vec<Limit> {
-    let named = fact("sender").and_then(|id| settings.of_sender(&fact("channel").unwrap_or_default(), &id));
+    let named = sender().and_then(|(channel, id)| settings.of_sender(&channel, &id));
     let usual = (named.is_none() || settings.by != Some(Payer::Sender)).then_some(settings);
     let mut limits: Vec<_> = named.iter().chain(usual).flat_map(covering).collect();
     for limit in &mut limits {
@@ -96,7 +103,12 @@ pub fn charge(settings: &Settings, amount: impl Fn(Unit) -> f64) -> Vec<Limit> {
 
 fn covering(settings: &Settings) -> Vec<Limit> {
     let by = settings.by.unwrap_or_default();
-    let payer = if by == Payer::Sender && fact("sender").is_none() { Payer::Agent } else { by };
+    let payer = match by {
+        Payer::Sender if sender().is_none() => Payer::Agent,
+        // Each of these has a chat of its own.
+        Payer::Chat if fact("trigger").is_some_and(|trigger| trigger == "completion") => Payer::Agent,
+        _ => by,
+    };
     let Some(payer_key) = payer.key() else { return Vec::new() };
     // A cap for each job or trigger already says what background work may use.
     let usual_share = if matches!(by, Payer::Job | Payer::Trigger) { 1.0 } else { BACKGROUND_SHARE };
@@ -142,10 +154,11 @@ impl Limit {
         self.cap = cap;
     }
 
-    /// True only the first time that it is asked of this event, in this period and under this cap.
+    /// True only the first time that it is asked of this event, in this period and under this cap. Nobody would hear of
+    /// a call that is charged late.
     pub fn is_first(&self, event: &str) -> bool {
         let suffix = format!(" {event} at {}", self.cap);
-        self.count(&suffix, 0.0) == 0.0 && self.count(&suffix, 1.0) == 1.0
+        fact("late").is_none() && self.count(&suffix, 0.0) == 0.0 && self.count(&suffix, 1.0) == 1.0
     }
 
     fn with_top_ups(self) -> Self {

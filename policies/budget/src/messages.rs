@@ -40,7 +40,7 @@ impl Limit {
             return;
         }
         let used = format!("{} is {}% used", self.title(), (100.0 * self.spent / self.cap).floor());
-        let step = self.then.as_ref().map(|model| format!(" Turns on the copilot runtime now use {model}."));
+        let step = self.then.as_ref().map(|model| format!(" Turns move to {model} where they can."));
         let rest = step.unwrap_or_default() + &self.renewal();
         match self.audience() {
             Audience::Owner => tell(Audience::Owner, &format!("{used}: {}.{rest} {}", self.figures(), self.remedy())),
@@ -90,8 +90,15 @@ impl Limit {
     /// An owner who is told elsewhere has to name what the top-up is for.
     fn remedy(&self) -> String {
         let amount = if self.unit == Unit::Credits { "100" } else { "1000000 tokens" };
-        let is_elsewhere = self.payer != Payer::Sender && !is_owners_turn();
-        let payer = fact(self.payer.fact()).filter(|_| is_elsewhere).map(|payer| format!(" {payer}"));
-        format!("To add to it, send /copilot allow {amount}{}", payer.unwrap_or_default())
+        let names: &[&str] = match self.payer {
+            _ if is_owners_turn() => &[],
+            Payer::Sender => &["sender"],
+            Payer::Agent => &["agent"],
+            Payer::Chat if fact("job").is_none() => &["conversation"],
+            Payer::Chat | Payer::Job => &["job"],
+            Payer::Trigger => &["agent", "trigger"],
+        };
+        let names: String = names.iter().filter_map(|name| Some(format!(" {}", fact(name)?))).collect();
+        format!("To add to it, send /copilot allow {amount}{names}")
     }
 }

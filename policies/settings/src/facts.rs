@@ -5,7 +5,7 @@ use crate::names::{Names, glob_matches};
 const FLAG: &[&str] = &["true", "false"];
 
 /// Each fact, with all of its values if they are few.
-const FACTS: [(&str, &[&str]); 17] = [
+const FACTS: [(&str, &[&str]); 19] = [
     ("agent", &[]),
     ("chat", &[]),
     ("conversation", &[]),
@@ -18,9 +18,11 @@ const FACTS: [(&str, &[&str]); 17] = [
     ("date", &[]),
     ("weekday", &["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]),
     ("trigger", &[]),
+    ("background", FLAG),
     ("channel", &[]),
     ("chat-type", &["direct", "group", "channel"]),
     ("sender", &[]),
+    ("on-behalf-of", &[]),
     ("sender-is-owner", FLAG),
     ("tainted", FLAG),
 ];

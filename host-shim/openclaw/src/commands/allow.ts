@@ -5,7 +5,7 @@ import * as sdk from "../sdk/exports.ts";
 import type { TopUpParams } from "../shim/protocol.ts";
 import type { CauseKind } from "../usage/causes.ts";
 import type { UsageSource } from "../usage/stored.ts";
-import { findCause } from "./find-cause.ts";
+import { findCause, type Found } from "./find-cause.ts";
 import { BadUsage } from "./run-shim.ts";
 import { readUsage } from "./usage.ts";
 
@@ -29,24 +29,36 @@ function parse(words: string) {
   };
 }
 
-/** `agentIds` has the present agent first. */
+/** `agentIds` has the present agent first. `who` may begin with another's id. */
 async function findTarget(source: UsageSource, agentIds: string[], who: string): Promise<Target> {
-  const agent = agentIds.find((id) => id === who.toLowerCase());
-  if (agent) return { facts: { agent }, named: "agent", title: `agent ${agent}` };
+  const [, first = "", rest = ""] = /^(\S+)\s*(.*)$/s.exec(who)!;
+  const agent = agentIds.find((id) => id === first.toLowerCase());
+  if (agent && !rest) return { facts: { agent }, named: "agent", title: `agent ${agent}` };
   const { agents } = await readUsage(source, agentIds, { detail: "causes", skipsQuota: true, days: 32 });
-  const { agentId, kind, id, name } = findCause(agents, ["sender", "job", "chat", "trigger"], who);
+  const ofAgent = agents.filter(
+    ({ agentId, causes }) => agentId === agent && causes?.some(({ cause }) => cause.trigger === rest),
+  );
+  // A sender with a limit of nothing has no usage to be found in.
+  const isSender = /^[^:\s]+:\S+$/.test(who) && who.split(":")[0]!.toLowerCase() in (source.config.channels ?? {});
+  const { agentId, kind, id, name, chat }: Found = isSender
+    ? {
+        agentId: agentIds[0]!,
+        kind: "sender",
+        id: who.replace(/^[^:]+/, (channel) => channel.toLowerCase()),
+        name: who,
+      }
+    : ofAgent.length > 0
+      ? findCause(ofAgent, ["trigger"], rest)
+      : findCause(agents, ["sender", "job", "chat", "trigger"], who);
   const [channel = "", ...sender] = id.split(":");
   const facts: Record<CauseKind, Facts> = {
     sender: { channel, sender: sender.join(":"), trigger: "user" },
-    job: { job: id, trigger: "cron" },
+    job: { job: id, trigger: "cron", ...(chat && { conversation: chat }) },
     chat: { conversation: id, trigger: "user" },
     trigger: { trigger: id },
   };
-  return {
-    facts: { agent: agentId, ...facts[kind] },
-    named: kind === "chat" ? "conversation" : kind,
-    title: `${kind} ${name}`,
-  };
+  const named = kind === "chat" ? "conversation" : kind;
+  return { facts: { agent: agentId, ...facts[kind] }, named, title: `${kind} ${name} of agent ${agentId}` };
 }
 
 /** Unless the words name another, it is for turns with the facts `here`. */

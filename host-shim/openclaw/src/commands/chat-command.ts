@@ -7,6 +7,7 @@ import * as sdk from "../sdk/exports.ts";
 import { readEntry } from "../sdk/runtime.ts";
 import type { Shim } from "../shim/shim.ts";
 import { readChosenModel } from "../turn/chosen-model.ts";
+import { takeUnsentAlerts } from "../usage/owner.ts";
 import { firstOf, readStored, type UsageSource } from "../usage/stored.ts";
 import { allow } from "./allow.ts";
 import { explainChat } from "./explain.ts";
@@ -17,14 +18,20 @@ import { readUsage } from "./usage.ts";
 
 const HELP = "/copilot cost [chat] says why a chat cost what it did, and /copilot allow 100 [whom] adds to a budget.";
 
+/** Everyone there reads the answer, so it names no other chat, job or sender. */
+const isGroup = (sessionKey = "") => /:(?:group|channel):/.test(sessionKey);
+
 async function summarize(source: UsageSource, agentId: string, sessionKey?: string) {
   const entry = sessionKey ? await readEntry({ agentId, sessionKey }) : undefined;
   const pinned = entry?.authProfileOverride;
   const authProfileId = pinned?.startsWith(`${SUBSCRIPTION_PROVIDER}:`) ? pinned : undefined;
   const usage = await readUsage(source, [agentId], { authProfileId });
-  const { causes } = await readStored(source, agentId, firstOf(1), "causes");
+  const causes = isGroup(sessionKey) ? [] : (await readStored(source, agentId, firstOf(1), "causes")).causes;
+  const unsent = isGroup(sessionKey) ? [] : takeUnsentAlerts();
   const chosen = readChosenModel(entry);
-  return [...summarizeUsage(usage, causes), ...(chosen ? [`In this chat, ${chosen}.`] : []), HELP].join("\n");
+  return [...unsent, ...summarizeUsage(usage, causes), ...(chosen ? [`In this chat, ${chosen}.`] : []), HELP].join(
+    "\n",
+  );
 }
 
 async function answer(
@@ -59,9 +66,9 @@ export function registerChatCommand(api: OpenClawPluginApi, shim: Shim): void {
       try {
         return { text: await answer(shim, context) };
       } catch (error) {
-        return {
-          text: `⚠️ ${error instanceof BadUsage ? "Copilot" : "/copilot failed"}: ${errorText(error).split("\n")[0]}`,
-        };
+        const isMistake = error instanceof BadUsage;
+        const lines = errorText(error).split("\n", isMistake && !isGroup(context.sessionKey) ? 2 : 1);
+        return { text: `⚠️ ${isMistake ? "Copilot" : "/copilot failed"}: ${lines.join("\n")}` };
       }
     },
   });

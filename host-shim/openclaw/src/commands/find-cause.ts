@@ -8,34 +8,41 @@ export interface Found {
   kind: CauseKind;
   id: string;
   name: string;
+  /** For a job, the chat in which it runs. */
+  chat?: string;
 }
 
 const NAMES_IN_AN_ERROR = 8;
 
 const normalize = (text: string) => text.normalize("NFKC").trim().toLowerCase();
+const withoutChannel = (sender: string) => sender.replace(/^[^:]*:/, "");
 
-/** An id outranks a name, which anyone may choose. A sender's id needs no channel. */
+/** The error's first line names nobody else, so a group may be shown it. */
 export function findCause(agents: AgentUsage[], kinds: CauseKind[], typed: string): Found {
   const all = agents.flatMap(({ agentId, causes = [] }) =>
     kinds.flatMap((kind) => {
       // A job's own chat is found as the job.
       const isOwn = kind !== "chat" || !kinds.includes("job");
       const known = causes.filter(({ cause }) => CAUSE_LABELS[kind](cause) && (isOwn || !cause.job));
-      return rowsBy(kind, known).map(({ id, name }) => ({ agentId, kind, id, name }));
+      const chatOf = (job: string) =>
+        kind === "job" ? known.find(({ cause }) => cause.job === job)?.cause.chat : undefined;
+      return rowsBy(kind, known).map(({ id, name }): Found => ({ agentId, kind, id, name, chat: chatOf(id) }));
     }),
   );
   const wanted = normalize(typed);
   const hasId = ({ kind, id }: Found) =>
-    [id, kind === "sender" ? id.replace(/^[^:]*:/, "") : id].map(normalize).includes(wanted);
+    [id, kind === "sender" ? withoutChannel(id) : id].map(normalize).includes(wanted);
+  // An id outranks a name, which anyone may choose.
   const matches = all.some(hasId) ? all.filter(hasId) : all.filter(({ name }) => normalize(name) === wanted);
+  const first = matches.find(({ kind }) => kind === "sender") ?? matches[0];
   // A direct chat has its sender's name.
-  const [first, ...others] = matches.filter(({ kind }) => kind === matches[0]!.kind);
-  if (first && others.every(({ id }) => id === first.id)) return first;
+  const isSame = ({ kind, id }: Found) =>
+    id === first?.id ||
+    (first?.kind === "sender" && kind === "chat" && id.endsWith(`:direct:${withoutChannel(first.id).toLowerCase()}`));
+  if (first && matches.every(isSame)) return first;
   const listed = (first ? matches : all)
     .slice(0, NAMES_IN_AN_ERROR)
     .map(({ id, name }) => (id === name ? id : `${name} (${id})`));
-  const problem = first
-    ? `${JSON.stringify(typed)} fits several, so give its id`
-    : `${JSON.stringify(typed)} has no usage in these days`;
-  throw new BadUsage(`${problem}${listed.length > 0 ? `. There are: ${listed.join(", ")}` : ""}`);
+  const problem = `${JSON.stringify(typed)} ${first ? "fits several, so give its id" : "has no usage in these days"}`;
+  throw new BadUsage(`${problem}.${listed.length > 0 ? `\nThere are: ${listed.join(", ")}` : ""}`);
 }

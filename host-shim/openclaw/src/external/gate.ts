@@ -19,7 +19,7 @@ import { readEntry } from "../sdk/runtime.ts";
 import { currentConfig } from "../sdk/successors.ts";
 import type { Shim } from "../shim/shim.ts";
 import { beingWithdrawn, withdrawPrompt } from "../turn/withdraw.ts";
-import { namesOf } from "../usage/names.ts";
+import { firstSpawner, namesOf } from "../usage/names.ts";
 import { BuiltInAttempt } from "./built-in-attempt.ts";
 import { RunTaint } from "./run-taint.ts";
 import { cannotAsk, PolicedTurn, type Admission } from "./policed-turn.ts";
@@ -216,6 +216,7 @@ export class Gate {
     const { agentId, sessionKey } = run;
     void bestEffort("reading a chat's entry", async () => {
       run.stored = (await readEntry({ agentId, sessionKey })) ?? {};
+      run.stored = { ...run.stored, spawnedBy: await firstSpawner(run.stored.spawnedBy) };
     });
     void bestEffort("listing an agent's tools", async () => (run.tools = await toolNames(currentConfig(), agentId)));
   }

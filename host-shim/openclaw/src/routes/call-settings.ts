@@ -71,6 +71,7 @@ export async function resolveCall(given: Call): Promise<Route> {
   }
   const defaults = call.model && (await dryRun(call.model, params, call.thinkLevel));
   const compat: Record<string, unknown> = { ...(model.compat as object), ...defaults?.compat };
+  if (call.trigger === "heartbeat") compat.cachesBeforePrompt = true;
   // OpenClaw leaves this out for most hosts, whose calls would then have to be estimated.
   const asksForUsage = model.api === "openai-completions" && compat.supportsUsageInStreaming !== false;
   const requestFields = defaults && {

@@ -287,7 +287,7 @@ const JOB_TAINT = optional("Following taint through jobs");
 export const { peekSystemEventEntries } = takeLater("system-event-runtime", JOB_TAINT);
 export const { loadCronStore, resolveCronStorePath } = takeLater(
   "cron-store-runtime",
-  optional("Following taint through jobs, and reading the pace of heartbeats"),
+  optional("Reading the chat, the pace and the failures of a job"),
 );
 const GUIDANCE = optional("Part of OpenClaw's guidance to the model");
 export const {

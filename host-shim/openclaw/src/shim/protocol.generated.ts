@@ -1498,7 +1498,7 @@ export interface Spending {
 export interface Cause {
   trigger?: string;
   /**
-   * The fact `conversation`, or else the `sessionId`.
+   * The fact `conversation`.
    */
   chat?: string;
   /**
@@ -1639,6 +1639,10 @@ export interface ChooseParams {
   prompt: string;
   ephemeral?: boolean | null;
   /**
+   * True if the model is an earlier answer's `saving`, so that its admission is tried too.
+   */
+  isSaving?: boolean | null;
+  /**
    * What the host has proved about the turn, such as `sender`. With `tainted: "true"`, the chat is marked.
    */
   facts?: {
@@ -1663,6 +1667,11 @@ export interface Chosen {
    * `provider/id`. Absent if the turn keeps its model.
    */
   model?: string;
+  /**
+   * A cheaper model that a budget asks for. Take it only if a call about that one gives no `model`, and is not `refused`.
+   */
+  saving?: string;
+  refused?: boolean;
 }
 /**
  * A call that the host is about to run on behalf of a tool that `dispatches`.

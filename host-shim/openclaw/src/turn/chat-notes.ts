@@ -11,6 +11,8 @@ interface Notes {
   flushedKey?: string;
   /** Whether the shim has heard of all the outside text up to the last turn. */
   isTaintFollowed?: boolean;
+  /** The facts that say who set it going: under a chat's key the last to do so, and under a sub-agent's id the first. */
+  startedBy?: Record<string, string>;
 }
 
 const chats = singleton("chat-notes", () => new Map<string, Notes>());

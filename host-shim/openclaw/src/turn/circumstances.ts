@@ -11,7 +11,22 @@ import { entryOf, firstSpawner, namesOf } from "../usage/names.ts";
 import { notesOn } from "./chat-notes.ts";
 import type { Transcript } from "./transcript.ts";
 
+type Facts = Record<string, string>;
+
 export type Circumstances = Pick<RunParams, "facts" | "lineage" | "typed" | "names">;
+
+/** A sub-agent, or the end of a command, is the work of whoever last set its chat going. */
+function inheritedFacts({ sessionId, trigger, spawnedBy, inputProvenance }: Attempt, facts: Facts): Facts {
+  const chat = notesOn(facts.conversation ?? "");
+  const isWritten = trigger === "user" && (inputProvenance?.kind ?? "external_user") === "external_user";
+  if (spawnedBy && !facts.sender) return (notesOn(sessionId).startedBy ??= chat.startedBy ?? {});
+  if (trigger === "heartbeat" && inputProvenance?.sourceTool === "exec")
+    return chat.startedBy ? { background: "false", ...chat.startedBy } : {};
+  if (trigger === "heartbeat") chat.startedBy = { background: "true" };
+  if (isWritten && !spawnedBy)
+    chat.startedBy = facts.sender ? { "on-behalf-of": `${facts.channel}:${facts.sender}` } : {};
+  return {};
+}
 
 export async function circumstancesOf(
   attempt: Attempt,
@@ -21,6 +36,7 @@ export async function circumstancesOf(
   const { sessionId, sessionKey = sessionId, prompt, transcriptPrompt = prompt, currentInboundContext } = attempt;
   const spawnedBy = await firstSpawner(attempt.spawnedBy);
   const [facts, notes] = [policyFacts({ ...attempt, spawnedBy }), notesOn(sessionId)];
+  Object.assign(facts, inheritedFacts(attempt, facts));
   const isIncognito = sdk.isIncognitoSessionKey(spawnedBy);
   const names = isIncognito ? undefined : namesOf(attempt, await entryOf(attempt.sessionKey, attempt.agentId));
   const wasFollowed = notes.isTaintFollowed && transcript.cursor !== "";

@@ -7,8 +7,9 @@ import { prepareMessage, textOf } from "../reply/message.ts";
 import { parseReply } from "../reply/parse.ts";
 import { splitSpeech } from "../reply/speech.ts";
 import * as sdk from "../sdk/exports.ts";
-import type { Model } from "../shim/protocol.ts";
+import type { Model, RunParams } from "../shim/protocol.ts";
 import { takeUnsentAlerts } from "../usage/owner.ts";
+import { takeUnsaid } from "../usage/unsaid.ts";
 import { isOwnersOwnChat, type Exchange, type TurnParts } from "./exchange.ts";
 import { toAssistant, toHostError, toHostUsage, toTerminal, type TurnResult } from "./outcome.ts";
 import type { ReplyStream } from "./reply-stream.ts";
@@ -97,9 +98,10 @@ export async function finishReply(
   outcome: TurnResult,
   result: AttemptResult,
   stream: ReplyStream,
+  facts?: RunParams["facts"],
 ): Promise<void> {
   const [reply] = result.assistantTexts;
-  const note = noticesForUser(attempt, outcome, reply);
+  const note = noticesForUser(attempt, outcome, reply, facts);
   await stream.finish(note);
   if (!reply) return;
   if (note) replaceReply(result, `${reply}\n\n${note}`);
@@ -112,10 +114,18 @@ export async function finishReply(
   }
 }
 
-function noticesForUser(attempt: Attempt, { notices = [] }: TurnResult, reply?: string): string | undefined {
+function noticesForUser(
+  attempt: Attempt,
+  { notices = [] }: TurnResult,
+  reply?: string,
+  facts?: RunParams["facts"],
+): string | undefined {
   // Notices are only appended to a reply to a user, so that a silent or scheduled turn stays silent.
   if (attempt.trigger !== "user" || !reply || sdk.isSilentReplyText(reply)) return undefined;
-  const lines = notices.filter(({ forUser }) => forUser).map(({ message }) => `⚠️ ${message}`);
+  const own = notices.filter(({ forUser, kind }) => forUser && kind !== "policy").map(({ message }) => message);
+  const lines = [...(sdk.isSubagentSessionKey(attempt.sessionKey) ? [] : takeUnsaid({ facts })), ...own].map(
+    (message) => `⚠️ ${message}`,
+  );
   if (isOwnersOwnChat(attempt)) lines.push(...takeUnsentAlerts());
   return [...new Set(lines)].join("\n") || undefined;
 }

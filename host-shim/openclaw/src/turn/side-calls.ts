@@ -17,7 +17,7 @@ import * as sdk from "../sdk/exports.ts";
 import { currentConfig } from "../sdk/successors.ts";
 import type { Handlers, Route, RunParams } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
-import { namesOf } from "../usage/names.ts";
+import { firstSpawner, namesOf } from "../usage/names.ts";
 import { runObserved } from "../usage/observe.ts";
 import { notesOn } from "./chat-notes.ts";
 import { historyLimitOf } from "./history-limit.ts";
@@ -148,7 +148,8 @@ export async function answerSideQuestion(params: ParamsOf<"runSideQuestion">, sh
 export async function finalizeSettledTurn({ attempt: given }: ParamsOf<"finalizeSettledTurn">, shim: Shim) {
   const { runId, sessionId, prompt, thinkLevel, timeoutMs, abortSignal } = given;
   const context = resolveAttemptContext(given);
-  const turn = { runId, sessionId, prompt, facts: policyFacts(given), lineage: lineageOf(given), typed: "" };
+  const facts = policyFacts({ ...given, spawnedBy: await firstSpawner(given.spawnedBy) });
+  const turn = { runId, sessionId, prompt, facts, names: namesOf(given), lineage: lineageOf(given), typed: "" };
   const attempt = await withChosenModel(shim, { ...given, agentId: context.agentId }, turn);
   const transcript = new Transcript(attempt);
   if (transcript.storageParams.ephemeral) throw new Error("the turn's thread was not kept");

@@ -24,6 +24,7 @@ import { Exchange, type TurnParts } from "./exchange.ts";
 import { historyLimitOfTurn } from "./history-limit.ts";
 import { TurnHooks } from "./hooks.ts";
 import { Injections } from "./injections.ts";
+import { keepJobEnabled } from "./refused-job.ts";
 import { ModelContext, windowOf } from "./model-context.ts";
 import { throwIfHarnessError, toAssistant, type TurnResult } from "./outcome.ts";
 import { checkAttempt } from "./refusals.ts";
@@ -123,7 +124,7 @@ async function runTurn(turn: Turn, surface: ToolSurface, systemPrompt: SystemPro
   hooks.llmInput(await modelContext.prepare(prompts, tools, callable), tools, images);
   // The runtime's ask_user replaces OpenClaw's when tool search hides it, so the same tool rules govern both.
   const askUser = callable.includes("ask_user") && !attempt.oneShotCliRun;
-  const outcome = await exchange.run({
+  const ended = await exchange.run({
     ...prompts,
     standingContext,
     tools,
@@ -131,7 +132,8 @@ async function runTurn(turn: Turn, surface: ToolSurface, systemPrompt: SystemPro
     images,
     askUser,
   });
-  await settle(turn, outcome, injections);
+  await settle(turn, ended, injections);
+  const outcome = await keepJobEnabled(attempt, ended);
   await forgetSecrets(turn, prompts.prompt);
   await recordChosenModel(attempt, context.agentId, outcome);
 
@@ -145,7 +147,7 @@ async function runTurn(turn: Turn, surface: ToolSurface, systemPrompt: SystemPro
   await modelContext.commit(result);
   await hooks.end(result, route);
   throwIfHarnessError(outcome);
-  await finishReply(attempt, outcome, result, stream);
+  await finishReply(attempt, outcome, result, stream, turn.policed.facts);
   return result;
 }
 

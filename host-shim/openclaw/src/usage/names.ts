@@ -19,7 +19,8 @@ export function namesOf(
 ): Names | undefined {
   if (sdk.isIncognitoSessionKey(sessionKey)) return undefined;
   const names = { senderName: senderName ?? senderUsername ?? undefined };
-  if (sdk.isSubagentSessionKey(sessionKey)) return names;
+  // Its cost is that of the chat which started it.
+  if (sdk.isSubagentSessionKey(sessionKey) || entry?.spawnedBy) return names;
   // OpenClaw labels a job's session with the job's name.
   if (sdk.isCronSessionKey(sessionKey)) return { jobName: entry?.label?.replace(/^(Automation|Cron): /, "") };
   // Every direct chat may share this one, so it has no one person's name.

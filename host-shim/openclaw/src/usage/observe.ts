@@ -5,6 +5,7 @@ import type { EventParams, Handlers, Params, Result, Totals } from "../shim/prot
 import type { Shim } from "../shim/shim.ts";
 import { tokensOf } from "./causes.ts";
 import { tellOwner } from "./owner.ts";
+import { keepForAnswer } from "./unsaid.ts";
 
 type Method = "attempt/run" | "session/compact";
 type Request<M extends Method> = Params<M> & { runId: string; sessionKey?: string | null };
@@ -60,6 +61,7 @@ export function runObserved<M extends Method>(
   const onEvent = (event: EventParams) => {
     if (event.type === "call") return reportCall(event);
     if (event.type === "notice" && event.forOwner) void tellOwner(shim, request, event.message);
+    else if (event.type === "notice" && event.kind === "policy") keepForAnswer(request, event.message);
     handlers["attempt/event"]?.(event);
   };
   const params = Object.assign({ reportCalls: sdk.areDiagnosticsEnabledForProcess() }, request);

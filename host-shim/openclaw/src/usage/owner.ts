@@ -17,36 +17,44 @@ const unsent = singleton("unsent-alerts", (): string[] => []);
 
 export const takeUnsentAlerts = (): string[] => unsent.splice(0);
 
-interface Channel {
+interface Account {
   enabled?: boolean;
   allowFrom?: (string | number)[];
+  accounts?: Record<string, Account>;
 }
+
+interface Address {
+  channel: string;
+  to: string;
+  accountId?: string;
+}
+
+const trimmed = (entries: (string | number)[] = []) => entries.map((entry) => `${entry}`.trim());
 
 /**
  * The first owner on a channel that is set up, as for OpenClaw's heartbeats. If the config names no owner, it is the
  * sender whom a channel allows alone.
  */
-export function ownersAddress(
-  config: Config,
-  agentId: string,
-): { channel: string; to: string; accountId?: string } | undefined {
-  const channels = Object.entries((config.channels ?? {}) as Record<string, Channel>).filter(
-    ([id, { enabled }]) => enabled !== false && !["defaults", "modelByChannel"].includes(id),
-  );
-  const owners = (config.commands?.ownerAllowFrom ?? []).map((owner) => `${owner}`.trim());
-  const addresses = channels.flatMap(([channel, { allowFrom = [] }]) => {
-    const onlySender = owners.length === 0 && allowFrom.length === 1 ? [`${allowFrom[0]}`.trim()] : [];
-    const isHere = (owner: string) =>
-      owner.includes(":") ? sdk.normalizeMessageChannel(owner.split(":")[0]) === channel : channels.length === 1;
-    return [...owners.filter(isHere), ...onlySender]
-      .filter((to) => to && !to.includes("*"))
-      .map((to) => ({ channel, to }));
+export function ownersAddress(config: Config, agentId: string): Address | undefined {
+  const channels = Object.entries((config.channels ?? {}) as Record<string, Account>).flatMap(([channel, settings]) => {
+    const isBound = ({ agentId: id, match }: NonNullable<Config["bindings"]>[number]) =>
+      id === agentId && match.channel === channel && match.accountId !== "*";
+    const accountId = config.bindings?.find(isBound)?.match.accountId;
+    const { enabled, allowFrom } = { ...settings, ...settings.accounts?.[accountId ?? "default"] };
+    const isChannel = enabled !== false && !["defaults", "modelByChannel"].includes(channel);
+    return isChannel ? { channel, accountId, allowed: trimmed(allowFrom) } : [];
   });
-  const [address] = addresses.sort((a, b) => owners.indexOf(a.to) - owners.indexOf(b.to));
-  const bindings = config.bindings?.filter(
-    ({ match }) => match.channel === address?.channel && match.accountId !== "*",
-  );
-  return address && { ...address, accountId: bindings?.find((it) => it.agentId === agentId)?.match.accountId };
+  const owners = trimmed(config.commands?.ownerAllowFrom);
+  const candidates =
+    owners.length > 0 ? owners : channels.flatMap(({ allowed }) => (allowed.length === 1 ? allowed : []));
+  const addresses = candidates.flatMap((to) => {
+    const prefix = /^(?!user:)([^:]+):/.exec(to)?.[1];
+    const found =
+      channels.find(({ channel }) => prefix && channel === sdk.normalizeMessageChannel(prefix)) ??
+      channels.find(({ allowed }) => allowed.includes(to) || (!prefix && channels.length === 1));
+    return found && to && !to.includes("*") ? { channel: found.channel, accountId: found.accountId, to } : [];
+  });
+  return addresses[0];
 }
 
 /** `turn` is the one that gave rise to the message. */
@@ -63,9 +71,11 @@ export async function tellOwner(
   const address = ownersAddress(cfg, agentId);
   const sent = await bestEffort("telling the owner", async () => {
     if (!address) return void unsent.push(heading);
-    const today = await readStored({ shim, config: cfg }, agentId, firstOf(1), "causes").catch(() => undefined);
-    const dearest = dearestCauses(today?.causes ?? []);
-    const payloads = [{ text: lines(heading, dearest.length > 0 && "Dearest today:", ...dearest) }];
+    // Usage is stored by UTC's days, and the present one may have only just begun.
+    const from = firstOf(1.5);
+    const recent = await readStored({ shim, config: cfg }, agentId, from, "causes").catch(() => undefined);
+    const dearest = dearestCauses(recent?.causes ?? []);
+    const payloads = [{ text: lines(heading, dearest.length > 0 && `Dearest since ${from} (UTC):`, ...dearest) }];
     return sdk.sendDurableMessageBatch({ cfg, ...address, payloads, durability: "best_effort" });
   });
   if (sent?.status === "sent") return;

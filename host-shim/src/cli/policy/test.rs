@@ -86,7 +86,9 @@ impl Test {
             runs.extend(run.filter(|run| last_lines[run] != line).map(|run| (run, runner)));
             let mut actual = json!(outcome);
             actual["notes"] = json!(trace.notes);
-            actual["told"] = trace.messages.iter().map(|(text, _)| text.as_str()).collect();
+            if expected.contains_key("told") || !trace.messages.is_empty() {
+                actual["told"] = trace.messages.iter().map(|(text, _)| text.as_str()).collect();
+            }
             label(actual.get_mut("text"));
             if expected.iter().all(|(field, value)| actual[field] == *value) {
                 continue;

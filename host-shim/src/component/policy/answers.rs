@@ -49,9 +49,10 @@ pub fn shared(answer: Result<Vec<allowances::Allowance>, String>) -> wasmtime::R
         given.len() <= MAX_ALLOWANCES && given.iter().all(|allowance| allowance.name.len() <= MAX_NAME_BYTES),
         "it gave more than {MAX_ALLOWANCES} allowances, or one with a name of more than {MAX_NAME_BYTES} bytes"
     );
-    let convert = |allowances::Allowance { name, unit, left }| Allowance {
+    let convert = |allowances::Allowance { name, unit, left, is_daily }| Allowance {
         name,
         left,
+        is_daily,
         unit: if unit == allowances::Unit::Credits { Unit::Credits } else { Unit::Tokens },
     };
     Ok(Outcome::Share { allowances: answer.into_iter().flatten().map(convert).collect() })

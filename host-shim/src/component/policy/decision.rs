@@ -144,10 +144,12 @@ pub enum Outcome {
 }
 
 #[derive(Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Allowance {
     pub name: String,
     pub unit: Unit,
     pub left: f64,
+    pub is_daily: bool,
 }
 
 impl Outcome {

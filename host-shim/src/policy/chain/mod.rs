@@ -38,6 +38,17 @@ pub struct Chain {
     refusal: Option<PolicyRefusal>,
     /// The room that is kept for the turn's model call.
     hold: Option<Hold>,
+    /// Whether a daily allowance covers the turn. It is known from the first model call on.
+    pub has_daily_cap: bool,
+}
+
+/// The first models that the policies name in place of the turn's own.
+#[derive(Default)]
+pub struct Choice {
+    /// With the name of its policy.
+    pub required: Option<(String, String)>,
+    /// A budget's, which the turn may go without.
+    pub saving: Option<String>,
 }
 
 impl From<&PolicyRefusal> for Failure {
@@ -76,22 +87,23 @@ impl Chain {
         self.links.iter().any(Link::is_enforced)
     }
 
-    /// The first model that a policy chooses in place of the turn's own, and that policy.
-    pub fn choose(&mut self, prompt: &str) -> Result<Option<(String, String)>> {
-        let mut chosen = None;
+    pub fn choose(&mut self, prompt: &str) -> Result<Choice> {
+        let mut choice = Choice::default();
         for (index, outcome) in self.ask_all(&Input::Choose { prompt: prompt.into() }) {
             match outcome {
-                Outcome::Route { model } => _ = chosen.get_or_insert((model, self.name(index).to_owned())),
+                Outcome::Route { model } if self.links[index].answers(Export::Left) => {
+                    _ = choice.saving.get_or_insert(model)
+                }
+                Outcome::Route { model } => _ = choice.required.get_or_insert((model, self.name(index).to_owned())),
                 outcome => self.end_turn_on(index, outcome),
             }
         }
-        self.unless_refused(chosen)
+        self.unless_refused(choice)
     }
 
     /// For a turn whose model can no longer be changed. `remedy` is a sentence for the operator.
     pub fn require_model(&mut self, prompt: &str, remedy: &str) -> Result<()> {
-        self.facts.set("movable", Some("false".to_owned()));
-        if let Some((model, policy)) = self.choose(prompt)? {
+        if let Some((model, policy)) = self.choose(prompt)?.required {
             let message = format!("Policy {policy} gives this turn to {model}, and it cannot be moved there. {remedy}");
             self.refuse(PolicyRefusal { policy, message });
         }

@@ -39,6 +39,7 @@ impl Chain {
                 outcome => self.end_turn_on(index, outcome),
             }
         }
+        self.has_daily_cap = all.iter().any(|allowance| allowance.is_daily);
         self.unless_refused(all)
     }
 

@@ -1,9 +1,12 @@
 //! The parts of a running attempt.
 
+use std::future::pending;
+use std::time::Duration;
+
 use serde_json::Value;
 use serde_json::value::RawValue;
 use tokio::task::JoinSet;
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep};
 
 use super::dropped_prompt::Finding;
 use super::hooks::HookOutput;
@@ -16,12 +19,15 @@ use crate::failure::{Failure, Result};
 use crate::host::Caller;
 use crate::interrupt::Interruption;
 use crate::policy::Chain;
-use crate::protocol::{Cause, ThreadOptions, TurnInput};
+use crate::protocol::{Cause, Event, ThreadOptions, TurnInput};
 use crate::runtime::{RuntimeError, TurnEvents};
 use crate::turn::admit::Admission;
 use crate::turn::inbox::Inbox;
 use crate::turn::meter::Meter;
 use crate::wit::chat::Input;
+
+/// A turn that has waited this long for room under a budget says so.
+const LONG_WAIT: Duration = Duration::from_secs(15);
 
 /// What the host has asked for.
 pub struct Job<'a> {
@@ -119,6 +125,24 @@ impl<'a> Driver<'a> {
         }
         let worst = self.meter.worst_case(&self.admission.route.choice.model);
         let room = self.policies.reserve(&self.admission.services.policies.holds, worst);
+        // Once the prompt is accepted, the host shows that the turn is at work.
+        let (host, is_unseen) = (&self.caller.host, self.turn.is_some() && !self.outlet.report.prompt_accepted);
+        let announce = async {
+            sleep(LONG_WAIT).await;
+            if is_unseen {
+                host.emit(Event::Waiting {
+                    message: "Waiting for another call under the same budget to end.".to_owned(),
+                })
+                .await;
+            }
+            pending().await
+        };
+        let room = async {
+            tokio::select! {
+                room = room => room,
+                never = announce => never,
+            }
+        };
         let reserved = self.events.receive_during(self.caller.interrupts.run(room)).await;
         self.events.last_progress = Instant::now();
         reserved

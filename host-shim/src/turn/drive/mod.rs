@@ -100,6 +100,10 @@ impl Driver<'_> {
             self.meter.record(self.policies, [billing]);
             refused_from = refused_from.or(self.policies.refusal().map(|_| position));
         }
+        // The turn is over, or waits to try again.
+        if self.events.is_idle && self.outlet.report.prompt_accepted {
+            self.policies.release();
+        }
         let is_stop = |input: &Input| matches!(input, Input::Question(_)) || STOPPING_POINTS.contains(&kind_of(input));
         if let Some((start, refusal)) = refused_from.zip(self.policies.refusal())
             && let Some(stop) = (start..inputs.len()).find(|&at| is_stop(&inputs[at]))
