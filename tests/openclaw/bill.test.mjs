@@ -283,23 +283,20 @@ describe("a household's bill", () => {
     }
   });
 
-  test("a sub-agent's calls are its sender's, and a warning that a silent turn could not carry comes with the next answer", async () => {
+  test("a sub-agent's calls are its sender's, and a warning that a failed turn could not carry comes with the next answer", async () => {
     await enforce({ creditsPerDay: 10, by: "sender" });
     const calls = model.calls().length;
     const task = script(costing(3, { text: "NO_REPLY" }));
     const spawn = call("tool_call", { id: "sessions_spawn", args: { task, expectsCompletionMessage: false } });
     await say(GROUP, ADULT, script(costing(1, { text: undefined, ...spawn }), costing(1)), /answer-/);
-    const hasAnswered = (count) =>
-      until(
-        () =>
-          model
-            .calls()
-            .slice(calls)
-            .filter(({ finished }) => finished).length === count,
-      );
-    await hasAnswered(3);
-    telegram.write(BOT, GROUP, ADULT, { text: script(costing(3, { text: "NO_REPLY" })) });
-    await hasAnswered(4);
+    await until(
+      () =>
+        model
+          .calls()
+          .slice(calls)
+          .filter(({ finished }) => finished).length === 3,
+    );
+    await say(GROUP, ADULT, script(costing(3, { text: undefined, ...call("ls", {}) }), { status: 400 }), /./);
     await until(async () => (await gateway.request("sessions.list")).sessions.every((it) => !it.hasActiveRun));
     assert.match(await spend(GROUP, CHILD, 1), /^answer-\d+\.$/);
     assert.match(await spend(GROUP, ADULT, 0.1), /budget is 80% used/);
