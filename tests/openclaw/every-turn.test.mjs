@@ -30,7 +30,9 @@ function countersOf(name) {
   const file = path.join(claw.stateDir, `copilot/policies/${name}.counters.jsonl`);
   const lines = fs.existsSync(file) ? fs.readFileSync(file, "utf8").split("\n").filter(Boolean) : [];
   const rounded = ({ key, total }) => [key.replace(/ [\d-]{10}/, ""), Math.round(total * 1e6) / 1e6];
-  return Object.fromEntries(lines.map((line) => rounded(JSON.parse(line))));
+  // The share of heartbeats and jobs is counted a second time, by itself.
+  const counters = lines.map((line) => JSON.parse(line)).filter(({ key }) => !key.endsWith(" background"));
+  return Object.fromEntries(counters.map(rounded));
 }
 const sum = (numbers) => Math.round(numbers.reduce((total, number) => total + number, 0) * 1e6) / 1e6;
 const creditsCounted = () => sum(Object.values(countersOf("budget")));

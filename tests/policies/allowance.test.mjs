@@ -185,7 +185,7 @@ test("calls run side by side under a cap that has room for them", async (t) => {
   (await Promise.all(Array.from({ length: 10 }, () => world.shim.run(world.subscription())))).forEach(succeeded);
 });
 
-test("a turn keeps no other waiting while its tool runs, and one that waits can be aborted", async (t) => {
+test("a turn keeps no other waiting while its tool runs, one that waits can time out, and a free one need not wait", async (t) => {
   const subAgent = async () => textResult(succeeded(await world.shim.run(world.subscription())).text);
   const world = await worldFor(t, { ...capped({ creditsPerDay: 50 }), handlers: { "tool/call": subAgent } });
   const round = { tools: [{ name: "t" }, { name: "t" }] };
@@ -197,9 +197,11 @@ test("a turn keeps no other waiting while its tool runs, and one that waits can 
   const running = world.shim.run(world.subscription());
   await until(() => world.model.calls().length === 5);
   failed(await world.shim.run(world.subscription({ timeoutMs: 1500 })), "TIMED_OUT");
-  answer.resolve({ text: "ok" });
-  succeeded(await running);
   assert.equal(world.model.calls().length, 5);
+  const free = world.shim.run(world.byok());
+  await until(() => world.model.calls().length === 6);
+  answer.resolve({ text: "ok" });
+  (await Promise.all([running, free])).forEach(succeeded);
 });
 
 test("a warning comes once, over restarts too, and a top-up is in the audit", async (t) => {

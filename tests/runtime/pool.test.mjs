@@ -94,3 +94,12 @@ for (const prewarm of [true, false]) {
     await until(async () => isDeepStrictEqual(await kept(), expected));
   });
 }
+
+test("a subscription keeps 16 threads past the idle time, since loading one may lose its cache", async (t) => {
+  const world = await pooled(t, { idleTtlMs: 200 });
+  await world.shim.call("runtime/warm", world.subscription());
+  const threads = [];
+  while (threads.length < 17) threads.push(succeeded(await world.shim.run(world.subscription())).thread.id);
+  const attached = async () => (await runtimesOf(world.shim)).flatMap((runtime) => runtime.threads).sort();
+  await until(async () => isDeepStrictEqual(await attached(), threads.slice(1).sort()));
+});

@@ -38,19 +38,19 @@ impl Holds {
 }
 
 impl Waiter {
-    /// Gives a hold if the running calls cannot use up any of the allowances. Otherwise it waits for one of those calls
-    /// to end, and the allowances must be read again.
+    /// Gives a hold if the running calls cannot use up any allowance that this one draws on. Otherwise it waits for one of
+    /// those calls to end, and the allowances must be read again.
     pub async fn hold(&mut self, allowances: &[Allowance], worst: WorstCase) -> Option<Hold> {
         let mut taken = None;
         self.holds.0.send_if_modified(|held| {
-            let has_room = |Allowance { name, left, .. }: &Allowance| {
+            let most = |unit| if unit == Unit::Credits { worst.credits } else { worst.tokens };
+            let has_room = |Allowance { name, unit, left, .. }: &Allowance| {
                 let amounts = held.iter().filter(|(_, other, _)| other == name).map(|(.., amount)| *amount);
-                amounts.reduce(|a, b| a + b).is_none_or(|held| held < *left)
+                most(*unit) == 0.0 || amounts.reduce(|a, b| a + b).is_none_or(|held| held < *left)
             };
             // A call that ended since the allowances were read may be in neither them nor the holds.
             if self.releases.has_changed().is_ok_and(|changed| !changed) && allowances.iter().all(has_room) {
                 let id = *taken.insert(Uuid::new_v4());
-                let most = |unit| if unit == Unit::Credits { worst.credits } else { worst.tokens };
                 held.extend(allowances.iter().map(|it| (id, it.name.clone(), most(it.unit))));
             }
             false
