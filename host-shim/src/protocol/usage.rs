@@ -79,7 +79,7 @@ impl AddAssign for Totals {
 }
 
 /// GitHub counts in billionths of a credit. Rounding to those keeps 0.1 + 0.2 at 0.3.
-pub fn add_amounts(a: f64, b: f64) -> f64 {
+pub(super) fn add_amounts(a: f64, b: f64) -> f64 {
     ((a + b) * 1e9).round() / 1e9
 }
 

@@ -10,7 +10,7 @@ use std::sync::OnceLock;
 use self::bindings::copilot::policy::host::fact;
 use self::bindings::exports::copilot::policy::allowances::{self, Allowance, Unit};
 use self::bindings::exports::copilot::policy::{admission, routing, setup, usage};
-use self::limit::Limit;
+use self::limit::{Limit, is};
 use self::settings::{Period, Settings};
 
 static SETTINGS: OnceLock<Settings> = OnceLock::new();
@@ -31,10 +31,6 @@ fn unless_reached(limits: &[Limit]) -> Result<(), String> {
 
 fn judge(limits: &[Limit]) -> Result<(), String> {
     unless_reached(limits).map(|()| limits.iter().for_each(Limit::warn))
-}
-
-fn is(name: &str, value: &str) -> bool {
-    fact(name).is_some_and(|fact| fact == value)
 }
 
 fn model() -> String {

@@ -68,6 +68,10 @@ impl Payer {
     }
 }
 
+pub fn is(name: &str, value: &str) -> bool {
+    fact(name).is_some_and(|fact| fact == value)
+}
+
 /// The channel and the id of whoever wrote the turn's message, or handed its work on.
 fn sender() -> Option<(String, String)> {
     let own = fact("sender").map(|id| (fact("channel").unwrap_or_default(), id));
@@ -106,7 +110,7 @@ fn covering(settings: &Settings) -> Vec<Limit> {
     let payer = match by {
         Payer::Sender if sender().is_none() => Payer::Agent,
         // Each of these has a chat of its own.
-        Payer::Chat if fact("trigger").is_some_and(|trigger| trigger == "completion") => Payer::Agent,
+        Payer::Chat if is("trigger", "completion") => Payer::Agent,
         _ => by,
     };
     let Some(payer_key) = payer.key() else { return Vec::new() };

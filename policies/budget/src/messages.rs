@@ -3,7 +3,7 @@
 use crate::bindings::copilot::policy::host::fact;
 use crate::bindings::copilot::policy::notices::{Audience, tell};
 use crate::bindings::exports::copilot::policy::allowances::Unit;
-use crate::limit::{Limit, is_background_turn, today};
+use crate::limit::{Limit, is, is_background_turn, today};
 use crate::settings::{Payer, Period};
 
 fn rounded(amount: f64) -> f64 {
@@ -11,7 +11,7 @@ fn rounded(amount: f64) -> f64 {
 }
 
 fn is_owners_turn() -> bool {
-    !is_background_turn() && fact("sender-is-owner").is_some_and(|is_owner| is_owner == "true")
+    !is_background_turn() && is("sender-is-owner", "true")
 }
 
 impl Limit {

@@ -34,7 +34,7 @@ async function findTarget(source: UsageSource, agentIds: string[], who: string):
   const [, first = "", rest = ""] = /^(\S+)\s*(.*)$/s.exec(who)!;
   const agent = agentIds.find((id) => id === first.toLowerCase());
   if (agent && !rest) return { facts: { agent }, named: "agent", title: `agent ${agent}` };
-  const { agents } = await readUsage(source, agentIds, { detail: "causes", skipsQuota: true, days: 32 });
+  const { agents } = await readUsage(source, agentIds, { detail: "causes", skipsOutlook: true, days: 32 });
   const ofAgent = agents.filter(
     ({ agentId, causes }) => agentId === agent && causes?.some(({ cause }) => cause.trigger === rest),
   );

@@ -1,6 +1,6 @@
 // `/copilot` in a chat: tells an owner what the agent has cost and why, and tops a budget up. No model is called.
 import type { OpenClawPluginApi, PluginCommandContext } from "openclaw/plugin-sdk/plugin-entry";
-import { SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
+import { isGroupKey, SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import { errorText } from "../common/log.ts";
 import { policyFacts } from "../policy/facts.ts";
 import * as sdk from "../sdk/exports.ts";
@@ -18,16 +18,14 @@ import { readUsage } from "./usage.ts";
 
 const HELP = "/copilot cost [chat] says why a chat cost what it did, and /copilot allow 100 [whom] adds to a budget.";
 
-/** Everyone there reads the answer, so it names no other chat, job or sender. */
-const isGroup = (sessionKey = "") => /:(?:group|channel):/.test(sessionKey);
-
 async function summarize(source: UsageSource, agentId: string, sessionKey?: string) {
   const entry = sessionKey ? await readEntry({ agentId, sessionKey }) : undefined;
   const pinned = entry?.authProfileOverride;
   const authProfileId = pinned?.startsWith(`${SUBSCRIPTION_PROVIDER}:`) ? pinned : undefined;
   const usage = await readUsage(source, [agentId], { authProfileId });
-  const causes = isGroup(sessionKey) ? [] : (await readStored(source, agentId, firstOf(1), "causes")).causes;
-  const unsent = isGroup(sessionKey) ? [] : takeUnsentAlerts();
+  // Everyone in a group reads the answer, so it names no other chat, job or sender.
+  const causes = isGroupKey(sessionKey) ? [] : (await readStored(source, agentId, firstOf(1), "causes")).causes;
+  const unsent = isGroupKey(sessionKey) ? [] : takeUnsentAlerts();
   const chosen = readChosenModel(entry);
   return [...unsent, ...summarizeUsage(usage, causes), ...(chosen ? [`In this chat, ${chosen}.`] : []), HELP].join(
     "\n",
@@ -46,7 +44,7 @@ async function answer(
     case "allow":
       return allow(source, rest, { ...facts, agent: agentId });
     case "cost": {
-      const usage = await readUsage(source, [agentId], { detail: "analysis", skipsQuota: true });
+      const usage = await readUsage(source, [agentId], { detail: "analysis", skipsOutlook: true });
       const here = { agentId, id: facts.conversation ?? "", name: "This chat" };
       return (await explainChat(config, usage, rest ? findCause(usage.agents, ["chat"], rest) : here)).text;
     }
@@ -67,7 +65,7 @@ export function registerChatCommand(api: OpenClawPluginApi, shim: Shim): void {
         return { text: await answer(shim, context) };
       } catch (error) {
         const isMistake = error instanceof BadUsage;
-        const lines = errorText(error).split("\n", isMistake && !isGroup(context.sessionKey) ? 2 : 1);
+        const lines = errorText(error).split("\n", isMistake && !isGroupKey(context.sessionKey) ? 2 : 1);
         return { text: `⚠️ ${isMistake ? "Copilot" : "/copilot failed"}: ${lines.join("\n")}` };
       }
     },

@@ -1,6 +1,6 @@
 // Says why a chat cost what it did, and which settings would have saved most.
 import { formatDollars, toDollars } from "../common/credits.ts";
-import { findModelEntries } from "../common/model-choice.ts";
+import { findModelEntries, splitModelName } from "../common/model-choice.ts";
 import type { Config } from "../common/types.ts";
 import { listAgentModels, nameOf } from "../routes/agent-models.ts";
 import { heartbeatMinutes } from "../routes/long-cache.ts";
@@ -95,8 +95,7 @@ async function forHeartbeats(config: Config, agentId: string, path: string, call
 
 function forCache(config: Config, calls: Spending[]): Remedy[] {
   return [...Map.groupBy(calls, ({ model }) => model)].flatMap(([model, own]) => {
-    const [provider = "", ...id] = model.split("/");
-    const { endpoint, listed } = findModelEntries(config, { provider, modelId: id.join("/") });
+    const { endpoint, listed } = findModelEntries(config, splitModelName(model));
     const setting = `agents.defaults.models[${JSON.stringify(model)}].params.cacheRetention: "long"`;
     const remedy = { setting, effect: "the cache lasts an hour", dollars: savingOf("longCache", own) };
     return (listed?.api ?? endpoint?.api) === "anthropic-messages" ? [remedy] : [];

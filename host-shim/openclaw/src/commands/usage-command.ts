@@ -44,12 +44,12 @@ export async function showUsage(pluginRoot: string, options: Options): Promise<v
 
   await withSource(pluginRoot, async (source) => {
     if (chat !== undefined) {
-      const usage = await readUsage(source, agentIds, { days, detail: "analysis", skipsQuota: true });
+      const usage = await readUsage(source, agentIds, { days, detail: "analysis", skipsOutlook: true });
       const { text, ...explained } = await explainChat(source.config, usage, findCause(usage.agents, ["chat"], chat));
       return json ? asJson(explained) : `${text}\n`;
     }
     const detail = by && by in CAUSE_LABELS ? "causes" : undefined;
-    const usage = await readUsage(source, agentIds, { days, detail, skipsQuota: csv });
+    const usage = await readUsage(source, agentIds, { days, detail, skipsOutlook: csv });
     if (csv) return formatCsv(by ?? "day", rowsOf(usage.agents, by ?? "day"));
     if (!json) return `${formatUsage(usage, by && [by])}\n`;
     const agents = usage.agents.map((agent) => ({ ...agent, causes: undefined }));

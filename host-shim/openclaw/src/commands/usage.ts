@@ -35,8 +35,8 @@ interface Query {
   detail?: Detail;
   /** The profile to ask about its quota, if not the agent's usual one. */
   authProfileId?: string;
-  /** Leaves GitHub unasked. */
-  skipsQuota?: boolean;
+  /** Leaves out the month's projection and the quota, for which GitHub would be asked. */
+  skipsOutlook?: boolean;
 }
 
 /** GitHub is not asked about an agent that only uses keys of its own. */
@@ -67,9 +67,11 @@ export const billOf = (days: Day[]): ReturnType<typeof sum> => sum(leavesOf(days
 
 async function readAgent(source: UsageSource, agentId: string, from: string, query: Query): Promise<AgentUsage> {
   const { causes, ...stored } = await readStored(source, agentId, from, query.detail);
+  const recorded = { agentId, ...stored, ...(query.detail && { causes }) };
+  if (query.skipsOutlook) return recorded;
   const spent = billOf((await readStored(source, agentId, `${firstOf(1).slice(0, 7)}-01`)).days).dollars;
-  const usage = { agentId, ...stored, ...(query.detail && { causes }), month: { spent, projected: project(spent) } };
-  if (query.skipsQuota || !usesSubscription(source.config, agentId, usage.days)) return usage;
+  const usage = { ...recorded, month: { spent, projected: project(spent) } };
+  if (!usesSubscription(source.config, agentId, usage.days)) return usage;
   try {
     const route = await resolveSubscription(source.config, agentId, query.authProfileId);
     const { quotas } = await source.shim.call("quota/read", route);

@@ -9,3 +9,5 @@ export const AUTO_MODEL = "auto";
 /** These frame OpenClaw's own words in a prompt. */
 export const CONTEXT_BEGIN = "<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>";
 export const CONTEXT_END = "<<<END_OPENCLAW_INTERNAL_CONTEXT>>>";
+
+export const isGroupKey = (sessionKey = ""): boolean => /:(?:group|channel):/.test(sessionKey);

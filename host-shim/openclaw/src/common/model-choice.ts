@@ -10,6 +10,12 @@ export const primaryOf = (choice: Choice): string | undefined =>
 
 export const fallbacksOf = (choice: Choice): string[] => (typeof choice === "object" && choice.fallbacks) || [];
 
+/** A model's id may have slashes of its own. */
+export function splitModelName(name: string): { provider: string; modelId: string } {
+  const [provider = "", ...id] = name.split("/");
+  return { provider: provider.toLowerCase(), modelId: id.join("/") };
+}
+
 /** The provider's entry, and the model's entry in it. */
 export function findModelEntries(config: Config | undefined, model: { provider: string; modelId: string }) {
   const endpoint = sdk.findNormalizedProviderValue(config?.models?.providers, model.provider);

@@ -6,7 +6,7 @@ import { warnOnce } from "../common/log.ts";
 import { hasPolicies } from "../common/plugin-config.ts";
 import { findAccountModel, listAccountModels } from "../routes/account-models.ts";
 import { resolveModel, type Call } from "../routes/call-settings.ts";
-import { findModelEntries } from "../common/model-choice.ts";
+import { findModelEntries, splitModelName } from "../common/model-choice.ts";
 import { AgentHarnessPreflightError } from "../sdk/host.ts";
 import type { ChooseParams, Chosen, Route } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
@@ -26,8 +26,7 @@ export type Turn = Omit<ChooseParams, keyof Route>;
 
 /** Gives nothing if OpenClaw has no such model, or no key for it. */
 async function describe({ config, agentId, agentDir }: Call, name: string) {
-  const [prefix = "", ...rest] = name.split("/");
-  const choice = { provider: prefix.toLowerCase(), modelId: rest.join("/") };
+  const choice = splitModelName(name);
   const model: Call["model"] =
     choice.provider === SUBSCRIPTION_PROVIDER
       ? { ...SUBSCRIPTION_MODEL, provider: choice.provider, id: choice.modelId, name: choice.modelId }

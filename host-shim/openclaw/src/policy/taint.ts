@@ -1,5 +1,6 @@
 // Tells the shim when outside text reaches a chat, and between which chats and jobs it can pass.
 import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
+import { listJobs } from "../common/jobs.ts";
 import { record } from "../common/json.ts";
 import { bestEffort } from "../common/log.ts";
 import { hasPolicies } from "../common/plugin-config.ts";
@@ -40,8 +41,8 @@ export function noteQueuedReports(sessionKey: string): void {
 const QUOTED_CHAT = "Recent conversation:";
 
 async function chatOfJob(job: string): Promise<string | undefined> {
-  const store = await bestEffort("finding a job's chat", () => sdk.loadCronStore(sdk.resolveCronStorePath()));
-  return store?.jobs.find(({ id }) => id === job)?.sessionKey;
+  const jobs = await listJobs("finding a job's chat");
+  return jobs.find(({ id }) => id === job)?.sessionKey;
 }
 
 const jobOf = ({ jobId, inputProvenance, sessionKey }: Origin) => jobId ?? inputProvenance?.jobId ?? jobIn(sessionKey);

@@ -1,8 +1,7 @@
 // Heartbeats repeat one prompt at a pace that outlasts Anthropic's usual cache of five minutes. Its cache of an hour costs
 // 1.6 times as much to write, and each heartbeat then reads the prompt for a twelfth of the price of writing it.
-import { bestEffort } from "../common/log.ts";
+import { listJobs } from "../common/jobs.ts";
 import type { Attempt } from "../common/types.ts";
-import * as sdk from "../sdk/exports.ts";
 
 const SHORT_CACHE_MINUTES = 5;
 /** Less than an hour, since a heartbeat may be late. */
@@ -10,8 +9,8 @@ const LONG_CACHE_MINUTES = 58;
 
 /** OpenClaw keeps the pace in a job of its own, with its defaults applied. */
 export async function heartbeatMinutes(agentId: string): Promise<number | undefined> {
-  const store = await bestEffort("reading a heartbeat's pace", () => sdk.loadCronStore(sdk.resolveCronStorePath()));
-  const job = store?.jobs.find((job) => job.enabled && job.payload.kind === "heartbeat" && job.agentId === agentId);
+  const jobs = await listJobs("reading a heartbeat's pace");
+  const job = jobs.find((job) => job.enabled && job.payload.kind === "heartbeat" && job.agentId === agentId);
   return job?.schedule.everyMs && job.schedule.everyMs / 60_000;
 }
 

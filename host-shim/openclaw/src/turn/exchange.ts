@@ -1,7 +1,7 @@
 // An attempt's exchange with the shim: sends the prompt, answers the shim's calls, and retries after an overflow.
 import type { AttemptContext } from "../common/attempt.ts";
 import { emitEvent } from "../common/events.ts";
-import { SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
+import { isGroupKey, SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import { errorText, log } from "../common/log.ts";
 import type { AssistantMessage, Attempt } from "../common/types.ts";
 import { SYSTEM_PROMPT_BREAK } from "../prompt/system-prompt.ts";
@@ -58,17 +58,11 @@ type OwnCompaction = { type: "compaction" } & (
 );
 
 /** The web UI calls every chat direct, even a group's. Where only a tool can reply, nobody reads the answer. */
-export const isOwnersOwnChat = ({
-  senderIsOwner,
-  chatType,
-  sessionKey = "",
-  trigger,
-  sourceReplyDeliveryMode,
-}: Attempt) =>
+export const isOwnersOwnChat = ({ senderIsOwner, chatType, sessionKey, trigger, sourceReplyDeliveryMode }: Attempt) =>
   senderIsOwner === true &&
   trigger === "user" &&
   chatType === "direct" &&
-  !/:(?:group|channel):/.test(sessionKey) &&
+  !isGroupKey(sessionKey) &&
   sourceReplyDeliveryMode !== "message_tool_only";
 
 export class Exchange {

@@ -53,11 +53,16 @@ export function sum(all: Totals[]): Bill {
   };
 }
 
+function shownName(id: string, names: (string | undefined)[]): string {
+  const name = names.map((name = "") => oneLine(name)).find(Boolean);
+  return name ? clip(name, MAX_NAME_CHARS) : oneLine(id);
+}
+
 /** A row for each id, the dearest first. It takes the first name that it is given, which is the most recent. */
 export function merge(entries: Entry[]): Row[] {
   const rows = [...Map.groupBy(entries, ([{ id }]) => id)].map(([id, same]) => {
-    const name = same.map(([{ name = "" }]) => oneLine(name)).find(Boolean);
-    return { id, name: name ? clip(name, MAX_NAME_CHARS) : oneLine(id), ...sum(same.map(([, totals]) => totals)) };
+    const names = same.map(([{ name }]) => name);
+    return { id, name: shownName(id, names), ...sum(same.map(([, totals]) => totals)) };
   });
   return rows.sort((a, b) => b.dollars - a.dollars || tokensOf(b) - tokensOf(a));
 }
@@ -89,7 +94,10 @@ function labelOf(cause: Cause): Label {
   return own ? { id: `${kind} ${own.id}`, name: own.name && `${kind} ${own.name}` } : NOT_RECORDED;
 }
 
-export const nameOfCause = (cause: Cause): string => merge([[labelOf(cause), sum([])]])[0]!.name;
+export function nameOfCause(cause: Cause): string {
+  const { id, name } = labelOf(cause);
+  return shownName(id, [name]);
+}
 
 export const dearestCauses = (causes: Spending[]): string[] =>
   merge(causes.map(({ cause, totals }) => [labelOf(cause), totals]))

@@ -39,7 +39,9 @@ export const entryOf = (sessionKey?: string, agentId?: string): Promise<SessionE
 export async function firstSpawner(spawnedBy?: string | null): Promise<string | undefined> {
   let key = spawnedBy ?? undefined;
   for (let depth = 0; depth < MAX_SPAWN_DEPTH && sdk.isSubagentSessionKey(key); depth++) {
-    key = (await entryOf(key))?.spawnedBy ?? key;
+    const parent = (await entryOf(key))?.spawnedBy;
+    if (!parent) break;
+    key = parent;
   }
   return key;
 }

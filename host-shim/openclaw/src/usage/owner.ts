@@ -69,17 +69,17 @@ export async function tellOwner(
     names && nameOfCause({ trigger: facts?.trigger, job: facts?.job, chat: facts?.conversation, ...(names as Cause) });
   const heading = `⚠️ Agent ${agentId}${cause ? `, ${cause}` : ""}: ${message}`;
   const address = ownersAddress(cfg, agentId);
-  const sent = await bestEffort("telling the owner", async () => {
-    if (!address) return void unsent.push(heading);
+  const send = async (address: Address) => {
     // Usage is stored by UTC's days, and the present one may have only just begun.
     const from = firstOf(1.5);
     const recent = await readStored({ shim, config: cfg }, agentId, from, "causes").catch(() => undefined);
     const dearest = dearestCauses(recent?.causes ?? []);
     const payloads = [{ text: lines(heading, dearest.length > 0 && `Dearest since ${from} (UTC):`, ...dearest) }];
     return sdk.sendDurableMessageBatch({ cfg, ...address, payloads, durability: "best_effort" });
-  });
+  };
+  const sent = address && (await bestEffort("telling the owner", () => send(address)));
   if (sent?.status === "sent") return;
-  if (address) unsent.push(heading);
+  unsent.push(heading);
   unsent.splice(0, unsent.length - MAX_UNSENT);
   log.warn(`the owner could not be told of agent ${agentId}'s bill; check commands.ownerAllowFrom, and see /copilot`);
 }

@@ -44,7 +44,10 @@ pub fn chosen(answer: Result<Option<String>, String>) -> wasmtime::Result<Outcom
 }
 
 pub fn shared(answer: Result<Vec<allowances::Allowance>, String>) -> wasmtime::Result<Outcome> {
-    let Ok(given) = &answer else { return Ok(answer.map_or_else(refusal, |_| Outcome::Allow)) };
+    let given = match answer {
+        Ok(given) => given,
+        Err(reason) => return Ok(refusal(reason)),
+    };
     ensure!(
         given.len() <= MAX_ALLOWANCES && given.iter().all(|allowance| allowance.name.len() <= MAX_NAME_BYTES),
         "it gave more than {MAX_ALLOWANCES} allowances, or one with a name of more than {MAX_NAME_BYTES} bytes"
@@ -55,7 +58,7 @@ pub fn shared(answer: Result<Vec<allowances::Allowance>, String>) -> wasmtime::R
         is_daily,
         unit: if unit == allowances::Unit::Credits { Unit::Credits } else { Unit::Tokens },
     };
-    Ok(Outcome::Share { allowances: answer.into_iter().flatten().map(convert).collect() })
+    Ok(Outcome::Share { allowances: given.into_iter().map(convert).collect() })
 }
 
 pub fn raised(lines: Vec<String>) -> wasmtime::Result<Outcome> {
