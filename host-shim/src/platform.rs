@@ -156,6 +156,23 @@ pub fn append_to_private_file(path: &Path) -> io::Result<File> {
     open().or_else(|error| path.parent().map_or(Err(error), create_private_dir).and_then(|()| open()))
 }
 
+/// Creates a private file whose lock shows that this process still lives. Until it is locked, another process may take it
+/// for abandoned and remove it.
+pub fn create_locked_file(path: &Path) -> io::Result<File> {
+    loop {
+        let file = append_to_private_file(path)?;
+        file.lock()?;
+        if is_at(&file, path) {
+            return Ok(file);
+        }
+    }
+}
+
+/// Locks a file that [`create_locked_file`] made, if its process is gone.
+pub fn claim_abandoned_file(path: &Path) -> Option<File> {
+    File::open(path).ok().filter(|file| file.try_lock().is_ok() && is_at(file, path))
+}
+
 /// Whether the path still leads to this file. A backup's hard link keeps a file alive after it has been replaced.
 pub fn is_at(file: &File, path: &Path) -> bool {
     let identity = |metadata: io::Result<std::fs::Metadata>| metadata.ok().map(|it| (it.dev(), it.ino()));

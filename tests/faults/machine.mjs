@@ -117,7 +117,8 @@ export class Machine {
     const files = ["harness", "session-state"].flatMap((it) => see.filesUnder(path.join(this.#world.copilotHome, it)));
     // Usage belongs to the agent, and outlives its chats.
     const left = files.filter((file) => !file.includes("/harness/usage/"));
-    this.#check(left.length === 0, `${left.length} files are left: ${left.slice(0, 20).join(" ")}`);
+    const shown = left.slice(0, 20).map((file) => `${file} (${fs.statSync(file).size} bytes)`);
+    this.#check(left.length === 0, `${left.length} files are left: ${shown.join(" ")}`);
   }
 
   checkForSecrets() {

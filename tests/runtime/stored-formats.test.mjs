@@ -54,6 +54,15 @@ test("a call of version 1 that a killed shim left open is charged whole", async 
   });
 });
 
+test("an open call that a killed shim had not finished writing is erased, and one of a later format is kept", async (t) => {
+  const { shim, agentDir, copilotHome } = await worldFor(t);
+  const folder = path.join(copilotHome, "harness/open-calls");
+  const files = { empty: "", torn: `{"version":1,"da`, later: `{"version":2}` };
+  for (const [name, text] of Object.entries(files)) writeFile(path.join(folder, name), text);
+  assert.deepEqual((await shim.call("usage/read", { agentId: "main", agentDir })).days, []);
+  assert.deepEqual(fs.readdirSync(folder), ["later"]);
+});
+
 test("a binding that cannot be written costs a notice, not the answer", async (t) => {
   const world = await worldFor(t);
   const file = world.bindingFile("chat");

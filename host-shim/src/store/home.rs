@@ -72,9 +72,7 @@ impl Home {
     pub fn erase_abandoned_threads(&self) {
         for marker in fs::read_dir(self.harness_dir("scratch")).into_iter().flatten().flatten() {
             let thread = marker.file_name().to_str().and_then(|name| name.parse().ok());
-            if let (Some(thread), Ok(file)) = (thread, File::open(marker.path()))
-                && file.try_lock().is_ok()
-            {
+            if let (Some(thread), Some(file)) = (thread, platform::claim_abandoned_file(&marker.path())) {
                 drop(ScratchThread { home: self.clone(), id: thread, _marker: file });
             }
         }
@@ -91,11 +89,9 @@ pub struct ScratchThread {
 
 impl ScratchThread {
     pub fn new(home: &Home) -> io::Result<Self> {
-        let (id, folder) = (Uuid::new_v4(), home.harness_dir("scratch"));
-        platform::create_private_dir(&folder)?;
-        let marker = tempfile::NamedTempFile::new_in(&folder)?;
-        marker.as_file().lock()?;
-        Ok(Self { home: home.clone(), id, _marker: marker.persist(folder.join(id.to_string()))? })
+        let id = Uuid::new_v4();
+        let marker = platform::create_locked_file(&home.harness_dir("scratch").join(id.to_string()))?;
+        Ok(Self { home: home.clone(), id, _marker: marker })
     }
 }
 

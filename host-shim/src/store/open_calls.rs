@@ -46,8 +46,7 @@ impl Drop for OpenCallFile {
 impl OpenCall {
     pub fn store(&self, home: &Home) -> io::Result<OpenCallFile> {
         let path = home.harness_dir(FOLDER).join(Uuid::new_v4().to_string());
-        let mut file = platform::append_to_private_file(&path)?;
-        file.lock()?;
+        let mut file = platform::create_locked_file(&path)?;
         let written = file.write_all(&serde_json::to_vec(&Versioned { version: VERSION, value: self })?);
         let stored = OpenCallFile { path, _lock: file };
         written.map(|()| stored)
@@ -58,9 +57,13 @@ impl OpenCall {
         let folder = home.harness_dir(FOLDER);
         let claim = |name| {
             let path = folder.join(name);
-            let file = File::open(&path).ok().filter(|file| file.try_lock().is_ok() && platform::is_at(file, &path))?;
-            let Versioned { version, value: call } = serde_json::from_reader(io::BufReader::new(&file)).ok()?;
-            (version == VERSION).then(|| (call, OpenCallFile { path, _lock: file }))
+            let file = platform::claim_abandoned_file(&path)?;
+            match serde_json::from_reader(io::BufReader::new(&file)) {
+                Ok(Versioned { version: VERSION, value: call }) => Some((call, OpenCallFile { path, _lock: file })),
+                // Its shim was killed before it had written the estimate.
+                Err(error) if error.is_eof() => fs::remove_file(path).ok().and(None),
+                _ => None,
+            }
         };
         Ok(names_in(&folder)?.into_iter().filter_map(claim).collect())
     }
