@@ -1,4 +1,4 @@
-// Writes the protocol's JSON Schema and the adapter's types, from the Rust types in the built shim.
+// Writes the protocol's JSON Schema, the adapter's types and the manifest's schema, from the Rust types in the built shim.
 import { execFileSync } from "node:child_process";
 import fs from "node:fs";
 import path from "node:path";
@@ -6,6 +6,7 @@ import { compile } from "json-schema-to-typescript";
 import * as prettier from "prettier";
 
 const root = path.resolve(import.meta.dirname, "..");
+const MANIFEST = "host-shim/openclaw/openclaw.plugin.json";
 const BANNER = "// Generated from host-shim/src/protocol/ by `./dev generate`. Do not edit.";
 
 /**
@@ -17,7 +18,10 @@ export async function generate(shim) {
   // The shim ignores unknown fields, but an index signature would let the adapter misspell one.
   const options = { bannerComment: BANNER, additionalProperties: false, format: false };
   const types = await compile(JSON.parse(schema), "Protocol", options);
+  const configSchema = JSON.parse(execFileSync(shim, ["schema"], { encoding: "utf8", env: {} }));
+  const manifest = { ...JSON.parse(fs.readFileSync(path.join(root, MANIFEST), "utf8")), configSchema };
   return Promise.all([
+    formatted(MANIFEST, JSON.stringify(manifest)),
     formatted("docs/protocol.schema.json", schema),
     formatted("host-shim/openclaw/src/shim/protocol.generated.ts", types),
   ]);

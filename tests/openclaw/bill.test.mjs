@@ -9,9 +9,19 @@ import { script, startModel } from "../support/model.mjs";
 import { ON_COPILOT } from "../support/shim.mjs";
 import { startTelegram } from "../support/telegram.mjs";
 import { installOpenClaw, pareDown, until } from "./gateway.mjs";
+import {
+  addHousehold,
+  addJob,
+  ADULT,
+  BUILTIN_GROUP,
+  CHILD,
+  GROUP,
+  OWNER,
+  runJob,
+  sayIn,
+  textsIn,
+} from "./household.mjs";
 
-const BOT = 100;
-const [OWNER, CHILD, ADULT, GROUP, BUILTIN_GROUP] = [5000, 5001, 5003, -1001, -1002];
 const GROUP_NAME = '=HYPERLINK("x"), Família';
 
 let model, telegram, claw, gateway;
@@ -32,21 +42,12 @@ function configure() {
   config.models.providers.acme = { ...scripted, baseUrl: model.url, api: "anthropic-messages", models: [claude] };
   Object.assign(config.agents.defaults.models, { "scripted/cheap": ON_COPILOT, "acme/claude": ON_COPILOT });
   const { workspace } = claw;
-  config.agents.ownership = "explicit";
   config.agents.entries = {
     main: { workspace, heartbeat: { every: "24h", target: "none" } },
     builtin: { workspace, model: "scripted/builtin" },
     keeper: { workspace, model: "acme/claude", heartbeat: { every: "55m", target: "none" } },
   };
-  config.bindings = [
-    { agentId: "builtin", match: { channel: "telegram", peer: { kind: "group", id: `${BUILTIN_GROUP}` } } },
-    { agentId: "main", match: { channel: "telegram" } },
-  ];
-  config.session = { dmScope: "per-channel-peer", maintenance: { mode: "warn" } };
-  config.commands = { ownerAllowFrom: [`telegram:${OWNER}`] };
-  const allowFrom = [CHILD, OWNER, ADULT].map(String);
-  const groups = { "*": { requireMention: false } };
-  config.channels = { telegram: { ...telegram.channel, botToken: `${BOT}:x`, allowFrom, groups } };
+  addHousehold(config, telegram);
   fs.cpSync(path.join(import.meta.dirname, "bill/telemetry"), path.join(claw.root, "telemetry"), { recursive: true });
   config.plugins.load = { paths: [path.join(claw.root, "telemetry")] };
   config.plugins.entries.telemetry = { enabled: true };
@@ -56,45 +57,21 @@ function configure() {
 
 let serial = 0;
 const costing = (credits, step) => ({ text: `answer-${++serial}.`, promptTokens: credits * 10_000, ...step });
-const sentTo = (chat) =>
-  telegram.log
-    .filter(({ id, body }) => id && Number(body.chat_id) === chat)
-    .map(({ body }) => body.text.replace(/<\/?\w+[^>]*>/g, "").replaceAll("&#39;", "'"));
+const sentTo = (chat) => textsIn(telegram, chat);
 const alerts = () => sentTo(OWNER).filter((text) => text.startsWith("⚠️ Agent"));
 
-/** Gives the first message in the chat that matches. */
-async function say(chat, user, text, awaited) {
-  const since = sentTo(chat).length;
+function say(chat, user, text, awaited) {
   const fields = chat === GROUP && { chat: { id: GROUP, type: "supergroup", title: GROUP_NAME } };
-  telegram.write(BOT, chat, user, { text, ...fields });
-  return until(() =>
-    sentTo(chat)
-      .slice(since)
-      .find((sent) => awaited.test(sent)),
-  );
+  return sayIn(telegram, chat, user, { text, ...fields }, awaited);
 }
 
 const spend = (chat, user, credits) => say(chat, user, script(costing(credits)), /answer-|used up/);
-const command = (text) => say(OWNER, OWNER, text, /^(?!⚠️ Agent)/);
+const command = (text) => say(OWNER, OWNER, text, /^(?!⚠️ Agent|✅)/);
 const cli = (...args) => claw.run(["copilot", ...args], { check: false });
 
 /** Each has a name of its own, and so counts from zero. */
 const enforce = (settings) =>
   gateway.editConfig((_, plugin) => (plugin.policies = [{ use: "budget", name: `b${++serial}`, settings }]));
-
-async function runJob(id) {
-  const isItsEnd = ({ event, payload }) => event === "cron" && payload.jobId === id && payload.action === "finished";
-  const earlier = gateway.events.filter(isItsEnd).length;
-  await gateway.cron("run", { id, mode: "force" });
-  return (await until(() => gateway.events.filter(isItsEnd)[earlier])).payload;
-}
-
-async function addJob(name, ...steps) {
-  const schedule = { kind: "every", everyMs: 86_400_000 };
-  const payload = { kind: "agentTurn", message: script(...steps) };
-  const job = { name, agentId: "main", schedule, sessionTarget: "isolated", payload, delivery: { mode: "none" } };
-  return (await gateway.cron("add", job)).id;
-}
 
 async function heartbeat(agentId, step) {
   const [text, calls] = [script({ ...step, text: "NO_REPLY" }), model.calls().length];
@@ -159,13 +136,13 @@ describe("a household's bill", () => {
     await spend(GROUP, ADULT, 11);
     await spend(CHILD, CHILD, 2);
     await heartbeat("main", costing(7));
-    await runJob(await addJob("Tide watch", costing(9)));
+    await runJob(gateway, await addJob(gateway, "Tide watch", script(costing(9))));
     const incognito = await gateway.request("sessions.create", { agentId: "main", incognito: true });
     assert.equal((await gateway.chat(incognito.key, script(costing(1)))).state, "final");
     const dearest = /• chat =HYPERLINK.*Família: \$0\.11\n• job Tide watch: \$0\.09\n• heartbeats: \$0\.07\nSince/;
     assert.match(await command("/copilot"), dearest);
     const inGroup = [
-      await say(GROUP, OWNER, "/copilot", /usage/),
+      await say(GROUP, OWNER, "/copilot", /own chat/),
       await say(GROUP, OWNER, "/copilot allow 5 Adda", /Adda/),
     ];
     assertLacks(inGroup.join(), "Tide watch", "User500");
@@ -246,7 +223,7 @@ describe("a household's bill", () => {
     const rounds = Array(50)
       .fill(costing(12, { text: undefined }))
       .map((step, n) => ({ ...step, ...call("ls", { path: "./".repeat(n + 1) }) }));
-    await runJob(await addJob("Looper", ...rounds));
+    await runJob(gateway, await addJob(gateway, "Looper", script(...rounds)));
     const [alert, ...more] = await until(() => alerts().length > 0 && alerts());
     assert.match(
       alert,
@@ -260,7 +237,8 @@ describe("a household's bill", () => {
     const before = alerts().length;
     assert.match(await spend(CHILD, CHILD, 9), /^answer-\d+\.$/);
     assertIncludes(await until(() => alerts()[before]), "chat User5001", "90% used: 9 of 10 credits", "scripted/cheap");
-    assert.match(await spend(GROUP, ADULT, 12), /used up: 10\.2 of 10 credits\. It renews at midnight/);
+    assert.match(await spend(GROUP, ADULT, 12), /budget is used up\. It renews at midnight/);
+    assertIncludes(await until(() => alerts()[before + 1]), "used up: 10.2 of 10 credits");
     assert.equal(model.calls().at(-1).body.model, "cheap");
 
     await say(CHILD, CHILD, "/copilot allow 100", /./);
@@ -268,7 +246,7 @@ describe("a household's bill", () => {
     assertIncludes(await command("/copilot allow lots"), "takes an amount");
     assertIncludes(await command("/copilot allow 100"), "now 110.2 credits, with 100 left");
     assert.match(await spend(CHILD, CHILD, 1), /^answer-/);
-    assert.deepEqual([model.calls().at(-1).body.model, alerts().length], ["m1", before + 1]);
+    assert.deepEqual([model.calls().at(-1).body.model, alerts().length], ["m1", before + 2]);
   });
 
   test("a turn keeps its model if a rule holds it there, or the budget's is dearer, unpriced or unknown", async () => {
@@ -318,12 +296,13 @@ describe("a household's bill", () => {
     await enforce({ creditsPerDay: 20 });
     const before = alerts().length;
     const id = await addJob(
+      gateway,
       "Inbox sweep",
-      ...[".", "./", "./."].map((path) => costing(6, { text: undefined, ...call("ls", { path }) })),
+      script(...[".", "./", "./."].map((path) => costing(6, { text: undefined, ...call("ls", { path }) }))),
     );
     const calls = model.calls().length;
     const statuses = [];
-    while (statuses.length < 11) statuses.push((await runJob(id)).status);
+    while (statuses.length < 11) statuses.push((await runJob(gateway, id)).status);
     // A tenth failure in a row would have OpenClaw switch the job off.
     assert.deepEqual(statuses, [...Array(9).fill("error"), "ok", "error"]);
     assert.equal(model.calls().length, calls + 2);

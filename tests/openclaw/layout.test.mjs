@@ -20,6 +20,7 @@ const ORDER = [
   "tools",
   "prompt",
   "usage",
+  "alerts",
   "turn",
   "external",
   "commands",

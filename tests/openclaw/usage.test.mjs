@@ -4,7 +4,7 @@ import { test } from "node:test";
 import { findCause } from "../../host-shim/openclaw/src/commands/find-cause.ts";
 import { formatCsv, formatUsage } from "../../host-shim/openclaw/src/commands/usage-text.ts";
 import { project, rowsOf } from "../../host-shim/openclaw/src/commands/usage.ts";
-import { ownersAddress } from "../../host-shim/openclaw/src/usage/owner.ts";
+import { ownersAddress } from "../../host-shim/openclaw/src/alerts/address.ts";
 
 const totals = (more) => ({
   turns: 1,

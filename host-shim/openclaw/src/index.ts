@@ -1,5 +1,6 @@
 // The plugin's entry point.
 import type { OpenClawPluginDefinition } from "openclaw/plugin-sdk/plugin-entry";
+import { createWatchService } from "./alerts/watch.ts";
 import { registerChatCommand } from "./commands/chat-command.ts";
 import { registerCommands } from "./commands/commands.ts";
 import { registerGatewayMethods } from "./commands/gateway-methods.ts";
@@ -51,11 +52,9 @@ export default {
     });
     registerGatewayMethods(api, shim);
     // Only a gateway starts services, so a one-shot command never pays for a warm-up.
-    api.registerService({
-      id: "copilot-prewarm",
-      reload: { configPrefixes: OWN_CONFIG },
-      ...createPrewarmService(shim),
-    });
+    const reload = { configPrefixes: OWN_CONFIG };
+    api.registerService({ id: "copilot-prewarm", reload, ...createPrewarmService(shim) });
+    api.registerService({ id: "copilot-watch", reload, ...createWatchService(shim) });
     api.registerService({ id: "copilot-cleanup", ...createCleanupService(shim) });
   },
 } satisfies OpenClawPluginDefinition;

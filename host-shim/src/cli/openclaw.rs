@@ -87,6 +87,13 @@ impl OpenClaw {
         }
     }
 
+    pub fn names_another_config(&self, environment: &Environment) -> bool {
+        let usual = environment
+            .get("OPENCLAW_CONFIG_PATH")
+            .map_or_else(|| environment.state_dir().join("openclaw.json"), PathBuf::from);
+        self.config.as_ref().is_some_and(|named| named.canonicalize().ok() != usual.canonicalize().ok())
+    }
+
     async fn ask(&self, command: &str, options: [(&str, Option<&str>); 2]) -> Result<String> {
         let mut openclaw = Command::new("openclaw");
         openclaw.args(["copilot", "handover", command]).stdin(Stdio::null());

@@ -18,8 +18,8 @@ use crate::protocol::method::{
     AppendTranscript, AskApproval, AskQuestion, AttemptEvent, CallHook, CallTool, FindFallback, ReadHistory,
 };
 use crate::protocol::{
-    self, ApprovalRequest, Event, EventParams, FallbackRequest, HistoryRequest, HookCall, HookOutput, Message, Method,
-    ToolCall, ToolOutput, TranscriptAppend,
+    self, Approval, ApprovalRequest, Event, EventParams, FallbackRequest, HistoryRequest, HookCall, HookOutput,
+    Message, Method, ToolCall, ToolOutput, TranscriptAppend, Unanswered,
 };
 use crate::rpc::{CallError, Peer, RpcError};
 use crate::wit::chat::Question;
@@ -75,8 +75,15 @@ impl Host {
     }
 
     /// Whether a person approves the call.
-    pub async fn approve(&self, call: ToolCall, question: String) -> Result<bool, CallError> {
-        Ok(self.call_within::<AskApproval>(APPROVAL_TIMEOUT, ApprovalRequest { call, question }).await?.approved)
+    pub async fn approve(&self, call: ToolCall, question: String) -> Approval {
+        let name = call.name.clone();
+        let answer = self.call_within::<AskApproval>(APPROVAL_TIMEOUT, ApprovalRequest { call, question }).await;
+        answer.unwrap_or_else(|error| {
+            tracing::warn!("a call of {name} got no answer from an approver: {error}");
+            let unanswered =
+                if matches!(error, CallError::TimedOut) { Unanswered::Expired } else { Unanswered::Cancelled };
+            Approval { approved: false, by: None, unanswered: Some(unanswered) }
+        })
     }
 
     /// The user's reply, if there is one.

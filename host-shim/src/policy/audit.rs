@@ -1,5 +1,6 @@
 //! The audit: a JSON line for each decision. Each policy has its own files, so none can push out another's records.
 
+use std::collections::VecDeque;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
@@ -9,6 +10,7 @@ use serde_json::{Map, Value};
 
 use super::files;
 use crate::platform;
+use crate::protocol::AuditQuery;
 
 pub const VERSION: u32 = 1;
 /// A file of this size becomes the older of a policy's two.
@@ -64,8 +66,39 @@ impl Audit {
     }
 }
 
-/// Shows `visit` the records of every policy, oldest first, one at a time. Gives the number of lines that are not records.
-pub fn read(folder: &Path, mut visit: impl FnMut(Record) -> io::Result<()>) -> io::Result<usize> {
+impl AuditQuery {
+    fn selects(&self, record: &Record) -> bool {
+        let field = |name| record.get(name).and_then(Value::as_str);
+        let of_cause = |name| record.get("cause")?[name].as_str();
+        let bare_id = of_cause("sender").and_then(|sender| Some(sender.split_once(':')?.1));
+        let is_among = |wanted: &str, found: &[Option<&str>]| {
+            found.iter().flatten().any(|found| found.to_lowercase() == wanted.trim().to_lowercase())
+        };
+        let fits = |wanted: &Option<String>, found: &[_]| wanted.as_ref().is_none_or(|wanted| is_among(wanted, found));
+        fits(&self.policy, &[field("policy")])
+            && fits(&self.agent, &[field("agent")])
+            && fits(&self.run, &[field("run")])
+            && fits(&self.sender, &[of_cause("sender"), bare_id, of_cause("senderName")])
+            && self.outcomes.as_ref().is_none_or(|all| all.iter().any(|wanted| is_among(wanted, &[field("outcome")])))
+    }
+}
+
+/// Shows `visit` the selected records of every policy, oldest first. Gives the number of lines that are not records.
+pub fn read(folder: &Path, query: &AuditQuery, mut visit: impl FnMut(Record) -> io::Result<()>) -> io::Result<usize> {
+    let mut newest = VecDeque::new();
+    let damaged = merge(folder, |record| match query.last {
+        _ if !query.selects(&record) => Ok(()),
+        None => visit(record),
+        Some(last) => {
+            newest.push_back(record);
+            newest.drain(..newest.len().saturating_sub(last));
+            Ok(())
+        }
+    })?;
+    newest.into_iter().try_for_each(visit).map(|()| damaged)
+}
+
+fn merge(folder: &Path, mut visit: impl FnMut(Record) -> io::Result<()>) -> io::Result<usize> {
     let mut paths = match fs::read_dir(folder) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
         listed => listed?.map(|entry| Ok(entry?.path())).collect::<io::Result<_>>()?,

@@ -14,7 +14,7 @@ use crate::component::policy::{Call, Export, Input, Outcome, Trace};
 use crate::component::{MAX_LOG_LINES, one_line};
 use crate::config::PolicyMode;
 use crate::json::for_each_string;
-use crate::protocol::Notice;
+use crate::protocol::{Cause, Notice};
 use crate::secrets::Redactor;
 
 /// Of a record's input, and again of its answer.
@@ -32,6 +32,9 @@ pub struct Link {
     /// Set by a fault that would have ended the turn, had the policy been enforced.
     is_retired: bool,
     is_incognito: bool,
+    pub cause: Arc<Cause>,
+    /// The notes of its last question, which the record of the answer repeats.
+    pub asked_with: Vec<String>,
     log_lines: u32,
     /// What it has told people, until that is passed on.
     pub notices: Vec<Notice>,
@@ -43,7 +46,8 @@ impl Link {
         let vault = (policy.mode == PolicyMode::Enforce).then(|| vault.clone());
         let runner =
             Runner::with_vault(policy.program(), policy.settings.clone(), facts, policy.counters.clone(), vault);
-        Self { policy, runner, is_retired: false, is_incognito, log_lines: 0, notices: Vec::new(), told: 0 }
+        let (cause, asked_with, notices) = Default::default();
+        Self { policy, runner, is_retired: false, is_incognito, cause, asked_with, log_lines: 0, notices, told: 0 }
     }
 
     pub fn is_enforced(&self) -> bool {
@@ -77,17 +81,30 @@ impl Link {
         // A later version may refuse what this one allowed, so a replay needs those too. Unchanged text is too plentiful.
         let is_wanted = self.policy.audits_inputs && input.export() != Export::Rewrite;
         if outcome != Outcome::Allow || !trace.notes.is_empty() || !trace.messages.is_empty() || is_wanted {
-            self.record(input, &outcome, trace, redactor);
+            self.record(input, &outcome, &trace, redactor);
         }
         self.policy.tally(outcome.name(), started.elapsed());
-        if self.is_enforced() { outcome } else { Outcome::Allow }
+        match outcome {
+            _ if !self.is_enforced() => Outcome::Allow,
+            Outcome::Ask { reason } => {
+                self.asked_with = trace.notes;
+                let quotes = trace.quotes.iter().map(|quote| format!("\nMatched {quote}"));
+                Outcome::Ask { reason: std::iter::once(reason).chain(quotes).collect() }
+            }
+            outcome => outcome,
+        }
     }
 
-    /// Records what became of a call without the policy deciding: a person answered, or the vault objected.
-    pub fn record_call(&self, tool: &str, outcome: &'static str, reason: Option<&str>) {
+    /// Records what the policy did not decide itself: a person answered, or the shim objected on its behalf. An
+    /// incognito chat's record goes without the `words`.
+    pub fn record_other(&self, outcome: &'static str, fields: Value, mut words: Value, redactor: &Redactor) {
         let mut record = self.new_record();
-        extend(&mut record, json!({ "export": Export::Check, "tool": tool, "outcome": outcome }));
-        record.extend(reason.filter(|_| !self.is_incognito).map(|reason| ("reason".to_owned(), reason.into())));
+        extend(&mut record, fields);
+        record.insert("outcome".into(), outcome.into());
+        if !self.is_incognito {
+            for_each_string(&mut words, &mut |text| *text = redactor.redact(text));
+            extend(&mut record, words);
+        }
         self.policy.audit.append(&record);
         self.policy.tally(outcome, Duration::ZERO);
     }
@@ -131,10 +148,11 @@ impl Link {
             "mode": policy.mode,
         });
         extend(&mut record, fields);
+        record.extend((!self.cause.is_unknown()).then(|| ("cause".to_owned(), json!(*self.cause))));
         record
     }
 
-    fn record(&self, input: &Input, outcome: &Outcome, trace: Trace, redactor: &Redactor) {
+    fn record(&self, input: &Input, outcome: &Outcome, trace: &Trace, redactor: &Redactor) {
         let mut record = self.new_record();
         record.insert("export".into(), json!(input.export()));
         match input {
@@ -142,8 +160,7 @@ impl Link {
                 extend(&mut record, json!({ "tool": tool }))
             }
             Input::Rewrite { place, .. } => extend(&mut record, json!({ "place": place })),
-            Input::Choose { .. } | Input::Admit { .. } | Input::Spent { .. } | Input::Left {} | Input::TopUp { .. } => {
-            }
+            _ => {}
         }
         record.insert("outcome".into(), outcome.name().into());
 

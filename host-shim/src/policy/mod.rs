@@ -24,7 +24,7 @@ use anyhow::{Context, Result, ensure};
 use tokio::task::block_in_place;
 
 pub use self::chain::Chain;
-pub use self::chain::calls::{Checked, Ruling};
+pub use self::chain::calls::{Asker, Checked, Ruling};
 pub use self::cleared::Cleared;
 pub use self::counters::Counters;
 use self::entry::Policy;
@@ -72,9 +72,13 @@ impl Policies {
         Ok(Self { entries: policies, marks, holds: Holds::default() })
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
     /// None without any policy. With one, every chat is followed, as text passes from those that it does not cover.
     pub fn taint(&self, session: &str, lineage: Lineage, is_incognito: bool) -> Option<Taint> {
-        (!self.entries.is_empty()).then(|| Taint::new(self.marks.clone(), session, lineage, is_incognito))
+        (!self.is_empty()).then(|| Taint::new(self.marks.clone(), session, lineage, is_incognito))
     }
 
     /// The policies that cover a turn with these facts, as they are now.

@@ -6,7 +6,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::params::params;
-use super::{Agent, Circumstances, Model, Notice};
+use super::{Agent, Approval, Circumstances, Model, Notice};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct CoverageParams {
@@ -54,10 +54,14 @@ pub struct Begun {
 
 /// The turn must make no further model call.
 #[derive(Clone, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct PolicyRefusal {
     pub policy: String,
-    /// For the user.
+    /// For the user, unless the policy failed.
     pub message: String,
+    /// True if the policy broke down, and did not decide. The message is then for the operator.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub policy_failed: bool,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -105,7 +109,8 @@ pub struct ExternalSteering {
 pub struct ExternalApproval {
     pub turn_id: String,
     pub call_id: String,
-    pub approved: bool,
+    #[serde(flatten)]
+    pub approval: Approval,
 }
 
 /// What one model call used.

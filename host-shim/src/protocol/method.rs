@@ -53,6 +53,7 @@ methods! { CALLS_FROM_HOST:
     Retain = "session/retain", RetainParams => RetainResult;
     ForgetTurn = "session/forgetTurn", ResetParams => ForgetResult;
     Warm = "runtime/warm", Route => WarmResult;
+    ReadAccount = "account/read", Route => Account;
     ListModels = "models/list", Route => ModelList;
     GetPromptLimit = "models/promptLimit", ModelChoice => PromptLimit;
     ReadUsage = "usage/read", UsageParams => UsageReport;
@@ -62,7 +63,9 @@ methods! { CALLS_FROM_HOST:
     CheckCall = "policy/check", CheckParams => CheckResult;
     ReportResult = "policy/result", ResultParams => CheckResult;
     UpdateTaint = "policy/taint", TaintParams => Tainted;
-    TopUp = "policy/topUp", TopUpParams => Raised;
+    TopUp = "policy/topUp", TopUpParams => Caps;
+    DescribeCaps = "policy/describe", DescribeParams => Caps;
+    ReadAudit = "policy/log", AuditQuery => AuditRecords;
     ReloadPolicies = "policy/reload", NoParams => PolicyList;
     GetCoverage = "policy/coverage", CoverageParams => Coverage;
     BeginExternal = "external/begin", BeginParams => Begun;

@@ -88,9 +88,36 @@ pub struct TopUpParams {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Raised {
-    /// A line for each cap that was raised.
+pub struct Caps {
+    /// A line for each cap that was raised or described.
     pub lines: Vec<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct DescribeParams {
+    /// Those of the turns in question, `agent` included.
+    pub facts: BTreeMap<String, String>,
+    /// The fact whose caps are wanted, such as `agent` or `sender`.
+    pub named: String,
+}
+
+/// Selects the records that fit all that is given, in any letter case.
+#[derive(Default, Deserialize, JsonSchema)]
+pub struct AuditQuery {
+    pub policy: Option<String>,
+    pub agent: Option<String>,
+    pub run: Option<String>,
+    /// An id, with or without its channel, or a name.
+    pub sender: Option<String>,
+    pub outcomes: Option<Vec<String>>,
+    /// Only this many of the newest, and at most 100.
+    pub last: Option<usize>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct AuditRecords {
+    /// In the audit's format, oldest first, and without what `auditInputs` adds.
+    pub records: Vec<serde_json::Map<String, Value>>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -125,4 +152,16 @@ pub struct ApprovalRequest {
 #[derive(Deserialize, JsonSchema)]
 pub struct Approval {
     pub approved: bool,
+    /// Who approved or declined.
+    pub by: Option<String>,
+    /// Why nobody did.
+    pub unanswered: Option<Unanswered>,
+}
+
+/// The time to answer ran out, or the question reached nobody or was withdrawn.
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Unanswered {
+    Expired,
+    Cancelled,
 }

@@ -62,6 +62,9 @@ pub struct AttemptError {
     /// With `POLICY_REFUSED`, the name of the policy.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub policy: Option<String>,
+    /// True if that policy broke down, and did not decide. The message is then for the operator.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub policy_failed: bool,
     /// Absent from the error of a compaction.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failover: Option<Failover>,
@@ -78,6 +81,7 @@ impl From<Failure> for AttemptError {
             compact_and_retry: false,
             status,
             policy: None,
+            policy_failed: false,
             failover: None,
         }
     }

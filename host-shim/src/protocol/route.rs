@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::Deserialize;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{self, Deserializer, IgnoredAny};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::params::params;
@@ -161,4 +161,13 @@ fn name_or_object<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Model, D
 
 fn name_or_object_schema(generator: &mut SchemaGenerator) -> Schema {
     json_schema!({ "anyOf": [{ "type": "string" }, generator.subschema_for::<Model>()] })
+}
+
+/// The credential that a route's turns would use.
+#[derive(Serialize, JsonSchema)]
+pub struct Account {
+    /// Where it comes from, such as `env:GH_TOKEN`.
+    pub label: String,
+    /// It changes with the secret, which it does not reveal. Null for a login.
+    pub version: Option<String>,
 }

@@ -1,4 +1,4 @@
-//! What a host may ask of an account: its models and their limits, its quota, and an agent's usage.
+//! What a host may ask of an account: its credential, its models and their limits, its quota, and an agent's usage.
 
 use std::sync::Arc;
 
@@ -7,11 +7,16 @@ use tokio::task::block_in_place;
 
 use super::state::Server;
 use crate::failure::{ErrorCode, Result};
-use crate::protocol::{ModelChoice, ModelList, PromptLimit, QuotaList, Route, UsageParams, UsageReport, today};
+use crate::protocol::{Account, ModelChoice, ModelList, PromptLimit, QuotaList, Route, UsageParams, UsageReport};
 use crate::rpc::Reply;
 use crate::runtime::{Catalog, Purpose};
-use crate::store::UsageLog;
+use crate::store::{OpenCall, UsageLog};
 use crate::turn::{self, Admission, Services};
+
+pub async fn read(server: Arc<Server>, route: Route) -> Reply<Account> {
+    let account = Admission::new(&server.services, &server.services.components.current(), &route)?.admitted.account;
+    Ok(Account { label: account.label, version: account.profile_version })
+}
 
 pub async fn models(server: Arc<Server>, route: Route) -> Reply<ModelList> {
     let wanted = "a list of models; a custom provider's are in its config";
@@ -26,16 +31,14 @@ pub async fn prompt_limit(server: Arc<Server>, choice: ModelChoice) -> Reply<Pro
 }
 
 pub async fn quota(server: Arc<Server>, route: Route) -> Reply<QuotaList> {
-    let mut admission = subscription(&server.services, &route, "a quota")?;
-    // A runtime reads the reset date as it starts, and one that is kept ready outlives that date.
-    let runtime = admission.lease_for(Purpose::FreshQuery).await?;
-    let quotas = runtime.quotas(server.services.config.github_host.as_ref(), today()).await;
-    Ok(QuotaList { quotas: quotas.map_err(|error| admission.explain(error))? })
+    Ok(QuotaList { quotas: subscription(&server.services, &route, "a quota")?.quotas().await? })
 }
 
 pub async fn usage(server: Arc<Server>, UsageParams { agent, query }: UsageParams) -> Reply<UsageReport> {
     let home = turn::home(&server.services, &agent)?;
-    turn::charge_abandoned_calls(&server.services, &home);
+    // A host may have left out policies that do not load, and they must still hear of their calls.
+    let is_due = |call: &OpenCall| call.facts.is_empty() || !server.services.policies.is_empty();
+    turn::charge_abandoned_calls(&server.services, &home, is_due);
     Ok(block_in_place(|| UsageLog::new(&home, &agent.id).read(query)).map_err(|error| {
         ErrorCode::HomeUnusable.because(format_args!("the usage in {} cannot be read: {error}", home.path().display()))
     })?)

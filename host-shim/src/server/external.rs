@@ -46,7 +46,7 @@ pub async fn check(server: Arc<Server>, call: ExternalCheck) -> Reply<ExternalRu
 }
 
 pub async fn approval(server: Arc<Server>, answer: ExternalApproval) -> Reply<ExternalState> {
-    update(&server, &answer.turn_id, |turn| turn.record_approval(&answer.call_id, answer.approved))
+    update(&server, &answer.turn_id, |turn| turn.record_approval(&answer.call_id, &answer.approval))
 }
 
 pub async fn spent(server: Arc<Server>, spent: ExternalSpent) -> Reply<ExternalState> {

@@ -53,13 +53,15 @@ impl OpenCall {
     }
 
     /// The calls whose shim is gone. Dropping a file removes it, so each call is charged once.
-    pub fn abandoned(home: &Home) -> io::Result<Vec<(Self, OpenCallFile)>> {
+    pub fn abandoned(home: &Home, is_wanted: impl Fn(&Self) -> bool) -> io::Result<Vec<(Self, OpenCallFile)>> {
         let folder = home.harness_dir(FOLDER);
         let claim = |name| {
             let path = folder.join(name);
             let file = platform::claim_abandoned_file(&path)?;
             match serde_json::from_reader(io::BufReader::new(&file)) {
-                Ok(Versioned { version: VERSION, value: call }) => Some((call, OpenCallFile { path, _lock: file })),
+                Ok(Versioned { version: VERSION, value: call }) if is_wanted(&call) => {
+                    Some((call, OpenCallFile { path, _lock: file }))
+                }
                 // Its shim was killed before it had written the estimate.
                 Err(error) if error.is_eof() => fs::remove_file(path).ok().and(None),
                 _ => None,

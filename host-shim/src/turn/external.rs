@@ -8,9 +8,9 @@ use super::policed::{self, Subject};
 use super::pricing::{self, Pricing};
 use super::services::Services;
 use crate::failure::Result;
-use crate::policy::{Chain, Checked, Export, Ruling};
+use crate::policy::{Asker, Chain, Checked, Export, Ruling};
 use crate::protocol::{
-    Analysis, BeginParams, ExternalCheck, ExternalRuling, ExternalSpent, ExternalState, ExternalSteering,
+    Analysis, Approval, BeginParams, ExternalCheck, ExternalRuling, ExternalSpent, ExternalState, ExternalSteering,
     PolicyRefusal, Totals,
 };
 use crate::runtime::ModelCall;
@@ -31,7 +31,7 @@ pub struct ExternalTurn {
     /// The tools that the policies have had the chance to withhold.
     named_tools: HashSet<String>,
     /// The calls that wait for a person, each with its tool and the policies that asked.
-    asked: Vec<(String, String, Vec<usize>)>,
+    asked: Vec<(String, String, Vec<Asker>)>,
     checks: u64,
     is_counted: bool,
 }
@@ -48,7 +48,7 @@ impl ExternalTurn {
             return Ok(None);
         }
         let home = admit::home(services, &agent)?;
-        ledger::charge_abandoned_calls(services, &home);
+        ledger::charge_abandoned_calls(services, &home, |_| true);
 
         let name = format!("{}/{}", model.provider, model.id);
         let (unmet, lack) = match turn.hooks {
@@ -56,13 +56,13 @@ impl ExternalTurn {
             false => (&Export::ALL[..], "be enforced on its runtime"),
         };
         match services.policies.enforcing(Some(&agent.id), &name, unmet) {
-            Some(policy) => policies.refuse(PolicyRefusal {
-                policy: policy.to_owned(),
-                message: format!(
+            Some(policy) => policies.refuse_for(
+                policy.to_owned(),
+                format!(
                     "Policy {policy} cannot {lack}, so {name} is refused. Use a model on the copilot runtime, or set \
                      exceptModels or agents in the policy's entry."
                 ),
-            }),
+            ),
             None => {
                 let fits = policies.require_model(&turn.prompt, ONLY_HERE_CAN_MOVE);
                 drop(fits.and_then(|()| policies.admit(&turn.prompt, || turn.tools.clone())));
@@ -141,9 +141,9 @@ impl ExternalTurn {
         )))
     }
 
-    pub fn record_approval(&mut self, call_id: &str, approved: bool) {
+    pub fn record_approval(&mut self, call_id: &str, approval: &Approval) {
         for (_, tool, askers) in self.asked.extract_if(.., |(id, ..)| id == call_id) {
-            self.policies.record_approval(&askers, &tool, approved);
+            self.policies.record_approval(&askers, &tool, approval);
         }
     }
 

@@ -53,9 +53,9 @@ impl Ledger {
 }
 
 /// Charges the calls that were running in this home when their shim was killed.
-pub fn charge_abandoned_calls(services: &Services, home: &Home) {
+pub fn charge_abandoned_calls(services: &Services, home: &Home, is_due: impl Fn(&OpenCall) -> bool) {
     // A home that cannot be read fails the turn with a better message.
-    for (call, _file) in OpenCall::abandoned(home).unwrap_or_default() {
+    for (call, _file) in OpenCall::abandoned(home, is_due).unwrap_or_default() {
         let OpenCall { date, agent, provider, model, estimate, cause, mut facts } = call;
         Ledger::new(services, home, &agent, &provider, cause).enter(date, &model, estimate, Analysis::default());
         if !facts.is_empty() {

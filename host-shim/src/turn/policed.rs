@@ -47,7 +47,8 @@ impl Subject<'_> {
         let facts = Facts::new(known.into_iter().chain(run.map(|run| ("run", run))), circumstances.facts.as_ref());
         let alone = || Lineage { chat: ChatId::new(&agent.id, session).to_string(), ..Lineage::default() };
         let taint = services.policies.taint(session, circumstances.lineage.clone().unwrap_or_else(alone), is_incognito);
-        services.policies.chain(is_incognito, if let Some(taint) = taint { facts.with_taint(taint) } else { facts })
+        let facts = if let Some(taint) = taint { facts.with_taint(taint) } else { facts };
+        services.policies.chain(is_incognito, facts).caused_by(self.cause(circumstances))
     }
 
     pub fn cause(&self, Circumstances { facts, names, .. }: &Circumstances) -> Cause {
@@ -103,7 +104,7 @@ pub fn bars_steering(policies: &Chain, message: &str, time_zone: Option<String>)
 
 /// Asks the policies for admission, and takes out the tools that they withhold.
 pub fn admit(policies: &mut Chain, admission: &Admission, prompt: &str, options: &mut ThreadOptions) -> Result<()> {
-    ledger::charge_abandoned_calls(admission.services, &admission.home);
+    ledger::charge_abandoned_calls(admission.services, &admission.home, |_| true);
     (policies.redactor, policies.workspace) = (admission.redactor.clone(), absolute(&options.workspace_dir));
     if options.chosen != Some(true) {
         policies.require_model(prompt, "Start the turn with that model.")?;

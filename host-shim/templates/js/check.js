@@ -2,7 +2,7 @@
 import fs from "node:fs";
 import { register } from "node:module";
 
-const host = "data:text/javascript,export let fact, count, note, seal";
+const host = "data:text/javascript,export let fact, count, note, quote, seal, tell";
 const hooks = `export const resolve = (name, _, next) => next(name.startsWith("copilot:") ? "${host}" : name);`;
 register(`data:text/javascript,${encodeURIComponent(hooks)}`);
 

@@ -107,6 +107,11 @@ impl allowances::Guest for Budget {
         };
         limits.into_iter().filter_map(raise).collect()
     }
+
+    fn describe(named: String) -> Vec<String> {
+        let is_named = |limit: &&Limit| limit.is_shared() && limit.payer.fact() == named;
+        limits().iter().rev().filter(is_named).map(Limit::describe).collect()
+    }
 }
 
 bindings::export!(Budget with_types_in bindings);

@@ -1,6 +1,6 @@
 //! What people are told of a limit, and who is told.
 
-use crate::bindings::copilot::policy::host::fact;
+use crate::bindings::copilot::policy::host::{fact, note};
 use crate::bindings::copilot::policy::notices::{Audience, tell};
 use crate::bindings::exports::copilot::policy::allowances::Unit;
 use crate::limit::{Limit, is, is_background_turn, today};
@@ -10,27 +10,38 @@ fn rounded(amount: f64) -> f64 {
     (amount * 100.0).round() / 100.0
 }
 
+/// A job's or a heartbeat's failure may be reported to any chat.
+fn has_one_reader() -> bool {
+    let is_of_a_group = |key: String| key.contains(":group:") || key.contains(":channel:");
+    !is_background_turn()
+        && fact("chat-type").is_none_or(|kind| kind == "direct")
+        && !fact("conversation").is_some_and(is_of_a_group)
+}
+
 fn is_owners_turn() -> bool {
-    !is_background_turn() && is("sender-is-owner", "true")
+    has_one_reader() && is("sender-is-owner", "true")
 }
 
 impl Limit {
-    /// Gives the refusal. Nobody reads that of background work, so the owner is told of the first.
+    /// Gives the refusal. The owner is told of the first, unless they read it or it is of a sender's or a chat's own.
     pub fn refuse(&self) -> String {
-        let refusal = format!("{} is used up: {}.{}", self.title(), self.figures(), self.renewal());
-        if !self.is_shared() {
-            return refusal;
+        let (title, figures, renewal) = (self.title(), self.figures(), self.renewal());
+        let in_full = format!("{title} is used up: {figures}.{renewal}");
+        let for_owner = if self.is_shared() { format!("{in_full} {}", self.remedy()) } else { in_full.clone() };
+        let is_news = self.is_shared() && self.audience() == Audience::Owner && self.is_first("stopped");
+        if is_owners_turn() {
+            return for_owner;
         }
-        let with_remedy = format!("{refusal} {}", self.remedy());
-        let is_news = match self.audience() {
-            _ if is_background_turn() => self.is_first("stopped"),
-            Audience::Owner => !is_owners_turn() && self.is_first("warned"),
-            Audience::Chat => false,
-        };
         if is_news {
-            tell(Audience::Owner, &with_remedy);
+            tell(Audience::Owner, &for_owner);
         }
-        if is_owners_turn() { with_remedy } else { refusal }
+        // Without a sender or a channel, the operator's own program is asking.
+        let is_anonymous = ["channel", "sender", "sender-is-owner"].iter().all(|name| fact(name).is_none());
+        if has_one_reader() && (self.payer == Payer::Sender || !self.is_shared() || is_anonymous) {
+            return in_full;
+        }
+        note(&figures);
+        format!("{title} is used up.{renewal}")
     }
 
     /// Says once that the limit is near. A chat hears of it in an answer, and so not during a flush or a compaction.
@@ -51,6 +62,11 @@ impl Limit {
     pub fn describe_room(&self) -> String {
         let [cap, left] = [self.cap, self.cap - self.spent].map(rounded);
         format!("{} is now {cap} {}, with {left} left.", self.title(), self.unit.name())
+    }
+
+    pub fn describe(&self) -> String {
+        let [cap, left] = [self.cap, (self.cap - self.spent).max(0.0)].map(rounded);
+        format!("{} has {left} of {cap} {} left.", self.title(), self.unit.name())
     }
 
     fn audience(&self) -> Audience {

@@ -99,10 +99,10 @@ impl amendments::Guest for Rules {
 impl calls::Guest for Rules {
     /// Stop beats deny, which beats ask. A call that a rule forbids does not count against a limit.
     fn check(tool: String, arguments: String) -> Verdict {
-        let rules = parse_arguments(&tool, &arguments)
-            .and_then(|args| matching(Event::Call { tool: &tool, args: &args }, Action::verdict));
-        let mut rules = match rules {
-            Ok(rules) => rules,
+        let matched = parse_arguments(&tool, &arguments)
+            .and_then(|args| Ok((matching(Event::Call { tool: &tool, args: &args }, Action::verdict)?, args)));
+        let (mut rules, args) = match matched {
+            Ok(matched) => matched,
             Err(why) => return Verdict::Deny(why),
         };
         rules.sort_by_key(|(_, action)| (!matches!(action, Action::Stop(_)), !matches!(action, Action::Deny(_))));
@@ -111,7 +111,10 @@ impl calls::Guest for Rules {
             match action {
                 Action::Stop(words) => return Verdict::Stop(rule.noted(words)),
                 Action::Deny(words) => return Verdict::Deny(rule.noted(words)),
-                Action::Ask(words) => questions.push(rule.noted(words)),
+                Action::Ask(words) => {
+                    rule.quote(&args);
+                    questions.push(rule.noted(words));
+                }
                 _ => {}
             }
         }

@@ -85,6 +85,11 @@ impl Rule {
         host::note(&format!("rules[{}]", self.index));
     }
 
+    /// Shows the approver what the condition is about.
+    pub fn quote(&self, args: &Map<String, Value>) {
+        self.condition.excerpts(args).iter().for_each(|excerpt| host::quote(excerpt));
+    }
+
     /// Gives `words` as this rule's answer.
     pub fn noted(&self, words: impl ToString) -> String {
         self.note();

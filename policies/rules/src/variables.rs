@@ -118,7 +118,7 @@ fn convert(value: &Value) -> cel::Value {
 }
 
 /// Each address in a recipient's field, in lower case. Whatever else is there stays too, so that no check passes it over.
-fn recipients(args: &Map<String, Value>) -> Vec<String> {
+pub fn recipients(args: &Map<String, Value>) -> Vec<String> {
     let mut texts = Vec::new();
     args.iter().for_each(|(name, field)| collect_recipients(name, field, &mut texts));
     let address = |written: &str| match written.trim().strip_suffix('>').and_then(|rest| rest.split_once('<')) {

@@ -15,7 +15,7 @@ use serde::de::DeserializeOwned;
 
 pub use self::digest::digest;
 pub use self::names::{Names, Tools, core_tools};
-pub use self::texts::collect_texts;
+pub use self::texts::{collect_texts, excerpt};
 
 /// Each turn compiles its patterns within the time of one call. This is about `\w{1000}`.
 const MAX_PATTERN_SIZE: u64 = 1_000_000;
@@ -62,6 +62,12 @@ impl TryFrom<String> for Pattern {
             );
         }
         Ok(Self { source, compiled: OnceLock::new() })
+    }
+}
+
+impl Pattern {
+    pub fn escape(literal: &str) -> String {
+        regex::escape(literal)
     }
 }
 

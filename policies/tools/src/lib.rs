@@ -74,7 +74,10 @@ impl calls::Guest for Tools {
         };
         match action {
             Action::Allow => Verdict::Allow,
-            Action::Ask => Verdict::Ask(explain(format!("May the agent run {tool}?"))),
+            Action::Ask => {
+                matched.inspect(|(_, rule)| rule.quote(&arguments));
+                Verdict::Ask(explain(format!("May the agent run {tool}?")))
+            }
             Action::Deny => Verdict::Deny(explain(format!("This call of {tool} is not allowed here."))),
             Action::Stop => Verdict::Stop(explain(format!("The agent tried a call of {tool} that is not allowed."))),
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use policy_settings::{Names, Pattern, Tools, collect_texts, facts};
+use policy_settings::{Names, Pattern, Tools, collect_texts, excerpt, facts};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -45,15 +45,27 @@ impl Rule {
 
     pub fn matches(&self, arguments: &Value) -> bool {
         self.arguments.iter().all(|(name, pattern)| {
-            let value = if name == "*" { arguments } else { &arguments[name] };
-            let mut texts = Vec::new();
-            collect_texts(value, self.action != Action::Allow, &mut texts);
+            let texts = self.texts(name, arguments);
             // One harmless item must not let a whole list through, and one harmful item is enough to hold it back.
             match self.action {
                 Action::Allow => !texts.is_empty() && texts.iter().all(|text| pattern.is_match(text)),
                 _ => texts.iter().any(|text| pattern.is_match(text)),
             }
         })
+    }
+
+    /// Shows the approver what each pattern found.
+    pub fn quote(&self, arguments: &Value) {
+        for (name, pattern) in &self.arguments {
+            let quote = |text: &String| Some(excerpt(name, text, pattern.find(text)?.range()));
+            self.texts(name, arguments).iter().find_map(quote).inspect(|found| host::quote(found));
+        }
+    }
+
+    fn texts(&self, name: &str, arguments: &Value) -> Vec<String> {
+        let mut texts = Vec::new();
+        collect_texts(if name == "*" { arguments } else { &arguments[name] }, self.action != Action::Allow, &mut texts);
+        texts
     }
 }
 

@@ -3,9 +3,8 @@ import { toCredits } from "../common/credits.ts";
 import { policyFacts } from "../policy/facts.ts";
 import * as sdk from "../sdk/exports.ts";
 import type { TopUpParams } from "../shim/protocol.ts";
-import type { CauseKind } from "../usage/causes.ts";
 import type { UsageSource } from "../usage/stored.ts";
-import { findCause, type Found } from "./find-cause.ts";
+import { findCause, turnsOf, type Found } from "./find-cause.ts";
 import { BadUsage } from "./run-shim.ts";
 import { readUsage } from "./usage.ts";
 
@@ -40,7 +39,7 @@ async function findTarget(source: UsageSource, agentIds: string[], who: string):
   );
   // A sender with a limit of nothing has no usage to be found in.
   const isSender = /^[^:\s]+:\S+$/.test(who) && who.split(":")[0]!.toLowerCase() in (source.config.channels ?? {});
-  const { agentId, kind, id, name, chat }: Found = isSender
+  const found: Found = isSender
     ? {
         agentId: agentIds[0]!,
         kind: "sender",
@@ -50,15 +49,7 @@ async function findTarget(source: UsageSource, agentIds: string[], who: string):
     : ofAgent.length > 0
       ? findCause(ofAgent, ["trigger"], rest)
       : findCause(agents, ["sender", "job", "chat", "trigger"], who);
-  const [channel = "", ...sender] = id.split(":");
-  const facts: Record<CauseKind, Facts> = {
-    sender: { channel, sender: sender.join(":"), trigger: "user" },
-    job: { job: id, trigger: "cron", ...(chat && { conversation: chat }) },
-    chat: { conversation: id, trigger: "user" },
-    trigger: { trigger: id },
-  };
-  const named = kind === "chat" ? "conversation" : kind;
-  return { facts: { agent: agentId, ...facts[kind] }, named, title: `${kind} ${name} of agent ${agentId}` };
+  return { ...turnsOf(found), title: `${found.kind} ${found.name} of agent ${found.agentId}` };
 }
 
 /** Unless the words name another, it is for turns with the facts `here`. */

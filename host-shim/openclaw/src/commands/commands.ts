@@ -5,7 +5,7 @@ import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
 import { errorText } from "../common/log.ts";
 import * as sdk from "../sdk/exports.ts";
 import { currentConfig } from "../sdk/successors.ts";
-import { METHODS } from "./gateway-methods.ts";
+import { callGateway } from "./gateway-methods.ts";
 import { prepareHandover, printHandover } from "./handover.ts";
 import { BadUsage, runShim } from "./run-shim.ts";
 import { Interrupted, setUp, type SetupOptions } from "./setup.ts";
@@ -14,7 +14,7 @@ import { allowMore, showUsage } from "./usage-command.ts";
 import { DEFAULT_DAYS, GROUPINGS } from "./usage.ts";
 
 const SHIM_COMMANDS = {
-  doctor: "Check the runtime, the credentials and each agent's route [--agent ID] [--json] [--live]",
+  doctor: "Check the runtime, the credentials and each agent's route [--agent ID] [--config FILE] [--json] [--live]",
   install: "Fetch the Copilot runtime [--full]",
   login: "Sign in to GitHub for an agent [--agent ID]",
   policy: "Start or test a policy, or read the audit: new NAME [--lang js|rust], test FILE CASES, log",
@@ -31,10 +31,6 @@ async function reportErrors(action: () => unknown) {
 
 function print<Result>(result: Result, { json }: { json?: boolean }, format: (result: Result) => string) {
   process.stdout.write(`${json ? JSON.stringify(result, null, 2) : format(result)}\n`);
-}
-
-async function callGateway<Result>(method: keyof typeof METHODS, params: object, options: { json?: boolean }) {
-  return (await sdk.callGatewayFromCli(method, options, params, { scopes: [METHODS[method].scope] })) as Result;
 }
 
 function showAnswer<Result>(format: (result: Result) => string, ...call: Parameters<typeof callGateway>) {
@@ -97,7 +93,7 @@ export function registerCommands(api: OpenClawPluginApi, pluginRoot: string): vo
         .option("--daily-cap <credits>", "Stop each agent at this many credits (US cents) a day")
         .option("-y, --yes", "Ask nothing")
         .action((options) => reportErrors(() => runSetup(pluginRoot, options)));
-      remote("status", "Show the gateway's component, runtimes, usage and recent errors").action((options) =>
+      remote("status", "Show the gateway's component, runtimes, usage, outages and recent errors").action((options) =>
         showAnswer(formatStatus, "copilot.status", {}, options),
       );
       remote("swap <file>", "Make the running gateway use another component").action((file, options) =>

@@ -17,9 +17,9 @@ const NAMES_IN_AN_ERROR = 8;
 const normalize = (text: string) => text.normalize("NFKC").trim().toLowerCase();
 const withoutChannel = (sender: string) => sender.replace(/^[^:]*:/, "");
 
-/** The error's first line names nobody else, so a group may be shown it. */
-export function findCause(agents: AgentUsage[], kinds: CauseKind[], typed: string): Found {
-  const all = agents.flatMap(({ agentId, causes = [] }) =>
+/** Of each kind, the dearest come first. */
+export function listCauses(agents: AgentUsage[], kinds: CauseKind[]): Found[] {
+  return agents.flatMap(({ agentId, causes = [] }) =>
     kinds.flatMap((kind) => {
       // A job's own chat is found as the job.
       const isOwn = kind !== "chat" || !kinds.includes("job");
@@ -29,6 +29,23 @@ export function findCause(agents: AgentUsage[], kinds: CauseKind[], typed: strin
       return rowsBy(kind, known).map(({ id, name }): Found => ({ agentId, kind, id, name, chat: chatOf(id) }));
     }),
   );
+}
+
+/** The facts of a cause's turns, and the name of the one that sets them apart. */
+export function turnsOf({ agentId, kind, id, chat }: Found): { facts: Record<string, string>; named: string } {
+  const [channel = "", ...sender] = id.split(":");
+  const facts: Record<CauseKind, Record<string, string>> = {
+    sender: { channel, sender: sender.join(":"), trigger: "user" },
+    job: { job: id, trigger: "cron", ...(chat && { conversation: chat }) },
+    chat: { conversation: id, trigger: "user" },
+    trigger: { trigger: id },
+  };
+  return { facts: { agent: agentId, ...facts[kind] }, named: kind === "chat" ? "conversation" : kind };
+}
+
+/** The error's first line names nobody else, so a group may be shown it. */
+export function findCause(agents: AgentUsage[], kinds: CauseKind[], typed: string): Found {
+  const all = listCauses(agents, kinds);
   const wanted = normalize(typed);
   const hasId = ({ kind, id }: Found) =>
     [id, kind === "sender" ? withoutChannel(id) : id].map(normalize).includes(wanted);

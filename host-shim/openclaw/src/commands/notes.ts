@@ -1,6 +1,10 @@
 // Doctor's notes on what would differ from OpenClaw's own runtime, as far as the config tells.
+import { SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
+import { splitModelName } from "../common/model-choice.ts";
+import { policiesOf } from "../common/plugin-config.ts";
 import type { Config } from "../common/types.ts";
 import { declinedMcpSettings } from "../mcp/settings.ts";
+import { resolveModel } from "../routes/call-settings.ts";
 import type { Forecast } from "../routes/forecast.ts";
 import { HOST_VERSION, TESTED_VERSION } from "../sdk/host.ts";
 import { listMissing, POLICING } from "../sdk/missing.ts";
@@ -11,6 +15,9 @@ export interface Note {
   message: string;
   /** Without it, the note only reports that all is well. */
   advice?: string;
+  /** The code of a failure. */
+  problem?: string;
+  rawError?: string;
 }
 
 export function openClawNotes(): Note[] {
@@ -38,6 +45,23 @@ export function settingsNotes(authored: Config): Note[] {
       advice: instead,
     })),
   ];
+}
+
+/** The models that a rule or a budget gives turns to. Only a turn can tell whether a subscription has one. */
+export async function policyModelNotes(config: Config, agentId: string): Promise<Note[]> {
+  const named = policiesOf(config).flatMap(({ use, settings = {} }) => {
+    const holders = [settings, ...Object.values(settings.senders ?? {}), ...[settings.rules ?? []].flat()];
+    return use ? (holders as { then?: string; model?: string }[]).flatMap((it) => it?.then ?? it?.model ?? []) : [];
+  });
+  const notes: Note[] = [];
+  for (const name of new Set(named)) {
+    const choice = splitModelName(name);
+    const isKnown = choice.provider === SUBSCRIPTION_PROVIDER || (await resolveModel({ config, agentId, ...choice }));
+    if (isKnown) continue;
+    const message = `a policy gives turns to ${name}, and OpenClaw has no such model or no key for it`;
+    notes.push({ check: "policy", message, advice: "Correct the name.", problem: "unknown-model" });
+  }
+  return notes;
 }
 
 export function routeNotes(route: string, forecast: Forecast): Note[] {

@@ -1,12 +1,13 @@
 // Formats the output of `openclaw copilot status`, `models` and `swap` as text.
-import type { Component, ModelList, PolicyStatus, Prices, Status, SwapResult } from "../shim/protocol.ts";
+import type { Component, ModelList, PolicyStatus, Prices, SwapResult } from "../shim/protocol.ts";
+import type { GatewayStatus } from "./gateway-methods.ts";
 
 const megabytes = (bytes: number | null) => (bytes ? `${Math.round(bytes / 1e6)} MB` : "memory unknown");
 const component = ({ version, sha256 }: Component) => `${version} sha256:${sha256}`;
 export const count = (n: number, noun: string): string =>
   `${n.toLocaleString("en", { maximumFractionDigits: 2 })} ${noun}${n === 1 ? "" : "s"}`;
 // An error may quote a provider, or a sender's name, so nothing in it may steer the terminal or reorder the line.
-const oneLine = (text: string) =>
+export const oneLine = (text: string) =>
   text.replace(/[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]+/gu, (found) =>
     found
       .replace(/[^ -\uffff]+/g, " ")
@@ -23,7 +24,7 @@ function describePolicy({ name, source, sha256, mode, counts, lastRefusal }: Pol
   ];
 }
 
-export function formatStatus(status: Status): string {
+export function formatStatus(status: GatewayStatus): string {
   const { lastRefusal: refusal, lastRollback: rollback } = status;
   const runtimes = status.runtimes.map(
     (runtime) =>
@@ -39,7 +40,11 @@ export function formatStatus(status: Status): string {
     ({ at, agentId, code, message, runId }) =>
       `${new Date(at).toISOString()} ${agentId} ${code}: ${message} (run ${runId})`,
   );
+  const outages = status.outages.map(
+    ({ since, title, cause }) => `since ${new Date(since).toISOString()} ${title}: ${cause}`,
+  );
   return [
+    ...(status.configFault ? [`No turn can run: ${status.configFault}`] : []),
     `Shim: pid ${status.pid}, version ${status.version}, ${megabytes(status.rssBytes)}, ${count(status.attempts, "turn")} running`,
     `Component: ${component(status.component)} (${status.componentSource})`,
     ...status.draining.map((old) => `Draining: ${component(old)}`),
@@ -48,6 +53,7 @@ export function formatStatus(status: Status): string {
     ...list("Policies", status.policies.flatMap(describePolicy)),
     ...list("Runtimes", runtimes),
     ...list("Usage", usage),
+    ...list("Outages", outages),
     ...list("Recent errors", errors),
   ]
     .map(oneLine)

@@ -17,14 +17,16 @@ import type { Shim } from "../shim/shim.ts";
 import { leadAgent, subscriptionOf } from "./agents.ts";
 import { surveyGateway, type GatewaySurvey } from "./gateway-survey.ts";
 import { lostPolicyNotes } from "./lost-policies.ts";
-import { openClawNotes, routeNotes, settingsNotes, type Note } from "./notes.ts";
+import { openClawNotes, policyModelNotes, routeNotes, settingsNotes, type Note } from "./notes.ts";
 import { findUnresolved, resolveConfig, resolveTurn, type ResolvedConfig } from "./resolved-config.ts";
 import { withShim } from "./run-shim.ts";
+import { runningNotes } from "./running-notes.ts";
 
 export interface Survey {
   allowedPlugins?: string[];
   pluginPaths: string[];
   notes: Note[];
+  running?: Note[];
   unset: [key: string, variable: string][];
   routes: SurveyedRoute[];
   /** If no route runs on this plugin, the one that a first subscription would take. */
@@ -55,7 +57,13 @@ type Resolution =
 export async function takeSurvey(pluginRoot: string, agentIds: string[], proposed?: ResolvedConfig): Promise<Survey> {
   try {
     const resolved = proposed ?? (await resolveConfig("doctor"));
-    return await withShim(pluginRoot, (shim) => surveyConfig({ shim, notes: [], ...resolved }, agentIds));
+    return await withShim(pluginRoot, async (shim) => {
+      const { config } = resolved;
+      const survey = await surveyConfig({ shim, notes: [], ...resolved }, agentIds);
+      const models = agentIds.flatMap((id) => listAgentModels(config, id));
+      const routed = models.filter((model) => runtimeOf(config, model) === HARNESS_ID);
+      return { ...survey, running: proposed ? [] : await runningNotes(shim, config, routed) };
+    });
   } catch (error) {
     if (!(error instanceof MissingExportError)) throw error;
     const failed = { agentId: agentIds[0]!, model: "*/*", runtime: HARNESS_ID, resolution: { failed: error.message } };
@@ -80,6 +88,7 @@ async function surveyConfig(subject: Subject, agentIds: string[]): Promise<Surve
     prospective: isRouted ? undefined : await surveyRoute(subject, subscription, HARNESS_ID),
     notes: [
       ...subject.notes,
+      ...(await policyModelNotes(config, leadAgent(config, agentIds))),
       ...lostPolicyNotes(config, resolveStateDir()),
       ...openClawNotes(),
       ...(isRouted ? settingsNotes(sdk.getRuntimeConfigSourceSnapshot() ?? config) : []),

@@ -1,5 +1,6 @@
 // `openclaw copilot usage` and `allow`. Usage and budgets are on disk, so these start a shim and need no gateway.
 import { loadConfig } from "../sdk/successors.ts";
+import type { Caller } from "../shim/shim.ts";
 import { CAUSE_LABELS } from "../usage/causes.ts";
 import type { UsageSource } from "../usage/stored.ts";
 import { leadAgent, selectAgents } from "./agents.ts";
@@ -25,9 +26,10 @@ interface Options {
 
 const asJson = (value: object) => `${JSON.stringify(value, null, 2)}\n`;
 
-async function withSource(pluginRoot: string, use: (source: UsageSource) => Promise<string>): Promise<void> {
+async function withSource(pluginRoot: string, use: (source: UsageSource, fault?: string) => Promise<string>) {
   const { config } = await resolveConfig("usage");
-  process.stdout.write(await withShim(pluginRoot, (shim) => use({ shim, config })));
+  const read = (shim: Caller, fault?: string) => use({ shim, config }, fault);
+  process.stdout.write(await withShim(pluginRoot, (shim) => shim.inspect(read)));
 }
 
 export async function showUsage(pluginRoot: string, options: Options): Promise<void> {
@@ -42,7 +44,8 @@ export async function showUsage(pluginRoot: string, options: Options): Promise<v
   if (chat !== undefined && (by || csv))
     throw new BadUsage("--chat explains one chat, and takes neither --by nor --csv");
 
-  await withSource(pluginRoot, async (source) => {
+  await withSource(pluginRoot, async (source, fault) => {
+    if (fault) console.error(`No turn can run: ${fault}`);
     if (chat !== undefined) {
       const usage = await readUsage(source, agentIds, { days, detail: "analysis", skipsOutlook: true });
       const { text, ...explained } = await explainChat(source.config, usage, findCause(usage.agents, ["chat"], chat));
@@ -60,5 +63,8 @@ export async function showUsage(pluginRoot: string, options: Options): Promise<v
 export async function allowMore(pluginRoot: string, words: string[], { agent }: { agent?: string }): Promise<void> {
   const config = await loadConfig();
   const here = { agent: leadAgent(config, selectAgents(config, agent)), trigger: "user" };
-  await withSource(pluginRoot, async (source) => `${await allow(source, words.join(" "), here)}\n`);
+  await withSource(pluginRoot, async (source, fault) => {
+    if (fault) throw new Error(fault);
+    return `${await allow(source, words.join(" "), here)}\n`;
+  });
 }

@@ -3,7 +3,9 @@ import { HARNESS_ID } from "./ids.ts";
 import type { Config } from "./types.ts";
 
 interface PolicyEntry {
+  use?: string;
   mode?: string;
+  settings?: Record<string, unknown>;
   agents?: string[];
   exceptModels?: string[];
 }

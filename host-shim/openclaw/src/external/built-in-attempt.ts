@@ -3,7 +3,8 @@ import { toCredits } from "../common/credits.ts";
 import { originOf } from "../common/messages.ts";
 import type { AssistantMessage, Message } from "../common/types.ts";
 import { textOf } from "../reply/message.ts";
-import type { ExternalRuling } from "../shim/protocol.ts";
+import type { Approval, ExternalRuling } from "../shim/protocol.ts";
+import type { Origin } from "../turn/approval.ts";
 import { isSameSender } from "../turn/senders.ts";
 import { estimate, type Call, type PolicedTurn } from "./policed-turn.ts";
 
@@ -50,6 +51,11 @@ export class BuiltInAttempt {
     if (this.#deniedRounds.size >= MAX_DENIED_ROUNDS)
       return `The model made ${MAX_DENIED_ROUNDS} rounds of calls that are denied.`;
     return this.#participants.find(({ turn }) => turn.refusal)?.turn.refusal;
+  }
+
+  /** That of the sender who wrote last. */
+  get origin(): Origin {
+    return this.#participants.at(-1)?.turn.origin ?? {};
   }
 
   /** Takes the prompt, or a message that steers the turn. Gives the refusal if this one may not join. */
@@ -131,8 +137,8 @@ export class BuiltInAttempt {
     for (const { turn } of this.#participants) turn.fail(error);
   }
 
-  recordApproval(callId: string, approved: boolean): void {
-    for (const { turn } of this.#participants) turn.recordApproval(callId, approved);
+  recordApproval(callId: string, approval: Approval): void {
+    for (const { turn } of this.#participants) turn.recordApproval(callId, approval);
   }
 
   end(): void {

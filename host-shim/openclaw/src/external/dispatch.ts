@@ -8,7 +8,7 @@ import type {
 } from "openclaw/plugin-sdk/core";
 import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
 import { BUILT_IN_RUNTIME, HARNESS_ID } from "../common/ids.ts";
-import { bestEffort, errorText } from "../common/log.ts";
+import { bestEffort, errorText, log } from "../common/log.ts";
 import { hasPolicies } from "../common/plugin-config.ts";
 import { noteArrival } from "../policy/arrivals.ts";
 import { policyFacts } from "../policy/facts.ts";
@@ -106,7 +106,10 @@ export function policeDispatch(api: OpenClawPluginApi, gate: Gate): void {
     trace.tell = (text) => tell(event, host, text, true);
     trace.notify = (text) => tell(event, host, text);
     // OpenClaw would log an error in this hook, and go on.
-    const refusal = await judge(event, host, sessionKey, trace).catch((error) => cannotAsk(errorText(error)));
+    const refusal = await judge(event, host, sessionKey, trace).catch((error) => {
+      log.warn(`a message could not be shown to the policies: ${errorText(error)}`);
+      return cannotAsk("the gateway's log says why");
+    });
     return refusal ? refuseMessage(event, host, refusal) : undefined;
   }
 

@@ -8,7 +8,7 @@ import * as sdk from "../sdk/exports.ts";
 import { GATE, POLICING, standIn, unmet } from "../sdk/missing.ts";
 import type { Shim } from "../shim/shim.ts";
 import { SEARCH_CONTROLS } from "../tools/catalog.ts";
-import { describeApproval } from "../turn/approval.ts";
+import { describeApproval, toApproval } from "../turn/approval.ts";
 import { closeGate } from "./closed-gate.ts";
 import { policeDispatch } from "./dispatch.ts";
 import { Gate } from "./gate.ts";
@@ -42,8 +42,11 @@ function policeCalls(api: OpenClawPluginApi) {
     if (callId.startsWith(NESTED_CALL)) await taint?.afterNestedCheck(name, args).catch((error) => attempt.fail(error));
     const params = amended as typeof args | undefined;
     if (!question) return params && { params };
-    const onResolution = (decision: string) => attempt.recordApproval(callId, decision === "allow-once");
-    return { params, requireApproval: { ...describeApproval(name, params ?? args, question), onResolution } };
+    const onResolution = async (decision: string) => attempt.recordApproval(callId, await toApproval(decision, callId));
+    return {
+      params,
+      requireApproval: { ...describeApproval(name, params ?? args, question, attempt.origin), onResolution },
+    };
   });
 }
 

@@ -1,5 +1,8 @@
 // The policies of one sender in a turn on another runtime. The shim holds their instances.
 import { randomUUID } from "node:crypto";
+import type { Failure } from "../alerts/diagnosis.ts";
+import { plainWords, reportFailure, reportSuccess } from "../alerts/outages.ts";
+import { tellOfBill } from "../alerts/owner.ts";
 import { errorText, log } from "../common/log.ts";
 import { enforcesPolicies, policiesCovering } from "../common/plugin-config.ts";
 import { takeTyped } from "../policy/arrivals.ts";
@@ -7,9 +10,10 @@ import { userTimeZone } from "../policy/facts.ts";
 import * as sdk from "../sdk/exports.ts";
 import { currentConfig } from "../sdk/successors.ts";
 import type { ShimProcess } from "../shim/process.ts";
-import type { BeginParams, ExternalCheck, ExternalRuling, ExternalSpent, ExternalState } from "../shim/protocol.ts";
+import type { Approval, BeginParams, ExternalCheck, ExternalRuling, ExternalSpent } from "../shim/protocol.ts";
+import type { ExternalState, PolicyRefusal } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
-import { tellOwner } from "../usage/owner.ts";
+import type { Origin } from "../turn/approval.ts";
 
 export type Usage = Omit<ExternalSpent, "turnId">;
 export type Call = Omit<ExternalCheck, "turnId">;
@@ -25,6 +29,8 @@ export function estimate(request: string, reply = ""): Usage {
 }
 
 export const cannotAsk = (why: string): string => `The policies cannot be asked, so this turn is stopped: ${why}.`;
+
+const toFailure = (refusal: PolicyRefusal): Failure => ({ code: "POLICY_REFUSED", ...refusal });
 
 export class PolicedTurn {
   /** Why the turn may make no further model call, in words for the user. */
@@ -50,6 +56,10 @@ export class PolicedTurn {
     if (policiesCovering(config, subject).length > 0) this.#guard(() => this.#begin());
   }
 
+  get origin(): Origin {
+    return this.#params;
+  }
+
   /** Blocks, because the next model call depends on the answer. */
   charge(usage: Usage): void {
     this.#guard(() =>
@@ -61,7 +71,8 @@ export class PolicedTurn {
   admitSteering(text: string): string | undefined {
     const { turnId, lineage, facts } = this.#params;
     const message = { turnId, text, typed: takeTyped(lineage!.chat, facts ?? {}, text), timeZone: userTimeZone() };
-    return this.#guard(() => this.#child()?.requestNow("external/admit", message).refusal?.message);
+    const refusal = this.#guard(() => this.#child()?.requestNow("external/admit", message).refusal);
+    return refusal && (plainWords(this.#params, toFailure(refusal)) ?? refusal.message);
   }
 
   async check(call: Call): Promise<ExternalRuling> {
@@ -70,7 +81,7 @@ export class PolicedTurn {
     try {
       const child = this.refusal ? undefined : this.#child();
       const ruling = await child?.request("external/check", { ...call, turnId: this.#params.turnId });
-      this.refusal ??= ruling?.refusal?.message;
+      this.#hear(ruling);
       return ruling ?? { denial: this.refusal };
     } catch (error) {
       this.fail(error);
@@ -78,11 +89,14 @@ export class PolicedTurn {
     }
   }
 
-  recordApproval(callId: string, approved: boolean): void {
-    this.#held?.child.request("external/approval", { turnId: this.#params.turnId, callId, approved }).catch(() => {});
+  recordApproval(callId: string, approval: Approval): void {
+    this.#held?.child
+      .request("external/approval", { turnId: this.#params.turnId, callId, ...approval })
+      .catch(() => {});
   }
 
   end(): void {
+    if (this.#held && !this.refusal) void reportSuccess(this.#params);
     this.#held?.child.request("external/end", { turnId: this.#params.turnId }).then(
       (state) => this.#hear(state),
       () => {},
@@ -95,7 +109,16 @@ export class PolicedTurn {
   fail(error: unknown) {
     const why = errorText(error).split("\n")[0]!;
     log.warn(`the policies could not be asked: ${why} (runId=${this.#params.runId})`);
-    if (this.#isEnforced) this.refusal ??= cannotAsk(why);
+    if (!this.#isEnforced) return;
+    // A shim that has refused its config answers a blocking call with the reason.
+    const code = why.includes("initialize failed") ? "INVALID_CONFIG" : "SHIM_EXITED";
+    this.#refuse({ code, message: why.replace("initialize failed", "the plugin cannot start") }, cannotAsk(why));
+  }
+
+  #refuse(failure: Failure, ownWords: string, told?: string[]) {
+    if (this.refusal) return;
+    this.refusal = plainWords(this.#params, failure) ?? ownWords;
+    void reportFailure(this.#params, failure, { told });
   }
 
   #begin(continues = this.#params.continues) {
@@ -105,9 +128,10 @@ export class PolicedTurn {
   }
 
   #hear({ refusal, notices = [] }: ExternalState = {}) {
-    this.refusal ??= refusal?.message;
+    const told = notices.filter(({ forOwner }) => forOwner).map(({ message }) => message);
+    if (refusal) this.#refuse(toFailure(refusal), refusal.message, told);
     for (const { message, forOwner } of notices) {
-      if (forOwner) void tellOwner(this.#shim, this.#params, message);
+      if (forOwner) void tellOfBill(this.#shim, this.#params, message);
       else this.#tell?.(message);
     }
   }

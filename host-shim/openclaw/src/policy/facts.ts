@@ -1,4 +1,5 @@
 // What policies are told of a turn, beside what the shim knows.
+import { isGroupKey } from "../common/ids.ts";
 import type { BaseAttempt } from "../common/types.ts";
 import * as sdk from "../sdk/exports.ts";
 import { currentConfig } from "../sdk/successors.ts";
@@ -42,3 +43,10 @@ export function policyFacts(source: Source): Record<string, string> {
   };
   return Object.fromEntries(Object.entries(facts).filter((fact): fact is [string, string] => Boolean(fact[1])));
 }
+
+/** Whether only an owner reads what becomes of a turn. A job's or a heartbeat's failure may be reported to any chat. */
+export const isOwnerAlone = (facts?: Record<string, string> | null): boolean =>
+  facts?.["sender-is-owner"] === "true" &&
+  !["cron", "heartbeat"].includes(facts.trigger ?? "") &&
+  (facts["chat-type"] ?? "direct") === "direct" &&
+  !isGroupKey(facts.conversation);

@@ -22,6 +22,9 @@ export const oneLine = (text: string): string => text.replace(/[\p{Cc}\p{Cf}\p{Z
 export const clip = (text: string, maxChars: number): string =>
   text.length > maxChars ? `${text.slice(0, maxChars).toWellFormed()}…` : text;
 
+/** For a message that quotes names and errors. OpenClaw would make a link, a picture or a directive of these. */
+export const withoutLinks = (text: string): string => text.replace(/\](?=\()|\[(?=\[)/g, "$& ");
+
 /** Rewrites the markers that frame OpenClaw's own words, as OpenClaw does, so that other text cannot forge the frame. */
 export const escapeMarkers = (text: string): string =>
   text

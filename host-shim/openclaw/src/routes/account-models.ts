@@ -1,11 +1,11 @@
-// The models that an agent's GitHub account may use. OpenClaw asks for them before some turns, and a turn must not
-// wait for GitHub, so they are cached and refreshed in the background.
+// What is known of an agent's GitHub account. OpenClaw asks for its models before some turns, and a turn must not wait
+// for GitHub, so they are cached and refreshed in the background.
 import { hash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { errorText, log } from "../common/log.ts";
 import type { Config } from "../common/types.ts";
 import { singleton } from "../sdk/singleton.ts";
-import type { ListedModel } from "../shim/protocol.ts";
+import type { ListedModel, Route } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
 import { resolveSubscription } from "./route.ts";
 
@@ -48,3 +48,17 @@ export async function listAccountModels(shim: Shim, config: Config, agentId: str
 /** What the account last said of a model, if it has been asked. */
 export const findAccountModel = (agentId: string, modelId: string): ListedModel | undefined =>
   listings.get(agentId)?.models.find(({ id }) => id === modelId);
+
+const resetDates = singleton("reset-dates", () => new Map<string, string>());
+
+/** When the quota that has run out resets. Asking starts a runtime, so a date is kept until it comes. */
+export async function findResetDate(shim: Shim, call: Route): Promise<string | undefined> {
+  const { agentId, agentDir, model, authProfileId, resolvedApiKey, resolvedApiKeyHost } = call;
+  const route = { agentId, agentDir, model, authProfileId, resolvedApiKey, resolvedApiKeyHost };
+  const account = `${agentId} ${authProfileId}`;
+  if (Date.parse(resetDates.get(account) ?? "") > Date.now()) return resetDates.get(account);
+  const { quotas } = await shim.call("quota/read", route).catch(() => ({ quotas: [] }));
+  const date = quotas.toSorted((a, b) => a.remainingPercent - b.remainingPercent)[0]?.resetDate;
+  if (date) resetDates.set(account, date);
+  return date ?? undefined;
+}

@@ -11,6 +11,8 @@ import { runsHere } from "./catalog.ts";
 import { hasOwnCredential, rewritesText } from "./claims.ts";
 import { hasCredential } from "./route.ts";
 
+const OF_AN_ACCOUNT = ["AUTH_REJECTED", "BILLING", "RATE_LIMITED"];
+
 async function hasOtherProfile(attempt: Attempt, { agentDir }: Route): Promise<boolean> {
   const { config = {}, provider, modelId, authProfileId, authProfileIdSource } = attempt;
   // A turn on another profile would use the same credential, and meet the same limit.
@@ -40,6 +42,6 @@ async function hasOtherModel(attempt: Attempt, { agentId, agentDir }: Route, shi
   return false;
 }
 
-/** `code` is that of the failure. Another profile helps only against a limit, which is an account's own. */
+/** `code` is that of the failure. Another profile helps only against what is an account's own. */
 export const hasFallback = async (attempt: Attempt, route: Route, shim: Shim, code: string): Promise<boolean> =>
-  (await hasOtherModel(attempt, route, shim)) || (code === "RATE_LIMITED" && hasOtherProfile(attempt, route));
+  (await hasOtherModel(attempt, route, shim)) || (OF_AN_ACCOUNT.includes(code) && hasOtherProfile(attempt, route));

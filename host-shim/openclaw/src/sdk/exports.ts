@@ -30,6 +30,7 @@ export interface Subpaths {
   "diagnostic-runtime": typeof import("openclaw/plugin-sdk/diagnostic-runtime");
   "gateway-runtime": typeof import("openclaw/plugin-sdk/gateway-runtime");
   health: typeof import("openclaw/plugin-sdk/health");
+  "json-store": typeof import("openclaw/plugin-sdk/json-store");
   "logging-core": typeof import("openclaw/plugin-sdk/logging-core");
   "media-local-roots": typeof import("openclaw/plugin-sdk/media-local-roots");
   "memory-host-core": typeof import("openclaw/plugin-sdk/memory-host-core");
@@ -210,7 +211,9 @@ export const { emitTrustedDiagnosticEvent: emitTelemetry } = takeOptional(
   "diagnostic-runtime",
   optional("Reporting model calls to OpenClaw's telemetry"),
 );
-export const { sendDurableMessageBatch } = takeLater("channel-outbound", required("Telling the owner of the bill"));
+const ALERTS = required("Telling the owner of the bill and of outages");
+export const { sendDurableMessageBatch } = takeLater("channel-outbound", ALERTS);
+export const { loadJsonFile, saveJsonFile } = takeLater("json-store", ALERTS);
 export const { emitTrustedDiagnosticEvent: reportProgress } = takeOptional(
   "diagnostic-runtime",
   optional("Keeping a turn alive through a long wait"),
@@ -299,7 +302,7 @@ export const {
 export const { buildMemorySystemPromptAddition } = takeOptional("core", GUIDANCE);
 export const { getPluginRuntimeGatewayRequestScope, listRegisteredPluginAgentPromptGuidance } = takeOptional(
   "plugin-runtime",
-  optional("Passing on the guidance of channels and plugins"),
+  optional("Passing on the guidance of channels and plugins, and naming approvers"),
 );
 export const { resolveGatewayPublicOrigin } = takeOptional("config-contracts", GUIDANCE);
 export const { buildControlUiSessionPath } = takeOptional("session-discussion", GUIDANCE);

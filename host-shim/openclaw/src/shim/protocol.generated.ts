@@ -50,6 +50,10 @@ export type SkipReason = "missing_thread_binding" | "stale_thread_binding" | "no
  */
 export type Detail = "causes" | "analysis";
 export type Unit = "credits" | "tokens";
+/**
+ * The time to answer ran out, or the question reached nobody or was withdrawn.
+ */
+export type Unanswered = "expired" | "cancelled";
 export type HookOutput = unknown;
 export type EventParams = {
   runId: string;
@@ -192,6 +196,10 @@ export interface Protocol {
       params: Route;
       result: WarmResult;
     };
+    "account/read": {
+      params: Route;
+      result: Account;
+    };
     "models/list": {
       params: Route;
       result: ModelList;
@@ -230,7 +238,15 @@ export interface Protocol {
     };
     "policy/topUp": {
       params: TopUpParams;
-      result: Raised;
+      result: Caps;
+    };
+    "policy/describe": {
+      params: DescribeParams;
+      result: Caps;
+    };
+    "policy/log": {
+      params: AuditQuery;
+      result: AuditRecords;
     };
     "policy/reload": {
       params: NoParams;
@@ -973,6 +989,10 @@ export interface AttemptError {
    */
   policy?: string;
   /**
+   * True if that policy broke down, and did not decide. The message is then for the operator.
+   */
+  policyFailed?: boolean;
+  /**
    * Absent from the error of a compaction.
    */
   failover?: Failover;
@@ -1318,6 +1338,19 @@ export interface WarmResult {
    * Why no runtime was warmed.
    */
   reason?: string;
+}
+/**
+ * The credential that a route's turns would use.
+ */
+export interface Account {
+  /**
+   * Where it comes from, such as `env:GH_TOKEN`.
+   */
+  label: string;
+  /**
+   * It changes with the secret, which it does not reveal. Null for a login.
+   */
+  version: string | null;
 }
 export interface ModelList {
   models: ListedModel[];
@@ -1735,11 +1768,48 @@ export interface TopUpParams {
    */
   named?: string | null;
 }
-export interface Raised {
+export interface Caps {
   /**
-   * A line for each cap that was raised.
+   * A line for each cap that was raised or described.
    */
   lines: string[];
+}
+export interface DescribeParams {
+  /**
+   * Those of the turns in question, `agent` included.
+   */
+  facts: {
+    [k: string]: string;
+  };
+  /**
+   * The fact whose caps are wanted, such as `agent` or `sender`.
+   */
+  named: string;
+}
+/**
+ * Selects the records that fit all that is given, in any letter case.
+ */
+export interface AuditQuery {
+  policy?: string | null;
+  agent?: string | null;
+  run?: string | null;
+  /**
+   * An id, with or without its channel, or a name.
+   */
+  sender?: string | null;
+  outcomes?: string[] | null;
+  /**
+   * Only this many of the newest, and at most 100.
+   */
+  last?: number | null;
+}
+export interface AuditRecords {
+  /**
+   * In the audit's format, oldest first, and without what `auditInputs` adds.
+   */
+  records: {
+    [k: string]: unknown;
+  }[];
 }
 export interface NoParams {
   [k: string]: never;
@@ -1870,9 +1940,13 @@ export interface Begun {
 export interface PolicyRefusal {
   policy: string;
   /**
-   * For the user.
+   * For the user, unless the policy failed.
    */
   message: string;
+  /**
+   * True if the policy broke down, and did not decide. The message is then for the operator.
+   */
+  policyFailed?: boolean;
 }
 /**
  * A further message from the turn's sender.
@@ -1925,6 +1999,14 @@ export interface ExternalApproval {
   turnId: string;
   callId: string;
   approved: boolean;
+  /**
+   * Who approved or declined.
+   */
+  by?: string | null;
+  /**
+   * Why nobody did.
+   */
+  unanswered?: Unanswered | null;
 }
 /**
  * What one model call used.
@@ -2119,6 +2201,14 @@ export interface ApprovalRequest {
 }
 export interface Approval {
   approved: boolean;
+  /**
+   * Who approved or declined.
+   */
+  by?: string | null;
+  /**
+   * Why nobody did.
+   */
+  unanswered?: Unanswered | null;
 }
 export interface TranscriptAppend {
   sessionId: string;

@@ -35,6 +35,11 @@ interface Run {
   hasPolicies: boolean;
 }
 
+/** The codes with which every turn fails until the operator acts. */
+export const CANNOT_START = ["INVALID_CONFIG", "WRONG_PLATFORM"];
+
+export type Caller = Pick<Shim, "call">;
+
 export const pluginUnloaded = (): ShimError => new ShimError("PLUGIN_RELOADED", "OpenClaw unloaded the copilot plugin");
 
 export class Shim {
@@ -43,6 +48,7 @@ export class Shim {
 
   readonly #pluginRoot: string;
   readonly #appendUnsent: TranscriptWriter;
+  readonly #overrides: Config;
   /** The process is started in this context, so that its pipes do not inherit the context of a run. */
   readonly #idleContext = AsyncLocalStorage.snapshot();
   readonly #runs = new Map<string, Run>();
@@ -58,14 +64,15 @@ export class Shim {
   #crashes = 0;
   #notBefore = 0;
 
-  constructor(pluginRoot: string, appendUnsent: TranscriptWriter) {
+  constructor(pluginRoot: string, appendUnsent: TranscriptWriter, overrides: Config = {}) {
+    this.#overrides = overrides;
     this.#pluginRoot = pluginRoot;
     this.#appendUnsent = appendUnsent;
   }
 
   /** Returns the plugin's current config, and retires the process if it was started with a different one. */
   followConfig(): Config {
-    const config = pluginConfigOf(currentConfig()) ?? {};
+    const config = { ...pluginConfigOf(currentConfig()), ...this.#overrides };
     if (!isDeepStrictEqual(config, this.#config)) {
       this.retire();
       // The edit may fix a crash loop, so the backoff is reset.
@@ -77,6 +84,22 @@ export class Shim {
 
   async call<M extends Method>(method: M, params: Params<M>): Promise<Result<M>> {
     return (await this.#connect()).request(method, params);
+  }
+
+  /** Why no process can be started on the present config, if none can. */
+  configFault(): Promise<string | undefined> {
+    const ifOfConfig = (error: ShimError) =>
+      CANNOT_START.includes(error.code) ? error.message : Promise.reject(error);
+    return this.#connect().then(() => undefined, ifOfConfig);
+  }
+
+  /** For work that runs no turn. If the policies do not load, a process without them serves it, and `fault` says why. */
+  async inspect<Found>(read: (shim: Caller, fault?: string) => Promise<Found>): Promise<Found> {
+    const fault = await this.configFault();
+    if (!fault) return read(this);
+    const spare = new Shim(this.#pluginRoot, this.#appendUnsent, { policies: [] });
+    spare.holders = 1;
+    return read(spare, fault).finally(() => spare.retire());
   }
 
   /** After an edit of the config, a running turn is still on the process that it began on. */

@@ -1,6 +1,10 @@
 // Turns a policy's question about a tool call into an OpenClaw approval.
+import { HARNESS_ID } from "../common/ids.ts";
+import { bestEffort } from "../common/log.ts";
 import type { Attempt } from "../common/types.ts";
-import type { Approval, ApprovalRequest } from "../shim/protocol.ts";
+import * as sdk from "../sdk/exports.ts";
+import type { Approval, ApprovalRequest, RunParams } from "../shim/protocol.ts";
+import { causeOf, describeOrigin } from "../usage/causes.ts";
 
 /** As for the approvals of OpenClaw's own hooks. */
 const TIMEOUT_MS = 120_000;
@@ -12,11 +16,13 @@ const PARTLY_SHOWN = "Only the start of this call fits here. The Control UI show
 /** OpenClaw refuses a longer detail. */
 const MAX_DETAIL_CHARS = 16_384;
 
+export type Origin = Pick<RunParams, "facts" | "names">;
+
 /** Throws if a reviewer could not be shown the whole call, which denies it. */
-export function describeApproval(name: string, args: unknown, question: string) {
+export function describeApproval(name: string, args: unknown, question: string, origin: Origin) {
   const detail = JSON.stringify(args);
   if (detail.length > MAX_DETAIL_CHARS) throw new Error("its arguments are too long to show to a reviewer");
-  const description = `${question}\n${detail}`;
+  const description = `For ${describeOrigin(causeOf(origin)) || "an unnamed chat"}\n${question}\n${detail}`;
   return {
     title: `Run ${name}?`,
     description: description.length > MAX_DESCRIPTION_CHARS ? `${PARTLY_SHOWN}\n${description}` : description,
@@ -28,16 +34,40 @@ export function describeApproval(name: string, args: unknown, question: string) 
   };
 }
 
+/** OpenClaw tells the asker only the decision, and keeps the rest for some seconds. Its own runtime does not give the id. */
+function findRecord(callId: string, id = "plugin:") {
+  const scope = sdk.getPluginRuntimeGatewayRequestScope();
+  const approvals = (scope?.context ?? scope?.resolveGatewayContext?.())?.pluginApprovalManager;
+  const found = approvals?.lookupLocalApprovalId(id, {
+    includeResolved: true,
+    filter: ({ request }) => request.toolCallId === callId && request.pluginId === HARNESS_ID,
+  });
+  return found && "id" in found ? approvals?.getLocalSnapshot(found.id) : undefined;
+}
+
+/** `decision` is in the words of OpenClaw's hook. */
+export async function toApproval(decision: string, callId: string, id?: string): Promise<Approval> {
+  const { resolvedBy, status, terminalReason } =
+    (await bestEffort("finding an approver", () => findRecord(callId, id))) ?? {};
+  if (decision === "allow-once" || (decision === "deny" && (status ?? "denied") === "denied")) {
+    const [, channel, sender] = /^(\w+) approval \((.+)\)$/.exec(resolvedBy ?? "") ?? [];
+    return { approved: decision === "allow-once", by: channel ? `${channel.toLowerCase()}:${sender}` : resolvedBy };
+  }
+  const isExpired = status ? terminalReason === "timeout" : decision === "timeout";
+  return { approved: false, unanswered: isExpired ? "expired" : "cancelled" };
+}
+
 /** Throws if no gateway is there to ask, which denies the call. */
 export async function askApproval(
   { hostCapabilities: host }: Attempt,
   { callId, name, args, question }: ApprovalRequest,
+  origin: Origin,
   signal: AbortSignal,
 ): Promise<Approval> {
-  const shown = describeApproval(name, args, question);
+  const shown = describeApproval(name, args, question, origin);
   const requested = await host.requestApproval({ ...WAITS, ...shown, signal, toolName: name, toolCallId: callId });
   // A decision that is there already, even a null one, means that nobody is going to be asked.
   const isPending = requested?.id && requested.decision === undefined;
   const answer = isPending ? await host.waitForApproval({ ...WAITS, signal, approvalId: requested.id! }) : requested;
-  return { approved: answer?.decision === "allow-once" };
+  return toApproval(answer?.decision ?? (isPending ? "timeout" : "cancelled"), callId, requested?.id);
 }

@@ -1,4 +1,5 @@
 // An attempt's exchange with the shim: sends the prompt, answers the shim's calls, and retries after an overflow.
+import { plainWords } from "../alerts/outages.ts";
 import type { AttemptContext } from "../common/attempt.ts";
 import { emitEvent } from "../common/events.ts";
 import { isGroupKey, SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
@@ -14,7 +15,6 @@ import * as sdk from "../sdk/exports.ts";
 import type { CompactResult, EventParams, Handlers, Route, RunParams, ToolCall, ToolOutput } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
 import type { ToolRunner } from "../tools/runner.ts";
-import { runObserved } from "../usage/observe.ts";
 import type { ActiveRun } from "./active-run.ts";
 import { askApproval } from "./approval.ts";
 import type { Circumstances } from "./circumstances.ts";
@@ -22,7 +22,9 @@ import { TurnClock } from "./clock.ts";
 import type { TurnHooks } from "./hooks.ts";
 import { keepAlive } from "./keep-alive.ts";
 import type { ModelContext } from "./model-context.ts";
-import { abridgeLimit, isEmptyAnswer, keepPaidAnswer, toFailedTurn, type TurnResult } from "./outcome.ts";
+import { runObserved } from "./observe.ts";
+import { abridgeLimit, inPlainWords, isEmptyAnswer, keepPaidAnswer, toFailedTurn } from "./outcome.ts";
+import type { TurnError, TurnResult } from "./outcome.ts";
 import { askQuestion } from "./question.ts";
 import { sendWithinLimits } from "./reply-limit.ts";
 import type { ReplyStream } from "./reply-stream.ts";
@@ -87,7 +89,7 @@ export class Exchange {
 
   async #run(content: Content): Promise<TurnResult> {
     const { attempt, context, shim, route, transcript, tools, modelContext, active, signal, unloaded } = this.#parts;
-    const request: RunParams = {
+    const request: RunParams & Route = {
       ...route,
       ...content,
       ...transcript.storageParams,
@@ -111,7 +113,7 @@ export class Exchange {
       "attempt/event": (event) => this.#onEvent(event),
       "tool/call": (call) => this.#callTool(call),
       "question/ask": (question) => askQuestion(attempt, context, question, signal),
-      "approval/ask": (request) => this.#clock.pausedFor(askApproval(attempt, request, signal)),
+      "approval/ask": (call) => this.#clock.pausedFor(askApproval(attempt, call, this.#parts.policed, signal)),
       "fallback/find": async ({ code }) => ({ found: await hasFallback(attempt, route, shim, code) }),
       "transcript/append": (append) => transcript.append(append),
       "history/read": () => transcript.history(),
@@ -135,28 +137,31 @@ export class Exchange {
         else if (error?.code === "TIMED_OUT" || error?.code === "POLICY_REFUSED") outcome = { ...outcome, error };
       }
       if (outcome.status === "aborted") unloaded.throwIfAborted();
-      if (outcome.error) outcome = { ...outcome, error: await this.#keepResetTime(outcome.error) };
+      if (outcome.error) outcome = { ...outcome, error: await this.#keepWords(outcome.error) };
       // OpenClaw would blame the model that it chose, and its fallback would be given to the same one again.
       if (outcome.error && request.chosen) outcome.error.failover = { target: "none" };
       outcome = keepPaidAnswer(outcome, this.replies.at(-1));
       return { ...outcome, text: withoutSilentAnswers(outcome.text, this.replies.map(textOf)) };
     } catch (error) {
       if (signal.aborted && !unloaded.aborted) return { status: "aborted", text: "" };
-      log.warn(`the turn got no result: ${errorText(error)} (runId=${attempt.runId})`);
       // Without a result it is unknown whether the thread kept the prompt, so only an unstarted turn is safe to replay.
-      return toFailedTurn(error, !active.streaming && tools.started === 0);
+      const failed = toFailedTurn(error, !active.streaming && tools.started === 0);
+      if (failed.error.plain) return failed;
+      log.warn(`the turn got no result: ${errorText(error)} (runId=${attempt.runId})`);
+      return { ...failed, error: inPlainWords(failed.error, plainWords(request, failed.error)) };
     }
   }
 
   /**
-   * OpenClaw tells a chat of any rate limit that it ends "in a few minutes". If nothing else can take the turn, it is
-   * therefore ended here, in the limit's own words. An HTTP client needs OpenClaw's status instead.
+   * OpenClaw has its own words for a provider's errors, and says of any limit that it ends "in a few minutes". If nothing
+   * else can take the turn, it is therefore ended here, in ours. An HTTP client or a job needs OpenClaw's status instead.
    */
-  async #keepResetTime(error: NonNullable<TurnResult["error"]>) {
+  async #keepWords(error: TurnError) {
     const { attempt, route, shim } = this.#parts;
-    const isLast = attempt.trigger === "user" && !isHttpRequest(attempt) && attempt.isFinalFallbackAttempt !== false;
-    const message = isLast && error.code === "RATE_LIMITED" && abridgeLimit(error.message);
-    if (!message || (await hasFallback(attempt, route, shim, error.code).catch(() => true))) return error;
+    const isRead = ["user", "heartbeat"].includes(attempt.trigger ?? "") && !isHttpRequest(attempt);
+    const isLast = isRead && attempt.isFinalFallbackAttempt !== false;
+    const message = error.plain ? error.message : error.code === "RATE_LIMITED" && abridgeLimit(error.message);
+    if (!message || !isLast || (await hasFallback(attempt, route, shim, error.code).catch(() => true))) return error;
     return { ...error, message, failover: { ...error.failover, target: "none" as const } };
   }
 
@@ -168,7 +173,7 @@ export class Exchange {
     return attempt.pluginRuntimeRefreshPending?.() ? { ...output, terminate: true } : output;
   }
 
-  async #compact(request: RunParams): Promise<CompactResult> {
+  async #compact(request: RunParams & Route): Promise<CompactResult> {
     const { shim, modelContext, signal } = this.#parts;
     this.#onEvent({ type: "compaction", phase: "start" });
     const params = { ...request, prompt: undefined, images: undefined, projection: undefined };

@@ -1,10 +1,15 @@
 // Converts the shim's errors, usage and answers to OpenClaw's types.
+import { resetTime, type Failure } from "../alerts/diagnosis.ts";
 import { errorText } from "../common/log.ts";
 import type { AssistantMessage, AttemptResult } from "../common/types.ts";
 import { AgentHarnessPreflightError } from "../sdk/host.ts";
 import type { AttemptError, Failover, Model, RunResult, Usage } from "../shim/protocol.ts";
+import { CANNOT_START } from "../shim/shim.ts";
 
-type TurnError = Omit<AttemptError, "promptAccepted">;
+export type TurnError = Omit<AttemptError, "promptAccepted"> & {
+  /** What the turn's readers are shown, if they may not have the cause. */
+  plain?: string;
+};
 
 /** The shim's result, or the smaller one that the adapter makes for a turn that the shim did not answer. */
 export interface TurnResult
@@ -14,8 +19,9 @@ export interface TurnResult
   error?: TurnError;
 }
 
-/** The adapter's own errors that any other model on this harness would meet too. */
-const SETUP_FAULTS = ["INVALID_CONFIG", "WRONG_PLATFORM"];
+/** OpenClaw may show any error's message. It needs a provider's own words to choose a fallback, and they hold no secret. */
+export const inPlainWords = <Failed extends Failure>(failure: Failed, plain?: string): Failed =>
+  plain ? { ...failure, plain, ...(failure.code !== "PROVIDER_ERROR" && { message: plain }) } : failure;
 
 /**
  * Throws for an error after which OpenClaw must not simply try its next model. A preflight error with the scope
@@ -30,7 +36,8 @@ export function throwIfHarnessError({ error }: TurnResult): void {
   }
   const caution = error.replaySafe ? "" : " Some of the turn's work may have been done.";
   // Later lines quote the runtime's stderr, which is for the operator.
-  const userMessage = `⚠️ Copilot: ${error.message.split("\n")[0]} (${error.code}).${caution}`;
+  const words = error.plain ?? `Copilot: ${error.message.split("\n")[0]} (${error.code}).`;
+  const userMessage = `⚠️ ${words}${caution}`;
   const scope = target === "runtime" ? "harness" : undefined;
   throw new AgentHarnessPreflightError(toHostError(error).message, { userMessage, scope });
 }
@@ -44,11 +51,11 @@ export function toHostError({ code, message, status, failover }: TurnError): Err
 }
 
 /** The result of a turn that the shim never answered. No component is there to advise on failover. */
-export function toFailedTurn(cause: unknown, replaySafe: boolean): TurnResult {
-  const code = (cause as { code?: string }).code ?? "HOST_ERROR";
-  const replayTarget = SETUP_FAULTS.includes(code) ? "runtime" : "model";
+export function toFailedTurn(cause: unknown, replaySafe: boolean): TurnResult & { error: TurnError } {
+  const { code = "HOST_ERROR", plain } = cause as Partial<TurnError>;
+  const replayTarget = CANNOT_START.includes(code) ? "runtime" : "model";
   const failover: Failover = { target: replaySafe ? replayTarget : "none" };
-  const error = { code, message: errorText(cause), replaySafe, compactAndRetry: false, failover };
+  const error = { code, message: errorText(cause), plain, replaySafe, compactAndRetry: false, failover };
   return { status: "error", text: "", error };
 }
 
@@ -62,10 +69,8 @@ export function keepPaidAnswer(outcome: TurnResult, last?: AssistantMessage): Tu
 
 /** OpenClaw replaces a rate limit's text that is over 300 characters. Gives nothing if the text names no time. */
 export function abridgeLimit(message: string): string | undefined {
-  const time = message
-    .match(/(?:try again in|retry (?:in|after)|resets? (?:in|on|at)) (?:[^.()]|\.\d){1,60}/gi)
-    ?.at(-1);
-  return time && (message.length > 220 ? `${message.slice(0, 130)}… (${time})` : message);
+  const time = resetTime(message);
+  return time && (message.length > 220 ? `${message.slice(0, 130)}… (try again ${time})` : message);
 }
 
 export const isEmptyAnswer = ({ error }: TurnResult): boolean =>

@@ -1,14 +1,15 @@
 // Builds the result that OpenClaw expects of an attempt.
+import { takeUnsentAlerts } from "../alerts/owner.ts";
 import { toDollars } from "../common/credits.ts";
 import { SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
 import type { AssistantMessage, Attempt, AttemptResult } from "../common/types.ts";
+import { isOwnerAlone } from "../policy/facts.ts";
 import { withoutSpaces } from "../reply/blocks.ts";
 import { prepareMessage, textOf } from "../reply/message.ts";
 import { parseReply } from "../reply/parse.ts";
 import { splitSpeech } from "../reply/speech.ts";
 import * as sdk from "../sdk/exports.ts";
-import type { Model, RunParams } from "../shim/protocol.ts";
-import { takeUnsentAlerts } from "../usage/owner.ts";
+import type { Model, Notice, RunParams } from "../shim/protocol.ts";
 import { takeUnsaid } from "../usage/unsaid.ts";
 import { isOwnersOwnChat, type Exchange, type TurnParts } from "./exchange.ts";
 import { toAssistant, toHostError, toHostUsage, toTerminal, type TurnResult } from "./outcome.ts";
@@ -122,7 +123,10 @@ function noticesForUser(
 ): string | undefined {
   // Notices are only appended to a reply to a user, so that a silent or scheduled turn stays silent.
   if (attempt.trigger !== "user" || !reply || sdk.isSilentReplyText(reply)) return undefined;
-  const own = notices.filter(({ forUser, kind }) => forUser && kind !== "policy").map(({ message }) => message);
+  // After its colon, this one has the runtime's or the provider's own words.
+  const shown = ({ kind, message }: Notice) =>
+    kind === "compaction-failed" && !isOwnerAlone(facts) ? message.split(":")[0]! : message;
+  const own = notices.filter(({ forUser, kind }) => forUser && kind !== "policy").map(shown);
   const lines = [...(sdk.isSubagentSessionKey(attempt.sessionKey) ? [] : takeUnsaid({ facts })), ...own].map(
     (message) => `⚠️ ${message}`,
   );

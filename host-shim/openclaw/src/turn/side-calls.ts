@@ -18,13 +18,13 @@ import { currentConfig } from "../sdk/successors.ts";
 import type { Handlers, Route, RunParams } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
 import { firstSpawner, namesOf } from "../usage/names.ts";
-import { runObserved } from "../usage/observe.ts";
 import { notesOn } from "./chat-notes.ts";
 import { historyLimitOf } from "./history-limit.ts";
 import { reportCompaction } from "./hooks.ts";
 import { keepAlive } from "./keep-alive.ts";
 import { MemoryFlush } from "./memory-flush.ts";
 import { windowOf, windowParams } from "./model-context.ts";
+import { runObserved } from "./observe.ts";
 import { toAssistant, toHostError, toHostUsage, type TurnResult } from "./outcome.ts";
 import { ReplyStream } from "./reply-stream.ts";
 import { readHistory, readWindow, Transcript } from "./transcript.ts";
@@ -47,7 +47,7 @@ async function routeFor(shim: Shim, given: Call, turn: Turn): Promise<Route & Tu
 }
 
 /** Runs a prompt on a thread that is discarded afterwards. */
-async function runOnce(shim: Shim, call: RunParams, signal?: AbortSignal) {
+async function runOnce(shim: Shim, call: RunParams & Route, signal?: AbortSignal) {
   const request = { ...call, ephemeral: true, mirror: "none", askUser: false } as const;
   return requireSuccess(await runObserved(shim, "attempt/run", request, {}, signal));
 }
@@ -156,7 +156,7 @@ export async function finalizeSettledTurn({ attempt: given }: ParamsOf<"finalize
   const route = await resolveCall(attempt);
   const systemPrompt = (await prepareSystemPrompt(attempt, context)).build({ tools: [], callableToolNames: [] });
   const call = { ...turn, chosen: attempt.chosen, workspaceDir: context.agentWorkspace, systemPrompt, timeoutMs };
-  const request: RunParams = {
+  const request: RunParams & Route = {
     ...route,
     ...windowParams(attempt, await windowOf(attempt, route, shim)),
     ...call,

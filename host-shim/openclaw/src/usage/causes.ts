@@ -1,7 +1,7 @@
 // Adds stored usage up by what caused it, under the names that people know.
 import { formatDollars, toDollars } from "../common/credits.ts";
 import { clip, oneLine } from "../prompt/text.ts";
-import type { Cause, Spending, Totals } from "../shim/protocol.ts";
+import type { Cause, RunParams, Spending, Totals } from "../shim/protocol.ts";
 
 const MAX_NAME_CHARS = 60;
 const DEAREST_CAUSES = 3;
@@ -94,9 +94,26 @@ function labelOf(cause: Cause): Label {
   return own ? { id: `${kind} ${own.id}`, name: own.name && `${kind} ${own.name}` } : NOT_RECORDED;
 }
 
-export function nameOfCause(cause: Cause): string {
+function nameOfCause(cause: Cause): string {
   const { id, name } = labelOf(cause);
   return shownName(id, [name]);
+}
+
+export function causeOf({ facts, names }: Pick<RunParams, "facts" | "names">): Cause {
+  const { trigger, job, conversation: chat, channel, sender, "on-behalf-of": inherited } = facts ?? {};
+  return { trigger, job, chat, sender: sender ? `${channel}:${sender}` : inherited, ...(names as Cause) };
+}
+
+/** An incognito chat has no names, and stays unnamed. */
+export const nameOfTurn = (turn: Pick<RunParams, "agentId" | "facts" | "names">): string =>
+  `Agent ${turn.agentId}${turn.names ? `, ${nameOfCause(causeOf(turn))}` : ""}`;
+
+/** A sender chooses their own name, so their id stands beside it. */
+export function describeOrigin({ sender, senderName, ...place }: Cause): string {
+  const name = sender && shownName(sender, [senderName]);
+  const who = sender && (name === sender ? sender : `${name} (${oneLine(sender)})`);
+  const isPlaced = place.chat ?? place.job ?? place.trigger;
+  return [who, isPlaced && nameOfCause(place)].filter(Boolean).join(" in ");
 }
 
 export const dearestCauses = (causes: Spending[]): string[] =>

@@ -2,12 +2,12 @@
 import type { Config } from "../common/types.ts";
 import * as sdk from "../sdk/exports.ts";
 import type { Detail, UsageReport } from "../shim/protocol.ts";
-import type { Shim } from "../shim/shim.ts";
+import type { Caller } from "../shim/shim.ts";
 
 export const DAY_MS = 86_400_000;
 
 export interface UsageSource {
-  shim: Shim;
+  shim: Caller;
   config: Config;
 }
 

@@ -1,5 +1,6 @@
 //! `doctor`: probes what the plugin's survey of the config names, and reports the verdicts.
 
+mod github;
 mod live;
 mod official;
 mod policies;
@@ -37,6 +38,7 @@ impl Doctor {
         if self.live {
             note("--live calls each routed model for real, which costs three requests on its account or key")?;
         }
+        let is_candidate = openclaw.names_another_config(&environment);
         let (mut probes, mut report) = (Probes::default(), Report::new(self.json));
         let (settings, survey) = match openclaw.resolve("doctor", self.agent.as_deref(), None).await {
             Ok(resolved) => resolved,
@@ -48,6 +50,10 @@ impl Doctor {
         };
         let services = probes.run(&settings, &survey).await?;
         probes.judge(services.as_ref())?.into_iter().try_for_each(|finding| report.add(finding))?;
+        // A config that is only being tried is not the one that the gateway runs on.
+        if !is_candidate {
+            survey.running.iter().cloned().try_for_each(|finding| report.add(finding))?;
+        }
         let Some(services) = services else { return Ok(report.finish()?) };
         policies::findings(&services, &survey)?.into_iter().try_for_each(|finding| report.add(finding))?;
 

@@ -15,7 +15,7 @@ use crate::cli::value::{strings, text};
 use crate::component::policy::{Input, Loader, Outcome, stock};
 use crate::config::PolicyEntry;
 use crate::policy::{self, Counters, Export, Runner, audit};
-use crate::protocol::PolicyStatus;
+use crate::protocol::{AuditQuery, PolicyStatus};
 use crate::turn::Services;
 
 const CHECK: &str = "policy";
@@ -46,7 +46,7 @@ pub fn findings(services: &Services, survey: &Survey) -> Result<Vec<Finding>> {
 /// The counts are the audit's, since those of a running shim are in another process.
 fn count_decisions(folder: &Path) -> io::Result<Counts> {
     let mut counts = Counts::new();
-    audit::read(folder, |record| {
+    audit::read(folder, &AuditQuery::default(), |record| {
         let [policy, outcome] = ["policy", "outcome"].map(|field| record.get(field).map_or("", text).to_owned());
         *counts.entry(policy).or_default().entry(outcome).or_default() += 1;
         Ok(())

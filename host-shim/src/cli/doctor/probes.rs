@@ -1,5 +1,6 @@
 //! Probes the runtime, the homes and the routes, and has the guest judge what they find.
 
+use std::collections::HashSet;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -7,9 +8,9 @@ use anyhow::Result;
 use tokio::process::Command;
 use tokio::time::timeout;
 
-use super::official;
 use super::report::Finding;
 use super::survey::{Resolution, Survey, SurveyedRoute};
+use super::{github, official};
 use crate::cli::openclaw::{PLUGIN_KEY, Settings, Unanswered};
 use crate::cli::value::items;
 use crate::component::{Guest, Slot};
@@ -19,7 +20,7 @@ use crate::protocol::{Params, Route, ThreadOptions};
 use crate::runtime::{Credential, Launch, Package, Process, Runtime, RuntimeError};
 use crate::store::Home;
 use crate::turn::{self, Admission, Services};
-use crate::wit::admission::SignIn;
+use crate::wit::admission::{Admitted, SignIn};
 use crate::wit::doctor::{self, HomeProbe, Observation, RouteProbe, RuntimeProbe};
 use crate::wit::provider::UnmetSetting;
 
@@ -33,6 +34,9 @@ pub struct Probes {
     /// The findings that need no verdict of the guest's.
     notes: Vec<Finding>,
     homes: Vec<Home>,
+    has_runtime: bool,
+    /// Each token or login that GitHub has been asked about.
+    asked: HashSet<String>,
     /// There is a config that the settings do not reflect, so a probe of them would mislead.
     has_unread_config: bool,
 }
@@ -52,6 +56,7 @@ impl Probes {
         let Some(services) = self.config(settings, survey) else { return Ok(None) };
         let runtime = runtime(&services).await?;
         self.notes.extend(untested_version(&runtime));
+        self.has_runtime = matches!(&runtime, RuntimeProbe::Answered((_, version)) if !version.is_empty());
         self.observations.push(Observation::Runtime(runtime));
         self.observations.extend(survey.prospective.as_ref().map(|_| Observation::NothingRouted));
         let routes = survey.routes.iter().map(|route| (route, ""));
@@ -61,6 +66,7 @@ impl Probes {
         }
         self.observations.extend(self.homes.iter().map(home));
         self.notes.extend(survey.notes.iter().cloned());
+        services.pool.shut_down().await;
         Ok(Some(services))
     }
 
@@ -127,11 +133,17 @@ impl Probes {
         }
         let uses_login = admission.admitted.account.sign_in == SignIn::LoggedIn;
         let stored_login = uses_login && has_stored_login(&admission.home);
+        let gh_login = uses_login && !stored_login && gh_has_login(services).await;
+        let Admitted { account, route: own_key, .. } = &admission.admitted;
+        let can_ask = self.has_runtime && own_key.is_none() && (!uses_login || stored_login || gh_login);
+        if can_ask && self.asked.insert(account.profile_version.as_ref().unwrap_or(&account.home).clone()) {
+            self.notes.push(github::ask(&mut admission, &subject).await);
+        }
         Ok(Some(Observation::Route(RouteProbe {
             subject,
             runtime: of.runtime.clone(),
             stored_login,
-            gh_login: uses_login && !stored_login && gh_has_login(services).await,
+            gh_login,
             profiles,
             endpoint_refusal: admission.upstream(&options, Vec::new()).await.err(),
             account: Ok(admission.admitted.account),

@@ -9,6 +9,7 @@ use crate::cli::output::{BAD, DIM, Exit, GOOD, NOTE};
 
 /// The outcome of one check. One that passed, and yet has a remedy, is a note.
 #[derive(Clone, Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Finding {
     pub check: String,
     pub problem: Option<String>,

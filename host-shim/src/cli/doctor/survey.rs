@@ -19,6 +19,9 @@ pub struct Survey {
     pub plugin_paths: Vec<String>,
     /// What only the adapter can foresee, such as a setting that it declines.
     pub notes: Vec<Finding>,
+    /// What the running gateway says of its failures and its credentials.
+    #[serde(default)]
+    pub running: Vec<Finding>,
     /// Each key that uses a variable with no value, and that variable.
     pub unset: Vec<(String, String)>,
     pub routes: Vec<SurveyedRoute>,

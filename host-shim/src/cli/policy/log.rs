@@ -1,6 +1,5 @@
 //! `policy log`: prints the audit.
 
-use std::collections::VecDeque;
 use std::io::{self, Write};
 
 use anyhow::{Context, Result};
@@ -12,6 +11,7 @@ use crate::cli::value::{strings, text};
 use crate::component::{escape_invisible, one_line};
 use crate::environment::Environment;
 use crate::policy::{self, audit};
+use crate::protocol::AuditQuery;
 
 #[derive(Args)]
 pub struct Log {
@@ -24,6 +24,9 @@ pub struct Log {
     /// Only this run's
     #[arg(long, value_name = "ID")]
     run: Option<String>,
+    /// Only those of this sender's turns
+    #[arg(long, value_name = "ID|NAME")]
+    sender: Option<String>,
     /// Only the newest ones
     #[arg(long, short = 'n', value_name = "COUNT")]
     last: Option<usize>,
@@ -34,31 +37,15 @@ pub struct Log {
 
 impl Log {
     pub fn execute(self, environment: &Environment) -> Result<Exit> {
-        let filters = [("policy", &self.policy), ("agent", &self.agent), ("run", &self.run)];
-        let is_wanted = |record: &audit::Record| {
-            let has = |field: &str, wanted: &str| {
-                record.get(field).is_some_and(|it| text(it).eq_ignore_ascii_case(wanted.trim()))
-            };
-            filters.iter().all(|(field, wanted)| wanted.as_ref().is_none_or(|wanted| has(field, wanted)))
-        };
-        let folder = policy::folder(environment);
-        let show = |record| {
-            let record = Value::Object(record);
-            if self.json { writeln!(io::stdout(), "{}", escape_invisible(&record.to_string())) } else { print(&record) }
-        };
-        let (mut found, mut newest) = (false, VecDeque::new());
-        let damaged = audit::read(&folder, |record| {
-            if !is_wanted(&record) {
-                return Ok(());
-            }
+        let Self { policy, agent, run, sender, last, json } = self;
+        let query = AuditQuery { policy, agent, run, sender, last, outcomes: None };
+        let (folder, mut found) = (policy::folder(environment), false);
+        let damaged = audit::read(&folder, &query, |record| {
             found = true;
-            let Some(last) = self.last else { return show(record) };
-            newest.push_back(record);
-            newest.drain(..newest.len().saturating_sub(last));
-            Ok(())
+            let record = Value::Object(record);
+            if json { writeln!(io::stdout(), "{}", escape_invisible(&record.to_string())) } else { print(&record) }
         });
         let damaged = damaged.with_context(|| format!("cannot read {}", folder.display()))?;
-        newest.into_iter().try_for_each(show)?;
         if damaged > 0 {
             note(&format!("{damaged} damaged lines in {} are left out", folder.display()))?;
         }
@@ -83,9 +70,20 @@ fn print(record: &Value) -> io::Result<()> {
         .into_iter()
         .chain(strings(&record["tools"]));
     let subject = subject.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
+    let (origin, by) = (origin(&record["cause"]), record["by"].as_str().map(|name| format!("by {name}")));
     let lines = ["lines", "told", "notes"].into_iter().flat_map(|name| strings(&record[name]));
-    let words = [text(&record["reason"])].into_iter().chain(lines).filter(|words| !words.is_empty());
+    let words = [text(&record["reason"])].into_iter().chain(lines).chain([origin.as_str()]).chain(by.as_deref());
+    let words = words.filter(|words| !words.is_empty());
     let details = one_line(&[subject.as_str()].into_iter().chain(words).collect::<Vec<_>>().join(" · "));
     let mode = if record["mode"] == "monitor" { " (monitor)" } else { "" };
     writeln!(anstream::stdout(), "{DIM}{time}Z{DIM:#}  {agent}  {policy}{mode}  {style}{outcome}{style:#}  {details}")
+}
+
+/// Who caused a decision, and where. A sender chooses their own name, so their id stands beside it.
+fn origin(cause: &Value) -> String {
+    let field = |name| cause[name].as_str();
+    let named = |id| field("senderName").map_or_else(|| format!("from {id}"), |name| format!("from {name} ({id})"));
+    let job = field("job").map(|id| format!("in job {}", field("jobName").unwrap_or(id)));
+    let place = job.or_else(|| Some(format!("in {}", field("chatName").or(field("chat"))?)));
+    field("sender").map(named).into_iter().chain(place).collect::<Vec<_>>().join(" ")
 }

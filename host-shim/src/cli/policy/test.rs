@@ -21,7 +21,7 @@ use crate::policy::{Counters, Runner, audit, label_placeholders};
 const ANSWER: [&str; 10] =
     ["outcome", "reason", "model", "tools", "arguments", "text", "allowances", "lines", "notes", "told"];
 /// The fields of a record that a replay has no use for.
-const UNUSED: [&str; 8] = ["time", "agent", "policy", "digest", "mode", "tool", "place", "truncated"];
+const UNUSED: [&str; 9] = ["time", "agent", "cause", "policy", "digest", "mode", "tool", "place", "truncated"];
 
 #[derive(Args)]
 pub struct Test {

@@ -61,10 +61,10 @@ pub fn shared(answer: Result<Vec<allowances::Allowance>, String>) -> wasmtime::R
     Ok(Outcome::Share { allowances: given.into_iter().map(convert).collect() })
 }
 
-pub fn raised(lines: Vec<String>) -> wasmtime::Result<Outcome> {
-    ensure!(lines.len() <= MAX_ALLOWANCES, "it raised more than {MAX_ALLOWANCES} caps");
-    let lines: Vec<_> = lines.iter().map(|line| one_line(line)).collect();
-    Ok(if lines.is_empty() { Outcome::Allow } else { Outcome::Raise { lines } })
+/// `outcome` is for a list that is not empty.
+pub fn listed(lines: Vec<String>, outcome: fn(Vec<String>) -> Outcome) -> wasmtime::Result<Outcome> {
+    ensure!(lines.len() <= MAX_ALLOWANCES, "it listed more than {MAX_ALLOWANCES} caps");
+    Ok(if lines.is_empty() { Outcome::Allow } else { outcome(lines.iter().map(|line| one_line(line)).collect()) })
 }
 
 pub fn amended(

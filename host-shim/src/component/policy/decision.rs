@@ -20,6 +20,7 @@ pub enum Export {
     Left,
     #[serde(rename = "top-up")]
     TopUp,
+    Describe,
 }
 
 impl Export {
@@ -65,6 +66,9 @@ pub enum Input<'a> {
         amount: f64,
         named: Option<String>,
     },
+    Describe {
+        named: Cow<'a, str>,
+    },
 }
 
 #[derive(Deserialize, Serialize)]
@@ -87,6 +91,7 @@ impl Input<'_> {
             Self::Spent { .. } => Export::Spent,
             Self::Left {} => Export::Left,
             Self::TopUp { .. } => Export::TopUp,
+            Self::Describe { .. } => Export::Describe,
         }
     }
 }
@@ -139,6 +144,8 @@ pub enum Outcome {
     Share { allowances: Vec<Allowance> },
     /// An owner's top-up has raised these caps.
     Raise { lines: Vec<String> },
+    /// This is what is left under its caps.
+    Report { lines: Vec<String> },
     /// The policy trapped, or passed a limit.
     Fault { reason: String },
 }
@@ -167,6 +174,7 @@ impl Outcome {
             Self::Rewrite { .. } => "rewrite",
             Self::Share { .. } => "share",
             Self::Raise { .. } => "raise",
+            Self::Report { .. } => "report",
             Self::Fault { .. } => "fault",
         }
     }

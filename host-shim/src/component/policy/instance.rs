@@ -8,7 +8,7 @@ use wasmtime::{Engine, Store, Trap, ensure};
 use wasmtime_wasi::{WasiCtxView, WasiView};
 
 use super::answers::{
-    GROWTH_ALLOWANCE_BYTES, MAX_NAME_BYTES, MAX_REASON_CHARS, admitted, amended, chosen, clip, raised, refusal,
+    GROWTH_ALLOWANCE_BYTES, MAX_NAME_BYTES, MAX_REASON_CHARS, admitted, amended, chosen, clip, listed, refusal,
     rewritten, shared,
 };
 use super::bindings::copilot::policy::{host, notices, vault};
@@ -20,6 +20,8 @@ use super::{Call, Export, Input, Outcome, Place};
 use crate::component::engine::{self, MAX_RETURNED_BYTES, one_line};
 
 const MAX_NOTES_IN_A_CALL: usize = 32;
+/// No card has room for more, and the approver has the whole call as well.
+const MAX_QUOTES_IN_A_CALL: usize = 4;
 const MAX_COUNTS_IN_A_CALL: usize = 100;
 
 /// What stands behind a policy's `host` and `vault` interfaces.
@@ -33,6 +35,8 @@ pub trait Imports: Send + Sync {
 #[derive(Default)]
 pub struct Trace {
     pub notes: Vec<String>,
+    /// Parts of a call, for its approver.
+    pub quotes: Vec<String>,
     /// Each line for people, and whether it is for the owner.
     pub messages: Vec<(String, bool)>,
     /// The total that each counter had before the call first used it.
@@ -85,6 +89,13 @@ impl host::Host for State {
         notes.push(one_line(&text));
         Ok(())
     }
+
+    fn quote(&mut self, text: String) -> wasmtime::Result<()> {
+        if self.trace.quotes.len() < MAX_QUOTES_IN_A_CALL {
+            self.trace.quotes.push(one_line(&text));
+        }
+        Ok(())
+    }
 }
 
 impl notices::Host for State {
@@ -127,7 +138,7 @@ impl Program {
             Export::Check => self.calls.is_some(),
             Export::Rewrite => self.text.is_some(),
             Export::Spent => self.usage.is_some(),
-            Export::Left | Export::TopUp => self.allowances.is_some(),
+            Export::Left | Export::TopUp | Export::Describe => self.allowances.is_some(),
         }
     }
 }
@@ -197,9 +208,13 @@ impl Instance {
                     Ok(spent.map_or_else(refusal, |()| Outcome::Allow))
                 }),
                 Input::Left {} => allowances.as_ref().map(|policy| shared(policy.call_left(store)?)),
-                Input::TopUp { unit, amount, named } => allowances
+                Input::TopUp { unit, amount, named } => allowances.as_ref().map(|policy| {
+                    let lines = policy.call_top_up(store, (*unit).into(), *amount, named.as_deref())?;
+                    listed(lines, |lines| Outcome::Raise { lines })
+                }),
+                Input::Describe { named } => allowances
                     .as_ref()
-                    .map(|policy| raised(policy.call_top_up(store, (*unit).into(), *amount, named.as_deref())?)),
+                    .map(|policy| listed(policy.call_describe(store, named)?, |lines| Outcome::Report { lines })),
             };
             outcome.unwrap_or(Ok(Outcome::Allow))
         });

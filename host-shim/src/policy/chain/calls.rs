@@ -1,12 +1,14 @@
 //! What the policies of a turn do to a tool call: hidden values are restored, it is amended, and then it is checked.
 
-use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
+use serde_json::{Value, json};
 use tokio::task::block_in_place;
 
 use super::Chain;
+use crate::component::one_line;
 use crate::component::policy::{Call, Export, Input, Outcome};
 use crate::policy::vault::restore::{Restored, Surroundings};
+use crate::protocol::{Approval, Unanswered};
 
 pub struct Checked {
     pub ruling: Ruling,
@@ -19,9 +21,15 @@ pub enum Ruling {
     /// No policy objects.
     Allow,
     /// `askers` are for [`Chain::record_approval`].
-    Ask { question: String, askers: Vec<usize> },
+    Ask { question: String, askers: Vec<Asker> },
     /// If a policy has stopped the turn as well, [`Chain::refusal`] says so.
     Deny(String),
+}
+
+/// A policy that has asked about a call, and the notes that name its rules.
+pub struct Asker {
+    index: usize,
+    notes: Vec<String>,
 }
 
 /// Each question, and the policy that asks it.
@@ -43,6 +51,8 @@ impl Chain {
         let (mut askers, questions): (Vec<_>, Vec<_>) = questions.into_iter().unzip();
         askers.sort_unstable();
         askers.dedup();
+        let asker = |index: usize| Asker { index, notes: std::mem::take(&mut self.links[index].asked_with) };
+        let askers: Vec<_> = askers.into_iter().map(asker).collect();
         let ruling = match self.refusal.as_ref().map(|refusal| refusal.message.clone()).or(judged.err()) {
             Some(reason) => Ruling::Deny(reason),
             None if askers.is_empty() => Ruling::Allow,
@@ -51,9 +61,21 @@ impl Chain {
         Checked { ruling, arguments: changed }
     }
 
-    pub fn record_approval(&self, askers: &[usize], tool: &str, approved: bool) {
-        let outcome = if approved { "approved" } else { "declined" };
-        block_in_place(|| askers.iter().for_each(|&index| self.links[index].record_call(tool, outcome, None)));
+    pub fn record_approval(&self, askers: &[Asker], tool: &str, approval: &Approval) {
+        let outcome = match approval.unanswered {
+            _ if approval.approved => "approved",
+            None => "declined",
+            Some(Unanswered::Expired) => "expired",
+            Some(Unanswered::Cancelled) => "cancelled",
+        };
+        let mut call = json!({ "export": Export::Check, "tool": tool });
+        if let Some(name) = &approval.by {
+            call["by"] = one_line(name).into();
+        }
+        for Asker { index, notes } in askers {
+            let words = json!({ "notes": notes });
+            block_in_place(|| self.links[*index].record_other(outcome, call.clone(), words, &self.redactor));
+        }
     }
 
     pub(super) fn surroundings<'a>(&'a self, tool: &'a str) -> Surroundings<'a> {
@@ -97,8 +119,10 @@ impl Chain {
         questions: &mut Questions,
     ) -> Result<Option<Box<RawValue>>, String> {
         let Some(sealer) = self.sealer() else { return Ok(None) };
-        let record =
-            |outcome, reason: &String| block_in_place(|| self.links[sealer].record_call(tool, outcome, Some(reason)));
+        let record = |outcome, reason: &String| {
+            let (call, words) = (json!({ "export": Export::Check, "tool": tool }), json!({ "reason": reason }));
+            block_in_place(|| self.links[sealer].record_other(outcome, call, words, &self.redactor))
+        };
         let unreadable = |_| format!("The arguments of {tool} cannot be read.");
         let mut arguments: Value = serde_json::from_str(given.get()).map_err(unreadable)?;
         let restored = self.vault.lock().restore(&mut arguments, &self.surroundings(tool));

@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use serde_json::json;
 use tokio::task::block_in_place;
 
 use super::entry::Policy;
@@ -17,7 +18,7 @@ use super::link::Link;
 use super::{Facts, Vault};
 use crate::component::policy::{Export, Input, Outcome};
 use crate::failure::{ErrorCode, Failure, Result};
-use crate::protocol::{AttemptError, Notice, PolicyRefusal};
+use crate::protocol::{AttemptError, Cause, Notice, PolicyRefusal};
 use crate::secrets::Redactor;
 
 /// A stock policy checks arguments of this size in less time than it takes to hand a thread's tasks to another.
@@ -59,7 +60,8 @@ impl From<&PolicyRefusal> for Failure {
 
 impl From<&PolicyRefusal> for AttemptError {
     fn from(refusal: &PolicyRefusal) -> Self {
-        Self { policy: Some(refusal.policy.clone()), ..Failure::from(refusal).into() }
+        let (policy, policy_failed) = (Some(refusal.policy.clone()), refusal.policy_failed);
+        Self { policy, policy_failed, ..Failure::from(refusal).into() }
     }
 }
 
@@ -75,8 +77,20 @@ impl Chain {
         self.refusal.as_ref()
     }
 
-    pub fn refuse(&mut self, refusal: PolicyRefusal) {
-        self.refusal.get_or_insert(refusal);
+    /// Has the audit say who and what caused each decision.
+    pub fn caused_by(mut self, cause: Cause) -> Self {
+        let cause = Arc::new(cause);
+        self.links.iter_mut().for_each(|link| link.cause = cause.clone());
+        self
+    }
+
+    /// Refuses the turn because this policy could not hold on it.
+    pub fn refuse_for(&mut self, policy: String, message: String) {
+        for link in self.links.iter().filter(|link| link.policy.name == policy) {
+            let (fields, words) = (json!({ "export": Export::Admit }), json!({ "reason": message }));
+            block_in_place(|| link.record_other("refuse", fields, words, &self.redactor));
+        }
+        self.refusal.get_or_insert(PolicyRefusal { policy, message, policy_failed: false });
     }
 
     pub fn is_empty(&self) -> bool {
@@ -105,7 +119,7 @@ impl Chain {
     pub fn require_model(&mut self, prompt: &str, remedy: &str) -> Result<()> {
         if let Some((model, policy)) = self.choose(prompt)?.required {
             let message = format!("Policy {policy} gives this turn to {model}, and it cannot be moved there. {remedy}");
-            self.refuse(PolicyRefusal { policy, message });
+            self.refuse_for(policy, message);
         }
         self.unless_refused(())
     }
@@ -199,12 +213,13 @@ impl Chain {
     }
 
     fn refusal_for(&self, index: usize, outcome: Outcome) -> Option<PolicyRefusal> {
+        let policy_failed = matches!(outcome, Outcome::Fault { .. });
         let message = match outcome {
             Outcome::Refuse { reason } | Outcome::Stop { reason } => self.words(index, reason),
             Outcome::Fault { reason } => self.describe_fault(index, &reason),
             _ => return None,
         };
-        Some(PolicyRefusal { policy: self.name(index).to_owned(), message })
+        Some(PolicyRefusal { policy: self.name(index).to_owned(), message, policy_failed })
     }
 
     fn unless_refused<T>(&self, value: T) -> Result<T> {

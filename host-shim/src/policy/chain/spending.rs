@@ -1,4 +1,6 @@
-//! What the policies are asked about money: before a model call, after it, and when an owner allows more.
+//! What the policies are asked about money: before a model call, after it, and when an owner asks or allows more.
+
+use tokio::task::block_in_place;
 
 use super::Chain;
 use crate::component::policy::{Allowance, Export, Input, Outcome};
@@ -55,10 +57,21 @@ impl Chain {
     /// Gives a line for each cap that was raised, and for each policy that failed.
     pub fn top_up(&mut self, unit: Unit, amount: f64, named: Option<String>) -> Vec<String> {
         let answers = self.ask_all(&Input::TopUp { unit, amount, named });
-        let lines = |(index, outcome)| match outcome {
-            Outcome::Raise { lines } => lines.iter().map(|line| format!("{}: {line}", self.name(index))).collect(),
+        answers.into_iter().flat_map(|answer| self.lines(answer)).collect()
+    }
+
+    /// Gives a line for each cap that is kept for this fact, and for each policy that failed.
+    pub fn describe(&self, named: &str) -> Vec<String> {
+        let input = Input::Describe { named: named.into() };
+        block_in_place(|| self.try_all(&self.facts, &input).flat_map(|answer| self.lines(answer)).collect())
+    }
+
+    fn lines(&self, (index, outcome): (usize, Outcome)) -> Vec<String> {
+        match outcome {
+            Outcome::Raise { lines } | Outcome::Report { lines } => {
+                lines.iter().map(|line| format!("{}: {line}", self.name(index))).collect()
+            }
             outcome => Vec::from_iter(self.refusal_for(index, outcome).map(|refusal| refusal.message)),
-        };
-        answers.into_iter().flat_map(lines).collect()
+        }
     }
 }

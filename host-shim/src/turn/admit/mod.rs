@@ -14,7 +14,7 @@ use super::services::Services;
 use crate::component::{Component, Guest, translators};
 use crate::environment::optional_path;
 use crate::failure::{ErrorCode, Failure, Result, violation};
-use crate::protocol::{Agent, Headers, Model, ModelChoice, Route};
+use crate::protocol::{Agent, Headers, Model, ModelChoice, Quota, Route, today};
 use crate::proxy::{Endpoint, Upstream};
 use crate::runtime::{Catalog, Credential, Launch, Lease, Purpose, RuntimeError, Tenant};
 use crate::secrets::{Redactor, Secret, Vault};
@@ -126,6 +126,14 @@ impl<'a> Admission<'a> {
             nearest => format!("the nearest are {nearest}"),
         };
         Err(ErrorCode::InvalidRequest.because(format_args!("this Copilot account has no model {id:?}; {hint}")))
+    }
+
+    /// Asks GitHub now, which costs nothing and fails if it rejects the credential.
+    pub async fn quotas(&mut self) -> Result<Vec<Quota>> {
+        // A runtime reads the reset date as it starts, and one that is kept ready outlives that date.
+        let runtime = self.lease_for(Purpose::FreshQuery).await?;
+        let quotas = runtime.quotas(self.services.config.github_host.as_ref(), today()).await;
+        quotas.map_err(|error| self.explain(error))
     }
 
     /// The connection to a BYOK provider, once its address has passed the guard. `tools` are the names that the model

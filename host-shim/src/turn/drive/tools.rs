@@ -10,9 +10,8 @@ use tracing::Instrument;
 use crate::chat::Chat;
 use crate::component::Images;
 use crate::host::Caller;
-use crate::policy::{Chain, Checked, Ruling};
-use crate::protocol::{Entry, ToolCall, ToolOutput};
-use crate::rpc::CallError;
+use crate::policy::{Asker, Chain, Checked, Ruling};
+use crate::protocol::{Approval, Entry, ToolCall, ToolOutput, Unanswered};
 use crate::turn::inbox::CheckAnswer;
 use crate::wit::chat::ToolResult;
 
@@ -51,7 +50,7 @@ pub enum Origin {
 
 pub enum Done {
     Returned(Returned),
-    Asked(Approval),
+    Asked(Answered),
     /// The host has its answer about a call of its own.
     Checked,
 }
@@ -62,11 +61,11 @@ pub struct Returned {
     output: ToolOutput,
 }
 
-/// What a person said to the policies at these places in the chain.
-pub struct Approval {
+/// What a person said to the policies that asked.
+pub struct Answered {
     pending: PendingCall,
-    askers: Vec<usize>,
-    answer: Result<bool, CallError>,
+    askers: Vec<Asker>,
+    answer: Approval,
 }
 
 impl ToolCalls {
@@ -101,22 +100,21 @@ impl ToolCalls {
         let ask = async move {
             let _until_answered = pause;
             let answer = host.approve(pending.call.clone(), question).await;
-            Done::Asked(Approval { pending, askers, answer })
+            Done::Asked(Answered { pending, askers, answer })
         };
         self.running.spawn(ask.in_current_span());
     }
 
-    pub fn on_approval(&mut self, approval: Approval, policies: &mut Chain, chat: &mut Chat) {
-        let Approval { pending, askers, answer } = approval;
-        policies.record_approval(&askers, &pending.call.name, matches!(answer, Ok(true)));
-        let ruling = match (policies.refusal(), answer) {
+    pub fn on_approval(&mut self, answered: Answered, policies: &mut Chain, chat: &mut Chat) {
+        let Answered { pending, askers, answer } = answered;
+        policies.record_approval(&askers, &pending.call.name, &answer);
+        let denied = |why| Err(format!("This call needs a person's approval, and {why}."));
+        let ruling = match (policies.refusal(), answer.unanswered) {
             (Some(refusal), _) => Err(refusal.message.clone()),
-            (None, Ok(true)) => Ok(()),
-            (None, Ok(false)) => Err("This call needs a person's approval, and it was not given.".to_owned()),
-            (None, Err(error)) => {
-                tracing::warn!("nobody could be asked to approve a call of {}: {error}", pending.call.name);
-                Err("This call needs a person's approval, and nobody could be asked.".to_owned())
-            }
+            _ if answer.approved => Ok(()),
+            (None, None) => denied("it was not given"),
+            (None, Some(Unanswered::Expired)) => denied("nobody answered in time"),
+            (None, Some(Unanswered::Cancelled)) => denied("nobody could be asked"),
         };
         self.settle(pending, ruling, policies, chat);
     }

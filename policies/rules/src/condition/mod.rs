@@ -1,6 +1,7 @@
 //! A condition in CEL. The `cel` crate parses and evaluates it, but checks nothing beforehand, so that is done here.
 
 mod comparison;
+mod excerpts;
 mod names;
 mod operands;
 mod possible;
@@ -49,6 +50,10 @@ impl Condition {
         let mut name_tests = Vec::new();
         names::extract(&mut expression.expr, &mut name_tests)?;
         Ok(Self { expression, variables, name_tests })
+    }
+
+    pub fn excerpts(&self, args: &serde_json::Map<String, serde_json::Value>) -> Vec<String> {
+        excerpts::excerpts(&self.expression.expr, args)
     }
 
     pub fn holds(&self, Scope { event, context }: &mut Scope) -> Result<bool, String> {

@@ -1,5 +1,7 @@
 //! The plugin's config. The doc lines here are the descriptions in the manifest's schema.
 
+mod stock;
+
 use std::collections::BTreeMap;
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::time::Duration;
@@ -108,6 +110,9 @@ impl Config {
             .into_generator()
             .into_root_schema_for::<Self>();
         schema.remove("title");
+        if let Some(entry) = schema.pointer_mut("/properties/policies/items") {
+            entry["allOf"] = stock::conditions();
+        }
         schema
     }
 }
