@@ -306,17 +306,17 @@ describe("a household's second day", () => {
     assert.equal(await say(GROUP, OWNER, "/copilot allow 5"), "Allowed.");
   });
 
-  test("a misspelt setting is refused, and the last good config serves", async () => {
+  test("a misspelt setting is refused, and the last good config serves", async (t) => {
     const good = claw.config;
     const misspelt = structuredClone(good);
     misspelt.plugins.entries.copilot.config.policies[0].settings = { creditPerDay: 1 };
     claw.writeConfig(misspelt);
+    t.after(() => claw.writeConfig(good));
     const { code, stdout, stderr } = await claw.run(["config", "validate"], { check: false });
     assert.deepEqual([code, /policies.0.*settings.*"creditPerDay"/.test(stdout + stderr)], [1, true], stdout + stderr);
     await until(() => claw.log().includes("creditPerDay"));
     assert.deepEqual(await everyoneSays("hello"), ["ok"]);
     assertIncludes(await command("/copilot"), "of 17 credits left");
-    claw.writeConfig(good);
   });
 
   test("doctor finds in a copy of the config what no schema can", async () => {

@@ -86,6 +86,11 @@ pub fn classify(error: &RawError, credential: &str) -> Failure {
 /// Extracts the provider's message as one line. The runtime may pass the error on as JSON text, whose code can be the
 /// only sign of its cause.
 fn detail(message: &str) -> String {
+    // The runtime may quote a whole HTTP response, headers and all.
+    let response: Value = message.find(r#"{"kind":"http""#).map_or(Value::Null, |at| content::parse(&message[at..]));
+    if let Some(body) = response["body"].as_str() {
+        return format!("HTTP {}: {}", response["status"], detail(body));
+    }
     let body: Value = content::parse(message);
     let text = body["message"].as_str().or(body.as_str()).unwrap_or(message);
     let line = without_markup(text).split_whitespace().collect::<Vec<_>>().join(" ");

@@ -5,6 +5,7 @@ mod alerts;
 mod analysis;
 mod drive;
 mod external;
+mod hidden_cause;
 mod inbox;
 mod ledger;
 mod meter;
@@ -44,8 +45,10 @@ pub async fn run(services: &Services, mut params: RunParams, caller: Caller, inb
     let subject = Subject { agent: &route.agent, model: &route.choice.model, session, run, is_incognito };
     let (mut policies, cause, host) =
         (subject.chain(services, circumstances), subject.cause(circumstances), caller.host.clone());
+    let interrupts = caller.interrupts.clone();
     let ended = try_run(services, &component, &mut policies, &mut params, cause, caller, inbox).await;
-    let (mut report, ended) = ended.unwrap_or_else(|refusal| (Report::default(), Err(refusal)));
+    let (mut report, mut ended) = ended.unwrap_or_else(|refusal| (Report::default(), Err(refusal)));
+    hidden_cause::reveal(services, &component, &params.route, &interrupts, &mut ended).await;
     report.tell(&host, policies.take_notices()).await;
     let mut result = report.into_result(ended, services, &component);
     policed::conclude(services, &policies, &mut result);

@@ -110,7 +110,7 @@ impl allowances::Guest for Budget {
 
     fn describe(named: String) -> Vec<String> {
         let is_named = |limit: &&Limit| limit.is_shared() && limit.payer.fact() == named;
-        limits().iter().rev().filter(is_named).map(Limit::describe).collect()
+        limits().iter().filter(is_named).map(Limit::describe).collect()
     }
 }
 

@@ -146,7 +146,8 @@ function ofAccount(call: Call, failure: Failure, service: string): Diagnosis | u
 }
 
 function ofProvider({ model }: Call, { code, message, status }: Failure, service: string): Diagnosis | undefined {
-  const isUnreachable = /connect|cannot be reached|cannot resolve|certificate|stream ended|overloaded/i.test(message);
+  const isUnreachable =
+    /connect|cannot be reached|cannot resolve|certificate|stream ended|overloaded|unavailable/i.test(message);
   const isDown = code === "PROVIDER_ERROR" && (status ? status >= 500 || [404, 408].includes(status) : isUnreachable);
   if (!isDown && code !== "STALLED" && code !== "RATE_LIMITED") return undefined;
   const state = code === "RATE_LIMITED" ? "is getting more requests than it allows" : "is not answering";
