@@ -222,6 +222,9 @@ for (const page of pages) {
     test(`config ${index + 1} of ${page} passes doctor and runs a turn`, async (t) => {
       const desk = await deskFor(t);
       const config = pointedAt(desk, JSON5.parse(text));
+      // A rule may name a model of a provider that the page does not show.
+      const corp = { baseUrl: desk.model.url, apiKey: "sk-planted", models: [{ id: "cheap", name: "cheap" }] };
+      if (text.includes('model: "corp/cheap"')) config.models = { providers: { corp } };
       const secrets = captures(text, /\$\{(\w+)\}/g).map((name) => [name, `secret-of-${name}`]);
       const env = { COPILOT_GITHUB_TOKEN: GITHUB_TOKEN, ...Object.fromEntries(secrets) };
 

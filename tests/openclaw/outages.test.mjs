@@ -355,7 +355,7 @@ describe("a household's second day", () => {
     assert.equal(await until(() => alerts()[1]), "✅ The copilot plugin runs again.");
     writeFile(file, "not a component");
     assertIncludes(await until(() => alerts()[2]), "The new file of policy house does not load");
-    assert.deepEqual(await everyoneSays("hello"), ["ok"]);
+    assert.deepEqual(await everyoneSays(script({})), ["ok"]);
     await enforce();
     assert.match(await until(() => alerts()[3]), /^✅ The file of policy house/);
     assert.equal(alerts().length, 4);

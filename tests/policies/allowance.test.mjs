@@ -50,10 +50,22 @@ test("a budget warns once, steps down to its cheaper model, and then stops", (t)
     spend(1, CHILD, "allow", { told: [] }),
     choose(CHILD, "p/Cheap"),
     ...[{ model: "cheap" }, { free: "true" }, { date: "2026-12-31" }].map((facts) => choose(facts)),
-    spend(20, CHILD, "refuse", { reason: `Today's budget is used up: 103 of 100 credits. ${RENEWS}`, told: [] }),
+    spend(20, CHILD, "refuse", {
+      reason: `Today's budget is used up. ${RENEWS}`,
+      told: [`Today's budget is used up: 103 of 100 credits. ${RENEWS} To add to it, send /copilot allow 100 main`],
+    }),
+    admit({ ...OWNER, "chat-type": "group" }, "refuse", { reason: `Today's budget is used up. ${RENEWS}`, told: [] }),
     admit(OWNER, "refuse", {
       reason: `Today's budget is used up: 103 of 100 credits. ${RENEWS} To add to it, send /copilot allow 100`,
     }),
+  ]);
+});
+
+test("a sender reads their own figures in their own chat, and not in a group", (t) => {
+  const { spend, admit } = casesOf({ creditsPerDay: 10, by: "sender" });
+  return assertCases(t, "budget", [
+    spend(12, CHILD, "refuse", { reason: `Today's budget is used up: 12 of 10 credits. ${RENEWS}` }),
+    admit({ ...CHILD, "chat-type": "group" }, "refuse", { reason: `Today's budget is used up. ${RENEWS}` }),
   ]);
 });
 
@@ -129,7 +141,10 @@ test("heartbeats and jobs stop at half of a daily cap, unless the operator says 
   return assertCases(t, "budget", [
     spend(20, OWNER),
     spend(45, { trigger: "heartbeat" }, "allow", { told: [] }),
-    spend(5, JOB, "refuse", { reason, told: [`${reason} To add to it, send /copilot allow 100 main`] }),
+    spend(5, JOB, "refuse", {
+      reason: reason.replace(/: .* credits/, ""),
+      told: [`${reason} To add to it, send /copilot allow 100 main`],
+    }),
     admit({ trigger: "heartbeat" }, "refuse", { told: [] }),
     admit({ trigger: "user", job: "tides" }, "refuse"),
     admit({ trigger: "user", background: "true" }, "refuse"),
@@ -163,11 +178,12 @@ const capped = (settings, rest) => ({ config: { policies: [{ use: "budget", sett
 
 for (const [route, attemptOf] of Object.entries({
   "a subscription": (world, prompt) => world.subscription({ prompt }),
-  "an own key": (world, prompt) => world.byok({ prompt, model: world.byokModel({ cost: { input: 3 } }) }),
+  "an own key": (world, prompt) => world.byok({ prompt, model: world.byokModel({ cost: { input: 30 } }) }),
 })) {
   test(`fifty chats at once on ${route} pass a cap by at most one call`, async (t) => {
     const world = await worldFor(t, capped({ creditsPerDay: 200 }));
-    const step = { credits: 30, promptTokens: 100_000, waitMs: 100 };
+    // A prompt near the window's size would start an automatic compaction, which cannot be made to wait.
+    const step = { credits: 30, promptTokens: 10_000, waitMs: 100 };
     const prompt = (n) => (n % 2 ? script(step) : script({ ...step, ...call("t") }, step));
     const attempts = Array.from({ length: 50 }, (_, n) => ({ ...attemptOf(world, prompt(n)), tools: [tool("t")] }));
     const results = await Promise.all(attempts.map((attempt) => world.shim.run(attempt)));

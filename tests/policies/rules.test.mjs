@@ -180,3 +180,36 @@ test("a mark of taint of version 1 counts, so does a damaged one, and an incogni
   for (const chat of ["stored", "damaged"]) failed(await run(chat), "POLICY_REFUSED");
   succeeded(await run("clean"));
 });
+
+test("a question shows what its condition matched or read, and the audit does not", async (t) => {
+  const command = `${"a".repeat(100)} SUDO rm ${"é".repeat(100)}`;
+  const found = `command: …${"a".repeat(39)} «SUDO» rm ${"é".repeat(18)}…`;
+  const cases = [
+    ["args.command.lowerAscii().contains('sudo')", found],
+    ["has(args.command) && args['command'].matches('S[A-Z]+')", found],
+    ["!args.path.startsWith('/tmp')", "path: «/etc/passwd»"],
+    ["recipients.exists(to, to.endsWith('.org'))", "recipients: ada@example«.org»"],
+    ["true"],
+  ];
+  const rules = cases.map(([condition], n) => ({ on: "call", if: `tool == 't${n}' && (${condition})`, ask: "Sure?" }));
+  const world = await worldFor(t, { config: { policies: [{ use: "rules", settings: { rules } }] } });
+  const answers = [{ by: "telegram:5000" }, { unanswered: "expired" }, { unanswered: "cancelled" }];
+  world.shim.handlers["approval/ask"] = () => ({ approved: false, ...answers.shift() });
+  const args = { command, path: "/etc/passwd", to: "Ada <ada@example.org>" };
+  const { read } = await callTools(
+    world,
+    cases.map((_, n) => call(`t${n}`, args)),
+  );
+  assert.deepEqual(
+    world.shim.callsOf("approval/ask").map(({ question }) => question),
+    cases.map(([, matched]) => (matched ? `Sure?\nMatched ${matched}` : "Sure?")),
+  );
+  assert.match(read.join(), /not given.*nobody answered in time.*nobody could be asked/);
+  const audit = auditOf(world);
+  assert.doesNotMatch(JSON.stringify(audit), /SUDO|passwd|ada@/);
+  assert.partialDeepStrictEqual(audit, [
+    { outcome: "declined", by: "telegram:5000", notes: ["rules[0]"] },
+    { outcome: "expired", notes: ["rules[1]"] },
+    { outcome: "cancelled", notes: ["rules[2]"] },
+  ]);
+});

@@ -3,6 +3,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
 import { deskFor, exited } from "../support/cli.mjs";
+import { subscribe } from "../support/github.mjs";
 import { assertIncludes, assertLacks, writeFile, writeProgram } from "../support/inspect.mjs";
 import { BYOK_KEY, GITHUB_TOKEN, runtimes } from "../support/shim.mjs";
 import { fakeRuntime } from "../support/stand-ins.mjs";
@@ -100,7 +101,30 @@ test("doctor says which credential wins and which it hides, and prints none", as
   desk.configure(desk.subscription({ auth: { gitHubToken: GITHUB_TOKEN } }));
   const { failures } = await desk.doctor();
   assertIncludes(failures[0].message, "auth.profileId");
-  assert.deepEqual(desk.model.log, []);
+});
+
+test("doctor asks GitHub once about a token, and fails if it is rejected or its quota is spent", async (t) => {
+  const desk = await deskFor(t);
+  const { routes } = desk.model;
+  desk.configure({ ...desk.subscription(), routes: ["main", "work"].map((agentId) => desk.route({ agentId })) });
+  const doctor = () => desk.doctor([], { env: { GH_TOKEN: GITHUB_TOKEN } });
+  const accepted = "main: github-copilot/auto: GitHub accepts env:GH_TOKEN";
+  for (const [plan, problems, finding] of [
+    ["Pro beyond its credits", [], accepted],
+    ["Business with an empty pool", ["quota-spent"], `${accepted}, but its quota is used up until 2999-01-01`],
+  ]) {
+    subscribe(desk.model, plan);
+    fs.rmSync(path.join(desk.home, ".cache/copilot"), { recursive: true, force: true });
+    const report = await doctor();
+    assert.deepEqual([report.problems, report.said("github")], [problems, [finding]]);
+  }
+  routes["/copilot_internal/user"] = () => ({ $status: 401, message: "Bad credentials" });
+  const { problems, stdout } = await doctor();
+  assert.deepEqual(problems, ["token-rejected"]);
+  assertLacks(stdout, GITHUB_TOKEN);
+  routes["/copilot_internal/user"] = () => ({ $status: 503 });
+  const report = await doctor();
+  assert.deepEqual([report.problems, /could not be asked/.test(report.said("github"))], [[], true]);
 });
 
 test("doctor reports no-auth-source, unless gh has a login to fall back on", async (t) => {

@@ -42,13 +42,19 @@ test("a write of version 1 that was set aside opens whole", async (t) => {
   assert.deepEqual(world.shim.callsOf("transcript/append")[0], write);
 });
 
-test("a call of version 1 that a killed shim left open is charged whole", async (t) => {
-  const { shim, agentDir, copilotHome } = await worldFor(t);
+test("a call of version 1 that a killed shim left open is charged whole, once its policies can hear of it", async (t) => {
+  const world = await worldFor(t);
+  const { agentDir, copilotHome } = world;
   const estimate = `{"turns":1,"input":263,"output":2,"cacheRead":3,"cacheWrite":4,"credits":0.5,"premiumRequests":1.0,
     "estimatedCalls":1}`;
   const openCallV1 = `{"version":1,"date":"2027-01-01","agent":"main","provider":"acme","model":"acme-1",
     "estimate":${estimate},"facts":{"agent":"main","chat":"chat","run":"old"}}`;
   writeFile(path.join(copilotHome, "harness/open-calls/left"), openCallV1);
+  assert.deepEqual((await world.shim.call("usage/read", { agentId: "main", agentDir })).days, []);
+  const shim = await world.restart({ config: { policies: [{ use: "budget", settings: { creditsPerDay: 1 } }] } });
+  await shim.call("usage/read", { agentId: "main", agentDir });
+  const { lines } = await shim.call("policy/describe", { facts: { agent: "main" }, named: "agent" });
+  assert.deepEqual(lines, ["budget: Today's budget has 0.5 of 1 credits left."]);
   assert.partialDeepStrictEqual(await shim.call("usage/read", { agentId: "main", agentDir }), {
     days: [{ date: "2027-01-01", models: { "acme/acme-1": JSON.parse(estimate) } }],
   });

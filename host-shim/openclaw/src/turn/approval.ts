@@ -2,6 +2,7 @@
 import { HARNESS_ID } from "../common/ids.ts";
 import { bestEffort } from "../common/log.ts";
 import type { Attempt } from "../common/types.ts";
+import { clip } from "../prompt/text.ts";
 import * as sdk from "../sdk/exports.ts";
 import type { Approval, ApprovalRequest, RunParams } from "../shim/protocol.ts";
 import { causeOf, describeOrigin } from "../usage/causes.ts";
@@ -10,9 +11,9 @@ import { causeOf, describeOrigin } from "../usage/causes.ts";
 const TIMEOUT_MS = 120_000;
 /** The gateway needs a moment beyond the timeout to say that it has passed. */
 const WAITS = { timeoutMs: TIMEOUT_MS, transportTimeoutMs: TIMEOUT_MS + 10_000 };
-/** OpenClaw cuts a longer description, which is all that a chat channel shows. */
-const MAX_DESCRIPTION_CHARS = 512;
-const PARTLY_SHOWN = "Only the start of this call fits here. The Control UI shows all of it.";
+/** A chat channel shows only the description. OpenClaw refuses one of over 512 characters from a hook. */
+const MAX_DESCRIPTION_CHARS = 510;
+const PARTLY_SHOWN = "Only part of this call fits here. The Control UI shows all of it.";
 /** OpenClaw refuses a longer detail. */
 const MAX_DETAIL_CHARS = 16_384;
 
@@ -22,10 +23,11 @@ export type Origin = Pick<RunParams, "facts" | "names">;
 export function describeApproval(name: string, args: unknown, question: string, origin: Origin) {
   const detail = JSON.stringify(args);
   if (detail.length > MAX_DETAIL_CHARS) throw new Error("its arguments are too long to show to a reviewer");
-  const description = `For ${describeOrigin(causeOf(origin)) || "an unnamed chat"}\n${question}\n${detail}`;
+  const whole = [`For ${describeOrigin(causeOf(origin)) || "an unnamed chat"}`, question, detail];
+  const fits = whole.join("\n").length <= MAX_DESCRIPTION_CHARS;
   return {
     title: `Run ${name}?`,
-    description: description.length > MAX_DESCRIPTION_CHARS ? `${PARTLY_SHOWN}\n${description}` : description,
+    description: clip((fits ? whole : whole.toSpliced(1, 0, PARTLY_SHOWN)).join("\n"), MAX_DESCRIPTION_CHARS),
     detail,
     severity: "warning" as const,
     timeoutMs: TIMEOUT_MS,
