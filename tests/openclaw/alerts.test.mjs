@@ -68,12 +68,22 @@ test("turns that fail together are one outage, which only something that had fai
 });
 
 test("a provider is down once its retries have lasted a minute, and a request's own error is no outage", async () => {
-  for (const _ of [1, 2, 3]) await reportFailure(call(), { ...DOWN, status: 400 });
+  for (let n = 0; n < 3; n++) await reportFailure(call(), { ...DOWN, status: 400 });
   await reportFailure(call(), DOWN, { since: Date.now() - 5000 });
   await reportSuccess(call());
   assert.deepEqual(headings(), []);
   await reportFailure(call(), DOWN, { since: Date.now() - 61_000 });
   assert.deepEqual(headings(), ["⚠️ Calls to GitHub keep failing."]);
+});
+
+test("two blips that have nothing to do with each other are no outage", async (t) => {
+  t.mock.timers.enable({ apis: ["Date"], now: Date.now() });
+  await reportFailure(call({ agentId: "job" }), DOWN);
+  await reportSuccess(call());
+  await reportFailure(call({ model: { provider: "github-copilot", id: "rare" } }), DOWN);
+  t.mock.timers.tick(3_600_000);
+  await reportFailure(call(), DOWN);
+  assert.deepEqual(headings(), []);
 });
 
 test("an outage that comes and goes is told three times in a day", async (t) => {
@@ -111,17 +121,19 @@ test("a policy's words of an incognito chat are not stored", async () => {
 test("alerts of version 1 open whole", async () => {
   const outage = `{"key":"credential github-copilot ","subjects":["main github-copilot/auto "],"title":"T","cause":"C",
     "remedy":"R","over":"O","since":1,"lastAt":${Date.now()},"failures":1,"isTold":true}`;
-  const alertsV1 = `{"version":1,"outages":[${outage}],"told":[],"unsent":[{"text":"waiting"}],"dropped":0,"sentAt":[]}`;
+  const alertsV1 = `{"version":1,"outages":[${outage}],"told":[],"unsent":[{"text":"waiting","brief":"w"}],"dropped":0,"sentAt":[]}`;
   writeFile(path.join(stateDir, "copilot/alerts.json"), alertsV1);
   await reportSuccess(call());
   assert.deepEqual(headings(), ["waiting", "✅ O"]);
 });
 
 test("a file that is damaged, or cannot be written, does not have the owner told with every turn", async () => {
-  writeFile(path.join(stateDir, "copilot/alerts.json"), "{");
-  await reportFailure(call(), REJECTED);
-  assert.deepEqual(headings(), [BEGUN]);
+  for (const damaged of ["{", `{"version":1,"unsent":null}`]) {
+    writeFile(path.join(stateDir, "copilot/alerts.json"), damaged);
+    await reportFailure(call(), REJECTED);
+    assert.deepEqual(headings(), [BEGUN]);
+  }
   stateDir = writeFile(path.join(root, "no folder"), "");
-  for (const _ of [1, 2, 3]) await reportFailure(call(), REJECTED);
+  for (let n = 0; n < 3; n++) await reportFailure(call(), REJECTED);
   assert.deepEqual(headings(), [BEGUN]);
 });

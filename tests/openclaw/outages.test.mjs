@@ -6,7 +6,7 @@ import { after, afterEach, before, describe, test } from "node:test";
 import { call, roguePath } from "../policies/support.mjs";
 import { subscribe } from "../support/github.mjs";
 import { assertIncludes, assertLacks, writeFile } from "../support/inspect.mjs";
-import { script, startModel } from "../support/model.mjs";
+import { catalogEntry, script, startModel } from "../support/model.mjs";
 import { ON_COPILOT } from "../support/shim.mjs";
 import { startTelegram } from "../support/telegram.mjs";
 import { runShim, withOpenClaw } from "./alone.mjs";
@@ -15,7 +15,7 @@ import { addHousehold, addJob, ADULT, BOT, BUILTIN_GROUP, CHILD, GROUP, OWNER } 
 import { runJob, sayIn, textsIn } from "./household.mjs";
 
 const [FIRST_TOKEN, SECOND_TOKEN] = ["ghu_plantedFirstToken01", "ghu_plantedSecondToken02"];
-const QUIET_GROUP = -1003;
+const [QUIET_GROUP, PROFILED_GROUP] = [-1003, -1004];
 const TOLD = " The owner has been told.";
 const UNAUTHORIZED = { status: 401, body: { error: { message: "Bad credentials" } } };
 const NO_QUOTA = { status: 402, body: { error: { code: "quota_exceeded", message: "You have no quota" } } };
@@ -29,14 +29,17 @@ function configure() {
   const config = claw.scriptedConfig(model.url);
   const { scripted } = config.models.providers;
   config.models.providers.spare = scripted;
-  config.agents.defaults.models["spare/m1"] = ON_COPILOT;
+  config.agents.defaults.models["spare/m1"] = config.agents.defaults.models["github-copilot/gpt-5-mini"] = ON_COPILOT;
   const { workspace } = claw;
   config.agents.entries = {
     main: { workspace, model: "github-copilot/auto" },
     builtin: { workspace, model: "scripted/builtin" },
     resilient: { workspace, model: { primary: "scripted/m1", fallbacks: ["spare/m1"] } },
+    profiled: { workspace, model: { primary: "github-copilot/auto", fallbacks: ["github-copilot/gpt-5-mini"] } },
   };
   addHousehold(config, telegram);
+  const peer = { kind: "group", id: `${PROFILED_GROUP}` };
+  config.bindings.unshift({ agentId: "profiled", match: { channel: "telegram", peer } });
   return pareDown(config, "telegram", "github-copilot");
 }
 
@@ -99,6 +102,7 @@ describe("a household's second day", () => {
   before(async () => {
     [model, telegram, claw] = await Promise.all([startModel(), startTelegram(), installOpenClaw()]);
     subscribe(model, "Pro in credits");
+    model.routes["/models"] = () => ({ data: ["gpt-4.1", "gpt-5-mini"].map(catalogEntry) });
     for (const [route, answer] of Object.entries(model.routes)) {
       model.routes[route] = (req) => (req && isRevoked(req) ? { $status: 401, message: "Bad credentials" } : answer());
     }
@@ -175,6 +179,24 @@ describe("a household's second day", () => {
     assert.deepEqual([over, more], ["✅ GitHub has quota again.", []]);
   });
 
+  test("on an auth profile, with a fallback on the same account, later turns still get the date", async () => {
+    const login = ["models", "auth", "paste-token", "--agent", "profiled", "--provider", "github-copilot"];
+    await claw.run(login, { input: "ghu_plantedProfileToken03\n" });
+    await restart();
+    const heard = listenToOwner();
+    model.intercept = () => NO_QUOTA;
+    assert.match((await gateway.chat("agent:profiled:web", "hello?")).error, /resets on 2999-01-01/);
+    for (let n = 0; n < 2; n++)
+      assert.match(await say(PROFILED_GROUP, CHILD, "hello?"), /quota is used up. It resets on 2999-01-01/);
+    assert.deepEqual(
+      heard().map((text) => /monthly quota.*auth profile/s.test(text)),
+      [true],
+    );
+    model.intercept = undefined;
+    assert.match(await say(PROFILED_GROUP, CHILD, "hello", /ok/), /ok/);
+    assert.equal(await until(() => heard()[1]), "✅ GitHub has quota again.");
+  });
+
   test("a provider that a fallback stands in for is reported once it stays down, and a blip is not", async () => {
     const heard = listenToOwner();
     const turn = async () => assert.match((await gateway.chat("agent:resilient:web", "hello")).text, /ok/);
@@ -196,7 +218,7 @@ describe("a household's second day", () => {
     const heard = listenToOwner();
     await enforce({ use: "rules", settings: { rules: [{ on: "turn", if: "trigger == 'cron'", refuse: "No jobs." }] } });
     const id = await addJob(gateway, "Tide [watch](https://example.com)", "hello");
-    for (const _ of [1, 2, 3]) assert.equal((await runJob(gateway, id)).status, "error");
+    for (let n = 0; n < 3; n++) assert.equal((await runJob(gateway, id)).status, "error");
     await enforce();
     assert.equal((await runJob(gateway, id)).status, "ok");
     const [alert, over, ...more] = await until(() => heard().length > 1 && heard());
@@ -292,7 +314,7 @@ describe("a household's second day", () => {
       "• sender 5009, budget: This month's budget has 1000 of 1000 tokens left.",
     );
     assertIncludes(await command("/copilot Builtin"), "usage of agent builtin", "has 10 of 10 credits left");
-    assertIncludes(await command("/copilot nobody"), "The agents are main, builtin, resilient.");
+    assertIncludes(await command("/copilot nobody"), "The agents are main, builtin, resilient, profiled.");
 
     const heard = listenToOwner();
     await say(ADULT, ADULT, script({ credits: 11 }));
@@ -381,8 +403,29 @@ describe("a household's second day", () => {
     assert.match(await until(() => heard()[0]), /^⚠️ The monthly quota .*\n\n✅ GitHub has quota again\.$/s);
   });
 
+  // An edit of the channel loses the replies of its running turns, so this comes after the approval that waits.
+  test("a rule's model that does not exist is reported at the edit, and a presumed owner gets only the headline", async () => {
+    const heard = listenToOwner();
+    const { commands, channels } = claw.config;
+    await enforce({ use: "rules", settings: { rules: [{ on: "turn", model: "nobody/m1" }] } });
+    assertIncludes(await until(() => heard()[0]), "gives turns to nobody/m1", "Correct the name");
+    assert.equal(await say(GROUP, CHILD, "hello?"), "⚠️ A rule gives this turn to a model that cannot be used.");
+    await gateway.editConfig((config, plugin) => {
+      [config.commands, config.channels.telegram.allowFrom] = [{}, [`${ADULT}`]];
+      plugin.policies = [{ path: path.join(claw.root, "absent.wasm") }];
+    });
+    const brief = await until(() => textsIn(telegram, ADULT).find((text) => text.includes("cannot start")));
+    assert.match(brief, /^⚠️ The copilot plugin cannot start, so its turns are refused\.\n\nIf you are the owner/);
+    await gateway.editConfig(
+      (config, plugin) => Object.assign(config, { commands, channels }) && delete plugin.policies,
+    );
+    assertIncludes(await until(() => heard()[1]), "no longer lack nobody/m1", "runs again");
+  });
+
   test("nobody but the owner has read a path, a credential's source or the agent's spend", () => {
-    const texts = [CHILD, ADULT, GROUP, BUILTIN_GROUP, QUIET_GROUP].flatMap((chat) => textsIn(telegram, chat));
+    const texts = [CHILD, ADULT, GROUP, BUILTIN_GROUP, QUIET_GROUP, PROFILED_GROUP].flatMap((chat) =>
+      textsIn(telegram, chat),
+    );
     assertLacks(texts.join("\n"), claw.root, "env:", "GITHUB_TOKEN", "credits", "a few minutes", "scope");
   });
 });

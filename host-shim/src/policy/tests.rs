@@ -115,7 +115,7 @@ fn an_audit_keeps_the_record_after_a_torn_line() -> anyhow::Result<()> {
     fs::write(folder.path().join("p.audit.jsonl"), r#"{"version":1,"ti"#)?;
     Audit::new(folder.path(), "p").append(&Record::from_iter([("time".into(), "1".into())]));
     let mut records = Vec::new();
-    let damaged = audit::read(folder.path(), |record| {
+    let damaged = audit::read(folder.path(), &Default::default(), |record| {
         records.push(record);
         Ok(())
     })?;
@@ -134,7 +134,7 @@ fn processes_that_fill_an_audit_at_once_rotate_it_once() -> anyhow::Result<()> {
         }
     });
     let mut records = Vec::new();
-    audit::read(folder.path(), |record| {
+    audit::read(folder.path(), &Default::default(), |record| {
         records.push(record);
         Ok(())
     })?;

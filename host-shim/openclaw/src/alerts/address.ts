@@ -16,6 +16,8 @@ interface Address {
 
 const trimmed = (entries: (string | number)[] = []) => entries.map((entry) => `${entry}`.trim());
 
+export const namesAnOwner = (config: Config): boolean => Boolean(config.commands?.ownerAllowFrom?.length);
+
 /**
  * The first owner on a channel that is set up, as for OpenClaw's heartbeats. If the config names no owner, it is the
  * sender whom a channel allows alone.

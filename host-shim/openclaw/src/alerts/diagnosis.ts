@@ -5,7 +5,9 @@ import type { AttemptError, Model, RunParams } from "../shim/protocol.ts";
 import { CANNOT_START } from "../shim/shim.ts";
 import type { Outage } from "./store.ts";
 
-export type Failure = Pick<AttemptError, "code" | "message" | "status" | "policy" | "policyFailed">;
+export type Failure = Pick<AttemptError, "code" | "message" | "status" | "policy" | "policyFailed"> & {
+  replaySafe?: boolean;
+};
 
 export interface Call extends Pick<RunParams, "agentId" | "authProfileId" | "facts" | "names" | "ephemeral"> {
   model: Pick<Model, "provider" | "id">;
@@ -20,9 +22,11 @@ export interface Diagnosis extends Pick<Outage, "key" | "title" | "remedy" | "ov
   plain?: string;
 }
 
+/** The subjects that begin with this are watched, since no turn can show that they work again. */
 export const CONFIG = "config";
 export const SOMETHING_FAILED = "The assistant has run into a fault, and could not answer.";
 const BADLY_SET_UP = "The assistant has a fault in its set-up, and cannot answer until that is mended.";
+const NO_SUCH_MODEL = "The assistant cannot use this chat's model as it is set up.";
 const DOCTOR = "`openclaw copilot doctor` says more.";
 const FALLBACK = "add a fallback model on another provider";
 
@@ -30,20 +34,12 @@ const SETUP_FAULTS = [
   "COPILOT_SDK_MISSING",
   "ENDPOINT_REFUSED",
   "HOME_UNUSABLE",
-  "INVALID_REQUEST",
   "RUNTIME_INCOMPATIBLE",
   "UNSUPPORTED_PROVIDER",
 ];
 const CRASHES = ["COMPONENT_FAULT", "HOST_ERROR", "RUNTIME_ERROR", "RUNTIME_EXITED", "SHIM_EXITED"];
 /** These are about the message or the chat, and name nothing of the machine or the account. */
-const FOR_ANYONE = [
-  "CONTENT_FILTERED",
-  "CONTEXT_OVERFLOW",
-  "LIMIT_EXCEEDED",
-  "POLICY_REFUSED",
-  "PROVIDER_ERROR",
-  "TIMED_OUT",
-];
+const FOR_ANYONE = ["CONTENT_FILTERED", "CONTEXT_OVERFLOW", "LIMIT_EXCEEDED", "POLICY_REFUSED", "TIMED_OUT"];
 
 /** When a limit ends, as in "on 2027-02-01" or "in 2h". */
 export const resetTime = (message: string): string | undefined =>
@@ -55,7 +51,13 @@ export const resetTime = (message: string): string | undefined =>
 export const isMonthlyQuota = ({ model }: Call, { status, message }: Failure): boolean =>
   model.provider === SUBSCRIPTION_PROVIDER && status === 402 && /quota/i.test(message);
 
-export const isForAnyone = ({ code }: Failure): boolean => FOR_ANYONE.includes(code);
+/** OpenClaw words a provider's refusal of a request itself, as on its own runtime, unless the turn cannot be replayed. */
+export const isForAnyone = ({ code, replaySafe }: Failure): boolean =>
+  FOR_ANYONE.includes(code) || (code === "PROVIDER_ERROR" && replaySafe === true);
+
+export const agentOf = ({ agentId }: Call): string => `agent ${agentId}`;
+
+export const modelOf = ({ model }: Call): string => `model ${model.provider}/${model.id}`;
 
 export const routeOf = ({ agentId, model, authProfileId = "" }: Call): string =>
   `${agentId} ${model.provider}/${model.id} ${authProfileId}`;
@@ -75,16 +77,25 @@ export const ofConfig = (message: string): Diagnosis => ({
 
 export const ofPolicyFile = (policy: string): Diagnosis => ({
   key: `file ${policy}`,
-  subject: `file ${policy}`,
+  subject: `${CONFIG} file ${policy}`,
   title: `The new file of policy ${policy} does not load, so its old code still decides`,
   remedy: "Replace the file. After a restart or an edit of the config, no turn would run without it.",
   over: `The file of policy ${policy} is no longer refused.`,
+});
+
+export const ofPolicyModel = (model: string): Diagnosis => ({
+  key: `named ${model}`,
+  subject: `${CONFIG} model ${model}`,
+  title: `A policy gives turns to ${model}, which cannot be used`,
+  remedy: "Correct the name. Until then a rule's turns are refused, and a budget's keep their own model.",
+  over: `The policies no longer lack ${model}.`,
 });
 
 function ofPolicy(call: Call, { policy, policyFailed }: Failure): Diagnosis | undefined {
   if (policyFailed) {
     return {
       key: `policy ${policy}`,
+      subject: agentOf(call),
       title: `Policy ${policy} broke down, which ends a turn`,
       remedy: "Mend or replace it. /copilot why lists the turns.",
       over: `Policy ${policy} works again.`,
@@ -145,14 +156,15 @@ function ofAccount(call: Call, failure: Failure, service: string): Diagnosis | u
   };
 }
 
-function ofProvider({ model }: Call, { code, message, status }: Failure, service: string): Diagnosis | undefined {
+function ofProvider(call: Call, { code, message, status }: Failure, service: string): Diagnosis | undefined {
   const isUnreachable =
     /connect|cannot be reached|cannot resolve|certificate|stream ended|overloaded|unavailable/i.test(message);
   const isDown = code === "PROVIDER_ERROR" && (status ? status >= 500 || [404, 408].includes(status) : isUnreachable);
   if (!isDown && code !== "STALLED" && code !== "RATE_LIMITED") return undefined;
   const state = code === "RATE_LIMITED" ? "is getting more requests than it allows" : "is not answering";
   return {
-    key: `provider ${model.provider}`,
+    key: `provider ${call.model.provider}`,
+    subject: modelOf(call),
     title: `Calls to ${service} keep failing`,
     remedy: `Check its status and this machine's network, or ${FALLBACK}.`,
     over: `${service} answers again.`,
@@ -161,23 +173,26 @@ function ofProvider({ model }: Call, { code, message, status }: Failure, service
   };
 }
 
-function ofPlugin({ code, message }: Failure): Diagnosis | undefined {
+function ofPlugin(call: Call, { code, message }: Failure): Diagnosis | undefined {
   if (CANNOT_START.includes(code)) return ofConfig(message);
-  const mayPass = CRASHES.includes(code);
-  if (!mayPass && !SETUP_FAULTS.includes(code)) return undefined;
-  return {
+  const common = {
     key: `plugin ${code}`,
     title: `Turns fail with ${code}`,
     remedy: DOCTOR,
     over: `Turns no longer fail with ${code}.`,
-    plain: mayPass ? SOMETHING_FAILED : BADLY_SET_UP,
-    mayPass,
   };
+  if (SETUP_FAULTS.includes(code)) return { ...common, plain: BADLY_SET_UP };
+  // It may be no more than one chat's choice of a model.
+  if (code === "INVALID_REQUEST")
+    return { ...common, key: `request ${routeOf(call)}`, plain: NO_SUCH_MODEL, mayPass: true };
+  const isOfTheMachine = code === "LIMIT_EXCEEDED" && /ulimit|limit of the system|\bpool\b/.test(message);
+  if (!CRASHES.includes(code) && !isOfTheMachine) return undefined;
+  return { ...common, subject: agentOf(call), plain: SOMETHING_FAILED, mayPass: true };
 }
 
 /** Gives nothing for a failure that is the turn's own affair. */
 export function diagnose(call: Call, failure: Failure): Diagnosis | undefined {
   if (failure.code === "POLICY_REFUSED") return ofPolicy(call, failure);
   const service = call.model.provider === SUBSCRIPTION_PROVIDER ? "GitHub" : call.model.provider;
-  return ofAccount(call, failure, service) ?? ofProvider(call, failure, service) ?? ofPlugin(failure);
+  return ofAccount(call, failure, service) ?? ofProvider(call, failure, service) ?? ofPlugin(call, failure);
 }

@@ -1,8 +1,18 @@
 // Tells the owner once when an outage begins, and once when it is over.
+import { bestEffort } from "../common/log.ts";
 import { isOwnerAlone } from "../policy/facts.ts";
 import { clip, lines, oneLine } from "../prompt/text.ts";
 import { nameOfTurn } from "../usage/causes.ts";
-import { diagnose, isForAnyone, isMonthlyQuota, jobOf, routeOf, SOMETHING_FAILED } from "./diagnosis.ts";
+import {
+  agentOf,
+  modelOf,
+  diagnose,
+  isForAnyone,
+  isMonthlyQuota,
+  jobOf,
+  routeOf,
+  SOMETHING_FAILED,
+} from "./diagnosis.ts";
 import type { Call, Diagnosis, Failure } from "./diagnosis.ts";
 import { enqueue, HOUR_MS, sendAlerts } from "./owner.ts";
 import { changeAlerts, readAlerts, type Alerts, type Outage } from "./store.ts";
@@ -10,6 +20,8 @@ import { changeAlerts, readAlerts, type Alerts, type Outage } from "./store.ts";
 const DAY_MS = 24 * HOUR_MS;
 /** A fault that may pass is an outage once it has lasted this long, or failed this often in a row. */
 const [LASTING_MS, LASTING_FAILURES] = [60_000, 3];
+/** A blip of one model has nothing to do with a failure of another this much later. */
+const BLIP_MS = 600_000;
 /** For one that comes and goes. */
 const MAX_TELLINGS_IN_A_DAY = 3;
 const LAST_TELLING = "This keeps coming back, so for a while only /copilot will show it.";
@@ -29,8 +41,8 @@ export interface Sighting {
 function findOpen(alerts: Alerts, key: string, subject: string): Outage | undefined {
   const now = Date.now();
   // Nothing ends the outage of a model or a job that is no longer used, and it must not hide a new one.
-  const isStale = (outage: Outage) =>
-    now - outage.lastAt > (outage.key === key && !outage.subjects.includes(subject) ? DAY_MS : KEPT_MS);
+  const isStale = ({ key: its, subjects, lastAt, isTold }: Outage) =>
+    now - lastAt > (its !== key || subjects.includes(subject) ? KEPT_MS : isTold ? DAY_MS : BLIP_MS);
   alerts.outages = alerts.outages.filter((outage) => !isStale(outage)).slice(-MAX_OUTAGES);
   alerts.told = alerts.told.filter(({ at }) => now - at < DAY_MS);
   return alerts.outages.find((outage) => outage.key === key);
@@ -51,7 +63,7 @@ function record(alerts: Alerts, diagnosis: Diagnosis, sighting: Sighting): boole
   if (outage.isTold || (mayPass && !isLasting(outage)) || tellings >= MAX_TELLINGS_IN_A_DAY) return outage.isTold;
   const met = call && `First met in: ${nameOfTurn(call)}`;
   const text = lines(describeOutage(outage), met, tellings + 1 === MAX_TELLINGS_IN_A_DAY && LAST_TELLING);
-  enqueue(alerts, `⚠️ ${text}`, call?.agentId);
+  enqueue(alerts, { agentId: call?.agentId, text: `⚠️ ${text}`, brief: `⚠️ ${title}.` });
   alerts.told.push({ key, at: outage.lastAt });
   return (outage.isTold = true);
 }
@@ -79,17 +91,22 @@ export async function endOutages(works: (subject: string) => boolean): Promise<v
   const told = changeAlerts((alerts) => {
     const news = new Set(alerts.outages.filter((outage) => isOver(outage) && outage.isTold).map(({ over }) => over));
     alerts.outages = alerts.outages.filter((outage) => !isOver(outage));
-    for (const over of news) enqueue(alerts, `✅ ${over}`);
+    for (const over of news) enqueue(alerts, { text: `✅ ${over}`, brief: `✅ ${over}` });
     return news.size;
   });
   if (told > 0) await sendAlerts();
 }
 
-/** A turn may have begun on an earlier config, so its success says nothing of the present one. */
-export function reportSuccess(call: Call): Promise<void> {
-  const working = [routeOf(call), jobOf(call)];
-  return endOutages((subject) => working.includes(subject));
+function reportWorking(...working: (string | undefined)[]): Promise<void> {
+  return bestEffort("ending an outage", () => endOutages((subject) => working.includes(subject)));
 }
+
+/** For a turn on another runtime, of which only the policies' part is known. */
+export const reportAdmitted = (call: Call): Promise<void> => reportWorking(agentOf(call), jobOf(call));
+
+/** A turn may have begun on an earlier config, so its success says nothing of the present one. */
+export const reportSuccess = (call: Call): Promise<void> =>
+  reportWorking(agentOf(call), jobOf(call), routeOf(call), modelOf(call));
 
 /** Gives the sentence that the turn's readers get in place of the failure's own words, if they do. */
 export function plainWords(call: Call, failure: Failure): string | undefined {
@@ -107,6 +124,7 @@ export async function reportFailure(
   const [diagnosis, plain] = [diagnose(call, failure), plainWords(call, failure)];
   // A policy's words may quote the chat.
   const cause = failure.policy && call.ephemeral && !call.names ? "(not recorded)" : failure.message;
-  const isTold = diagnosis && (await beginOutage(diagnosis, { ...sighting, call, cause }));
+  const isTold =
+    diagnosis && (await bestEffort("noting an outage", () => beginOutage(diagnosis, { ...sighting, call, cause })));
   return plain && isTold && !isOwnerAlone(call.facts) ? `${plain} The owner has been told.` : plain;
 }

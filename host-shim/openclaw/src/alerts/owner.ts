@@ -9,7 +9,7 @@ import type { RunParams } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
 import { dearestCauses, nameOfTurn } from "../usage/causes.ts";
 import { firstOf, readStored } from "../usage/stored.ts";
-import { ownersAddress } from "./address.ts";
+import { namesAnOwner, ownersAddress } from "./address.ts";
 import { changeAlerts, readAlerts, type Alerts } from "./store.ts";
 
 export const HOUR_MS = 3_600_000;
@@ -21,31 +21,34 @@ const [FIRST_RETRY_MS, LONGEST_RETRY_MS] = [30_000, 6 * HOUR_MS];
 /** How long a failed turn's reply waits, so that the owner hears first. */
 const HEAD_START_MS = 3_000;
 
+const BILL_IN_BRIEF = "⚠️ The assistant's spending is near a limit, or far above its usual.";
+const NAME_AN_OWNER = "If you are the owner, add yourself to commands.ownerAllowFrom to get the details here.";
+
 const sender = singleton("alert-sender", () => ({ last: Promise.resolve(), isBusy: false, failures: 0, retryAt: 0 }));
 
-export function enqueue(alerts: Alerts, text: string, agentId?: string): void {
-  if (alerts.unsent.length < MAX_UNSENT) alerts.unsent.push({ agentId, text: withoutLinks(text) });
+export function enqueue(alerts: Alerts, { agentId, text, brief }: Alerts["unsent"][number]): void {
+  if (alerts.unsent.length < MAX_UNSENT)
+    alerts.unsent.push({ agentId, text: withoutLinks(text), brief: withoutLinks(brief) });
   else alerts.dropped++;
 }
 
-const textsOf = ({ unsent, dropped }: Alerts): string[] => [
-  ...unsent.map(({ text }) => text),
+const textsOf = ({ unsent, dropped }: Alerts, field: "text" | "brief"): string[] => [
+  ...unsent.map((alert) => alert[field]),
   ...(dropped > 0 ? [`${dropped} later alerts are left out. /copilot shows what is wrong now.`] : []),
 ];
 
-function remove(delivered: Alerts) {
-  const [count, dropped] = [delivered.unsent.length, delivered.dropped];
-  return () =>
-    changeAlerts((alerts) =>
-      Object.assign(alerts, { unsent: alerts.unsent.slice(count), dropped: alerts.dropped - dropped }),
-    );
+/** More may have come since these were read. */
+function remove({ unsent, dropped }: Alerts) {
+  changeAlerts((latest) =>
+    Object.assign(latest, { unsent: latest.unsent.slice(unsent.length), dropped: latest.dropped - dropped }),
+  );
 }
 
 /** For an answer that only the owner reads. */
 export function takeUnsentAlerts(): string[] {
   const alerts = readAlerts();
-  const texts = sender.isBusy ? [] : textsOf(alerts);
-  if (texts.length > 0) remove(alerts)();
+  const texts = sender.isBusy ? [] : textsOf(alerts, "text");
+  if (texts.length > 0) remove(alerts);
   return texts;
 }
 
@@ -56,12 +59,14 @@ async function sendUnsent() {
   const address = ownersAddress(cfg, alerts.unsent[0]!.agentId ?? sdk.listAgentIds(cfg)[0]);
   if (!address) return warnOnce("no chat of an owner's is known for alerts; set commands.ownerAllowFrom");
 
-  const [payloads, removeSent] = [[{ text: paragraphs(...textsOf(alerts)) }], remove(alerts)];
+  const texts = namesAnOwner(cfg) ? textsOf(alerts, "text") : [...textsOf(alerts, "brief"), NAME_AN_OWNER];
   changeAlerts((latest) => (latest.sentAt = [...recent, now]));
   sender.isBusy = true;
-  const send = () => sdk.sendDurableMessageBatch({ cfg, ...address, payloads, durability: "best_effort" });
+  // OpenClaw's own queue would send each failed try again.
+  const message = { cfg, ...address, payloads: [{ text: paragraphs(...texts) }], skipQueue: true };
+  const send = () => sdk.sendDurableMessageBatch({ ...message, durability: "best_effort" });
   const isSent = (await bestEffort("telling the owner", send))?.status === "sent";
-  if (isSent) removeSent();
+  if (isSent) remove(alerts);
   else warnOnce("an alert did not reach the owner, and will be sent again; /copilot shows it too");
   const failures = isSent ? 0 : sender.failures + 1;
   const pause = isSent ? 0 : Math.min(FIRST_RETRY_MS * 2 ** (failures - 1), LONGEST_RETRY_MS);
@@ -94,6 +99,6 @@ export async function tellOfBill(
     dearest.length > 0 && `Dearest since ${from} (UTC):`,
     ...dearest,
   );
-  changeAlerts((alerts) => enqueue(alerts, text, turn.agentId));
+  changeAlerts((alerts) => enqueue(alerts, { agentId: turn.agentId, text, brief: BILL_IN_BRIEF }));
   await sendAlerts();
 }

@@ -28,7 +28,8 @@ export interface Alerts {
   outages: Outage[];
   /** The outages that the owner was told of in the last day. */
   told: { key: string; at: number }[];
-  unsent: { agentId?: string; text: string }[];
+  /** `brief` is for an address that is only presumed to be the owner's. */
+  unsent: { agentId?: string; text: string; brief: string }[];
   /** How many more there were than `unsent` has room for. */
   dropped: number;
   /** The messages of the last hour. */
@@ -44,17 +45,20 @@ function warn(error: unknown): undefined {
   return void warnOnce(`alerts are kept in memory, and a restart may repeat them: ${errorText(error)}`);
 }
 
-function load(): Partial<Alerts> | undefined {
+function load(): Alerts | undefined {
   try {
     const stored = sdk.loadJsonFile<Alerts & { version: number }>(file());
-    return stored?.version === VERSION ? stored : undefined;
+    return [stored?.outages, stored?.told, stored?.unsent, stored?.sentAt].every(Array.isArray) &&
+      stored?.version === VERSION
+      ? stored
+      : undefined;
   } catch (error) {
     return warn(error);
   }
 }
 
 export const readAlerts = (): Alerts =>
-  memory.unsaved ?? { outages: [], told: [], unsent: [], dropped: 0, sentAt: [], ...load() };
+  structuredClone(memory.unsaved) ?? load() ?? { outages: [], told: [], unsent: [], dropped: 0, sentAt: [] };
 
 /** It is synchronous, so that turns which fail together see each other's changes. */
 export function changeAlerts<Result>(change: (alerts: Alerts) => Result): Result {

@@ -37,7 +37,23 @@ async function isOwner({ config, channel, senderId, accountId, from, to, ...give
   return (await resolveCommandAuthorization({ ctx, cfg: config, commandAuthorized })).senderIsOwner;
 }
 
-const isInGroup = ({ sessionKey, from }: PluginCommandContext) => isGroupKey(sessionKey) || isGroupKey(from);
+/** A group may share the main session, and some channels' addresses do not mark one. A direct chat's is its sender's. */
+function isInGroup({ sessionKey = "", from = "", senderId = "", gatewayClientScopes }: PluginCommandContext): boolean {
+  if (isGroupKey(sessionKey) || isGroupKey(from)) return true;
+  return (
+    !gatewayClientScopes && !sessionKey.includes(":direct:") && !from.toLowerCase().endsWith(senderId.toLowerCase())
+  );
+}
+
+/** These need no shim, so they are shown whatever else fails. */
+function listAlerts(): string[] {
+  const unsent = takeUnsentAlerts();
+  const outages = currentOutages().map((outage) => withoutLinks(`⚠️ ${describeOutage(outage)}`));
+  return [
+    ...unsent,
+    ...outages.slice(-MAX_OUTAGES).filter((outage) => !unsent.some((text) => text.startsWith(outage))),
+  ];
+}
 
 async function summarize(source: UsageSource, agentId: string, fault?: string, sessionKey?: string) {
   const entry = sessionKey ? await readEntry({ agentId, sessionKey }) : undefined;
@@ -46,13 +62,9 @@ async function summarize(source: UsageSource, agentId: string, fault?: string, s
   const usage = await readUsage(source, [agentId], { authProfileId, detail: "causes" });
   const { causes: today } = await readStored(source, agentId, firstOf(1), "causes");
   const budgets = fault ? [`No turn can run: ${fault}`] : await describeBudgets(source, usage.agents[0]!);
-  const [chosen, unsent] = [readChosenModel(entry), takeUnsentAlerts()];
-  const outages = currentOutages()
-    .slice(-MAX_OUTAGES)
-    .map((outage) => withoutLinks(`⚠️ ${describeOutage(outage)}`));
+  const chosen = readChosenModel(entry);
   return paragraphs(
-    ...unsent,
-    ...outages.filter((outage) => !unsent.some((text) => text.startsWith(outage))),
+    ...listAlerts(),
     lines(...summarizeUsage(usage, today), ...budgets, chosen && `In this chat, ${chosen}.`, HELP),
   );
 }
@@ -86,7 +98,8 @@ function describeError(error: unknown, context: PluginCommandContext): string {
   const [cause, hint] = errorText(error).split("\n");
   if (error instanceof BadUsage) return lines(`⚠️ Copilot: ${cause}`, !isInGroup(context) && hint);
   log.warn(`/copilot failed: ${cause}`);
-  return `⚠️ /copilot failed${isInGroup(context) ? ". Send it in your own chat with me to see why." : `: ${cause}`}`;
+  if (isInGroup(context)) return "⚠️ /copilot failed. Send it in your own chat with me to see why.";
+  return paragraphs(...listAlerts(), `⚠️ /copilot failed: ${cause}`);
 }
 
 export function registerChatCommand(api: OpenClawPluginApi, shim: Shim): void {

@@ -1,10 +1,7 @@
 // Doctor's notes on what would differ from OpenClaw's own runtime, as far as the config tells.
-import { SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
-import { splitModelName } from "../common/model-choice.ts";
-import { policiesOf } from "../common/plugin-config.ts";
 import type { Config } from "../common/types.ts";
 import { declinedMcpSettings } from "../mcp/settings.ts";
-import { resolveModel } from "../routes/call-settings.ts";
+import { listUnusableModels, NO_SUCH_MODEL } from "../policy/named-models.ts";
 import type { Forecast } from "../routes/forecast.ts";
 import { HOST_VERSION, TESTED_VERSION } from "../sdk/host.ts";
 import { listMissing, POLICING } from "../sdk/missing.ts";
@@ -47,22 +44,13 @@ export function settingsNotes(authored: Config): Note[] {
   ];
 }
 
-/** The models that a rule or a budget gives turns to. Only a turn can tell whether a subscription has one. */
-export async function policyModelNotes(config: Config, agentId: string): Promise<Note[]> {
-  const named = policiesOf(config).flatMap(({ use, settings = {} }) => {
-    const holders = [settings, ...Object.values(settings.senders ?? {}), ...[settings.rules ?? []].flat()];
-    return use ? (holders as { then?: string; model?: string }[]).flatMap((it) => it?.then ?? it?.model ?? []) : [];
-  });
-  const notes: Note[] = [];
-  for (const name of new Set(named)) {
-    const choice = splitModelName(name);
-    const isKnown = choice.provider === SUBSCRIPTION_PROVIDER || (await resolveModel({ config, agentId, ...choice }));
-    if (isKnown) continue;
-    const message = `a policy gives turns to ${name}, and OpenClaw has no such model or no key for it`;
-    notes.push({ check: "policy", message, advice: "Correct the name.", problem: "unknown-model" });
-  }
-  return notes;
-}
+export const policyModelNotes = async (config: Config): Promise<Note[]> =>
+  (await listUnusableModels(config)).map((name) => ({
+    check: "policy",
+    message: `a policy gives turns to ${name}, and ${NO_SUCH_MODEL}`,
+    advice: "Correct the name.",
+    problem: "unknown-model",
+  }));
 
 export function routeNotes(route: string, forecast: Forecast): Note[] {
   if (forecast.outcome !== "runs") {

@@ -88,7 +88,7 @@ async function surveyConfig(subject: Subject, agentIds: string[]): Promise<Surve
     prospective: isRouted ? undefined : await surveyRoute(subject, subscription, HARNESS_ID),
     notes: [
       ...subject.notes,
-      ...(await policyModelNotes(config, leadAgent(config, agentIds))),
+      ...(await policyModelNotes(config)),
       ...lostPolicyNotes(config, resolveStateDir()),
       ...openClawNotes(),
       ...(isRouted ? settingsNotes(sdk.getRuntimeConfigSourceSnapshot() ?? config) : []),

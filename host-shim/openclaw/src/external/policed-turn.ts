@@ -1,7 +1,7 @@
 // The policies of one sender in a turn on another runtime. The shim holds their instances.
 import { randomUUID } from "node:crypto";
 import type { Failure } from "../alerts/diagnosis.ts";
-import { plainWords, reportFailure, reportSuccess } from "../alerts/outages.ts";
+import { plainWords, reportAdmitted, reportFailure } from "../alerts/outages.ts";
 import { tellOfBill } from "../alerts/owner.ts";
 import { errorText, log } from "../common/log.ts";
 import { enforcesPolicies, policiesCovering } from "../common/plugin-config.ts";
@@ -96,7 +96,7 @@ export class PolicedTurn {
   }
 
   end(): void {
-    if (this.#held && !this.refusal) void reportSuccess(this.#params);
+    if (this.#held && !this.#held.child.isGone && !this.refusal) void reportAdmitted(this.#params);
     this.#held?.child.request("external/end", { turnId: this.#params.turnId }).then(
       (state) => this.#hear(state),
       () => {},
@@ -111,7 +111,9 @@ export class PolicedTurn {
     log.warn(`the policies could not be asked: ${why} (runId=${this.#params.runId})`);
     if (!this.#isEnforced) return;
     // A shim that has refused its config answers a blocking call with the reason.
-    const code = why.includes("initialize failed") ? "INVALID_CONFIG" : "SHIM_EXITED";
+    const code = why.includes("initialize failed")
+      ? "INVALID_CONFIG"
+      : ((error as Partial<Failure>).code ?? "HOST_ERROR");
     this.#refuse({ code, message: why.replace("initialize failed", "the plugin cannot start") }, cannotAsk(why));
   }
 

@@ -10,6 +10,8 @@ import { findModelEntries, splitModelName } from "../common/model-choice.ts";
 import { AgentHarnessPreflightError } from "../sdk/host.ts";
 import type { ChooseParams, Chosen, Route } from "../shim/protocol.ts";
 import type { Shim } from "../shim/shim.ts";
+import { isOwnerAlone } from "./facts.ts";
+import { NO_SUCH_MODEL } from "./named-models.ts";
 
 /** Until the account's catalog says more. */
 const SUBSCRIPTION_MODEL = {
@@ -76,8 +78,11 @@ async function findChoice(shim: Shim, call: Call, turn: Turn) {
   if (!name) return saving ? findSaving(shim, call, turn, saving) : undefined;
   const found = await describe(call, name);
   if (found) return found;
-  const message = `a policy gives this turn to ${name}, and OpenClaw has no such model or no key for it`;
-  throw new AgentHarnessPreflightError(message, { userMessage: `⚠️ Copilot: ${message}.` });
+  const message = `a policy gives this turn to ${name}, and ${NO_SUCH_MODEL}`;
+  const words = isOwnerAlone(turn.facts)
+    ? `Copilot: ${message}.`
+    : "A rule gives this turn to a model that cannot be used.";
+  throw new AgentHarnessPreflightError(message, { userMessage: `⚠️ ${words}` });
 }
 
 export async function withChosenModel<Given extends Call>(

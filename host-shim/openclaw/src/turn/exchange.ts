@@ -153,15 +153,19 @@ export class Exchange {
   }
 
   /**
-   * OpenClaw has its own words for a provider's errors, and says of any limit that it ends "in a few minutes". If nothing
-   * else can take the turn, it is therefore ended here, in ours. An HTTP client or a job needs OpenClaw's status instead.
+   * OpenClaw has its own words for a provider's errors, and says of any limit that it ends "in a few minutes". It also
+   * rests an auth profile, and then fails later turns without asking the harness. If nothing else can take the turn, it is
+   * therefore ended here. An HTTP client needs OpenClaw's status instead, and a job its retry of a passing fault.
    */
   async #keepWords(error: TurnError) {
     const { attempt, route, shim } = this.#parts;
-    const isRead = ["user", "heartbeat"].includes(attempt.trigger ?? "") && !isHttpRequest(attempt);
-    const isLast = isRead && attempt.isFinalFallbackAttempt !== false;
-    const message = error.plain ? error.message : error.code === "RATE_LIMITED" && abridgeLimit(error.message);
-    if (!message || !isLast || (await hasFallback(attempt, route, shim, error.code).catch(() => true))) return error;
+    const { code, status, plain } = error;
+    const isLasting = code === "AUTH_REJECTED" || code === "BILLING" || status === 402;
+    const isOurs = (isLasting || attempt.trigger !== "cron") && !isHttpRequest(attempt);
+    const message =
+      (code === "RATE_LIMITED" && !plain && abridgeLimit(error.message)) || ((plain || isLasting) && error.message);
+    if (!message || !isOurs || attempt.isFinalFallbackAttempt === false) return error;
+    if (await hasFallback(attempt, route, shim, code).catch(() => true)) return error;
     return { ...error, message, failover: { ...error.failover, target: "none" as const } };
   }
 
