@@ -226,8 +226,6 @@ describe("a household's second day", () => {
     assert.deepEqual([/^✅ Job Tide .* runs again\.$/.test(over), more], [true, []]);
   });
 
-  let expiring;
-
   test("a card names who asked, where and what matched, and /copilot why has who answered", async () => {
     const asks = { tool: "exec", arguments: { command: "\\bsudo\\b" }, action: "ask" };
     const night = { on: "turn", if: "prompt.contains('bedtime')", refuse: "Good night." };
@@ -240,7 +238,6 @@ describe("a household's second day", () => {
     // It takes two minutes, so the tests that follow run meanwhile.
     const since = telegram.log.length;
     telegram.write(BOT, QUIET_GROUP, ADULT, { text: run("unheeded") });
-    expiring = until(() => textsIn(telegram, QUIET_GROUP).includes("done"), 240_000);
     await until(() => telegram.log.slice(since).some(({ body }) => body.reply_markup));
 
     for (const [chat, user, marker, button, place] of [
@@ -384,7 +381,8 @@ describe("a household's second day", () => {
   });
 
   test("an approval that nobody answers is logged as expired", async () => {
-    await expiring;
+    const audit = path.join(claw.stateDir, "copilot/policies/tools.audit.jsonl");
+    await until(() => fs.readFileSync(audit, "utf8").includes("expired"), 240_000);
     assertIncludes(await say(OWNER, OWNER, "/copilot why 5003", /newest/), "exec was not approved in time");
     assert.match((await runShim(claw, ["policy", "log", "--policy", "tools"])).stdout, / expired {2}check exec/);
   });
@@ -403,7 +401,7 @@ describe("a household's second day", () => {
     assert.match(await until(() => heard()[0]), /^⚠️ The monthly quota .*\n\n✅ GitHub has quota again\.$/s);
   });
 
-  // An edit of the channel loses the replies of its running turns, so this comes after the approval that waits.
+  // It restarts the channel, so it comes after the tests in which a turn waits.
   test("a rule's model that does not exist is reported at the edit, and a presumed owner gets only the headline", async () => {
     const heard = listenToOwner();
     const { commands, channels } = claw.config;

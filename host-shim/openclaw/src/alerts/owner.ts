@@ -19,7 +19,7 @@ const MAX_UNSENT = 20;
 /** A send that failed may still have arrived, so the pause doubles. */
 const [FIRST_RETRY_MS, LONGEST_RETRY_MS] = [30_000, 6 * HOUR_MS];
 /** How long a failed turn's reply waits, so that the owner hears first. */
-const HEAD_START_MS = 3_000;
+const HEAD_START_MS = 15_000;
 
 const BILL_IN_BRIEF = "⚠️ The assistant's spending is near a limit, or far above its usual.";
 const NAME_AN_OWNER = "If you are the owner, add yourself to commands.ownerAllowFrom to get the details here.";
