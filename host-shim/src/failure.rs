@@ -51,6 +51,11 @@ impl Failure {
         Some(ErrorCode::LimitExceeded.because(why))
     }
 
+    /// Whether GitHub itself said no. A runtime that cannot reach it calls a login unauthenticated too.
+    pub fn is_rejection(&self) -> bool {
+        self.code == ErrorCode::AuthRejected && ["401", "403"].iter().any(|status| self.message.contains(status))
+    }
+
     /// This failure, unless `cause` shows that a limit of the system is the real one.
     pub fn unless_exhausted(self, cause: &std::io::Error) -> Self {
         Self::of_exhaustion(cause).unwrap_or(self)

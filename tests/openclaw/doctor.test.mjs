@@ -324,6 +324,7 @@ test("doctor fails, and says why, on an OpenClaw that lacks what a turn or docto
 
 test("with nothing routed, doctor checks the subscription, and it takes the shim's options", async () => {
   const config = claw.baseConfig();
+  config.plugins = claw.scriptedConfig(model.url).plugins;
   config.agents.entries = { main: { default: true }, work: {} };
   claw.writeConfig(config);
   await claw.run(["models", "auth", "paste-token", "--agent", "work", "--provider", "github-copilot"], {
@@ -366,6 +367,7 @@ test("the shim's own doctor takes a key that only the running gateway's environm
 
 test("doctor foresees that redact keeps a subscription with params from being handed over", async () => {
   const config = claw.baseConfig();
+  config.plugins = claw.scriptedConfig(model.url).plugins;
   config.agents.entries = { tuned: { model: "github-copilot/gpt-5", params: { temperature: 0.2 } } };
   config.agents.defaults.models = { "github-copilot/gpt-5": ON_COPILOT };
   claw.writeConfig(config);

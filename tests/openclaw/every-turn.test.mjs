@@ -143,7 +143,7 @@ describe("every turn of a gateway", () => {
       await enforce({ use: "budget", name: "turn", settings: { tokensPerTurn: 15_000 } });
       const files = [1, 2, 3].map(() => unique("round"));
       const prompt = script(...files.map((file) => ({ ...touch(file), promptTokens: 10_000 })));
-      assertIncludes(await askInGroup(GROUPS.pinned, OWNER, prompt), "This turn's budget is used up: 20010 of 15000");
+      assertIncludes(await askInGroup(GROUPS.pinned, OWNER, prompt), "This turn's budget is used up.");
       assert.deepEqual([policed(prompt).length, files.map(exists)], [2, [true, false, false]]);
       const inWebChat = script(...files.map((file) => ({ ...touch(file), promptTokens: 10_000 })));
       await stopsWith(inWebChat, "This turn's budget is used up");
@@ -180,7 +180,7 @@ describe("every turn of a gateway", () => {
     });
 
     test("an agent that a policy leaves out runs as it would without one, even if the policy cannot load", async () => {
-      await enforce({ use: "redact", agents: ["Main"], settings: { kinds: ["misspelt"] } });
+      await enforce({ use: "redact", agents: ["Main"], settings: { regions: ["misspelt"] } });
       const marker = unique("left-out");
       assert.equal(await say(newChat("other"), `${marker} grace@example.org`), "ok");
       assert.equal(policed(`${marker} grace@example.org`).length, 1);

@@ -402,12 +402,12 @@ describe("a household's second day", () => {
   });
 
   // It restarts the channel, so it comes after the tests in which a turn waits.
-  test("a rule's model that does not exist is reported at the edit, and a presumed owner gets only the headline", async () => {
+  test("a rule's model that does not exist is reported, and a presumed owner gets only the headline", async () => {
     const heard = listenToOwner();
     const { commands, channels } = claw.config;
     await enforce({ use: "rules", settings: { rules: [{ on: "turn", model: "nobody/m1" }] } });
-    assertIncludes(await until(() => heard()[0]), "gives turns to nobody/m1", "Correct the name");
     assert.equal(await say(GROUP, CHILD, "hello?"), "⚠️ A rule gives this turn to a model that cannot be used.");
+    assertIncludes(heard()[0], "gives turns to nobody/m1", "Correct the name");
     await gateway.editConfig((config, plugin) => {
       [config.commands, config.channels.telegram.allowFrom] = [{}, [`${ADULT}`]];
       plugin.policies = [{ path: path.join(claw.root, "absent.wasm") }];
@@ -417,7 +417,7 @@ describe("a household's second day", () => {
     await gateway.editConfig(
       (config, plugin) => Object.assign(config, { commands, channels }) && delete plugin.policies,
     );
-    assertIncludes(await until(() => heard()[1]), "no longer lack nobody/m1", "runs again");
+    assertIncludes(await until(() => heard()[1]), "for lack of nobody/m1", "runs again");
   });
 
   test("nobody but the owner has read a path, a credential's source or the agent's spend", () => {

@@ -107,11 +107,14 @@ export async function tearDown() {
 let chats = 0;
 export const newChat = (agentId = "main") => `agent:${agentId}:chat-${++chats}`;
 
+/** This gateway has no channel, so the alerts of earlier tests come under an owner's next answer. */
+const withoutAlerts = (text) => text.replace(/\n\n?(?:✅ |⚠️ Agent |⚠️ [^\n]*\nCause: ).*/s, "");
+
 /** A turn that must succeed. Gives its text. */
 export async function say(chat, message, extra) {
   const { state, text, error } = await gateway.chat(chat, message, extra);
   assert.equal(state, "final", error);
-  return text;
+  return withoutAlerts(text);
 }
 
 /** The model requests whose last user message holds `prompt`, or any message with `anywhere`. */

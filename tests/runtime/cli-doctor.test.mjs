@@ -122,7 +122,8 @@ test("doctor asks GitHub once about a token, and fails if it is rejected or its 
   const { problems, stdout } = await doctor();
   assert.deepEqual(problems, ["token-rejected"]);
   assertLacks(stdout, GITHUB_TOKEN);
-  routes["/copilot_internal/user"] = () => ({ $status: 503 });
+  await desk.model.stopListening();
+  fs.rmSync(path.join(desk.home, ".cache/copilot"), { recursive: true, force: true });
   const report = await doctor();
   assert.deepEqual([report.problems, /could not be asked/.test(report.said("github"))], [[], true]);
 });
@@ -137,6 +138,8 @@ test("doctor reports no-auth-source, unless gh has a login to fall back on", asy
   assert.deepEqual(problems, []);
   assertIncludes(said("auth")[0], "gh's login");
   assertLacks(stdout, GITHUB_TOKEN);
+  desk.model.routes["/copilot_internal/user"] = () => ({ $status: 401, message: "Bad credentials" });
+  assert.match((await desk.doctor()).problems.join(), /^(token-rejected|login-unconfirmed)$/);
 });
 
 test("doctor notes that no model is routed to copilot, and checks what a subscription would need", async (t) => {

@@ -83,8 +83,14 @@ impl Snapshots {
 }
 
 impl Runtime {
-    /// The runtime asks GitHub only if it is handed a token. Otherwise it answers from its cache.
-    pub async fn quotas(&self, host: Option<&GitHubHost>, today: Date) -> Result<Vec<Quota>, RuntimeError> {
+    /// The runtime asks GitHub only if it is handed a token. Otherwise it answers from its cache. Without
+    /// `token`, that of the current login is taken.
+    pub async fn quotas(
+        &self,
+        token: Option<Secret>,
+        host: Option<&GitHubHost>,
+        today: Date,
+    ) -> Result<Vec<Quota>, RuntimeError> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Answer {
@@ -92,8 +98,9 @@ impl Runtime {
         }
         let current = self.call::<Value>("account.getCurrentAuth", json!({})).await?["authInfo"].take();
         let users: Vec<User> = self.call("account.getAllUsers", json!({})).await?;
-        let account =
-            token_of(&current, users, host).map_or_else(|| json!({}), |token| json!({ "gitHubToken": token.expose() }));
+        let account = token
+            .or_else(|| token_of(&current, users, host))
+            .map_or_else(|| json!({}), |token| json!({ "gitHubToken": token.expose() }));
         let mut quotas = self.call::<Answer>("account.getQuota", account).await?.quota_snapshots.into_limits();
 
         // What this method calls the reset date may be the time of GitHub's snapshot. The user's record has the true one.

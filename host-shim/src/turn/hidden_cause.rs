@@ -6,7 +6,6 @@ use std::time::Duration;
 use super::admit::Admission;
 use super::services::Services;
 use crate::component::Component;
-use crate::failure::ErrorCode;
 use crate::interrupt::{Interruption, Interrupts};
 use crate::protocol::Route;
 use crate::wit::chat::{Ending, Outcome};
@@ -28,7 +27,7 @@ pub async fn reveal(
     }
     let ask = async { Admission::new(services, component, route)?.quotas().await };
     if let Ok(Ok(Err(cause))) = interrupts.run(tokio::time::timeout(TIMEOUT, ask)).await
-        && cause.code == ErrorCode::AuthRejected
+        && cause.is_rejection()
     {
         *failure = cause;
     }

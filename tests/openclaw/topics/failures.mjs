@@ -45,7 +45,8 @@ export default function () {
       await probe("profile", { agentDir: agentDir("rotating"), profileId: `keyless:${name}`, credential });
     }
     const prompt = script({ status: 401, times: 1, text: "with the other key" });
-    assert.equal(await say(newChat("rotating"), prompt), "with the other key");
+    const { text } = await gateway.chat(newChat("rotating"), prompt);
+    assert.match(text, /^with the other key\n\n.*⚠️ keyless rejects the credential/s);
     const requests = requestsFor(prompt);
     assert.deepEqual(requests.map(({ headers }) => headers.authorization).sort(), [
       "Bearer sk-planted-first-profile",

@@ -6,7 +6,7 @@ import { script } from "../../support/model.mjs";
 import { sha256 } from "../../support/shim.mjs";
 import { textOf, until } from "../gateway.mjs";
 import { claw, gateway, isAlive, LOGIN_TOKEN, newChat, nextRequest, requestsFor, say } from "../stage.mjs";
-import { probe, startStreaming, status, timesSeen, toolNames, toolResults, TOKENS, transcript } from "../stage.mjs";
+import { startStreaming, status, timesSeen, toolNames, toolResults, TOKENS, transcript } from "../stage.mjs";
 import { agentDir, sessionIdOf } from "../stage.mjs";
 import { tokenOf } from "./credentials.mjs";
 
@@ -54,11 +54,11 @@ export default function () {
   });
 
   for (const key of ["component", "caFile"]) {
-    test(`a ${key} that cannot be read is named in the chat`, async () => {
+    test(`a ${key} that cannot be read is named to the owner`, async () => {
       await gateway.editConfig((_, plugin) => (plugin[key] = path.join(claw.root, "absent-file")));
-      const { delivered } = await probe("inbound", { sessionKey: newChat(), text: "hello" });
+      const { error } = await gateway.chat(newChat(), "hello");
       await gateway.editConfig((_, plugin) => delete plugin[key]);
-      assert.match(delivered.join(), /the plugin cannot start: .*absent-file/);
+      assert.match(error, /the plugin cannot start: .*absent-file/);
     });
   }
 
@@ -112,8 +112,7 @@ export default function () {
     try {
       process.kill(pid, "SIGKILL");
       await until(() => !isAlive(pid));
-      const { delivered } = await probe("inbound", { sessionKey: newChat(), text: "hello" });
-      assert.match(delivered.join(), /built for plan9-mips, but this machine is/);
+      assert.match((await gateway.chat(newChat(), "hello")).error, /built for plan9-mips, but this machine is/);
     } finally {
       fs.writeFileSync(record, platform);
     }

@@ -248,23 +248,23 @@ export default function () {
     const chat = newChat("thrifty");
     const rounds = [1, 2, 3, 4].map((round) => ({ ...call("probe_echo", { value: `paid-${round}` }), credits: 4 }));
     const prompt = script(...rounds);
-    assert.match(await delivered(prompt, chat), /^⚠️ Today's budget is used up: 12 of 10 credits/);
+    assert.match(await delivered(prompt, chat), /^⚠️ Today's budget is used up\. It renews/);
     assert.equal(requestsFor(prompt, { anywhere: true }).length, 3);
     assert.deepEqual([await toolStarts("paid-2"), await toolStarts("paid-3")], [1, 0]);
 
     await gateway.stop();
     await gateway.start({ env: TOKENS });
     const from = model.log.length;
-    assert.match(await delivered("OVER-BUDGET", chat), /12 of 10 credits/);
+    assert.match(await delivered("OVER-BUDGET", chat), /used up/);
     assertLacks(everythingSince(from), "OVER-BUDGET");
 
     const frugal = newChat("frugal");
     const answer = await delivered(script({ text: "Paid for.", credits: 11 }), frugal);
-    assert.match(answer, /^Paid for\.\n\n⚠️ Today's budget is used up: 11 of 10 credits/);
+    assert.match(answer, /^Paid for\.\n\n⚠️ Today's budget is used up\./);
 
     const calls = model.calls().length;
     await gateway.request("sessions.compact", { key: frugal });
-    await until(() => new RegExp(`memory flush of ${frugal} failed: .*11 of 10 credits`).test(claw.log()));
+    await until(() => new RegExp(`memory flush of ${frugal} failed: .*used up`).test(claw.log()));
     assert.equal(model.calls().length, calls);
 
     // Once the budget is given back, the chat goes on without the message that was refused.
@@ -273,10 +273,12 @@ export default function () {
     assertLacks((await nextRequest(chat, script())).body.messages.map(textOf).join(), "OVER-BUDGET");
   });
 
-  test("a policy that cannot load is named in the chat, and the turn goes to no other runtime", async () => {
-    await gateway.editConfig((_, plugin) => (plugin.policies = [{ use: "budget", settings: { creditsPerDya: 1 } }]));
+  test("a policy that cannot load is named to the owner, and the turn goes to no other runtime", async () => {
+    await gateway.editConfig(
+      (_, plugin) => (plugin.policies = [{ use: "redact", settings: { regions: ["Atlantis"] } }]),
+    );
     const from = model.log.length;
-    assertIncludes(await delivered("UNGUARDED", newChat("guarded")), "unknown field `creditsPerDya`");
+    assertIncludes((await gateway.chat(newChat("guarded"), "UNGUARDED")).error, "unknown region `Atlantis`");
     assertLacks(everythingSince(from), "UNGUARDED");
   });
 }

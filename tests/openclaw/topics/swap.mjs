@@ -6,7 +6,7 @@ import { writeFile } from "../../support/inspect.mjs";
 import { script } from "../../support/model.mjs";
 import { embeddedComponent, sha256, withSection } from "../../support/shim.mjs";
 import { until } from "../gateway.mjs";
-import { claw, gateway, isAlive, newChat, probe, say, status } from "../stage.mjs";
+import { claw, gateway, isAlive, newChat, say, status } from "../stage.mjs";
 
 const CHATS = 20;
 const SWAPS = 100;
@@ -100,8 +100,7 @@ export default function () {
 
     fs.rmSync(file.path);
     await crash();
-    const { delivered } = await probe("inbound", { sessionKey: newChat(), text: "hello" });
-    assert.match(delivered.join(), /swapped in cannot be loaded again/);
+    assert.match((await gateway.chat(newChat(), "hello")).error, /swapped in cannot be loaded again/);
     await swap(variant("another"));
     assert.equal(await say(newChat(), "and now?"), "ok");
   });

@@ -1,5 +1,6 @@
 // What a failed turn means: whether it is part of an outage, what the owner should do, and what anyone else may read.
 import { SUBSCRIPTION_PROVIDER } from "../common/ids.ts";
+import { splitModelName } from "../common/model-choice.ts";
 import { clip, oneLine } from "../prompt/text.ts";
 import type { AttemptError, Model, RunParams } from "../shim/protocol.ts";
 import { CANNOT_START } from "../shim/shim.ts";
@@ -22,7 +23,7 @@ export interface Diagnosis extends Pick<Outage, "key" | "title" | "remedy" | "ov
   plain?: string;
 }
 
-/** The subjects that begin with this are watched, since no turn can show that they work again. */
+/** The subjects that begin with this are watched, since an edit of the config may end their outage. */
 export const CONFIG = "config";
 export const SOMETHING_FAILED = "The assistant has run into a fault, and could not answer.";
 const BADLY_SET_UP = "The assistant has a fault in its set-up, and cannot answer until that is mended.";
@@ -83,12 +84,17 @@ export const ofPolicyFile = (policy: string): Diagnosis => ({
   over: `The file of policy ${policy} is no longer refused.`,
 });
 
+export function namedModelOf(name: string): string {
+  const { provider, modelId } = splitModelName(name);
+  return `${CONFIG} model ${provider}/${modelId}`;
+}
+
 export const ofPolicyModel = (model: string): Diagnosis => ({
-  key: `named ${model}`,
-  subject: `${CONFIG} model ${model}`,
+  key: namedModelOf(model),
+  subject: namedModelOf(model),
   title: `A policy gives turns to ${model}, which cannot be used`,
-  remedy: "Correct the name. Until then a rule's turns are refused, and a budget's keep their own model.",
-  over: `The policies no longer lack ${model}.`,
+  remedy: "Correct the name, or give its provider a key.",
+  over: `Turns are no longer refused for lack of ${model}.`,
 });
 
 function ofPolicy(call: Call, { policy, policyFailed }: Failure): Diagnosis | undefined {

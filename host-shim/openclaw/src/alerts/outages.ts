@@ -3,16 +3,8 @@ import { bestEffort } from "../common/log.ts";
 import { isOwnerAlone } from "../policy/facts.ts";
 import { clip, lines, oneLine } from "../prompt/text.ts";
 import { nameOfTurn } from "../usage/causes.ts";
-import {
-  agentOf,
-  modelOf,
-  diagnose,
-  isForAnyone,
-  isMonthlyQuota,
-  jobOf,
-  routeOf,
-  SOMETHING_FAILED,
-} from "./diagnosis.ts";
+import { agentOf, jobOf, modelOf, namedModelOf, routeOf, SOMETHING_FAILED } from "./diagnosis.ts";
+import { diagnose, isForAnyone, isMonthlyQuota } from "./diagnosis.ts";
 import type { Call, Diagnosis, Failure } from "./diagnosis.ts";
 import { enqueue, HOUR_MS, sendAlerts } from "./owner.ts";
 import { changeAlerts, readAlerts, type Alerts, type Outage } from "./store.ts";
@@ -106,7 +98,13 @@ export const reportAdmitted = (call: Call): Promise<void> => reportWorking(agent
 
 /** A turn may have begun on an earlier config, so its success says nothing of the present one. */
 export const reportSuccess = (call: Call): Promise<void> =>
-  reportWorking(agentOf(call), jobOf(call), routeOf(call), modelOf(call));
+  reportWorking(
+    agentOf(call),
+    jobOf(call),
+    routeOf(call),
+    modelOf(call),
+    namedModelOf(`${call.model.provider}/${call.model.id}`),
+  );
 
 /** Gives the sentence that the turn's readers get in place of the failure's own words, if they do. */
 export function plainWords(call: Call, failure: Failure): string | undefined {

@@ -1,7 +1,7 @@
 // Doctor's notes on what would differ from OpenClaw's own runtime, as far as the config tells.
 import type { Config } from "../common/types.ts";
 import { declinedMcpSettings } from "../mcp/settings.ts";
-import { listUnusableModels, NO_SUCH_MODEL } from "../policy/named-models.ts";
+import { canUse, listNamedModels, NO_SUCH_MODEL } from "../policy/named-models.ts";
 import type { Forecast } from "../routes/forecast.ts";
 import { HOST_VERSION, TESTED_VERSION } from "../sdk/host.ts";
 import { listMissing, POLICING } from "../sdk/missing.ts";
@@ -44,13 +44,15 @@ export function settingsNotes(authored: Config): Note[] {
   ];
 }
 
-export const policyModelNotes = async (config: Config): Promise<Note[]> =>
-  (await listUnusableModels(config)).map((name) => ({
-    check: "policy",
-    message: `a policy gives turns to ${name}, and ${NO_SUCH_MODEL}`,
-    advice: "Correct the name.",
-    problem: "unknown-model",
-  }));
+export async function policyModelNotes(config: Config): Promise<Note[]> {
+  const notes: Note[] = [];
+  for (const name of listNamedModels(config)) {
+    const message = `a policy gives turns to ${name}, and ${NO_SUCH_MODEL}`;
+    if (!(await canUse(config, name)))
+      notes.push({ check: "policy", message, advice: "Correct the name.", problem: "unknown-model" });
+  }
+  return notes;
+}
 
 export function routeNotes(route: string, forecast: Forecast): Note[] {
   if (forecast.outcome !== "runs") {

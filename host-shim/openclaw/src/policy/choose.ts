@@ -82,7 +82,7 @@ async function findChoice(shim: Shim, call: Call, turn: Turn) {
   const words = isOwnerAlone(turn.facts)
     ? `Copilot: ${message}.`
     : "A rule gives this turn to a model that cannot be used.";
-  throw new AgentHarnessPreflightError(message, { userMessage: `⚠️ ${words}` });
+  throw Object.assign(new AgentHarnessPreflightError(message, { userMessage: `⚠️ ${words}` }), { unusableModel: name });
 }
 
 export async function withChosenModel<Given extends Call>(

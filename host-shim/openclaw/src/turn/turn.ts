@@ -1,4 +1,6 @@
 // Runs one OpenClaw attempt: prepares the prompt and the tools, has the shim run them, and builds the result.
+import { ofPolicyModel } from "../alerts/diagnosis.ts";
+import { beginOutage } from "../alerts/outages.ts";
 import { resolveAttemptContext } from "../common/attempt.ts";
 import { bestEffort } from "../common/log.ts";
 import type { Attempt, AttemptResult } from "../common/types.ts";
@@ -49,7 +51,7 @@ export async function runAttempt(given: Attempt, plugin: Plugin): Promise<Attemp
   const circumstances = await circumstancesOf(attempt, transcript, taint);
   const { runId, sessionId, prompt } = attempt;
   const asked = { ...circumstances, runId, sessionId, prompt, ephemeral };
-  const { chosen, ...moved } = await withChosenModel(shim, { ...attempt, agentId }, asked);
+  const { chosen, ...moved } = await withChosenModel(shim, { ...attempt, agentId }, asked).catch(reportUnusableModel);
   if (chosen) checkAttempt(Object.assign(attempt, withListedModel(moved, agentId)), agentId);
   const [route, systemPrompt, history] = await Promise.all([
     resolveCall({ ...attempt, agentId }),
@@ -97,6 +99,12 @@ export async function runAttempt(given: Attempt, plugin: Plugin): Promise<Attemp
     await injections.putBack();
     await surface.close(closeReason);
   }
+}
+
+async function reportUnusableModel(error: Error & { unusableModel?: string }): Promise<never> {
+  const { unusableModel: name, message: cause } = error;
+  if (name) await bestEffort("noting an outage", () => beginOutage(ofPolicyModel(name), { cause }));
+  throw error;
 }
 
 async function runTurn(turn: Turn, surface: ToolSurface, systemPrompt: SystemPrompt, injections: Injections) {

@@ -19,8 +19,11 @@ pub async fn ask(admission: &mut Admission<'_>, subject: &str) -> Finding {
     match timeout(TIMEOUT, admission.quotas()).await.unwrap_or_else(silent) {
         Ok(quotas) => judge_quotas(&quotas, format!("{subject}: GitHub accepts {label}")),
         Err(failure) => {
-            let finding = if failure.code == ErrorCode::AuthRejected {
+            let finding = if failure.is_rejection() {
                 Finding::note(CHECK, format!("{subject}: GitHub rejects {label}"), RENEW).failing("token-rejected")
+            } else if failure.code == ErrorCode::AuthRejected {
+                let message = format!("{subject}: GitHub rejects {label}, or cannot be reached");
+                Finding::note(CHECK, message, "Check the network, and then sign in again.").failing("login-unconfirmed")
             } else {
                 // The gateway may have a network that this shell lacks.
                 let advice = "Check the network, HTTPS_PROXY and caFile.";

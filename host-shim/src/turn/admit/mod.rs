@@ -132,7 +132,8 @@ impl<'a> Admission<'a> {
     pub async fn quotas(&mut self) -> Result<Vec<Quota>> {
         // A runtime reads the reset date as it starts, and one that is kept ready outlives that date.
         let runtime = self.lease_for(Purpose::FreshQuery).await?;
-        let quotas = runtime.quotas(self.services.config.github_host.as_ref(), today()).await;
+        let token = if let Credential::Token(token) = &self.credential { Some(token.clone()) } else { None };
+        let quotas = runtime.quotas(token, self.services.config.github_host.as_ref(), today()).await;
         quotas.map_err(|error| self.explain(error))
     }
 

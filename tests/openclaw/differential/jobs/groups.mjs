@@ -116,7 +116,7 @@ export const jobs = {
     },
     check: ({ results }) => assert.match(results[0], /Unknown tool/i),
   },
-  "/copilot answers an owner and nobody else, without a model call": {
+  "/copilot shows a group no usage, and calls no model": {
     async play(chat) {
       chat.moveToGroup();
       await chat.command("/copilot");
@@ -124,8 +124,7 @@ export const jobs = {
       await chat.say(`${chat.mention} hello`, { text: "Hello." });
       return chat.seen.filter((text) => /^Copilot usage/.test(text)).length;
     },
-    differs: { seen: "only the plugin's turns are counted" },
-    expect: { calls: 1, value: 1 },
+    expect: { calls: 1, value: 0 },
   },
   "a silent reply sends nothing": {
     assistant: "listener",
