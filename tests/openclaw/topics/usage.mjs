@@ -50,7 +50,7 @@ export default function () {
   test("/copilot gives the credits and the quota, with no model call", async () => {
     const calls = model.calls().length;
     assertIncludes(
-      await say(chat, "/copilot"),
+      (await gateway.chat(chat, "/copilot")).text,
       "github-copilot/plain: 21 credits, 1 turn, 105 tokens",
       "Quota: 900 of 1,500 credits left (60%), resets on 2999-01-01",
       "auto chose plain",

@@ -122,7 +122,11 @@ function ofPolicy(call: Call, { policy, policyFailed }: Failure): Diagnosis | un
 
 function renewal({ model: { provider }, authProfileId }: Call, { message }: Failure): string {
   const restart = "A change to the environment or to .env needs `openclaw gateway restart`.";
-  if (provider !== SUBSCRIPTION_PROVIDER) return `Give ${provider} a key that works. ${restart}`;
+  if (provider !== SUBSCRIPTION_PROVIDER) {
+    return authProfileId
+      ? `Replace the key of auth profile ${authProfileId}.`
+      : `Give ${provider} a key that works. ${restart}`;
+  }
   if (message.includes("the logged-in user")) return "Run `openclaw copilot login`.";
   const isProfile = authProfileId && message.includes("auth profile");
   return isProfile ? "Run `openclaw models auth login-github-copilot`." : `Replace that token. ${restart}`;
