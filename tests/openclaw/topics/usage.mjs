@@ -71,7 +71,7 @@ export default function () {
     assert.deepEqual([body.model, body.reasoning.effort], ["deep", "max"]);
     assert.match(JSON.stringify(body.input.find(({ role }) => role === "assistant")), /Hello\./);
     assertIncludes(await say(chat, "/status"), "/392k");
-    assertLacks(await say(chat, "/copilot"), "auto chose");
+    assertLacks((await gateway.chat(chat, "/copilot")).text, "auto chose");
   });
 
   test("the owner is warned once of a quota near its end, and not in a group", async () => {
