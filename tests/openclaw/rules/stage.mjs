@@ -24,7 +24,7 @@ export let model, telegram, claw, gateway, mcp;
 export const site = { visits: [] };
 /** Every approval that has been requested. */
 export const approvals = [];
-/** The owner approves a request whose arguments have this word, and declines any other. */
+/** The owner approves a request whose text has this word, and declines any other. */
 export const APPROVED = "harmless";
 
 /** A zone in which it is now this hour. */
@@ -108,7 +108,8 @@ function answerApprovals() {
   for (const { event, payload } of gateway.events) {
     if (event !== "plugin.approval.requested" || approvals.some(({ id }) => id === payload.id)) continue;
     approvals.push({ id: payload.id, ...payload.request });
-    const decision = payload.request.detail.includes(APPROVED) ? "allow-once" : "deny";
+    // The first line names who asked, which may be a job with that word in its name.
+    const decision = payload.request.description.replace(/.*\n/, "").includes(APPROVED) ? "allow-once" : "deny";
     gateway.request("plugin.approval.resolve", { id: payload.id, decision }).catch(() => {});
   }
 }

@@ -20,6 +20,9 @@ const RUN_EVENTS = ["harness.run.started", "harness.run.completed", "harness.run
 /** How OpenClaw begins the id of a call that tool search or a script makes. */
 const NESTED_CALL = "tool_search_code:";
 
+/** OpenClaw drops the detail of a hook's approval. */
+const REST_UNSEEN = "The rest cannot be shown, so deny it if in doubt.";
+
 /** Whether a call starts work that runs later or elsewhere, without this turn's sender. */
 const delegates = (name: string, { action }: Record<string, unknown>) =>
   ["sessions_spawn", "sessions_send"].includes(name) ||
@@ -45,7 +48,10 @@ function policeCalls(api: OpenClawPluginApi) {
     const onResolution = async (decision: string) => attempt.recordApproval(callId, await toApproval(decision, callId));
     return {
       params,
-      requireApproval: { ...describeApproval(name, params ?? args, question, attempt.origin), onResolution },
+      requireApproval: {
+        ...describeApproval(name, params ?? args, question, attempt.origin, REST_UNSEEN),
+        onResolution,
+      },
     };
   });
 }

@@ -13,21 +13,24 @@ const TIMEOUT_MS = 120_000;
 const WAITS = { timeoutMs: TIMEOUT_MS, transportTimeoutMs: TIMEOUT_MS + 10_000 };
 /** A chat channel shows only the description. OpenClaw refuses one of over 512 characters from a hook. */
 const MAX_DESCRIPTION_CHARS = 510;
-const PARTLY_SHOWN = "Only part of this call fits here. The Control UI shows all of it.";
+const PARTLY_SHOWN = "Only part of this call fits here.";
 /** OpenClaw refuses a longer detail. */
 const MAX_DETAIL_CHARS = 16_384;
 
 export type Origin = Pick<RunParams, "facts" | "names">;
 
-/** Throws if a reviewer could not be shown the whole call, which denies it. */
-export function describeApproval(name: string, args: unknown, question: string, origin: Origin) {
+/** Throws if the call is too long for the Control UI, which denies it. `whereWhole` says where the rest can be read. */
+export function describeApproval(name: string, args: unknown, question: string, origin: Origin, whereWhole: string) {
   const detail = JSON.stringify(args);
   if (detail.length > MAX_DETAIL_CHARS) throw new Error("its arguments are too long to show to a reviewer");
   const whole = [`For ${describeOrigin(causeOf(origin)) || "an unnamed chat"}`, question, detail];
   const fits = whole.join("\n").length <= MAX_DESCRIPTION_CHARS;
   return {
     title: `Run ${name}?`,
-    description: clip((fits ? whole : whole.toSpliced(1, 0, PARTLY_SHOWN)).join("\n"), MAX_DESCRIPTION_CHARS),
+    description: clip(
+      (fits ? whole : whole.toSpliced(1, 0, `${PARTLY_SHOWN} ${whereWhole}`)).join("\n"),
+      MAX_DESCRIPTION_CHARS,
+    ),
     detail,
     severity: "warning" as const,
     timeoutMs: TIMEOUT_MS,
@@ -66,7 +69,7 @@ export async function askApproval(
   origin: Origin,
   signal: AbortSignal,
 ): Promise<Approval> {
-  const shown = describeApproval(name, args, question, origin);
+  const shown = describeApproval(name, args, question, origin, "The Control UI shows all of it.");
   const requested = await host.requestApproval({ ...WAITS, ...shown, signal, toolName: name, toolCallId: callId });
   // A decision that is there already, even a null one, means that nobody is going to be asked.
   const isPending = requested?.id && requested.decision === undefined;
